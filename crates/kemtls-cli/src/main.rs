@@ -1,0 +1,3 @@
+//! The kemtls command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Key files, certificates, path validation and the CA of kemtls.

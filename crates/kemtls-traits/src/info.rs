@@ -1,0 +1,106 @@
+use core::fmt;
+
+/// What every row says about itself.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Info {
+    /// The name that output uses.
+    pub name: &'static str,
+    /// Other accepted names. Case, `-`, `_` and the order of a hybrid's parts need no alias.
+    pub aliases: &'static [&'static str],
+    /// Whether it resists a quantum computer.
+    pub family: Family,
+    /// NIST's security category, 1 to 5, of the post-quantum part; 0 where there is none.
+    pub level: u8,
+    /// Who stands behind the algorithm as it is used here.
+    pub status: Status,
+}
+
+impl Info {
+    /// A description without aliases.
+    pub const fn new(name: &'static str, family: Family, level: u8, status: Status) -> Self {
+        Self { name, aliases: &[], family, level, status }
+    }
+
+    /// Sets the other accepted names.
+    pub const fn with_aliases(mut self, aliases: &'static [&'static str]) -> Self {
+        self.aliases = aliases;
+        self
+    }
+
+    /// True for post-quantum and hybrid algorithms.
+    pub const fn is_post_quantum(&self) -> bool {
+        !matches!(self.family, Family::Classical)
+    }
+}
+
+/// What an algorithm's security rests on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Family {
+    /// Falls to a quantum computer.
+    Classical,
+    /// One post-quantum assumption.
+    PostQuantum,
+    /// Both: safe while either half holds.
+    Hybrid,
+}
+
+/// How settled an algorithm and its numbers are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Status {
+    /// A published standard, with registered numbers. Only such groups are on by default.
+    Standard,
+    /// An IETF draft.
+    Draft,
+    /// Private numbers, or a construction of this project's own.
+    Experimental,
+}
+
+impl fmt::Display for Family {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Classical => "classical",
+            Self::PostQuantum => "post-quantum",
+            Self::Hybrid => "hybrid",
+        })
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Standard => "standard",
+            Self::Draft => "draft",
+            Self::Experimental => "experimental",
+        })
+    }
+}
+
+/// Rows print as their name. Two are equal when their names are, since a `const` row has no
+/// single address.
+macro_rules! named_row {
+    ($row:ty, $($name:ident).+) => {
+        impl core::fmt::Debug for $row {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                f.pad(self.$($name).+)
+            }
+        }
+
+        impl core::fmt::Display for $row {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                f.pad(self.$($name).+)
+            }
+        }
+
+        impl PartialEq for $row {
+            fn eq(&self, other: &Self) -> bool {
+                self.$($name).+ == other.$($name).+
+            }
+        }
+
+        impl Eq for $row {}
+    };
+}
+pub(crate) use named_row;

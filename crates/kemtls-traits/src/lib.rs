@@ -1,0 +1,35 @@
+//! The interfaces between kemtls and its algorithms.
+//!
+//! An algorithm is a row: a [`KemAlgorithm`], [`Group`], [`SignatureAlgorithm`] or
+//! [`CipherSuite`] that holds its names, numbers and implementation. An [`Algorithms`] table of
+//! such rows is a value handed to the engine and the PKI, so a KEM from another crate needs one
+//! [`Kem`] implementation and one row.
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+extern crate alloc;
+
+mod error;
+mod info;
+mod kem;
+mod secret;
+mod signature;
+mod symmetric;
+mod table;
+
+pub use error::CryptoError;
+pub use info::{Family, Info, Status};
+pub use kem::{
+    DecapsulationKey, EncapsulationKey, EphemeralKey, Group, Kem, KemAlgorithm, KemSizes, KeyForm,
+};
+pub use secret::SecretBytes;
+pub use signature::{SignatureAlgorithm, SignatureScheme, Signer, SigningKey, Verifier};
+pub use symmetric::{Aead, AeadKey, CipherSuite, Digest, Hash, HashState, HmacKey, TAG_LEN};
+pub use table::{Algorithms, KeyAlgorithm, UnknownAlgorithm};
+
+/// A source of cryptographically secure random bytes.
+pub trait Random {
+    /// Fills all of `bytes`.
+    fn fill(&mut self, bytes: &mut [u8]) -> Result<(), CryptoError>;
+}

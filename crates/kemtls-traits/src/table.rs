@@ -1,0 +1,182 @@
+use alloc::{borrow::Cow, string::String, vec::Vec};
+use core::fmt;
+
+use crate::{CipherSuite, Group, Hash, Info, KemAlgorithm, SignatureAlgorithm};
+
+/// The algorithms that a program knows. Each list is in order of preference.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Algorithms {
+    /// Key exchange groups.
+    pub groups: Cow<'static, [&'static Group]>,
+    /// KEMs in certificates.
+    pub kems: Cow<'static, [&'static KemAlgorithm]>,
+    /// Signing keys.
+    pub signatures: Cow<'static, [&'static SignatureAlgorithm]>,
+    /// Cipher suites.
+    pub cipher_suites: Cow<'static, [&'static CipherSuite]>,
+    /// SHA-256, which HPKE and fingerprints use under every cipher suite.
+    pub sha256: &'static dyn Hash,
+}
+
+impl Algorithms {
+    /// A table of these rows. More can be added through the fields.
+    pub const fn new(
+        groups: &'static [&'static Group],
+        kems: &'static [&'static KemAlgorithm],
+        signatures: &'static [&'static SignatureAlgorithm],
+        cipher_suites: &'static [&'static CipherSuite],
+        sha256: &'static dyn Hash,
+    ) -> Self {
+        Self {
+            groups: Cow::Borrowed(groups),
+            kems: Cow::Borrowed(kems),
+            signatures: Cow::Borrowed(signatures),
+            cipher_suites: Cow::Borrowed(cipher_suites),
+            sha256,
+        }
+    }
+
+    /// Finds a group by name. Here and below, case, `-`, `_` and the order of a hybrid's parts
+    /// are ignored, unless the order is all that tells two rows apart.
+    pub fn group(&self, name: &str) -> Result<&'static Group, UnknownAlgorithm> {
+        find("group", name, self.groups.iter().map(|&row| (&row.info, row)))
+    }
+
+    /// Finds a certificate KEM by name.
+    pub fn kem(&self, name: &str) -> Result<&'static KemAlgorithm, UnknownAlgorithm> {
+        find("KEM", name, self.kems.iter().map(|&row| (&row.info, row)))
+    }
+
+    /// Finds a kind of signing key by name.
+    pub fn signature(&self, name: &str) -> Result<&'static SignatureAlgorithm, UnknownAlgorithm> {
+        find("signature algorithm", name, self.signatures.iter().map(|&row| (&row.info, row)))
+    }
+
+    /// Finds a certificate KEM or a kind of signing key by name.
+    pub fn key_algorithm(&self, name: &str) -> Result<KeyAlgorithm, UnknownAlgorithm> {
+        find("key algorithm", name, self.key_algorithms().map(|row| (row.info(), row)))
+    }
+
+    /// Every algorithm that a certificate's key can have, KEMs first.
+    pub fn key_algorithms(&self) -> impl Iterator<Item = KeyAlgorithm> + Clone {
+        let kems = self.kems.iter().map(|&row| KeyAlgorithm::Kem(row));
+        kems.chain(self.signatures.iter().map(|&row| KeyAlgorithm::Signature(row)))
+    }
+}
+
+impl fmt::Debug for Algorithms {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Algorithms")
+            .field("groups", &self.groups)
+            .field("kems", &self.kems)
+            .field("signatures", &self.signatures)
+            .field("cipher_suites", &self.cipher_suites)
+            .finish_non_exhaustive()
+    }
+}
+
+/// The algorithm of a certificate's key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyAlgorithm {
+    /// The holder proves who it is by decapsulating.
+    Kem(&'static KemAlgorithm),
+    /// The holder proves who it is by signing.
+    Signature(&'static SignatureAlgorithm),
+}
+
+impl KeyAlgorithm {
+    /// Names and standing.
+    pub const fn info(self) -> &'static Info {
+        match self {
+            Self::Kem(row) => &row.info,
+            Self::Signature(row) => &row.info,
+        }
+    }
+}
+
+impl fmt::Display for KeyAlgorithm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.info().name)
+    }
+}
+
+/// A name that no row has.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct UnknownAlgorithm {
+    kind: &'static str,
+    name: String,
+    suggestion: Option<&'static str>,
+}
+
+impl fmt::Display for UnknownAlgorithm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "unknown {} {:?}", self.kind, self.name)?;
+        match self.suggestion {
+            Some(suggestion) => write!(f, "; did you mean {suggestion}?"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl core::error::Error for UnknownAlgorithm {}
+
+fn find<T>(
+    kind: &'static str,
+    name: &str,
+    rows: impl Iterator<Item = (&'static Info, T)> + Clone,
+) -> Result<T, UnknownAlgorithm> {
+    let wanted = normalise(name);
+    let matching = |matches: &dyn Fn(&str) -> bool| {
+        rows.clone().find(|(info, _)| names(info).any(matches)).map(|(_, row)| row)
+    };
+    // A name as it stands wins: P384-MLKEM768 must not be taken for another row turned round.
+    let found = matching(&|known| normalise(known) == wanted)
+        .or_else(|| matching(&|known| turned_round(known).contains(&wanted)));
+    found.ok_or_else(|| {
+        let distances = rows.flat_map(|(info, _)| {
+            let forms = names(info)
+                .flat_map(|known| turned_round(known).into_iter().chain([normalise(known)]));
+            forms.map(|form| (edit_distance(&form, &wanted), info.name))
+        });
+        let nearest = distances.min_by_key(|(distance, _)| *distance);
+        let close = nearest.filter(|(distance, _)| *distance <= (wanted.len() / 3).max(2));
+        UnknownAlgorithm { kind, name: name.into(), suggestion: close.map(|(_, name)| name) }
+    })
+}
+
+fn names(info: &'static Info) -> impl Iterator<Item = &'static str> {
+    core::iter::once(info.name).chain(info.aliases.iter().copied())
+}
+
+fn normalise(name: &str) -> Vec<u8> {
+    let kept = name.trim().bytes().filter(|byte| !matches!(byte, b'-' | b'_'));
+    kept.map(|byte| byte.to_ascii_lowercase()).collect()
+}
+
+/// The name with its two parts exchanged, for each place where one part can end: at a letter
+/// that follows a digit.
+fn turned_round(name: &str) -> Vec<Vec<u8>> {
+    let name = normalise(name);
+    let cuts = name.windows(2).enumerate().filter_map(|(at, pair)| match pair {
+        [digit, letter] if digit.is_ascii_digit() && letter.is_ascii_alphabetic() => {
+            name.split_at_checked(at + 1)
+        }
+        _ => None,
+    });
+    cuts.map(|(first, second)| [second, first].concat()).collect()
+}
+
+fn edit_distance(a: &[u8], b: &[u8]) -> usize {
+    let mut row: Vec<usize> = (1..=b.len()).collect();
+    let mut left = b.len();
+    for (line, x) in a.iter().enumerate() {
+        let mut diagonal = line;
+        left = line + 1;
+        for (above, y) in row.iter_mut().zip(b) {
+            left = (diagonal + usize::from(x != y)).min(left + 1).min(*above + 1);
+            diagonal = core::mem::replace(above, left);
+        }
+    }
+    left
+}

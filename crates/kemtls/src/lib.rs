@@ -1,0 +1,1 @@
+//! Post-quantum TLS 1.3 and KEMTLS streams.
