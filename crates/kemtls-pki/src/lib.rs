@@ -1,1 +1,57 @@
-//! Key files, certificates, path validation and the CA of kemtls.
+//! Key files, certificates, path validation and a certificate authority, for keys that sign and
+//! keys that decapsulate.
+//!
+//! Nothing here knows an algorithm by name: OIDs, parameters and implementations come from an
+//! [`Algorithms`](kemtls_traits::Algorithms) table. Functions use the built-in table, and their
+//! `_with` twins take another one, or [`LoadOptions`].
+//!
+//! ```
+//! use std::time::SystemTime;
+//!
+//! use kemtls_crypto::ALGORITHMS;
+//! use kemtls_pki::{Ca, Purpose, Request, ServerName};
+//!
+//! let signature = ALGORITHMS.signature("ML-DSA-65")?;
+//! let ca = Ca::new(signature, signature)?;
+//! let kem = ALGORITHMS.key_algorithm("MLKEM768-X25519")?;
+//! let identity = ca.issue(&Request::new(&["db.example.com"], kem))?;
+//!
+//! let chain: Vec<&[u8]> = identity.chain().certificates().collect();
+//! let name = ServerName::parse("db.example.com")?;
+//! let peer = ca.trust_store().verify(&chain, Purpose::Server(&name), SystemTime::now())?;
+//! assert!(peer.is_post_quantum());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod algorithm;
+mod asn1;
+mod atomic;
+mod ca;
+mod certificate;
+mod chain;
+mod error;
+mod identity;
+mod input;
+mod inspect;
+mod name;
+mod pem;
+mod private_key;
+mod public_key;
+mod text;
+mod time;
+mod verify;
+
+pub use atomic::{Access, AtomicFile, Overwrite};
+pub use ca::{Ca, Request, Usage};
+pub use chain::Chain;
+pub use error::{Error, ErrorKind};
+pub use identity::Identity;
+pub use input::LoadOptions;
+pub use inspect::{CertificateSummary, Summary};
+pub use name::ServerName;
+pub use private_key::PrivateKey;
+pub use public_key::PublicKey;
+pub use time::format_time;
+pub use verify::{Purpose, TrustStore, Verified, VerifyError};

@@ -1,0 +1,108 @@
+//! Between AlgorithmIdentifiers and the rows of a table.
+
+use std::fmt;
+
+use kemtls_traits::{Algorithms, KeyAlgorithm, KeyForm, SignatureAlgorithm, SignatureScheme};
+
+use crate::{
+    Error, ErrorKind,
+    asn1::{self, Reader},
+};
+
+/// Algorithms that people still have files of, by the start of their OIDs, so that a refusal can
+/// say more than a number.
+const FOREIGN: &[(&str, &str)] = &[
+    ("1.2.840.10040.4.", "DSA"),
+    ("1.2.840.113549.1.1.4.", "RSA with MD5"),
+    ("1.2.840.113549.1.1.5.", "RSA with SHA-1"),
+    ("1.2.840.113549.1.1.10.", "RSA-PSS as a key type, or with unusual parameters"),
+    ("1.2.840.10045.4.1.", "ECDSA with SHA-1"),
+    ("1.3.101.111.", "X448"),
+    ("1.3.101.113.", "Ed448"),
+    ("1.3.6.1.4.1.2.267.", "pre-standard Dilithium, which is not ML-DSA"),
+    ("1.3.6.1.4.1.22554.5.6.", "pre-standard Kyber, which is not ML-KEM"),
+    ("1.3.9999.", "an Open Quantum Safe experiment"),
+    ("2.16.840.1.114027.80.", "a composite from an early draft"),
+];
+
+/// An AlgorithmIdentifier.
+pub(crate) struct Identifier<'a> {
+    pub(crate) oid: String,
+    /// Their DER; empty when they are absent.
+    pub(crate) parameters: &'a [u8],
+}
+
+impl<'a> Identifier<'a> {
+    /// From the content of its SEQUENCE.
+    pub(crate) fn parse(content: &'a [u8]) -> Result<Self, Error> {
+        let mut reader = Reader::new(content);
+        let oid = reader.content(asn1::OID).and_then(asn1::dotted);
+        let oid = oid.ok_or(ErrorKind::Malformed("algorithm identifier"))?;
+        Ok(Self { oid, parameters: reader.rest() })
+    }
+
+    /// The row of such keys, and the form, if the OID is not the row's own.
+    pub(crate) fn key_algorithm(
+        &self,
+        mut rows: impl Iterator<Item = KeyAlgorithm>,
+    ) -> Result<(KeyAlgorithm, Option<&'static KeyForm>), Error> {
+        let found = rows.find_map(|row| match row {
+            _ if self.is(key_identifier(row)) => Some((row, None)),
+            KeyAlgorithm::Kem(kem) => {
+                let form = kem.other_forms.iter().find(|form| self.is((form.oid, &[])))?;
+                Some((row, Some(form)))
+            }
+            KeyAlgorithm::Signature(_) => None,
+        });
+        found.ok_or_else(|| ErrorKind::UnsupportedAlgorithm(self.to_string()).into())
+    }
+
+    /// The scheme of such signatures. ECDSA's identifiers name the hash but not the curve, so
+    /// several rows may have it; TLS's number is that of the one that can sign a handshake.
+    pub(crate) fn scheme(
+        &self,
+        table: &Algorithms,
+    ) -> Option<(&'static SignatureAlgorithm, &'static SignatureScheme)> {
+        let rows = table.signatures.iter();
+        let found = rows.filter_map(|&row| Some((row, self.scheme_of(row)?)));
+        found.min_by_key(|(_, scheme)| !scheme.signs_handshakes)
+    }
+
+    pub(crate) fn scheme_of(&self, row: &SignatureAlgorithm) -> Option<&'static SignatureScheme> {
+        row.schemes.iter().find(|scheme| self.is((scheme.oid, scheme.parameters)))
+    }
+
+    fn is(&self, (oid, parameters): (&str, &[u8])) -> bool {
+        self.oid == oid && self.parameters == parameters
+    }
+}
+
+impl fmt::Display for Identifier<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.oid)?;
+        let closed = format!("{}.", self.oid);
+        if let Some((_, name)) = FOREIGN.iter().find(|(start, _)| closed.starts_with(start)) {
+            return write!(f, " ({name})");
+        }
+        match asn1::only(asn1::OID, self.parameters).and_then(asn1::dotted) {
+            Some(curve) => write!(f, " with parameters {curve}"),
+            None if self.parameters.is_empty() => Ok(()),
+            None => f.write_str(" with these parameters"),
+        }
+    }
+}
+
+/// The OID and parameters under which a row's keys are written.
+pub(crate) fn key_identifier(algorithm: KeyAlgorithm) -> (&'static str, &'static [u8]) {
+    match algorithm {
+        KeyAlgorithm::Kem(row) => (row.oid, &[]),
+        KeyAlgorithm::Signature(row) => (row.oid, row.parameters),
+    }
+}
+
+/// The content of an AlgorithmIdentifier.
+pub(crate) fn encode((oid, parameters): (&'static str, &[u8])) -> Result<Vec<u8>, Error> {
+    let mut content = asn1::encode_oid(oid).ok_or(ErrorKind::InvalidRow(oid))?;
+    content.extend_from_slice(parameters);
+    Ok(content)
+}

@@ -1,0 +1,203 @@
+//! DER elements, borrowed from their input. Signatures and fingerprints cover the bytes as they
+//! came, so nothing that is read is ever encoded again.
+
+use std::fmt::Write;
+
+use der::{Decode, Length, Reader as _, SliceReader};
+
+pub(crate) const BOOLEAN: u8 = 0x01;
+pub(crate) const INTEGER: u8 = 0x02;
+pub(crate) const BIT_STRING: u8 = 0x03;
+pub(crate) const OCTET_STRING: u8 = 0x04;
+pub(crate) const OID: u8 = 0x06;
+pub(crate) const UTF8_STRING: u8 = 0x0c;
+pub(crate) const UTC_TIME: u8 = 0x17;
+pub(crate) const GENERALIZED_TIME: u8 = 0x18;
+pub(crate) const BMP_STRING: u8 = 0x1e;
+pub(crate) const SEQUENCE: u8 = 0x30;
+pub(crate) const SET: u8 = 0x31;
+
+/// The tag `[number]` on a primitive value.
+pub(crate) const fn primitive(number: u8) -> u8 {
+    0x80 | number
+}
+
+/// The tag `[number]` around other elements.
+pub(crate) const fn constructed(number: u8) -> u8 {
+    0xa0 | number
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Element<'a> {
+    pub(crate) tag: u8,
+    pub(crate) content: &'a [u8],
+    /// Tag, length and content.
+    pub(crate) encoded: &'a [u8],
+}
+
+/// Reads elements one after the other. A malformed one is not consumed, so it stops the iterator
+/// and makes [`Reader::end`] fail.
+#[derive(Clone)]
+pub(crate) struct Reader<'a>(&'a [u8]);
+
+impl<'a> Reader<'a> {
+    pub(crate) fn new(bytes: &'a [u8]) -> Self {
+        Self(bytes)
+    }
+
+    /// The next element, if it has this tag. Otherwise nothing is consumed.
+    pub(crate) fn element(&mut self, tag: u8) -> Option<Element<'a>> {
+        if self.0.first() == Some(&tag) { self.next() } else { None }
+    }
+
+    pub(crate) fn content(&mut self, tag: u8) -> Option<&'a [u8]> {
+        self.element(tag).map(|element| element.content)
+    }
+
+    /// A BIT STRING of whole bytes.
+    pub(crate) fn bits(&mut self) -> Option<&'a [u8]> {
+        self.content(BIT_STRING)?.strip_prefix(&[0])
+    }
+
+    /// A BOOLEAN that defaults to false.
+    pub(crate) fn flag(&mut self) -> Option<bool> {
+        match self.content(BOOLEAN) {
+            None | Some([0]) => Some(false),
+            Some([0xff]) => Some(true),
+            Some(_) => None,
+        }
+    }
+
+    pub(crate) fn rest(&self) -> &'a [u8] {
+        self.0
+    }
+
+    pub(crate) fn end(&self) -> Option<()> {
+        self.0.is_empty().then_some(())
+    }
+}
+
+impl<'a> Iterator for Reader<'a> {
+    type Item = Element<'a>;
+
+    fn next(&mut self) -> Option<Element<'a>> {
+        let (&tag, after_tag) = self.0.split_first()?;
+        // X.509 and PKCS#8 have no tag that takes more than one byte.
+        if tag & 0x1f == 0x1f {
+            return None;
+        }
+        let (header_len, content_len) = match *after_tag.first()? {
+            short @ 0..0x80 => (2, usize::from(short)),
+            _ => {
+                let mut reader = SliceReader::new(after_tag).ok()?;
+                let length = Length::decode(&mut reader).ok()?;
+                (1 + usize::try_from(reader.position()).ok()?, usize::try_from(length).ok()?)
+            }
+        };
+        let (encoded, rest) = self.0.split_at_checked(content_len.checked_add(header_len)?)?;
+        self.0 = rest;
+        Some(Element { tag, content: encoded.get(header_len..)?, encoded })
+    }
+}
+
+/// The content of the one element that `bytes` holds.
+pub(crate) fn only(tag: u8, bytes: &[u8]) -> Option<&[u8]> {
+    let mut reader = Reader::new(bytes);
+    let content = reader.content(tag)?;
+    reader.end().map(|()| content)
+}
+
+/// An element whose content is `parts`. It is allocated once, so a secret leaves no stray copy.
+pub(crate) fn encode(tag: u8, parts: &[&[u8]]) -> Vec<u8> {
+    let len: usize = parts.iter().map(|part| part.len()).sum();
+    let mut out = Vec::with_capacity(len + 2 + size_of::<usize>());
+    out.push(tag);
+    if len < 0x80 {
+        out.push(len as u8);
+    } else {
+        let digits = len.to_be_bytes().into_iter().skip_while(|&digit| digit == 0);
+        out.push(0x80 | digits.clone().count() as u8);
+        out.extend(digits);
+    }
+    parts.iter().for_each(|part| out.extend_from_slice(part));
+    out
+}
+
+pub(crate) fn sequence(parts: &[&[u8]]) -> Vec<u8> {
+    encode(SEQUENCE, parts)
+}
+
+pub(crate) fn bit_string(bytes: &[u8]) -> Vec<u8> {
+    encode(BIT_STRING, &[&[0], bytes])
+}
+
+/// The element for a dotted OID. Arcs have 128 bits, where the `der` crate's have 32, because an
+/// experiment's OID is often a UUID under 2.25.
+pub(crate) fn encode_oid(dotted: &str) -> Option<Vec<u8>> {
+    let arcs: Vec<u128> = dotted.split('.').map(|arc| arc.parse().ok()).collect::<Option<_>>()?;
+    let (first, rest) = match arcs.as_slice() {
+        [top @ 0..=1, second @ 0..40, rest @ ..] => (top * 40 + second, rest),
+        [2, second, rest @ ..] => (second.checked_add(80)?, rest),
+        _ => return None,
+    };
+    let mut content = Vec::new();
+    for arc in [first].iter().chain(rest) {
+        let digits = (u128::BITS - arc.leading_zeros()).div_ceil(7).max(1);
+        content.extend(
+            (0..digits).rev().map(|digit| {
+                ((arc >> (7 * digit)) as u8 & 0x7f) | if digit == 0 { 0 } else { 0x80 }
+            }),
+        );
+    }
+    Some(encode(OID, &[&content]))
+}
+
+/// The dotted form of an OID's content. Only the shortest encoding has one.
+pub(crate) fn dotted(content: &[u8]) -> Option<String> {
+    if content.len() > 128 || content.last()? & 0x80 != 0 {
+        return None;
+    }
+    let mut text = String::with_capacity(4 * content.len());
+    for digits in content.split_inclusive(|digit| digit & 0x80 == 0) {
+        if digits.first() == Some(&0x80) {
+            return None;
+        }
+        let arc = digits
+            .iter()
+            .try_fold(0u128, |arc, digit| Some(arc.checked_mul(128)? | u128::from(digit & 0x7f)))?;
+        if text.is_empty() {
+            let top = (arc / 40).min(2);
+            write!(text, "{top}.{}", arc - 40 * top).ok()?;
+        } else {
+            write!(text, ".{arc}").ok()?;
+        }
+    }
+    Some(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn oids_survive_encoding() {
+        assert_eq!(encode_oid("1.2.840.113549").unwrap(), [6, 6, 42, 0x86, 0x48, 0x86, 0xf7, 13]);
+        for oid in ["0.0", "2.999.0", "2.25.329800735698586629295641978511506172918"] {
+            assert_eq!(dotted(only(OID, &encode_oid(oid).unwrap()).unwrap()).unwrap(), oid);
+        }
+    }
+
+    #[test]
+    fn a_padded_or_unfinished_oid_has_no_dotted_form() {
+        for content in [&[][..], &[42, 0x80, 1], &[42, 0x81]] {
+            assert_eq!(dotted(content), None);
+        }
+    }
+
+    #[test]
+    fn lengths_that_are_not_der_are_refused() {
+        for bytes in [&[4, 0x81, 1, 0][..], &[4, 0x80, 0, 0], &[4, 2, 0], &[4, 0x84, 255, 255]] {
+            assert!(Reader::new(bytes).next().is_none(), "{bytes:?}");
+        }
+    }
+}

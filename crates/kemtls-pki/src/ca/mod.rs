@@ -1,0 +1,201 @@
+//! A certificate authority of two levels: a root that signs once, and an issuer that signs leaves.
+
+mod folder;
+mod profile;
+mod request;
+
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::SystemTime,
+};
+
+use kemtls_traits::{Algorithms, KeyAlgorithm, SignatureAlgorithm};
+
+use self::profile::{Draft, Profile};
+pub use self::request::{Request, Usage};
+use crate::{
+    Chain, Error, ErrorKind, Identity, LoadOptions, Overwrite, PrivateKey, TrustStore,
+    certificate::{Certificate, KeyUsage},
+    time::{self, DAY},
+};
+
+const ROOT_LIFETIME: u64 = 20 * 365 * DAY;
+const ISSUER_LIFETIME: u64 = 10 * 365 * DAY;
+
+/// Certificates begin this many seconds early, for peers whose clocks are behind.
+const BACKDATING: u64 = 60 * 60;
+
+/// A root and an issuer, in memory or in a folder.
+#[derive(Clone)]
+pub struct Ca {
+    inner: Arc<Inner>,
+    /// Where issued certificates are recorded.
+    folder: Option<Arc<PathBuf>>,
+}
+
+struct Inner {
+    root: Chain,
+    root_algorithm: KeyAlgorithm,
+    /// Only a new CA has it: issuing does not need it, so it is never read back.
+    root_key: Option<PrivateKey>,
+    issuer: Identity,
+    trust_store: TrustStore,
+    algorithms: Algorithms,
+    not_before: u64,
+    not_after: u64,
+}
+
+impl Ca {
+    /// Makes a CA in memory.
+    pub fn new(
+        root: &'static SignatureAlgorithm,
+        issuer: &'static SignatureAlgorithm,
+    ) -> Result<Self, Error> {
+        Self::new_with(root, issuer, &kemtls_crypto::ALGORITHMS)
+    }
+
+    /// As [`Ca::new`], with another table, which [`Ca::trust_store`] gets too.
+    pub fn new_with(
+        root: &'static SignatureAlgorithm,
+        issuer: &'static SignatureAlgorithm,
+        algorithms: &Algorithms,
+    ) -> Result<Self, Error> {
+        let now = time::seconds(SystemTime::now());
+        let root_key = PrivateKey::generate(KeyAlgorithm::Signature(root))?;
+        let issuer_key = PrivateKey::generate(KeyAlgorithm::Signature(issuer))?;
+        let certify = |profile, key: &PrivateKey, lifetime, issuer| {
+            let (not_before, not_after) = (now.saturating_sub(BACKDATING), now + lifetime);
+            Draft { profile, key: &key.public_key(), not_before, not_after }.sign(issuer, &root_key)
+        };
+        let root = certify(Profile::Root, &root_key, ROOT_LIFETIME, None)?;
+        let parsed_root = Certificate::parse(&root)?;
+        let issuer = certify(Profile::Issuer, &issuer_key, ISSUER_LIFETIME, Some(&parsed_root))?;
+        let issuer = Identity::new_with(Chain::from_der(&[&issuer]), issuer_key, algorithms)?;
+        let inner =
+            Inner::new(Chain::from_der(&[&root]), Some(root_key), issuer, algorithms.into())?;
+        Ok(Self { inner: Arc::new(inner), folder: None })
+    }
+
+    /// Opens a CA's folder. The root's key need not be there.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::open_with(folder, LoadOptions::default())
+    }
+
+    /// As [`Ca::open`], with another table or other limits.
+    pub fn open_with<'a>(
+        folder: impl AsRef<Path>,
+        options: impl Into<LoadOptions<'a>>,
+    ) -> Result<Self, Error> {
+        let (folder, options) = (folder.as_ref(), options.into());
+        let (root, issuer) = folder::read(folder, options)?;
+        let inner =
+            Inner::new(root, None, issuer, options).map_err(|error| error.in_file(folder))?;
+        Ok(Self { inner: Arc::new(inner), folder: Some(Arc::new(folder.into())) })
+    }
+
+    /// Writes a CA from [`Ca::new`] to a folder, and gives the same CA, recording there what it
+    /// issues. Where it replaces another, that one's records are set aside, not deleted.
+    pub fn save(&self, folder: impl AsRef<Path>, overwrite: Overwrite) -> Result<Self, Error> {
+        let folder = folder.as_ref();
+        let root_key = self.inner.root_key.as_ref().ok_or(ErrorKind::InvalidRequest(
+            "a CA that was opened from a folder cannot be saved; copy the folder",
+        ))?;
+        folder::write(folder, &self.inner.root, root_key, &self.inner.issuer, overwrite)?;
+        Ok(Self { inner: self.inner.clone(), folder: Some(Arc::new(folder.into())) })
+    }
+
+    /// The root's certificate alone: what peers trust.
+    pub fn root(&self) -> &Chain {
+        &self.inner.root
+    }
+
+    /// A store that trusts this root and no other.
+    pub fn trust_store(&self) -> TrustStore {
+        self.inner.trust_store.clone()
+    }
+
+    /// The algorithm of the root's key.
+    pub fn root_algorithm(&self) -> KeyAlgorithm {
+        self.inner.root_algorithm
+    }
+
+    /// The algorithm that signs leaves.
+    pub fn issuer_algorithm(&self) -> KeyAlgorithm {
+        self.inner.issuer.key().algorithm()
+    }
+
+    /// When the CA expires, and with it all that it issued.
+    pub fn not_after(&self) -> SystemTime {
+        time::system_time(self.inner.not_after)
+    }
+
+    /// Makes a key and certifies it. A CA with a folder has recorded the certificate durably by
+    /// the time that this returns.
+    pub fn issue(&self, request: &Request) -> Result<Identity, Error> {
+        let ca = &*self.inner;
+        let names = request.checked_names()?;
+        let now = time::seconds(SystemTime::now());
+        if !(ca.not_before..ca.not_after).contains(&now) {
+            let (not_before, not_after) = (time::system_time(ca.not_before), self.not_after());
+            return Err(ErrorKind::CaNotValid { not_before, not_after }.into());
+        }
+        let key = PrivateKey::generate(request.algorithm)?;
+        let draft = Draft {
+            profile: Profile::Leaf { names: &names, usage: request.usage },
+            key: &key.public_key(),
+            not_before: now.saturating_sub(BACKDATING).max(ca.not_before),
+            not_after: (now + u64::from(request.days) * DAY).min(ca.not_after),
+        };
+        let issuers = ca.issuer.chain();
+        let leaf = draft.sign(Some(&Certificate::parse(issuers.leaf())?), ca.issuer.key())?;
+        if let Some(folder) = &self.folder {
+            folder::record(folder, &Certificate::parse(&leaf)?)?;
+        }
+        let chain: Vec<_> = [leaf.as_slice()].into_iter().chain(issuers.certificates()).collect();
+        Identity::new_with(Chain::from_der(&chain), key, &ca.algorithms)
+    }
+}
+
+impl Inner {
+    /// Checks that the parts belong together, or the CA would issue what no peer accepts.
+    fn new(
+        root: Chain,
+        root_key: Option<PrivateKey>,
+        issuer: Identity,
+        options: LoadOptions<'_>,
+    ) -> Result<Self, Error> {
+        let mut path = issuer.chain().parse()?;
+        path.push(Certificate::parse(root.leaf())?);
+        if !path.iter().all(|one| one.is_ca() && one.allows(KeyUsage::KEY_CERT_SIGN)) {
+            return Err(ErrorKind::InvalidCa("its root or issuer may not sign certificates").into());
+        }
+        for (below, above) in path.iter().zip(path.iter().skip(1)) {
+            if !below.names_issuer(above) || !below.is_signed_by(above, options.algorithms)? {
+                return Err(ErrorKind::InvalidCa("its issuer was not signed by its root").into());
+            }
+        }
+        let parsed_root = Certificate::parse(root.leaf())?;
+        Ok(Self {
+            root_algorithm: parsed_root.key_row(options.algorithms)?,
+            trust_store: TrustStore::new(&[parsed_root], options),
+            algorithms: options.algorithms.clone(),
+            not_before: path.iter().map(|one| one.not_before).fold(0, u64::max),
+            not_after: path.iter().map(|one| one.not_after).fold(u64::MAX, u64::min),
+            root,
+            root_key,
+            issuer,
+        })
+    }
+}
+
+impl fmt::Debug for Ca {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Ca")
+            .field("root", &self.root_algorithm().info().name)
+            .field("issuer", &self.issuer_algorithm().info().name)
+            .field("folder", &self.folder)
+            .finish_non_exhaustive()
+    }
+}

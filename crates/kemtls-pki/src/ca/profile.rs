@@ -1,0 +1,137 @@
+//! The certificates that the CA writes.
+
+use kemtls_crypto::SystemRandom;
+use kemtls_traits::{KeyAlgorithm, Random};
+
+use super::Usage;
+use crate::{
+    Error, ErrorKind, PrivateKey, PublicKey, algorithm,
+    asn1::{self, encode, sequence},
+    certificate::{Certificate, KeyUsage, oid},
+    name,
+    public_key::sha256,
+    text, time,
+};
+
+const TRUE: &[u8] = &[asn1::BOOLEAN, 1, 0xff];
+
+/// RFC 5280's ub-common-name.
+const MAX_COMMON_NAME_LEN: usize = 64;
+
+#[derive(Clone, Copy)]
+pub(super) enum Profile<'a> {
+    Root,
+    Issuer,
+    Leaf { names: &'a [String], usage: Usage },
+}
+
+/// A certificate that lacks only its issuer.
+pub(super) struct Draft<'a> {
+    pub(super) profile: Profile<'a>,
+    pub(super) key: &'a PublicKey,
+    pub(super) not_before: u64,
+    pub(super) not_after: u64,
+}
+
+impl Draft<'_> {
+    /// Signs with the key of `issuer`, or without one, with the draft's own.
+    pub(super) fn sign(
+        &self,
+        issuer: Option<&Certificate<'_>>,
+        issuer_key: &PrivateKey,
+    ) -> Result<Vec<u8>, Error> {
+        let algorithm = issuer_key.algorithm();
+        let failed = |cause| ErrorKind::Crypto { algorithm, cause };
+        let (KeyAlgorithm::Signature(row), Some(signer)) = (algorithm, issuer_key.signing_key())
+        else {
+            return Err(ErrorKind::InvalidCa("the issuer's key cannot sign").into());
+        };
+        let scheme = row.schemes.first().ok_or(ErrorKind::InvalidRow(row.oid))?;
+        let identifier = sequence(&[&algorithm::encode((scheme.oid, scheme.parameters))?]);
+
+        // 126 random bits need no counter, so runs and replicas need no lock. The two fixed ones
+        // keep the number positive and its encoding 16 bytes long.
+        let mut serial = [0; 16];
+        SystemRandom.fill(&mut serial).map_err(failed)?;
+        serial[0] = serial[0] & 0x3f | 0x40;
+
+        let subject = self.subject();
+        let authority_key_id = issuer.and_then(|issuer| issuer.extensions.key_id);
+        let tbs = sequence(&[
+            &encode(asn1::constructed(0), &[&encode(asn1::INTEGER, &[&[2]])]),
+            &encode(asn1::INTEGER, &[&serial]),
+            &identifier,
+            &sequence(&[issuer.map_or(&subject, |issuer| issuer.subject)]),
+            &sequence(&[&time::encode(self.not_before), &time::encode(self.not_after)]),
+            &sequence(&[&subject]),
+            self.key.spki(),
+            &encode(asn1::constructed(3), &[&self.extensions(&subject, authority_key_id)]),
+        ]);
+        let signature = signer.sign(scheme, &tbs, &mut SystemRandom).map_err(failed)?;
+        // A signature spoilt by a fault can reveal the key, so none leaves unchecked.
+        scheme.verifier.verify(signer.public_key(), &tbs, &signature).map_err(failed)?;
+        Ok(sequence(&[&tbs, &identifier, &asn1::bit_string(&signature)]))
+    }
+
+    /// The content of the subject's Name.
+    fn subject(&self) -> Vec<u8> {
+        // The key's hash keeps the names of two CAs apart in one trust store.
+        let ca_name = |role| {
+            let [a, b, c, d, ..] = self.key.fingerprint();
+            format!("kemtls {role} {}", text::hex(&[a, b, c, d]))
+        };
+        let common_name = match self.profile {
+            Profile::Root => ca_name("root"),
+            Profile::Issuer => ca_name("issuer"),
+            Profile::Leaf { names, .. } => {
+                match names.iter().find(|name| name.len() <= MAX_COMMON_NAME_LEN) {
+                    Some(name) => name.clone(),
+                    None => return Vec::new(),
+                }
+            }
+        };
+        let value = encode(asn1::UTF8_STRING, &[common_name.as_bytes()]);
+        encode(asn1::SET, &[&sequence(&[&encode(asn1::OID, &[oid::COMMON_NAME]), &value])])
+    }
+
+    fn extensions(&self, subject: &[u8], authority_key_id: Option<&[u8]>) -> Vec<u8> {
+        let mut list = Vec::new();
+        let mut add = |id: &[u8], critical: bool, value: Vec<u8>| {
+            let critical = if critical { TRUE } else { &[] };
+            let value = encode(asn1::OCTET_STRING, &[&value]);
+            list.extend(sequence(&[&encode(asn1::OID, &[id]), critical, &value]));
+        };
+
+        let ca_usage = KeyUsage::KEY_CERT_SIGN.bit | KeyUsage::CRL_SIGN.bit;
+        let (constraints, usage) = match self.profile {
+            Profile::Root => (sequence(&[TRUE]), ca_usage),
+            Profile::Issuer => (sequence(&[TRUE, &encode(asn1::INTEGER, &[&[0]])]), ca_usage),
+            Profile::Leaf { .. } => (sequence(&[]), KeyUsage::of_leaf(self.key.algorithm()).bit),
+        };
+        add(oid::BASIC_CONSTRAINTS, true, constraints);
+        let unused_bits = usage.trailing_zeros() as u8;
+        add(oid::KEY_USAGE, true, encode(asn1::BIT_STRING, &[&[unused_bits, usage]]));
+
+        if let Profile::Leaf { names, usage } = self.profile {
+            let [server, client] =
+                [oid::SERVER_AUTH, oid::CLIENT_AUTH].map(|id| encode(asn1::OID, &[id]));
+            let purposes = match usage {
+                Usage::Server => sequence(&[&server]),
+                Usage::Client => sequence(&[&client]),
+                Usage::Both => sequence(&[&server, &client]),
+            };
+            add(oid::EXTENDED_KEY_USAGE, false, purposes);
+            let names: Vec<u8> = names.iter().flat_map(|one| name::encode(one)).collect();
+            // RFC 5280, section 4.2.1.6: critical when the subject is empty.
+            add(oid::SUBJECT_ALT_NAME, subject.is_empty(), sequence(&[&names]));
+        }
+
+        // RFC 7093, section 2, method 1.
+        let key_id = sha256(self.key.key());
+        add(oid::SUBJECT_KEY_ID, false, encode(asn1::OCTET_STRING, &[&key_id[..20]]));
+        if let Some(key_id) = authority_key_id {
+            add(oid::AUTHORITY_KEY_ID, false, sequence(&[&encode(asn1::primitive(0), &[key_id])]));
+        }
+        sequence(&[&list])
+    }
+}

@@ -1,0 +1,247 @@
+//! A borrowed view of a certificate, for the fields that webpki keeps to itself. It allocates
+//! nothing and steps over the key and the signature, so its cost does not depend on their size.
+
+use kemtls_traits::{Algorithms, KeyAlgorithm};
+
+use crate::{
+    Error, ErrorKind,
+    algorithm::Identifier,
+    asn1::{self, Reader, SEQUENCE},
+    public_key::split_spki,
+    time,
+};
+
+/// The contents of the OIDs that certificates here use.
+pub(crate) mod oid {
+    pub(crate) const COMMON_NAME: &[u8] = &[0x55, 4, 3];
+    pub(crate) const SUBJECT_KEY_ID: &[u8] = &[0x55, 29, 14];
+    pub(crate) const KEY_USAGE: &[u8] = &[0x55, 29, 15];
+    pub(crate) const SUBJECT_ALT_NAME: &[u8] = &[0x55, 29, 17];
+    pub(crate) const BASIC_CONSTRAINTS: &[u8] = &[0x55, 29, 19];
+    pub(crate) const NAME_CONSTRAINTS: &[u8] = &[0x55, 29, 30];
+    pub(crate) const CRL_DISTRIBUTION_POINTS: &[u8] = &[0x55, 29, 31];
+    pub(crate) const AUTHORITY_KEY_ID: &[u8] = &[0x55, 29, 35];
+    pub(crate) const EXTENDED_KEY_USAGE: &[u8] = &[0x55, 29, 37];
+    pub(crate) const SERVER_AUTH: &[u8] = &[0x2b, 6, 1, 5, 5, 7, 3, 1];
+    pub(crate) const CLIENT_AUTH: &[u8] = &[0x2b, 6, 1, 5, 5, 7, 3, 2];
+}
+
+/// A bit in the first byte of the key usage extension.
+#[derive(Clone, Copy)]
+pub(crate) struct KeyUsage {
+    pub(crate) bit: u8,
+    pub(crate) name: &'static str,
+}
+
+impl KeyUsage {
+    const DIGITAL_SIGNATURE: Self = Self { bit: 0x80, name: "digitalSignature" };
+    const KEY_ENCIPHERMENT: Self = Self { bit: 0x20, name: "keyEncipherment" };
+    const KEY_AGREEMENT: Self = Self { bit: 0x08, name: "keyAgreement" };
+    pub(crate) const KEY_CERT_SIGN: Self = Self { bit: 0x04, name: "keyCertSign" };
+    pub(crate) const CRL_SIGN: Self = Self { bit: 0x02, name: "cRLSign" };
+
+    pub(crate) const ALL: [Self; 7] = [
+        Self::DIGITAL_SIGNATURE,
+        Self { bit: 0x40, name: "nonRepudiation" },
+        Self::KEY_ENCIPHERMENT,
+        Self { bit: 0x10, name: "dataEncipherment" },
+        Self::KEY_AGREEMENT,
+        Self::KEY_CERT_SIGN,
+        Self::CRL_SIGN,
+    ];
+
+    /// What a handshake does with such a key.
+    pub(crate) fn of_leaf(algorithm: KeyAlgorithm) -> Self {
+        match algorithm {
+            KeyAlgorithm::Kem(row) if row.key_agreement => Self::KEY_AGREEMENT,
+            KeyAlgorithm::Kem(_) => Self::KEY_ENCIPHERMENT,
+            KeyAlgorithm::Signature(_) => Self::DIGITAL_SIGNATURE,
+        }
+    }
+}
+
+/// Names and algorithms are the contents of their SEQUENCEs; `der`, `tbs` and `spki` are whole.
+pub(crate) struct Certificate<'a> {
+    pub(crate) der: &'a [u8],
+    tbs: &'a [u8],
+    is_version_1: bool,
+    pub(crate) serial: &'a [u8],
+    pub(crate) issuer: &'a [u8],
+    pub(crate) not_before: u64,
+    pub(crate) not_after: u64,
+    pub(crate) subject: &'a [u8],
+    pub(crate) spki: &'a [u8],
+    pub(crate) key_algorithm: &'a [u8],
+    key: &'a [u8],
+    pub(crate) extensions: Extensions<'a>,
+    pub(crate) signature_algorithm: &'a [u8],
+    signature: &'a [u8],
+}
+
+#[derive(Default)]
+pub(crate) struct Extensions<'a> {
+    /// Whether it is a CA, and how many CAs may stand below it.
+    pub(crate) basic_constraints: Option<(bool, Option<usize>)>,
+    pub(crate) key_usage: Option<u8>,
+    pub(crate) extended_key_usage: Option<&'a [u8]>,
+    pub(crate) alt_names: Option<&'a [u8]>,
+    pub(crate) name_constraints: Option<&'a [u8]>,
+    pub(crate) key_id: Option<&'a [u8]>,
+    authority_key_id: Option<&'a [u8]>,
+    /// The OID of the first critical extension that validation does not understand.
+    pub(crate) unknown_critical: Option<&'a [u8]>,
+}
+
+impl<'a> Certificate<'a> {
+    pub(crate) fn parse(der: &'a [u8]) -> Result<Self, Error> {
+        Self::read(der).ok_or_else(|| ErrorKind::Malformed("certificate").into())
+    }
+
+    fn read(der: &'a [u8]) -> Option<Self> {
+        let mut outer = Reader::new(asn1::only(SEQUENCE, der)?);
+        let tbs = outer.element(SEQUENCE)?;
+        let signature_algorithm = outer.content(SEQUENCE)?;
+        let signature = outer.bits()?;
+        outer.end()?;
+
+        let mut fields = Reader::new(tbs.content);
+        let is_version_1 = fields.element(asn1::constructed(0)).is_none();
+        let serial = fields.content(asn1::INTEGER)?;
+        (fields.content(SEQUENCE)? == signature_algorithm).then_some(())?;
+        let issuer = fields.content(SEQUENCE)?;
+        let mut validity = Reader::new(fields.content(SEQUENCE)?);
+        let not_before = time::decode(validity.next()?)?;
+        let not_after = time::decode(validity.next()?)?;
+        validity.end()?;
+        let subject = fields.content(SEQUENCE)?;
+        let spki = fields.element(SEQUENCE)?.encoded;
+        let (key_algorithm, key) = split_spki(spki)?;
+        let _unique_ids = [1, 2].map(|number| fields.element(asn1::primitive(number)));
+        let extensions = match fields.content(asn1::constructed(3)) {
+            Some(list) => Extensions::read(asn1::only(SEQUENCE, list)?)?,
+            None => Extensions::default(),
+        };
+        fields.end()?;
+        Some(Self {
+            der,
+            tbs: tbs.encoded,
+            is_version_1,
+            serial,
+            issuer,
+            not_before,
+            not_after,
+            subject,
+            spki,
+            key_algorithm,
+            key,
+            extensions,
+            signature_algorithm,
+            signature,
+        })
+    }
+
+    /// A version 1 certificate cannot say so, and counts as a CA only if it is a root.
+    pub(crate) fn is_ca(&self) -> bool {
+        match self.extensions.basic_constraints {
+            Some((is_ca, _)) => is_ca,
+            None => self.is_version_1 && self.issuer == self.subject,
+        }
+    }
+
+    pub(crate) fn allows(&self, usage: KeyUsage) -> bool {
+        self.extensions.key_usage.is_none_or(|bits| bits & usage.bit != 0)
+    }
+
+    pub(crate) fn allows_purpose(&self, purpose: &[u8]) -> bool {
+        let lists = |list| Reader::new(list).any(|oid| oid.content == purpose);
+        self.extensions.extended_key_usage.is_none_or(lists)
+    }
+
+    /// Whether names and key identifiers point to `issuer`. That orders a file, and proves nothing.
+    pub(crate) fn names_issuer(&self, issuer: &Certificate<'_>) -> bool {
+        let key_ids = self.extensions.authority_key_id.zip(issuer.extensions.key_id);
+        self.issuer == issuer.subject && key_ids.is_none_or(|(wanted, held)| wanted == held)
+    }
+
+    pub(crate) fn looks_self_signed(&self) -> bool {
+        self.names_issuer(self)
+    }
+
+    pub(crate) fn key_row(&self, table: &Algorithms) -> Result<KeyAlgorithm, Error> {
+        Ok(Identifier::parse(self.key_algorithm)?.key_algorithm(table.key_algorithms())?.0)
+    }
+
+    /// Checks the signature alone.
+    pub(crate) fn is_signed_by(
+        &self,
+        issuer: &Certificate<'_>,
+        table: &Algorithms,
+    ) -> Result<bool, Error> {
+        let KeyAlgorithm::Signature(row) = issuer.key_row(table)? else { return Ok(false) };
+        let identifier = Identifier::parse(self.signature_algorithm)?;
+        let scheme = identifier.scheme_of(row);
+        let scheme =
+            scheme.ok_or_else(|| ErrorKind::UnsupportedAlgorithm(identifier.to_string()))?;
+        Ok(scheme.verifier.verify(issuer.key, self.tbs, self.signature).is_ok())
+    }
+}
+
+impl<'a> Extensions<'a> {
+    fn read(list: &'a [u8]) -> Option<Self> {
+        let mut found = Self::default();
+        let mut list = Reader::new(list);
+        while let Some(extension) = list.content(SEQUENCE) {
+            let mut fields = Reader::new(extension);
+            let id = fields.content(asn1::OID)?;
+            let critical = fields.flag()?;
+            let value = fields.content(asn1::OCTET_STRING)?;
+            fields.end()?;
+            let sequence = || asn1::only(SEQUENCE, value);
+            match id {
+                oid::BASIC_CONSTRAINTS => {
+                    once(&mut found.basic_constraints, basic_constraints(sequence()?)?)?;
+                }
+                oid::KEY_USAGE => once(&mut found.key_usage, key_usage(value)?)?,
+                oid::EXTENDED_KEY_USAGE => once(&mut found.extended_key_usage, sequence()?)?,
+                oid::SUBJECT_ALT_NAME => once(&mut found.alt_names, sequence()?)?,
+                oid::NAME_CONSTRAINTS => once(&mut found.name_constraints, sequence()?)?,
+                oid::CRL_DISTRIBUTION_POINTS => {}
+                _ if critical => found.unknown_critical = found.unknown_critical.or(Some(id)),
+                oid::SUBJECT_KEY_ID => found.key_id = asn1::only(asn1::OCTET_STRING, value),
+                oid::AUTHORITY_KEY_ID => {
+                    let key_id = |fields| Reader::new(fields).content(asn1::primitive(0));
+                    found.authority_key_id = sequence().and_then(key_id);
+                }
+                _ => {}
+            }
+        }
+        list.end().map(|()| found)
+    }
+}
+
+/// Refuses a repeated extension, of which two readers might each take another.
+fn once<T>(slot: &mut Option<T>, value: T) -> Option<()> {
+    slot.replace(value).is_none().then_some(())
+}
+
+fn basic_constraints(content: &[u8]) -> Option<(bool, Option<usize>)> {
+    let mut fields = Reader::new(content);
+    let is_ca = fields.flag()?;
+    let path_length = match fields.content(asn1::INTEGER) {
+        None => None,
+        Some([] | [0x80..=0xff, ..]) => return None,
+        Some(digits) => Some(digits.iter().fold(0usize, |number, &digit| {
+            number.saturating_mul(256).saturating_add(digit.into())
+        })),
+    };
+    fields.end().map(|()| (is_ca, path_length))
+}
+
+fn key_usage(value: &[u8]) -> Option<u8> {
+    match asn1::only(asn1::BIT_STRING, value)? {
+        [0] => Some(0),
+        [unused @ 0..8, bits] => Some(bits & (0xff << unused)),
+        [0..8, bits, _] => Some(*bits),
+        _ => None,
+    }
+}

@@ -1,0 +1,124 @@
+use std::{collections::HashSet, fmt, path::Path, sync::Arc};
+
+use crate::{
+    Error, ErrorKind, LoadOptions,
+    certificate::Certificate,
+    input::{self, Contents},
+    pem,
+};
+
+/// Certificates as a peer is sent them: the leaf, then its issuers. Nothing is validated.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Chain(Arc<[Box<[u8]>]>);
+
+impl Chain {
+    /// Reads a file's certificates and puts them in order. Duplicates are dropped, and so are
+    /// roots above the leaf, which a peer must hold already.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::load_with(path, LoadOptions::default())
+    }
+
+    /// As [`Chain::load`], with other limits.
+    pub fn load_with<'a>(
+        path: impl AsRef<Path>,
+        options: impl Into<LoadOptions<'a>>,
+    ) -> Result<Self, Error> {
+        let options = options.into();
+        input::load(path.as_ref(), options, |bytes| Self::from_bytes_with(bytes, options))
+    }
+
+    /// As [`Chain::load`], from a file's content.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+        Self::from_bytes_with(bytes, LoadOptions::default())
+    }
+
+    /// As [`Chain::from_bytes`], with other limits.
+    pub fn from_bytes_with<'a>(
+        bytes: &[u8],
+        options: impl Into<LoadOptions<'a>>,
+    ) -> Result<Self, Error> {
+        let options = options.into();
+        Self::from_contents(&Contents::parse(bytes, options)?, options)
+    }
+
+    /// Copies DER certificates as they are, unread.
+    pub fn from_der(certificates: &[&[u8]]) -> Self {
+        Self(certificates.iter().map(|&der| der.into()).collect())
+    }
+
+    /// Each certificate's DER, the leaf's first.
+    pub fn certificates(&self) -> impl ExactSizeIterator<Item = &[u8]> + Clone {
+        self.0.iter().map(|der| &**der)
+    }
+
+    /// One `CERTIFICATE` block for each.
+    pub fn to_pem(&self) -> String {
+        self.certificates().map(|der| pem::encode_public("CERTIFICATE", der)).collect()
+    }
+
+    pub(crate) fn leaf(&self) -> &[u8] {
+        self.certificates().next().unwrap_or_default()
+    }
+
+    pub(crate) fn parse(&self) -> Result<Vec<Certificate<'_>>, Error> {
+        self.certificates().map(Certificate::parse).collect()
+    }
+
+    pub(crate) fn from_contents(
+        contents: &Contents,
+        options: LoadOptions<'_>,
+    ) -> Result<Self, Error> {
+        let all = distinct_certificates(contents)?;
+        let mut issued: Vec<_> = all.iter().filter(|one| !one.looks_self_signed()).collect();
+        // Checked first, because it bounds the searches below.
+        if issued.len() > options.max_chain {
+            let (length, limit) = (issued.len(), options.max_chain);
+            return Err(ErrorKind::ChainTooLong { length, limit }.into());
+        }
+        let mut last = find_leaf(&all, &issued)?;
+        issued.retain(|other| other.der != last.der);
+        let mut ordered = vec![last.der];
+        while let Some(at) = issued.iter().position(|issuer| last.names_issuer(issuer)) {
+            last = issued.remove(at);
+            ordered.push(last.der);
+        }
+        // What is left may be cross-certificates, which lead some peers to their root.
+        ordered.extend(issued.iter().map(|other| other.der));
+        Ok(Self::from_der(&ordered))
+    }
+}
+
+impl fmt::Debug for Chain {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Chain").field("certificates", &self.0.len()).finish()
+    }
+}
+
+/// A file's certificates, of which there must be one at least.
+pub(crate) fn distinct_certificates(contents: &Contents) -> Result<Vec<Certificate<'_>>, Error> {
+    let mut seen = HashSet::new();
+    let distinct = contents.certificates().filter(|der| seen.insert(*der));
+    let all: Vec<_> = distinct.map(Certificate::parse).collect::<Result<_, _>>()?;
+    if all.is_empty() { Err(contents.lacks("a certificate")) } else { Ok(all) }
+}
+
+/// The certificate that issued no other. Among several, one that is no CA comes before one that
+/// is, and an issued one before a self-signed one; a tie is not ours to break.
+fn find_leaf<'a, 'der>(
+    all: &'a [Certificate<'der>],
+    issued: &[&Certificate<'der>],
+) -> Result<&'a Certificate<'der>, Error> {
+    let rank = |one: &Certificate<'_>| {
+        let is_issuer = issued.iter().any(|other| other.names_issuer(one));
+        (one.is_ca(), is_issuer, one.looks_self_signed())
+    };
+    let best = all.iter().map(rank).min();
+    let leaves: Vec<_> = all.iter().filter(|one| Some(rank(one)) == best).collect();
+    match leaves.as_slice() {
+        [leaf] => Ok(leaf),
+        _ => {
+            let found = format!("{} certificates that could each be the leaf", leaves.len());
+            Err(ErrorKind::WrongContent { expected: "one chain", found }.into())
+        }
+    }
+}

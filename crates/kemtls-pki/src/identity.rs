@@ -1,0 +1,153 @@
+use std::{fmt, path::Path, sync::Arc, time::SystemTime};
+
+use kemtls_traits::Algorithms;
+
+use crate::{
+    Chain, Error, ErrorKind, LoadOptions, PrivateKey, PublicKey,
+    algorithm::Identifier,
+    input::{self, Contents},
+    name, time,
+};
+
+/// A chain with its leaf's private key: what one side of a connection proves to be.
+#[derive(Clone)]
+pub struct Identity(Arc<Inner>);
+
+struct Inner {
+    chain: Chain,
+    key: PrivateKey,
+    public_key: PublicKey,
+    names: Vec<String>,
+    signature_codes: Vec<u16>,
+    is_post_quantum: bool,
+    not_before: u64,
+    not_after: u64,
+}
+
+impl Identity {
+    /// Reads a chain and its key, which may be in one file. Neither validity nor the chain's
+    /// signatures are checked: that is for the peer.
+    pub fn load(chain: impl AsRef<Path>, key: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::load_with(chain, key, LoadOptions::default())
+    }
+
+    /// As [`Identity::load`], with another table or other limits.
+    pub fn load_with<'a>(
+        chain: impl AsRef<Path>,
+        key: impl AsRef<Path>,
+        options: impl Into<LoadOptions<'a>>,
+    ) -> Result<Self, Error> {
+        let (chain_path, key_path, options) = (chain.as_ref(), key.as_ref(), options.into());
+        let (chain, key) = if chain_path == key_path {
+            // A pipe can be read only once.
+            input::load(chain_path, options, |bytes| {
+                let contents = Contents::parse(bytes, options)?;
+                let key = PrivateKey::from_contents(&contents, options, "a private key")?;
+                Ok((Chain::from_contents(&contents, options)?, key))
+            })?
+        } else {
+            (Chain::load_with(chain_path, options)?, PrivateKey::load_with(key_path, options)?)
+        };
+        Self::new_with(chain, key, options.algorithms).map_err(|error| match *error.kind() {
+            ErrorKind::KeyMismatch { certified, held, .. } => {
+                let files = Some((chain_path.into(), key_path.into()));
+                ErrorKind::KeyMismatch { files, certified, held }.into()
+            }
+            _ => error.in_file(chain_path),
+        })
+    }
+
+    /// Joins a chain and a key, if the leaf certifies that key.
+    pub fn new(chain: Chain, key: PrivateKey) -> Result<Self, Error> {
+        Self::new_with(chain, key, &kemtls_crypto::ALGORITHMS)
+    }
+
+    /// As [`Identity::new`], with another table for the chain's signatures.
+    pub fn new_with(chain: Chain, key: PrivateKey, algorithms: &Algorithms) -> Result<Self, Error> {
+        let certificates = chain.parse()?;
+        let leaf = certificates.first().ok_or_else(|| ErrorKind::WrongContent {
+            expected: "a certificate",
+            found: "an empty chain".into(),
+        })?;
+        let rows = [key.algorithm()].into_iter().chain(algorithms.key_algorithms());
+        let public_key = PublicKey::from_spki(leaf.spki, rows)?;
+        if public_key != key.public_key() {
+            let (certified, held) = (public_key.algorithm(), key.algorithm());
+            return Err(ErrorKind::KeyMismatch { files: None, certified, held }.into());
+        }
+
+        let mut signature_codes = Vec::new();
+        let mut is_post_quantum = key.algorithm().info().is_post_quantum();
+        for certificate in certificates.iter().filter(|one| !one.looks_self_signed()) {
+            // A signature that the table lacks is no obstacle: the peer may know it.
+            let found = Identifier::parse(certificate.signature_algorithm)?.scheme(algorithms);
+            is_post_quantum &= found.is_some_and(|(row, _)| row.info.is_post_quantum());
+            let code = found.map(|(_, scheme)| scheme.code);
+            signature_codes.extend(code.filter(|code| !signature_codes.contains(code)));
+        }
+        Ok(Self(Arc::new(Inner {
+            names: name::list(leaf.extensions.alt_names.unwrap_or_default()),
+            not_before: certificates.iter().map(|one| one.not_before).fold(0, u64::max),
+            not_after: certificates.iter().map(|one| one.not_after).fold(u64::MAX, u64::min),
+            chain,
+            key,
+            public_key,
+            signature_codes,
+            is_post_quantum,
+        })))
+    }
+
+    /// The certificates to send.
+    pub fn chain(&self) -> &Chain {
+        &self.0.chain
+    }
+
+    /// The leaf's private key.
+    pub fn key(&self) -> &PrivateKey {
+        &self.0.key
+    }
+
+    /// The leaf's public key, as it was certified.
+    pub fn public_key(&self) -> &PublicKey {
+        &self.0.public_key
+    }
+
+    /// Whether the leaf covers `name`: an ASCII DNS name in any case, or a canonical address.
+    pub fn is_for(&self, name: &str) -> bool {
+        self.0.names.iter().any(|listed| name::covers(listed, name))
+    }
+
+    /// The leaf's DNS names and IP addresses, in canonical form.
+    pub fn names(&self) -> &[String] {
+        &self.0.names
+    }
+
+    /// The TLS numbers of the signatures that a peer must check, each once.
+    pub fn signature_codes(&self) -> &[u16] {
+        &self.0.signature_codes
+    }
+
+    /// Whether the leaf's key and all those signatures resist a quantum computer.
+    pub fn is_post_quantum(&self) -> bool {
+        self.0.is_post_quantum
+    }
+
+    /// When the last of the certificates becomes valid.
+    pub fn not_before(&self) -> SystemTime {
+        time::system_time(self.0.not_before)
+    }
+
+    /// When the first of the certificates expires.
+    pub fn not_after(&self) -> SystemTime {
+        time::system_time(self.0.not_after)
+    }
+}
+
+impl fmt::Debug for Identity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Identity")
+            .field("algorithm", &self.0.key.algorithm().info().name)
+            .field("names", &self.0.names)
+            .finish_non_exhaustive()
+    }
+}

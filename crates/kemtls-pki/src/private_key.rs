@@ -1,0 +1,208 @@
+use std::{fmt, path::Path, sync::Arc};
+
+use kemtls_crypto::SystemRandom;
+use kemtls_traits::{
+    Algorithms, CryptoError, DecapsulationKey, KeyAlgorithm, SecretBytes, SigningKey,
+};
+
+use crate::{
+    Error, ErrorKind, LoadOptions, PublicKey,
+    algorithm::Identifier,
+    asn1::{self, Reader},
+    input::{self, Contents, Item, KeyFormat},
+    pem,
+    public_key::split_spki,
+};
+
+/// The algorithms that SEC1 and PKCS#1 files imply.
+const EC_PUBLIC_KEY: &str = "1.2.840.10045.2.1";
+const RSA_ENCRYPTION: &str = "1.2.840.113549.1.1.1";
+
+/// A private key that decapsulates or signs, checked and ready for use.
+#[derive(Clone)]
+pub struct PrivateKey(Arc<Inner>);
+
+struct Inner {
+    key: Key,
+    public: PublicKey,
+}
+
+enum Key {
+    Kem(Box<dyn DecapsulationKey>),
+    Signing(Box<dyn SigningKey>),
+}
+
+impl PrivateKey {
+    /// Makes a key from the system's randomness.
+    pub fn generate(algorithm: KeyAlgorithm) -> Result<Self, Error> {
+        let stored = match algorithm {
+            KeyAlgorithm::Kem(row) => row.kem.generate(&mut SystemRandom),
+            KeyAlgorithm::Signature(row) => row.signer.generate(&mut SystemRandom),
+        };
+        Self::new(algorithm, &stored.map_err(|cause| ErrorKind::Crypto { algorithm, cause })?)
+    }
+
+    /// Reads the one private key of a file: PKCS#8, SEC1 or PKCS#1, in PEM or DER.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::load_with(path, LoadOptions::default())
+    }
+
+    /// As [`PrivateKey::load`], with another table or other limits.
+    pub fn load_with<'a>(
+        path: impl AsRef<Path>,
+        options: impl Into<LoadOptions<'a>>,
+    ) -> Result<Self, Error> {
+        let options = options.into();
+        input::load(path.as_ref(), options, |bytes| Self::from_bytes_with(bytes, options))
+    }
+
+    /// As [`PrivateKey::load`], from a file's content.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+        Self::from_bytes_with(bytes, LoadOptions::default())
+    }
+
+    /// As [`PrivateKey::from_bytes`], with another table or other limits.
+    pub fn from_bytes_with<'a>(
+        bytes: &[u8],
+        options: impl Into<LoadOptions<'a>>,
+    ) -> Result<Self, Error> {
+        let options = options.into();
+        Self::from_contents(&Contents::parse(bytes, options)?, options, "a private key")
+    }
+
+    /// The key's row in the table.
+    pub fn algorithm(&self) -> KeyAlgorithm {
+        self.0.public.algorithm()
+    }
+
+    /// The public half, under the row's own OID.
+    pub fn public_key(&self) -> PublicKey {
+        self.0.public.clone()
+    }
+
+    /// The key, if it is a KEM's.
+    pub fn decapsulation_key(&self) -> Option<&dyn DecapsulationKey> {
+        match &self.0.key {
+            Key::Kem(key) => Some(key.as_ref()),
+            Key::Signing(_) => None,
+        }
+    }
+
+    /// The key, if it signs.
+    pub fn signing_key(&self) -> Option<&dyn SigningKey> {
+        match &self.0.key {
+            Key::Kem(_) => None,
+            Key::Signing(key) => Some(key.as_ref()),
+        }
+    }
+
+    /// The key as a PKCS#8 `PRIVATE KEY` block, holding the seed where that is known.
+    pub fn to_pem(&self) -> SecretBytes {
+        let stored = match &self.0.key {
+            Key::Kem(key) => key.private_key(),
+            Key::Signing(key) => key.private_key(),
+        };
+        let (identifier, _) = split_spki(self.0.public.spki()).unwrap_or_default();
+        let version = asn1::encode(asn1::INTEGER, &[&[0]]);
+        let key = SecretBytes::from(asn1::encode(asn1::OCTET_STRING, &[&stored]));
+        let der = asn1::sequence(&[&version, &asn1::sequence(&[identifier]), &key]);
+        pem::encode("PRIVATE KEY", &SecretBytes::from(der)).into()
+    }
+
+    pub(crate) fn from_contents(
+        contents: &Contents,
+        options: LoadOptions<'_>,
+        expected: &'static str,
+    ) -> Result<Self, Error> {
+        let mut keys = contents.0.iter().filter_map(|item| match item {
+            Item::PrivateKey(format, der) => Some(Self::decode(*format, der, options.algorithms)),
+            Item::EncryptedKey => Some(Err(ErrorKind::Encrypted.into())),
+            _ => None,
+        });
+        let key = keys.next().ok_or_else(|| contents.lacks(expected))??;
+        for other in keys {
+            if other?.0.public != key.0.public {
+                let found = "several".into();
+                return Err(ErrorKind::WrongContent { expected: "one private key", found }.into());
+            }
+        }
+        Ok(key)
+    }
+
+    pub(crate) fn decode(format: KeyFormat, der: &[u8], table: &Algorithms) -> Result<Self, Error> {
+        let (identifier, stored, public) = match format {
+            KeyFormat::Pkcs8 => {
+                let fields = Pkcs8::parse(der).ok_or(ErrorKind::Malformed("PKCS#8 private key"))?;
+                (Identifier::parse(fields.identifier)?, fields.private_key, fields.public_key)
+            }
+            KeyFormat::Sec1 => {
+                let parameters = sec1_curve(der).ok_or_else(|| ErrorKind::WrongContent {
+                    expected: "a private key that names its curve",
+                    found: "a SEC1 key that does not".into(),
+                })?;
+                (Identifier { oid: EC_PUBLIC_KEY.into(), parameters }, der, None)
+            }
+            KeyFormat::Pkcs1 => {
+                (Identifier { oid: RSA_ENCRYPTION.into(), parameters: &[5, 0] }, der, None)
+            }
+        };
+        let (algorithm, form) = identifier.key_algorithm(table.key_algorithms())?;
+        let refused = |cause| ErrorKind::Crypto { algorithm, cause };
+        let key = match form {
+            Some(form) => Self::new(algorithm, &(form.import)(stored).map_err(refused)?)?,
+            None => Self::new(algorithm, stored)?,
+        };
+        if public.is_some_and(|public| public != key.0.public.key()) {
+            let cause = CryptoError::InvalidPrivateKey("the public key beside it is another key's");
+            return Err(refused(cause).into());
+        }
+        Ok(key)
+    }
+
+    fn new(algorithm: KeyAlgorithm, stored: &[u8]) -> Result<Self, Error> {
+        let key = match algorithm {
+            KeyAlgorithm::Kem(row) => row.kem.load_private(stored).map(Key::Kem),
+            KeyAlgorithm::Signature(row) => row.signer.load_private(stored).map(Key::Signing),
+        };
+        let key = key.map_err(|cause| ErrorKind::Crypto { algorithm, cause })?;
+        let public = match &key {
+            Key::Kem(key) => key.public_key(),
+            Key::Signing(key) => key.public_key(),
+        };
+        let public = PublicKey::new(algorithm, public)?;
+        Ok(Self(Arc::new(Inner { key, public })))
+    }
+}
+
+impl fmt::Debug for PrivateKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "PrivateKey({})", self.algorithm())
+    }
+}
+
+/// RFC 5958's OneAsymmetricKey, of either version.
+struct Pkcs8<'a> {
+    identifier: &'a [u8],
+    private_key: &'a [u8],
+    public_key: Option<&'a [u8]>,
+}
+
+impl<'a> Pkcs8<'a> {
+    fn parse(der: &'a [u8]) -> Option<Self> {
+        let mut reader = Reader::new(asn1::only(asn1::SEQUENCE, der)?);
+        let [0 | 1] = reader.content(asn1::INTEGER)? else { return None };
+        let identifier = reader.content(asn1::SEQUENCE)?;
+        let private_key = reader.content(asn1::OCTET_STRING)?;
+        let _attributes = reader.element(asn1::constructed(0));
+        let public_key = match reader.content(asn1::primitive(1)) {
+            Some(bits) => Some(bits.strip_prefix(&[0])?),
+            None => None,
+        };
+        reader.end().map(|()| Self { identifier, private_key, public_key })
+    }
+}
+
+fn sec1_curve(der: &[u8]) -> Option<&[u8]> {
+    let mut fields = Reader::new(asn1::only(asn1::SEQUENCE, der)?);
+    fields.find(|field| field.tag == asn1::constructed(0)).map(|field| field.content)
+}

@@ -1,0 +1,64 @@
+//! Text for people, made from what files and peers supply.
+
+use crate::asn1::{self, Reader};
+
+/// Escapes whatever could forge a line, move the cursor or turn the text round.
+pub(crate) fn printable(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            '"' | '\'' => out.push(character),
+            _ => out.extend(character.escape_debug()),
+        }
+    }
+    out
+}
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// An algorithm's name behind "a" or "an". Capitals in a row are spoken one by one.
+pub(crate) fn with_article(name: &str) -> String {
+    let vowel_sound = match name.as_bytes() {
+        [b'A' | b'E' | b'I' | b'O', ..] => true,
+        [b'F' | b'H' | b'L' | b'M' | b'N' | b'R' | b'S' | b'X', next, ..] => {
+            !next.is_ascii_lowercase()
+        }
+        _ => false,
+    };
+    format!("{} {name}", if vowel_sound { "an" } else { "a" })
+}
+
+/// The content of a Name, as `O=Example, CN=db.example.com`, in the certificate's order.
+pub(crate) fn distinguished_name(content: &[u8]) -> String {
+    let attributes = Reader::new(content).flat_map(|set| Reader::new(set.content));
+    let parts = attributes.map(|pair| attribute(pair.content).unwrap_or_else(|| "?".into()));
+    parts.collect::<Vec<_>>().join(", ")
+}
+
+fn attribute(pair: &[u8]) -> Option<String> {
+    let mut reader = Reader::new(pair);
+    let oid = asn1::dotted(reader.content(asn1::OID)?)?;
+    let label = match oid.as_str() {
+        "2.5.4.3" => "CN",
+        "2.5.4.5" => "serialNumber",
+        "2.5.4.6" => "C",
+        "2.5.4.7" => "L",
+        "2.5.4.8" => "ST",
+        "2.5.4.10" => "O",
+        "2.5.4.11" => "OU",
+        "0.9.2342.19200300.100.1.25" => "DC",
+        "1.2.840.113549.1.9.1" => "emailAddress",
+        other => other,
+    };
+    let value = reader.next()?;
+    let value = if value.tag == asn1::BMP_STRING {
+        let units = value.content.as_chunks().0.iter().map(|&unit| u16::from_be_bytes(unit));
+        String::from_utf16_lossy(&units.collect::<Vec<_>>())
+    } else {
+        String::from_utf8_lossy(value.content).into_owned()
+    };
+    // A bare comma would let one value pass for two attributes.
+    Some(format!("{label}={}", printable(&value).replace(',', "\\,")))
+}

@@ -1,0 +1,85 @@
+//! The table's signature schemes, in the shape that webpki takes.
+
+use std::sync::{Mutex, PoisonError};
+
+use kemtls_traits::{Algorithms, SignatureScheme};
+use rustls_pki_types::{AlgorithmIdentifier, InvalidSignature, SignatureVerificationAlgorithm};
+
+use crate::algorithm;
+
+type Dynamic = &'static dyn SignatureVerificationAlgorithm;
+
+/// Every scheme of a table.
+pub(super) struct Schemes {
+    pub(super) all: Vec<Dynamic>,
+    pub(super) post_quantum: Vec<Dynamic>,
+}
+
+impl Schemes {
+    pub(super) fn new(table: &Algorithms) -> Self {
+        let mut schemes = Self { all: Vec::new(), post_quantum: Vec::new() };
+        for row in table.signatures.iter() {
+            for scheme in row.schemes {
+                // No certificate can name a row whose OID is invalid.
+                let (Ok(key), Ok(signature)) = (
+                    algorithm::encode((row.oid, row.parameters)),
+                    algorithm::encode((scheme.oid, scheme.parameters)),
+                ) else {
+                    continue;
+                };
+                let adapter = Adapter::shared(scheme, key, signature);
+                schemes.all.push(adapter);
+                schemes.post_quantum.extend(row.info.is_post_quantum().then_some(adapter));
+            }
+        }
+        schemes
+    }
+
+    /// Whether signatures by a key with this AlgorithmIdentifier are post-quantum.
+    pub(super) fn is_post_quantum(&self, key_algorithm: &[u8]) -> bool {
+        self.post_quantum.iter().any(|scheme| *scheme.public_key_alg_id() == *key_algorithm)
+    }
+}
+
+#[derive(Debug)]
+struct Adapter {
+    scheme: &'static SignatureScheme,
+    key: &'static [u8],
+    signature: &'static [u8],
+}
+
+impl Adapter {
+    /// webpki wants identifiers that live for ever. Each scheme's are leaked once, however many
+    /// trust stores a reloading server goes through.
+    fn shared(scheme: &'static SignatureScheme, key: Vec<u8>, signature: Vec<u8>) -> Dynamic {
+        static MADE: Mutex<Vec<&'static Adapter>> = Mutex::new(Vec::new());
+        let mut made = MADE.lock().unwrap_or_else(PoisonError::into_inner);
+        let same = |one: &&&Adapter| std::ptr::eq(one.scheme, scheme) && one.key == key;
+        if let Some(&adapter) = made.iter().find(same) {
+            return adapter;
+        }
+        let adapter = Adapter { scheme, key: key.leak(), signature: signature.leak() };
+        let adapter = &*Box::leak(Box::new(adapter));
+        made.push(adapter);
+        adapter
+    }
+}
+
+impl SignatureVerificationAlgorithm for Adapter {
+    fn verify_signature(
+        &self,
+        public_key: &[u8],
+        message: &[u8],
+        signature: &[u8],
+    ) -> Result<(), InvalidSignature> {
+        self.scheme.verifier.verify(public_key, message, signature).map_err(|_| InvalidSignature)
+    }
+
+    fn public_key_alg_id(&self) -> AlgorithmIdentifier {
+        AlgorithmIdentifier::from_slice(self.key)
+    }
+
+    fn signature_alg_id(&self) -> AlgorithmIdentifier {
+        AlgorithmIdentifier::from_slice(self.signature)
+    }
+}

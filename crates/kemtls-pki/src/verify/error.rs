@@ -1,0 +1,184 @@
+use std::time::SystemTime;
+
+use kemtls_traits::KeyAlgorithm;
+
+use crate::{ServerName, format_time};
+
+/// Why a chain was refused. A `certificate` field holds the subject of the one at fault. All text
+/// from the chain is escaped and of bounded length.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum VerifyError {
+    /// The chain is empty.
+    #[error("there is no certificate")]
+    NoCertificate,
+    /// The chain is over [`TrustStore::with_max_chain`](crate::TrustStore::with_max_chain).
+    #[error("the chain has {length} certificates, and the limit is {limit} (set by max-chain)")]
+    #[non_exhaustive]
+    ChainTooLong {
+        /// How many certificates it has.
+        length: usize,
+        /// How many it may have.
+        limit: usize,
+    },
+    /// The leaf is larger than validation can read.
+    #[error("the certificate has {size} bytes, and at most {limit} can be validated")]
+    #[non_exhaustive]
+    TooLarge {
+        /// Its size in bytes.
+        size: usize,
+        /// The limit in bytes.
+        limit: usize,
+    },
+    /// The search for a path reached the fixed bound given.
+    #[error("the chain is too complex: validation stops at {0}")]
+    TooComplex(&'static str),
+    /// A certificate cannot be read, for the reason given.
+    #[error("a certificate is malformed: {0}")]
+    Malformed(String),
+    /// The table has no row for the leaf's key, or for a signature.
+    #[error("a certificate uses the unsupported algorithm {0}")]
+    UnsupportedAlgorithm(String),
+    /// The leaf's key has the wrong length for its algorithm.
+    #[error("the certificate's {0} key is not valid")]
+    InvalidKey(KeyAlgorithm),
+    /// The chain leads to no trusted root.
+    #[error(
+        "the issuer \"{issuer}\" is unknown: it is not a trusted root, and the chain leads from \
+         it to none"
+    )]
+    #[non_exhaustive]
+    UnknownIssuer {
+        /// The issuer at which the chain ends.
+        issuer: String,
+    },
+    /// The path holds a public CA that is known to be unsafe.
+    #[error("the chain holds a CA key that is publicly distrusted")]
+    Distrusted,
+    /// A certificate was not signed by the issuer that it names.
+    #[error(
+        "a certificate's signature does not verify: it was altered, or comes from another CA of \
+         the same name"
+    )]
+    BadSignature,
+    /// A certificate's validity has ended.
+    #[error("the certificate \"{certificate}\" expired at {}", format_time(*not_after))]
+    #[non_exhaustive]
+    Expired {
+        /// Which one.
+        certificate: String,
+        /// When.
+        not_after: SystemTime,
+    },
+    /// A certificate's validity has not begun.
+    #[error(
+        "the certificate \"{certificate}\" is not valid before {}; check the clock",
+        format_time(*not_before)
+    )]
+    #[non_exhaustive]
+    NotYetValid {
+        /// Which one.
+        certificate: String,
+        /// When it begins.
+        not_before: SystemTime,
+    },
+    /// The leaf is for other names.
+    #[error("the certificate is not valid for {asked}: it holds {}", listing(held))]
+    #[non_exhaustive]
+    WrongName {
+        /// The name that was asked for.
+        asked: ServerName,
+        /// The leaf's names.
+        held: Vec<String>,
+    },
+    /// A certificate's extended key usage leaves out the purpose.
+    #[error("the certificate \"{certificate}\" is not for {purpose} use (extended key usage)")]
+    #[non_exhaustive]
+    WrongPurpose {
+        /// Which one.
+        certificate: String,
+        /// What was asked for.
+        purpose: &'static str,
+    },
+    /// A certificate's key usage leaves out what its key is used for.
+    #[error("the key usage of the certificate \"{certificate}\" lacks {needed}")]
+    #[non_exhaustive]
+    WrongKeyUsage {
+        /// Which one.
+        certificate: String,
+        /// The missing bit, by RFC 5280's name.
+        needed: &'static str,
+    },
+    /// An issuer, trusted or not, is no CA.
+    #[error("the certificate \"{certificate}\" issued another, but is not a CA")]
+    #[non_exhaustive]
+    NotACa {
+        /// Which one.
+        certificate: String,
+    },
+    /// A CA's certificate stands where the leaf should.
+    #[error("the certificate \"{certificate}\" is a CA's, not a server's or a client's")]
+    #[non_exhaustive]
+    LeafIsCa {
+        /// Which one.
+        certificate: String,
+    },
+    /// More CAs stand below one than it allows.
+    #[error("the chain has more CAs than a path length constraint allows")]
+    PathTooLong,
+    /// A CA on the path may not certify one of the names below it.
+    #[error("a CA's name constraints forbid this chain, whose leaf holds {}", listing(held))]
+    #[non_exhaustive]
+    NameConstraints {
+        /// The leaf's names.
+        held: Vec<String>,
+    },
+    /// A certificate may be used only by those who understand an extension that we do not.
+    #[error("the certificate \"{certificate}\" has the unknown critical extension {oid}")]
+    #[non_exhaustive]
+    UnknownCriticalExtension {
+        /// Which one.
+        certificate: String,
+        /// The extension.
+        oid: String,
+    },
+}
+
+impl VerifyError {
+    /// The TLS alert to send (RFC 8446, section 6.2).
+    pub fn alert(&self) -> u8 {
+        const BAD_CERTIFICATE: u8 = 42;
+        const UNSUPPORTED_CERTIFICATE: u8 = 43;
+        const CERTIFICATE_EXPIRED: u8 = 45;
+        const ILLEGAL_PARAMETER: u8 = 47;
+        const UNKNOWN_CA: u8 = 48;
+        match self {
+            Self::NoCertificate
+            | Self::ChainTooLong { .. }
+            | Self::TooComplex(_)
+            | Self::Malformed(_)
+            | Self::BadSignature
+            | Self::WrongName { .. }
+            | Self::NotACa { .. }
+            | Self::LeafIsCa { .. }
+            | Self::PathTooLong
+            | Self::NameConstraints { .. } => BAD_CERTIFICATE,
+            Self::TooLarge { .. }
+            | Self::UnsupportedAlgorithm(_)
+            | Self::WrongPurpose { .. }
+            | Self::WrongKeyUsage { .. }
+            | Self::UnknownCriticalExtension { .. } => UNSUPPORTED_CERTIFICATE,
+            Self::Expired { .. } | Self::NotYetValid { .. } => CERTIFICATE_EXPIRED,
+            Self::InvalidKey(_) => ILLEGAL_PARAMETER,
+            Self::UnknownIssuer { .. } | Self::Distrusted => UNKNOWN_CA,
+        }
+    }
+}
+
+fn listing(names: &[String]) -> String {
+    match names.split_at_checked(8) {
+        _ if names.is_empty() => "no DNS name or IP address (a common name does not count)".into(),
+        Some((shown, more @ [_, ..])) => format!("{} and {} more", shown.join(", "), more.len()),
+        _ => names.join(", "),
+    }
+}

@@ -1,0 +1,206 @@
+//! Trusted roots, and what a chain that leads to one of them proves.
+
+mod adapter;
+mod error;
+mod path;
+mod rules;
+
+use std::{
+    fmt,
+    path::Path,
+    sync::{Arc, OnceLock},
+    time::SystemTime,
+};
+
+use kemtls_traits::Algorithms;
+use rustls_pki_types::TrustAnchor;
+
+use self::adapter::Schemes;
+pub use self::error::VerifyError;
+use crate::{
+    Error, ErrorKind, LoadOptions, PublicKey, ServerName, asn1,
+    certificate::Certificate,
+    chain::distinct_certificates,
+    input::{self, Contents},
+    name, text, time,
+};
+
+/// What a chain is to be good for.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Purpose<'a> {
+    /// The server of this name.
+    Server(&'a ServerName),
+    /// A client, whatever its names.
+    Client,
+    /// A server of any name, or a client. This is for checking files: a connection that used it
+    /// would take any certified peer for the one that it wants.
+    Any,
+}
+
+/// The certificates that are trusted to issue others, with the table that checks signatures.
+#[derive(Clone)]
+pub struct TrustStore {
+    roots: Arc<Roots>,
+    max_chain: usize,
+}
+
+struct Roots {
+    /// webpki's view, which lacks a root's validity and most of its limits.
+    anchors: Vec<TrustAnchor<'static>>,
+    /// The same roots in the same order, whole.
+    certificates: Vec<Box<[u8]>>,
+    schemes: Schemes,
+    algorithms: Algorithms,
+}
+
+impl TrustStore {
+    /// Trusts every certificate in a file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::load_with(path, LoadOptions::default())
+    }
+
+    /// As [`TrustStore::load`], with another table or other limits.
+    pub fn load_with<'a>(
+        path: impl AsRef<Path>,
+        options: impl Into<LoadOptions<'a>>,
+    ) -> Result<Self, Error> {
+        let options = options.into();
+        input::load(path.as_ref(), options, |bytes| Self::from_bytes_with(bytes, options))
+    }
+
+    /// As [`TrustStore::load`], from a file's content.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+        Self::from_bytes_with(bytes, LoadOptions::default())
+    }
+
+    /// As [`TrustStore::from_bytes`], with another table or other limits.
+    pub fn from_bytes_with<'a>(
+        bytes: &[u8],
+        options: impl Into<LoadOptions<'a>>,
+    ) -> Result<Self, Error> {
+        let options = options.into();
+        Ok(Self::new(&distinct_certificates(&Contents::parse(bytes, options)?)?, options))
+    }
+
+    /// Trusts the operating system's roots, or those that `SSL_CERT_FILE` and `SSL_CERT_DIR` name.
+    pub fn system() -> Result<Self, Error> {
+        Self::system_with(LoadOptions::default())
+    }
+
+    /// As [`TrustStore::system`], with another table or another chain limit.
+    pub fn system_with<'a>(options: impl Into<LoadOptions<'a>>) -> Result<Self, Error> {
+        let found = rustls_native_certs::load_native_certs();
+        // One odd root in the system's store must not take the others with it.
+        let roots: Vec<_> = found.certs.iter().flat_map(|der| Certificate::parse(der)).collect();
+        if roots.is_empty() {
+            let why = found.errors.first().map_or("its store is empty".into(), |e| e.to_string());
+            return Err(ErrorKind::NoSystemRoots(why).into());
+        }
+        Ok(Self::new(&roots, options.into()))
+    }
+
+    /// Sets how many certificates a chain may have.
+    pub fn with_max_chain(mut self, certificates: usize) -> Self {
+        self.max_chain = certificates;
+        self
+    }
+
+    /// The DER of each trusted certificate.
+    pub fn certificates(&self) -> impl ExactSizeIterator<Item = &[u8]> + Clone {
+        self.roots.certificates.iter().map(|der| &**der)
+    }
+
+    /// Validates a chain of DER certificates: the leaf, then the others in any order.
+    pub fn verify(
+        &self,
+        chain: &[&[u8]],
+        purpose: Purpose<'_>,
+        now: SystemTime,
+    ) -> Result<Verified, VerifyError> {
+        if chain.len() > self.max_chain {
+            return Err(VerifyError::ChainTooLong { length: chain.len(), limit: self.max_chain });
+        }
+        path::verify(&self.roots, chain, purpose, time::seconds(now))
+    }
+
+    pub(crate) fn new(roots: &[Certificate<'_>], options: LoadOptions<'_>) -> Self {
+        let anchors = roots.iter().map(|root| {
+            let spki = asn1::only(asn1::SEQUENCE, root.spki).unwrap_or_default();
+            TrustAnchor {
+                subject: root.subject.to_vec().into(),
+                subject_public_key_info: spki.to_vec().into(),
+                name_constraints: root.extensions.name_constraints.map(|der| der.to_vec().into()),
+            }
+        });
+        let roots = Roots {
+            anchors: anchors.collect(),
+            certificates: roots.iter().map(|root| root.der.into()).collect(),
+            schemes: Schemes::new(options.algorithms),
+            algorithms: options.algorithms.clone(),
+        };
+        Self { roots: Arc::new(roots), max_chain: options.max_chain }
+    }
+}
+
+impl fmt::Debug for TrustStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TrustStore")
+            .field("roots", &self.roots.anchors.len())
+            .field("max_chain", &self.max_chain)
+            .finish_non_exhaustive()
+    }
+}
+
+/// What a valid chain says about the holder of its key.
+#[derive(Clone)]
+pub struct Verified(Arc<Leaf>);
+
+/// Most connections never ask for the names, so they stay DER until one does.
+struct Leaf {
+    public_key: PublicKey,
+    subject: Box<[u8]>,
+    alt_names: Box<[u8]>,
+    names: OnceLock<Vec<String>>,
+    is_post_quantum: bool,
+    not_after: u64,
+}
+
+impl Verified {
+    /// The leaf's key.
+    pub fn public_key(&self) -> &PublicKey {
+        &self.0.public_key
+    }
+
+    /// The leaf's DNS names and IP addresses, in canonical form.
+    pub fn names(&self) -> &[String] {
+        self.0.names.get_or_init(|| name::list(&self.0.alt_names))
+    }
+
+    /// The leaf's subject, safe to print. Name constraints do not cover it, so base access on
+    /// [`Verified::names`].
+    pub fn subject(&self) -> String {
+        text::distinguished_name(&self.0.subject)
+    }
+
+    /// Whether the leaf's key, and every signature from it up to the root, resists a quantum
+    /// computer.
+    pub fn is_post_quantum(&self) -> bool {
+        self.0.is_post_quantum
+    }
+
+    /// When the first certificate of the path expires, the root included.
+    pub fn not_after(&self) -> SystemTime {
+        time::system_time(self.0.not_after)
+    }
+}
+
+impl fmt::Debug for Verified {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Verified")
+            .field("public_key", self.public_key())
+            .field("names", &self.names())
+            .field("is_post_quantum", &self.is_post_quantum())
+            .finish_non_exhaustive()
+    }
+}

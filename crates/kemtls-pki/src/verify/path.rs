@@ -1,0 +1,208 @@
+//! Path validation (RFC 5280, section 6).
+//!
+//! webpki builds the path and checks signatures, names, name constraints, and the validity, basic
+//! constraints, extended key usage and critical extensions of all but the root. What it leaves out
+//! is checked here: key usage throughout, and everything that a root says about itself.
+
+use std::{
+    cell::{Cell, OnceCell},
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use rustls_pki_types::{CertificateDer, SignatureVerificationAlgorithm, UnixTime};
+use webpki::{EndEntityCert, VerifiedPath};
+
+use super::{
+    Leaf, Purpose, Roots, Verified, VerifyError,
+    rules::{self, Role},
+};
+use crate::{
+    PublicKey,
+    certificate::{Certificate, KeyUsage},
+    name,
+};
+
+/// webpki reads no element that is longer.
+const MAX_CERTIFICATE_LEN: usize = 0xffff;
+
+/// What the certificates above a leaf add to it.
+#[derive(Clone, Copy)]
+struct Issuers {
+    are_post_quantum: bool,
+    not_after: u64,
+}
+
+struct Validation<'a> {
+    roots: &'a Roots,
+    chain: &'a [&'a [u8]],
+    leaf: &'a Certificate<'a>,
+    end_entity: &'a EndEntityCert<'a>,
+    intermediates: &'a [CertificateDer<'a>],
+    now: u64,
+}
+
+pub(super) fn verify(
+    roots: &Roots,
+    chain: &[&[u8]],
+    purpose: Purpose<'_>,
+    now: u64,
+) -> Result<Verified, VerifyError> {
+    let (&leaf_der, others) = chain.split_first().ok_or(VerifyError::NoCertificate)?;
+    let leaf = Certificate::parse(leaf_der).map_err(rules::unreadable)?;
+    let public_key = PublicKey::from_spki(leaf.spki, roots.algorithms.key_algorithms())
+        .map_err(rules::unreadable)?;
+    if leaf_der.len() > MAX_CERTIFICATE_LEN {
+        return Err(VerifyError::TooLarge { size: leaf_der.len(), limit: MAX_CERTIFICATE_LEN });
+    }
+    let leaf_der = CertificateDer::from(leaf_der);
+    let end_entity = EndEntityCert::try_from(&leaf_der)
+        .map_err(|cause| rules::explain(cause, chain, Role::Server, now))?;
+    let intermediates: Vec<_> = others.iter().map(|&der| CertificateDer::from(der)).collect();
+    let validation = Validation {
+        roots,
+        chain,
+        leaf: &leaf,
+        end_entity: &end_entity,
+        intermediates: &intermediates,
+        now,
+    };
+
+    let issuers = match purpose {
+        Purpose::Server(_) => validation.best_path(Role::Server),
+        Purpose::Client => validation.best_path(Role::Client),
+        Purpose::Any => validation.path_for_either_role(),
+    }?;
+    rules::check_key_usage(&leaf, KeyUsage::of_leaf(public_key.algorithm()))?;
+    let alt_names = leaf.extensions.alt_names.unwrap_or_default();
+    if let Purpose::Server(asked) = purpose {
+        end_entity.verify_is_valid_for_subject_name(asked.for_webpki()).map_err(|_| {
+            VerifyError::WrongName { asked: asked.clone(), held: name::list(alt_names) }
+        })?;
+    }
+    Ok(Verified(Arc::new(Leaf {
+        is_post_quantum: issuers.are_post_quantum
+            && public_key.algorithm().info().is_post_quantum(),
+        not_after: issuers.not_after.min(leaf.not_after),
+        public_key,
+        subject: leaf.subject.into(),
+        alt_names: alt_names.into(),
+        names: OnceLock::new(),
+    })))
+}
+
+impl Validation<'_> {
+    fn path_for_either_role(&self) -> Result<Issuers, VerifyError> {
+        use VerifyError::WrongPurpose;
+        self.best_path(Role::Server).or_else(|as_server| {
+            self.best_path(Role::Client).map_err(|as_client| match (as_server, as_client) {
+                (WrongPurpose { certificate, .. }, WrongPurpose { .. }) => {
+                    WrongPurpose { certificate, purpose: "server or client" }
+                }
+                (WrongPurpose { .. }, other) | (other, _) => other,
+            })
+        })
+    }
+
+    fn best_path(&self, role: Role) -> Result<Issuers, VerifyError> {
+        let leaf = self.leaf;
+        if leaf.looks_self_signed()
+            && self.roots.certificates.iter().any(|root| **root == *leaf.der)
+        {
+            return self.trusted_leaf(role);
+        }
+        let schemes = &self.roots.schemes;
+        let first = self.path(role, &schemes.all)?;
+        // A CA in migration is certified by a classical root and by a post-quantum one, and webpki
+        // stops at the first path. Looking again costs no signature unless there is a better one.
+        let is_post_quantum = |scheme: &&dyn SignatureVerificationAlgorithm| {
+            *scheme.signature_alg_id() == *leaf.signature_algorithm
+        };
+        if !first.are_post_quantum && schemes.post_quantum.iter().any(is_post_quantum) {
+            return Ok(self.path(role, &schemes.post_quantum).unwrap_or(first));
+        }
+        Ok(first)
+    }
+
+    /// A self-signed leaf that is itself in the store vouches for nothing but itself, so it does
+    /// not matter whether it calls itself a CA.
+    fn trusted_leaf(&self, role: Role) -> Result<Issuers, VerifyError> {
+        rules::check_trusted(self.leaf, role, self.now)?;
+        match self.leaf.is_signed_by(self.leaf, &self.roots.algorithms) {
+            Ok(true) => Ok(Issuers { are_post_quantum: true, not_after: u64::MAX }),
+            Ok(false) => Err(VerifyError::BadSignature),
+            Err(cause) => Err(rules::unreadable(cause)),
+        }
+    }
+
+    fn path(
+        &self,
+        role: Role,
+        schemes: &[&dyn SignatureVerificationAlgorithm],
+    ) -> Result<Issuers, VerifyError> {
+        // Our rules run inside the search, so that a path that breaks one gives way to the next.
+        let (accepted, refused) = (Cell::new(None), OnceCell::new());
+        let check = |path: &VerifiedPath<'_>| match self.check_issuers(path, role) {
+            Ok(issuers) => {
+                accepted.set(Some(issuers));
+                Ok(())
+            }
+            Err(reason) => {
+                refused.get_or_init(|| reason);
+                Err(webpki::Error::UnknownIssuer)
+            }
+        };
+        let usage = match role {
+            Role::Server => webpki::KeyUsage::server_auth(),
+            Role::Client => webpki::KeyUsage::client_auth(),
+        };
+        let outcome = self.end_entity.verify_for_usage(
+            schemes,
+            &self.roots.anchors,
+            self.intermediates,
+            UnixTime::since_unix_epoch(Duration::from_secs(self.now)),
+            usage,
+            None,
+            Some(&check),
+        );
+        let outcome = outcome.and_then(|_| accepted.get().ok_or(webpki::Error::UnknownIssuer));
+        // A path that we refused had passed all of webpki's checks, so it came nearest.
+        outcome.map_err(|cause| {
+            refused
+                .into_inner()
+                .unwrap_or_else(|| rules::explain(cause, self.chain, role, self.now))
+        })
+    }
+
+    fn check_issuers(&self, path: &VerifiedPath<'_>, role: Role) -> Result<Issuers, VerifyError> {
+        let mut issuers = Issuers { are_post_quantum: true, not_after: u64::MAX };
+        let mut add = |issuer: &Certificate<'_>| {
+            issuers.are_post_quantum &= self.roots.schemes.is_post_quantum(issuer.key_algorithm);
+            issuers.not_after = issuers.not_after.min(issuer.not_after);
+            rules::check_key_usage(issuer, KeyUsage::KEY_CERT_SIGN)
+        };
+        let mut depth = 0;
+        for intermediate in path.intermediate_certificates() {
+            let der = intermediate.der();
+            let intermediate = Certificate::parse(&der).map_err(rules::unreadable)?;
+            add(&intermediate)?;
+            // Section 6.1.4 (l): a CA's certificate for its own new key does not count.
+            depth += usize::from(intermediate.issuer != intermediate.subject);
+        }
+
+        // By address, because a renewed root has the name and the key of the one before it.
+        let mut roots = self.roots.anchors.iter().zip(&self.roots.certificates);
+        let root = roots.find(|(anchor, _)| std::ptr::eq(*anchor, path.anchor()));
+        let root = Certificate::parse(root.map_or(&[], |(_, der)| der));
+        let root = root.map_err(rules::unreadable)?;
+        if !root.is_ca() {
+            return Err(VerifyError::NotACa { certificate: rules::describe(&root) });
+        }
+        rules::check_trusted(&root, role, self.now)?;
+        if matches!(root.extensions.basic_constraints, Some((_, Some(most))) if depth > most) {
+            return Err(VerifyError::PathTooLong);
+        }
+        add(&root)?;
+        Ok(issuers)
+    }
+}

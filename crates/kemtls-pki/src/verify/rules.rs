@@ -1,0 +1,169 @@
+//! The rules that concern one certificate. They decide for roots; for the others webpki decides,
+//! and they find the certificate to blame.
+
+use super::VerifyError;
+use crate::{
+    Error, ErrorKind,
+    algorithm::Identifier,
+    asn1,
+    certificate::{Certificate, KeyUsage, oid},
+    name, text,
+    time::system_time,
+};
+
+#[derive(Clone, Copy)]
+pub(super) enum Role {
+    Server,
+    Client,
+}
+
+/// The limits that a certificate in the store sets on its own use.
+pub(super) fn check_trusted(
+    certificate: &Certificate<'_>,
+    role: Role,
+    now: u64,
+) -> Result<(), VerifyError> {
+    check_validity(certificate, now)?;
+    check_critical_extensions(certificate)?;
+    check_purpose(certificate, role)
+}
+
+pub(super) fn check_key_usage(
+    certificate: &Certificate<'_>,
+    usage: KeyUsage,
+) -> Result<(), VerifyError> {
+    if certificate.allows(usage) {
+        return Ok(());
+    }
+    Err(VerifyError::WrongKeyUsage { certificate: describe(certificate), needed: usage.name })
+}
+
+fn check_validity(certificate: &Certificate<'_>, now: u64) -> Result<(), VerifyError> {
+    if now > certificate.not_after {
+        let not_after = system_time(certificate.not_after);
+        return Err(VerifyError::Expired { certificate: describe(certificate), not_after });
+    }
+    if now < certificate.not_before {
+        let not_before = system_time(certificate.not_before);
+        return Err(VerifyError::NotYetValid { certificate: describe(certificate), not_before });
+    }
+    Ok(())
+}
+
+fn check_critical_extensions(certificate: &Certificate<'_>) -> Result<(), VerifyError> {
+    let Some(oid) = certificate.extensions.unknown_critical else { return Ok(()) };
+    let oid = asn1::dotted(oid).unwrap_or_else(|| "with an invalid OID".into());
+    Err(VerifyError::UnknownCriticalExtension { certificate: describe(certificate), oid })
+}
+
+fn check_purpose(certificate: &Certificate<'_>, role: Role) -> Result<(), VerifyError> {
+    let (oid, purpose) = match role {
+        Role::Server => (oid::SERVER_AUTH, "server"),
+        Role::Client => (oid::CLIENT_AUTH, "client"),
+    };
+    if certificate.allows_purpose(oid) {
+        return Ok(());
+    }
+    Err(VerifyError::WrongPurpose { certificate: describe(certificate), purpose })
+}
+
+/// Turns webpki's verdict, which names no certificate, into one that does.
+pub(super) fn explain(cause: webpki::Error, chain: &[&[u8]], role: Role, now: u64) -> VerifyError {
+    use webpki::Error::*;
+
+    let chain: Vec<_> = chain.iter().flat_map(|der| Certificate::parse(der)).collect();
+    let path = apparent_path(&chain);
+    let blame = |rule: &dyn Fn(&Certificate<'_>) -> Result<(), VerifyError>| {
+        path.iter().copied().chain(&chain).find_map(|certificate| rule(certificate).err())
+    };
+    let unsupported = |identifier| {
+        Some(VerifyError::UnsupportedAlgorithm(Identifier::parse(identifier).ok()?.to_string()))
+    };
+    let malformed = |what: &str| Some(VerifyError::Malformed(what.into()));
+    let explained = match &cause {
+        CertExpired { .. } | CertNotValidYet { .. } | InvalidCertValidity => {
+            blame(&|certificate| check_validity(certificate, now))
+        }
+        RequiredEkuNotFoundContext(_) | EmptyEkuExtension => {
+            blame(&|certificate| check_purpose(certificate, role))
+        }
+        UnsupportedCriticalExtension => blame(&check_critical_extensions),
+        UnknownIssuer => path
+            .last()
+            .map(|top| VerifyError::UnknownIssuer { issuer: shorten(name_of(top.issuer)) }),
+        CaUsedAsEndEntity => {
+            path.first().map(|leaf| VerifyError::LeafIsCa { certificate: describe(leaf) })
+        }
+        EndEntityUsedAsCa => {
+            let mut issuers = path.iter().copied().skip(1).chain(chain.iter().skip(1));
+            let issuer = issuers.find(|issuer| !issuer.is_ca());
+            issuer.map(|issuer| VerifyError::NotACa { certificate: describe(issuer) })
+        }
+        // The second means that the issuer's key is not of the kind that made the signature.
+        InvalidSignatureForPublicKey | UnsupportedSignatureAlgorithmForPublicKeyContext(_) => {
+            Some(VerifyError::BadSignature)
+        }
+        UnsupportedSignatureAlgorithmContext(context) => {
+            unsupported(&context.signature_algorithm_id)
+        }
+        PathLenConstraintViolated => Some(VerifyError::PathTooLong),
+        NameConstraintViolation => {
+            let alt_names = path.first().and_then(|leaf| leaf.extensions.alt_names);
+            Some(VerifyError::NameConstraints { held: name::list(alt_names.unwrap_or_default()) })
+        }
+        CertDistrusted => Some(VerifyError::Distrusted),
+        MaximumPathDepthExceeded => Some(VerifyError::TooComplex("6 intermediates in a path")),
+        MaximumSignatureChecksExceeded => Some(VerifyError::TooComplex("100 signatures")),
+        MaximumPathBuildCallsExceeded => Some(VerifyError::TooComplex("200,000 search steps")),
+        MaximumNameConstraintComparisonsExceeded => {
+            Some(VerifyError::TooComplex("250,000 name comparisons"))
+        }
+        UnsupportedCertVersion => malformed("only X.509 version 3 is supported below a root"),
+        MalformedDnsIdentifier => malformed("it holds an invalid DNS name"),
+        MalformedNameConstraint | InvalidNetworkMaskConstraint => {
+            malformed("it holds an invalid name constraint")
+        }
+        _ => None,
+    };
+    explained
+        .unwrap_or_else(|| VerifyError::Malformed(format!("its encoding is not valid ({cause})")))
+}
+
+/// For a certificate or key that our own reader refuses.
+pub(super) fn unreadable(cause: Error) -> VerifyError {
+    match cause.kind() {
+        ErrorKind::UnsupportedAlgorithm(which) => VerifyError::UnsupportedAlgorithm(which.clone()),
+        ErrorKind::Crypto { algorithm, .. } => VerifyError::InvalidKey(*algorithm),
+        _ => VerifyError::Malformed("its DER encoding is not valid".into()),
+    }
+}
+
+/// What a message calls a certificate: its subject, or else its first name.
+pub(super) fn describe(certificate: &Certificate<'_>) -> String {
+    let names = name::list(certificate.extensions.alt_names.unwrap_or_default());
+    let first_name = names.into_iter().next().filter(|_| certificate.subject.is_empty());
+    shorten(first_name.unwrap_or_else(|| name_of(certificate.subject)))
+}
+
+fn name_of(name: &[u8]) -> String {
+    if name.is_empty() { "(no name)".into() } else { text::distinguished_name(name) }
+}
+
+/// A peer must not be able to fill a log through one error.
+fn shorten(text: String) -> String {
+    const MOST: usize = 200;
+    match text.chars().nth(MOST) {
+        Some(_) => text.chars().take(MOST).chain("...".chars()).collect(),
+        None => text,
+    }
+}
+
+/// The leaf and its issuers, going by names alone.
+fn apparent_path<'a, 'der>(chain: &'a [Certificate<'der>]) -> Vec<&'a Certificate<'der>> {
+    let mut unused: Vec<_> = chain.iter().skip(1).collect();
+    let issuer_of = |last: &&Certificate<'_>| {
+        let at = unused.iter().position(|other| other.subject == last.issuer)?;
+        Some(unused.remove(at))
+    };
+    std::iter::successors(chain.first(), issuer_of).collect()
+}
