@@ -1,0 +1,47 @@
+use std::{fmt::Display, process::ExitCode};
+
+use kemtls_pki::ErrorKind;
+use kemtls_traits::UnknownAlgorithm;
+
+use crate::output;
+
+/// Why a command ends with a status other than 0.
+#[derive(Debug)]
+pub(crate) struct Failure {
+    message: String,
+    status: u8,
+}
+
+impl Failure {
+    /// The call was right, but the work failed: status 1.
+    pub(crate) fn new(message: impl Display) -> Self {
+        Self { message: message.to_string(), status: 1 }
+    }
+
+    /// The call was wrong: status 2, as for what clap refuses.
+    pub(crate) fn usage(message: impl Display) -> Self {
+        Self { message: message.to_string(), status: 2 }
+    }
+
+    pub(crate) fn report(self) -> ExitCode {
+        output::note(format_args!("error: {}", self.message));
+        ExitCode::from(self.status)
+    }
+}
+
+impl From<kemtls_pki::Error> for Failure {
+    fn from(error: kemtls_pki::Error) -> Self {
+        match error.kind() {
+            ErrorKind::InvalidName { .. } | ErrorKind::InvalidRequest(_) => Self::usage(error),
+            ErrorKind::Exists => Self::new(format_args!("{error}; --force replaces it")),
+            // The library names a limit's setting, which here is a flag of the same name.
+            _ => Self::new(error.to_string().replace("(set by max-", "(set by --max-")),
+        }
+    }
+}
+
+impl From<UnknownAlgorithm> for Failure {
+    fn from(error: UnknownAlgorithm) -> Self {
+        Self::usage(format_args!("{error}\n  `kemtls algorithms` lists the names"))
+    }
+}

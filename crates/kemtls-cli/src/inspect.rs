@@ -1,0 +1,100 @@
+use std::{path::PathBuf, time::SystemTime};
+
+use kemtls_pki::{CertificateSummary, LoadOptions, PublicKey, Summary, format_time};
+use kemtls_traits::KeyAlgorithm;
+use serde_json::{Value, json};
+
+use crate::{failure::Failure, output};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A private key, a public key, a certificate or a chain
+    file: PathBuf,
+    /// Print a JSON list, with an object for each key and certificate
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn run(args: Args, load: LoadOptions<'_>) -> Result<(), Failure> {
+    let summaries = Summary::load_with(&args.file, load)?;
+    let (texts, objects): (Vec<_>, Vec<_>) = summaries
+        .iter()
+        .filter_map(|summary| match summary {
+            Summary::PrivateKey(public) => Some(key("Private key", "private_key", public)),
+            Summary::PublicKey(public) => Some(key("Public key", "public_key", public)),
+            Summary::Certificate(summary) => {
+                Some((certificate_text(summary), certificate_json(summary)))
+            }
+            _ => None,
+        })
+        .unzip();
+    if args.json { output::print_json(&objects.into()) } else { output::print(&texts.join("\n")) }
+}
+
+fn key(heading: &str, kind: &str, key: &PublicKey) -> (String, Value) {
+    let (algorithm, fingerprint) = (key.algorithm(), hex::encode(key.fingerprint()));
+    let role = match algorithm {
+        KeyAlgorithm::Kem(_) => "KEM",
+        KeyAlgorithm::Signature(_) => "signing",
+    };
+    let fields = [
+        ("key", format!("{algorithm} ({role})")),
+        ("key SHA-256", fingerprint.clone()),
+        ("post-quantum", output::yes_or_no(algorithm.info().is_post_quantum())),
+    ];
+    let object = json!({
+        "type": kind,
+        "key_algorithm": algorithm.info().name,
+        "key_fingerprint": fingerprint,
+        "post_quantum": algorithm.info().is_post_quantum(),
+    });
+    (output::fields(heading, &fields), object)
+}
+
+fn certificate_text(summary: &CertificateSummary) -> String {
+    let heading = match (summary.is_ca, summary.path_length) {
+        (false, _) => "Certificate".into(),
+        (true, None) => "CA certificate".into(),
+        (true, Some(length)) => format!("CA certificate (path length {length})"),
+    };
+    let state = match SystemTime::now() {
+        now if now > summary.not_after => " (expired)",
+        now if now < summary.not_before => " (not yet valid)",
+        _ => "",
+    };
+    let [from, to] = [summary.not_before, summary.not_after].map(format_time);
+    let fields = [
+        ("subject", summary.subject.clone()),
+        ("names", summary.names.join(", ")),
+        ("issuer", summary.issuer.clone()),
+        ("valid", format!("{from} to {to}{state}")),
+        ("key", summary.key_algorithm.clone()),
+        ("key SHA-256", hex::encode(summary.key_fingerprint)),
+        ("signature", summary.signature_algorithm.clone()),
+        ("post-quantum", output::yes_or_no(summary.is_post_quantum)),
+        ("usage", summary.extended_key_usage.join(", ")),
+        ("key usage", summary.key_usage.join(", ")),
+        ("serial", summary.serial.clone()),
+    ];
+    output::fields(&heading, &fields)
+}
+
+fn certificate_json(summary: &CertificateSummary) -> Value {
+    json!({
+        "type": "certificate",
+        "subject": summary.subject,
+        "names": summary.names,
+        "issuer": summary.issuer,
+        "not_before": format_time(summary.not_before),
+        "not_after": format_time(summary.not_after),
+        "key_algorithm": summary.key_algorithm,
+        "key_fingerprint": hex::encode(summary.key_fingerprint),
+        "signature_algorithm": summary.signature_algorithm,
+        "post_quantum": summary.is_post_quantum,
+        "ca": summary.is_ca,
+        "path_length": summary.path_length,
+        "extended_key_usage": summary.extended_key_usage,
+        "key_usage": summary.key_usage,
+        "serial": summary.serial,
+    })
+}

@@ -1,0 +1,39 @@
+use std::path::PathBuf;
+
+use kemtls_crypto::ALGORITHMS;
+use kemtls_pki::{Access, AtomicFile, LoadOptions, PrivateKey, PublicKey};
+
+use crate::{failure::Failure, options, output};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Make a private key
+    New {
+        /// A KEM or a signature algorithm
+        #[arg(long, default_value = options::DEFAULT_KEY)]
+        alg: String,
+        /// Where to write it, as PKCS#8 PEM with mode 0600
+        #[arg(long, value_name = "FILE")]
+        out: PathBuf,
+        /// Replace FILE if it exists
+        #[arg(long)]
+        force: bool,
+    },
+    /// Print the public key of a key or a certificate, as PEM
+    Public {
+        /// A private key, a public key, a certificate or a chain
+        file: PathBuf,
+    },
+}
+
+pub(crate) fn run(command: Command, load: LoadOptions<'_>) -> Result<(), Failure> {
+    match command {
+        Command::New { alg, out, force } => {
+            let algorithm = ALGORITHMS.key_algorithm(&alg)?;
+            let file = AtomicFile::create(&out, Access::Private, options::overwrite(force))?;
+            file.commit(&PrivateKey::generate(algorithm)?.to_pem())?;
+            output::print(&format!("Wrote a new {algorithm} key to {}\n", out.display()))
+        }
+        Command::Public { file } => output::print(&PublicKey::load_with(file, load)?.to_pem()),
+    }
+}

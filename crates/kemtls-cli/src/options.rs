@@ -1,0 +1,40 @@
+//! Options and defaults that several commands share.
+
+use kemtls_pki::{LoadOptions, Overwrite};
+
+pub(crate) const DEFAULT_GROUP: &str = "X25519MLKEM768";
+pub(crate) const DEFAULT_KEY: &str = "MLKEM768-X25519";
+pub(crate) const DEFAULT_CA: &str = "MLDSA65-ECDSA-P256";
+
+#[derive(clap::Args)]
+#[command(next_display_order = 100)]
+pub(crate) struct Limits {
+    /// The largest key or certificate file to read, in bytes, KiB, MiB or GiB [default: 16MiB]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
+    max_file_size: Option<u64>,
+}
+
+impl Limits {
+    pub(crate) fn load_options(&self) -> LoadOptions<'static> {
+        let bytes = self.max_file_size.unwrap_or(LoadOptions::DEFAULT_MAX_FILE_SIZE);
+        LoadOptions::default().max_file_size(bytes)
+    }
+}
+
+pub(crate) fn overwrite(force: bool) -> Overwrite {
+    if force { Overwrite::Yes } else { Overwrite::No }
+}
+
+/// Reads a number of bytes, such as `65536`, `64K` or `16MiB`.
+pub(crate) fn size(text: &str) -> Result<u64, &'static str> {
+    let digits = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+    let unit = match text.strip_prefix(digits).unwrap_or_default().to_ascii_lowercase().as_str() {
+        "" | "b" => 1,
+        "k" | "kib" => 1 << 10,
+        "m" | "mib" => 1 << 20,
+        "g" | "gib" => 1 << 30,
+        _ => return Err("the unit must be KiB, MiB or GiB"),
+    };
+    let bytes = digits.trim().parse().ok().and_then(|number: u64| number.checked_mul(unit));
+    bytes.ok_or("expected a size such as 65536 or 16MiB")
+}

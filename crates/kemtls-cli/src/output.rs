@@ -1,0 +1,54 @@
+//! Printing that survives a closed pipe, which `println!` does not.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+};
+
+use crate::failure::Failure;
+
+/// Writes to stdout. A reader that has seen enough, as `head` has, is no failure.
+pub(crate) fn print(text: &str) -> Result<(), Failure> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Failure::new(format_args!("cannot write to standard output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn print_json(value: &serde_json::Value) -> Result<(), Failure> {
+    print(&format!("{value:#}\n"))
+}
+
+/// Writes a line to stderr. If that fails, there is nobody left to tell.
+pub(crate) fn note(line: impl Display) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+/// A heading over indented, aligned fields. Those with nothing to say are left out.
+pub(crate) fn fields(heading: &str, fields: &[(&str, String)]) -> String {
+    let fields = fields.iter().filter(|(_, value)| !value.is_empty());
+    let lines = fields.map(|(label, value)| format!("  {label:<13} {value}\n"));
+    format!("{heading}\n{}", lines.collect::<String>())
+}
+
+/// Rows in aligned columns.
+pub(crate) fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> String {
+    let mut widths = [0; COLUMNS];
+    for row in rows {
+        for (width, cell) in widths.iter_mut().zip(row) {
+            *width = cell.chars().count().max(*width);
+        }
+    }
+    let line = |row: &[String; COLUMNS]| {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:<width$}  "));
+        format!("{}\n", cells.collect::<String>().trim_end())
+    };
+    rows.iter().map(line).collect()
+}
+
+pub(crate) fn yes_or_no(fact: bool) -> String {
+    if fact { "yes" } else { "no" }.into()
+}

@@ -1,0 +1,48 @@
+use std::{path::PathBuf, time::SystemTime};
+
+use kemtls_pki::{Chain, LoadOptions, Purpose, ServerName, TrustStore, format_time};
+
+use crate::{failure::Failure, output};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The certificate, with its issuers
+    cert: PathBuf,
+    /// The trusted roots
+    #[arg(long, value_name = "FILE")]
+    ca: PathBuf,
+    /// Require a server's certificate for this name; without it, a client's passes too
+    #[arg(long)]
+    name: Option<String>,
+    /// The most certificates that the chain may have
+    #[arg(long, value_name = "N", default_value_t = LoadOptions::DEFAULT_MAX_CHAIN)]
+    max_chain: usize,
+}
+
+pub(crate) fn run(args: Args, load: LoadOptions<'_>) -> Result<(), Failure> {
+    let name = args.name.as_deref().map(ServerName::parse).transpose()?;
+    let load = load.max_chain(args.max_chain);
+    let chain = Chain::load_with(&args.cert, load)?;
+    let roots = TrustStore::load_with(&args.ca, load)?;
+
+    let certificates: Vec<_> = chain.certificates().collect();
+    let purpose = name.as_ref().map_or(Purpose::Any, Purpose::Server);
+    let file = args.cert.display();
+    let verified = roots
+        .verify(&certificates, purpose, SystemTime::now())
+        .map_err(|error| Failure::new(format_args!("{file}: {error}")))?;
+    let heading = match &name {
+        Some(name) => format!("{file}: OK for the server {name}"),
+        None => format!("{file}: OK (no name was checked)"),
+    };
+    output::print(&output::fields(
+        &heading,
+        &[
+            ("subject", verified.subject()),
+            ("names", verified.names().join(", ")),
+            ("key", verified.public_key().algorithm().to_string()),
+            ("post-quantum", output::yes_or_no(verified.is_post_quantum())),
+            ("valid until", format_time(verified.not_after())),
+        ],
+    ))
+}
