@@ -1,1 +1,28 @@
-//! The algorithms of kemtls.
+//! The algorithms of kemtls: one table of rows, and the system's random source.
+//!
+//! ```
+//! use kemtls_crypto::{ALGORITHMS, SystemRandom};
+//!
+//! let kem = ALGORITHMS.kem("X-Wing")?.kem;
+//! let key = kem.load_private(&kem.generate(&mut SystemRandom)?)?;
+//!
+//! let mut ciphertext = vec![0; kem.sizes().ciphertext];
+//! let secret = kem.encapsulate(key.public_key(), &mut SystemRandom, &mut ciphertext)?;
+//! assert_eq!(*key.decapsulate(&ciphertext)?, *secret);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod curve;
+mod kem;
+mod random;
+mod sign;
+mod stored;
+mod symmetric;
+mod table;
+mod tuned;
+mod wiped;
+
+pub use random::SystemRandom;
+pub use table::ALGORITHMS;

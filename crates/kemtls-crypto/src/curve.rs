@@ -1,0 +1,161 @@
+//! The elliptic curves: their scalars, their points, and Diffie-Hellman on them.
+
+use aws_lc_rs::agreement;
+use kemtls_traits::{CryptoError, Random, SecretBytes};
+
+pub(crate) struct Curve {
+    pub(crate) scalar_len: usize,
+    pub(crate) point_len: usize,
+    /// The DER of the curve's OID.
+    pub(crate) oid: &'static [u8],
+    /// The bits of a scalar's first byte that can be set.
+    top_bits: u8,
+    algorithm: &'static agreement::Algorithm,
+}
+
+pub(crate) static X25519: Curve = Curve {
+    scalar_len: 32,
+    point_len: 32,
+    oid: b"\x06\x03\x2b\x65\x6e",
+    top_bits: 0xff,
+    algorithm: &agreement::X25519,
+};
+
+pub(crate) static P256: Curve = Curve {
+    scalar_len: 32,
+    point_len: 65,
+    oid: b"\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07",
+    top_bits: 0xff,
+    algorithm: &agreement::ECDH_P256,
+};
+
+pub(crate) static P384: Curve = Curve {
+    scalar_len: 48,
+    point_len: 97,
+    oid: b"\x06\x05\x2b\x81\x04\x00\x22",
+    top_bits: 0xff,
+    algorithm: &agreement::ECDH_P384,
+};
+
+pub(crate) static P521: Curve = Curve {
+    scalar_len: 66,
+    point_len: 133,
+    oid: b"\x06\x05\x2b\x81\x04\x00\x23",
+    top_bits: 0x01,
+    algorithm: &agreement::ECDH_P521,
+};
+
+/// A scalar and its point.
+pub(crate) struct KeyPair {
+    curve: &'static Curve,
+    scalar: SecretBytes,
+    private: agreement::PrivateKey,
+    point: agreement::PublicKey,
+}
+
+impl Curve {
+    /// Draws scalars from `random` until one is in range. The library's own generator would cost
+    /// a short-lived process its start-up time.
+    pub(crate) fn generate(&'static self, random: &mut dyn Random) -> Result<KeyPair, CryptoError> {
+        // A draw fails with probability 2^-32 at most, so only a broken source gets past four.
+        for _ in 0..4 {
+            let mut scalar = SecretBytes::zeroed(self.scalar_len);
+            random.fill(&mut scalar)?;
+            if let Some(top) = scalar.first_mut() {
+                *top &= self.top_bits;
+            }
+            if let Ok(pair) = self.key_pair(scalar) {
+                return Ok(pair);
+            }
+        }
+        Err(CryptoError::NoRandomness)
+    }
+
+    pub(crate) fn key_pair(&'static self, scalar: SecretBytes) -> Result<KeyPair, CryptoError> {
+        if scalar.len() != self.scalar_len {
+            return Err(CryptoError::InvalidPrivateKey("the scalar has the wrong length"));
+        }
+        let private = agreement::PrivateKey::from_private_key(self.algorithm, &scalar)
+            .map_err(|_| CryptoError::InvalidPrivateKey("the scalar is out of range"))?;
+        let point = private
+            .compute_public_key()
+            .map_err(|_| CryptoError::Failed("the curve point could not be computed"))?;
+        Ok(KeyPair { curve: self, scalar, private, point })
+    }
+
+    /// Whether `point` is encoded as TLS 1.3 requires. The library would also take compressed
+    /// points and whole SubjectPublicKeyInfos.
+    pub(crate) fn is_encoded_point(&self, point: &[u8]) -> bool {
+        point.len() == self.point_len && (self.is_x25519() || point.first() == Some(&4))
+    }
+
+    /// Whether [`KeyPair::agree`] will accept `point`, found without a multiplication.
+    pub(crate) fn is_valid_point(&self, point: &[u8]) -> bool {
+        if self.is_x25519() {
+            return point.try_into().is_ok_and(|point| !has_small_order(point));
+        }
+        self.parse(point).is_some()
+    }
+
+    /// The library checks here that a point of a NIST curve lies on it.
+    fn parse(&self, point: &[u8]) -> Option<agreement::ParsedPublicKey> {
+        let unparsed = agreement::UnparsedPublicKey::new(self.algorithm, point);
+        self.is_encoded_point(point).then(|| unparsed.try_into().ok())?
+    }
+
+    fn is_x25519(&self) -> bool {
+        *self.algorithm == agreement::X25519
+    }
+}
+
+impl KeyPair {
+    pub(crate) fn scalar(&self) -> &[u8] {
+        &self.scalar
+    }
+
+    pub(crate) fn point(&self) -> &[u8] {
+        self.point.as_ref()
+    }
+
+    /// The shared secret, unless `peer` is no valid point or the X25519 result is zero.
+    pub(crate) fn agree(&self, peer: &[u8]) -> Option<SecretBytes> {
+        agreement::agree(&self.private, self.curve.parse(peer)?, (), |secret| Ok(secret.into()))
+            .ok()
+    }
+}
+
+/// The u-coordinates that X25519 takes to zero under every scalar, as little-endian halves:
+/// 0, 1, the two of order 8, p - 1, p and p + 1.
+const SMALL_ORDER: [[u128; 2]; 7] = [
+    [0, 0],
+    [1, 0],
+    [0x6ac49ff1_fae35616_aeb8413b_7c7aebe0, 0x00b8495f_16056286_fdb1329c_eb8d09da],
+    [0x5bef839c_55b1d0b1_248c50a3_bc959c5f, 0x57119fd0_dd4e22d8_868e1c58_c45c4404],
+    [u128::MAX - 19, u128::MAX >> 1],
+    [u128::MAX - 18, u128::MAX >> 1],
+    [u128::MAX - 17, u128::MAX >> 1],
+];
+
+fn has_small_order(point: &[u8; 32]) -> bool {
+    // X25519 ignores the top bit (RFC 7748, section 5).
+    matches!(point.as_chunks().0, &[low, high] if SMALL_ORDER
+        .contains(&[u128::from_le_bytes(low), u128::from_le_bytes(high) & (u128::MAX >> 1)]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::SystemRandom;
+
+    #[test]
+    fn every_listed_small_order_point_is_refused_by_the_check_and_by_the_multiplication() {
+        let pair = X25519.generate(&mut SystemRandom).unwrap();
+        for [low, high] in SMALL_ORDER {
+            for top_bit in [0, 1 << 127] {
+                let point = [low.to_le_bytes(), (high | top_bit).to_le_bytes()].concat();
+                assert!(!X25519.is_valid_point(&point));
+                assert!(pair.agree(&point).is_none());
+            }
+        }
+    }
+}

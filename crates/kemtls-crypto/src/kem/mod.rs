@@ -1,0 +1,19 @@
+pub(crate) mod combiner;
+pub(crate) mod dh;
+pub(crate) mod dhkem;
+pub(crate) mod hybrid;
+pub(crate) mod ml_kem;
+
+use kemtls_traits::CryptoError;
+
+pub(crate) const WRONG_BUFFER: CryptoError =
+    CryptoError::Failed("the buffer does not have the KEM's stated size");
+
+/// Copies a public key or a ciphertext to the caller's buffer.
+pub(crate) fn deliver(value: &[u8], buffer: &mut [u8]) -> Result<(), CryptoError> {
+    if value.len() != buffer.len() {
+        return Err(WRONG_BUFFER);
+    }
+    buffer.copy_from_slice(value);
+    Ok(())
+}

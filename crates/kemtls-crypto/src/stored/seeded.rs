@@ -1,0 +1,45 @@
+//! The three forms of ML-KEM (RFC 9935) and ML-DSA (RFC 9881) private keys.
+
+use kemtls_traits::{CryptoError, CryptoError::InvalidPrivateKey, SecretBytes};
+use subtle::ConstantTimeEq;
+
+use super::der;
+
+const SEED: u8 = 0x80;
+
+pub(crate) const WRONG_SEED_LENGTH: CryptoError =
+    InvalidPrivateKey("the seed has the wrong length");
+pub(crate) const WRONG_EXPANDED_LENGTH: CryptoError =
+    InvalidPrivateKey("the expanded key has the wrong length");
+
+pub(crate) enum Form<'a> {
+    Seed(&'a [u8]),
+    Expanded(&'a [u8]),
+    Both { seed: &'a [u8], expanded: &'a [u8] },
+}
+
+pub(crate) fn read(stored: &[u8]) -> Result<Form<'_>, CryptoError> {
+    let both = || {
+        let mut fields = der::only(der::SEQUENCE, stored)?;
+        let seed = der::take(der::OCTET_STRING, &mut fields)?;
+        Some(Form::Both { seed, expanded: der::only(der::OCTET_STRING, fields)? })
+    };
+    der::only(SEED, stored)
+        .map(Form::Seed)
+        .or_else(|| der::only(der::OCTET_STRING, stored).map(Form::Expanded))
+        .or_else(both)
+        .ok_or(InvalidPrivateKey("it is in none of the seed, expanded and both forms"))
+}
+
+pub(crate) fn write_seed(seed: &[u8]) -> SecretBytes {
+    der::write(SEED, &[seed])
+}
+
+/// The check of the `both` form: `derived` is what its seed expands to.
+pub(crate) fn check_both(derived: &[u8], expanded: &[u8]) -> Result<(), CryptoError> {
+    if bool::from(derived.ct_eq(expanded)) {
+        Ok(())
+    } else {
+        Err(InvalidPrivateKey("the expanded key does not come from the seed"))
+    }
+}

@@ -1,0 +1,215 @@
+//! SHA-256, SHA-384 and HMAC, as padding around the `sha2` crate's compression functions.
+//!
+//! A handshake computes dozens of HMACs of less than a block. Keeping only the two chaining values
+//! of a key makes each cost two compressions and one buffer.
+
+use core::marker::PhantomData;
+
+use kemtls_traits::{Digest, Hash, HashState, HmacKey};
+use sha2::block_api::{compress256, compress512};
+use zeroize::Zeroize;
+
+pub(crate) static SHA256: Sha2<Chain256, 64> = Sha2(PhantomData);
+pub(crate) static SHA384: Sha2<Chain384, 128> = Sha2(PhantomData);
+
+pub(crate) struct Sha2<C, const BLOCK: usize>(PhantomData<C>);
+
+/// The chaining value of a hash with blocks of `BLOCK` bytes.
+pub(crate) trait Chain<const BLOCK: usize>: Clone + Send + Sync + 'static {
+    const NAME: &'static str;
+    const OUTPUT_LEN: usize;
+    const INITIAL: Self;
+
+    fn compress(&mut self, blocks: &[[u8; BLOCK]]);
+
+    /// Puts the digest at the start of `block`, and nothing after it.
+    fn write(&self, block: &mut [u8; BLOCK]);
+}
+
+macro_rules! chain {
+    ($chain:ident, $name:literal, $word:ty, $block:literal, $len:literal, $compress:ident, $initial:expr) => {
+        #[derive(Clone)]
+        pub(crate) struct $chain([$word; 8]);
+
+        impl Chain<$block> for $chain {
+            const NAME: &'static str = $name;
+            const OUTPUT_LEN: usize = $len;
+            const INITIAL: Self = Self($initial);
+
+            #[inline]
+            fn compress(&mut self, blocks: &[[u8; $block]]) {
+                $compress(&mut self.0, blocks);
+            }
+
+            #[inline]
+            fn write(&self, block: &mut [u8; $block]) {
+                let words = self.0.iter().take($len / size_of::<$word>());
+                for (bytes, word) in block.as_chunks_mut().0.iter_mut().zip(words) {
+                    *bytes = word.to_be_bytes();
+                }
+            }
+        }
+
+        impl Drop for $chain {
+            #[inline]
+            fn drop(&mut self) {
+                self.0.as_mut_slice().zeroize();
+            }
+        }
+    };
+}
+
+// FIPS 180-4, sections 5.3.3 and 5.3.4.
+chain! { Chain256, "SHA-256", u32, 64, 32, compress256, [
+    0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a, 0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19,
+]}
+chain! { Chain384, "SHA-384", u64, 128, 48, compress512, [
+    0xcbbb9d5dc1059ed8, 0x629a292a367cd507, 0x9159015a3070dd17, 0x152fecd8f70e5939,
+    0x67332667ffc00b31, 0x8eb44a8768581511, 0xdb0c2e0d64f98fa7, 0x47b5481dbefa4fa4,
+]}
+
+impl<C: Chain<BLOCK>, const BLOCK: usize> Hash for Sha2<C, BLOCK> {
+    fn name(&self) -> &'static str {
+        C::NAME
+    }
+
+    fn output_len(&self) -> usize {
+        C::OUTPUT_LEN
+    }
+
+    fn hash(&self, parts: &[&[u8]]) -> Digest {
+        let mut state = State::resume(C::INITIAL, 0);
+        parts.iter().for_each(|part| state.absorb(part));
+        state.finish()
+    }
+
+    fn start(&self) -> Box<dyn HashState> {
+        Box::new(State::resume(C::INITIAL, 0))
+    }
+
+    fn hmac_key(&self, key: &[u8]) -> Box<dyn HmacKey> {
+        let mut block = [0; BLOCK];
+        if key.len() > BLOCK {
+            copy_prefix(&mut block, &self.hash(&[key]));
+        } else {
+            copy_prefix(&mut block, key);
+        }
+        let mut hmac = Box::new(Hmac { inner: C::INITIAL, outer: C::INITIAL });
+        for (chain, pad) in [(&mut hmac.inner, 0x36), (&mut hmac.outer, 0x36 ^ 0x5c)] {
+            block.iter_mut().for_each(|byte| *byte ^= pad);
+            chain.compress(core::slice::from_ref(&block));
+        }
+        block.as_mut_slice().zeroize();
+        hmac
+    }
+}
+
+#[derive(Clone)]
+struct State<C, const BLOCK: usize> {
+    chain: C,
+    /// The last `len % BLOCK` bytes, and zeros after them.
+    pending: [u8; BLOCK],
+    len: u64,
+}
+
+impl<C: Chain<BLOCK>, const BLOCK: usize> State<C, BLOCK> {
+    #[inline(always)]
+    fn resume(chain: C, len: usize) -> Self {
+        Self { chain, pending: [0; BLOCK], len: len as u64 }
+    }
+
+    #[inline(always)]
+    fn used(&self) -> usize {
+        (self.len % BLOCK as u64) as usize
+    }
+
+    #[inline(always)]
+    fn absorb(&mut self, data: &[u8]) {
+        let free = self.pending.get_mut((self.len % BLOCK as u64) as usize..).unwrap_or_default();
+        self.len = self.len.wrapping_add(data.len() as u64);
+        let rest = data.get(free.len()..);
+        copy_prefix(free, data);
+        if let Some(rest) = rest {
+            self.flush();
+            let (blocks, tail) = rest.as_chunks();
+            if !blocks.is_empty() {
+                self.chain.compress(blocks);
+            }
+            copy_prefix(&mut self.pending, tail);
+        }
+    }
+
+    #[inline(always)]
+    fn flush(&mut self) {
+        self.chain.compress(core::slice::from_ref(&self.pending));
+        self.pending = [0; BLOCK];
+    }
+
+    /// Pads (FIPS 180-4, section 5.1), and leaves the digest as all that is pending.
+    #[inline(always)]
+    fn pad(&mut self) {
+        let used = self.used();
+        if let Some(marker) = self.pending.get_mut(used) {
+            *marker = 0x80;
+        }
+        // The length field takes an eighth of a block.
+        if used >= BLOCK - BLOCK / 8 {
+            self.flush();
+        }
+        if let Some(bits) = self.pending.last_chunk_mut() {
+            *bits = self.len.wrapping_mul(8).to_be_bytes();
+        }
+        self.flush();
+        self.chain.write(&mut self.pending);
+    }
+
+    #[inline(always)]
+    fn finish(&mut self) -> Digest {
+        self.pad();
+        Digest::new(self.pending.get(..C::OUTPUT_LEN).unwrap_or_default())
+    }
+}
+
+impl<C: Chain<BLOCK>, const BLOCK: usize> HashState for State<C, BLOCK> {
+    fn update(&mut self, data: &[u8]) {
+        self.absorb(data);
+    }
+
+    fn current(&self) -> Digest {
+        self.clone().finish()
+    }
+}
+
+impl<C, const BLOCK: usize> Drop for State<C, BLOCK> {
+    #[inline]
+    fn drop(&mut self) {
+        self.pending.as_mut_slice().zeroize();
+    }
+}
+
+/// The chaining values after the key's two padded blocks (RFC 2104, section 4).
+struct Hmac<C, const BLOCK: usize> {
+    inner: C,
+    outer: C,
+}
+
+impl<C: Chain<BLOCK>, const BLOCK: usize> HmacKey for Hmac<C, BLOCK> {
+    fn sign(&self, parts: &[&[u8]]) -> Digest {
+        let mut state = State::resume(self.inner.clone(), BLOCK);
+        parts.iter().for_each(|part| state.absorb(part));
+        state.pad();
+        // The inner digest already lies where the outer hash wants its input.
+        state.chain = self.outer.clone();
+        state.len = (BLOCK + C::OUTPUT_LEN) as u64;
+        state.finish()
+    }
+}
+
+/// Copies as much as both have room for.
+#[inline(always)]
+fn copy_prefix(to: &mut [u8], from: &[u8]) {
+    let len = to.len().min(from.len());
+    if let (Some(to), Some(from)) = (to.get_mut(..len), from.get(..len)) {
+        to.copy_from_slice(from);
+    }
+}

@@ -1,0 +1,2 @@
+pub(crate) mod aead;
+pub(crate) mod hash;

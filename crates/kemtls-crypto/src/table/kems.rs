@@ -1,0 +1,103 @@
+//! KEMs in certificates. None is `Standard`, because KEMTLS itself is a draft.
+
+use kemtls_traits::{
+    Family, Info, KemAlgorithm, KeyForm,
+    Status::{Draft, Experimental},
+};
+
+use crate::kem::{
+    dh::{P256, P384, P521, X25519},
+    dhkem::X25519DhKem,
+    hybrid::{Hybrid, import_x_wing},
+    ml_kem::{ML_KEM_512, ML_KEM_768, ML_KEM_1024},
+};
+
+/// A hybrid with this project's combiner, under ARC.1.n.
+macro_rules! arc_hybrid {
+    ($name:literal, $level:literal, $scheme:literal, $n:literal, $curve:expr, $pq:expr) => {
+        KemAlgorithm::new(
+            Info::new($name, Family::Hybrid, $level, Experimental),
+            $scheme,
+            concat!(
+                "1.2.840.113556.1.8000.2554.41764.40400.37167.17812.34671.12474554.4226936.1.",
+                $n
+            ),
+            &Hybrid::arc($scheme, $curve, $pq),
+        )
+    };
+}
+
+pub(super) static ROWS: &[&KemAlgorithm] = &[
+    &KemAlgorithm::new(
+        lamps("MLKEM768-X25519", 3, &["X-Wing", "MLKEM768-X25519-SHA3-256"]),
+        0xFF83,
+        "1.3.6.1.5.5.7.6.58",
+        &Hybrid::lamps(&ML_KEM_768, &X25519, br"\.//^\"),
+    )
+    .with_hpke_id(0x647A)
+    .with_other_forms(&[KeyForm::new("1.3.6.1.4.1.62253.25722", import_x_wing)]),
+    &KemAlgorithm::new(
+        lamps("MLKEM768-P256", 3, &["MLKEM768-ECDH-P256", "MLKEM768-ECDH-P256-SHA3-256"]),
+        0xFF84,
+        "1.3.6.1.5.5.7.6.59",
+        &Hybrid::lamps(&ML_KEM_768, &P256.with_ec_private_keys(), b"MLKEM768-P256"),
+    )
+    .with_hpke_id(0x0050),
+    &KemAlgorithm::new(
+        lamps("MLKEM1024-P384", 5, &["MLKEM1024-ECDH-P384", "MLKEM1024-ECDH-P384-SHA3-256"]),
+        0xFF85,
+        "1.3.6.1.5.5.7.6.63",
+        &Hybrid::lamps(&ML_KEM_1024, &P384.with_ec_private_keys(), b"MLKEM1024-P384"),
+    )
+    .with_hpke_id(0x0051),
+    &KemAlgorithm::new(
+        lamps("MLKEM768-P384", 3, &["MLKEM768-ECDH-P384", "MLKEM768-ECDH-P384-SHA3-256"]),
+        0xFF86,
+        "1.3.6.1.5.5.7.6.60",
+        &Hybrid::lamps(&ML_KEM_768, &P384.with_ec_private_keys(), b"MLKEM768-P384"),
+    ),
+    &KemAlgorithm::new(
+        lamps("MLKEM1024-P521", 5, &["MLKEM1024-ECDH-P521", "MLKEM1024-ECDH-P521-SHA3-256"]),
+        0xFF87,
+        "1.3.6.1.5.5.7.6.66",
+        &Hybrid::lamps(&ML_KEM_1024, &P521.with_ec_private_keys(), b"MLKEM1024-P521"),
+    ),
+    &arc_hybrid!("P256-MLKEM512", 1, 0xFF88, 8, &P256, &ML_KEM_512),
+    &KemAlgorithm::new(
+        pure("ML-KEM-768", 3),
+        0xFF81,
+        "2.16.840.1.101.3.4.4.2",
+        &ML_KEM_768.standalone(),
+    )
+    .with_hpke_id(0x0041),
+    &KemAlgorithm::new(
+        pure("ML-KEM-1024", 5),
+        0xFF82,
+        "2.16.840.1.101.3.4.4.3",
+        &ML_KEM_1024.standalone(),
+    )
+    .with_hpke_id(0x0042),
+    &KemAlgorithm::new(
+        pure("ML-KEM-512", 1),
+        0xFF80,
+        "2.16.840.1.101.3.4.4.1",
+        &ML_KEM_512.standalone(),
+    )
+    .with_hpke_id(0x0040),
+    &KemAlgorithm::new(
+        Info::new("X25519", Family::Classical, 0, Draft).with_aliases(&["DHKEM-X25519"]),
+        0xFE01,
+        "1.3.101.110",
+        &X25519DhKem,
+    )
+    .with_hpke_id(0x0020)
+    .with_key_agreement(),
+];
+
+const fn lamps(name: &'static str, level: u8, aliases: &'static [&'static str]) -> Info {
+    Info::new(name, Family::Hybrid, level, Draft).with_aliases(aliases)
+}
+
+const fn pure(name: &'static str, level: u8) -> Info {
+    Info::new(name, Family::PostQuantum, level, Draft)
+}

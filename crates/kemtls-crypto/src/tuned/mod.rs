@@ -1,0 +1,36 @@
+//! Faster code for the default handshake's operations, on the CPUs that can run it. Each function
+//! gives `None` elsewhere, and its caller has a general way to do the same.
+
+use kemtls_traits::{CryptoError, EphemeralKey, SecretBytes};
+
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod graviola;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+pub(crate) use self::graviola::{ml_kem_768, p256_signing_key};
+
+/// A KEM for keys that are used once. It draws from the operating system's random source.
+pub(crate) trait OneUseKem: Sync {
+    fn ephemeral(&self, public_key: &mut [u8]) -> Result<Box<dyn EphemeralKey>, CryptoError>;
+
+    /// Checks `public_key`, and encapsulates to it.
+    fn encapsulate(
+        &self,
+        public_key: &[u8],
+        ciphertext: &mut [u8],
+    ) -> Result<SecretBytes, CryptoError>;
+}
+
+/// An ECDSA key that hashes with its curve's usual SHA-2, and writes signatures in DER.
+pub(crate) trait EcdsaKey: Send + Sync {
+    fn sign(&self, message: &[u8]) -> Option<Vec<u8>>;
+}
+
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+pub(crate) fn ml_kem_768() -> Option<&'static dyn OneUseKem> {
+    None
+}
+
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+pub(crate) fn p256_signing_key(_: &[u8]) -> Option<Box<dyn EcdsaKey>> {
+    None
+}

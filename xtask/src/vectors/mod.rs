@@ -1,0 +1,39 @@
+//! Published test vectors, read in place from `../shared/vectors`. A suite is one file, and one
+//! line of [`SUITES`].
+
+mod composite_kem;
+mod composite_signatures;
+mod hpke_kem;
+mod kem;
+mod load;
+mod ml_kem;
+mod suite;
+mod x_wing;
+
+use anyhow::{Result, ensure};
+
+use self::suite::Suite;
+
+type Check = fn(&mut Suite) -> Result<()>;
+
+const SUITES: &[(&str, Check)] = &[
+    ("ML-KEM (ACVP)", ml_kem::check),
+    ("X-Wing", x_wing::check),
+    ("composite KEMs", composite_kem::check),
+    ("composite signatures", composite_signatures::check),
+    ("HPKE KEMs, post-quantum", hpke_kem::check_post_quantum),
+    ("HPKE KEMs, RFC 9180", hpke_kem::check_rfc9180),
+];
+
+pub(crate) fn run() -> Result<()> {
+    let (mut passed, mut failed) = (0, 0);
+    for (name, check) in SUITES {
+        let suite = Suite::run(*check);
+        println!("{name:<26} {suite}");
+        passed += suite.passed();
+        failed += suite.failed();
+    }
+    println!("{passed} passed, {failed} failed");
+    ensure!(failed == 0, "some test vectors failed");
+    Ok(())
+}
