@@ -138,3 +138,25 @@ impl SigningKey for Key {
         self.key.sign(message).ok_or(SIGNING_FAILED)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{ALGORITHMS, SystemRandom};
+
+    #[test]
+    fn both_p256_back_ends_make_fresh_signatures_that_verify() {
+        let scheme = &ALGORITHMS.signature("ECDSA-P256").unwrap().schemes[0];
+        let stored = P256.generate(&mut SystemRandom).unwrap();
+        for signer in [P256, Ecdsa { tuned: |_| None, ..P256 }] {
+            let key = signer.load_private(&stored).unwrap();
+            let mut seen = std::collections::HashSet::new();
+            // Enough to meet an r or s with a leading zero byte, which DER must drop.
+            for _ in 0..1000 {
+                let signature = key.sign(scheme, b"text", &mut SystemRandom).unwrap();
+                assert_eq!(P256.verify(key.public_key(), b"text", &signature), Ok(()));
+                assert!(seen.insert(signature));
+            }
+        }
+    }
+}

@@ -68,3 +68,15 @@ impl EcdsaKey for SigningKey<P256> {
         self.sign_asn1::<Sha256>(&[message], &mut [0; 72]).ok().map(<[u8]>::to_vec)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{SystemRandom, curve, stored::ec};
+
+    #[test]
+    fn a_supported_cpu_does_not_fall_back_for_p256_keys() {
+        let stored = ec::write_with_point(&curve::P256.generate(&mut SystemRandom).unwrap());
+        assert_eq!(p256_signing_key(&stored).is_some(), is_supported());
+    }
+}

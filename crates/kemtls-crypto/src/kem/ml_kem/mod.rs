@@ -229,3 +229,64 @@ impl EphemeralKey for Share {
         self.0.decapsulate(ciphertext)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{unpacked::*, *};
+    use crate::SystemRandom;
+
+    /// What this CPU gets, what one without graviola's features gets, and what any CPU can run.
+    static BACK_ENDS: [[MlKem; 3]; 3] = [
+        back_ends(ML_KEM_512, mlkem512::portable),
+        back_ends(ML_KEM_768, mlkem768::portable),
+        back_ends(ML_KEM_1024, mlkem1024::portable),
+    ];
+
+    const fn back_ends(best: MlKem, portable: fn() -> &'static dyn Backend) -> [MlKem; 3] {
+        let general = MlKem { one_use: || None, ..best };
+        [best, general, MlKem { backend: portable, ..general }]
+    }
+
+    fn pairs() -> impl Iterator<Item = (&'static MlKem, &'static MlKem)> {
+        BACK_ENDS.iter().flat_map(|set| set.iter().flat_map(|a| set.iter().map(move |b| (a, b))))
+    }
+
+    #[test]
+    fn every_back_end_answers_the_share_of_every_other() {
+        for (client, server) in pairs() {
+            let mut public_key = vec![0; client.public_key_len()];
+            let mut ciphertext = vec![0; client.ciphertext_len];
+            let key = client.ephemeral(&mut SystemRandom, &mut public_key).unwrap();
+            let sent = server.encapsulate(&public_key, &mut SystemRandom, &mut ciphertext).unwrap();
+            assert_eq!(*key.decapsulate(&ciphertext).unwrap(), *sent);
+        }
+    }
+
+    #[test]
+    fn every_back_end_derives_the_same_key_secret_and_rejection() {
+        for (a, b) in pairs() {
+            let seed = a.generate(&mut SystemRandom).unwrap();
+            let keys = [a, b].map(|kem| kem.load_private(&seed).unwrap());
+            assert_eq!(keys[0].public_key(), keys[1].public_key());
+
+            let mut ciphertext = vec![0; a.ciphertext_len];
+            let public_key = a.load_public(keys[0].public_key()).unwrap();
+            let sent = public_key.encapsulate(&mut SystemRandom, &mut ciphertext).unwrap();
+            assert_eq!(*keys[1].decapsulate(&ciphertext).unwrap(), *sent);
+
+            ciphertext[0] ^= 1;
+            let [first, second] = keys.map(|key| key.decapsulate(&ciphertext).unwrap());
+            assert!(*first == *second && *first != *sent);
+        }
+    }
+
+    #[test]
+    fn every_back_end_refuses_an_unreduced_public_key() {
+        for kem in BACK_ENDS.as_flattened() {
+            let public_key = vec![0xff; kem.public_key_len()];
+            let result =
+                kem.encapsulate(&public_key, &mut SystemRandom, &mut vec![0; kem.ciphertext_len]);
+            assert_eq!(result.err(), Some(InvalidPublicKey));
+        }
+    }
+}

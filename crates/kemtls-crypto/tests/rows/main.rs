@@ -1,0 +1,10 @@
+//! Every row, driven through the public table.
+
+#![allow(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
+
+mod kems;
+mod kit;
+mod signatures;
+mod stored_keys;
+mod symmetric;
+mod table;
