@@ -143,7 +143,8 @@ impl ops::Deref for Digest {
 impl Drop for Digest {
     #[inline]
     fn drop(&mut self) {
-        self.bytes.zeroize();
+        // A slice is wiped in bulk, an array byte by byte.
+        self.bytes.as_mut_slice().zeroize();
     }
 }
 
