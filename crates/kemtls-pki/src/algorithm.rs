@@ -17,8 +17,10 @@ const FOREIGN: &[(&str, &str)] = &[
     ("1.2.840.113549.1.1.5.", "RSA with SHA-1"),
     ("1.2.840.113549.1.1.10.", "RSA-PSS as a key type, or with unusual parameters"),
     ("1.2.840.10045.4.1.", "ECDSA with SHA-1"),
+    ("1.3.36.3.3.2.8.", "a Brainpool curve"),
     ("1.3.101.111.", "X448"),
     ("1.3.101.113.", "Ed448"),
+    ("1.3.132.0.10.", "secp256k1"),
     ("1.3.6.1.4.1.2.267.", "pre-standard Dilithium, which is not ML-DSA"),
     ("1.3.6.1.4.1.22554.5.6.", "pre-standard Kyber, which is not ML-KEM"),
     ("1.3.9999.", "an Open Quantum Safe experiment"),
@@ -80,13 +82,14 @@ impl<'a> Identifier<'a> {
 impl fmt::Display for Identifier<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.oid)?;
-        let closed = format!("{}.", self.oid);
-        if let Some((_, name)) = FOREIGN.iter().find(|(start, _)| closed.starts_with(start)) {
-            return write!(f, " ({name})");
+        let curve = asn1::only(asn1::OID, self.parameters).and_then(asn1::dotted);
+        if let Some(curve) = &curve {
+            write!(f, " on the curve {curve}")?;
         }
-        match asn1::only(asn1::OID, self.parameters).and_then(asn1::dotted) {
-            Some(curve) => write!(f, " with parameters {curve}"),
-            None if self.parameters.is_empty() => Ok(()),
+        let closed = format!("{}.", curve.as_ref().unwrap_or(&self.oid));
+        match FOREIGN.iter().find(|(start, _)| closed.starts_with(start)) {
+            Some((_, name)) => write!(f, " ({name})"),
+            None if curve.is_some() || self.parameters.is_empty() => Ok(()),
             None => f.write_str(" with these parameters"),
         }
     }

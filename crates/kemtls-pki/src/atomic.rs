@@ -119,11 +119,15 @@ impl AtomicFile {
             io::ErrorKind::AlreadyExists => ErrorKind::Exists.in_file(&self.path),
             _ => Error::io("write", &self.path, failure.error),
         })?;
-        // This makes the name durable. Not every system can open or sync a folder.
-        if let Ok(folder) = File::open(folder_of(&self.path)) {
-            let _ = folder.sync_all();
-        }
+        sync_name(&self.path);
         Ok(self.path)
+    }
+}
+
+/// Makes a new name durable, where the system can open and sync a folder.
+pub(crate) fn sync_name(path: &Path) {
+    if let Ok(folder) = File::open(folder_of(path)) {
+        let _ = folder.sync_all();
     }
 }
 

@@ -5,6 +5,7 @@ use kemtls_traits::Algorithms;
 use crate::{
     Chain, Error, ErrorKind, LoadOptions, PrivateKey, PublicKey,
     algorithm::Identifier,
+    certificate::Certificate,
     input::{self, Contents},
     name, time,
 };
@@ -78,7 +79,11 @@ impl Identity {
 
         let mut signature_codes = Vec::new();
         let mut is_post_quantum = key.algorithm().info().is_post_quantum();
-        for certificate in certificates.iter().filter(|one| !one.looks_self_signed()) {
+        // Names alone could pass off a classical CA's signature as one that nobody checks.
+        let is_self_signed = |one: &&Certificate<'_>| {
+            one.looks_self_signed() && one.is_signed_by(one, algorithms).unwrap_or(false)
+        };
+        for certificate in certificates.iter().filter(|one| !is_self_signed(one)) {
             // A signature that the table lacks is no obstacle: the peer may know it.
             let found = Identifier::parse(certificate.signature_algorithm)?.scheme(algorithms);
             is_post_quantum &= found.is_some_and(|(row, _)| row.info.is_post_quantum());

@@ -2,7 +2,7 @@
 
 use std::{path::Path, time::SystemTime};
 
-use kemtls_traits::Algorithms;
+use kemtls_traits::{Algorithms, SignatureScheme};
 
 use crate::{
     Error, ErrorKind, LoadOptions, PrivateKey, PublicKey,
@@ -137,7 +137,7 @@ fn summarise(
         key_fingerprint: sha256(certificate.spki),
         signature_algorithm: signature.map_or_else(
             || format!("unsupported algorithm {signature_identifier}"),
-            |(_, scheme)| scheme.to_string(),
+            |(_, scheme)| signature_name(scheme).into(),
         ),
         is_post_quantum: key.is_some_and(|row| row.info().is_post_quantum())
             && signature.is_some_and(|(row, _)| row.info.is_post_quantum()),
@@ -146,4 +146,14 @@ fn summarise(
         key_usage: usages.map(|usage| usage.name).collect(),
         extended_key_usage: purposes.collect(),
     })
+}
+
+/// ECDSA's schemes are named after a curve, but a certificate tells only the hash.
+fn signature_name(scheme: &SignatureScheme) -> &'static str {
+    match scheme.oid {
+        "1.2.840.10045.4.3.2" => "ECDSA-SHA256",
+        "1.2.840.10045.4.3.3" => "ECDSA-SHA384",
+        "1.2.840.10045.4.3.4" => "ECDSA-SHA512",
+        _ => scheme.name,
+    }
 }

@@ -29,7 +29,7 @@ pub(crate) fn decode(input: &[u8]) -> Result<Vec<Block>, Error> {
         rest = after;
         let Some((label, after)) = split_label(after) else { continue };
         // Other tools skip a block that is commented out, so its root is meant to be distrusted.
-        if last_line(before).trim_ascii_start().starts_with(b"#") {
+        if last_line(before).iter().find(|byte| byte.cast_signed() > 0x20) == Some(&b'#') {
             continue;
         }
         let damaged = |problem| {

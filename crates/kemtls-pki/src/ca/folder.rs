@@ -4,7 +4,7 @@ use std::{fs, io, path::Path};
 
 use crate::{
     Access, AtomicFile, Chain, Error, ErrorKind, Identity, LoadOptions, Overwrite, PrivateKey,
-    certificate::Certificate, input, pem, text,
+    atomic::sync_name, certificate::Certificate, input, pem, text,
 };
 
 /// Raise it when a release that knows only this format would do harm in a newer folder.
@@ -74,6 +74,7 @@ pub(super) fn write(
 pub(super) fn record(folder: &Path, certificate: &Certificate<'_>) -> Result<(), Error> {
     let issued = folder.join(ISSUED);
     fs::create_dir_all(&issued).map_err(|cause| Error::io("create the folder", &issued, cause))?;
+    sync_name(&issued);
     let path = issued.join(format!("{}.pem", text::hex(certificate.serial)));
     let block = pem::encode("CERTIFICATE", certificate.der);
     AtomicFile::create(path, Access::Public, Overwrite::No)?.commit(&block)
@@ -107,6 +108,7 @@ fn set_records_aside(folder: &Path) -> Result<(), Error> {
 /// A folder that holds other files already keeps its mode, which is not ours to change.
 fn create_private(folder: &Path) -> io::Result<()> {
     fs::create_dir_all(folder)?;
+    sync_name(folder);
     #[cfg(unix)]
     if fs::read_dir(folder)?.next().is_none() {
         fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;

@@ -33,8 +33,8 @@ pub enum Purpose<'a> {
     Server(&'a ServerName),
     /// A client, whatever its names.
     Client,
-    /// A server of any name, or a client. This is for checking files: a connection that used it
-    /// would take any certified peer for the one that it wants.
+    /// A server of any name, a client, or a trusted root itself. This is for checking files: a
+    /// connection that used it would take any certified peer for the one that it wants.
     Any,
 }
 

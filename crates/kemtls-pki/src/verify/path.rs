@@ -73,7 +73,10 @@ pub(super) fn verify(
         Purpose::Client => validation.best_path(Role::Client),
         Purpose::Any => validation.path_for_either_role(),
     }?;
-    rules::check_key_usage(&leaf, KeyUsage::of_leaf(public_key.algorithm()))?;
+    // A CA gets this far only as a trusted root, and such a file is in order as it is.
+    if !(leaf.is_ca() && matches!(purpose, Purpose::Any)) {
+        rules::check_key_usage(&leaf, KeyUsage::of_leaf(public_key.algorithm()))?;
+    }
     let alt_names = leaf.extensions.alt_names.unwrap_or_default();
     if let Purpose::Server(asked) = purpose {
         end_entity.verify_is_valid_for_subject_name(asked.for_webpki()).map_err(|_| {

@@ -1,0 +1,12 @@
+//! The PKI through its public API. One binary, since linking takes longer than the tests.
+
+#![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
+
+mod ca;
+mod files;
+mod keys;
+mod kit;
+mod names;
+mod own_algorithm;
+mod validation;
+mod writing;
