@@ -5,6 +5,7 @@ mod composite_kem;
 mod composite_signatures;
 mod hpke_kem;
 mod kem;
+mod key_files;
 mod load;
 mod ml_kem;
 mod suite;
@@ -23,6 +24,7 @@ const SUITES: &[(&str, Check)] = &[
     ("composite signatures", composite_signatures::check),
     ("HPKE KEMs, post-quantum", hpke_kem::check_post_quantum),
     ("HPKE KEMs, RFC 9180", hpke_kem::check_rfc9180),
+    ("key files, certificates", key_files::check),
 ];
 
 pub(crate) fn run() -> Result<()> {
