@@ -2,7 +2,8 @@ use std::{fmt, path::Path, sync::Arc};
 
 use kemtls_crypto::SystemRandom;
 use kemtls_traits::{
-    Algorithms, CryptoError, DecapsulationKey, KeyAlgorithm, SecretBytes, SigningKey,
+    Algorithms, CryptoError, DecapsulationKey, KemAlgorithm, KeyAlgorithm, KeyRef, SecretBytes,
+    SignatureAlgorithm, SigningKey,
 };
 
 use crate::{
@@ -28,8 +29,8 @@ struct Inner {
 }
 
 enum Key {
-    Kem(Box<dyn DecapsulationKey>),
-    Signing(Box<dyn SigningKey>),
+    Kem(&'static KemAlgorithm, Box<dyn DecapsulationKey>),
+    Signing(&'static SignatureAlgorithm, Box<dyn SigningKey>),
 }
 
 impl PrivateKey {
@@ -80,27 +81,35 @@ impl PrivateKey {
         self.0.public.clone()
     }
 
+    /// The key with its row, as the engine takes it.
+    pub fn as_key_ref(&self) -> KeyRef<'_> {
+        match &self.0.key {
+            Key::Kem(row, key) => KeyRef::Kem(row, key.as_ref()),
+            Key::Signing(row, key) => KeyRef::Signing(row, key.as_ref()),
+        }
+    }
+
     /// The key, if it is a KEM's.
     pub fn decapsulation_key(&self) -> Option<&dyn DecapsulationKey> {
         match &self.0.key {
-            Key::Kem(key) => Some(key.as_ref()),
-            Key::Signing(_) => None,
+            Key::Kem(_, key) => Some(key.as_ref()),
+            Key::Signing(..) => None,
         }
     }
 
     /// The key, if it signs.
     pub fn signing_key(&self) -> Option<&dyn SigningKey> {
         match &self.0.key {
-            Key::Kem(_) => None,
-            Key::Signing(key) => Some(key.as_ref()),
+            Key::Kem(..) => None,
+            Key::Signing(_, key) => Some(key.as_ref()),
         }
     }
 
     /// The key as a PKCS#8 `PRIVATE KEY` block, holding the seed where that is known.
     pub fn to_pem(&self) -> SecretBytes {
         let stored = match &self.0.key {
-            Key::Kem(key) => key.private_key(),
-            Key::Signing(key) => key.private_key(),
+            Key::Kem(_, key) => key.private_key(),
+            Key::Signing(_, key) => key.private_key(),
         };
         let (identifier, _) = split_spki(self.0.public.spki()).unwrap_or_default();
         let version = asn1::encode(asn1::INTEGER, &[&[0]]);
@@ -161,13 +170,15 @@ impl PrivateKey {
 
     fn new(algorithm: KeyAlgorithm, stored: &[u8]) -> Result<Self, Error> {
         let key = match algorithm {
-            KeyAlgorithm::Kem(row) => row.kem.load_private(stored).map(Key::Kem),
-            KeyAlgorithm::Signature(row) => row.signer.load_private(stored).map(Key::Signing),
+            KeyAlgorithm::Kem(row) => row.kem.load_private(stored).map(|key| Key::Kem(row, key)),
+            KeyAlgorithm::Signature(row) => {
+                row.signer.load_private(stored).map(|key| Key::Signing(row, key))
+            }
         };
         let key = key.map_err(|cause| ErrorKind::Crypto { algorithm, cause })?;
         let public = match &key {
-            Key::Kem(key) => key.public_key(),
-            Key::Signing(key) => key.public_key(),
+            Key::Kem(_, key) => key.public_key(),
+            Key::Signing(_, key) => key.public_key(),
         };
         let public = PublicKey::new(algorithm, public)?;
         Ok(Self(Arc::new(Inner { key, public })))

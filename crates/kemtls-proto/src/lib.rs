@@ -1,1 +1,42 @@
-//! The TLS 1.3, KEMTLS and KEMTLS-PDK engine, without I/O.
+//! The engine of kemtls: TLS 1.3, KEMTLS and KEMTLS-PDK, client and server.
+//!
+//! It has no I/O, clock or global state. A [`Connection`] decrypts in the buffer that its caller
+//! hands it and writes records to an [`Output`]. Algorithms, certificate checks, stores and
+//! randomness come from a [`ClientContext`] or a [`ServerContext`].
+//!
+//! Most programs want the `kemtls` crate, which supplies all of those and adds streams.
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+extern crate alloc;
+
+mod alert;
+mod authentication;
+mod client;
+mod codec;
+mod connection;
+mod context;
+mod error;
+mod hpke;
+mod message;
+mod negotiated;
+mod record;
+mod schedule;
+mod server;
+mod settings;
+mod state;
+mod transcript;
+#[cfg(all(test, feature = "vectors"))]
+mod vectors;
+
+pub use alert::Alert;
+pub use client::{ClientContext, StoredKey, Ticket};
+pub use connection::{Connection, Received};
+pub use context::{Context, Credential, Peer};
+pub use error::{Error, Limit, Mismatch};
+pub use message::certificate_message;
+pub use negotiated::{Authentication, Negotiated, Protocol};
+pub use record::Output;
+pub use server::{ClientAuth, ServerContext, ServerCredential};
+pub use settings::Settings;

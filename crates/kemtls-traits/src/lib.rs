@@ -13,6 +13,7 @@ extern crate alloc;
 mod error;
 mod info;
 mod kem;
+mod key;
 mod secret;
 mod signature;
 mod symmetric;
@@ -23,10 +24,11 @@ pub use info::{Family, Info, Status};
 pub use kem::{
     DecapsulationKey, EncapsulationKey, EphemeralKey, Group, Kem, KemAlgorithm, KemSizes, KeyForm,
 };
+pub use key::{KeyAlgorithm, KeyRef};
 pub use secret::SecretBytes;
 pub use signature::{SignatureAlgorithm, SignatureScheme, Signer, SigningKey, Verifier};
 pub use symmetric::{Aead, AeadKey, CipherSuite, Digest, Hash, HashState, HmacKey, TAG_LEN};
-pub use table::{Algorithms, KeyAlgorithm, UnknownAlgorithm};
+pub use table::{Algorithms, UnknownAlgorithm};
 
 /// A source of cryptographically secure random bytes.
 pub trait Random {

@@ -1,7 +1,7 @@
 use alloc::{borrow::Cow, string::String, vec::Vec};
 use core::fmt;
 
-use crate::{CipherSuite, Group, Hash, Info, KemAlgorithm, SignatureAlgorithm};
+use crate::{CipherSuite, Group, Hash, Info, KemAlgorithm, KeyAlgorithm, SignatureAlgorithm};
 
 /// The algorithms that a program knows. Each list is in order of preference.
 #[derive(Clone)]
@@ -73,31 +73,6 @@ impl fmt::Debug for Algorithms {
             .field("signatures", &self.signatures)
             .field("cipher_suites", &self.cipher_suites)
             .finish_non_exhaustive()
-    }
-}
-
-/// The algorithm of a certificate's key.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum KeyAlgorithm {
-    /// The holder proves who it is by decapsulating.
-    Kem(&'static KemAlgorithm),
-    /// The holder proves who it is by signing.
-    Signature(&'static SignatureAlgorithm),
-}
-
-impl KeyAlgorithm {
-    /// Names and standing.
-    pub const fn info(self) -> &'static Info {
-        match self {
-            Self::Kem(row) => &row.info,
-            Self::Signature(row) => &row.info,
-        }
-    }
-}
-
-impl fmt::Display for KeyAlgorithm {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.info().name)
     }
 }
 

@@ -1,0 +1,245 @@
+//! The steps by which either side proves who it is: a signature or a decapsulation, then Finished.
+
+use alloc::vec::Vec;
+
+use kemtls_traits::{
+    DecapsulationKey, Digest, KemAlgorithm, KeyAlgorithm, KeyRef, SignatureAlgorithm,
+    SignatureScheme,
+};
+
+use crate::{
+    Alert, Authentication, Context, Credential, Error, Peer, hpke,
+    message::{self, Message, OfferedSchemes, kind},
+    schedule::{FinishedKey, Side},
+    state::Cx,
+    transcript::Transcript,
+};
+
+/// One of our credentials, and how it would be used.
+#[derive(Clone, Copy)]
+pub(crate) struct Choice {
+    pub(crate) index: usize,
+    /// `None` for a KEM key.
+    pub(crate) signature: Option<&'static SignatureScheme>,
+}
+
+impl Choice {
+    pub(crate) fn kem(index: usize) -> Self {
+        Self { index, signature: None }
+    }
+
+    pub(crate) fn credential<C: Context>(self, context: &C) -> Result<&C::Credential, Error> {
+        context.credentials().get(self.index).ok_or(CHANGED)
+    }
+
+    pub(crate) fn authentication<C: Context>(self, context: &C) -> Result<Authentication, Error> {
+        let credential = self.credential(context)?;
+        Ok(Authentication::new(credential.key().algorithm(), credential.is_post_quantum()))
+    }
+
+    pub(crate) fn kem_key<C: Context>(
+        self,
+        context: &C,
+    ) -> Result<(&'static KemAlgorithm, &dyn DecapsulationKey), Error> {
+        match self.credential(context)?.key() {
+            KeyRef::Kem(algorithm, key) => Ok((algorithm, key)),
+            KeyRef::Signing(..) => Err(CHANGED),
+        }
+    }
+}
+
+const CHANGED: Error = Error::Misuse("the credentials changed during a handshake");
+
+/// The best of the eligible credentials that the peer can use: one whose chain it can check,
+/// then one that is post-quantum throughout, then a post-quantum key, then a KEM.
+pub(crate) fn choose<T: Credential>(
+    credentials: &[T],
+    offered: OfferedSchemes<'_>,
+    eligible: impl Fn(&T) -> bool,
+) -> Option<Choice> {
+    let candidates = credentials.iter().enumerate().filter(|(_, credential)| eligible(credential));
+    let usable = candidates.filter_map(|(index, credential)| {
+        let key = credential.key();
+        let signature = match key {
+            KeyRef::Kem(algorithm, _) if offered.keys.contains(algorithm.scheme) => None,
+            KeyRef::Kem(..) => return None,
+            KeyRef::Signing(algorithm, _) => {
+                Some(handshake_schemes(algorithm).find(|s| offered.keys.contains(s.code))?)
+            }
+        };
+        let rank = [
+            credential.chain_schemes().iter().all(|code| offered.certificates.contains(*code)),
+            credential.is_post_quantum(),
+            key.algorithm().info().is_post_quantum(),
+            signature.is_none(),
+        ];
+        Some((core::cmp::Reverse(rank), Choice { index, signature }))
+    });
+    usable.min_by_key(|(rank, _)| *rank).map(|(_, choice)| choice)
+}
+
+/// Refuses a peer whose key is of an algorithm that we did not offer.
+pub(crate) fn offered_algorithm<C: Context>(
+    context: &C,
+    peer: &C::Peer,
+) -> Result<KeyAlgorithm, Error> {
+    let algorithm = peer.authentication().algorithm;
+    if context.settings().accepts(algorithm) { Ok(algorithm) } else { Err(not_offered(algorithm)) }
+}
+
+pub(crate) fn not_offered(algorithm: KeyAlgorithm) -> Error {
+    let reason = ["it holds a key of ", algorithm.info().name, ", which we did not offer"];
+    Error::certificate(Alert::UNSUPPORTED_CERTIFICATE, reason.concat())
+}
+
+/// A KEMEncapsulation message, and the secret that it shares with its recipient.
+pub(crate) struct Encapsulation {
+    pub(crate) message: Vec<u8>,
+    pub(crate) secret: Digest,
+}
+
+impl<C: Context> Cx<'_, C> {
+    pub(crate) fn encapsulate(
+        &mut self,
+        algorithm: &KemAlgorithm,
+        peer: &C::Peer,
+        recipient: Side,
+    ) -> Result<Encapsulation, Error> {
+        let len = algorithm.kem.sizes().ciphertext;
+        let (message, kem_secret) = message::encode_with(kind::KEM_ENCAPSULATION, 3 + len, |w| {
+            w.bytes_field(1, &[]);
+            w.field(2, |w| algorithm.kem.encapsulate(peer.public_key(), self.random, w.space(len)))
+                .map_err(|error| Error::blaming_peer(error, "certified a key that is not valid"))
+        })?;
+        Ok(Encapsulation { message, secret: self.hpke_secret(algorithm, &kem_secret, recipient) })
+    }
+
+    pub(crate) fn receive_encapsulation(
+        &self,
+        transcript: &mut Transcript,
+        message: Message<'_>,
+        ours: Choice,
+        we: Side,
+    ) -> Result<Digest, Error> {
+        let mut body = message.expect(kind::KEM_ENCAPSULATION)?;
+        let context = body.field(1)?;
+        let ciphertext = body.field(2)?.rest();
+        body.end()?;
+        if !context.is_empty() {
+            return Err(Error::illegal("sent a KEMEncapsulation with a request context"));
+        }
+        transcript.add(message.raw);
+        self.decapsulate(ciphertext, ours, we)
+    }
+
+    pub(crate) fn decapsulate(
+        &self,
+        ciphertext: &[u8],
+        ours: Choice,
+        we: Side,
+    ) -> Result<Digest, Error> {
+        let (algorithm, key) = ours.kem_key(self.context)?;
+        if ciphertext.len() != algorithm.kem.sizes().ciphertext {
+            return Err(Error::illegal("sent an encapsulation of the wrong length"));
+        }
+        let kem_secret = key.decapsulate(ciphertext).map_err(|error| {
+            Error::blaming_peer(error, "sent an encapsulation that is not valid")
+        })?;
+        Ok(self.hpke_secret(algorithm, &kem_secret, we))
+    }
+
+    pub(crate) fn hpke_secret(
+        &self,
+        algorithm: &KemAlgorithm,
+        kem_secret: &[u8],
+        owner: Side,
+    ) -> Digest {
+        hpke::authentication_secret(
+            self.context.settings().algorithms.sha256,
+            algorithm,
+            kem_secret,
+            owner,
+        )
+    }
+
+    /// RFC 8446, section 4.4.3.
+    pub(crate) fn send_certificate_verify(
+        &mut self,
+        transcript: &mut Transcript,
+        ours: Choice,
+        we: Side,
+    ) -> Result<(), Error> {
+        let key = ours.credential(self.context)?.key();
+        let (KeyRef::Signing(_, key), Some(scheme)) = (key, ours.signature) else {
+            return Err(CHANGED);
+        };
+        let signature = key.sign(scheme, &signed_content(transcript, we), self.random)?;
+        let message = message::encode(kind::CERTIFICATE_VERIFY, 4 + signature.len(), |w| {
+            w.u16(scheme.code);
+            w.bytes_field(2, &signature);
+        })?;
+        self.send(transcript, &message)
+    }
+
+    pub(crate) fn send_finished(
+        &mut self,
+        transcript: &mut Transcript,
+        key: &FinishedKey,
+    ) -> Result<(), Error> {
+        let verify_data = key.verify_data(&transcript.hash());
+        let message =
+            message::encode(kind::FINISHED, verify_data.len(), |w| w.bytes(&verify_data))?;
+        self.send(transcript, &message)
+    }
+
+    pub(crate) fn receive_finished(
+        &self,
+        transcript: &mut Transcript,
+        message: Message<'_>,
+        key: &FinishedKey,
+    ) -> Result<(), Error> {
+        key.verify(&transcript.hash(), message.expect(kind::FINISHED)?.rest())?;
+        transcript.add(message.raw);
+        self.require_record_end()
+    }
+}
+
+pub(crate) fn receive_certificate_verify(
+    transcript: &mut Transcript,
+    message: Message<'_>,
+    algorithm: &'static SignatureAlgorithm,
+    peer: &impl Peer,
+    signer: Side,
+) -> Result<(), Error> {
+    let mut body = message.expect(kind::CERTIFICATE_VERIFY)?;
+    let code = body.u16()?;
+    let signature = body.field(2)?.rest();
+    body.end()?;
+    let scheme = handshake_schemes(algorithm).find(|scheme| scheme.code == code);
+    let scheme = scheme.ok_or(Error::illegal("signed with a scheme that does not fit its key"))?;
+    scheme
+        .verifier
+        .verify(peer.public_key(), &signed_content(transcript, signer), signature)
+        .map_err(|_| {
+            Error::misbehaved(
+                Alert::DECRYPT_ERROR,
+                "sent a signature that is not by its certificate's key",
+            )
+        })?;
+    transcript.add(message.raw);
+    Ok(())
+}
+
+fn handshake_schemes(
+    algorithm: &'static SignatureAlgorithm,
+) -> impl Iterator<Item = &'static SignatureScheme> {
+    algorithm.schemes.iter().filter(|scheme| scheme.signs_handshakes)
+}
+
+fn signed_content(transcript: &Transcript, signer: Side) -> Vec<u8> {
+    let context: &[u8] = match signer {
+        Side::Client => b"TLS 1.3, client CertificateVerify\0",
+        Side::Server => b"TLS 1.3, server CertificateVerify\0",
+    };
+    [&[b' '; 64], context, &transcript.hash()].concat()
+}

@@ -1,0 +1,294 @@
+//! The first ClientHello, and the second after a HelloRetryRequest.
+
+use alloc::{boxed::Box, vec::Vec};
+use core::time::Duration;
+
+use kemtls_traits::{CipherSuite, Digest, EphemeralKey, Group, KeyAlgorithm, KeyRef, Random};
+
+use super::{ClientContext, StoredKey, Ticket, server_hello::AwaitServerHello};
+use crate::{
+    Credential, Error, Peer, Settings,
+    authentication::Choice,
+    codec::Writer,
+    message::{
+        self, CACHED_CERTIFICATE, ClientHello, LEGACY_VERSION, Message, OfferedSchemes, PSK_DHE,
+        TLS_1_3, extension, kind,
+    },
+    schedule::{EarlyStage, Side},
+    state::{Cx, Next},
+};
+
+/// A ClientHello, with the secrets behind what it offers.
+pub(super) struct Offer<P> {
+    pub(super) hello: Vec<u8>,
+    pub(super) shares: Vec<Share>,
+    pub(super) stored_key: Option<OfferedKey<P>>,
+    pub(super) ticket: Option<(Ticket<P>, Duration)>,
+    pub(super) cached: Option<(P, [u8; 32])>,
+}
+
+pub(super) struct Share {
+    pub(super) group: &'static Group,
+    /// The group under which this key's classical half was sent as well.
+    pub(super) half: Option<&'static Group>,
+    pub(super) key: Box<dyn EphemeralKey>,
+}
+
+impl Share {
+    pub(super) fn serves(&self, code: u16) -> bool {
+        self.group.code == code || self.half.is_some_and(|half| half.code == code)
+    }
+}
+
+pub(super) struct OfferedKey<P> {
+    pub(super) server: P,
+    pub(super) secret: Digest,
+    /// The credential whose Certificate followed the hello.
+    pub(super) early_auth: Option<Choice>,
+}
+
+pub(crate) fn start<C: ClientContext>(cx: &mut Cx<'_, C>) -> Next<C> {
+    let context = cx.context;
+    let settings = context.settings();
+    let algorithms = &settings.algorithms;
+    let (Some(&first_suite), false) =
+        (algorithms.cipher_suites.first(), algorithms.groups.is_empty())
+    else {
+        return Err(Error::Misuse("a client needs a cipher suite and a group"));
+    };
+    if algorithms.kems.is_empty() && algorithms.signatures.is_empty() {
+        return Err(Error::Misuse("a client must offer some way for the server to authenticate"));
+    }
+
+    let stored_key = context.stored_key();
+    let cached = if C::PDK_ONLY { None } else { context.cached_certificate() };
+    let ticket = if C::PDK_ONLY || !settings.resumption { None } else { context.take_ticket() };
+    let is_kem = |ours: &C::Credential| matches!(ours.key(), KeyRef::Kem(..));
+    let early_auth = context.credentials().iter().position(is_kem).map(Choice::kem);
+    let early_auth = early_auth.filter(|_| ticket.is_none());
+
+    let mut randoms = [[0; 32]; 2];
+    cx.random.fill(randoms.as_flattened_mut())?;
+    let [random, session_id] = randoms;
+    cx.session.client_random = Some(random);
+
+    let size = hello_size(settings, stored_key.as_ref());
+    let (hello, (shares, stored_key)) = message::encode_with(kind::CLIENT_HELLO, size, |w| {
+        let session_id = if settings.middlebox_compatibility { &session_id[..] } else { &[] };
+        write_head(w, &random, session_id, settings);
+        w.field(2, |w| {
+            write_preferences(w, context);
+            if let Some((_, hash)) = &cached {
+                write_cached_info(w, hash);
+            }
+            let shares = write_shares(w, &settings.key_shares, cx.random)?;
+            let offered =
+                stored_key.map(|key| write_stored_key(w, cx, key, early_auth)).transpose()?;
+            write_ticket(w, ticket.as_ref());
+            Ok((shares, offered))
+        })
+    })?;
+    let mut offer = Offer { hello, shares, stored_key, ticket, cached };
+    offer.fill_binder(&[]);
+
+    cx.session.outbound.first_hello(&offer.hello, cx.out)?;
+    cx.session.outbound.owes_change_cipher_spec = settings.middlebox_compatibility;
+    if let Some(OfferedKey { secret, early_auth: Some(ours), .. }) = &offer.stored_key {
+        let hello_hash = first_suite.hash.hash(&[&offer.hello]);
+        let early_stage = EarlyStage::new(first_suite.hash, Some(secret));
+        cx.write_with(first_suite, &early_stage.early_handshake_secret(&hello_hash))?;
+        let certificate = ours.credential(context)?.certificate_message();
+        cx.session.outbound.handshake(certificate, cx.out)?;
+    }
+    Ok(Box::new(AwaitServerHello::new(offer)))
+}
+
+impl<P: Peer> Offer<P> {
+    pub(super) fn session_id(&self) -> Option<&[u8]> {
+        // Behind the header, the version and the random.
+        let (len, rest) = self.hello.get(4 + 2 + 32..)?.split_first()?;
+        rest.get(..usize::from(*len))
+    }
+
+    /// Turns this into the second ClientHello (RFC 8446, section 4.1.2). `prefix` is what stands
+    /// before it in the transcript.
+    pub(super) fn retry<C: ClientContext>(
+        &mut self,
+        cx: &mut Cx<'_, C>,
+        suite: &CipherSuite,
+        new_group: Option<&'static Group>,
+        cookie: Option<&[u8]>,
+        prefix: &[u8],
+    ) -> Result<(), Error> {
+        self.ticket.take_if(|(ticket, _)| !ticket.fits(suite));
+        if let Some(stored_key) = &mut self.stored_key {
+            stored_key.early_auth = None;
+        }
+        let first = ClientHello::parse(Message::new(&self.hello))?;
+        let (second, ()) = message::encode_with(kind::CLIENT_HELLO, self.hello.len(), |w| {
+            write_head(w, first.random, first.session_id, cx.context.settings());
+            w.field(2, |w| {
+                for (kind, body) in first.extensions.iter() {
+                    match (kind, new_group) {
+                        (extension::KEY_SHARE, Some(group)) => {
+                            self.shares = write_shares(w, &[group], cx.random)?;
+                        }
+                        (extension::EARLY_AUTH | extension::PRE_SHARED_KEY, _) => {}
+                        _ => w.extension(kind, |w| w.bytes(body)),
+                    }
+                }
+                if let Some(cookie) = cookie {
+                    w.extension(extension::COOKIE, |w| w.bytes_field(2, cookie));
+                }
+                write_ticket(w, self.ticket.as_ref());
+                Ok(())
+            })
+        })?;
+        self.hello = second;
+        self.fill_binder(prefix);
+
+        // The early Certificate is void, and its key with it.
+        cx.session.outbound.key = None;
+        cx.session.outbound.change_cipher_spec(cx.out)?;
+        cx.session.outbound.handshake(&self.hello, cx.out)
+    }
+
+    fn fill_binder(&mut self, prefix: &[u8]) {
+        let Some((ticket, _)) = &self.ticket else { return };
+        let hash = ticket.suite.hash;
+        // The hello ends with the list's length, the binder's length, and the binder.
+        let binders_at = self.hello.len().saturating_sub(3 + hash.output_len());
+        let (truncated, binders) = self.hello.split_at_mut(binders_at);
+        let binder =
+            EarlyStage::new(hash, Some(&ticket.psk)).binder(&hash.hash(&[prefix, truncated]));
+        binders.iter_mut().skip(3).zip(binder.iter()).for_each(|(to, from)| *to = *from);
+    }
+}
+
+/// Close enough that the hello is not copied as it grows, which a small heap could not afford.
+fn hello_size<P: Peer>(settings: &Settings, stored_key: Option<&StoredKey<'_, P>>) -> usize {
+    let shares = settings.key_shares.iter().map(|group| 4 + group.kem.sizes().public_key);
+    let encapsulation = match stored_key.map(|key| key.server.authentication().algorithm) {
+        Some(KeyAlgorithm::Kem(algorithm)) => algorithm.kem.sizes().ciphertext,
+        _ => 0,
+    };
+    let lists = settings.algorithms.groups.len() + 2 * settings.certificate_schemes.len();
+    256 + 2 * lists + shares.sum::<usize>() + encapsulation
+}
+
+fn write_head(w: &mut Writer, random: &[u8; 32], session_id: &[u8], settings: &Settings) {
+    w.u16(LEGACY_VERSION);
+    w.bytes(random);
+    w.bytes_field(1, session_id);
+    w.codes_field(2, settings.algorithms.cipher_suites.iter().map(|suite| suite.code));
+    w.bytes_field(1, &[0]);
+}
+
+fn write_preferences<C: ClientContext>(w: &mut Writer, context: &C) {
+    let settings = context.settings();
+    if let Some(name) = context.server_name() {
+        w.extension(extension::SERVER_NAME, |w| {
+            w.field(2, |w| {
+                w.u8(0);
+                w.bytes_field(2, name.as_bytes());
+            });
+        });
+    }
+    w.extension(extension::SUPPORTED_VERSIONS, |w| w.codes_field(1, [TLS_1_3]));
+    w.extension(extension::SUPPORTED_GROUPS, |w| {
+        w.codes_field(2, settings.algorithms.groups.iter().map(|group| group.code));
+    });
+    OfferedSchemes::write(w, settings.kem_schemes().chain(settings.signature_schemes()), settings);
+    if settings.resumption && !C::PDK_ONLY {
+        w.extension(extension::PSK_KEY_EXCHANGE_MODES, |w| w.bytes_field(1, &[PSK_DHE]));
+    }
+    if !settings.alpn.is_empty() {
+        w.extension(extension::ALPN, |w| {
+            w.field(2, |w| settings.alpn.iter().for_each(|protocol| w.bytes_field(1, protocol)));
+        });
+    }
+}
+
+fn write_cached_info(w: &mut Writer, hash: &[u8; 32]) {
+    w.extension(extension::CACHED_INFO, |w| {
+        w.field(2, |w| {
+            w.u8(CACHED_CERTIFICATE);
+            w.bytes_field(1, hash);
+        });
+    });
+}
+
+fn write_shares(
+    w: &mut Writer,
+    groups: &[&'static Group],
+    random: &mut dyn Random,
+) -> Result<Vec<Share>, Error> {
+    let mut shares: Vec<Share> = Vec::with_capacity(groups.len());
+    let mut half_key = Vec::new();
+    let write = |w: &mut Writer| {
+        for &group in groups {
+            let len = group.kem.sizes().public_key;
+            let is_half = |hybrid: &&mut Share| {
+                hybrid.group.classical_half.is_some_and(|(code, _)| code == group.code)
+            };
+            w.u16(group.code);
+            if let Some(hybrid) = shares.last_mut().filter(is_half)
+                && let Some(public_key) = half_key.get(..len)
+            {
+                w.bytes_field(2, public_key);
+                hybrid.half = Some(group);
+                continue;
+            }
+            w.field(2, |w| {
+                let public_key = w.space(len);
+                shares.push(Share {
+                    group,
+                    half: None,
+                    key: group.kem.ephemeral(random, public_key)?,
+                });
+                let half = group.classical_half.and_then(|(_, offset)| public_key.get(offset..));
+                half_key = half.unwrap_or_default().to_vec();
+                Ok::<_, Error>(())
+            })?;
+        }
+        Ok::<_, Error>(())
+    };
+    w.extension(extension::KEY_SHARE, |w| w.field(2, write))?;
+    Ok(shares)
+}
+
+fn write_stored_key<C: ClientContext>(
+    w: &mut Writer,
+    cx: &mut Cx<'_, C>,
+    stored: StoredKey<'_, C::Peer>,
+    early_auth: Option<Choice>,
+) -> Result<OfferedKey<C::Peer>, Error> {
+    let KeyAlgorithm::Kem(algorithm) = stored.server.authentication().algorithm else {
+        return Err(Error::Misuse("a stored key must be a KEM key"));
+    };
+    let kem_secret = w.extension(extension::STORED_AUTH_KEY, |w| {
+        w.bytes_field(1, &stored.fingerprint);
+        w.field(2, |w| stored.key.encapsulate(cx.random, w.space(algorithm.kem.sizes().ciphertext)))
+    })?;
+    if early_auth.is_some() {
+        w.extension(extension::EARLY_AUTH, |_| ());
+    }
+    let secret = cx.hpke_secret(algorithm, &kem_secret, Side::Server);
+    Ok(OfferedKey { server: stored.server, secret, early_auth })
+}
+
+/// Leaves the binder zero, since it covers the lengths that are not yet written.
+fn write_ticket<P>(w: &mut Writer, ticket: Option<&(Ticket<P>, Duration)>) {
+    let Some((ticket, age)) = ticket else { return };
+    w.extension(extension::PRE_SHARED_KEY, |w| {
+        w.field(2, |w| {
+            w.bytes_field(2, &ticket.identity);
+            w.u32((age.as_millis() as u32).wrapping_add(ticket.age_add));
+        });
+        w.field(2, |w| {
+            w.field(1, |w| {
+                w.space(ticket.suite.hash.output_len());
+            });
+        });
+    });
+}

@@ -1,0 +1,66 @@
+//! The client's states. `docs/architecture.md` shows how they follow one another.
+
+mod certificate;
+mod connected;
+mod encrypted_extensions;
+mod hello;
+mod kem;
+mod pdk;
+mod server_hello;
+mod signed;
+
+use core::time::Duration;
+
+pub use connected::Ticket;
+pub(crate) use hello::start;
+use kemtls_traits::EncapsulationKey;
+
+use crate::{Context, Error};
+
+/// What a client needs from its program.
+pub trait ClientContext: Context {
+    /// Set this where only the PDK handshake is wanted. The code of the other flows is then not
+    /// linked, and a server that declines the key ends in [`Error::StoredKeyDeclined`].
+    const PDK_ONLY: bool = false;
+
+    /// The host name to send (SNI); `None` for an address.
+    fn server_name(&self) -> Option<&str>;
+
+    /// Decides whether a chain, leaf first and never empty, is that of the server wanted.
+    fn verify_server(&self, chain: &[&[u8]]) -> Result<Self::Peer, Error>;
+
+    /// The server's KEM key, if it is known and trusted: the client then tries PDK.
+    fn stored_key(&self) -> Option<StoredKey<'_, Self::Peer>> {
+        None
+    }
+
+    /// A server whose chain is known and still trusted, with the SHA-256 of its Certificate
+    /// message: the client then asks not to be sent the chain (RFC 7924).
+    fn cached_certificate(&self) -> Option<(Self::Peer, [u8; 32])> {
+        None
+    }
+
+    /// A ticket from this server that is within its lifetime, and its age. It should be handed
+    /// out only once.
+    fn take_ticket(&self) -> Option<(Ticket<Self::Peer>, Duration)> {
+        None
+    }
+
+    /// Receives a ticket, if [`Settings::resumption`](crate::Settings) is on.
+    fn store_ticket(&self, _ticket: Ticket<Self::Peer>) {}
+}
+
+/// A server's KEM key, pinned or kept from a validated chain.
+pub struct StoredKey<'a, P> {
+    server: P,
+    key: &'a dyn EncapsulationKey,
+    fingerprint: [u8; 32],
+}
+
+impl<'a, P> StoredKey<'a, P> {
+    /// `fingerprint` is the SHA-256 of the key's SubjectPublicKeyInfo, as it was certified or
+    /// pinned.
+    pub fn new(server: P, key: &'a dyn EncapsulationKey, fingerprint: [u8; 32]) -> Self {
+        Self { server, key, fingerprint }
+    }
+}

@@ -1,0 +1,203 @@
+//! The ServerHello decides the flow: resumption, PDK, or a certificate.
+
+use alloc::{boxed::Box, vec::Vec};
+
+use kemtls_traits::{CipherSuite, Group, SecretBytes};
+
+use super::{
+    ClientContext, certificate,
+    hello::{Offer, Share},
+    pdk, signed,
+};
+use crate::{
+    Credential, Error, Peer,
+    message::{Extensions, Message, ServerHello, extension},
+    negotiated::Parameters,
+    schedule::EarlyStage,
+    state::{Cx, Handshake, Next, State},
+    transcript::{Transcript, retry_prefix},
+};
+
+pub(super) struct AwaitServerHello<P> {
+    offer: Offer<P>,
+    retry: Option<Retry>,
+}
+
+/// What a HelloRetryRequest fixed.
+struct Retry {
+    suite: &'static CipherSuite,
+    prefix: Vec<u8>,
+}
+
+impl<C: ClientContext> State<C> for AwaitServerHello<C::Peer> {
+    fn receive(self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
+        let hello = ServerHello::parse(message)?;
+        cx.require_record_end()?;
+        if hello.is_retry && self.retry.is_some() {
+            return Err(Error::unexpected("sent a second HelloRetryRequest"));
+        }
+        if Some(hello.session_id) != self.offer.session_id() {
+            return Err(Error::illegal("did not echo our session id"));
+        }
+        let suites = &cx.context.settings().algorithms.cipher_suites;
+        let suite = suites.iter().find(|suite| suite.code == hello.cipher_suite);
+        let suite = *suite.ok_or(Error::illegal("chose a cipher suite that we did not offer"))?;
+        if self.retry.as_ref().is_some_and(|retry| retry.suite != suite) {
+            return Err(Error::illegal("changed its cipher suite after HelloRetryRequest"));
+        }
+        if hello.is_retry {
+            self.retry(cx, message, hello.extensions, suite)
+        } else {
+            self.proceed(cx, message, hello.extensions, suite)
+        }
+    }
+}
+
+impl<P: Peer> AwaitServerHello<P> {
+    pub(super) fn new(offer: Offer<P>) -> Self {
+        Self { offer, retry: None }
+    }
+
+    /// RFC 8446, section 4.1.4.
+    fn retry<C: ClientContext<Peer = P>>(
+        mut self: Box<Self>,
+        cx: &mut Cx<'_, C>,
+        message: Message<'_>,
+        extensions: Extensions<'_>,
+        suite: &'static CipherSuite,
+    ) -> Next<C> {
+        extensions.allow_only(&[
+            extension::SUPPORTED_VERSIONS,
+            extension::KEY_SHARE,
+            extension::COOKIE,
+        ])?;
+        let cookie =
+            extensions.get(extension::COOKIE).map(|body| body.only_field(2)).transpose()?;
+        let new_group = match extensions.get(extension::KEY_SHARE) {
+            Some(body) => {
+                let code = body.only_u16()?;
+                let groups = &cx.context.settings().algorithms.groups;
+                let group = groups.iter().find(|group| group.code == code);
+                let group =
+                    group.filter(|_| !self.offer.shares.iter().any(|share| share.serves(code)));
+                Some(
+                    *group
+                        .ok_or(Error::illegal("asked for a share that we sent or did not offer"))?,
+                )
+            }
+            None if cookie.is_none() => {
+                return Err(Error::illegal("asked for a retry with no change"));
+            }
+            None => None,
+        };
+        let prefix = retry_prefix(suite.hash, &self.offer.hello, message.raw);
+        self.offer.retry(cx, suite, new_group, cookie.map(|cookie| cookie.rest()), &prefix)?;
+        self.retry = Some(Retry { suite, prefix });
+        Ok(self)
+    }
+
+    fn proceed<C: ClientContext<Peer = P>>(
+        self,
+        cx: &mut Cx<'_, C>,
+        message: Message<'_>,
+        extensions: Extensions<'_>,
+        suite: &'static CipherSuite,
+    ) -> Next<C> {
+        let Self { offer: Offer { hello, shares, stored_key, ticket, cached }, retry } = self;
+        extensions.allow_only(&[
+            extension::SUPPORTED_VERSIONS,
+            extension::KEY_SHARE,
+            extension::PRE_SHARED_KEY,
+            extension::STORED_AUTH_KEY,
+            extension::EARLY_AUTH,
+        ])?;
+        let stored_key_offered = stored_key.is_some();
+        let early_auth = stored_key.as_ref().and_then(|key| key.early_auth);
+        let early_auth = accepted(early_auth, extensions.flag(extension::EARLY_AUTH)?)?;
+        let stored_key = accepted(stored_key, extensions.flag(extension::STORED_AUTH_KEY)?)?;
+        let psk_index = extensions.get(extension::PRE_SHARED_KEY).map(|body| body.only_u16());
+        let psk_index = psk_index.transpose()?;
+        let ticket = accepted(ticket, psk_index.is_some())?.map(|(ticket, _)| ticket);
+
+        let first_suite = cx.context.settings().algorithms.cipher_suites.first().copied();
+        if early_auth.is_some() && (stored_key.is_none() || first_suite != Some(suite)) {
+            return Err(Error::illegal(
+                "accepted an early Certificate that it could not have read",
+            ));
+        }
+        let early_input = match (&stored_key, &ticket) {
+            (Some(key), None) => Some(&*key.secret),
+            (None, _) if C::PDK_ONLY => return Err(Error::StoredKeyDeclined),
+            (None, None) => None,
+            (None, Some(ticket)) if psk_index == Some(0) && ticket.fits(suite) => {
+                Some(&*ticket.psk)
+            }
+            (None, Some(_)) => return Err(Error::illegal("chose a ticket that we did not offer")),
+            (Some(_), Some(_)) => return Err(Error::illegal("accepted a ticket and a stored key")),
+        };
+
+        let (group, key_share_secret) = complete_key_exchange(shares, extensions)?;
+        let early_certificate = match early_auth {
+            Some(ours) => ours.credential(cx.context)?.certificate_message(),
+            None => &[],
+        };
+        let prefix = retry.as_ref().map_or(&[][..], |retry| &retry.prefix);
+        let transcript =
+            Transcript::new(suite.hash, &[prefix, &hello, early_certificate, message.raw]);
+        drop(hello);
+        let keys = EarlyStage::new(suite.hash, early_input).into_handshake(&key_share_secret);
+        let secrets = keys.traffic_secrets(&transcript.hash());
+        cx.read_with(suite, &secrets.server)?;
+        cx.write_with(suite, &secrets.client)?;
+
+        let parameters = Parameters {
+            group,
+            cipher_suite: suite,
+            server_name: cx.context.server_name().map(Into::into),
+            alpn: None,
+            hello_retry: retry.is_some(),
+            stored_key_offered,
+        };
+        let handshake = Handshake { parameters, transcript, keys, secrets };
+        let offered_cache = cached.is_some();
+        Ok(match (stored_key, ticket) {
+            (Some(key), _) => pdk::start(handshake, key.server, early_auth, offered_cache),
+            // Never reached, but it lets the compiler leave the other flows out.
+            _ if C::PDK_ONLY => return Err(Error::StoredKeyDeclined),
+            (None, Some(ticket)) => signed::resume(handshake, ticket, offered_cache),
+            (None, None) => certificate::start(handshake, cached),
+        })
+    }
+}
+
+/// What we offered, if the server took it.
+fn accepted<T>(offered: Option<T>, acknowledged: bool) -> Result<Option<T>, Error> {
+    if acknowledged { offered.map(Some).ok_or(Extensions::unasked()) } else { Ok(None) }
+}
+
+fn complete_key_exchange(
+    shares: Vec<Share>,
+    extensions: Extensions<'_>,
+) -> Result<(&'static Group, SecretBytes), Error> {
+    let mut body =
+        extensions.get(extension::KEY_SHARE).ok_or(Error::missing("sent no key_share"))?;
+    let code = body.u16()?;
+    let ciphertext = body.only_field(2)?.rest();
+    let share = shares.into_iter().find(|share| share.serves(code));
+    let share = share.ok_or(Error::illegal("chose a group for which we sent no share"))?;
+    let (group, key) = match share.half.filter(|half| half.code == code) {
+        Some(half) => {
+            let key = share.key.into_classical_half();
+            (half, key.ok_or(Error::Misuse("a group lacks the classical half that it names"))?)
+        }
+        None => (share.group, share.key),
+    };
+    if ciphertext.len() != group.kem.sizes().ciphertext {
+        return Err(Error::illegal("sent a key share of the wrong length"));
+    }
+    let secret = key.decapsulate(ciphertext);
+    Ok((
+        group,
+        secret.map_err(|error| Error::blaming_peer(error, "sent a key share that is not valid"))?,
+    ))
+}

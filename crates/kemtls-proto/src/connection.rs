@@ -1,0 +1,305 @@
+use alloc::boxed::Box;
+use core::ops::Range;
+
+use crate::{
+    Alert, ClientContext, Context, Error, Negotiated, Output, ServerContext, client,
+    message::{Joiner, Message, kind},
+    record::{HEADER_LEN, Inbound, Opened, Outbound, content},
+    schedule, server,
+    state::{Cx, Progress, Session, State},
+};
+
+/// How many records or KeyUpdates without data may follow one another while no data flows.
+const MAX_IDLE_RECORDS: u8 = 32;
+
+/// One side of a connection.
+///
+/// An error from [`receive`](Self::receive) is final: the alert for it is in the output, and
+/// every later call gives the same error.
+pub struct Connection<C: Context> {
+    context: C,
+    random: C::Random,
+    state: Result<Box<dyn State<C>>, Error>,
+    session: Session<C::Peer>,
+    joiner: Joiner,
+    bytes_received: usize,
+    idle_records: u8,
+    peer_closed: bool,
+}
+
+/// What [`Connection::receive`] did with its input.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Received {
+    /// How many bytes it used up; 0 if the input does not yet hold a whole record.
+    pub consumed: usize,
+    /// Where in those bytes the peer's application data now lies. It may be empty.
+    pub data: Range<usize>,
+    /// If nothing was consumed: the length to which the input must grow.
+    pub needed: usize,
+}
+
+impl<C: ClientContext> Connection<C> {
+    /// Starts a client, and writes its first flight.
+    pub fn client(context: C, random: C::Random, out: &mut dyn Output) -> Result<Self, Error> {
+        let mut connection = Self::new(context, random);
+        connection.state = Ok(client::start(&mut connection.cx(out, true))?);
+        Ok(connection)
+    }
+}
+
+impl<C: ServerContext> Connection<C> {
+    /// Starts a server, which waits for a ClientHello.
+    pub fn server(context: C, random: C::Random) -> Self {
+        Self { state: Ok(server::start()), ..Self::new(context, random) }
+    }
+}
+
+impl<C: Context> Connection<C> {
+    /// Handles the first record of `input`, decrypting it in place, and writes any answer.
+    pub fn receive(&mut self, input: &mut [u8], out: &mut dyn Output) -> Result<Received, Error> {
+        self.check()?;
+        self.receive_record(input, out).map_err(|error| self.fail(error, out))
+    }
+
+    /// Writes `data` as records, with a KeyUpdate where one is due. It is an error before
+    /// [`may_send`](Self::may_send).
+    pub fn send(&mut self, data: &[u8], out: &mut dyn Output) -> Result<(), Error> {
+        self.check_sending()?;
+        self.idle_records = 0;
+        self.session.outbound.data(data, out).map_err(|error| self.fail(error, out))
+    }
+
+    /// Moves to a new sending key, and asks the peer to do the same.
+    pub fn update_keys(&mut self, out: &mut dyn Output) -> Result<(), Error> {
+        self.check_sending()?;
+        self.session.outbound.update_key(true, out).map_err(|error| self.fail(error, out))
+    }
+
+    /// Writes close_notify. The peer may go on sending. Before data may be sent, this gives up
+    /// the handshake.
+    pub fn close(&mut self, out: &mut dyn Output) -> Result<(), Error> {
+        self.check()?;
+        if core::mem::replace(&mut self.session.closed, true) {
+            return Ok(());
+        }
+        let sent = self.session.outbound.alert(Alert::CLOSE_NOTIFY, out);
+        if self.session.progress.outcome().is_none() {
+            self.fail(Error::Misuse("the connection was closed during its handshake"), out);
+        }
+        sent.map_err(|error| self.fail(error, out))
+    }
+
+    /// Whether [`send`](Self::send) will take data.
+    ///
+    /// A KEMTLS client and a PDK server may send before [`is_established`](Self::is_established).
+    /// Only the holder of the peer's key can read such data (implicit authentication), but the
+    /// peer is not yet known to be there, the negotiation is unconfirmed, and forward secrecy
+    /// holds only against an attacker who was passive.
+    pub fn may_send(&self) -> bool {
+        self.check_sending().is_ok()
+    }
+
+    /// Whether the peer's Finished was verified (explicit authentication). No data is received
+    /// before that.
+    pub fn is_established(&self) -> bool {
+        matches!(self.session.progress, Progress::Established(..))
+    }
+
+    /// Whether the peer ended its direction with close_notify. A transport that ends without
+    /// this was cut short.
+    pub fn peer_closed(&self) -> bool {
+        self.peer_closed
+    }
+
+    /// What was agreed, from the time that data may be sent.
+    pub fn negotiated(&self) -> Option<&Negotiated> {
+        self.session.progress.outcome().map(|outcome| &outcome.negotiated)
+    }
+
+    /// The peer. A client has it once it may send; a server once the connection is established,
+    /// if the client authenticated.
+    pub fn peer(&self) -> Option<&C::Peer> {
+        self.session.progress.outcome()?.peer.as_ref()
+    }
+
+    /// The bytes of the handshake written so far, record headers included, tickets not.
+    pub fn handshake_bytes_sent(&self) -> usize {
+        let outcome = self.session.progress.outcome();
+        outcome.map_or(self.session.outbound.control_bytes, |outcome| outcome.bytes_sent)
+    }
+
+    /// The same for bytes received.
+    pub fn handshake_bytes_received(&self) -> usize {
+        self.bytes_received
+    }
+
+    /// Fills `out` with keying material (RFC 8446, section 7.5), once established.
+    pub fn export(&self, label: &[u8], context: &[u8], out: &mut [u8]) -> Result<(), Error> {
+        self.check()?;
+        let Progress::Established(outcome, secret) = &self.session.progress else {
+            return Err(Error::Misuse("keys cannot be exported before the peer's Finished"));
+        };
+        schedule::export(outcome.negotiated.cipher_suite.hash, secret, label, context, out)
+    }
+
+    /// The context that the connection was given.
+    pub fn context(&self) -> &C {
+        &self.context
+    }
+
+    fn new(context: C, random: C::Random) -> Self {
+        let session = Session {
+            inbound: Inbound::default(),
+            outbound: Outbound::new(context.settings().max_fragment),
+            client_random: None,
+            progress: Progress::Handshaking,
+            closed: false,
+        };
+        Self {
+            context,
+            random,
+            state: Err(INTERRUPTED),
+            session,
+            joiner: Joiner::default(),
+            bytes_received: 0,
+            idle_records: 0,
+            peer_closed: false,
+        }
+    }
+
+    fn cx<'a>(&'a mut self, out: &'a mut dyn Output, ends_record: bool) -> Cx<'a, C> {
+        let Self { context, random, session, .. } = self;
+        Cx { context, random, session, out, ends_record }
+    }
+
+    fn check(&self) -> Result<(), Error> {
+        self.state.as_ref().map(|_| ()).map_err(Error::clone)
+    }
+
+    fn check_sending(&self) -> Result<(), Error> {
+        self.check()?;
+        match self.session.progress {
+            _ if self.session.closed => {
+                Err(Error::Misuse("this direction of the connection is closed"))
+            }
+            Progress::Handshaking => Err(Error::Misuse("the handshake does not allow data yet")),
+            Progress::Sending(_) | Progress::Established(..) => Ok(()),
+        }
+    }
+
+    fn fail(&mut self, error: Error, out: &mut dyn Output) -> Error {
+        if let Some(alert) = error.alert().filter(|_| !self.session.closed) {
+            // The first error is the one to report, whether or not its alert fits.
+            let _ = self.session.outbound.alert(alert, out);
+        }
+        self.session.inbound = Inbound::default();
+        self.session.outbound.key = None;
+        self.joiner = Joiner::default();
+        self.state = Err(error.clone());
+        error
+    }
+
+    fn receive_record(
+        &mut self,
+        input: &mut [u8],
+        out: &mut dyn Output,
+    ) -> Result<Received, Error> {
+        if self.peer_closed {
+            // RFC 8446, section 6.1: whatever follows close_notify is ignored.
+            return Ok(Received { consumed: input.len(), ..Received::default() });
+        }
+        let Some((header, rest)) = input.split_first_chunk_mut() else {
+            return Ok(Received { needed: HEADER_LEN, ..Received::default() });
+        };
+        let body_len = Inbound::body_len(header)?;
+        let Some(body) = rest.get_mut(..body_len) else {
+            return Ok(Received { needed: HEADER_LEN + body_len, ..Received::default() });
+        };
+        let in_handshake = !self.is_established();
+        if in_handshake {
+            self.bytes_received = self.bytes_received.saturating_add(HEADER_LEN + body_len);
+        }
+        let data_len = match self.session.inbound.open(header, body, in_handshake)? {
+            Some(record) => self.receive_content(record, out)?,
+            None => 0,
+        };
+        let data = HEADER_LEN..HEADER_LEN + data_len;
+        Ok(Received { consumed: HEADER_LEN + body_len, data, needed: 0 })
+    }
+
+    /// Gives the length of the record's application data.
+    fn receive_content(
+        &mut self,
+        record: Opened<'_>,
+        out: &mut dyn Output,
+    ) -> Result<usize, Error> {
+        let Opened { content_type, payload, protected } = record;
+        let established = self.is_established();
+        match content_type {
+            content::HANDSHAKE => self.receive_messages(payload, out)?,
+            // Before Finished anyone may have sent it, so no alert is taken for a clean end.
+            content::ALERT if !established => return Err(Error::AlertReceived(alert(payload)?)),
+            _ if !self.joiner.is_empty() => {
+                return Err(Error::unexpected("broke off a handshake message for another record"));
+            }
+            content::APPLICATION_DATA if established && payload.is_empty() => self.count_idle()?,
+            content::APPLICATION_DATA if established => {
+                self.idle_records = 0;
+                return Ok(payload.len());
+            }
+            content::APPLICATION_DATA => {
+                return Err(Error::unexpected("sent data before Finished"));
+            }
+            content::ALERT if protected => match alert(payload)? {
+                Alert::CLOSE_NOTIFY => self.peer_closed = true,
+                Alert::USER_CANCELED => self.count_idle()?,
+                other => return Err(Error::AlertReceived(other)),
+            },
+            content::CHANGE_CIPHER_SPEC
+                if !protected
+                    && !established
+                    && self.session.client_random.is_some()
+                    && payload == [1] =>
+            {
+                self.count_idle()?;
+            }
+            _ => return Err(Error::unexpected("sent a record of a type that has no place here")),
+        }
+        Ok(0)
+    }
+
+    fn receive_messages(&mut self, mut payload: &[u8], out: &mut dyn Output) -> Result<(), Error> {
+        if payload.is_empty() {
+            return Err(Error::unexpected("sent an empty handshake record"));
+        }
+        let max = self.context.settings().max_message_size;
+        while let Some(raw) = self.joiner.next(&mut payload, max)? {
+            let message = Message::new(&raw);
+            if message.kind == kind::KEY_UPDATE {
+                self.count_idle()?;
+            }
+            let state = core::mem::replace(&mut self.state, Err(INTERRUPTED))?;
+            self.state = Ok(state.receive(&mut self.cx(out, payload.is_empty()), message)?);
+        }
+        Ok(())
+    }
+
+    fn count_idle(&mut self) -> Result<(), Error> {
+        if self.idle_records == MAX_IDLE_RECORDS {
+            return Err(Error::unexpected("sent too many records without data"));
+        }
+        self.idle_records += 1;
+        Ok(())
+    }
+}
+
+/// Stands in for the state while a state is at work.
+const INTERRUPTED: Error = Error::Misuse("the handshake was interrupted");
+
+fn alert(payload: &[u8]) -> Result<Alert, Error> {
+    match *payload {
+        [_level, description] => Ok(Alert(description)),
+        _ => Err(Error::Malformed("alert")),
+    }
+}

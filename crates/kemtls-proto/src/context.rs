@@ -1,0 +1,52 @@
+use kemtls_traits::{KeyRef, Random};
+
+use crate::{Authentication, Settings};
+
+/// What a connection needs from its program, on either side. Each connection owns one, which is
+/// usually a reference or a handle to something shared. Its answers must not change while the
+/// connection lives.
+pub trait Context {
+    /// What the verifier learns of a peer.
+    type Peer: Peer;
+    /// A certificate chain of ours, with its key.
+    type Credential: Credential;
+    /// The source of randomness.
+    type Random: Random;
+
+    /// What to offer and accept.
+    fn settings(&self) -> &Settings;
+
+    /// Our credentials. Among equally good ones, the first is used.
+    fn credentials(&self) -> &[Self::Credential];
+
+    /// Receives each traffic secret, under its `SSLKEYLOGFILE` label.
+    fn log_secret(&self, _label: &str, _client_random: &[u8; 32], _secret: &[u8]) {}
+}
+
+/// A peer whose key is trusted. Whether it holds that key is for the handshake to show.
+pub trait Peer: Clone + Send + Sync + 'static {
+    /// The algorithm of its key, and the strength of its chain.
+    fn authentication(&self) -> Authentication;
+
+    /// Its key, as a SubjectPublicKeyInfo's BIT STRING holds it. Needed only of a peer that
+    /// came from a chain.
+    fn public_key(&self) -> &[u8];
+}
+
+/// A certificate chain of ours, with its private key.
+pub trait Credential {
+    /// The chain as [`certificate_message`](crate::certificate_message) encodes it. It is sent
+    /// from where it lies, which may be flash.
+    fn certificate_message(&self) -> &[u8];
+
+    /// The leaf's private key.
+    fn key(&self) -> KeyRef<'_>;
+
+    /// Whether the leaf's key and every signature on the chain are post-quantum.
+    fn is_post_quantum(&self) -> bool;
+
+    /// The schemes of the signatures on the chain, so that one which the peer can check is sent.
+    fn chain_schemes(&self) -> &[u16] {
+        &[]
+    }
+}

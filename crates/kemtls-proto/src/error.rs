@@ -1,0 +1,214 @@
+use alloc::string::String;
+use core::fmt;
+
+use kemtls_traits::CryptoError;
+
+use crate::{Alert, message};
+
+/// Why a connection failed, or a call was refused.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Error {
+    /// The peer ended the connection with this alert.
+    AlertReceived(Alert),
+    /// The peer's bytes are not TLS records.
+    NotTls,
+    /// The two sides have nothing in common here.
+    Incompatible(Mismatch),
+    /// The named message or field cannot be parsed.
+    Malformed(&'static str),
+    /// A handshake message came out of order.
+    #[non_exhaustive]
+    UnexpectedMessage {
+        /// The handshake type that came.
+        received: u8,
+        /// What was due.
+        expected: &'static str,
+    },
+    /// The peer broke another rule of the protocol.
+    #[non_exhaustive]
+    Misbehaved {
+        /// The alert that it was sent.
+        alert: Alert,
+        /// What it did.
+        reason: &'static str,
+    },
+    /// A record does not decrypt.
+    #[non_exhaustive]
+    Undecryptable {
+        /// Whether the peer had yet to prove that it holds its key.
+        in_handshake: bool,
+    },
+    /// The peer's certificate was refused. See [`Error::certificate`].
+    #[non_exhaustive]
+    Certificate {
+        /// The alert that it was sent.
+        alert: Alert,
+        /// What is wrong with it.
+        reason: String,
+    },
+    /// The client sent no certificate, and this server requires one.
+    CertificateRequired,
+    /// The server does not know the stored key, and this client has no other flow.
+    StoredKeyDeclined,
+    /// The peer sent more than a limit allows.
+    #[non_exhaustive]
+    TooLarge {
+        /// Which limit.
+        limit: Limit,
+        /// The size that came or was announced.
+        size: usize,
+        /// The limit's value.
+        max: usize,
+    },
+    /// One of our own algorithms failed.
+    Crypto(CryptoError),
+    /// The settings or the call cannot work; the text says why.
+    Misuse(&'static str),
+    /// The [`Output`](crate::Output) could not take a record.
+    OutputFailed,
+}
+
+/// What two peers did not have in common.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mismatch {
+    /// The peer has only TLS 1.2 or older.
+    Version,
+    /// No cipher suite.
+    CipherSuite,
+    /// No key exchange group.
+    Group,
+    /// The client can use none of the server's certificates.
+    Certificate,
+    /// No application protocol.
+    Alpn,
+}
+
+/// A limit in [`Settings`](crate::Settings).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Limit {
+    /// `max_message_size`, on one handshake message.
+    MessageSize,
+    /// `max_message_size`, on declined early records that a server skips.
+    SkippedRecords,
+    /// `max_chain`.
+    ChainLength,
+}
+
+impl Error {
+    /// A verifier's refusal of a chain.
+    pub fn certificate(alert: Alert, reason: impl Into<String>) -> Self {
+        Self::Certificate { alert, reason: reason.into() }
+    }
+
+    /// The alert that the peer is sent for this error.
+    pub fn alert(&self) -> Option<Alert> {
+        Some(match self {
+            Self::AlertReceived(_) | Self::OutputFailed => return None,
+            Self::NotTls | Self::UnexpectedMessage { .. } => Alert::UNEXPECTED_MESSAGE,
+            Self::Incompatible(Mismatch::Version) => Alert::PROTOCOL_VERSION,
+            Self::Incompatible(Mismatch::Alpn) => Alert::NO_APPLICATION_PROTOCOL,
+            Self::Incompatible(_) | Self::StoredKeyDeclined => Alert::HANDSHAKE_FAILURE,
+            Self::Malformed(_) => Alert::DECODE_ERROR,
+            Self::Misbehaved { alert, .. } | Self::Certificate { alert, .. } => *alert,
+            Self::Undecryptable { .. } => Alert::BAD_RECORD_MAC,
+            Self::CertificateRequired => Alert::CERTIFICATE_REQUIRED,
+            Self::TooLarge { limit: Limit::MessageSize, .. } => Alert::ILLEGAL_PARAMETER,
+            Self::TooLarge { limit: Limit::SkippedRecords, .. } => Alert::BAD_RECORD_MAC,
+            Self::TooLarge { limit: Limit::ChainLength, .. } => Alert::BAD_CERTIFICATE,
+            Self::Crypto(_) | Self::Misuse(_) => Alert::INTERNAL_ERROR,
+        })
+    }
+
+    pub(crate) fn misbehaved(alert: Alert, reason: &'static str) -> Self {
+        Self::Misbehaved { alert, reason }
+    }
+
+    pub(crate) fn illegal(reason: &'static str) -> Self {
+        Self::misbehaved(Alert::ILLEGAL_PARAMETER, reason)
+    }
+
+    pub(crate) fn unexpected(reason: &'static str) -> Self {
+        Self::misbehaved(Alert::UNEXPECTED_MESSAGE, reason)
+    }
+
+    pub(crate) fn missing(reason: &'static str) -> Self {
+        Self::misbehaved(Alert::MISSING_EXTENSION, reason)
+    }
+
+    /// Blames the peer, with `reason`, where an algorithm refused a key or ciphertext of its.
+    pub(crate) fn blaming_peer(error: CryptoError, reason: &'static str) -> Self {
+        match error {
+            CryptoError::InvalidPublicKey | CryptoError::InvalidCiphertext => Self::illegal(reason),
+            other => Self::Crypto(other),
+        }
+    }
+}
+
+impl From<CryptoError> for Error {
+    fn from(error: CryptoError) -> Self {
+        Self::Crypto(error)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::AlertReceived(alert) => {
+                write!(f, "the peer sent the alert {alert}")?;
+                alert.meaning().map_or(Ok(()), |meaning| write!(f, ": {meaning}"))
+            }
+            Self::NotTls => f.write_str("the peer's bytes are not TLS records"),
+            Self::Incompatible(mismatch) => f.write_str(match mismatch {
+                Mismatch::Version => "the peer has only TLS 1.2 or older, and TLS 1.3 is required",
+                Mismatch::CipherSuite => "the peer shares no cipher suite with us",
+                Mismatch::Group => "the peer shares no key exchange group with us",
+                Mismatch::Certificate => {
+                    "the client offers the algorithm of none of our certificates \
+                     (a client without KEMTLS needs a signing certificate)"
+                }
+                Mismatch::Alpn => "the peer shares no application protocol (ALPN) with us",
+            }),
+            Self::Malformed(what) => write!(f, "the peer sent a malformed {what}"),
+            Self::UnexpectedMessage { received, expected } => match message::name(*received) {
+                Some(name) => write!(f, "the peer sent {name} where {expected} was due"),
+                None => write!(f, "the peer sent message type {received} where {expected} was due"),
+            },
+            Self::Misbehaved { alert, reason } => write!(f, "the peer {reason} ({alert})"),
+            Self::Undecryptable { in_handshake: true } => f.write_str(
+                "a handshake record does not decrypt (bad_record_mac): it was damaged, \
+                 or one side lacks the private key of its certificate",
+            ),
+            Self::Undecryptable { in_handshake: false } => {
+                f.write_str("a record does not decrypt (bad_record_mac): it was damaged or forged")
+            }
+            Self::Certificate { reason, .. } => {
+                write!(f, "the peer's certificate was refused: {reason}")
+            }
+            Self::CertificateRequired => {
+                f.write_str("the client sent no certificate, and one is required")
+            }
+            Self::StoredKeyDeclined => f.write_str("the server declined the stored key"),
+            Self::TooLarge { limit, size, max } => {
+                let (what, unit, setting) = match limit {
+                    Limit::MessageSize => ("a handshake message", "bytes", "max-message-size"),
+                    Limit::SkippedRecords => {
+                        ("declined early records", "bytes", "max-message-size")
+                    }
+                    Limit::ChainLength => ("a chain", "certificates", "max-chain"),
+                };
+                write!(
+                    f,
+                    "the peer sent {what} of {size} {unit}; the limit is {max} (set by {setting})"
+                )
+            }
+            Self::Crypto(error) => error.fmt(f),
+            Self::Misuse(why) => f.write_str(why),
+            Self::OutputFailed => f.write_str("the output could not take a record"),
+        }
+    }
+}
+
+impl core::error::Error for Error {}

@@ -1,0 +1,52 @@
+//! From a KEM's secret to the one that authenticates: HPKE's key schedule and exporter in base
+//! mode, with HKDF-SHA256 (RFC 9180, sections 5.1 and 5.3).
+
+use kemtls_traits::{Digest, Hash, KemAlgorithm};
+
+use crate::schedule::Side;
+
+const EXPORT_ONLY: u16 = 0xFFFF;
+
+/// SSs or SSc: the secret that only the holder of `owner`'s key can share.
+pub(crate) fn authentication_secret(
+    sha256: &dyn Hash,
+    algorithm: &KemAlgorithm,
+    kem_secret: &[u8],
+    owner: Side,
+) -> Digest {
+    let context: &[u8] = match owner {
+        Side::Client => b"client authentication",
+        Side::Server => b"server authentication",
+    };
+    export(sha256, [algorithm.hpke_id, EXPORT_ONLY], kem_secret, b"tls13 auth-kem", context)
+}
+
+/// 32 bytes of `Export(context)`.
+pub(crate) fn export(
+    sha256: &dyn Hash,
+    [kem_id, aead_id]: [u16; 2],
+    kem_secret: &[u8],
+    info: &[u8],
+    context: &[u8],
+) -> Digest {
+    let ([kem_high, kem_low], [aead_high, aead_low]) =
+        (kem_id.to_be_bytes(), aead_id.to_be_bytes());
+    let (prefix, ids) = (b"HPKE-v1HPKE", [kem_high, kem_low, 0, 1, aead_high, aead_low]);
+    let (length, base_mode, first_block) = ([0, 32], [0], [1]);
+
+    let unsalted = sha256.hmac_key(&[]);
+    let psk_id_hash = unsalted.sign(&[prefix, &ids, b"psk_id_hash"]);
+    let info_hash = unsalted.sign(&[prefix, &ids, b"info_hash", info]);
+    let secret = sha256.hmac_key(kem_secret).sign(&[prefix, &ids, b"secret"]);
+    let exporter_secret = sha256.hmac_key(&secret).sign(&[
+        &length,
+        prefix,
+        &ids,
+        b"exp",
+        &base_mode,
+        &psk_id_hash,
+        &info_hash,
+        &first_block,
+    ]);
+    sha256.hmac_key(&exporter_secret).sign(&[&length, prefix, &ids, b"sec", context, &first_block])
+}

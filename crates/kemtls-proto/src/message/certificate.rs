@@ -1,0 +1,108 @@
+use alloc::vec::Vec;
+
+use super::{Extensions, Message, encode, extension, kind};
+use crate::{Error, Limit, Settings, codec::Codes, codec::Writer};
+
+/// The answer to a CertificateRequest of a client that has no fitting certificate.
+pub(crate) const EMPTY_CERTIFICATE: &[u8] = &[kind::CERTIFICATE, 0, 0, 4, 0, 0, 0, 0];
+
+/// Encodes DER certificates, leaf first, as a Certificate message with its header.
+pub fn certificate_message<'a>(
+    chain: impl IntoIterator<Item = &'a [u8]>,
+) -> Result<Vec<u8>, Error> {
+    encode(kind::CERTIFICATE, 0, |w| {
+        w.bytes_field(1, &[]);
+        w.field(3, |w| {
+            for certificate in chain {
+                w.bytes_field(3, certificate);
+                w.bytes_field(2, &[]);
+            }
+        });
+    })
+}
+
+/// The certificates of a Certificate message, of which there may be none (RFC 8446, 4.4.2).
+pub(crate) fn parse_certificate<'a>(
+    message: Message<'a>,
+    settings: &Settings,
+) -> Result<Vec<&'a [u8]>, Error> {
+    let mut body = message.expect(kind::CERTIFICATE)?;
+    let context = body.field(1)?;
+    let mut list = body.field(3)?;
+    body.end()?;
+    if !context.is_empty() {
+        return Err(Error::illegal("sent a Certificate with a request context"));
+    }
+    let (mut chain, mut size, max) = (Vec::new(), 0, settings.max_chain);
+    while !list.is_empty() {
+        let certificate = list.filled_field(3)?.rest();
+        Extensions::read(&mut list)?.allow_only(&[])?;
+        size += 1;
+        if size <= max {
+            chain.push(certificate);
+        }
+    }
+    if size > max {
+        return Err(Error::TooLarge { limit: Limit::ChainLength, size, max });
+    }
+    Ok(chain)
+}
+
+/// What a ClientHello or CertificateRequest accepts (RFC 8446, section 4.2.3).
+#[derive(Clone, Copy)]
+pub(crate) struct OfferedSchemes<'a> {
+    /// For the leaf's key.
+    pub(crate) keys: Codes<'a>,
+    /// For the signatures on the chain.
+    pub(crate) certificates: Codes<'a>,
+}
+
+impl<'a> OfferedSchemes<'a> {
+    pub(crate) fn read(extensions: Extensions<'a>) -> Result<Self, Error> {
+        let keys = extensions.get(extension::SIGNATURE_ALGORITHMS);
+        let keys = keys.ok_or(Error::missing("sent no signature_algorithms"))?;
+        let certificates = extensions.get(extension::SIGNATURE_ALGORITHMS_CERT).unwrap_or(keys);
+        Ok(Self {
+            keys: keys.only_field(2)?.codes()?,
+            certificates: certificates.only_field(2)?.codes()?,
+        })
+    }
+
+    pub(crate) fn write(w: &mut Writer, keys: impl Iterator<Item = u16>, settings: &Settings) {
+        w.extension(extension::SIGNATURE_ALGORITHMS, |w| w.codes_field(2, keys));
+        if !settings.certificate_schemes.is_empty() {
+            w.extension(extension::SIGNATURE_ALGORITHMS_CERT, |w| {
+                w.codes_field(2, settings.certificate_schemes.iter().copied());
+            });
+        }
+    }
+}
+
+/// RFC 8446, section 4.3.2.
+pub(crate) struct CertificateRequest;
+
+impl CertificateRequest {
+    pub(crate) fn parse(message: Message<'_>) -> Result<OfferedSchemes<'_>, Error> {
+        let mut body = message.expect(kind::CERTIFICATE_REQUEST)?;
+        let context = body.field(1)?;
+        let extensions = Extensions::read_last(body)?;
+        if !context.is_empty() {
+            return Err(Error::illegal("sent a CertificateRequest with a context"));
+        }
+        extensions.refuse_misplaced(&[
+            extension::SIGNATURE_ALGORITHMS,
+            extension::SIGNATURE_ALGORITHMS_CERT,
+        ])?;
+        OfferedSchemes::read(extensions)
+    }
+
+    pub(crate) fn encode(
+        keys: impl Iterator<Item = u16>,
+        settings: &Settings,
+    ) -> Result<Vec<u8>, Error> {
+        encode(kind::CERTIFICATE_REQUEST, 160, |w| {
+            w.bytes_field(1, &[]);
+            w.field(2, |w| OfferedSchemes::write(w, keys, settings));
+        })
+    }
+}

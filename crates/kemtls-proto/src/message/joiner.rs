@@ -1,0 +1,51 @@
+use alloc::{borrow::Cow, vec::Vec};
+
+use crate::{Error, Limit};
+
+/// Cuts messages out of records. One that lies within a record is used where it lies; only one
+/// that spans records is copied, and memory grows as its bytes arrive.
+#[derive(Default)]
+pub(crate) struct Joiner {
+    partial: Vec<u8>,
+}
+
+impl Joiner {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.partial.is_empty()
+    }
+
+    /// Takes from `input` until a message is whole, or `input` is used up.
+    pub(crate) fn next<'a>(
+        &mut self,
+        input: &mut &'a [u8],
+        max: usize,
+    ) -> Result<Option<Cow<'a, [u8]>>, Error> {
+        if self.is_empty()
+            && let Some(len) = message_len(input, max)?
+            && let Some(message) = input.split_off(..len)
+        {
+            return Ok(Some(Cow::Borrowed(message)));
+        }
+        loop {
+            let len = message_len(&self.partial, max)?;
+            if len == Some(self.partial.len()) {
+                return Ok(Some(Cow::Owned(core::mem::take(&mut self.partial))));
+            }
+            if input.is_empty() {
+                return Ok(None);
+            }
+            let wanted = (len.unwrap_or(4) - self.partial.len()).min(input.len());
+            self.partial.extend_from_slice(input.split_off(..wanted).unwrap_or_default());
+        }
+    }
+}
+
+/// The length, with its header, of the message that `bytes` begins.
+fn message_len(bytes: &[u8], max: usize) -> Result<Option<usize>, Error> {
+    let &[_, high, middle, low, ..] = bytes else { return Ok(None) };
+    let size = u32::from_be_bytes([0, high, middle, low]) as usize;
+    if size > max {
+        return Err(Error::TooLarge { limit: Limit::MessageSize, size, max });
+    }
+    Ok(Some(4 + size))
+}

@@ -1,0 +1,104 @@
+use super::{HEADER_LEN, MAX_PLAINTEXT, Output, Protection, content};
+use crate::{Alert, Error, message::kind};
+
+/// The sending half of the record layer.
+pub(crate) struct Outbound {
+    pub(crate) key: Option<Protection>,
+    /// Middlebox compatibility: one ChangeCipherSpec precedes the first protected record.
+    pub(crate) owes_change_cipher_spec: bool,
+    /// The peer asked for a KeyUpdate. It waits for our next data, so that a peer which asks
+    /// and never reads cannot fill our output (RFC 8446, section 4.6.3).
+    pub(crate) owes_key_update: bool,
+    /// All bytes written, but for records of application data.
+    pub(crate) control_bytes: usize,
+    fragment: usize,
+}
+
+impl Outbound {
+    pub(crate) fn new(max_fragment: usize) -> Self {
+        Self {
+            key: None,
+            owes_change_cipher_spec: false,
+            owes_key_update: false,
+            control_bytes: 0,
+            fragment: max_fragment.clamp(1, MAX_PLAINTEXT),
+        }
+    }
+
+    pub(crate) fn handshake(&mut self, message: &[u8], out: &mut dyn Output) -> Result<(), Error> {
+        message
+            .chunks(self.fragment)
+            .try_for_each(|part| self.control(content::HANDSHAKE, part, out))
+    }
+
+    /// Old servers expect TLS 1.0 on the records of a first ClientHello (RFC 8446, section 5.1).
+    pub(crate) fn first_hello(&mut self, hello: &[u8], out: &mut dyn Output) -> Result<(), Error> {
+        hello
+            .chunks(self.fragment)
+            .try_for_each(|part| self.plain(content::HANDSHAKE, 1, part, out))
+    }
+
+    pub(crate) fn alert(&mut self, alert: Alert, out: &mut dyn Output) -> Result<(), Error> {
+        let level = if alert == Alert::CLOSE_NOTIFY { 1 } else { 2 };
+        self.control(content::ALERT, &[level, alert.0], out)
+    }
+
+    pub(crate) fn data(&mut self, data: &[u8], out: &mut dyn Output) -> Result<(), Error> {
+        for part in data.chunks(self.fragment) {
+            if self.owes_key_update || self.traffic_key()?.is_worn() {
+                self.update_key(false, out)?;
+            }
+            self.traffic_key()?.seal(content::APPLICATION_DATA, part, out)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn update_key(&mut self, request: bool, out: &mut dyn Output) -> Result<(), Error> {
+        let key = self.traffic_key()?;
+        key.seal(content::HANDSHAKE, &[kind::KEY_UPDATE, 0, 0, 1, request.into()], out)?;
+        *key = key.updated()?;
+        // An update that itself asks for one does not answer the peer's request.
+        self.owes_key_update &= request;
+        Ok(())
+    }
+
+    pub(crate) fn change_cipher_spec(&mut self, out: &mut dyn Output) -> Result<(), Error> {
+        if core::mem::take(&mut self.owes_change_cipher_spec) {
+            self.plain(content::CHANGE_CIPHER_SPEC, 3, &[1], out)?;
+        }
+        Ok(())
+    }
+
+    fn traffic_key(&mut self) -> Result<&mut Protection, Error> {
+        self.key.as_mut().ok_or(Error::Misuse("there is no traffic key yet"))
+    }
+
+    fn control(&mut self, content: u8, payload: &[u8], out: &mut dyn Output) -> Result<(), Error> {
+        if self.key.is_none() {
+            return self.plain(content, 3, payload, out);
+        }
+        self.change_cipher_spec(out)?;
+        let len = self.traffic_key()?.seal(content, payload, out)?;
+        self.control_bytes = self.control_bytes.saturating_add(len);
+        Ok(())
+    }
+
+    fn plain(
+        &mut self,
+        content: u8,
+        minor_version: u8,
+        payload: &[u8],
+        out: &mut dyn Output,
+    ) -> Result<(), Error> {
+        let len = payload.len();
+        match out.append(HEADER_LEN + len)?.split_first_chunk_mut() {
+            Some((header, body)) if body.len() == len => {
+                *header = [content, 3, minor_version, (len >> 8) as u8, len as u8];
+                body.copy_from_slice(payload);
+            }
+            _ => return Err(Error::OutputFailed),
+        }
+        self.control_bytes = self.control_bytes.saturating_add(HEADER_LEN + len);
+        Ok(())
+    }
+}

@@ -1,0 +1,228 @@
+//! The key schedule: RFC 8446, section 7.1, with KEMTLS's further stage. Each stage is a type,
+//! and is consumed to reach the next.
+
+use alloc::boxed::Box;
+
+use kemtls_traits::{Digest, Hash, HmacKey};
+use subtle::ConstantTimeEq;
+
+use crate::{Alert, Error};
+
+/// Which of the two peers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Side {
+    Client,
+    Server,
+}
+
+/// A secret with the label that it has in a key log.
+pub(crate) struct Secret {
+    pub(crate) label: &'static str,
+    pub(crate) value: Digest,
+}
+
+/// A secret for each direction.
+pub(crate) struct TrafficSecrets {
+    pub(crate) client: Secret,
+    pub(crate) server: Secret,
+}
+
+pub(crate) struct EarlyStage(Expander);
+
+impl EarlyStage {
+    /// `input` is a resumption PSK or, in PDK, the secret encapsulated to the server.
+    pub(crate) fn new(hash: &'static dyn Hash, input: Option<&[u8]>) -> Self {
+        Self(Expander::extract(hash, &[], input))
+    }
+
+    /// RFC 8446, section 4.2.11.2.
+    pub(crate) fn binder(&self, truncated_hello: &Digest) -> Digest {
+        let binder_key = self.0.derive("res binder", &self.0.hash.hash(&[]));
+        finished_key(self.0.hash, &binder_key).verify_data(truncated_hello)
+    }
+
+    pub(crate) fn early_handshake_secret(&self, hello: &Digest) -> Secret {
+        self.0.secret("c e hs traffic", "CLIENT_EARLY_HANDSHAKE_TRAFFIC_SECRET", hello)
+    }
+
+    pub(crate) fn into_handshake(self, key_share_secret: &[u8]) -> HandshakeStage {
+        HandshakeStage(self.0.next(Some(key_share_secret)))
+    }
+}
+
+pub(crate) struct HandshakeStage(Expander);
+
+impl HandshakeStage {
+    pub(crate) fn traffic_secrets(&self, transcript: &Digest) -> TrafficSecrets {
+        TrafficSecrets {
+            client: self.0.secret("c hs traffic", "CLIENT_HANDSHAKE_TRAFFIC_SECRET", transcript),
+            server: self.0.secret("s hs traffic", "SERVER_HANDSHAKE_TRAFFIC_SECRET", transcript),
+        }
+    }
+
+    /// The full KEMTLS handshake: from here on, only the holder of the server's key can follow.
+    pub(crate) fn into_authenticated(self, server_secret: &[u8]) -> AuthenticatedStage {
+        AuthenticatedStage(self.0.next(Some(server_secret)))
+    }
+
+    /// Signed TLS and PDK. Only PDK can have a `client_secret`.
+    pub(crate) fn into_main(self, client_secret: Option<&[u8]>) -> MainStage {
+        MainStage(self.0.next(client_secret))
+    }
+}
+
+pub(crate) struct AuthenticatedStage(Expander);
+
+impl AuthenticatedStage {
+    pub(crate) fn traffic_secrets(&self, transcript: &Digest) -> TrafficSecrets {
+        let secret = |label, log_label| self.0.secret(label, log_label, transcript);
+        TrafficSecrets {
+            client: secret("c ahs traffic", "CLIENT_AUTH_HANDSHAKE_TRAFFIC_SECRET"),
+            server: secret("s ahs traffic", "SERVER_AUTH_HANDSHAKE_TRAFFIC_SECRET"),
+        }
+    }
+
+    pub(crate) fn into_main(self, client_secret: Option<&[u8]>) -> MainStage {
+        MainStage(self.0.next(client_secret))
+    }
+}
+
+pub(crate) struct MainStage(Expander);
+
+impl MainStage {
+    /// KEMTLS and PDK take Finished keys from this stage, which every encapsulation has entered.
+    pub(crate) fn finished_key(&self, sender: Side) -> FinishedKey {
+        let label = match sender {
+            Side::Client => "client finished",
+            Side::Server => "server finished",
+        };
+        FinishedKey { hash: self.0.hash, key: self.0.derive(label, &[]) }
+    }
+
+    pub(crate) fn client_traffic_secret(&self, transcript: &Digest) -> Secret {
+        self.0.secret("c ap traffic", "CLIENT_TRAFFIC_SECRET_0", transcript)
+    }
+
+    pub(crate) fn server_traffic_secret(&self, transcript: &Digest) -> Secret {
+        self.0.secret("s ap traffic", "SERVER_TRAFFIC_SECRET_0", transcript)
+    }
+
+    pub(crate) fn exporter_secret(&self, transcript: &Digest) -> Secret {
+        self.0.secret("exp master", "EXPORTER_SECRET", transcript)
+    }
+
+    pub(crate) fn into_resumption(self, transcript: &Digest) -> ResumptionSecret {
+        ResumptionSecret { hash: self.0.hash, secret: self.0.derive("res master", transcript) }
+    }
+}
+
+pub(crate) struct ResumptionSecret {
+    hash: &'static dyn Hash,
+    secret: Digest,
+}
+
+impl ResumptionSecret {
+    /// RFC 8446, section 4.6.1.
+    pub(crate) fn psk(&self, nonce: &[u8]) -> Digest {
+        Expander::new(self.hash, &self.secret).derive("resumption", nonce)
+    }
+}
+
+pub(crate) struct FinishedKey {
+    hash: &'static dyn Hash,
+    key: Digest,
+}
+
+/// Signed TLS takes a Finished key from the sender's handshake secret (RFC 8446, section 4.4.4).
+pub(crate) fn finished_key(hash: &'static dyn Hash, base: &Digest) -> FinishedKey {
+    FinishedKey { hash, key: Expander::new(hash, base).derive("finished", &[]) }
+}
+
+impl FinishedKey {
+    pub(crate) fn verify_data(&self, transcript: &Digest) -> Digest {
+        self.hash.hmac_key(&self.key).sign(&[transcript])
+    }
+
+    pub(crate) fn verify(&self, transcript: &Digest, received: &[u8]) -> Result<(), Error> {
+        if received.len() != self.hash.output_len() {
+            return Err(Error::Malformed("Finished"));
+        }
+        check_mac(&self.verify_data(transcript), received, "sent a wrong Finished")
+    }
+}
+
+pub(crate) fn check_mac(ours: &[u8], theirs: &[u8], reason: &'static str) -> Result<(), Error> {
+    if ours.ct_eq(theirs).into() {
+        Ok(())
+    } else {
+        Err(Error::misbehaved(Alert::DECRYPT_ERROR, reason))
+    }
+}
+
+/// RFC 8446, section 7.5.
+pub(crate) fn export(
+    hash: &'static dyn Hash,
+    exporter_secret: &Digest,
+    label: &[u8],
+    context: &[u8],
+    out: &mut [u8],
+) -> Result<(), Error> {
+    if label.is_empty() || label.len() > 255 - LABEL_PREFIX.len() {
+        return Err(Error::Misuse("an exporter's label must have 1 to 249 bytes"));
+    }
+    if out.len() > 255 * hash.output_len() {
+        return Err(Error::Misuse("an exporter gives at most 255 times the hash's length"));
+    }
+    let secret = Expander::new(hash, exporter_secret).derive(label, &hash.hash(&[]));
+    Expander::new(hash, &secret).expand_label(b"exporter", &hash.hash(&[context]), out);
+    Ok(())
+}
+
+const LABEL_PREFIX: &[u8] = b"tls13 ";
+
+/// A secret, prepared as an HMAC key once for all that is expanded from it.
+pub(crate) struct Expander {
+    hash: &'static dyn Hash,
+    key: Box<dyn HmacKey>,
+}
+
+impl Expander {
+    pub(crate) fn new(hash: &'static dyn Hash, secret: &[u8]) -> Self {
+        Self { hash, key: hash.hmac_key(secret) }
+    }
+
+    /// HKDF-Extract. No input means a digest's length of zeros; HMAC pads an empty salt to that.
+    fn extract(hash: &'static dyn Hash, salt: &[u8], input: Option<&[u8]>) -> Self {
+        let zeros = [0; 48].get(..hash.output_len()).unwrap_or_default();
+        Self::new(hash, &hash.hmac_key(salt).sign(&[input.unwrap_or(zeros)]))
+    }
+
+    fn next(self, input: Option<&[u8]>) -> Self {
+        Self::extract(self.hash, &self.derive("derived", &self.hash.hash(&[])), input)
+    }
+
+    fn secret(&self, label: &str, log_label: &'static str, transcript: &Digest) -> Secret {
+        Secret { label: log_label, value: self.derive(label, transcript) }
+    }
+
+    /// HKDF-Expand-Label to a digest's length.
+    pub(crate) fn derive(&self, label: impl AsRef<[u8]>, context: &[u8]) -> Digest {
+        self.block(&[], label.as_ref(), context, self.hash.output_len(), 1)
+    }
+
+    /// HKDF-Expand-Label, to at most 255 digests.
+    pub(crate) fn expand_label(&self, label: &[u8], context: &[u8], out: &mut [u8]) {
+        let len = out.len();
+        let mut previous = Digest::new(&[]);
+        for (chunk, counter) in out.chunks_mut(self.hash.output_len().max(1)).zip(1..=u8::MAX) {
+            previous = self.block(&previous, label, context, len, counter);
+            chunk.iter_mut().zip(previous.iter()).for_each(|(to, from)| *to = *from);
+        }
+    }
+
+    fn block(&self, previous: &[u8], label: &[u8], context: &[u8], len: usize, n: u8) -> Digest {
+        let head = [(len >> 8) as u8, len as u8, (LABEL_PREFIX.len() + label.len()) as u8];
+        let context_len = [context.len() as u8];
+        self.key.sign(&[previous, &head, LABEL_PREFIX, label, &context_len, context, &[n]])
+    }
+}

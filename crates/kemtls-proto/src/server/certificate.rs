@@ -1,0 +1,88 @@
+//! The certificate messages of the full handshakes: ours, whose key decides between KEMTLS and
+//! signed TLS, and the client's.
+
+use super::{
+    ClientAuth, ServerContext, ServerCredential, kem,
+    opening::{Accept, Opening},
+    resumption::Tickets,
+    signed,
+};
+use crate::{
+    Credential, Error, Mismatch, Negotiated, Peer,
+    authentication::{Choice, choose, offered_algorithm},
+    message::{self, CertificateRequest, Message, OfferedSchemes, kind, parse_certificate},
+    state::{Cx, Next},
+    transcript::Transcript,
+};
+
+pub(super) fn start<C: ServerContext>(cx: &mut Cx<'_, C>, opening: Opening<'_>) -> Next<C> {
+    let (context, settings) = (cx.context, cx.context.settings());
+    let offered = OfferedSchemes::read(opening.hello.extensions)?;
+    // A name that no certificate has gets the best of all, and the client decides.
+    let name_is_known = context.credentials().iter().any(|ours| opening.wants(ours));
+    let ours = choose(context.credentials(), offered, |ours| !name_is_known || opening.wants(ours));
+    let ours = ours.ok_or(Error::Incompatible(Mismatch::Certificate))?;
+    let credential = ours.credential(context)?;
+    let cached = opening.hello.has_cached(credential.certificate_hash())?;
+    let client_auth = context.client_auth(opening.server_name());
+    let tickets = Tickets::after_full_handshake(context, &opening.hello)?;
+
+    let accept = if cached { Accept::CachedCertificate } else { Accept::Nothing };
+    let mut handshake = opening.answer(cx, accept)?;
+    let transcript = &mut handshake.transcript;
+    if client_auth != ClientAuth::None {
+        // Both sides authenticate in the same way.
+        let request = match ours.signature {
+            None => CertificateRequest::encode(settings.kem_schemes(), settings),
+            Some(_) => CertificateRequest::encode(settings.signature_schemes(), settings),
+        };
+        cx.send(transcript, &request?)?;
+    }
+    if cached {
+        let hash = credential.certificate_hash();
+        cx.send(transcript, &message::encode(kind::CERTIFICATE, 33, |w| w.bytes_field(1, hash))?)?;
+    } else {
+        cx.send(transcript, credential.certificate_message())?;
+    }
+
+    let presented = Presented { ours, cached, client_auth, tickets };
+    match ours.signature {
+        None => kem::start(cx, handshake, presented),
+        Some(_) => signed::start(cx, handshake, presented),
+    }
+}
+
+/// What was decided when we sent our Certificate.
+#[derive(Clone, Copy)]
+pub(super) struct Presented {
+    pub(super) ours: Choice,
+    pub(super) cached: bool,
+    pub(super) client_auth: ClientAuth,
+    pub(super) tickets: Tickets,
+}
+
+/// Takes the answer to our CertificateRequest. `None` is a client that may stay anonymous.
+pub(super) fn receive<C: ServerContext>(
+    context: &C,
+    negotiated: &Negotiated,
+    transcript: &mut Transcript,
+    message: Message<'_>,
+) -> Result<Option<C::Peer>, Error> {
+    let server_name = negotiated.server_name.as_deref();
+    let chain = parse_certificate(message, context.settings())?;
+    transcript.add(message.raw);
+    if chain.is_empty() {
+        return match context.client_auth(server_name) {
+            ClientAuth::Required => Err(Error::CertificateRequired),
+            ClientAuth::None | ClientAuth::Optional => Ok(None),
+        };
+    }
+    let client = context.verify_client(server_name, &chain)?;
+    offered_algorithm(context, &client)?;
+    Ok(Some(client))
+}
+
+/// The client counts as authenticated only now that its Finished is verified.
+pub(super) fn with_client(negotiated: Negotiated, client: Option<&impl Peer>) -> Negotiated {
+    Negotiated { client_auth: client.map(Peer::authentication), ..negotiated }
+}

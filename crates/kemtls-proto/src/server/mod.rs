@@ -1,0 +1,72 @@
+//! The server's states. `docs/architecture.md` shows how they follow one another.
+
+mod certificate;
+mod hello;
+mod kem;
+mod opening;
+mod pdk;
+mod resumption;
+mod signed;
+
+use alloc::{boxed::Box, vec::Vec};
+use core::time::Duration;
+
+use kemtls_traits::SecretBytes;
+
+use crate::{Context, Credential, Error, state::State};
+
+/// What a server needs from its program. `server_name` is always what the client asked for.
+pub trait ServerContext: Context<Credential: ServerCredential> {
+    /// Whether clients must show a certificate.
+    fn client_auth(&self, server_name: Option<&str>) -> ClientAuth;
+
+    /// Decides whether a client's chain, leaf first and never empty, is trusted.
+    fn verify_client(
+        &self,
+        server_name: Option<&str>,
+        chain: &[&[u8]],
+    ) -> Result<Self::Peer, Error>;
+
+    /// The time since 1970. Only tickets need it.
+    fn now(&self) -> Duration;
+
+    /// Encrypts and authenticates `session`, which holds a secret, together with what must be
+    /// remembered of the client. `None` sends no ticket.
+    fn seal_ticket(&self, _session: &[u8], _client: Option<&Self::Peer>) -> Option<Vec<u8>> {
+        None
+    }
+
+    /// Undoes [`seal_ticket`](Self::seal_ticket). `None` if the ticket is not ours, or its
+    /// client is no longer trusted.
+    fn open_ticket(&self, _ticket: &[u8]) -> Option<(SecretBytes, Option<Self::Peer>)> {
+        None
+    }
+}
+
+/// What a server must know of each of its credentials.
+pub trait ServerCredential: Credential {
+    /// Whether the certificate is for this host name, which is in lower case.
+    fn is_for(&self, server_name: &str) -> bool;
+
+    /// The SHA-256 of the leaf's SubjectPublicKeyInfo, by which PDK clients name the key.
+    fn fingerprint(&self) -> &[u8; 32];
+
+    /// The SHA-256 of [`Credential::certificate_message`], by which clients name a cached chain.
+    fn certificate_hash(&self) -> &[u8; 32];
+}
+
+/// Whether a server asks for client certificates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ClientAuth {
+    /// It does not.
+    None,
+    /// A client may stay anonymous, but a certificate that it shows must be trusted.
+    Optional,
+    /// No handshake completes without a trusted one.
+    Required,
+}
+
+pub(crate) fn start<C: ServerContext>() -> Box<dyn State<C>> {
+    Box::new(hello::AwaitClientHello)
+}

@@ -1,0 +1,153 @@
+//! ServerHello and EncryptedExtensions, with which every flow opens.
+
+use alloc::vec::Vec;
+
+use kemtls_traits::{CipherSuite, Random};
+
+use super::{ServerContext, ServerCredential};
+use crate::{
+    Error,
+    codec::Writer,
+    message::{self, CACHED_CERTIFICATE, ClientHello, LEGACY_VERSION, TLS_1_3, extension, kind},
+    negotiated::Parameters,
+    schedule::EarlyStage,
+    state::{Cx, Handshake},
+    transcript::Transcript,
+};
+
+/// A ClientHello that we will answer with a ServerHello.
+pub(super) struct Opening<'a> {
+    pub(super) hello: ClientHello<'a>,
+    pub(super) parameters: Parameters,
+    /// What stands before the hello in the transcript, after a HelloRetryRequest.
+    pub(super) prefix: &'a [u8],
+}
+
+/// What the answer takes up of the client's offers.
+#[derive(Clone, Copy)]
+pub(super) enum Accept<'a> {
+    Nothing,
+    CachedCertificate,
+    Ticket { index: u16, psk: &'a [u8] },
+    StoredKey { secret: &'a [u8], early_certificate: Option<&'a [u8]> },
+}
+
+impl Opening<'_> {
+    pub(super) fn server_name(&self) -> Option<&str> {
+        self.parameters.server_name.as_deref()
+    }
+
+    /// Whether a credential is configured for the name asked. Without a name, all are.
+    pub(super) fn wants(&self, credential: &impl ServerCredential) -> bool {
+        self.server_name().is_none_or(|name| credential.is_for(name))
+    }
+
+    /// Sends both messages, and leaves the handshake keys in place.
+    pub(super) fn answer<C: ServerContext>(
+        self,
+        cx: &mut Cx<'_, C>,
+        accept: Accept<'_>,
+    ) -> Result<Handshake, Error> {
+        let (suite, group) = (self.parameters.cipher_suite, self.parameters.group);
+        let sizes = group.kem.sizes();
+        let mut shares = self.hello.key_shares()?.filter(|(code, _)| *code == group.code);
+        let share = match (shares.next(), shares.next()) {
+            (Some((_, share)), None) if share.len() == sizes.public_key => share,
+            (_, None) => return Err(Error::illegal("sent a key share of the wrong length")),
+            (_, Some(_)) => return Err(Error::illegal("sent two key shares for one group")),
+        };
+
+        let mut random = [0; 32];
+        cx.random.fill(&mut random)?;
+        let (server_hello, key_share_secret) =
+            encode_server_hello(&random, &self.hello, suite, sizes.ciphertext, |w| {
+                let secret = w.extension(extension::KEY_SHARE, |w| {
+                    w.u16(group.code);
+                    w.field(2, |w| {
+                        group.kem.encapsulate(share, cx.random, w.space(sizes.ciphertext))
+                    })
+                });
+                accept.acknowledge(w);
+                secret.map_err(|error| {
+                    Error::blaming_peer(error, "sent a key share that is not valid")
+                })
+            })?;
+
+        let (early_input, early_certificate) = match accept {
+            Accept::Nothing | Accept::CachedCertificate => (None, None),
+            Accept::Ticket { psk, .. } => (Some(psk), None),
+            Accept::StoredKey { secret, early_certificate } => (Some(secret), early_certificate),
+        };
+        let before = [self.prefix, self.hello.raw, early_certificate.unwrap_or_default()];
+        let mut transcript = Transcript::new(suite.hash, &before);
+        cx.send(&mut transcript, &server_hello)?;
+        let keys = EarlyStage::new(suite.hash, early_input).into_handshake(&key_share_secret);
+        let secrets = keys.traffic_secrets(&transcript.hash());
+        cx.write_with(suite, &secrets.server)?;
+        cx.read_with(suite, &secrets.client)?;
+
+        cx.send(&mut transcript, &self.encrypted_extensions(cx.context, accept)?)?;
+        Ok(Handshake { parameters: self.parameters, transcript, keys, secrets })
+    }
+
+    fn encrypted_extensions<C: ServerContext>(
+        &self,
+        context: &C,
+        accept: Accept<'_>,
+    ) -> Result<Vec<u8>, Error> {
+        // RFC 6066, section 3: the name is acknowledged where it guided our choice.
+        let any_is = |wanted| context.credentials().iter().any(|ours| self.wants(ours) == wanted);
+        let name_guided = !matches!(accept, Accept::Ticket { .. }) && any_is(false) && any_is(true);
+        message::encode(kind::ENCRYPTED_EXTENSIONS, 32, |w| {
+            w.field(2, |w| {
+                if name_guided {
+                    w.extension(extension::SERVER_NAME, |_| ());
+                }
+                if let Some(protocol) = &self.parameters.alpn {
+                    w.extension(extension::ALPN, |w| w.field(2, |w| w.bytes_field(1, protocol)));
+                }
+                if matches!(accept, Accept::CachedCertificate) {
+                    w.extension(extension::CACHED_INFO, |w| {
+                        w.bytes_field(2, &[CACHED_CERTIFICATE])
+                    });
+                }
+            });
+        })
+    }
+}
+
+impl Accept<'_> {
+    fn acknowledge(self, w: &mut Writer) {
+        match self {
+            Self::Nothing | Self::CachedCertificate => {}
+            Self::Ticket { index, .. } => w.extension(extension::PRE_SHARED_KEY, |w| w.u16(index)),
+            Self::StoredKey { early_certificate, .. } => {
+                w.extension(extension::STORED_AUTH_KEY, |_| ());
+                if early_certificate.is_some() {
+                    w.extension(extension::EARLY_AUTH, |_| ());
+                }
+            }
+        }
+    }
+}
+
+/// A ServerHello or HelloRetryRequest, with about `share_len` bytes of further extensions.
+pub(super) fn encode_server_hello<T>(
+    random: &[u8; 32],
+    hello: &ClientHello<'_>,
+    suite: &CipherSuite,
+    share_len: usize,
+    extensions: impl FnOnce(&mut Writer) -> Result<T, Error>,
+) -> Result<(Vec<u8>, T), Error> {
+    message::encode_with(kind::SERVER_HELLO, 96 + share_len, |w| {
+        w.u16(LEGACY_VERSION);
+        w.bytes(random);
+        w.bytes_field(1, hello.session_id);
+        w.u16(suite.code);
+        w.u8(0);
+        w.field(2, |w| {
+            w.extension(extension::SUPPORTED_VERSIONS, |w| w.u16(TLS_1_3));
+            extensions(w)
+        })
+    })
+}

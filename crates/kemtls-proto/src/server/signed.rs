@@ -1,0 +1,139 @@
+//! TLS 1.3 as RFC 8446 has it: after a signing certificate, or in a resumption.
+
+use alloc::boxed::Box;
+
+use kemtls_traits::{KeyAlgorithm, SignatureAlgorithm};
+
+use super::{
+    ClientAuth, ServerContext,
+    certificate::{self, Presented},
+    resumption::Tickets,
+};
+use crate::{
+    Authentication, Error, Negotiated, Peer, Protocol,
+    authentication::{not_offered, receive_certificate_verify},
+    message::Message,
+    schedule::{FinishedKey, MainStage, Secret, Side, finished_key},
+    state::{Cx, Handshake, Next, State},
+    transcript::Transcript,
+};
+
+pub(super) fn start<C: ServerContext>(
+    cx: &mut Cx<'_, C>,
+    mut handshake: Handshake,
+    presented: Presented,
+) -> Next<C> {
+    let Presented { ours, cached, client_auth, tickets } = presented;
+    cx.send_certificate_verify(&mut handshake.transcript, ours, Side::Server)?;
+    let mut sent = Finished::send(cx, handshake, ours.authentication(cx.context)?, tickets)?;
+    sent.negotiated.cached_certificate = cached;
+    Ok(match client_auth {
+        ClientAuth::None => Box::new(AwaitClientFinished { sent, client: None }),
+        ClientAuth::Optional | ClientAuth::Required => Box::new(AwaitCertificate(sent)),
+    })
+}
+
+pub(super) fn resume<C: ServerContext>(
+    cx: &mut Cx<'_, C>,
+    handshake: Handshake,
+    server_auth: Authentication,
+    client: Option<(C::Peer, Authentication)>,
+    tickets: Tickets,
+) -> Next<C> {
+    let mut sent = Finished::send(cx, handshake, server_auth, tickets)?;
+    sent.negotiated.resumed = true;
+    Ok(Box::new(AwaitClientFinished { sent, client }))
+}
+
+/// Our flight is out. We send no data yet, since we do not know to whom.
+struct Finished {
+    negotiated: Negotiated,
+    transcript: Transcript,
+    keys: MainStage,
+    client_finished_key: FinishedKey,
+    client_traffic: Secret,
+    exporter: Secret,
+    tickets: Tickets,
+}
+
+impl Finished {
+    fn send<C: ServerContext>(
+        cx: &mut Cx<'_, C>,
+        handshake: Handshake,
+        server_auth: Authentication,
+        tickets: Tickets,
+    ) -> Result<Self, Error> {
+        let Handshake { parameters, mut transcript, keys, secrets } = handshake;
+        let suite = parameters.cipher_suite;
+        cx.send_finished(&mut transcript, &finished_key(suite.hash, &secrets.server.value))?;
+        let keys = keys.into_main(None);
+        let hash = transcript.hash();
+        cx.write_with(suite, &keys.server_traffic_secret(&hash))?;
+        Ok(Self {
+            negotiated: parameters.negotiated(Protocol::Tls13, server_auth),
+            transcript,
+            client_finished_key: finished_key(suite.hash, &secrets.client.value),
+            client_traffic: keys.client_traffic_secret(&hash),
+            exporter: keys.exporter_secret(&hash),
+            keys,
+            tickets,
+        })
+    }
+}
+
+struct AwaitCertificate(Finished);
+
+impl<C: ServerContext> State<C> for AwaitCertificate {
+    fn receive(self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
+        let mut sent = self.0;
+        let Some(client) =
+            certificate::receive(cx.context, &sent.negotiated, &mut sent.transcript, message)?
+        else {
+            return Ok(Box::new(AwaitClientFinished { sent, client: None }));
+        };
+        match client.authentication().algorithm {
+            KeyAlgorithm::Signature(algorithm) => {
+                Ok(Box::new(AwaitCertificateVerify { sent, client, algorithm }))
+            }
+            kem => Err(not_offered(kem)),
+        }
+    }
+}
+
+struct AwaitCertificateVerify<P> {
+    sent: Finished,
+    client: P,
+    algorithm: &'static SignatureAlgorithm,
+}
+
+impl<C: ServerContext> State<C> for AwaitCertificateVerify<C::Peer> {
+    fn receive(self: Box<Self>, _: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
+        let Self { mut sent, client, algorithm } = *self;
+        receive_certificate_verify(
+            &mut sent.transcript,
+            message,
+            algorithm,
+            &client,
+            Side::Client,
+        )?;
+        let authentication = client.authentication();
+        Ok(Box::new(AwaitClientFinished { sent, client: Some((client, authentication)) }))
+    }
+}
+
+struct AwaitClientFinished<P> {
+    sent: Finished,
+    /// A resumption may leave the client less strongly authenticated than its chain would.
+    client: Option<(P, Authentication)>,
+}
+
+impl<C: ServerContext> State<C> for AwaitClientFinished<C::Peer> {
+    fn receive(self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
+        let Self { mut sent, client } = *self;
+        cx.receive_finished(&mut sent.transcript, message, &sent.client_finished_key)?;
+        cx.read_with(sent.negotiated.cipher_suite, &sent.client_traffic)?;
+        let (client, client_auth) = client.unzip();
+        cx.establish(Negotiated { client_auth, ..sent.negotiated }, client, sent.exporter);
+        sent.tickets.send(cx, sent.keys, &sent.transcript)
+    }
+}

@@ -1,0 +1,75 @@
+use alloc::vec::Vec;
+use core::time::Duration;
+
+use kemtls_traits::{Algorithms, Group, KeyAlgorithm};
+
+/// What one side offers and accepts.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Settings {
+    /// Groups and cipher suites, and the KEMs and signatures that the *peer* may authenticate
+    /// with. Our own credentials need not be among them.
+    pub algorithms: Algorithms,
+    /// The signature schemes that our verifier can check on certificates.
+    pub certificate_schemes: Vec<u16>,
+    /// A client sends shares for these groups. They must be among `algorithms.groups`, and in
+    /// that order. The default is the first group, and its classical half if that is listed.
+    pub key_shares: Vec<&'static Group>,
+    /// Application protocols, preferred first.
+    pub alpn: Vec<Vec<u8>>,
+    /// A client sends a session id and a ChangeCipherSpec (RFC 8446, appendix D.4). On by default.
+    pub middlebox_compatibility: bool,
+    /// A client asks for session tickets; a server sends them. Off by default.
+    pub resumption: bool,
+    /// How long after a full handshake a server resumes it, however often. 6 hours by default.
+    pub session_lifetime: Duration,
+    /// The most bytes in one of the peer's handshake messages. 128 KiB by default.
+    pub max_message_size: usize,
+    /// The most certificates in the peer's chain. 8 by default.
+    pub max_chain: usize,
+    /// The most plaintext in a record that we send, from 1 to 16,384, the default.
+    pub max_fragment: usize,
+}
+
+impl Settings {
+    /// Settings that offer all of `algorithms`.
+    pub fn new(algorithms: Algorithms) -> Self {
+        let mut certificate_schemes = Vec::new();
+        for scheme in algorithms.signatures.iter().flat_map(|row| row.schemes) {
+            if !certificate_schemes.contains(&scheme.code) {
+                certificate_schemes.push(scheme.code);
+            }
+        }
+        let mut key_shares = Vec::new();
+        if let Some((first, others)) = algorithms.groups.split_first() {
+            let half = first.classical_half.map(|(code, _)| code);
+            key_shares.push(*first);
+            key_shares.extend(others.iter().find(|group| Some(group.code) == half));
+        }
+        Self {
+            algorithms,
+            certificate_schemes,
+            key_shares,
+            alpn: Vec::new(),
+            middlebox_compatibility: true,
+            resumption: false,
+            session_lifetime: Duration::from_secs(6 * 3600),
+            max_message_size: 128 * 1024,
+            max_chain: 8,
+            max_fragment: crate::record::MAX_PLAINTEXT,
+        }
+    }
+
+    pub(crate) fn kem_schemes(&self) -> impl Iterator<Item = u16> {
+        self.algorithms.kems.iter().map(|row| row.scheme)
+    }
+
+    pub(crate) fn signature_schemes(&self) -> impl Iterator<Item = u16> {
+        let schemes = self.algorithms.signatures.iter().flat_map(|row| row.schemes);
+        schemes.filter(|scheme| scheme.signs_handshakes).map(|scheme| scheme.code)
+    }
+
+    pub(crate) fn accepts(&self, algorithm: KeyAlgorithm) -> bool {
+        self.algorithms.key_algorithms().any(|offered| offered == algorithm)
+    }
+}
