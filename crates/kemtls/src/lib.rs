@@ -1,1 +1,63 @@
-//! Post-quantum TLS 1.3 and KEMTLS streams.
+//! Post-quantum TLS 1.3 streams whose peers authenticate with KEM keys (KEMTLS) or signatures.
+//!
+//! Build a [`ClientConfig`] or a [`ServerConfig`] once, and hand it to a [`blocking::Stream`] or
+//! a [`tokio::Stream`] for each connection. [`Connection`] is the same without I/O.
+//!
+//! ```
+//! use std::{io::{Read, Write}, net::TcpListener};
+//!
+//! use kemtls::{ClientConfig, Protocol, ServerConfig, blocking::Stream, pki};
+//!
+//! let signature = kemtls::ALGORITHMS.signature("ML-DSA-65")?;
+//! let ca = pki::Ca::new(signature, signature)?;
+//! let kem = kemtls::ALGORITHMS.key_algorithm("MLKEM768-X25519")?;
+//! let identity = ca.issue(&pki::Request::new(&["127.0.0.1"], kem))?;
+//!
+//! let server = ServerConfig::builder().identity(identity).build()?;
+//! let listener = TcpListener::bind("127.0.0.1:0")?;
+//! let address = listener.local_addr()?.to_string();
+//! std::thread::spawn(move || -> std::io::Result<()> {
+//!     let mut stream = Stream::accept(&server, listener.accept()?.0)?;
+//!     stream.write_all(b"hello")?;
+//!     stream.close()
+//! });
+//!
+//! let client = ClientConfig::builder().trust(ca.trust_store()).build()?;
+//! let mut stream = Stream::connect(&client, &address)?;
+//! let mut greeting = String::new();
+//! stream.read_to_string(&mut greeting)?;
+//! assert_eq!((greeting.as_str(), stream.negotiated().protocol), ("hello", Protocol::Kemtls));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! KEMTLS is a draft, and this code has not been audited.
+
+#![forbid(unsafe_code)]
+
+mod address;
+mod buffer;
+mod builder;
+mod client;
+mod connection;
+mod credential;
+mod error;
+mod peer;
+mod server;
+mod stream;
+
+pub use address::Address;
+pub use builder::Builder;
+pub use client::{ClientConfig, Requirement};
+pub use connection::{Connection, HandshakeStats};
+pub use error::Error;
+pub use kemtls_crypto::ALGORITHMS;
+pub use kemtls_pki::{self as pki, Identity, PublicKey, ServerName, TrustStore};
+pub use kemtls_proto::{
+    Alert, Authentication, Error as ProtocolError, Limit, Mismatch, Negotiated, Protocol,
+};
+pub use kemtls_traits as algorithms;
+pub use peer::Peer;
+pub use server::ServerConfig;
+pub use stream::blocking;
+#[cfg(feature = "tokio")]
+pub use stream::tokio;

@@ -1,0 +1,233 @@
+//! The settings that clients and servers share.
+
+use std::{
+    fmt,
+    io::Write,
+    marker::PhantomData,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::{Duration, SystemTime},
+};
+
+use kemtls_proto::Settings;
+use kemtls_traits::{Algorithms, CipherSuite, Status};
+
+use crate::{ALGORITHMS, Error, Identity, client, credential::Credential, server};
+
+/// Builds a [`ClientConfig`](crate::ClientConfig) or a [`ServerConfig`](crate::ServerConfig).
+/// Mistakes are reported by `build`.
+#[must_use]
+pub struct Builder<Config> {
+    settings: Settings,
+    groups: Option<Vec<String>>,
+    cipher_suites: Option<Vec<String>>,
+    identities: Vec<Identity>,
+    environment: Environment,
+    pub(crate) client: client::Options,
+    pub(crate) server: server::Options,
+    config: PhantomData<Config>,
+}
+
+impl<Config> Builder<Config> {
+    /// Adds a certificate chain with its key. With several, each peer gets the best that it can
+    /// use: post-quantum before classical, and a KEM before a signature.
+    pub fn identity(mut self, identity: Identity) -> Self {
+        self.identities.push(identity);
+        self
+    }
+
+    /// Sets the key exchange groups by name, preferred first. The default is all standard ones.
+    ///
+    /// A client sends a share for the first, and one for its classical half if that is listed.
+    /// A server takes a hybrid group where it can, even at the price of a retry.
+    pub fn groups(mut self, names: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        self.groups = Some(names.into_iter().map(|name| name.as_ref().into()).collect());
+        self
+    }
+
+    /// Sets the cipher suites by IANA's names. The client's order decides. The default is all.
+    pub fn cipher_suites(mut self, names: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        self.cipher_suites = Some(names.into_iter().map(|name| name.as_ref().into()).collect());
+        self
+    }
+
+    /// Sets the application protocols (ALPN). The server's order decides.
+    pub fn alpn(mut self, protocols: impl IntoIterator<Item: AsRef<[u8]>>) -> Self {
+        self.settings.alpn =
+            protocols.into_iter().map(|protocol| protocol.as_ref().into()).collect();
+        self
+    }
+
+    /// Replaces the built-in table. Load keys and trust stores with the same one.
+    pub fn algorithms(mut self, algorithms: Algorithms) -> Self {
+        self.settings.certificate_schemes = Settings::new(algorithms.clone()).certificate_schemes;
+        self.settings.algorithms = algorithms;
+        self
+    }
+
+    /// Turns session tickets, which are on by default, on or off. They live in this
+    /// configuration's memory, and hold for 6 hours after a full handshake.
+    pub fn resumption(mut self, on: bool) -> Self {
+        self.settings.resumption = on;
+        self
+    }
+
+    /// Limits each of the peer's handshake messages. The default is 128 KiB.
+    pub fn max_message_size(mut self, bytes: usize) -> Self {
+        self.settings.max_message_size = bytes;
+        self
+    }
+
+    /// Limits the peer's chain. The default is 8 certificates.
+    pub fn max_chain(mut self, certificates: usize) -> Self {
+        self.settings.max_chain = certificates;
+        self
+    }
+
+    /// Limits the plaintext in each record sent, from 1 to 16,384 bytes, the default.
+    pub fn max_fragment(mut self, bytes: usize) -> Self {
+        self.settings.max_fragment = bytes;
+        self
+    }
+
+    /// Limits a stream's wait for the peer's Finished. The default is 10 seconds.
+    pub fn handshake_timeout(mut self, limit: Duration) -> Self {
+        self.environment.handshake_timeout = limit;
+        self
+    }
+
+    /// Limits how long a stream waits without progress once either direction is closed. The
+    /// default is 60 seconds.
+    pub fn half_close_timeout(mut self, limit: Duration) -> Self {
+        self.environment.half_close_timeout = limit;
+        self
+    }
+
+    /// Writes every traffic secret to `log`, in the format of `SSLKEYLOGFILE`. Whoever reads
+    /// them can decrypt the connections.
+    pub fn key_log(mut self, log: impl Write + Send + 'static) -> Self {
+        self.environment.key_log = Some(Mutex::new(Box::new(log)));
+        self
+    }
+
+    /// Replaces the system's clock, by which certificates and tickets expire.
+    pub fn clock(mut self, now: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
+        self.environment.clock = Box::new(now);
+        self
+    }
+
+    pub(crate) fn new() -> Self {
+        let mut settings = Settings::new(ALGORITHMS.clone());
+        settings.resumption = true;
+        Self {
+            settings,
+            groups: None,
+            cipher_suites: None,
+            identities: Vec::new(),
+            environment: Environment {
+                handshake_timeout: Duration::from_secs(10),
+                half_close_timeout: Duration::from_secs(60),
+                key_log: None,
+                clock: Box::new(SystemTime::now),
+            },
+            client: client::Options::default(),
+            server: server::Options::default(),
+            config: PhantomData,
+        }
+    }
+
+    pub(crate) fn finish(self) -> Result<(Common, client::Options, server::Options), Error> {
+        let Self { mut settings, groups, cipher_suites, identities, environment, .. } = self;
+        let table = &mut settings.algorithms;
+        table.groups = match groups {
+            Some(names) => resolve("group", &names, |name| Ok(table.group(name)?))?,
+            None => table
+                .groups
+                .iter()
+                .copied()
+                .filter(|row| row.info.status == Status::Standard)
+                .collect(),
+        }
+        .into();
+        if let Some(names) = cipher_suites {
+            table.cipher_suites =
+                resolve("cipher suite", &names, |name| cipher_suite(table, name))?.into();
+        }
+        if settings.alpn.iter().any(|protocol| !(1..=255).contains(&protocol.len())) {
+            return Err(Error::Config("an application protocol's name has 1 to 255 bytes".into()));
+        }
+        if !(1..=16_384).contains(&settings.max_fragment) {
+            return Err(Error::Config("max-fragment must be from 1 to 16,384".into()));
+        }
+        let sha256 = settings.algorithms.sha256;
+        let credentials = identities.into_iter().map(|identity| Credential::new(identity, sha256));
+        let credentials = credentials.collect::<Result<_, _>>()?;
+        Ok((Common { settings, credentials, environment }, self.client, self.server))
+    }
+}
+
+impl<Config> fmt::Debug for Builder<Config> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder").field("settings", &self.settings).finish_non_exhaustive()
+    }
+}
+
+/// What both configurations hold.
+pub(crate) struct Common {
+    pub(crate) settings: Settings,
+    pub(crate) credentials: Vec<Credential>,
+    pub(crate) environment: Environment,
+}
+
+pub(crate) struct Environment {
+    pub(crate) handshake_timeout: Duration,
+    pub(crate) half_close_timeout: Duration,
+    key_log: Option<Mutex<Box<dyn Write + Send>>>,
+    clock: Box<dyn Fn() -> SystemTime + Send + Sync>,
+}
+
+impl Environment {
+    pub(crate) fn now(&self) -> SystemTime {
+        (self.clock)()
+    }
+
+    pub(crate) fn log_secret(&self, label: &str, client_random: &[u8], secret: &[u8]) {
+        let Some(log) = &self.key_log else { return };
+        let line = format!("{label} {} {}\n", hex::encode(client_random), hex::encode(secret));
+        let mut log = lock(log);
+        // A debugging aid that fails must not end a connection.
+        let _ = log.write_all(line.as_bytes()).and_then(|()| log.flush());
+    }
+}
+
+/// Nothing that we guard is left half-changed by a panic, so poison means nothing.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The rows with these names, each once.
+fn resolve<T: PartialEq>(
+    kind: &str,
+    names: &[String],
+    find: impl Fn(&str) -> Result<T, Error>,
+) -> Result<Vec<T>, Error> {
+    let mut rows = Vec::new();
+    for name in names {
+        let row = find(name)?;
+        if !rows.contains(&row) {
+            rows.push(row);
+        }
+    }
+    if rows.is_empty() {
+        Err(Error::Config(format!("at least one {kind} is needed")))
+    } else {
+        Ok(rows)
+    }
+}
+
+fn cipher_suite(table: &Algorithms, name: &str) -> Result<&'static CipherSuite, Error> {
+    let plain = |name: &str| name.trim().replace(['-', '_'], "").to_ascii_lowercase();
+    let mut suites = table.cipher_suites.iter();
+    suites.find(|suite| plain(suite.name) == plain(name)).copied().ok_or_else(|| {
+        Error::Config(format!("unknown cipher suite {name:?}; there are {:?}", table.cipher_suites))
+    })
+}

@@ -1,0 +1,47 @@
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Mutex,
+    time::{Duration, SystemTime},
+};
+
+use kemtls_proto::Ticket;
+
+use super::cache::slot;
+use crate::{Peer, ServerName, builder::lock};
+
+const MAX_TICKETS_PER_SERVER: usize = 8;
+
+/// Tickets by server name, oldest first. Each is used once, so that an observer cannot link
+/// connections by it.
+#[derive(Default)]
+pub(super) struct Tickets(Mutex<HashMap<ServerName, VecDeque<Kept>>>);
+
+struct Kept {
+    ticket: Ticket<Peer>,
+    received: SystemTime,
+}
+
+impl Tickets {
+    pub(super) fn put(&self, name: &ServerName, ticket: Ticket<Peer>, now: SystemTime) {
+        let mut servers = lock(&self.0);
+        let tickets = slot(&mut servers, name, VecDeque::new);
+        if tickets.len() == MAX_TICKETS_PER_SERVER {
+            tickets.pop_front();
+        }
+        tickets.push_back(Kept { ticket, received: now });
+    }
+
+    /// The newest ticket that is still good, and its age.
+    pub(super) fn take(
+        &self,
+        name: &ServerName,
+        now: SystemTime,
+    ) -> Option<(Ticket<Peer>, Duration)> {
+        let mut servers = lock(&self.0);
+        let tickets = servers.get_mut(name)?;
+        std::iter::from_fn(|| tickets.pop_back()).find_map(|Kept { ticket, received }| {
+            let age = now.duration_since(received).ok()?;
+            (age < ticket.lifetime() && !ticket.server().has_expired(now)).then_some((ticket, age))
+        })
+    }
+}

@@ -1,0 +1,301 @@
+use std::{
+    fmt,
+    time::{Duration, Instant},
+};
+
+use kemtls_crypto::SystemRandom;
+use kemtls_proto as proto;
+
+use crate::{
+    ClientConfig, Error, Negotiated, Peer, ProtocolError, ServerConfig, ServerName, buffer::Buffer,
+    builder::Environment, client, server,
+};
+
+/// One side of a connection, with its buffers but without I/O or timeouts.
+///
+/// Pass what arrives to [`receive`](Self::receive), and send whatever is
+/// [`outgoing`](Self::outgoing) after each call, a failed one too: it then holds the alert.
+pub struct Connection {
+    engine: Engine,
+    incoming: Buffer,
+    outgoing: Buffer,
+    /// The decrypted data at the front of `incoming`, and the rest of its record behind it.
+    data_len: usize,
+    trailer_len: usize,
+    started: Instant,
+    time_to_send: Option<Duration>,
+    time_to_authenticated: Option<Duration>,
+    cache_error: Option<Box<Error>>,
+}
+
+enum Engine {
+    Client(proto::Connection<client::Session>),
+    Server(proto::Connection<server::Session>),
+}
+
+/// The two engines have the same methods, but not the same type.
+macro_rules! either {
+    ($engine:expr, $name:ident => $call:expr) => {
+        match $engine {
+            Engine::Client($name) => $call,
+            Engine::Server($name) => $call,
+        }
+    };
+}
+
+/// What a handshake has cost so far. Times count from the making of the [`Connection`], which
+/// for a client is the making of its ClientHello.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HandshakeStats {
+    /// The bytes of the records sent, without tickets and data.
+    pub bytes_sent: usize,
+    /// The same for those received.
+    pub bytes_received: usize,
+    /// Until data could be sent.
+    pub time_to_send: Option<Duration>,
+    /// Until the peer's Finished was verified.
+    pub time_to_authenticated: Option<Duration>,
+}
+
+impl Connection {
+    /// A client for the server with this name. Its ClientHello is outgoing at once.
+    pub fn client(config: &ClientConfig, name: &ServerName) -> Result<Self, Error> {
+        Self::client_with(config, name, true)
+    }
+
+    /// A server, which waits for a ClientHello.
+    pub fn server(config: &ServerConfig) -> Self {
+        let engine = proto::Connection::server(server::Session(config.clone()), SystemRandom);
+        Self::new(Engine::Server(engine), Buffer::default(), Instant::now())
+    }
+
+    /// Takes bytes from the peer, cut anywhere. Those behind unread data wait in a buffer, so a
+    /// caller that does not [`read`](Self::read) should stop receiving.
+    pub fn receive(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        self.incoming.extend(bytes);
+        self.process()
+    }
+
+    /// Copies out the peer's data. 0 means that there is none now; see
+    /// [`peer_closed`](Self::peer_closed).
+    pub fn read(&mut self, mut buffer: &mut [u8]) -> Result<usize, Error> {
+        let mut total = 0;
+        loop {
+            match self.process() {
+                // An error is final, so it will come again after the data before it.
+                Err(_) if total > 0 => return Ok(total),
+                result => result?,
+            }
+            let len = self.data_len.min(buffer.len());
+            let (Some(to), Some(from), 1..) =
+                (buffer.split_off_mut(..len), self.incoming.filled().get(..len), len)
+            else {
+                return Ok(total);
+            };
+            to.copy_from_slice(from);
+            total += len;
+            self.data_len -= len;
+            self.incoming.consume(if self.data_len == 0 { len + self.trailer_len } else { len });
+        }
+    }
+
+    /// Encrypts all of `data`. It is an error before [`may_send`](Self::may_send).
+    pub fn write(&mut self, data: &[u8]) -> Result<(), Error> {
+        if self.is_held_back() {
+            return Err(ProtocolError::Misuse("data must wait for the server's Finished").into());
+        }
+        Ok(either!(&mut self.engine, engine => engine.send(data, &mut self.outgoing))?)
+    }
+
+    /// Ends our direction with close_notify. The peer may go on sending.
+    pub fn close(&mut self) -> Result<(), Error> {
+        Ok(either!(&mut self.engine, engine => engine.close(&mut self.outgoing))?)
+    }
+
+    /// Moves to a new sending key and asks the peer to do the same. Before a key is worn out,
+    /// ours is replaced without this.
+    pub fn update_keys(&mut self) -> Result<(), Error> {
+        Ok(either!(&mut self.engine, engine => engine.update_keys(&mut self.outgoing))?)
+    }
+
+    /// The bytes to send to the peer.
+    pub fn outgoing(&self) -> &[u8] {
+        self.outgoing.filled()
+    }
+
+    /// Drops the first `len` outgoing bytes, which were sent.
+    pub fn sent(&mut self, len: usize) {
+        self.outgoing.consume(len);
+    }
+
+    /// Whether [`write`](Self::write) will take data. A KEMTLS client and a PDK server may send
+    /// before [`is_established`](Self::is_established): the peer is then authenticated
+    /// implicitly, in that nobody else can read the data.
+    pub fn may_send(&self) -> bool {
+        either!(&self.engine, engine => engine.may_send()) && !self.is_held_back()
+    }
+
+    /// Whether the peer's Finished was verified: it is authenticated explicitly, and the
+    /// negotiation is confirmed. No data is read before that.
+    pub fn is_established(&self) -> bool {
+        either!(&self.engine, engine => engine.is_established())
+    }
+
+    /// Whether the peer has sent close_notify, and all its data has been read. A transport that
+    /// ends before that was cut short.
+    pub fn peer_closed(&self) -> bool {
+        either!(&self.engine, engine => engine.peer_closed())
+    }
+
+    /// What was agreed, once the handshake has got far enough to send data.
+    pub fn negotiated(&self) -> Option<&Negotiated> {
+        either!(&self.engine, engine => engine.negotiated())
+    }
+
+    /// The peer. A server has it once established, and only of a client with a certificate.
+    pub fn peer(&self) -> Option<&Peer> {
+        either!(&self.engine, engine => engine.peer())
+    }
+
+    /// The handshake's bytes and times.
+    pub fn stats(&self) -> HandshakeStats {
+        HandshakeStats {
+            bytes_sent: either!(&self.engine, engine => engine.handshake_bytes_sent()),
+            bytes_received: either!(&self.engine, engine => engine.handshake_bytes_received()),
+            time_to_send: self.time_to_send,
+            time_to_authenticated: self.time_to_authenticated,
+        }
+    }
+
+    /// Fills `out` with keying material (RFC 8446, section 7.5), once established.
+    pub fn export(&self, label: &[u8], context: &[u8], out: &mut [u8]) -> Result<(), Error> {
+        Ok(either!(&self.engine, engine => engine.export(label, context, out))?)
+    }
+
+    /// Why the server's chain could not be written to the cache. The connection is unharmed.
+    pub fn cache_error(&self) -> Option<&Error> {
+        self.cache_error.as_deref()
+    }
+}
+
+impl Connection {
+    pub(crate) fn client_with(
+        config: &ClientConfig,
+        name: &ServerName,
+        use_cache: bool,
+    ) -> Result<Self, Error> {
+        let session = client::Session::new(config, name, use_cache);
+        let (started, mut outgoing) = (Instant::now(), Buffer::default());
+        let engine = proto::Connection::client(session, SystemRandom, &mut outgoing)?;
+        Ok(Self::new(Engine::Client(engine), outgoing, started))
+    }
+
+    /// Lets `read` fill up to `len` bytes of the buffer. It returns how many it filled.
+    pub(crate) fn fill_with<E>(
+        &mut self,
+        len: usize,
+        read: impl FnOnce(&mut [u8]) -> Result<usize, E>,
+    ) -> Result<usize, E> {
+        let filled = read(self.incoming.room(len))?;
+        self.incoming.grow(filled);
+        Ok(filled)
+    }
+
+    /// Handles the records that have come, up to the first that holds data.
+    pub(crate) fn process(&mut self) -> Result<(), Error> {
+        while self.data_len == 0 {
+            let input = self.incoming.filled_mut();
+            let received =
+                either!(&mut self.engine, engine => engine.receive(input, &mut self.outgoing));
+            let received = received.map_err(|error| self.failed(error))?;
+            if received.consumed == 0 {
+                break;
+            }
+            self.data_len = received.data.len();
+            self.trailer_len = received.consumed - received.data.end;
+            self.incoming.consume(if self.data_len == 0 {
+                received.consumed
+            } else {
+                received.data.start
+            });
+            if self.time_to_authenticated.is_none() {
+                self.note_progress();
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn release_buffers(&mut self) {
+        self.incoming.release_if_empty();
+        self.outgoing.release_if_empty();
+    }
+
+    /// After a failed handshake: evicts a cached key that it offered, and tells whether it did.
+    pub(crate) fn evict_stored_key(&self) -> bool {
+        matches!(&self.engine, Engine::Client(engine) if engine.context().evict_stored_key())
+    }
+
+    pub(crate) fn environment(&self) -> &Environment {
+        match &self.engine {
+            Engine::Client(engine) => &engine.context().config().common().environment,
+            Engine::Server(engine) => &engine.context().0.common().environment,
+        }
+    }
+
+    pub(crate) fn started(&self) -> Instant {
+        self.started
+    }
+
+    fn new(engine: Engine, outgoing: Buffer, started: Instant) -> Self {
+        Self {
+            engine,
+            incoming: Buffer::default(),
+            outgoing,
+            data_len: 0,
+            trailer_len: 0,
+            started,
+            time_to_send: None,
+            time_to_authenticated: None,
+            cache_error: None,
+        }
+    }
+
+    fn is_held_back(&self) -> bool {
+        matches!(&self.engine, Engine::Client(engine)
+            if engine.may_send() && !engine.is_established() && !engine.context().sends_early())
+    }
+
+    fn note_progress(&mut self) {
+        if self.time_to_send.is_none() && self.may_send() {
+            self.time_to_send = Some(self.started.elapsed());
+            if self.is_established() {
+                self.time_to_authenticated = self.time_to_send;
+            }
+        } else if self.is_established() {
+            self.time_to_authenticated = Some(self.started.elapsed());
+        }
+        if let (Engine::Client(engine), Some(_)) = (&self.engine, self.time_to_authenticated)
+            && let Some((negotiated, server)) = engine.negotiated().zip(engine.peer())
+        {
+            self.cache_error = engine.context().established(negotiated, server).err().map(Box::new);
+        }
+    }
+
+    fn failed(&mut self, error: ProtocolError) -> Error {
+        self.incoming = Buffer::default();
+        match &self.engine {
+            Engine::Client(engine) if !engine.is_established() => {
+                engine.context().evict_stored_key();
+                engine.context().explain(error)
+            }
+            _ => error.into(),
+        }
+    }
+}
+
+impl fmt::Debug for Connection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Connection").field("negotiated", &self.negotiated()).finish_non_exhaustive()
+    }
+}

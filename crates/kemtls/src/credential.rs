@@ -1,0 +1,60 @@
+use kemtls_proto::{ServerCredential, certificate_message};
+use kemtls_traits::{Hash, KeyAlgorithm, KeyRef};
+
+use crate::{Error, Identity};
+
+/// An identity, with all that a handshake needs of it worked out once.
+pub(crate) struct Credential {
+    identity: Identity,
+    message: Vec<u8>,
+    message_hash: [u8; 32],
+    fingerprint: [u8; 32],
+}
+
+impl Credential {
+    pub(crate) fn new(identity: Identity, sha256: &dyn Hash) -> Result<Self, Error> {
+        let message = certificate_message(identity.chain().certificates())?;
+        let fingerprint = identity.public_key().fingerprint();
+        Ok(Self { message_hash: hash(sha256, &message), identity, message, fingerprint })
+    }
+
+    pub(crate) fn is_kem(&self) -> bool {
+        matches!(self.identity.key().algorithm(), KeyAlgorithm::Kem(_))
+    }
+}
+
+pub(crate) fn hash(sha256: &dyn Hash, bytes: &[u8]) -> [u8; 32] {
+    sha256.hash(&[bytes]).first_chunk().copied().unwrap_or_default()
+}
+
+impl kemtls_proto::Credential for Credential {
+    fn certificate_message(&self) -> &[u8] {
+        &self.message
+    }
+
+    fn key(&self) -> KeyRef<'_> {
+        self.identity.key().as_key_ref()
+    }
+
+    fn is_post_quantum(&self) -> bool {
+        self.identity.is_post_quantum()
+    }
+
+    fn chain_schemes(&self) -> &[u16] {
+        self.identity.signature_codes()
+    }
+}
+
+impl ServerCredential for Credential {
+    fn is_for(&self, server_name: &str) -> bool {
+        self.identity.is_for(server_name)
+    }
+
+    fn fingerprint(&self) -> &[u8; 32] {
+        &self.fingerprint
+    }
+
+    fn certificate_hash(&self) -> &[u8; 32] {
+        &self.message_hash
+    }
+}

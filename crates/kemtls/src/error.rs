@@ -1,0 +1,119 @@
+use std::{fmt, io, time::Duration};
+
+use kemtls_traits::{CryptoError, UnknownAlgorithm};
+
+use crate::{Alert, ProtocolError};
+
+/// Why a configuration could not be built, or a connection failed.
+///
+/// `Read` and `Write` return it inside an [`io::Error`]; `Error::from` takes it out again.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Error {
+    /// The handshake or a record failed.
+    Protocol(ProtocolError),
+    /// The server gave up on a client whose settings made it offer less than it can.
+    #[non_exhaustive]
+    OfferRefused {
+        /// The server's alert.
+        alert: Alert,
+        /// What was left out of the offer, and why.
+        reason: String,
+    },
+    /// The transport ended without close_notify, so data may be missing.
+    #[non_exhaustive]
+    Truncated {
+        /// Whether the peer's Finished was still due.
+        in_handshake: bool,
+    },
+    /// The handshake did not end within this time.
+    HandshakeTimeout(Duration),
+    /// One direction was closed, and the other then stood still for this long.
+    HalfCloseTimeout(Duration),
+    /// The transport failed.
+    Io(io::Error),
+    /// A key, a certificate or a name could not be used.
+    Pki(kemtls_pki::Error),
+    /// A setting names an algorithm that is not in the table.
+    UnknownAlgorithm(UnknownAlgorithm),
+    /// The settings, or an address, cannot work; the text says why.
+    Config(String),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Protocol(error) => error.fmt(f),
+            Self::OfferRefused { alert, reason } => {
+                write!(f, "the server refused our offer with the alert {alert}: {reason}")
+            }
+            Self::Truncated { in_handshake: true } => {
+                f.write_str("the peer hung up before the handshake was complete")
+            }
+            Self::Truncated { in_handshake: false } => {
+                f.write_str("the connection was cut without close_notify, so data may be missing")
+            }
+            Self::HandshakeTimeout(limit) => {
+                write!(
+                    f,
+                    "the handshake timed out: the limit is {limit:?} (set by handshake-timeout)"
+                )
+            }
+            Self::HalfCloseTimeout(limit) => write!(
+                f,
+                "the half-closed connection timed out: the idle limit is {limit:?} (set by half-close-timeout)"
+            ),
+            Self::Io(error) => error.fmt(f),
+            Self::Pki(error) => error.fmt(f),
+            Self::UnknownAlgorithm(error) => error.fmt(f),
+            Self::Config(why) => f.write_str(why),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<ProtocolError> for Error {
+    fn from(error: ProtocolError) -> Self {
+        Self::Protocol(error)
+    }
+}
+
+impl From<CryptoError> for Error {
+    fn from(error: CryptoError) -> Self {
+        Self::Protocol(error.into())
+    }
+}
+
+impl From<kemtls_pki::Error> for Error {
+    fn from(error: kemtls_pki::Error) -> Self {
+        Self::Pki(error)
+    }
+}
+
+impl From<UnknownAlgorithm> for Error {
+    fn from(error: UnknownAlgorithm) -> Self {
+        Self::UnknownAlgorithm(error)
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        error.downcast().unwrap_or_else(Self::Io)
+    }
+}
+
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        let kind = match error {
+            Error::Io(error) => return error,
+            Error::Protocol(_) | Error::OfferRefused { .. } => io::ErrorKind::InvalidData,
+            Error::Truncated { .. } => io::ErrorKind::UnexpectedEof,
+            Error::HandshakeTimeout(_) | Error::HalfCloseTimeout(_) => io::ErrorKind::TimedOut,
+            Error::Pki(_) | Error::UnknownAlgorithm(_) | Error::Config(_) => {
+                io::ErrorKind::InvalidInput
+            }
+        };
+        Self::new(kind, error)
+    }
+}

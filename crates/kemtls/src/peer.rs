@@ -1,0 +1,114 @@
+use std::{sync::Arc, time::SystemTime};
+
+use kemtls_pki::{Chain, Purpose, Verified};
+use kemtls_proto::{Alert, Authentication, Error};
+
+use crate::{PublicKey, TrustStore};
+
+/// The other side of a connection.
+#[derive(Clone, Debug)]
+pub struct Peer(Arc<Known>);
+
+#[derive(Debug)]
+enum Known {
+    Certified { verified: Verified, chain: Chain },
+    Pinned(PublicKey),
+    Remembered(Remembered),
+}
+
+/// What a ticket keeps of a client: a post-quantum chain would make it too large.
+#[derive(Debug)]
+pub(crate) struct Remembered {
+    pub(crate) authentication: Authentication,
+    pub(crate) fingerprint: [u8; 32],
+    pub(crate) names: Vec<String>,
+    pub(crate) not_after: SystemTime,
+}
+
+impl Peer {
+    /// The DNS names and IP addresses that its certificate holds; none for a pinned key.
+    pub fn names(&self) -> &[String] {
+        match &*self.0 {
+            Known::Certified { verified, .. } => verified.names(),
+            Known::Pinned(_) => &[],
+            Known::Remembered(client) => &client.names,
+        }
+    }
+
+    /// The SHA-256 of its key's SubjectPublicKeyInfo.
+    pub fn fingerprint(&self) -> [u8; 32] {
+        match &*self.0 {
+            Known::Certified { verified, .. } => verified.public_key().fingerprint(),
+            Known::Pinned(key) => key.fingerprint(),
+            Known::Remembered(client) => client.fingerprint,
+        }
+    }
+
+    /// Its key; `None` for a client that resumed a session.
+    pub fn public_key(&self) -> Option<&PublicKey> {
+        match &*self.0 {
+            Known::Certified { verified, .. } => Some(verified.public_key()),
+            Known::Pinned(key) => Some(key),
+            Known::Remembered(_) => None,
+        }
+    }
+
+    /// Its validated chain; `None` for a pinned key, and for a client that resumed a session.
+    pub fn chain(&self) -> Option<&Chain> {
+        match &*self.0 {
+            Known::Certified { chain, .. } => Some(chain),
+            Known::Pinned(_) | Known::Remembered(_) => None,
+        }
+    }
+
+    /// When the first certificate of its path expires; `None` for a pinned key.
+    pub fn not_after(&self) -> Option<SystemTime> {
+        match &*self.0 {
+            Known::Certified { verified, .. } => Some(verified.not_after()),
+            Known::Pinned(_) => None,
+            Known::Remembered(client) => Some(client.not_after),
+        }
+    }
+
+    pub(crate) fn verify(
+        trust: &TrustStore,
+        chain: &[&[u8]],
+        purpose: Purpose<'_>,
+        now: SystemTime,
+    ) -> Result<Self, Error> {
+        match trust.verify(chain, purpose, now) {
+            Ok(verified) => {
+                Ok(Self(Arc::new(Known::Certified { verified, chain: Chain::from_der(chain) })))
+            }
+            Err(error) => Err(Error::certificate(Alert(error.alert()), error.to_string())),
+        }
+    }
+
+    pub(crate) fn pinned(key: PublicKey) -> Self {
+        Self(Arc::new(Known::Pinned(key)))
+    }
+
+    pub(crate) fn remembered(client: Remembered) -> Self {
+        Self(Arc::new(Known::Remembered(client)))
+    }
+
+    pub(crate) fn has_expired(&self, now: SystemTime) -> bool {
+        self.not_after().is_some_and(|end| now > end)
+    }
+}
+
+impl kemtls_proto::Peer for Peer {
+    fn authentication(&self) -> Authentication {
+        match &*self.0 {
+            Known::Certified { verified, .. } => {
+                Authentication::new(verified.public_key().algorithm(), verified.is_post_quantum())
+            }
+            Known::Pinned(key) => Authentication::new(key.algorithm(), true),
+            Known::Remembered(client) => client.authentication,
+        }
+    }
+
+    fn public_key(&self) -> &[u8] {
+        Self::public_key(self).map_or(&[], PublicKey::key)
+    }
+}

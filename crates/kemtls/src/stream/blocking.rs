@@ -1,0 +1,246 @@
+//! Streams over blocking transports.
+
+use std::{
+    fmt,
+    io::{self, Read, Write},
+    net::{Shutdown, TcpStream, ToSocketAddrs},
+    time::Duration,
+};
+
+use super::driver::{Driver, Patience, Wire, is_stall};
+use crate::{Address, ClientConfig, Connection, Error, Negotiated, Peer, ServerConfig, ServerName};
+
+/// A TLS connection over a blocking transport.
+///
+/// A read gives 0 only after the peer's close_notify; a connection that was cut is an error.
+/// So [`close`](Self::close) a stream when all is written: dropping it looks like a cut.
+pub struct Stream<T = TcpStream> {
+    driver: Driver,
+    negotiated: Negotiated,
+    wire: Timed<T>,
+}
+
+impl Stream {
+    /// Connects over TCP to `HOST:PORT`, and expects a certificate for that host.
+    pub fn connect(config: &ClientConfig, address: &str) -> Result<Self, Error> {
+        let address: Address = address.parse()?;
+        let limit = config.common().environment.handshake_timeout;
+        Self::connect_with(config, address.host(), || {
+            dial(&address, limit).map_err(|cause| address.unreachable(cause))
+        })
+    }
+}
+
+impl<T: Transport> Stream<T> {
+    /// Runs a client's handshake over the transport that `dial` gives, until data may be sent.
+    /// If a handshake with a cached key fails, it dials once more and does without.
+    pub fn connect_with(
+        config: &ClientConfig,
+        name: &ServerName,
+        mut dial: impl FnMut() -> io::Result<T>,
+    ) -> Result<Self, Error> {
+        match Self::attempt(config, name, dial()?, true) {
+            Err((_, true)) => Self::attempt(config, name, dial()?, false),
+            result => result,
+        }
+        .map_err(|(error, _)| error)
+    }
+
+    /// As [`connect_with`](Self::connect_with), over this one transport and so with no retry.
+    pub fn client(config: &ClientConfig, name: &ServerName, transport: T) -> Result<Self, Error> {
+        Self::attempt(config, name, transport, true).map_err(|(error, _)| error)
+    }
+
+    /// Runs a server's handshake until the client's Finished. A TCP socket should have
+    /// `set_nodelay(true)`, or the first answer may wait for an acknowledgement.
+    pub fn accept(config: &ServerConfig, transport: T) -> Result<Self, Error> {
+        let (mut driver, mut wire) = (Driver::new(Connection::server(config)), Timed(transport));
+        let negotiated = driver.handshake(&mut wire, Connection::is_established)?;
+        Ok(Self { driver, negotiated, wire })
+    }
+
+    /// Waits for the server's Finished, which a KEMTLS client may not yet have. Reading and
+    /// closing do so as well.
+    pub fn wait_until_established(&mut self) -> Result<(), Error> {
+        Ok(self.driver.await_finished(&mut self.wire)?)
+    }
+
+    /// Ends our direction with close_notify. Reading goes on until the peer does the same.
+    pub fn close(&mut self) -> io::Result<()> {
+        self.driver.close(&mut self.wire)
+    }
+
+    /// Moves to a new sending key, and asks the peer to do the same.
+    pub fn update_keys(&mut self) -> Result<(), Error> {
+        self.driver.connection.update_keys()?;
+        Ok(self.flush()?)
+    }
+
+    /// What was agreed.
+    pub fn negotiated(&self) -> &Negotiated {
+        &self.negotiated
+    }
+
+    /// The peer; `None` for a client without a certificate.
+    pub fn peer(&self) -> Option<&Peer> {
+        self.connection().peer()
+    }
+
+    /// The connection, for its statistics, its state and its exporter.
+    pub fn connection(&self) -> &Connection {
+        &self.driver.connection
+    }
+
+    /// The transport.
+    pub fn transport(&self) -> &T {
+        &self.wire.0
+    }
+
+    /// With an error comes whether a cached key was evicted, so that a retry may do better.
+    fn attempt(
+        config: &ClientConfig,
+        name: &ServerName,
+        transport: T,
+        use_cache: bool,
+    ) -> Result<Self, (Error, bool)> {
+        let connection =
+            Connection::client_with(config, name, use_cache).map_err(|error| (error, false))?;
+        let (mut driver, mut wire) = (Driver::new(connection), Timed(transport));
+        match driver.handshake(&mut wire, Connection::may_send) {
+            Ok(mut negotiated) => {
+                negotiated.stored_key_declined |= !use_cache;
+                Ok(Self { driver, negotiated, wire })
+            }
+            Err(error) => Err((error.into(), driver.connection.evict_stored_key())),
+        }
+    }
+}
+
+impl<T: Transport> Read for Stream<T> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if !self.connection().outgoing().is_empty() {
+            // The answer that we wait for may need what a timed-out write left behind. Should
+            // this fail, the read will say more than the write could.
+            let _ = self.flush();
+        }
+        self.driver.read(&mut self.wire, buffer)
+    }
+}
+
+impl<T: Transport> Write for Stream<T> {
+    fn write(&mut self, data: &[u8]) -> io::Result<usize> {
+        self.driver.write(&mut self.wire, data)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.driver.flush(&mut self.wire)
+    }
+}
+
+impl<T> fmt::Debug for Stream<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stream").field("negotiated", &self.negotiated).finish_non_exhaustive()
+    }
+}
+
+/// A reliable, ordered byte stream. With the provided methods alone, which suit
+/// `impl Transport for MyPipe {}`, a stream cannot keep its time limits while it is blocked.
+pub trait Transport: Read + Write {
+    /// As `read`, but gives up with `WouldBlock` or `TimedOut` after at most `limit`.
+    fn read_within(&mut self, buffer: &mut [u8], _limit: Duration) -> io::Result<usize> {
+        self.read(buffer)
+    }
+
+    /// The same for `write`.
+    fn write_within(&mut self, bytes: &[u8], _limit: Duration) -> io::Result<usize> {
+        self.write(bytes)
+    }
+
+    /// Ends the sending direction, after close_notify.
+    fn shutdown_write(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// A timeout that the program set on its socket holds if it is shorter, and is put back.
+macro_rules! socket_transport {
+    ($socket:ty) => {
+        impl Transport for $socket {
+            fn read_within(&mut self, buffer: &mut [u8], limit: Duration) -> io::Result<usize> {
+                let own = self.read_timeout()?;
+                self.set_read_timeout(Some(own.map_or(limit, |own| own.min(limit))))?;
+                let result = self.read(buffer);
+                // This fails only on a dead socket, and must not hide what was read.
+                let _ = self.set_read_timeout(own);
+                result
+            }
+
+            fn write_within(&mut self, bytes: &[u8], limit: Duration) -> io::Result<usize> {
+                let own = self.write_timeout()?;
+                self.set_write_timeout(Some(own.map_or(limit, |own| own.min(limit))))?;
+                let result = self.write(bytes);
+                let _ = self.set_write_timeout(own);
+                result
+            }
+
+            fn shutdown_write(&mut self) -> io::Result<()> {
+                self.shutdown(Shutdown::Write)
+            }
+        }
+    };
+}
+
+socket_transport!(TcpStream);
+#[cfg(unix)]
+socket_transport!(std::os::unix::net::UnixStream);
+
+struct Timed<T>(T);
+
+impl<T: Transport> Wire for Timed<T> {
+    fn read(&mut self, buffer: &mut [u8], patience: Option<Patience>) -> io::Result<usize> {
+        match patience {
+            Some(patience) => within(patience, |limit| self.0.read_within(buffer, limit)),
+            None => self.0.read(buffer),
+        }
+    }
+
+    fn write(&mut self, bytes: &[u8], patience: Option<Patience>) -> io::Result<usize> {
+        match patience {
+            Some(patience) => within(patience, |limit| self.0.write_within(bytes, limit)),
+            None => self.0.write(bytes),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+
+    fn shutdown(&mut self) -> io::Result<()> {
+        self.0.shutdown_write()
+    }
+}
+
+fn within(
+    patience: Patience,
+    call: impl FnOnce(Duration) -> io::Result<usize>,
+) -> io::Result<usize> {
+    let (left, start) = (patience.left(), std::time::Instant::now());
+    if left.is_zero() {
+        return Err(patience.exhausted());
+    }
+    // The kernel counts in ticks, and may wake us one early.
+    let ran_out = || start.elapsed() + Duration::from_millis(10) >= left;
+    call(left)
+        .map_err(|error| if is_stall(&error) && ran_out() { patience.exhausted() } else { error })
+}
+
+fn dial(address: &Address, limit: Duration) -> io::Result<TcpStream> {
+    let mut outcome = Err(io::Error::new(io::ErrorKind::NotFound, "the host has no address"));
+    for candidate in (address.host().as_str(), address.port()).to_socket_addrs()? {
+        outcome = TcpStream::connect_timeout(&candidate, limit);
+        if outcome.is_ok() {
+            break;
+        }
+    }
+    outcome.and_then(|socket| socket.set_nodelay(true).map(|()| socket))
+}

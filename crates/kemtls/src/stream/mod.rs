@@ -1,0 +1,6 @@
+//! Streams. The blocking and the tokio one are thin shells around one [`Driver`](driver::Driver).
+
+pub mod blocking;
+mod driver;
+#[cfg(feature = "tokio")]
+pub mod tokio;

@@ -1,0 +1,321 @@
+//! Streams for tokio. The runtime needs its time driver.
+
+use std::{
+    fmt,
+    future::poll_fn,
+    io,
+    pin::Pin,
+    sync::{Arc, Mutex},
+    task::{Context, Poll, Wake, Waker},
+};
+
+use tokio::{
+    io::{AsyncRead, AsyncWrite, ReadBuf},
+    net::TcpStream,
+    time::{Sleep, sleep, timeout},
+};
+
+use super::driver::{Driver, Patience, Wire};
+use crate::{
+    Address, ClientConfig, Connection, Error, Negotiated, Peer, ServerConfig, ServerName,
+    builder::lock,
+};
+
+/// A TLS connection over an asynchronous transport.
+///
+/// A read gives 0 bytes only after the peer's close_notify; a connection that was cut is an
+/// error. So `shutdown` a stream when all is written: dropping it looks like a cut. That ends
+/// our direction alone, and reading goes on.
+pub struct Stream<T = TcpStream> {
+    task: Polled<T>,
+    negotiated: Negotiated,
+}
+
+impl Stream {
+    /// Connects over TCP to `HOST:PORT`, and expects a certificate for that host.
+    pub async fn connect(config: &ClientConfig, address: &str) -> Result<Self, Error> {
+        let address: Address = address.parse()?;
+        Self::connect_as(config, &address, address.host()).await
+    }
+
+    /// Connects over TCP to `address`, and expects a certificate for `name`.
+    pub async fn connect_as(
+        config: &ClientConfig,
+        address: &Address,
+        name: &ServerName,
+    ) -> Result<Self, Error> {
+        let limit = config.common().environment.handshake_timeout;
+        let dial = || async {
+            let socket =
+                timeout(limit, TcpStream::connect((address.host().as_str(), address.port()))).await;
+            let socket = socket.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()));
+            let socket = socket.map_err(|cause| address.unreachable(cause))?;
+            socket.set_nodelay(true).map(|()| socket)
+        };
+        Self::connect_with(config, name, dial).await
+    }
+}
+
+impl<T: AsyncRead + AsyncWrite + Unpin> Stream<T> {
+    /// Runs a client's handshake over the transport that `dial` gives, until data may be sent.
+    /// If a handshake with a cached key fails, it dials once more and does without.
+    pub async fn connect_with<F: Future<Output = io::Result<T>>>(
+        config: &ClientConfig,
+        name: &ServerName,
+        mut dial: impl FnMut() -> F,
+    ) -> Result<Self, Error> {
+        let first = Self::attempt(config, name, dial().await?, true).await;
+        if !matches!(first, Err((_, true))) {
+            return first.map_err(|(error, _)| error);
+        }
+        drop(first);
+        Self::attempt(config, name, dial().await?, false).await.map_err(|(error, _)| error)
+    }
+
+    /// As [`connect_with`](Self::connect_with), over this one transport and so with no retry.
+    pub async fn client(
+        config: &ClientConfig,
+        name: &ServerName,
+        transport: T,
+    ) -> Result<Self, Error> {
+        Self::attempt(config, name, transport, true).await.map_err(|(error, _)| error)
+    }
+
+    /// Runs a server's handshake until the client's Finished. A TCP socket should have
+    /// `set_nodelay(true)`, or the first answer may wait for an acknowledgement.
+    pub async fn accept(config: &ServerConfig, transport: T) -> Result<Self, Error> {
+        let mut task = Polled::new(Connection::server(config), transport);
+        let negotiated = task.handshake(Connection::is_established).await?;
+        Ok(Self { task, negotiated })
+    }
+
+    /// Waits for the server's Finished, which a KEMTLS client may not yet have. Reading and
+    /// shutting down do so as well.
+    pub async fn wait_until_established(&mut self) -> Result<(), Error> {
+        poll_fn(|cx| self.poll_established(cx)).await
+    }
+
+    /// As [`wait_until_established`](Self::wait_until_established). It counts as a read, so
+    /// another task may write meanwhile.
+    pub fn poll_established(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
+        self.task.poll(cx, READER, |driver, wire| driver.await_finished(wire)).map_err(Into::into)
+    }
+
+    /// Moves to a new sending key, and asks the peer to do the same.
+    pub async fn update_keys(&mut self) -> Result<(), Error> {
+        self.task.driver.connection.update_keys()?;
+        Ok(poll_fn(|cx| Pin::new(&mut *self).poll_flush(cx)).await?)
+    }
+
+    /// What was agreed.
+    pub fn negotiated(&self) -> &Negotiated {
+        &self.negotiated
+    }
+
+    /// The peer; `None` for a client without a certificate.
+    pub fn peer(&self) -> Option<&Peer> {
+        self.connection().peer()
+    }
+
+    /// The connection, for its statistics, its state and its exporter.
+    pub fn connection(&self) -> &Connection {
+        &self.task.driver.connection
+    }
+
+    /// The transport.
+    pub fn transport(&self) -> &T {
+        &self.task.transport
+    }
+
+    /// With an error comes whether a cached key was evicted, so that a retry may do better.
+    async fn attempt(
+        config: &ClientConfig,
+        name: &ServerName,
+        transport: T,
+        use_cache: bool,
+    ) -> Result<Self, (Error, bool)> {
+        let connection =
+            Connection::client_with(config, name, use_cache).map_err(|error| (error, false))?;
+        let mut task = Polled::new(connection, transport);
+        match task.handshake(Connection::may_send).await {
+            Ok(mut negotiated) => {
+                negotiated.stored_key_declined |= !use_cache;
+                Ok(Self { task, negotiated })
+            }
+            Err(error) => Err((error.into(), task.driver.connection.evict_stored_key())),
+        }
+    }
+}
+
+impl<T: AsyncRead + AsyncWrite + Unpin> AsyncRead for Stream<T> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let read = self.task.poll(cx, READER, |driver, wire| {
+            // The answer that we wait for may need what a write left behind. Should this fail,
+            // the read will say more than the write could.
+            let _ = driver.drain(wire);
+            driver.read(wire, buffer.initialize_unfilled())
+        });
+        read.map_ok(|len| buffer.advance(len))
+    }
+}
+
+impl<T: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Stream<T> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        data: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.task.poll(cx, WRITER, |driver, wire| driver.write(wire, data))
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.task.poll(cx, WRITER, |driver, wire| driver.flush(wire))
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.task.poll(cx, WRITER, |driver, wire| driver.close(wire))
+    }
+}
+
+impl<T> fmt::Debug for Stream<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stream").field("negotiated", &self.negotiated).finish_non_exhaustive()
+    }
+}
+
+/// A driver whose `WouldBlock` becomes `Pending`.
+struct Polled<T> {
+    driver: Driver,
+    transport: T,
+    waiters: Arc<Waiters>,
+    /// Wakes `waiters`.
+    waker: Waker,
+    timer: Option<Pin<Box<Sleep>>>,
+}
+
+impl<T: AsyncRead + AsyncWrite + Unpin> Polled<T> {
+    fn new(connection: Connection, transport: T) -> Self {
+        let waiters = Arc::new(Waiters::default());
+        Self {
+            driver: Driver::new(connection),
+            transport,
+            waker: waiters.clone().into(),
+            waiters,
+            timer: None,
+        }
+    }
+
+    async fn handshake(&mut self, done: fn(&Connection) -> bool) -> io::Result<Negotiated> {
+        poll_fn(|cx| self.poll(cx, READER, |driver, wire| driver.handshake(wire, done))).await
+    }
+
+    fn poll<R>(
+        &mut self,
+        cx: &Context<'_>,
+        role: Role,
+        call: impl FnOnce(&mut Driver, &mut Attempt<'_, T>) -> io::Result<R>,
+    ) -> Poll<io::Result<R>> {
+        self.waiters.register(role, cx.waker());
+        let before = self.driver.patience();
+        let cx = Context::from_waker(&self.waker);
+        let mut wire = Attempt { transport: Pin::new(&mut self.transport), cx, moved: false };
+        let result = call(&mut self.driver, &mut wire);
+        let Attempt { mut cx, moved, .. } = wire;
+
+        let patience = self.driver.patience();
+        if patience != before || moved && matches!(patience, Some(Patience::HalfClosed { .. })) {
+            self.timer = None;
+            // The other half may be waiting for this Finished, or on the timer that just went.
+            self.waiters.wake_other(role);
+        }
+        if !result.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock) {
+            if result.is_err() {
+                self.waiters.wake_other(role);
+            }
+            self.waiters.withdraw(role);
+            return Poll::Ready(result);
+        }
+        self.driver.connection.release_buffers();
+        let Some(patience) = patience else { return Poll::Pending };
+        let timer = self.timer.get_or_insert_with(|| Box::pin(sleep(patience.left())));
+        timer.as_mut().poll(&mut cx).map(|()| Err(patience.exhausted()))
+    }
+}
+
+/// One poll of the transport.
+struct Attempt<'a, T> {
+    transport: Pin<&'a mut T>,
+    cx: Context<'a>,
+    moved: bool,
+}
+
+impl<T: AsyncRead + AsyncWrite> Wire for Attempt<'_, T> {
+    fn read(&mut self, buffer: &mut [u8], _: Option<Patience>) -> io::Result<usize> {
+        let mut buffer = ReadBuf::new(buffer);
+        ready(self.transport.as_mut().poll_read(&mut self.cx, &mut buffer))?;
+        self.moved = true;
+        Ok(buffer.filled().len())
+    }
+
+    fn write(&mut self, bytes: &[u8], _: Option<Patience>) -> io::Result<usize> {
+        ready(self.transport.as_mut().poll_write(&mut self.cx, bytes))
+            .inspect(|_| self.moved = true)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        ready(self.transport.as_mut().poll_flush(&mut self.cx))
+    }
+
+    fn shutdown(&mut self) -> io::Result<()> {
+        ready(self.transport.as_mut().poll_shutdown(&mut self.cx))
+    }
+}
+
+fn ready<R>(poll: Poll<io::Result<R>>) -> io::Result<R> {
+    match poll {
+        Poll::Ready(result) => result,
+        Poll::Pending => Err(io::ErrorKind::WouldBlock.into()),
+    }
+}
+
+type Role = usize;
+const READER: Role = 0;
+const WRITER: Role = 1;
+
+/// The tasks of a split stream's halves. Either half may have to read or write the transport,
+/// which remembers one waker for each, so it is given one that wakes both.
+#[derive(Default)]
+struct Waiters(Mutex<[Option<Waker>; 2]>);
+
+impl Waiters {
+    fn register(&self, role: Role, waker: &Waker) {
+        if let Some(slot) = lock(&self.0).get_mut(role) {
+            *slot = Some(waker.clone());
+        }
+    }
+
+    fn withdraw(&self, role: Role) -> Option<Waker> {
+        lock(&self.0).get_mut(role)?.take()
+    }
+
+    fn wake_other(&self, role: Role) {
+        if let Some(waker) = self.withdraw(1 - role) {
+            waker.wake();
+        }
+    }
+}
+
+impl Wake for Waiters {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        let wakers = std::mem::take(&mut *lock(&self.0));
+        wakers.into_iter().flatten().for_each(Waker::wake);
+    }
+}
