@@ -2,11 +2,16 @@
 
 mod algorithms;
 mod ca;
+mod connect;
+mod demo;
 mod failure;
 mod inspect;
 mod key;
 mod options;
 mod output;
+mod report;
+mod serve;
+mod tls;
 mod verify;
 
 use std::process::ExitCode;
@@ -25,6 +30,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a handshake of every kind over loopback, and compare them
+    Demo(demo::Args),
     /// List the algorithms
     Algorithms(algorithms::Args),
     /// Make a private key, or show a public one
@@ -37,17 +44,24 @@ enum Command {
     Inspect(inspect::Args),
     /// Validate a certificate against trusted roots
     Verify(verify::Args),
+    /// Accept TLS 1.3, KEMTLS and PDK on one port
+    Serve(serve::Args),
+    /// Carry standard input to a server, and its answer to standard output
+    Connect(connect::Args),
 }
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
     let load = cli.limits.load_options();
     let outcome = match cli.command {
+        Command::Demo(args) => demo::run(args),
         Command::Algorithms(args) => algorithms::run(args),
         Command::Key(command) => key::run(command, load),
         Command::Ca(command) => ca::run(command, load),
         Command::Inspect(args) => inspect::run(args, load),
         Command::Verify(args) => verify::run(args, load),
+        Command::Serve(args) => serve::run(args, load),
+        Command::Connect(args) => connect::run(args, load),
     };
     outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
 }

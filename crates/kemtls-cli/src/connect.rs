@@ -1,0 +1,174 @@
+//! `kemtls connect`
+
+use std::{
+    cell::RefCell,
+    fs,
+    future::poll_fn,
+    io::{self, IsTerminal},
+    path::{Path, PathBuf},
+    pin::Pin,
+    time::Duration,
+};
+
+use kemtls::{
+    Address, ClientConfig, Error, PublicKey, Requirement, ServerName, TrustStore, tokio::Stream,
+};
+use kemtls_pki::{Access, AtomicFile, LoadOptions};
+use tokio::{
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf},
+    sync::Notify,
+};
+
+use crate::{failure::Failure, options, output, report, tls};
+
+/// Standard input and output pass through a thread, so large pieces pay.
+const CHUNK: usize = 256 * 1024;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The server
+    #[arg(value_name = "HOST:PORT")]
+    address: Address,
+    /// Trust these roots [default: the system's, unless --server-key is given]
+    #[arg(long, value_name = "FILE")]
+    ca: Option<PathBuf>,
+    /// The name that the server's certificate must have [default: HOST]
+    #[arg(long, value_parser = ServerName::parse)]
+    name: Option<ServerName>,
+    /// Keep validated chains here; the next connection then uses PDK or cached information
+    #[arg(long, value_name = "DIR")]
+    cache: Option<PathBuf>,
+    /// Pin this public key, or this certificate's, and use PDK
+    #[arg(long, value_name = "FILE")]
+    server_key: Option<PathBuf>,
+    /// Send nothing to a server that falls short of these: pq-kex, pq-auth, kemtls
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    require: Vec<Requirement>,
+    /// With --require: send data before the server's Finished all the same
+    #[arg(long)]
+    early: bool,
+    /// Write what was negotiated, and what it cost, as JSON
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// Let --report replace a file that is not an earlier report
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    tls: tls::Args,
+}
+
+pub(crate) fn run(args: Args, load: LoadOptions<'_>) -> Result<(), Failure> {
+    let config = configure(&args, load)?;
+    let report = args.report.as_deref().map(|path| report_file(path, args.force)).transpose()?;
+    let runtime = tls::runtime(tokio::runtime::Builder::new_current_thread())?;
+    let outcome = runtime.block_on(async {
+        let name = args.name.as_ref().unwrap_or(args.address.host());
+        let stream = RefCell::new(Stream::connect_as(&config, &args.address, name).await?);
+        let peer_closed = Notify::new();
+        // Sending goes first, so that data can leave before the server's Finished is read.
+        tokio::try_join!(biased; send(&stream, &peer_closed, args.tls.half_close_timeout), async {
+            poll_fn(|cx| stream.borrow_mut().poll_established(cx)).await?;
+            announce(&stream.borrow(), &args.address, report)?;
+            receive(&stream).await.inspect(|()| peer_closed.notify_one())
+        })
+    });
+    // A read of standard input cannot be cancelled, so its thread is not waited for.
+    runtime.shutdown_background();
+    outcome.map(drop)
+}
+
+fn configure(args: &Args, load: LoadOptions<'_>) -> Result<ClientConfig, Failure> {
+    let mut builder = args.tls.apply(ClientConfig::builder(), load)?.resumption(false);
+    if let Some(roots) = &args.ca {
+        builder = builder.trust(TrustStore::load_with(roots, load)?);
+    }
+    if let Some(key) = &args.server_key {
+        builder = builder.pin(PublicKey::load_with(key, load)?);
+    }
+    if let Some(folder) = &args.cache {
+        builder = builder.cache_in_folder(folder);
+    }
+    if args.early {
+        builder = builder.send_before_server_finished(true);
+    }
+    Ok(args.require.iter().fold(builder, |builder, &each| builder.require(each)).build()?)
+}
+
+fn report_file(path: &Path, force: bool) -> Result<AtomicFile, Failure> {
+    let is_small_file = fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() < 4096);
+    let replaceable =
+        is_small_file && fs::read(path).is_ok_and(|content| report::is_replaceable(&content));
+    Ok(AtomicFile::create(path, Access::Public, options::overwrite(force || replaceable))?)
+}
+
+fn announce(stream: &Stream, address: &Address, file: Option<AtomicFile>) -> Result<(), Failure> {
+    output::note(format_args!("connected to {address}: {}", report::summary(stream.negotiated())));
+    if let Some(error) = stream.connection().cache_error() {
+        output::note(format_args!("warning: the server's chain was not cached: {error}"));
+    }
+    let report = report::json(stream.negotiated(), stream.connection().stats());
+    Ok(file.map_or(Ok(()), |file| file.commit(format!("{report:#}\n").as_bytes()))?)
+}
+
+/// Standard input to the server, then close_notify.
+async fn send(
+    stream: &RefCell<Stream>,
+    peer_closed: &Notify,
+    idle_limit: Duration,
+) -> Result<(), Failure> {
+    let (mut stdin, mut buffer) = (tokio::io::stdin(), vec![0; CHUNK]);
+    // Nobody at a keyboard wants to type on to a server that has said goodbye.
+    let interactive = io::stdin().is_terminal();
+    loop {
+        let idle = async {
+            if !stream.borrow().connection().peer_closed() {
+                peer_closed.notified().await;
+            }
+            if !interactive {
+                tokio::time::sleep(idle_limit).await;
+            }
+        };
+        let len = tokio::select! {
+            biased;
+            read = stdin.read(&mut buffer) => read
+                .map_err(|error| Failure::new(format_args!("cannot read standard input: {error}")))?,
+            () = idle => if interactive { 0 } else { return Err(Error::HalfCloseTimeout(idle_limit).into()) },
+        };
+        if len == 0 {
+            return call(stream, |stream, cx| stream.poll_shutdown(cx)).await;
+        }
+        let mut rest = buffer.get(..len).unwrap_or_default();
+        while !rest.is_empty() {
+            let written = call(stream, |stream, cx| stream.poll_write(cx, rest)).await?;
+            rest = rest.get(written..).unwrap_or_default();
+        }
+        call(stream, |stream, cx| stream.poll_flush(cx)).await?;
+    }
+}
+
+/// The server to standard output, until its close_notify.
+async fn receive(stream: &RefCell<Stream>) -> Result<(), Failure> {
+    let (mut stdout, mut buffer) = (tokio::io::stdout(), vec![0; CHUNK]);
+    loop {
+        let mut buffer = ReadBuf::new(&mut buffer);
+        call(stream, |stream, cx| stream.poll_read(cx, &mut buffer)).await?;
+        if buffer.filled().is_empty() {
+            return Ok(());
+        }
+        let written = async { stdout.write_all(buffer.filled()).await.and(stdout.flush().await) };
+        written.await.map_err(|error| {
+            Failure::new(format_args!("cannot write to standard output: {error}"))
+        })?;
+    }
+}
+
+/// Borrows the stream for one poll at a time, so that both directions can wait on it.
+async fn call<T>(
+    stream: &RefCell<Stream>,
+    mut poll: impl FnMut(
+        Pin<&mut Stream>,
+        &mut std::task::Context<'_>,
+    ) -> std::task::Poll<io::Result<T>>,
+) -> Result<T, Failure> {
+    Ok(poll_fn(|cx| poll(Pin::new(&mut stream.borrow_mut()), cx)).await.map_err(Error::from)?)
+}
