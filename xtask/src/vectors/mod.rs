@@ -3,8 +3,10 @@
 
 mod composite_kem;
 mod composite_signatures;
+mod engine;
 mod hpke_kem;
 mod kem;
+mod kemtls;
 mod key_files;
 mod load;
 mod ml_kem;
@@ -25,6 +27,9 @@ const SUITES: &[(&str, Check)] = &[
     ("HPKE KEMs, post-quantum", hpke_kem::check_post_quantum),
     ("HPKE KEMs, RFC 9180", hpke_kem::check_rfc9180),
     ("key files, certificates", key_files::check),
+    ("HPKE exports", engine::check_hpke_exports),
+    ("RFC 8448", engine::check_rfc8448),
+    ("KEMTLS traces", kemtls::check),
 ];
 
 pub(crate) fn run() -> Result<()> {
