@@ -9,7 +9,9 @@ use crate::{
     setup::{self, CIPHER_SUITE, GROUP, Setup},
 };
 
-const ROUNDS: usize = 201;
+const ROUNDS: usize = 61;
+/// ML-DSA's signing time has a long tail, which the median of shorter rounds would leave out.
+const BATCHES: usize = 4;
 /// Handshakes that take each step together, so that reading the clock costs little of each.
 const BATCH: usize = 8;
 const RECORD: usize = 16 * 1024;
@@ -106,13 +108,15 @@ fn worst(ratios: impl IntoIterator<Item = Ratio>) -> Ratio {
 /// dropping it.
 fn handshakes(setup: &Setup, wires: &mut [[Wire; 2]]) -> Result<[f64; 2]> {
     let mut times = [0.0; 2];
-    let sides = establish(setup, wires, &mut times)?;
     let expected = Some((setup.protocol.into(), GROUP, CIPHER_SUITE, true));
-    for (endpoints, time) in sides.into_iter().zip(&mut times) {
-        ensure!(endpoints.iter().all(|end| end.describe() == expected), "another handshake ran");
-        timed(time, || drop(endpoints));
+    for _ in 0..BATCHES {
+        let sides = establish(setup, wires, &mut times)?;
+        for (ends, time) in sides.into_iter().zip(&mut times) {
+            ensure!(ends.iter().all(|end| end.describe() == expected), "another handshake ran");
+            timed(time, || drop(ends));
+        }
     }
-    Ok(times.map(|total| total / wires.len() as f64))
+    Ok(times.map(|total| total / (BATCHES * wires.len()) as f64))
 }
 
 /// One connection for each pair of wires: the clients, and the servers.
