@@ -21,6 +21,7 @@ mod error;
 mod hpke;
 mod message;
 mod negotiated;
+mod precomputed;
 mod record;
 mod schedule;
 mod server;

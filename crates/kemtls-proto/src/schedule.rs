@@ -6,7 +6,10 @@ use alloc::boxed::Box;
 use kemtls_traits::{Digest, Hash, HmacKey};
 use subtle::ConstantTimeEq;
 
-use crate::{Alert, Error};
+use crate::{
+    Alert, Error,
+    precomputed::{empty_hash, handshake_salt},
+};
 
 /// Which of the two peers.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,7 +40,7 @@ impl EarlyStage {
 
     /// RFC 8446, section 4.2.11.2.
     pub(crate) fn binder(&self, truncated_hello: &Digest) -> Digest {
-        let binder_key = self.0.derive("res binder", &self.0.hash.hash(&[]));
+        let binder_key = self.0.derive("res binder", &empty_hash(self.0.hash));
         finished_key(self.0.hash, &binder_key).verify_data(truncated_hello)
     }
 
@@ -53,6 +56,18 @@ impl EarlyStage {
 pub(crate) struct HandshakeStage(Expander);
 
 impl HandshakeStage {
+    /// Passes through the early stage, whose input is as for [`EarlyStage::new`].
+    pub(crate) fn new(
+        hash: &'static dyn Hash,
+        early_input: Option<&[u8]>,
+        key_share_secret: &[u8],
+    ) -> Self {
+        match (early_input, handshake_salt(hash)) {
+            (None, Some(salt)) => Self(Expander::extract(hash, salt, Some(key_share_secret))),
+            _ => EarlyStage::new(hash, early_input).into_handshake(key_share_secret),
+        }
+    }
+
     pub(crate) fn traffic_secrets(&self, transcript: &Digest) -> TrafficSecrets {
         TrafficSecrets {
             client: self.0.secret("c hs traffic", "CLIENT_HANDSHAKE_TRAFFIC_SECRET", transcript),
@@ -173,7 +188,7 @@ pub(crate) fn export(
     if out.len() > 255 * hash.output_len() {
         return Err(Error::Misuse("an exporter gives at most 255 times the hash's length"));
     }
-    let secret = Expander::new(hash, exporter_secret).derive(label, &hash.hash(&[]));
+    let secret = Expander::new(hash, exporter_secret).derive(label, &empty_hash(hash));
     Expander::new(hash, &secret).expand_label(b"exporter", &hash.hash(&[context]), out);
     Ok(())
 }
@@ -198,7 +213,7 @@ impl Expander {
     }
 
     fn next(self, input: Option<&[u8]>) -> Self {
-        Self::extract(self.hash, &self.derive("derived", &self.hash.hash(&[])), input)
+        Self::extract(self.hash, &self.derive("derived", &empty_hash(self.hash)), input)
     }
 
     fn secret(&self, label: &str, log_label: &'static str, transcript: &Digest) -> Secret {

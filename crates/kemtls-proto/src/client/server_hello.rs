@@ -13,7 +13,7 @@ use crate::{
     Credential, Error, Peer,
     message::{Extensions, Message, ServerHello, extension},
     negotiated::Parameters,
-    schedule::EarlyStage,
+    schedule::HandshakeStage,
     state::{Cx, Handshake, Next, State},
     transcript::{Transcript, retry_prefix},
 };
@@ -125,6 +125,10 @@ impl<P: Peer> AwaitServerHello<P> {
                 "accepted an early Certificate that it could not have read",
             ));
         }
+        // RFC 8446, section 4.2.11.
+        if ticket.is_some() && !extensions.has(extension::KEY_SHARE) {
+            return Err(Error::illegal("resumed without a key exchange"));
+        }
         let early_input = match (&stored_key, &ticket) {
             (Some(key), None) => Some(&*key.secret),
             (None, _) if C::PDK_ONLY => return Err(Error::StoredKeyDeclined),
@@ -145,7 +149,7 @@ impl<P: Peer> AwaitServerHello<P> {
         let transcript =
             Transcript::new(suite.hash, &[prefix, &hello, early_certificate, message.raw]);
         drop(hello);
-        let keys = EarlyStage::new(suite.hash, early_input).into_handshake(&key_share_secret);
+        let keys = HandshakeStage::new(suite.hash, early_input, &key_share_secret);
         let secrets = keys.traffic_secrets(&transcript.hash());
         cx.read_with(suite, &secrets.server)?;
         cx.write_with(suite, &secrets.client)?;

@@ -10,7 +10,7 @@ use crate::{
     codec::Writer,
     message::{self, CACHED_CERTIFICATE, ClientHello, LEGACY_VERSION, TLS_1_3, extension, kind},
     negotiated::Parameters,
-    schedule::EarlyStage,
+    schedule::HandshakeStage,
     state::{Cx, Handshake},
     transcript::Transcript,
 };
@@ -81,7 +81,7 @@ impl Opening<'_> {
         let before = [self.prefix, self.hello.raw, early_certificate.unwrap_or_default()];
         let mut transcript = Transcript::new(suite.hash, &before);
         cx.send(&mut transcript, &server_hello)?;
-        let keys = EarlyStage::new(suite.hash, early_input).into_handshake(&key_share_secret);
+        let keys = HandshakeStage::new(suite.hash, early_input, &key_share_secret);
         let secrets = keys.traffic_secrets(&transcript.hash());
         cx.write_with(suite, &secrets.server)?;
         cx.read_with(suite, &secrets.client)?;
