@@ -78,6 +78,15 @@ pub(crate) fn choose<T: Credential>(
     usable.min_by_key(|(rank, _)| *rank).map(|(_, choice)| choice)
 }
 
+/// The strongest KEM credential, for an early Certificate, which no request guides.
+pub(crate) fn choose_kem<T: Credential>(credentials: &[T]) -> Option<Choice> {
+    let kems = credentials.iter().enumerate().filter_map(|(index, ours)| match ours.key() {
+        KeyRef::Kem(row, _) => Some((!ours.is_post_quantum(), !row.info.is_post_quantum(), index)),
+        KeyRef::Signing(..) => None,
+    });
+    kems.min().map(|(.., index)| Choice::kem(index))
+}
+
 /// Refuses a peer whose key is of an algorithm that we did not offer.
 pub(crate) fn offered_algorithm<C: Context>(
     context: &C,

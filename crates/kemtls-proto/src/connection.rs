@@ -112,7 +112,8 @@ impl<C: Context> Connection<C> {
         self.peer_closed
     }
 
-    /// What was agreed, from the time that data may be sent.
+    /// What was agreed, from the time that data may be sent. A handshake that fails after that
+    /// withdraws this, and the [`peer`](Self::peer).
     pub fn negotiated(&self) -> Option<&Negotiated> {
         self.session.progress.outcome().map(|outcome| &outcome.negotiated)
     }
@@ -192,6 +193,10 @@ impl<C: Context> Connection<C> {
         if let Some(alert) = error.alert().filter(|_| !self.session.closed) {
             // The first error is the one to report, whether or not its alert fits.
             let _ = self.session.outbound.alert(alert, out);
+        }
+        if !self.is_established() {
+            // Nothing confirmed the peer or the negotiation, so neither may be reported.
+            self.session.progress = Progress::Handshaking;
         }
         self.session.inbound = Inbound::default();
         self.session.outbound.key = None;
@@ -300,6 +305,8 @@ const INTERRUPTED: Error = Error::Misuse("the handshake was interrupted");
 fn alert(payload: &[u8]) -> Result<Alert, Error> {
     match *payload {
         [_level, description] => Ok(Alert(description)),
+        // RFC 8446, section 5.4.
+        [] => Err(Error::unexpected("sent an empty alert record")),
         _ => Err(Error::Malformed("alert")),
     }
 }

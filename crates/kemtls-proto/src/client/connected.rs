@@ -8,7 +8,7 @@ use kemtls_traits::{CipherSuite, Digest};
 use super::ClientContext;
 use crate::{
     Authentication, Error,
-    message::{Extensions, MAX_TICKET_LIFETIME, Message, kind},
+    message::{Extensions, MAX_TICKET_LIFETIME, Message, extension, kind},
     schedule::{MainStage, ResumptionSecret},
     state::{Cx, Next, Outcome, State},
 };
@@ -86,7 +86,7 @@ impl Connected {
         let age_add = body.u32()?;
         let nonce = body.field(1)?.rest();
         let identity = body.filled_field(2)?.rest();
-        Extensions::read_last(body)?;
+        Extensions::read_last(body)?.refuse_misplaced(&[extension::EARLY_DATA])?;
 
         if let Some(resumption) = &self.resumption
             && let Some(Outcome { negotiated, peer: Some(server), .. }) =

@@ -3,12 +3,12 @@
 use alloc::{boxed::Box, vec::Vec};
 use core::time::Duration;
 
-use kemtls_traits::{CipherSuite, Digest, EphemeralKey, Group, KeyAlgorithm, KeyRef, Random};
+use kemtls_traits::{CipherSuite, Digest, EphemeralKey, Group, KeyAlgorithm, Random};
 
 use super::{ClientContext, StoredKey, Ticket, server_hello::AwaitServerHello};
 use crate::{
     Credential, Error, Peer, Settings,
-    authentication::Choice,
+    authentication::{Choice, choose_kem},
     codec::Writer,
     message::{
         self, CACHED_CERTIFICATE, ClientHello, LEGACY_VERSION, Message, OfferedSchemes, PSK_DHE,
@@ -63,9 +63,7 @@ pub(crate) fn start<C: ClientContext>(cx: &mut Cx<'_, C>) -> Next<C> {
     let stored_key = context.stored_key();
     let cached = if C::PDK_ONLY { None } else { context.cached_certificate() };
     let ticket = if C::PDK_ONLY || !settings.resumption { None } else { context.take_ticket() };
-    let is_kem = |ours: &C::Credential| matches!(ours.key(), KeyRef::Kem(..));
-    let early_auth = context.credentials().iter().position(is_kem).map(Choice::kem);
-    let early_auth = early_auth.filter(|_| ticket.is_none());
+    let early_auth = choose_kem(context.credentials()).filter(|_| ticket.is_none());
 
     let mut randoms = [[0; 32]; 2];
     cx.random.fill(randoms.as_flattened_mut())?;

@@ -18,6 +18,9 @@ use crate::{
     transcript::{Transcript, retry_prefix},
 };
 
+/// A cookie must fit among the second hello's extensions, beside a key share and a ticket.
+const MAX_COOKIE_LEN: usize = 16 * 1024;
+
 pub(super) struct AwaitServerHello<P> {
     offer: Offer<P>,
     retry: Option<Retry>,
@@ -73,6 +76,9 @@ impl<P: Peer> AwaitServerHello<P> {
         ])?;
         let cookie =
             extensions.get(extension::COOKIE).map(|body| body.only_field(2)).transpose()?;
+        if cookie.is_some_and(|cookie| cookie.rest().len() > MAX_COOKIE_LEN) {
+            return Err(Error::illegal("sent a cookie of more than 16,384 bytes"));
+        }
         let new_group = match extensions.get(extension::KEY_SHARE) {
             Some(body) => {
                 let code = body.only_u16()?;

@@ -27,7 +27,8 @@ pub trait Output {
     /// Appends room for one record of exactly `len` bytes, which the engine fills at once.
     ///
     /// All earlier records are complete, so an output with a small buffer may send them first.
-    /// A record has at most 22 bytes more than [`Settings::max_fragment`](crate::Settings).
+    /// A record has at most 22 bytes more than [`Settings::max_fragment`](crate::Settings), but
+    /// an alert or a KeyUpdate is never cut, and takes up to 27.
     fn append(&mut self, len: usize) -> Result<&mut [u8], Error>;
 }
 

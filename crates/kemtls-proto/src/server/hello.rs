@@ -174,6 +174,7 @@ fn unchanging_parts(hello: &ClientHello<'_>, settings: &Settings) -> Digest {
         extension::SIGNATURE_ALGORITHMS_CERT,
         extension::ALPN,
         extension::CACHED_INFO,
+        extension::PSK_KEY_EXCHANGE_MODES,
         extension::STORED_AUTH_KEY,
     ] {
         let body = hello.extensions.get(kind).map(|body| body.rest()).unwrap_or_default();

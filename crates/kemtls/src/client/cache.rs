@@ -108,8 +108,14 @@ impl Cache {
         Ok(())
     }
 
-    pub(super) fn evict(&self, name: &ServerName) {
-        lock(&self.memory).remove(name);
+    /// Forgets `stale`, unless another connection has replaced it since.
+    pub(super) fn evict(&self, name: &ServerName, stale: &Arc<KnownServer>) {
+        let mut memory = lock(&self.memory);
+        if memory.get(name).is_some_and(|known| !Arc::ptr_eq(known, stale)) {
+            return;
+        }
+        memory.remove(name);
+        drop(memory);
         if let Some(file) = self.file(name) {
             // A file that stays costs the next connection a retry, and nothing more.
             let _ = fs::remove_file(file);

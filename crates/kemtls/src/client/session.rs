@@ -63,8 +63,9 @@ impl Session {
 
     /// The handshake failed. Evicts a cached key that it offered, and tells whether it did.
     pub(crate) fn evict_stored_key(&self) -> bool {
-        let cache = self.shared().cache.as_ref().filter(|_| self.cached && self.has_stored_key());
-        cache.inspect(|cache| cache.evict(&self.name)).is_some()
+        let offered = self.known.as_ref().filter(|known| self.cached && known.has_stored_key());
+        let entry = self.shared().cache.as_ref().zip(offered);
+        entry.inspect(|(cache, offered)| cache.evict(&self.name, offered)).is_some()
     }
 
     /// Adds to a server's refusal what only we know: that we offered less than we might.
