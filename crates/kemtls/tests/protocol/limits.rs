@@ -1,0 +1,185 @@
+//! Each limit, from just inside and just outside.
+
+use crate::kit::*;
+
+#[test]
+fn the_message_size_limit_gives_the_size_the_limit_and_the_setting() {
+    for (from, identity) in [(Server, &KEM), (Client, &CLIENT_KEM)] {
+        let size = certificate_body(identity).len();
+        let limited = |max| match from {
+            Server => KEMTLS_MUTUAL.link_with(|c| c.max_message_size(max), |s| s),
+            Client => KEMTLS_MUTUAL.link_with(|c| c, |s| s.max_message_size(max)),
+        };
+        limited(size).complete();
+        let text = format!("{size} bytes; the limit is {} (set by max-message-size)", size - 1);
+        limited(size - 1).run().assert_refused(from.other(), Alert::ILLEGAL_PARAMETER, &text);
+    }
+}
+
+#[test]
+fn a_message_is_refused_as_soon_as_it_announces_more_than_128_kib() {
+    let announcing = |last| {
+        let mut link = KEMTLS.link();
+        link.inject(&Item::new(Client, Epoch::Plain, HANDSHAKE, &[CLIENT_HELLO, 2, 0, last]));
+        link
+    };
+    assert!(announcing(0).server.error.is_none());
+    let text = "131073 bytes; the limit is 131072";
+    announcing(1).assert_refused(Server, Alert::ILLEGAL_PARAMETER, text);
+}
+
+#[test]
+fn the_chain_limit_gives_the_length_the_limit_and_the_setting() {
+    let text = "2 certificates; the limit is 1 (set by max-chain)";
+    KEMTLS_MUTUAL.link_with(|c| c.max_chain(2), |s| s.max_chain(2)).complete();
+    let mut link = KEMTLS_MUTUAL.link_with(|c| c.max_chain(1), |s| s);
+    link.run().assert_refused(Client, Alert::BAD_CERTIFICATE, text);
+    for flow in [&KEMTLS_MUTUAL, &PDK_MUTUAL] {
+        let mut link = flow.link_with(|c| c, |s| s.max_chain(1));
+        link.run().assert_refused(Server, Alert::BAD_CERTIFICATE, text);
+    }
+    let mut link = KEMTLS.link();
+    link.edit(Server, CERTIFICATE, |message| {
+        message.body = [vec![0], field(3, &[0, 0, 1, 7, 0, 0].repeat(9))].concat();
+    });
+    link.assert_refused(Client, Alert::BAD_CERTIFICATE, "9 certificates; the limit is 8");
+}
+
+#[test]
+fn a_record_holds_16384_bytes_with_its_padding() {
+    for (data, padding, fits) in
+        [(16_384, 0, true), (16_000, 384, true), (16_385, 0, false), (16_000, 385, false)]
+    {
+        let mut link = KEMTLS.link();
+        let inner = [vec![7; data], vec![23], vec![0; padding]].concat();
+        link.run().inject_inner(Client, Epoch::Application, &inner);
+        if fits {
+            assert_eq!(link.server.data, vec![7; data]);
+        } else {
+            link.assert_refused(Server, Alert::RECORD_OVERFLOW, "16,384");
+        }
+    }
+}
+
+#[test]
+fn an_oversize_record_is_refused_by_its_header() {
+    for (content_type, max) in [(22, 16_384_u16), (23, 16_640)] {
+        let announcing = |len: u16| {
+            let mut link = KEMTLS.link();
+            link.server.receive(&[&[content_type, 3, 3], &len.to_be_bytes()[..]].concat());
+            link
+        };
+        assert!(announcing(max).server.error.is_none());
+        announcing(max + 1).assert_refused(Server, Alert::RECORD_OVERFLOW, "16,384");
+    }
+}
+
+#[test]
+fn a_hello_holds_256_extensions() {
+    let with = |count: usize| {
+        let mut link = KEMTLS.link();
+        link.edit(Client, CLIENT_HELLO, |hello| {
+            let more = (1000..).map(|kind| (kind, Vec::new()));
+            hello.edit_extensions(|list| list.extend(more.take(count - list.len())));
+        });
+        link
+    };
+    assert!(with(256).script().starts_with("CH | SH"));
+    with(257).assert_refused(Server, Alert::ILLEGAL_PARAMETER, "more than 256 extensions");
+}
+
+#[test]
+fn a_cookie_holds_16384_bytes() {
+    let with = |len| {
+        let mut link = KEMTLS.link_after_retry(true);
+        link.edit(Server, SERVER_HELLO, |retry| retry.set(COOKIE, &field(2, &vec![7; len])));
+        link
+    };
+    assert!(with(16_384).script().starts_with("CH | HRR | CH | SH"));
+    with(16_385).assert_refused(Client, Alert::ILLEGAL_PARAMETER, "cookie of more than 16,384");
+}
+
+#[test]
+fn declined_early_records_are_skipped_up_to_the_message_limit_in_wire_bytes() {
+    let size = certificate_body(&CLIENT_KEM).len() + 4 + 22;
+    for client in [|client| client, retrying] {
+        EARLY_AUTH_UNWANTED.link_with(client, |s| s.max_message_size(size)).complete();
+        let mut link = EARLY_AUTH_UNWANTED.link_with(client, |s| s.max_message_size(size - 1));
+        let text = format!("early records of {size} bytes; the limit is {}", size - 1);
+        link.run().assert_refused(Server, Alert::BAD_RECORD_MAC, &text);
+    }
+}
+
+#[test]
+fn empty_records_use_up_the_skipping_budget() {
+    let mut link = KEMTLS.link_with(|c| c, |s| s.max_message_size(5000));
+    link.take(Client);
+    let mut hello = link.seen[0].clone();
+    hello.set(EARLY_DATA, &[]);
+    link.inject(&hello).server.receive(&crypto::plain_record(23, &[]).repeat(1000));
+    assert!(link.server.error.is_none());
+    link.server.receive(&crypto::plain_record(23, &[]));
+    link.assert_refused(Server, Alert::BAD_RECORD_MAC, "5005 bytes; the limit is 5000");
+}
+
+#[test]
+fn nothing_is_skipped_unless_early_records_were_declined_or_once_a_record_decrypts() {
+    let rubbish = crypto::plain_record(23, &[0; 40]);
+    // How many flights pass first.
+    for (flow, retry, flights) in [
+        (&KEMTLS, false, 1),
+        (&PDK, false, 1),
+        (&PDK_MUTUAL, false, 1),
+        (&EARLY_AUTH_UNWANTED, false, 2),
+        (&EARLY_AUTH_UNWANTED, true, 2),
+    ] {
+        let mut link = flow.link_after_retry(retry);
+        for _ in 0..flights {
+            link.flight(Server).flight(Client);
+        }
+        link.server.receive(&rubbish);
+        link.assert_refused(Server, Alert::BAD_RECORD_MAC, "does not decrypt");
+    }
+}
+
+#[test]
+fn thirty_two_records_without_data_may_come_in_a_row() {
+    const USER_CANCELED: &[u8] = &[1, 90];
+    for (content, body) in
+        [(DATA, &[][..]), (ALERT, USER_CANCELED), (Content::Message(KEY_UPDATE), &[1])]
+    {
+        for from in [Client, Server] {
+            let (mut link, idle) =
+                (KEMTLS.link(), Item::new(from, Epoch::Application, content, body));
+            link.run();
+            for _ in 0..2 {
+                link.inject(&idle.beside(DATA, b"x"));
+                (0..32).for_each(|_| _ = link.inject(&idle));
+            }
+            assert!(link.end(from.other()).error.is_none());
+            link.inject(&idle).assert_refused(from.other(), Alert::UNEXPECTED_MESSAGE, "too many");
+        }
+    }
+}
+
+#[test]
+fn a_flood_of_change_cipher_specs_is_cut_off() {
+    let (mut link, record) = (KEMTLS.link(), crypto::plain_record(20, &[1]));
+    link.flight(Client).server.receive(&record.repeat(32));
+    assert!(link.server.error.is_none());
+    link.server.receive(&record);
+    link.assert_refused(Server, Alert::UNEXPECTED_MESSAGE, "too many records without data");
+}
+
+#[test]
+fn settings_that_the_wire_cannot_carry_are_refused_when_built() {
+    for size in [0, 16_385] {
+        assert_says(client().max_fragment(size).build().unwrap_err(), "from 1 to 16,384");
+    }
+    for len in [0, 256] {
+        assert_says(client().alpn([vec![b'a'; len]]).build().unwrap_err(), "1 to 255 bytes");
+    }
+    let longest = [[b'a'; 255]];
+    let agreed = link(client().alpn(longest), server(&KEM).alpn(longest)).complete();
+    assert_eq!(agreed.alpn.unwrap().len(), 255);
+}

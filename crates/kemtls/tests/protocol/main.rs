@@ -1,0 +1,24 @@
+//! The protocol in memory, between honest parties, dishonest ones and a meddler.
+
+#![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
+#![allow(unreachable_pub)]
+
+mod algorithms;
+mod bad_answers;
+mod bad_client_hello;
+mod bad_messages;
+mod bad_records;
+mod cache;
+mod client_auth;
+mod damage;
+mod data;
+mod flows;
+mod impostors;
+mod key_schedule;
+mod kit;
+mod limits;
+mod negotiation;
+mod order;
+mod pins;
+mod requirements;
+mod tickets;
