@@ -7,13 +7,19 @@ use std::{
     time::Duration,
 };
 
-use super::driver::{Driver, Patience, Wire, is_stall};
+use super::{
+    driver::{Driver, Side},
+    wire::{Patience, Wire, is_stall},
+};
 use crate::{Address, ClientConfig, Connection, Error, Negotiated, Peer, ServerConfig, ServerName};
+
+const SHORTEST_WAIT: Duration = Duration::from_millis(1);
 
 /// A TLS connection over a blocking transport.
 ///
 /// A read gives 0 only after the peer's close_notify; a connection that was cut is an error.
 /// So [`close`](Self::close) a stream when all is written: dropping it looks like a cut.
+/// Only reading to the end shows that the peer has had it all.
 pub struct Stream<T = TcpStream> {
     driver: Driver,
     negotiated: Negotiated,
@@ -54,8 +60,9 @@ impl<T: Transport> Stream<T> {
     /// Runs a server's handshake until the client's Finished. A TCP socket should have
     /// `set_nodelay(true)`, or the first answer may wait for an acknowledgement.
     pub fn accept(config: &ServerConfig, transport: T) -> Result<Self, Error> {
-        let (mut driver, mut wire) = (Driver::new(Connection::server(config)), Timed(transport));
-        let negotiated = driver.handshake(&mut wire, Connection::is_established)?;
+        let (mut driver, mut wire) =
+            (Driver::new(Connection::server(config), Side::Server), Timed(transport));
+        let negotiated = driver.handshake(&mut wire)?;
         Ok(Self { driver, negotiated, wire })
     }
 
@@ -105,8 +112,8 @@ impl<T: Transport> Stream<T> {
     ) -> Result<Self, (Error, bool)> {
         let connection =
             Connection::client_with(config, name, use_cache).map_err(|error| (error, false))?;
-        let (mut driver, mut wire) = (Driver::new(connection), Timed(transport));
-        match driver.handshake(&mut wire, Connection::may_send) {
+        let (mut driver, mut wire) = (Driver::new(connection, Side::Client), Timed(transport));
+        match driver.handshake(&mut wire) {
             Ok(mut negotiated) => {
                 negotiated.stored_key_declined |= !use_cache;
                 Ok(Self { driver, negotiated, wire })
@@ -118,11 +125,6 @@ impl<T: Transport> Stream<T> {
 
 impl<T: Transport> Read for Stream<T> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if !self.connection().outgoing().is_empty() {
-            // The answer that we wait for may need what a timed-out write left behind. Should
-            // this fail, the read will say more than the write could.
-            let _ = self.flush();
-        }
         self.driver.read(&mut self.wire, buffer)
     }
 }
@@ -146,12 +148,13 @@ impl<T> fmt::Debug for Stream<T> {
 /// A reliable, ordered byte stream. With the provided methods alone, which suit
 /// `impl Transport for MyPipe {}`, a stream cannot keep its time limits while it is blocked.
 pub trait Transport: Read + Write {
-    /// As `read`, but gives up with `WouldBlock` or `TimedOut` after at most `limit`.
-    fn read_within(&mut self, buffer: &mut [u8], _limit: Duration) -> io::Result<usize> {
-        self.read(buffer)
+    /// As `read`, but gives up with `WouldBlock` or `TimedOut` after at most `limit`. A limit
+    /// of zero asks only for what has already come.
+    fn read_within(&mut self, buffer: &mut [u8], limit: Duration) -> io::Result<usize> {
+        if limit.is_zero() { Err(io::ErrorKind::WouldBlock.into()) } else { self.read(buffer) }
     }
 
-    /// The same for `write`.
+    /// The same for `write`, whose limit is never zero.
     fn write_within(&mut self, bytes: &[u8], _limit: Duration) -> io::Result<usize> {
         self.write(bytes)
     }
@@ -167,7 +170,8 @@ macro_rules! socket_transport {
     ($socket:ty) => {
         impl Transport for $socket {
             fn read_within(&mut self, buffer: &mut [u8], limit: Duration) -> io::Result<usize> {
-                let own = self.read_timeout()?;
+                // To a socket, zero would mean for ever.
+                let (own, limit) = (self.read_timeout()?, limit.max(SHORTEST_WAIT));
                 self.set_read_timeout(Some(own.map_or(limit, |own| own.min(limit))))?;
                 let result = self.read(buffer);
                 // This fails only on a dead socket, and must not hide what was read.
@@ -197,11 +201,17 @@ socket_transport!(std::os::unix::net::UnixStream);
 struct Timed<T>(T);
 
 impl<T: Transport> Wire for Timed<T> {
+    const BLOCKS: bool = true;
+
     fn read(&mut self, buffer: &mut [u8], patience: Option<Patience>) -> io::Result<usize> {
         match patience {
             Some(patience) => within(patience, |limit| self.0.read_within(buffer, limit)),
             None => self.0.read(buffer),
         }
+    }
+
+    fn read_arrived(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read_within(buffer, Duration::ZERO)
     }
 
     fn write(&mut self, bytes: &[u8], patience: Option<Patience>) -> io::Result<usize> {
@@ -224,10 +234,7 @@ fn within(
     patience: Patience,
     call: impl FnOnce(Duration) -> io::Result<usize>,
 ) -> io::Result<usize> {
-    let (left, start) = (patience.left(), std::time::Instant::now());
-    if left.is_zero() {
-        return Err(patience.exhausted());
-    }
+    let (left, start) = (patience.left().max(SHORTEST_WAIT), std::time::Instant::now());
     // The kernel counts in ticks, and may wake us one early.
     let ran_out = || start.elapsed() + Duration::from_millis(10) >= left;
     call(left)

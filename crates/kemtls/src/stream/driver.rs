@@ -6,90 +6,105 @@ use std::{
     time::{Duration, Instant},
 };
 
+use super::wire::{Patience, Wire, is_exhausted, is_stall, peer_is_gone};
 use crate::{Connection, Error, Negotiated, ProtocolError};
 
 const MIN_READ: usize = 4 * 1024;
-const MAX_READ: usize = 128 * 1024;
+pub(super) const MAX_READ: usize = 128 * 1024;
 /// How much one write encrypts, which bounds the outgoing buffer.
 const MAX_WRITE: usize = 64 * 1024;
 /// The last chance of a Finished that came while the program was not reading.
 const GRACE: Duration = Duration::from_millis(100);
 
-/// A transport, as the driver uses it.
-pub(super) trait Wire {
-    fn read(&mut self, buffer: &mut [u8], patience: Option<Patience>) -> io::Result<usize>;
-    fn write(&mut self, bytes: &[u8], patience: Option<Patience>) -> io::Result<usize>;
-    fn flush(&mut self) -> io::Result<()>;
-    fn shutdown(&mut self) -> io::Result<()>;
-}
-
-/// How long the transport may stand still.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Patience {
-    Handshake { deadline: Instant, limit: Duration },
-    HalfClosed { limit: Duration },
+pub(super) enum Side {
+    Client,
+    Server,
 }
 
-impl Patience {
-    pub(super) fn left(self) -> Duration {
-        match self {
-            Self::Handshake { deadline, .. } => deadline.saturating_duration_since(Instant::now()),
-            Self::HalfClosed { limit } => limit,
-        }
-    }
-
-    pub(super) fn exhausted(self) -> io::Error {
-        match self {
-            Self::Handshake { limit, .. } => Error::HandshakeTimeout(limit).into(),
-            Self::HalfClosed { limit } => Error::HalfCloseTimeout(limit).into(),
-        }
-    }
+/// How far the outgoing direction has got.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sending {
+    Handshake,
+    Open,
+    /// Our close_notify is written, if perhaps not sent.
+    Closed,
 }
 
 pub(super) struct Driver {
     pub(super) connection: Connection,
+    side: Side,
+    sending: Sending,
     /// `None` for a limit too far away to name.
     deadline: Option<Instant>,
     had_grace: bool,
-    closed: bool,
+    /// One read may begin after the deadline, so that the peer is not blamed for our delay.
+    had_late_read: bool,
+    /// A limit fell on a write after its data was taken. Writing again would repeat that data.
+    gave_up: Option<Patience>,
+    /// The transport takes no more, since the peer has gone.
+    broken: bool,
+    heard_last_words: bool,
+    /// The outgoing bytes hold some of the program's, and not only our own records.
+    holds_data: bool,
+    owes_flush: bool,
+    has_read: bool,
     read_size: usize,
 }
 
 impl Driver {
-    pub(super) fn new(connection: Connection) -> Self {
-        let deadline = connection.started().checked_add(connection.environment().handshake_timeout);
-        Self { connection, deadline, had_grace: false, closed: false, read_size: 4 * MIN_READ }
+    pub(super) fn new(connection: Connection, side: Side) -> Self {
+        Self {
+            deadline: connection.started().checked_add(connection.environment().handshake_timeout),
+            connection,
+            side,
+            sending: Sending::Handshake,
+            had_grace: false,
+            had_late_read: false,
+            gave_up: None,
+            broken: false,
+            heard_last_words: false,
+            holds_data: false,
+            owes_flush: false,
+            has_read: false,
+            read_size: 4 * MIN_READ,
+        }
     }
 
     pub(super) fn patience(&self) -> Option<Patience> {
         let environment = self.connection.environment();
-        if !self.connection.is_established() {
+        if self.sending == Sending::Handshake || !self.connection.is_established() {
             let limit = environment.handshake_timeout;
             return self.deadline.map(|deadline| Patience::Handshake { deadline, limit });
         }
-        let half_closed = self.closed || self.connection.peer_closed();
+        let half_closed =
+            self.sending == Sending::Closed || self.broken || self.connection.peer_closed();
         half_closed.then_some(Patience::HalfClosed { limit: environment.half_close_timeout })
     }
 
-    /// Runs the handshake until `done`.
-    pub(super) fn handshake(
-        &mut self,
-        wire: &mut impl Wire,
-        done: fn(&Connection) -> bool,
-    ) -> io::Result<Negotiated> {
+    /// Runs the handshake until a client may send, or a server has the client's Finished.
+    pub(super) fn handshake<W: Wire>(&mut self, wire: &mut W) -> io::Result<Negotiated> {
         loop {
             self.process(wire)?;
-            match self.flush(wire) {
+            self.owes_flush = match self.flush(wire) {
                 // The peer may have said why it left, or sent data before it did.
-                Err(error) if peer_is_gone(&error) => {}
-                result => result?,
+                Err(error) if peer_is_gone(&error) => false,
+                // The peer may be writing too, and unable to read until we do.
+                Err(error) if W::is_pending(&error) => true,
+                result => result.map(|()| false)?,
+            };
+            match self.side {
+                Side::Client if !self.connection.may_send() => self.fill(wire)?,
+                Side::Client if self.owes_flush => return Err(ErrorKind::WouldBlock.into()),
+                Side::Server if !self.connection.is_established() => self.fill(wire)?,
+                // A server does not wait for room for its last records: a client that begins by
+                // writing would never make it. They go out with the next call.
+                Side::Client | Side::Server => break,
             }
-            if done(&self.connection) {
-                let unsettled = Error::from(ProtocolError::Misuse("the handshake settled nothing"));
-                return Ok(self.connection.negotiated().ok_or(unsettled)?.clone());
-            }
-            self.fill(wire)?;
         }
+        self.sending = Sending::Open;
+        let unsettled = Error::from(ProtocolError::Misuse("the handshake settled nothing"));
+        Ok(self.connection.negotiated().ok_or(unsettled)?.clone())
     }
 
     pub(super) fn await_finished(&mut self, wire: &mut impl Wire) -> io::Result<()> {
@@ -103,6 +118,12 @@ impl Driver {
     }
 
     pub(super) fn read(&mut self, wire: &mut impl Wire, buffer: &mut [u8]) -> io::Result<usize> {
+        self.has_read = true;
+        if self.owes_flush || !self.connection.outgoing().is_empty() && !self.heard_last_words {
+            // The answer that we wait for may need what was left behind. Should this fail, the
+            // read will say more than the write could.
+            self.owes_flush = self.flush(wire).is_err_and(|error| is_stall(&error));
+        }
         self.allow_grace();
         loop {
             let len = self.connection.read(buffer).map_err(|error| self.send_alert(wire, error))?;
@@ -114,15 +135,22 @@ impl Driver {
     }
 
     pub(super) fn write(&mut self, wire: &mut impl Wire, data: &[u8]) -> io::Result<usize> {
+        if let Some(patience) = self.gave_up {
+            return Err(patience.exhausted());
+        }
         // A program that only writes must still learn that the server's Finished never came.
-        if matches!(self.patience(), Some(patience @ Patience::Handshake { .. }) if patience.left().is_zero())
-        {
+        if self.patience().is_some_and(Patience::is_overdue) {
             self.await_finished(wire)?;
         }
         self.drain(wire)?;
         let data = data.get(..MAX_WRITE).unwrap_or(data);
         self.connection.write(data)?;
+        self.holds_data = !data.is_empty();
         match self.drain(wire) {
+            Err(error) if is_exhausted(&error) => {
+                self.gave_up = self.patience();
+                Err(error)
+            }
             // The data is ours now, and goes out with the next call.
             Err(error) if is_stall(&error) => Ok(data.len()),
             result => result.map(|()| data.len()),
@@ -135,10 +163,14 @@ impl Driver {
     }
 
     pub(super) fn close(&mut self, wire: &mut impl Wire) -> io::Result<()> {
-        if !self.closed {
-            self.flush(wire)?;
+        if self.sending != Sending::Closed {
+            match self.flush(wire) {
+                // Only tickets are lost, and whether that matters is decided below.
+                Err(error) if peer_is_gone(&error) && self.broken && !self.holds_data => {}
+                result => result?,
+            }
             self.connection.close()?;
-            self.closed = true;
+            self.sending = Sending::Closed;
         }
         let sent = self.flush(wire);
         if !sent.as_ref().is_err_and(is_stall) {
@@ -149,25 +181,38 @@ impl Driver {
             Err(error) if peer_is_gone(&error) && self.connection.peer_closed() => return Ok(()),
             result => result?,
         }
-        wire.shutdown().or_else(|error| if peer_is_gone(&error) { Ok(()) } else { Err(error) })
+        wire.shutdown().or_else(|error| if peer_is_gone(&error) { Ok(()) } else { Err(error) })?;
+        self.take_tickets(wire)
     }
 
-    pub(super) fn drain(&mut self, wire: &mut impl Wire) -> io::Result<()> {
+    /// A socket that is dropped with unread bytes resets its connection, and discards what it
+    /// had yet to send. For a client that only writes, the server's tickets would be such bytes.
+    fn take_tickets(&mut self, wire: &mut impl Wire) -> io::Result<()> {
+        if self.side == Side::Server || std::mem::replace(&mut self.has_read, true) {
+            return Ok(());
+        }
+        // A transport that has failed will say so to a read as well.
+        let _ = self.connection.fill_with(self.read_size, |room| wire.read_arrived(room));
+        self.process(wire)
+    }
+
+    fn drain<W: Wire>(&mut self, wire: &mut W) -> io::Result<()> {
         loop {
             match self.write_out(wire) {
                 // The handshake's limit must not fall on a write because nobody read the Finished.
                 Err(error)
-                    if is_stall(&error)
-                        && self.connection.may_send()
+                    if (W::is_pending(&error) || is_exhausted(&error))
+                        && self.connection.negotiated().is_some()
                         && !self.connection.is_established() =>
                 {
-                    if error.kind() == ErrorKind::TimedOut {
-                        self.deadline = self.deadline.min(Some(Instant::now()));
+                    if is_exhausted(&error) && !self.had_grace {
+                        self.deadline = Some(Instant::now());
                     }
                     self.await_finished(wire)?;
                 }
                 Err(error) if peer_is_gone(&error) => {
-                    return Err(self.last_words(wire).unwrap_or(error));
+                    self.broken = true;
+                    return self.last_words(wire).and(Err(error));
                 }
                 result => return result,
             }
@@ -183,24 +228,28 @@ impl Driver {
                 Err(error) => return Err(error),
             }
         }
+        self.holds_data = false;
         Ok(())
     }
 
     fn fill(&mut self, wire: &mut impl Wire) -> io::Result<()> {
         let patience = self.patience();
-        match self.connection.fill_with(self.read_size, |room| wire.read(room, patience)) {
-            Ok(0) => {
-                return Err(
-                    Error::Truncated { in_handshake: !self.connection.is_established() }.into()
-                );
-            }
-            Ok(len) if len == self.read_size => self.read_size = (2 * len).min(MAX_READ),
-            Ok(len) if len < self.read_size / 4 => {
-                self.read_size = (self.read_size / 2).max(MIN_READ)
-            }
-            Ok(_) => {}
-            Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
+        let overdue = patience.filter(|patience| patience.is_overdue());
+        if let Some(patience) = overdue.filter(|_| self.had_late_read) {
+            return Err(patience.exhausted());
+        }
+        let len = match self.connection.fill_with(self.read_size, |room| wire.read(room, patience))
+        {
+            Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(()),
+            result => result?,
+        };
+        self.had_late_read = overdue.is_some();
+        if len == 0 {
+            return Err(Error::Truncated { in_handshake: !self.connection.is_established() }.into());
+        } else if len == self.read_size {
+            self.read_size = (2 * len).min(MAX_READ);
+        } else if len < self.read_size / 4 {
+            self.read_size = (self.read_size / 2).max(MIN_READ);
         }
         Ok(())
     }
@@ -221,33 +270,24 @@ impl Driver {
         error.into()
     }
 
-    /// The alert with which a peer that has gone may have explained itself.
-    fn last_words(&mut self, wire: &mut impl Wire) -> Option<io::Error> {
-        let patience = Some(Patience::HalfClosed { limit: GRACE });
-        let _ = self.connection.fill_with(MIN_READ, |room| wire.read(room, patience));
-        self.connection.process().err().map(Into::into)
+    /// Fails with the alert by which a peer that has gone explained itself, if it did.
+    fn last_words<W: Wire>(&mut self, wire: &mut W) -> io::Result<()> {
+        self.connection.process()?;
+        if !self.heard_last_words && !self.connection.peer_closed() {
+            let read = self.connection.fill_with(self.read_size, |room| wire.read_arrived(room));
+            // A runtime can learn that a write fails before it learns of bytes to read.
+            if read.is_err_and(|error| W::is_pending(&error)) {
+                return Err(ErrorKind::WouldBlock.into());
+            }
+        }
+        self.heard_last_words = true;
+        Ok(self.connection.process()?)
     }
 
     fn allow_grace(&mut self) {
-        if !self.had_grace
-            && let Some(patience @ Patience::Handshake { .. }) = self.patience()
-            && patience.left().is_zero()
-        {
-            (self.deadline, self.had_grace) = (Some(Instant::now() + GRACE), true);
+        if !self.had_grace && self.patience().is_some_and(Patience::is_overdue) {
+            self.deadline = Some(Instant::now() + GRACE);
+            (self.had_grace, self.had_late_read) = (true, false);
         }
     }
-}
-
-pub(super) fn is_stall(error: &io::Error) -> bool {
-    matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut)
-}
-
-fn peer_is_gone(error: &io::Error) -> bool {
-    matches!(
-        error.kind(),
-        ErrorKind::BrokenPipe
-            | ErrorKind::ConnectionReset
-            | ErrorKind::ConnectionAborted
-            | ErrorKind::NotConnected
-    )
 }

@@ -4,3 +4,4 @@ pub mod blocking;
 mod driver;
 #[cfg(feature = "tokio")]
 pub mod tokio;
+mod wire;

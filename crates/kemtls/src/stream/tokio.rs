@@ -15,7 +15,10 @@ use tokio::{
     time::{Sleep, sleep, timeout},
 };
 
-use super::driver::{Driver, Patience, Wire};
+use super::{
+    driver::{Driver, MAX_READ, Side},
+    wire::{Patience, Wire},
+};
 use crate::{
     Address, ClientConfig, Connection, Error, Negotiated, Peer, ServerConfig, ServerName,
     builder::lock,
@@ -25,7 +28,8 @@ use crate::{
 ///
 /// A read gives 0 bytes only after the peer's close_notify; a connection that was cut is an
 /// error. So `shutdown` a stream when all is written: dropping it looks like a cut. That ends
-/// our direction alone, and reading goes on.
+/// our direction alone, and reading goes on. Only reading to the end shows that the peer has
+/// had it all.
 pub struct Stream<T = TcpStream> {
     task: Polled<T>,
     negotiated: Negotiated,
@@ -84,8 +88,9 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Stream<T> {
     /// Runs a server's handshake until the client's Finished. A TCP socket should have
     /// `set_nodelay(true)`, or the first answer may wait for an acknowledgement.
     pub async fn accept(config: &ServerConfig, transport: T) -> Result<Self, Error> {
-        let mut task = Polled::new(Connection::server(config), transport);
-        let negotiated = task.handshake(Connection::is_established).await?;
+        let mut task =
+            Polled::new(Driver::new(Connection::server(config), Side::Server), transport);
+        let negotiated = task.handshake().await?;
         Ok(Self { task, negotiated })
     }
 
@@ -136,8 +141,8 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Stream<T> {
     ) -> Result<Self, (Error, bool)> {
         let connection =
             Connection::client_with(config, name, use_cache).map_err(|error| (error, false))?;
-        let mut task = Polled::new(connection, transport);
-        match task.handshake(Connection::may_send).await {
+        let mut task = Polled::new(Driver::new(connection, Side::Client), transport);
+        match task.handshake().await {
             Ok(mut negotiated) => {
                 negotiated.stored_key_declined |= !use_cache;
                 Ok(Self { task, negotiated })
@@ -154,10 +159,8 @@ impl<T: AsyncRead + AsyncWrite + Unpin> AsyncRead for Stream<T> {
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         let read = self.task.poll(cx, READER, |driver, wire| {
-            // The answer that we wait for may need what a write left behind. Should this fail,
-            // the read will say more than the write could.
-            let _ = driver.drain(wire);
-            driver.read(wire, buffer.initialize_unfilled())
+            // Room that is not yet initialised is zeroed for each read, however large it is.
+            driver.read(wire, buffer.initialize_unfilled_to(buffer.remaining().min(2 * MAX_READ)))
         });
         read.map_ok(|len| buffer.advance(len))
     }
@@ -198,19 +201,13 @@ struct Polled<T> {
 }
 
 impl<T: AsyncRead + AsyncWrite + Unpin> Polled<T> {
-    fn new(connection: Connection, transport: T) -> Self {
+    fn new(driver: Driver, transport: T) -> Self {
         let waiters = Arc::new(Waiters::default());
-        Self {
-            driver: Driver::new(connection),
-            transport,
-            waker: waiters.clone().into(),
-            waiters,
-            timer: None,
-        }
+        Self { driver, transport, waker: waiters.clone().into(), waiters, timer: None }
     }
 
-    async fn handshake(&mut self, done: fn(&Connection) -> bool) -> io::Result<Negotiated> {
-        poll_fn(|cx| self.poll(cx, READER, |driver, wire| driver.handshake(wire, done))).await
+    async fn handshake(&mut self) -> io::Result<Negotiated> {
+        poll_fn(|cx| self.poll(cx, READER, |driver, wire| driver.handshake(wire))).await
     }
 
     fn poll<R>(
@@ -254,7 +251,13 @@ struct Attempt<'a, T> {
 }
 
 impl<T: AsyncRead + AsyncWrite> Wire for Attempt<'_, T> {
+    const BLOCKS: bool = false;
+
     fn read(&mut self, buffer: &mut [u8], _: Option<Patience>) -> io::Result<usize> {
+        self.read_arrived(buffer)
+    }
+
+    fn read_arrived(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let mut buffer = ReadBuf::new(buffer);
         ready(self.transport.as_mut().poll_read(&mut self.cx, &mut buffer))?;
         self.moved = true;
@@ -277,6 +280,10 @@ impl<T: AsyncRead + AsyncWrite> Wire for Attempt<'_, T> {
 
 fn ready<R>(poll: Poll<io::Result<R>>) -> io::Result<R> {
     match poll {
+        // Taken for `Pending`, this would leave a task that nothing wakes.
+        Poll::Ready(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => {
+            Err(io::Error::other(error))
+        }
         Poll::Ready(result) => result,
         Poll::Pending => Err(io::ErrorKind::WouldBlock.into()),
     }

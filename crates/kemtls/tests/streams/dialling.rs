@@ -1,0 +1,154 @@
+//! Addresses, and the second try after a cached key.
+
+use std::{
+    net::{TcpListener, TcpStream},
+    os::unix::net::UnixStream,
+    thread,
+};
+
+use kemtls::{Address, ClientConfig, Error, Negotiated, Protocol, ServerConfig, blocking};
+
+use crate::kit::{KINDS, Kind, Socket, builders, configs, run};
+
+/// Connects to a server that hangs up on its first `failures` callers, and counts the calls.
+fn dial(
+    kind: Kind,
+    (client, server): &(ClientConfig, ServerConfig),
+    failures: usize,
+) -> (Result<Negotiated, Error>, usize) {
+    let mut calls = 0;
+    let connected = kind.connect(client, || {
+        let ((near, far), server) = (UnixStream::connected(), server.clone());
+        calls += 1;
+        if calls > failures {
+            thread::spawn(move || {
+                Kind::Blocking.accept(&server, far)?.close().map_err(Error::from)
+            });
+        }
+        near
+    });
+    let negotiated = connected.map(|mut client| {
+        client.rest().unwrap();
+        client.negotiated().clone()
+    });
+    (negotiated, calls)
+}
+
+fn with_a_cached_key(kind: Kind) -> (ClientConfig, ServerConfig) {
+    let (client, server) = builders(Protocol::Kemtls);
+    let client = client.cache_in_memory().resumption(false).build().unwrap();
+    let configs = (client, server.build().unwrap());
+    let protocols = [(); 2].map(|()| dial(kind, &configs, 0).0.unwrap().protocol);
+    assert_eq!(protocols, [Protocol::Kemtls, Protocol::KemtlsPdk]);
+    configs
+}
+
+#[test]
+fn a_failed_pdk_handshake_is_tried_once_more_without_the_key() {
+    for kind in KINDS {
+        let (negotiated, calls) = dial(kind, &with_a_cached_key(kind), 1);
+        let negotiated = negotiated.unwrap();
+        assert_eq!((negotiated.protocol, calls), (Protocol::Kemtls, 2));
+        assert!(negotiated.stored_key_declined);
+    }
+}
+
+#[test]
+fn a_second_failure_is_final_and_the_key_is_gone() {
+    for kind in KINDS {
+        let configs = with_a_cached_key(kind);
+        assert!(matches!(dial(kind, &configs, 9), (Err(Error::Truncated { .. }), 2)));
+        assert_eq!(dial(kind, &configs, 0).0.unwrap().protocol, Protocol::Kemtls);
+    }
+}
+
+#[test]
+fn a_pin_is_neither_retried_nor_dropped() {
+    for kind in KINDS {
+        let configs = configs(Protocol::KemtlsPdk);
+        assert!(matches!(dial(kind, &configs, 1), (Err(Error::Truncated { .. }), 1)));
+        assert_eq!(dial(kind, &configs, 0).0.unwrap().protocol, Protocol::KemtlsPdk);
+    }
+}
+
+#[test]
+fn a_failure_without_a_cached_key_is_not_retried() {
+    for kind in KINDS {
+        assert!(matches!(dial(kind, &configs(Protocol::Kemtls), 1), (Err(_), 1)));
+    }
+}
+
+#[test]
+fn connect_takes_a_name_or_an_address_and_turns_delays_off() {
+    let (client, server) = configs(Protocol::Kemtls);
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    thread::spawn(move || {
+        let accept = |socket: TcpStream| Kind::Blocking.accept(&server, socket).is_ok();
+        listener.incoming().take(4).map(|socket| accept(socket.unwrap())).count()
+    });
+    for (host, name) in [("localhost", Some("localhost")), ("127.0.0.1", None)] {
+        let address = format!("{host}:{port}");
+        let blocking = blocking::Stream::connect(&client, &address).unwrap();
+        let tokio = run(kemtls::tokio::Stream::connect(&client, &address)).unwrap();
+        for negotiated in [blocking.negotiated(), tokio.negotiated()] {
+            assert_eq!(negotiated.server_name.as_deref(), name);
+        }
+        assert!(blocking.transport().nodelay().unwrap() && tokio.transport().nodelay().unwrap());
+    }
+}
+
+#[test]
+fn a_port_without_a_listener_is_named_in_the_error() {
+    // A connected socket holds its port, so no other test can come to listen there.
+    let ((client, _), (held, _peer)) = (configs(Protocol::Kemtls), TcpStream::connected());
+    let address = held.local_addr().unwrap().to_string();
+    for error in [
+        blocking::Stream::connect(&client, &address).unwrap_err(),
+        run(kemtls::tokio::Stream::connect(&client, &address)).unwrap_err(),
+    ] {
+        assert!(
+            error.to_string().starts_with(&format!("cannot connect to {address}: ")),
+            "{error}"
+        );
+    }
+}
+
+#[test]
+fn addresses_are_read_into_their_canonical_form() {
+    for (text, host, port, shown) in [
+        ("Example.TEST.:443", "example.test", 443, "example.test:443"),
+        ("127.0.0.1:0", "127.0.0.1", 0, "127.0.0.1:0"),
+        ("[0:0::1]:65535", "::1", 65535, "[::1]:65535"),
+        ("bücher.test:1", "xn--bcher-kva.test", 1, "xn--bcher-kva.test:1"),
+    ] {
+        let address: Address = text.parse().unwrap();
+        assert_eq!((address.host().as_str(), address.port()), (host, port));
+        assert_eq!(address.to_string(), shown);
+    }
+}
+
+#[test]
+fn what_is_not_a_host_and_a_port_is_refused() {
+    let wrong = [
+        "",
+        ":",
+        "443",
+        ":443",
+        "a.test",
+        "a.test:",
+        "a.test:65536",
+        "a.test:https",
+        "::1",
+        "::1:443",
+        "[::1]",
+        "[::1:443",
+        "[a.test]:443",
+        "https://a.test:443",
+        "a b:443",
+        "*.test:1",
+    ];
+    for text in wrong {
+        assert!(text.parse::<Address>().is_err(), "{text:?}");
+    }
+}

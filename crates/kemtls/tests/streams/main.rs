@@ -1,0 +1,12 @@
+//! The blocking and tokio streams, over loopback TCP, Unix sockets and pipes in memory.
+
+#![cfg(all(unix, feature = "tokio"))]
+#![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
+
+mod dialling;
+mod early_data;
+mod endings;
+mod kit;
+mod tasks;
+mod time_limits;
+mod transfer;
