@@ -3,9 +3,10 @@ use std::{fmt, path::Path, sync::Arc, time::SystemTime};
 use kemtls_traits::Algorithms;
 
 use crate::{
-    Chain, Error, ErrorKind, LoadOptions, PrivateKey, PublicKey,
+    Chain, Error, ErrorKind, LoadOptions, PrivateKey, PublicKey, Usage,
     algorithm::Identifier,
-    certificate::Certificate,
+    asn1::Reader,
+    certificate::{Certificate, oid},
     input::{self, Contents},
     name, time,
 };
@@ -21,6 +22,8 @@ struct Inner {
     names: Vec<String>,
     signature_codes: Vec<u16>,
     is_post_quantum: bool,
+    for_server: bool,
+    for_client: bool,
     not_before: u64,
     not_after: u64,
 }
@@ -90,7 +93,13 @@ impl Identity {
             let code = found.map(|(_, scheme)| scheme.code);
             signature_codes.extend(code.filter(|code| !signature_codes.contains(code)));
         }
+        let allows = |purpose| {
+            let listed = leaf.extensions.extended_key_usage;
+            listed.is_none_or(|listed| Reader::new(listed).any(|one| one.content == purpose))
+        };
         Ok(Self(Arc::new(Inner {
+            for_server: allows(oid::SERVER_AUTH),
+            for_client: allows(oid::CLIENT_AUTH),
             names: name::list(leaf.extensions.alt_names.unwrap_or_default()),
             not_before: certificates.iter().map(|one| one.not_before).fold(0, u64::max),
             not_after: certificates.iter().map(|one| one.not_after).fold(u64::MAX, u64::min),
@@ -120,6 +129,15 @@ impl Identity {
     /// Whether the leaf covers `name`: an ASCII DNS name in any case, or a canonical address.
     pub fn is_for(&self, name: &str) -> bool {
         self.0.names.iter().any(|listed| name::covers(listed, name))
+    }
+
+    /// Whether the leaf's extended key usage, if it has one, lets it stand on that side.
+    pub fn allows(&self, usage: Usage) -> bool {
+        match usage {
+            Usage::Server => self.0.for_server,
+            Usage::Client => self.0.for_client,
+            Usage::Both => self.0.for_server && self.0.for_client,
+        }
     }
 
     /// The leaf's DNS names and IP addresses, in canonical form.
