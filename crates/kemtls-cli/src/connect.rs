@@ -2,24 +2,24 @@
 
 use std::{
     cell::RefCell,
-    fs,
     future::poll_fn,
     io::{self, IsTerminal},
-    path::{Path, PathBuf},
+    path::PathBuf,
     pin::Pin,
     time::Duration,
 };
 
 use kemtls::{
-    Address, ClientConfig, Error, PublicKey, Requirement, ServerName, TrustStore, tokio::Stream,
+    Address, Alert, ClientConfig, Error, ProtocolError, PublicKey, Requirement, ServerName,
+    TrustStore, tokio::Stream,
 };
-use kemtls_pki::{Access, AtomicFile, LoadOptions};
+use kemtls_pki::{LoadOptions, Usage};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf},
     sync::Notify,
 };
 
-use crate::{failure::Failure, options, output, report, tls};
+use crate::{failure::Failure, output, report, tls};
 
 /// Standard input and output pass through a thread, so large pieces pay.
 const CHUNK: usize = 256 * 1024;
@@ -59,26 +59,45 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, load: LoadOptions<'_>) -> Result<(), Failure> {
     let config = configure(&args, load)?;
-    let report = args.report.as_deref().map(|path| report_file(path, args.force)).transpose()?;
+    let report = args.report.as_deref().map(|path| report::File::new(path, args.force));
+    let report = report.transpose()?;
     let runtime = tls::runtime(tokio::runtime::Builder::new_current_thread())?;
     let outcome = runtime.block_on(async {
         let name = args.name.as_ref().unwrap_or(args.address.host());
-        let stream = RefCell::new(Stream::connect_as(&config, &args.address, name).await?);
+        let stream = Stream::connect_as(&config, &args.address, name).await;
+        let stream = RefCell::new(stream.map_err(|error| explain(error, &args))?);
         let peer_closed = Notify::new();
+        let sending = async {
+            match send(&stream, &peer_closed, args.tls.half_close_timeout).await {
+                Ok(()) => Ok(Ok(())),
+                Err(Stop::Input(error)) => {
+                    Err(Failure::new(format_args!("cannot read standard input: {error}")))
+                }
+                // A server that stopped listening may have answered, and that must be read first.
+                Err(Stop::Stream(error)) => Ok(Err(error)),
+            }
+        };
         // Sending goes first, so that data can leave before the server's Finished is read.
-        tokio::try_join!(biased; send(&stream, &peer_closed, args.tls.half_close_timeout), async {
+        let (sent, ()) = tokio::try_join!(biased; sending, async {
             poll_fn(|cx| stream.borrow_mut().poll_established(cx)).await?;
             announce(&stream.borrow(), &args.address, report)?;
             receive(&stream).await.inspect(|()| peer_closed.notify_one())
+        })?;
+        sent.map_err(|error| match error {
+            Error::Io(cause) => {
+                Failure::new(format_args!("the server left before it had all our input: {cause}"))
+            }
+            other => other.into(),
         })
     });
     // A read of standard input cannot be cancelled, so its thread is not waited for.
     runtime.shutdown_background();
-    outcome.map(drop)
+    outcome
 }
 
 fn configure(args: &Args, load: LoadOptions<'_>) -> Result<ClientConfig, Failure> {
-    let mut builder = args.tls.apply(ClientConfig::builder(), load)?.resumption(false);
+    let mut builder =
+        args.tls.apply(ClientConfig::builder(), Usage::Client, load)?.resumption(false);
     if let Some(roots) = &args.ca {
         builder = builder.trust(TrustStore::load_with(roots, load)?);
     }
@@ -94,20 +113,38 @@ fn configure(args: &Args, load: LoadOptions<'_>) -> Result<ClientConfig, Failure
     Ok(args.require.iter().fold(builder, |builder, &each| builder.require(each)).build()?)
 }
 
-fn report_file(path: &Path, force: bool) -> Result<AtomicFile, Failure> {
-    let is_small_file = fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() < 4096);
-    let replaceable =
-        is_small_file && fs::read(path).is_ok_and(|content| report::is_replaceable(&content));
-    Ok(AtomicFile::create(path, Access::Public, options::overwrite(force || replaceable))?)
+fn explain(error: Error, args: &Args) -> Failure {
+    match error {
+        Error::Protocol(ProtocolError::Certificate { alert: Alert::UNKNOWN_CA, .. })
+            if args.ca.is_none() =>
+        {
+            Failure::new(format_args!(
+                "{error}\n  only the system's roots are trusted; --ca names others"
+            ))
+        }
+        _ => error.into(),
+    }
 }
 
-fn announce(stream: &Stream, address: &Address, file: Option<AtomicFile>) -> Result<(), Failure> {
+fn announce(stream: &Stream, address: &Address, file: Option<report::File>) -> Result<(), Failure> {
     output::note(format_args!("connected to {address}: {}", report::summary(stream.negotiated())));
     if let Some(error) = stream.connection().cache_error() {
         output::note(format_args!("warning: the server's chain was not cached: {error}"));
     }
     let report = report::json(stream.negotiated(), stream.connection().stats());
-    Ok(file.map_or(Ok(()), |file| file.commit(format!("{report:#}\n").as_bytes()))?)
+    file.map_or(Ok(()), |file| file.write(&report))
+}
+
+/// Why sending ended early.
+enum Stop {
+    Input(io::Error),
+    Stream(Error),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Stream(error)
+    }
 }
 
 /// Standard input to the server, then close_notify.
@@ -115,7 +152,7 @@ async fn send(
     stream: &RefCell<Stream>,
     peer_closed: &Notify,
     idle_limit: Duration,
-) -> Result<(), Failure> {
+) -> Result<(), Stop> {
     let (mut stdin, mut buffer) = (tokio::io::stdin(), vec![0; CHUNK]);
     // Nobody at a keyboard wants to type on to a server that has said goodbye.
     let interactive = io::stdin().is_terminal();
@@ -130,12 +167,11 @@ async fn send(
         };
         let len = tokio::select! {
             biased;
-            read = stdin.read(&mut buffer) => read
-                .map_err(|error| Failure::new(format_args!("cannot read standard input: {error}")))?,
-            () = idle => if interactive { 0 } else { return Err(Error::HalfCloseTimeout(idle_limit).into()) },
+            read = stdin.read(&mut buffer) => read.map_err(Stop::Input)?,
+            () = idle => if interactive { 0 } else { Err(Error::HalfCloseTimeout(idle_limit))? },
         };
         if len == 0 {
-            return call(stream, |stream, cx| stream.poll_shutdown(cx)).await;
+            return Ok(call(stream, |stream, cx| stream.poll_shutdown(cx)).await?);
         }
         let mut rest = buffer.get(..len).unwrap_or_default();
         while !rest.is_empty() {
@@ -169,6 +205,6 @@ async fn call<T>(
         Pin<&mut Stream>,
         &mut std::task::Context<'_>,
     ) -> std::task::Poll<io::Result<T>>,
-) -> Result<T, Failure> {
-    Ok(poll_fn(|cx| poll(Pin::new(&mut stream.borrow_mut()), cx)).await.map_err(Error::from)?)
+) -> Result<T, Error> {
+    Ok(poll_fn(|cx| poll(Pin::new(&mut stream.borrow_mut()), cx)).await?)
 }

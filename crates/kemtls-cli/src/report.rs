@@ -1,9 +1,16 @@
 //! What a handshake came to: a line for people, and an object for programs.
 
-use std::time::Duration;
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use kemtls::{Authentication, HandshakeStats, Negotiated};
+use kemtls_pki::{Access, AtomicFile, Overwrite};
 use serde_json::{Value, json};
+
+use crate::{failure::Failure, options, output};
 
 /// The object of `--report` and `demo --json`.
 pub(crate) fn json(negotiated: &Negotiated, stats: HandshakeStats) -> Value {
@@ -25,10 +32,54 @@ pub(crate) fn json(negotiated: &Negotiated, stats: HandshakeStats) -> Value {
     })
 }
 
+/// Where a report will go, checked before connecting.
+pub(crate) enum File {
+    /// Made only once there is a report, so that a signal leaves no temporary file behind.
+    Regular(PathBuf, Overwrite),
+    /// A pipe, whose reader would take a trial for the end, or a device.
+    Open(AtomicFile),
+    /// Opened anew, a redirected one would have two positions, and overwrite itself.
+    Stdout,
+    Stderr,
+}
+
+impl File {
+    pub(crate) fn new(path: &Path, force: bool) -> Result<Self, Failure> {
+        match path.to_str() {
+            Some("/dev/stdout") => return Ok(Self::Stdout),
+            Some("/dev/stderr") => return Ok(Self::Stderr),
+            _ => {}
+        }
+        let overwrite = options::overwrite(force || is_replaceable(path));
+        let trial = AtomicFile::create(path, Access::Public, overwrite)?;
+        Ok(match fs::metadata(path) {
+            Ok(found) if !found.is_file() => Self::Open(trial),
+            _ => Self::Regular(path.into(), overwrite),
+        })
+    }
+
+    pub(crate) fn write(self, report: &Value) -> Result<(), Failure> {
+        let file = match self {
+            Self::Regular(path, overwrite) => AtomicFile::create(path, Access::Public, overwrite)?,
+            Self::Open(file) => file,
+            Self::Stdout => return output::print_json(report),
+            Self::Stderr => {
+                output::note(format_args!("{report:#}"));
+                return Ok(());
+            }
+        };
+        Ok(file.commit(format!("{report:#}\n").as_bytes())?)
+    }
+}
+
 /// Whether a file holds nothing, or nothing but an earlier report.
-pub(crate) fn is_replaceable(content: &[u8]) -> bool {
-    let parsed = serde_json::from_slice::<Value>(content);
-    content.is_empty() || parsed.is_ok_and(|report| report.get("ms_to_authenticated").is_some())
+fn is_replaceable(path: &Path) -> bool {
+    let is_report = |content: &[u8]| {
+        let parsed = serde_json::from_slice::<Value>(content);
+        parsed.is_ok_and(|report| report.get("ms_to_authenticated").is_some())
+    };
+    fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() < 4096)
+        && fs::read(path).is_ok_and(|content| content.is_empty() || is_report(&content))
 }
 
 pub(crate) fn milliseconds(time: Duration) -> f64 {

@@ -3,7 +3,7 @@
 use std::{io, net::SocketAddr, path::PathBuf, time::Duration};
 
 use kemtls::{Address, Error, ServerConfig, TrustStore, tokio::Stream};
-use kemtls_pki::LoadOptions;
+use kemtls_pki::{LoadOptions, Usage};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, TcpStream},
@@ -32,7 +32,7 @@ pub(crate) fn run(args: Args, load: LoadOptions<'_>) -> Result<(), Failure> {
             "a server needs --cert and --key; `kemtls ca issue` makes them",
         ));
     }
-    let mut builder = args.tls.apply(ServerConfig::builder(), load)?;
+    let mut builder = args.tls.apply(ServerConfig::builder(), Usage::Server, load)?;
     if let Some(roots) = &args.client_ca {
         builder = builder.require_client_auth(TrustStore::load_with(roots, load)?);
     }

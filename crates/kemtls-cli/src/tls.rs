@@ -2,13 +2,14 @@
 
 use std::{
     env,
+    fmt::Display,
     fs::File,
     path::PathBuf,
     time::{Duration, SystemTime},
 };
 
 use kemtls::{Builder, Error, Identity};
-use kemtls_pki::{LoadOptions, format_time};
+use kemtls_pki::{LoadOptions, Usage, format_time};
 
 use crate::{failure::Failure, options, output};
 
@@ -52,6 +53,7 @@ impl Args {
     pub(crate) fn apply<C>(
         &self,
         mut builder: Builder<C>,
+        side: Usage,
         load: LoadOptions<'_>,
     ) -> Result<Builder<C>, Failure> {
         if self.cert.len() != self.key.len() {
@@ -69,7 +71,10 @@ impl Args {
             builder = builder.cipher_suites(suites);
         }
         for (cert, key) in self.cert.iter().zip(&self.key) {
-            let identity = Identity::load_with(cert, key, load.max_chain(self.max_chain))?;
+            // A limit that is lowered for peers must not refuse our own chain.
+            let load = load.max_chain(self.max_chain.max(LoadOptions::DEFAULT_MAX_CHAIN));
+            let identity = Identity::load_with(cert, key, load)?;
+            check_usage(&identity, side, &cert.display())?;
             warn_unless_valid(&identity, &cert.display());
             builder = builder.identity(identity);
         }
@@ -110,8 +115,24 @@ pub(crate) fn runtime(
         .map_err(|error| Failure::new(format_args!("cannot start: {error}")))
 }
 
+fn check_usage(identity: &Identity, side: Usage, file: &dyn Display) -> Result<(), Failure> {
+    let problem = |side| {
+        format!(
+            "{file} is not for a {side}: its extended key usage does not allow that\n  \
+             `kemtls ca issue --usage {side}` makes one that is"
+        )
+    };
+    match side {
+        _ if identity.allows(side) => {}
+        // Whether that matters is for the server, and not all of them look.
+        Usage::Client => output::note(format_args!("warning: {}", problem("client"))),
+        _ => return Err(Failure::new(problem("server"))),
+    }
+    Ok(())
+}
+
 /// Peers that pin the key can still use such a certificate, so it is not refused.
-fn warn_unless_valid(identity: &Identity, file: &dyn std::fmt::Display) {
+fn warn_unless_valid(identity: &Identity, file: &dyn Display) {
     let now = SystemTime::now();
     if now > identity.not_after() {
         output::note(format_args!(

@@ -1,0 +1,12 @@
+//! `demo`, `serve` and `connect`, as real processes on loopback.
+
+#![cfg(unix)]
+#![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
+
+mod bad_peers;
+mod data;
+mod kit;
+mod limits;
+mod negotiation;
+mod reports;
+mod stored_keys;
