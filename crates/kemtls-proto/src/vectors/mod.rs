@@ -1,6 +1,8 @@
 //! Published vectors for code that has no public door. `cargo xtask vectors` runs these tests,
 //! and counts the lines that [`same`] and [`pass_over`] print.
 
+#![allow(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
+
 extern crate std;
 
 mod hpke;

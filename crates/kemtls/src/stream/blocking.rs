@@ -47,6 +47,10 @@ impl<T: Transport> Stream<T> {
     ) -> Result<Self, Error> {
         match Self::attempt(config, name, dial()?, true) {
             Err((_, true)) => Self::attempt(config, name, dial()?, false),
+            Ok(doubtful) if doubtful.connection().may_yet_be_aborted() => {
+                drop(doubtful);
+                Self::attempt(config, name, dial()?, false)
+            }
             result => result,
         }
         .map_err(|(error, _)| error)

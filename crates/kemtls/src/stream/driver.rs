@@ -182,6 +182,7 @@ impl Driver {
             result => result?,
         }
         wire.shutdown().or_else(|error| if peer_is_gone(&error) { Ok(()) } else { Err(error) })?;
+        self.connection.release_buffers();
         self.take_tickets(wire)
     }
 

@@ -69,7 +69,8 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Stream<T> {
         mut dial: impl FnMut() -> F,
     ) -> Result<Self, Error> {
         let first = Self::attempt(config, name, dial().await?, true).await;
-        if !matches!(first, Err((_, true))) {
+        let is_doubtful = first.as_ref().is_ok_and(|first| first.connection().may_yet_be_aborted());
+        if !is_doubtful && !matches!(first, Err((_, true))) {
             return first.map_err(|(error, _)| error);
         }
         drop(first);

@@ -84,8 +84,10 @@ fn connect_takes_a_name_or_an_address_and_turns_delays_off() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
     thread::spawn(move || {
-        let accept = |socket: TcpStream| Kind::Blocking.accept(&server, socket).is_ok();
-        listener.incoming().take(4).map(|socket| accept(socket.unwrap())).count()
+        for socket in listener.incoming().take(4) {
+            // The client may be gone by the end, and what it saw is what counts.
+            let _ = Kind::Blocking.accept(&server, socket.unwrap());
+        }
     });
     for (host, name) in [("localhost", Some("localhost")), ("127.0.0.1", None)] {
         let address = format!("{host}:{port}");
