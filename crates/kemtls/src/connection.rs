@@ -236,6 +236,15 @@ impl Connection {
         matches!(&self.engine, Engine::Client(engine) if engine.context().evict_stored_key())
     }
 
+    /// Whether a handshake with a cached key only seems to have succeeded. A stock server answers
+    /// the hello in full, and aborts when it then reads the early Certificate. Nothing tells it
+    /// from a signing server of ours, which skips that record.
+    pub(crate) fn may_yet_be_aborted(&self) -> bool {
+        self.negotiated().is_some_and(|agreed| agreed.protocol == proto::Protocol::Tls13)
+            && matches!(&self.engine, Engine::Client(engine)
+                if engine.context().sent_early_certificate_for_cached_key())
+    }
+
     pub(crate) fn environment(&self) -> &Environment {
         match &self.engine {
             Engine::Client(engine) => &engine.context().config().common().environment,

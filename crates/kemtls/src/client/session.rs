@@ -68,6 +68,11 @@ impl Session {
         entry.inspect(|(cache, offered)| cache.evict(&self.name, offered)).is_some()
     }
 
+    /// Whether the hello offered a cached key, and so was followed by our KEM certificate.
+    pub(crate) fn sent_early_certificate_for_cached_key(&self) -> bool {
+        self.cached && self.has_stored_key() && self.credentials().iter().any(Credential::is_kem)
+    }
+
     /// Adds to a server's refusal what only we know: that we offered less than we might.
     pub(crate) fn explain(&self, error: ProtocolError) -> Error {
         match (error, self.shared().narrowed.as_slice()) {
