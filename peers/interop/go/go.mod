@@ -1,0 +1,3 @@
+module kemtls/interop/peer
+
+go 1.26
