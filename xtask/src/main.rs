@@ -3,6 +3,10 @@
 // A chore reads only the project's own test data, and may stop on a surprise in it.
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
+mod bench;
+mod interop;
+mod thumbv6m;
+mod tools;
 mod vectors;
 
 use clap::Parser;
@@ -13,10 +17,19 @@ use clap::Parser;
 enum Chore {
     /// Check the published test vectors in ../shared/vectors
     Vectors,
+    /// Test signed TLS 1.3 against rustls, OpenSSL 4 and Go
+    Interop(interop::Args),
+    /// Link the engine for a Cortex-M0+, and check what a PDK-only client holds
+    Thumbv6m(thumbv6m::Args),
+    /// Measure kemtls against other stacks
+    Bench(bench::Args),
 }
 
 fn main() -> anyhow::Result<()> {
     match Chore::parse() {
         Chore::Vectors => vectors::run(),
+        Chore::Interop(args) => interop::run(args),
+        Chore::Thumbv6m(args) => thumbv6m::run(args),
+        Chore::Bench(args) => bench::run(args),
     }
 }

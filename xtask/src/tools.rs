@@ -1,0 +1,59 @@
+//! Running other programs, and installing those that the chores need.
+
+use std::{
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+pub(crate) fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// Where a tool that we install or build is kept.
+pub(crate) fn path(name: &str) -> PathBuf {
+    repository().join("target/tools").join(name)
+}
+
+/// A cargo subcommand in one of the repository's workspaces.
+pub(crate) fn cargo(workspace: &str, subcommand: &str) -> Command {
+    let mut command = Command::new(env!("CARGO"));
+    command.current_dir(repository().join(workspace)).args([subcommand, "--locked"]);
+    command
+}
+
+/// Runs a command that must succeed, and gives its standard output.
+pub(crate) fn output(command: &mut Command) -> Result<String> {
+    let program = command.get_program().display().to_string();
+    let output = command.stdin(Stdio::null()).stderr(Stdio::inherit()).output();
+    let output = output.with_context(|| format!("cannot run {program}"))?;
+    ensure!(output.status.success(), "{program} failed ({})", output.status);
+    Ok(String::from_utf8_lossy(&output.stdout).into())
+}
+
+/// Runs a `cargo build` of one program. Only cargo knows where its settings put the result.
+pub(crate) fn built(build: &mut Command) -> Result<PathBuf> {
+    let messages = output(build.arg("--message-format=json-render-diagnostics"))?;
+    let executable = |line: &str| Some(line.parse::<Value>().ok()?["executable"].as_str()?.into());
+    messages.lines().rev().find_map(executable).context("cargo built no program")
+}
+
+/// The file `wanted` of a conda-forge package, which is installed under `name` unless it is there.
+pub(crate) fn from_conda_forge(package: &str, name: &str, wanted: &str) -> Result<PathBuf> {
+    let prefix = path(name);
+    let wanted = prefix.join(wanted);
+    if !wanted.exists() {
+        eprintln!("installing {package} in {}", prefix.display());
+        // micromamba refuses a folder that an interrupted installation left behind.
+        if prefix.exists() {
+            std::fs::remove_dir_all(&prefix)?;
+        }
+        let mut create = Command::new("micromamba");
+        create.args(["create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge"]);
+        output(create.arg("--prefix").arg(&prefix).arg(package))?;
+        ensure!(wanted.exists(), "{package} does not hold {}", wanted.display());
+    }
+    Ok(wanted)
+}
