@@ -57,7 +57,11 @@ fn a_certificate_serves_only_the_side_that_was_asked_for() {
     let (ca, name) = (ca("Ed25519"), ServerName::parse(HOST).unwrap());
     let sides = |request: Request| {
         let identity = ca.issue(&request).unwrap();
-        [Purpose::Server(&name), Purpose::Client].map(|side| check(&ca, &identity, side).is_ok())
+        let sides = [Purpose::Server(&name), Purpose::Client];
+        let accepted = sides.map(|side| check(&ca, &identity, side).is_ok());
+        assert_eq!([Usage::Server, Usage::Client].map(|side| identity.allows(side)), accepted);
+        assert_eq!(identity.allows(Usage::Both), accepted == [true, true]);
+        accepted
     };
     assert_eq!(sides(request()), [true, false]);
     assert_eq!(sides(request().usage(Usage::Client)), [false, true]);
