@@ -139,6 +139,30 @@ fn a_false_server_can_derive_no_key_for_the_clients_early_data() {
 }
 
 #[test]
+fn a_false_server_that_presses_on_cannot_make_its_finished() {
+    let [victim, own] = [(); 2].map(|()| for_server(&CA, own_kem::NAME));
+    let impostor = custom().posing_as(&victim, &own).groups(&[own_kem::NAME]);
+    for knows_secret in [false, true] {
+        let mut link = impostor.serving(&with_own_kem(client()).build().unwrap());
+        link.flight(Client).flight(Server).take(Client);
+        let sent = link.message(Client, KEM_ENCAPSULATION);
+        let (wrong, right) = guesses(sent, &own, "server authentication");
+        let ephemeral = own_kem::secret_in(link.message(Server, SERVER_HELLO));
+        let handshake = next_stage(&mac(ZEROS, ZEROS), &ephemeral);
+        let input = if knows_secret { &right } else { &wrong[0] };
+        let main = next_stage(&next_stage(&handshake, input), ZEROS);
+        let key = expand_label(&main, "server finished", &[], 32);
+        let body = mac(&key, &sha256(&link.transcript(Client, FINISHED)));
+        link.inject(&Item::new(Server, Epoch::Authenticated, Content::Message(FINISHED), &body));
+        if knows_secret {
+            assert!(link.client.is_established());
+        } else {
+            link.assert_refused(Client, Alert::DECRYPT_ERROR, "wrong Finished");
+        }
+    }
+}
+
+#[test]
 fn a_false_client_can_derive_no_key_for_a_pdk_servers_early_data() {
     let [victim, own] = [(); 2].map(|()| for_client(&CA, own_kem::NAME));
     let identity = for_server(&CA, own_kem::NAME);
