@@ -142,8 +142,8 @@ impl Setup {
 
 impl Server {
     fn in_thread(port: u16, serve: impl FnOnce() -> Result<Vec<Outcome>> + Send + 'static) -> Self {
-        let thread = thread::spawn(serve);
-        Self { port, finish: Box::new(|| thread.join().unwrap()) }
+        let mut thread = Awaited(Some(thread::spawn(serve)));
+        Self { port, finish: Box::new(move || thread.join()) }
     }
 
     fn in_process(
@@ -154,5 +154,21 @@ impl Server {
         Ok(Self::in_thread(listener.port, move || {
             (0..connections).map(|_| listener.accept().map(&serve)).collect()
         }))
+    }
+}
+
+/// A thread that is waited for even when its case fails first. It may own a child process, which
+/// would otherwise outlive the run.
+struct Awaited<T>(Option<thread::JoinHandle<T>>);
+
+impl<T> Awaited<T> {
+    fn join(&mut self) -> T {
+        self.0.take().unwrap().join().unwrap()
+    }
+}
+
+impl<T> Drop for Awaited<T> {
+    fn drop(&mut self) {
+        let _ = self.0.take().map(thread::JoinHandle::join);
     }
 }
