@@ -3,6 +3,8 @@
 use aws_lc_rs::agreement;
 use kemtls_traits::{CryptoError, Random, SecretBytes};
 
+use crate::tuned::{self, X25519Function};
+
 pub(crate) struct Curve {
     pub(crate) scalar_len: usize,
     pub(crate) point_len: usize,
@@ -11,6 +13,7 @@ pub(crate) struct Curve {
     /// The bits of a scalar's first byte that can be set.
     top_bits: u8,
     algorithm: &'static agreement::Algorithm,
+    tuned: fn() -> Option<&'static dyn X25519Function>,
 }
 
 pub(crate) static X25519: Curve = Curve {
@@ -19,6 +22,7 @@ pub(crate) static X25519: Curve = Curve {
     oid: b"\x06\x03\x2b\x65\x6e",
     top_bits: 0xff,
     algorithm: &agreement::X25519,
+    tuned: tuned::x25519,
 };
 
 pub(crate) static P256: Curve = Curve {
@@ -27,6 +31,7 @@ pub(crate) static P256: Curve = Curve {
     oid: b"\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07",
     top_bits: 0xff,
     algorithm: &agreement::ECDH_P256,
+    tuned: || None,
 };
 
 pub(crate) static P384: Curve = Curve {
@@ -35,6 +40,7 @@ pub(crate) static P384: Curve = Curve {
     oid: b"\x06\x05\x2b\x81\x04\x00\x22",
     top_bits: 0xff,
     algorithm: &agreement::ECDH_P384,
+    tuned: || None,
 };
 
 pub(crate) static P521: Curve = Curve {
@@ -43,14 +49,19 @@ pub(crate) static P521: Curve = Curve {
     oid: b"\x06\x05\x2b\x81\x04\x00\x23",
     top_bits: 0x01,
     algorithm: &agreement::ECDH_P521,
+    tuned: || None,
 };
 
 /// A scalar and its point.
 pub(crate) struct KeyPair {
     curve: &'static Curve,
     scalar: SecretBytes,
-    private: agreement::PrivateKey,
-    point: agreement::PublicKey,
+    backend: Backend,
+}
+
+enum Backend {
+    General(Box<(agreement::PrivateKey, agreement::PublicKey)>),
+    Tuned(&'static dyn X25519Function, [u8; 32]),
 }
 
 impl Curve {
@@ -75,12 +86,16 @@ impl Curve {
         if scalar.len() != self.scalar_len {
             return Err(CryptoError::InvalidPrivateKey("the scalar has the wrong length"));
         }
+        if let (Some(function), Ok(bytes)) = ((self.tuned)(), (*scalar).try_into()) {
+            let backend = Backend::Tuned(function, function.point(bytes));
+            return Ok(KeyPair { curve: self, scalar, backend });
+        }
         let private = agreement::PrivateKey::from_private_key(self.algorithm, &scalar)
             .map_err(|_| CryptoError::InvalidPrivateKey("the scalar is out of range"))?;
         let point = private
             .compute_public_key()
             .map_err(|_| CryptoError::Failed("the curve point could not be computed"))?;
-        Ok(KeyPair { curve: self, scalar, private, point })
+        Ok(KeyPair { curve: self, scalar, backend: Backend::General(Box::new((private, point))) })
     }
 
     /// Whether `point` is encoded as TLS 1.3 requires. The library would also take compressed
@@ -114,13 +129,23 @@ impl KeyPair {
     }
 
     pub(crate) fn point(&self) -> &[u8] {
-        self.point.as_ref()
+        match &self.backend {
+            Backend::General(keys) => keys.1.as_ref(),
+            Backend::Tuned(_, point) => point,
+        }
     }
 
     /// The shared secret, unless `peer` is no valid point or the X25519 result is zero.
     pub(crate) fn agree(&self, peer: &[u8]) -> Option<SecretBytes> {
-        agreement::agree(&self.private, self.curve.parse(peer)?, (), |secret| Ok(secret.into()))
-            .ok()
+        match &self.backend {
+            Backend::General(keys) => {
+                agreement::agree(&keys.0, self.curve.parse(peer)?, (), |secret| Ok(secret.into()))
+                    .ok()
+            }
+            Backend::Tuned(function, _) => {
+                function.agree(self.scalar().try_into().ok()?, peer.try_into().ok()?)
+            }
+        }
     }
 }
 
@@ -144,17 +169,34 @@ fn has_small_order(point: &[u8; 32]) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use kemtls_traits::Hash;
+
     use super::*;
-    use crate::SystemRandom;
+    use crate::{SystemRandom, symmetric::hash::SHA256};
+
+    /// What a CPU without graviola's features gets.
+    static GENERAL_X25519: Curve = Curve { tuned: || None, ..X25519 };
+
+    #[test]
+    fn both_back_ends_of_x25519_give_the_same_points_and_secrets() {
+        for seed in 0..32 {
+            let bytes = |salt: u8| SecretBytes::from(&*SHA256.hash(&[&[seed, salt]]));
+            let [tuned, general] =
+                [&X25519, &GENERAL_X25519].map(|x| x.key_pair(bytes(0)).unwrap());
+            assert_eq!(tuned.point(), general.point());
+            // Any bytes are a point, with the top bit set or not, on the curve or its twist.
+            assert_eq!(*tuned.agree(&bytes(1)).unwrap(), *general.agree(&bytes(1)).unwrap());
+        }
+    }
 
     #[test]
     fn every_listed_small_order_point_is_refused_by_the_check_and_by_the_multiplication() {
-        let pair = X25519.generate(&mut SystemRandom).unwrap();
+        let pairs = [&X25519, &GENERAL_X25519].map(|x| x.generate(&mut SystemRandom).unwrap());
         for [low, high] in SMALL_ORDER {
             for top_bit in [0, 1 << 127] {
                 let point = [low.to_le_bytes(), (high | top_bit).to_le_bytes()].concat();
                 assert!(!X25519.is_valid_point(&point));
-                assert!(pair.agree(&point).is_none());
+                assert!(pairs.iter().all(|pair| pair.agree(&point).is_none()));
             }
         }
     }

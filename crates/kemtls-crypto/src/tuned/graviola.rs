@@ -1,6 +1,9 @@
 use graviola::{
     hashing::Sha256,
-    key_agreement::mlkem768::{DecapKey, EncapKey},
+    key_agreement::{
+        mlkem768::{DecapKey, EncapKey},
+        x25519::{PublicKey, StaticPrivateKey},
+    },
     signing::ecdsa::{P256, SigningKey},
 };
 use kemtls_traits::{
@@ -8,7 +11,7 @@ use kemtls_traits::{
     EphemeralKey, SecretBytes,
 };
 
-use super::{EcdsaKey, OneUseKem};
+use super::{EcdsaKey, OneUseKem, X25519Function};
 use crate::{kem::deliver, wiped::Wiped};
 
 /// graviola panics on a CPU that fails its own check, and its code also uses BMI2 and SSSE3,
@@ -23,6 +26,10 @@ fn is_supported() -> bool {
 
 pub(crate) fn ml_kem_768() -> Option<&'static dyn OneUseKem> {
     is_supported().then_some(&MlKem768)
+}
+
+pub(crate) fn x25519() -> Option<&'static dyn X25519Function> {
+    is_supported().then_some(&X25519)
 }
 
 /// Loads an ECPrivateKey.
@@ -60,6 +67,20 @@ impl EphemeralKey for Share {
     fn decapsulate(mut self: Box<Self>, ciphertext: &[u8]) -> Result<SecretBytes, CryptoError> {
         let ciphertext: [u8; 1088] = ciphertext.try_into().or(Err(InvalidCiphertext))?;
         Ok(self.0.take()?.decaps(&ciphertext.into()).as_ref().as_slice().into())
+    }
+}
+
+struct X25519;
+
+impl X25519Function for X25519 {
+    fn point(&self, scalar: &[u8; 32]) -> [u8; 32] {
+        StaticPrivateKey::from_array(scalar).public_key().as_bytes()
+    }
+
+    fn agree(&self, scalar: &[u8; 32], peer: &[u8; 32]) -> Option<SecretBytes> {
+        let secret =
+            StaticPrivateKey::from_array(scalar).diffie_hellman(&PublicKey::from_array(peer));
+        Some(secret.ok()?.0.as_slice().into())
     }
 }
 

@@ -6,7 +6,7 @@ use kemtls_traits::{CryptoError, EphemeralKey, SecretBytes};
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod graviola;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-pub(crate) use self::graviola::{ml_kem_768, p256_signing_key};
+pub(crate) use self::graviola::{ml_kem_768, p256_signing_key, x25519};
 
 /// A KEM for keys that are used once. It draws from the operating system's random source.
 pub(crate) trait OneUseKem: Sync {
@@ -18,6 +18,14 @@ pub(crate) trait OneUseKem: Sync {
         public_key: &[u8],
         ciphertext: &mut [u8],
     ) -> Result<SecretBytes, CryptoError>;
+}
+
+/// X25519 on plain bytes, with no key objects to allocate, count and lock.
+pub(crate) trait X25519Function: Sync {
+    fn point(&self, scalar: &[u8; 32]) -> [u8; 32];
+
+    /// `None` if the result is zero.
+    fn agree(&self, scalar: &[u8; 32], peer: &[u8; 32]) -> Option<SecretBytes>;
 }
 
 /// An ECDSA key that hashes with its curve's usual SHA-2, and writes signatures in DER.
@@ -32,5 +40,10 @@ pub(crate) fn ml_kem_768() -> Option<&'static dyn OneUseKem> {
 
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 pub(crate) fn p256_signing_key(_: &[u8]) -> Option<Box<dyn EcdsaKey>> {
+    None
+}
+
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+pub(crate) fn x25519() -> Option<&'static dyn X25519Function> {
     None
 }
