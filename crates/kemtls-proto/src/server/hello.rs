@@ -28,7 +28,8 @@ impl<C: ServerContext> State<C> for AwaitClientHello {
 
         let settings = cx.context.settings();
         let parameters = agree(&hello, settings)?;
-        if hello.extensions.flag(extension::EARLY_AUTH)?
+        let early_auth = hello.extensions.flag(extension::EARLY_AUTH)?;
+        if early_auth
             && (!parameters.stored_key_offered || hello.extensions.has(extension::PRE_SHARED_KEY))
         {
             return Err(Error::illegal(
@@ -36,7 +37,7 @@ impl<C: ServerContext> State<C> for AwaitClientHello {
             ));
         }
         if hello.key_shares()?.any(|(code, _)| code == parameters.group.code) {
-            return proceed(cx, Opening { hello, parameters, prefix: &[] });
+            return proceed(cx, Opening { hello, parameters, prefix: &[], early_auth });
         }
 
         let (suite, group) = (parameters.cipher_suite, parameters.group);
@@ -51,6 +52,7 @@ impl<C: ServerContext> State<C> for AwaitClientHello {
             group,
             prefix: retry_prefix(suite.hash, message.raw, &request),
             unchanging: unchanging_parts(&hello, settings),
+            early_auth,
         }))
     }
 }
@@ -59,6 +61,7 @@ struct AwaitSecondHello {
     group: &'static Group,
     prefix: Vec<u8>,
     unchanging: Digest,
+    early_auth: bool,
 }
 
 impl<C: ServerContext> State<C> for AwaitSecondHello {
@@ -79,7 +82,10 @@ impl<C: ServerContext> State<C> for AwaitSecondHello {
             return Err(Error::illegal("did not send the one key share that we asked for"));
         }
         let parameters = Parameters { hello_retry: true, ..agree(&hello, settings)? };
-        proceed(cx, Opening { hello, parameters, prefix: &self.prefix })
+        proceed(
+            cx,
+            Opening { hello, parameters, prefix: &self.prefix, early_auth: self.early_auth },
+        )
     }
 }
 

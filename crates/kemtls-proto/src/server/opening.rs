@@ -21,6 +21,8 @@ pub(super) struct Opening<'a> {
     pub(super) parameters: Parameters,
     /// What stands before the hello in the transcript, after a HelloRetryRequest.
     pub(super) prefix: &'a [u8],
+    /// The client sent an early Certificate, with this hello or with the one before it.
+    pub(super) early_auth: bool,
 }
 
 /// What the answer takes up of the client's offers.

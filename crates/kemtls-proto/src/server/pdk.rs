@@ -41,8 +41,11 @@ pub(super) fn find<'a, C: ServerContext>(
     let reads_early_certificate = policy != ClientAuth::None
         && opening.hello.extensions.has(extension::EARLY_AUTH)
         && opening.hello.cipher_suites.iter().next() == Some(opening.parameters.cipher_suite.code);
-    // This flow has no CertificateRequest.
-    if policy == ClientAuth::Required && !reads_early_certificate {
+    // This flow has no CertificateRequest. Even where a certificate is optional, a client that
+    // tried to show one must not end up anonymous.
+    let expects_certificate =
+        policy == ClientAuth::Required || policy == ClientAuth::Optional && opening.early_auth;
+    if expects_certificate && !reads_early_certificate {
         return Ok(None);
     }
     let encapsulation = offer.encapsulation;
@@ -101,14 +104,17 @@ impl<C: ServerContext> State<C> for AwaitEarlyCertificate {
             chain => chain?,
         };
         cx.require_record_end()?;
-        let opening =
-            Opening { hello: ClientHello::parse(Message::new(&hello))?, parameters, prefix: &[] };
+        let opening = Opening {
+            hello: ClientHello::parse(Message::new(&hello))?,
+            parameters,
+            prefix: &[],
+            early_auth: true,
+        };
         let client =
             trusted_client(cx, opening.server_name(), &chain).map(|(peer, encapsulation)| {
                 EarlyClient { peer, certificate: message.raw, encapsulation }
             });
-        if client.is_none() && cx.context.client_auth(opening.server_name()) == ClientAuth::Required
-        {
+        if client.is_none() {
             // The full handshake asks again, and can tell the client what is wrong.
             return certificate::start(cx, opening);
         }

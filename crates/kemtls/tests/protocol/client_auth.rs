@@ -67,8 +67,12 @@ fn an_unacceptable_early_certificate_is_declined_with_the_key() {
         assert_eq!(link.message(Server, SERVER_HELLO).extension(STORED_AUTH_KEY), None);
         assert!(agreed.protocol == Protocol::Kemtls && link.server.agreed().client_auth.is_some());
     }
-    let mut link = link(pinning(&KEM).identity(UNTRUSTED_CLIENT.clone()), strict(&KEM));
-    link.run().assert_refused(Server, Alert::UNKNOWN_CA, "refused").assert_learnt_nothing(Server);
+    for server in [strict(&KEM), server(&KEM).allow_client_auth(CA.trust_store())] {
+        let mut link = link(pinning(&KEM).identity(UNTRUSTED_CLIENT.clone()), server);
+        link.run()
+            .assert_refused(Server, Alert::UNKNOWN_CA, "refused")
+            .assert_learnt_nothing(Server);
+    }
 }
 
 #[test]
@@ -79,7 +83,7 @@ fn an_early_certificate_under_a_suite_that_the_server_lacks_is_declined() {
 
     let lenient = server(&KEM).allow_client_auth(CA.trust_store()).cipher_suites(suite);
     let agreed = link(PDK_MUTUAL.client_builder(), lenient).complete();
-    assert!(agreed.protocol == Protocol::KemtlsPdk && agreed.client_auth.is_none());
+    assert!(agreed.protocol == Protocol::Kemtls && agreed.client_auth.is_some());
 }
 
 #[test]

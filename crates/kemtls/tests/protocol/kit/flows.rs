@@ -170,11 +170,11 @@ pub static FLOWS: &[&Flow] = &[
     &Flow::new("PDK, optionally mutual", &KEM, shape::PDK_MUTUAL)
         .holding(Holds::Key)
         .with(Optional, Some(&CLIENT_KEM))
-        .or_after_retry(shape::PDK),
+        .or_after_retry(shape::KEMTLS_MUTUAL),
     &EARLY_AUTH_UNWANTED,
-    &Flow::new("PDK, early_auth untrusted", &KEM, shape::PDK)
+    &Flow::new("PDK, optionally anonymous", &KEM, shape::PDK)
         .holding(Holds::Key)
-        .with(Optional, Some(&UNTRUSTED_CLIENT)),
+        .with(Optional, None),
     &Flow::new("PDK declined for KEMTLS", &KEM, shape::KEMTLS).holding(Holds::OldKey),
     &Flow::new("PDK declined for signed", &SIGNING, shape::SIGNED).holding(Holds::OldKey),
     &Flow::new("PDK and early_auth declined", &KEM, shape::KEMTLS_MUTUAL)
