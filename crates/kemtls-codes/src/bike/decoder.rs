@@ -1,0 +1,200 @@
+//! The Black-Gray-Flip decoder. It always takes every step, whether or not it has finished.
+
+use crate::{
+    kernel::{COUNTER_BITS, add, window_len},
+    ring::{Polynomial, Ring},
+    secret::{Buffer, bit_mask, copy_of, less_mask, select, zeroed},
+};
+
+const ITERATIONS: usize = 5;
+/// A bit is gray when its counter falls short of the threshold by no more than this.
+const GRAY_MARGIN: u32 = 3;
+
+/// One half of the parity-check matrix.
+pub(super) struct Block {
+    pub(super) h: Polynomial,
+    pub(super) positions: Buffer<u32>,
+}
+
+/// A line in the syndrome's weight, in units of 10^-8.
+pub(super) struct Threshold {
+    constant: u64,
+    slope: u64,
+}
+
+impl Threshold {
+    pub(super) const fn new(constant: u64, slope: u64) -> Self {
+        Self { constant, slope }
+    }
+
+    fn at(&self, weight: u32, least: u32) -> u32 {
+        // Divides by 10^8 = 2^8 · 390625 without a division, whose time could show the weight.
+        const RECIPROCAL: u64 = (1u64 << 46).div_ceil(390_625);
+        let scaled = self.constant + self.slope * u64::from(weight);
+        let threshold = (((scaled >> 8) * RECIPROCAL) >> 46) as u32;
+        select(less_mask(threshold, least), least, threshold)
+    }
+}
+
+/// The error (e0, e1) with c0 = e0 + e1·h, if decoding succeeds.
+pub(super) fn decode(
+    ring: Ring,
+    threshold: &Threshold,
+    blocks: &[Block; 2],
+    c0: &[u64],
+) -> [Polynomial; 2] {
+    let [first, _] = blocks;
+    let majority = (first.positions.len() as u32).div_ceil(2);
+    let received = ring.multiply(c0, &first.h);
+    let threshold_for = |syndrome: &[u64]| {
+        threshold.at(syndrome.iter().map(|word| word.count_ones()).sum(), majority)
+    };
+    let syndrome_after = |e: &[Polynomial; 2]| {
+        let mut syndrome = copy_of(&received);
+        for (e, block) in e.iter().zip(blocks) {
+            add(&mut syndrome, &ring.multiply(e, &block.h));
+        }
+        syndrome
+    };
+
+    let (counters, level) = (Counters::new(ring, blocks, &received), threshold_for(&received));
+    let black = counters.at_least(level);
+    let mut gray = counters.at_least(level - GRAY_MARGIN);
+    flip(&mut gray, &black);
+    let mut e = black.clone();
+
+    for candidates in [black, gray] {
+        let mut confirmed = Counters::new(ring, blocks, &syndrome_after(&e)).at_least(majority + 1);
+        for (confirmed, candidates) in confirmed.iter_mut().zip(&candidates) {
+            confirmed.iter_mut().zip(candidates.iter()).for_each(|(a, b)| *a &= b);
+        }
+        flip(&mut e, &confirmed);
+    }
+
+    for _ in 1..ITERATIONS {
+        let syndrome = syndrome_after(&e);
+        flip(&mut e, &Counters::new(ring, blocks, &syndrome).at_least(threshold_for(&syndrome)));
+    }
+    e
+}
+
+fn flip(e: &mut [Polynomial; 2], bits: &[Polynomial; 2]) {
+    e.iter_mut().zip(bits).for_each(|(e, bits)| add(e, bits));
+}
+
+/// For each bit of the error, how many of its parity checks fail, in bit planes.
+struct Counters {
+    ring: Ring,
+    planes: [Buffer<u64>; 2],
+}
+
+impl Counters {
+    fn new(ring: Ring, blocks: &[Block; 2], syndrome: &[u64]) -> Self {
+        let window = ring.doubled(syndrome, window_len(ring.words()));
+        let planes = blocks.each_ref().map(|block| {
+            let mut planes = zeroed(COUNTER_BITS * ring.words());
+            ring.kernel.0.count(&mut planes, &window, &block.positions);
+            planes
+        });
+        Self { ring, planes }
+    }
+
+    /// The bits whose counter reaches a secret threshold: those where subtracting it borrows
+    /// nothing.
+    fn at_least(&self, threshold: u32) -> [Polynomial; 2] {
+        self.planes.each_ref().map(|planes| {
+            let mut reached = self.ring.zero();
+            reached.fill(u64::MAX);
+            for (bit, plane) in planes.chunks_exact(self.ring.words()).enumerate() {
+                let clear = !bit_mask((threshold >> bit).into());
+                for (reached, counter) in reached.iter_mut().zip(plane) {
+                    *reached = (counter & *reached) | (clear & (counter | *reached));
+                }
+            }
+            self.ring.clear_spare_bits(&mut reached);
+            reached
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use alloc::{vec, vec::Vec};
+
+    use super::*;
+    use crate::{
+        Kernel,
+        bike::{LEVEL_1, LEVEL_3, LEVEL_5, Parameters},
+        seeded::{self, bit},
+    };
+
+    /// The decoder as the specification states it, one bit at a time.
+    fn plain_decode(set: &Parameters, blocks: &[Block; 2], mut syndrome: Vec<bool>) -> Vec<bool> {
+        let (r, mut e) = (set.r, vec![false; 2 * set.r]);
+        let checks = |j: usize| blocks[j / r].positions.iter().map(move |&p| (j + p as usize) % r);
+        let mut pass = |syndrome: &mut [bool], flips: &dyn Fn(usize, usize) -> bool| {
+            let counters: Vec<_> =
+                (0..2 * r).map(|j| checks(j).filter(|&i| syndrome[i]).count()).collect();
+            for j in (0..2 * r).filter(|&j| flips(j, counters[j])) {
+                e[j] ^= true;
+                checks(j).for_each(|i| syndrome[i] ^= true);
+            }
+            counters
+        };
+        for iteration in 0..5 {
+            let weight = syndrome.iter().filter(|&&bit| bit).count() as u32;
+            let majority = set.d.div_ceil(2);
+            let threshold = set.threshold.at(weight, majority as u32) as usize;
+            let counters = pass(&mut syndrome, &|_, counter| counter >= threshold);
+            if iteration == 0 {
+                for shade in [threshold..usize::MAX, threshold - 3..threshold] {
+                    pass(&mut syndrome, &|j, now| shade.contains(&counters[j]) && now > majority);
+                }
+            }
+        }
+        e
+    }
+
+    // An error of the proper weight decodes so easily that a weakened step would go unnoticed.
+    #[test]
+    fn the_decoder_follows_the_specification_even_on_errors_too_heavy_to_decode() {
+        let mut stream = seeded::stream();
+        for (set, weight, decodes) in [
+            (&LEVEL_1, 134, true),
+            (&LEVEL_1, 170, false),
+            (&LEVEL_3, 250, false),
+            (&LEVEL_5, 330, false),
+        ] {
+            let ring = Ring { n: set.r, kernel: Kernel::fastest() };
+            let blocks = [(); 2].map(|()| {
+                let positions = copy_of(&seeded::positions(&mut stream, set.d, set.r));
+                Block { h: ring.sparse(&positions), positions }
+            });
+            let e =
+                [(); 2].map(|()| ring.sparse(&seeded::positions(&mut stream, weight / 2, set.r)));
+            let h = ring.multiply(&blocks[1].h, &ring.invert(&blocks[0].h));
+            let mut c0 = ring.multiply(&e[1], &h);
+            add(&mut c0, &e[0]);
+
+            let bits = |words: &Polynomial| Vec::from_iter((0..set.r).map(|i| bit(words, i) == 1));
+            let expected = plain_decode(set, &blocks, bits(&ring.multiply(&c0, &blocks[0].h)));
+            assert!(expected.contains(&true));
+            let found = decode(ring, &set.threshold, &blocks, &c0);
+            assert!(found.each_ref().map(bits).concat() == expected, "weight {weight}");
+            assert_eq!(found == e, decodes, "weight {weight}");
+        }
+    }
+
+    #[test]
+    fn the_threshold_is_the_rounded_down_line_and_fits_the_counters_at_every_weight() {
+        for (set, least) in [(&LEVEL_1, 36), (&LEVEL_3, 52), (&LEVEL_5, 69)] {
+            assert_eq!(set.d.div_ceil(2), least as usize);
+            for weight in 0..=set.r as u32 {
+                let line = set.threshold.constant + set.threshold.slope * u64::from(weight);
+                let expected = least.max((line / 100_000_000) as u32);
+                assert_eq!(set.threshold.at(weight, least), expected);
+                assert!(expected < 1 << super::COUNTER_BITS);
+            }
+        }
+    }
+}

@@ -1,0 +1,29 @@
+use core::fmt;
+
+/// Why an input was refused. A damaged ciphertext of the right length is never an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Error {
+    /// A seed does not have [`Kem::seed_len`](crate::Kem::seed_len) bytes.
+    SeedLength,
+    /// The randomness does not have [`Kem::randomness_len`](crate::Kem::randomness_len) bytes.
+    RandomnessLength,
+    /// A ciphertext, or the buffer for one, does not have
+    /// [`Kem::ciphertext_len`](crate::Kem::ciphertext_len) bytes.
+    CiphertextLength,
+    /// A public key has the wrong length, or a spare bit of its last byte is set.
+    InvalidPublicKey,
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::SeedLength => "the seed has the wrong length",
+            Self::RandomnessLength => "the randomness has the wrong length",
+            Self::CiphertextLength => "the ciphertext has the wrong length",
+            Self::InvalidPublicKey => "the public key has the wrong length or a spare bit set",
+        })
+    }
+}
+
+impl core::error::Error for Error {}

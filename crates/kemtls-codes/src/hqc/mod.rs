@@ -1,0 +1,182 @@
+//! HQC v5.1, in the specification's own letters. All that a revision chooses (hashes, separators,
+//! the order of sampling) is in this file and `sample`.
+
+mod reed_muller;
+mod reed_solomon;
+mod sample;
+
+use alloc::{vec, vec::Vec};
+
+use sha3::{Sha3_256, Sha3_512};
+use zeroize::Zeroizing;
+
+use self::reed_solomon::ReedSolomon;
+use crate::{
+    Kernel,
+    hash::{Stream, hash},
+    kernel::add,
+    ring::{self, Polynomial, Ring},
+    secret::{Buffer, copy_if, equal_mask, zeroed},
+};
+
+pub(crate) const SEED_LEN: usize = 32;
+const SALT_LEN: usize = 16;
+
+// The byte that ends the input of each hash function.
+const G: &[u8] = &[0];
+const H: &[u8] = &[1];
+const I: &[u8] = &[2];
+const J: &[u8] = &[3];
+
+pub(crate) static LEVEL_1: Parameters =
+    Parameters { n: 17669, outer: ReedSolomon::new(46, 16), copies: 3, w: 67, w_r: 76 };
+pub(crate) static LEVEL_3: Parameters =
+    Parameters { n: 35851, outer: ReedSolomon::new(56, 24), copies: 5, w: 101, w_r: 114 };
+pub(crate) static LEVEL_5: Parameters =
+    Parameters { n: 57637, outer: ReedSolomon::new(90, 32), copies: 5, w: 132, w_r: 150 };
+
+pub(crate) struct Parameters {
+    n: usize,
+    outer: ReedSolomon,
+    /// How often each Reed-Muller word is repeated.
+    copies: usize,
+    /// The weight of x and y.
+    w: usize,
+    /// The weight of r1, r2 and e.
+    w_r: usize,
+}
+
+impl Parameters {
+    /// The message, then the salt.
+    pub(crate) const fn randomness_len(&self) -> usize {
+        self.outer.k + SALT_LEN
+    }
+
+    pub(crate) const fn public_key_len(&self) -> usize {
+        SEED_LEN + self.n.div_ceil(8)
+    }
+
+    pub(crate) const fn ciphertext_len(&self) -> usize {
+        self.n.div_ceil(8) + self.v_len() + SALT_LEN
+    }
+
+    const fn v_len(&self) -> usize {
+        16 * self.copies * self.outer.n1
+    }
+}
+
+pub(crate) struct PublicKey {
+    parameters: &'static Parameters,
+    ring: Ring,
+    h: Polynomial,
+    s: Polynomial,
+    /// H(ek).
+    digest: [u8; 32],
+}
+
+impl PublicKey {
+    pub(crate) fn new(parameters: &'static Parameters, kernel: Kernel, ek: &[u8]) -> Option<Self> {
+        let ring = Ring { n: parameters.n, kernel };
+        let (seed_ek, s) = ek.split_at(SEED_LEN);
+        ring.is_canonical(s).then(|| Self {
+            parameters,
+            ring,
+            h: sample::dense(ring, seed_ek),
+            s: ring.read(s),
+            digest: *hash::<Sha3_256, 32>(&[ek, H]),
+        })
+    }
+
+    pub(crate) fn encapsulate(&self, randomness: &[u8], ct: &mut [u8]) -> Zeroizing<[u8; 32]> {
+        let (m, salt) = randomness.split_at(self.parameters.outer.k);
+        self.encapsulate_message(m, salt, ct)
+    }
+
+    fn encapsulate_message(&self, m: &[u8], salt: &[u8], ct: &mut [u8]) -> Zeroizing<[u8; 32]> {
+        let derived = hash::<Sha3_512, 64>(&[&self.digest, m, salt, G]);
+        let (k, theta) = derived.split_at(32);
+        let (u, rest) = ct.split_at_mut(self.ring.byte_len());
+        let (v, salt_out) = rest.split_at_mut(self.parameters.v_len());
+        self.encrypt(m, theta, u, v);
+        salt_out.copy_from_slice(salt);
+
+        let mut secret = Zeroizing::new([0; 32]);
+        secret.copy_from_slice(k);
+        secret
+    }
+
+    fn encrypt(&self, m: &[u8], theta: &[u8], u_out: &mut [u8], v_out: &mut [u8]) {
+        let (parameters, ring) = (self.parameters, self.ring);
+        let mut stream = Stream::new(&[theta]);
+        let mut sample = || sample::encryption_positions(&mut stream, ring.n, parameters.w_r);
+        let (r2, e, r1) = (ring.sparse(&sample()), sample(), sample());
+
+        let mut u = ring.multiply(&self.h, &r2);
+        ring.add_sparse(&mut u, &r1);
+        ring::write(&u, u_out);
+
+        let mut v = ring.multiply(&self.s, &r2);
+        ring.add_sparse(&mut v, &e);
+        let codeword = parameters.outer.encode(ring.kernel, m);
+        reed_muller::add_encoding(&mut v, &codeword, parameters.copies);
+        ring::write(&v, v_out);
+    }
+}
+
+pub(crate) struct PrivateKey {
+    public: PublicKey,
+    ek: Vec<u8>,
+    y: Polynomial,
+    sigma: Buffer<u8>,
+}
+
+impl PrivateKey {
+    pub(crate) fn new(parameters: &'static Parameters, kernel: Kernel, seed_kem: &[u8]) -> Self {
+        let (ring, k) = (Ring { n: parameters.n, kernel }, parameters.outer.k);
+        let mut expansion = Stream::new(&[seed_kem, &[k as u8]]);
+        let (seed_pke, sigma) = (expansion.bytes(SEED_LEN), expansion.bytes(k));
+        let seeds = hash::<Sha3_512, 64>(&[&seed_pke, I]);
+        let (seed_dk, seed_ek) = seeds.split_at(SEED_LEN);
+
+        let mut stream = Stream::new(&[seed_dk]);
+        let y = ring.sparse(&sample::key_positions(&mut stream, ring.n, parameters.w));
+        let x = sample::key_positions(&mut stream, ring.n, parameters.w);
+        let h = sample::dense(ring, seed_ek);
+        let mut s = ring.multiply(&h, &y);
+        ring.add_sparse(&mut s, &x);
+
+        let mut ek = vec![0; parameters.public_key_len()];
+        let (seed_out, s_out) = ek.split_at_mut(SEED_LEN);
+        seed_out.copy_from_slice(seed_ek);
+        ring::write(&s, s_out);
+        let digest = *hash::<Sha3_256, 32>(&[&ek, H]);
+        Self { public: PublicKey { parameters, ring, h, s, digest }, ek, y, sigma }
+    }
+
+    pub(crate) fn public_key(&self) -> &[u8] {
+        &self.ek
+    }
+
+    pub(crate) fn decapsulate(&self, ct: &[u8]) -> Zeroizing<[u8; 32]> {
+        let public = &self.public;
+        let (u, rest) = ct.split_at(public.ring.byte_len());
+        let (v, salt) = rest.split_at(public.parameters.v_len());
+
+        let mut expected = zeroed(ct.len());
+        let accepted = public.encapsulate_message(&self.decrypt(u, v), salt, &mut expected);
+        // The bytes are compared as they came, so a spare bit in u leads to rejection.
+        let mut secret = hash::<Sha3_256, 32>(&[&public.digest, &self.sigma, ct, J]);
+        copy_if(equal_mask(ct, &expected), &*accepted, &mut *secret);
+        secret
+    }
+
+    fn decrypt(&self, u: &[u8], v: &[u8]) -> Buffer<u8> {
+        let PublicKey { parameters, ring, .. } = self.public;
+        let mut noisy = ring.multiply(&ring.read(u), &self.y);
+        add(&mut noisy, &ring.read(v));
+        let mut word = zeroed(parameters.outer.n1);
+        let (truncated, _) = noisy.split_at(parameters.v_len() / 8);
+        ring.kernel.0.decode_reed_muller(truncated, parameters.copies, &mut word);
+        parameters.outer.decode(ring.kernel, &word)
+    }
+}

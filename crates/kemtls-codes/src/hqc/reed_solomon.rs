@@ -1,0 +1,238 @@
+//! The outer code: shortened Reed-Solomon over GF(256), with α = 3.
+//!
+//! Secret elements are only ever multiplied, 32 at a time, by the kernel. Tables hold public
+//! powers of α, and are read at public places.
+
+#![allow(clippy::indexing_slicing, reason = "every index follows from the code's public lengths")]
+
+use zeroize::Zeroizing;
+
+use crate::{
+    Kernel,
+    kernel::Elements,
+    secret::{Buffer, copy_if, copy_of, less_mask, select, zero_mask, zeroed},
+};
+
+/// At most 58 parity bytes, in two vectors.
+type Parity = [Elements; 2];
+
+/// A polynomial of degree at most t, constant term first; or a value for each message byte.
+type Secret = Zeroizing<Elements>;
+
+pub(super) struct ReedSolomon {
+    pub(super) n1: usize,
+    pub(super) k: usize,
+    /// For each message byte j, Z^(2t+j) modulo the generator.
+    remainders: [Parity; 32],
+    /// For each byte j of a word, α^(ij) for i from 1.
+    checks: [Parity; 90],
+    /// For each degree d, α^(-jd) at the message's places j.
+    points: [Elements; 32],
+}
+
+impl ReedSolomon {
+    pub(super) const fn new(n1: usize, k: usize) -> Self {
+        let parity = n1 - k;
+        let mut powers = [1; 255];
+        let mut i = 1;
+        while i < 255 {
+            powers[i] = multiply_public(powers[i - 1], 3);
+            i += 1;
+        }
+
+        let mut generator = [0; 64];
+        generator[0] = 1;
+        let mut root = 1;
+        while root <= parity {
+            generator = shift_and_add(&generator, powers[root], &generator);
+            root += 1;
+        }
+
+        let mut code = Self {
+            n1,
+            k,
+            remainders: [[[0; 32]; 2]; 32],
+            checks: [[[0; 32]; 2]; 90],
+            points: [[0; 32]; 32],
+        };
+        let mut remainder = [0; 64];
+        remainder[parity - 1] = 1;
+        let mut j = 0;
+        while j < n1 {
+            remainder = shift_and_add(&remainder, remainder[parity - 1], &generator);
+            let mut i = 0;
+            while i < 64 {
+                code.checks[j][i / 32][i % 32] = powers[(i + 1) * j % 255];
+                if j < k {
+                    code.remainders[j][i / 32][i % 32] = remainder[i];
+                    code.points[i % 32][j] = powers[(255 - parity - j) * (i % 32) % 255];
+                }
+                i += 1;
+            }
+            j += 1;
+        }
+        code
+    }
+
+    /// The parity bytes, then the message.
+    pub(super) fn encode(&self, kernel: Kernel, message: &[u8]) -> Buffer<u8> {
+        let mut word = zeroed(self.n1);
+        let (parity, tail) = word.split_at_mut(self.parity_len());
+        let sum = self.combine_rows(kernel, &self.remainders, message);
+        parity.copy_from_slice(&sum.as_flattened()[..parity.len()]);
+        tail.copy_from_slice(message);
+        word
+    }
+
+    /// The message, if the word has at most t errors. Past that, re-encryption rejects the result.
+    pub(super) fn decode(&self, kernel: Kernel, word: &[u8]) -> Buffer<u8> {
+        let t = self.parity_len() / 2;
+        let syndromes = self.combine_rows(kernel, &self.checks, word);
+        let syndromes = &syndromes.as_flattened()[..2 * t];
+        let locator = locator(kernel, syndromes);
+
+        // Forney's formula. The evaluator's degree is below t, and the locator's scale cancels.
+        let (mut evaluator, mut shifted) = (Secret::default(), locator.clone());
+        for &syndrome in &syndromes[..t] {
+            add_multiple(kernel, &mut evaluator, &shifted, syndrome);
+            push(&mut shifted, 0);
+        }
+        let mut derivative = Secret::default();
+        (0..t).step_by(2).for_each(|degree| derivative[degree] = locator[degree + 1]);
+
+        let slopes = invert(kernel, &self.evaluate(kernel, &derivative[..t]));
+        let errors = multiply(kernel, &self.evaluate(kernel, &evaluator[..t]), &slopes);
+        let located = self.evaluate(kernel, &locator[..=t]);
+        let mut message = copy_of(&word[2 * t..]);
+        for (j, byte) in message.iter_mut().enumerate() {
+            *byte ^= errors[j] & zero_mask(located[j].into()) as u8;
+        }
+        message
+    }
+
+    fn parity_len(&self) -> usize {
+        self.n1 - self.k
+    }
+
+    fn combine_rows(&self, kernel: Kernel, rows: &[Parity], factors: &[u8]) -> Zeroizing<Parity> {
+        let mut sum = Zeroizing::new(Parity::default());
+        for (row, &factor) in rows.iter().zip(factors) {
+            for half in 0..self.parity_len().div_ceil(32) {
+                add_multiple(kernel, &mut sum[half], &row[half], factor);
+            }
+        }
+        sum
+    }
+
+    /// The polynomial's value at α^-j, for each of the message's places j.
+    fn evaluate(&self, kernel: Kernel, coefficients: &[u8]) -> Secret {
+        let mut values = Secret::default();
+        for (points, &coefficient) in self.points.iter().zip(coefficients) {
+            add_multiple(kernel, &mut values, points, coefficient);
+        }
+        values
+    }
+}
+
+/// Berlekamp-Massey without inversions, always in 2t steps: a multiple of the error locator.
+fn locator(kernel: Kernel, syndromes: &[u8]) -> Secret {
+    let mut locator = Secret::default();
+    locator[0] = 1;
+    let (mut previous, mut recent) = (locator.clone(), Secret::default());
+    let (mut length, mut scale) = (0, 1);
+    for (step, &syndrome) in (0..).zip(syndromes) {
+        push(&mut recent, syndrome);
+        push(&mut previous, 0);
+        let discrepancy =
+            kernel.0.multiply_elements(&locator, &recent).iter().fold(0, |a, b| a ^ b);
+        let mut next = kernel.0.multiply_elements(&locator, &[scale as u8; 32]);
+        add_multiple(kernel, &mut next, &previous, discrepancy);
+
+        let grows = !zero_mask(discrepancy.into()) & less_mask(2 * length, step + 1);
+        copy_if(grows, &*locator, &mut *previous);
+        length = select(grows, (step + 1).wrapping_sub(length), length);
+        scale = select(grows, discrepancy.into(), scale);
+        *locator = next;
+    }
+    locator
+}
+
+/// Multiplies by Z and adds a constant.
+fn push(polynomial: &mut Elements, constant: u8) {
+    polynomial.copy_within(..31, 1);
+    polynomial[0] = constant;
+}
+
+fn multiply(kernel: Kernel, a: &Elements, b: &Elements) -> Secret {
+    Zeroizing::new(kernel.0.multiply_elements(a, b))
+}
+
+fn add_multiple(kernel: Kernel, sum: &mut Elements, term: &Elements, factor: u8) {
+    let product = kernel.0.multiply_elements(term, &[factor; 32]);
+    sum.iter_mut().zip(product).for_each(|(sum, term)| *sum ^= term);
+}
+
+/// Each element to the power 254 = 2 + 4 + ... + 128.
+fn invert(kernel: Kernel, elements: &Elements) -> Secret {
+    let mut square = multiply(kernel, elements, elements);
+    let mut inverse = square.clone();
+    for _ in 0..6 {
+        square = multiply(kernel, &square, &square);
+        inverse = multiply(kernel, &inverse, &square);
+    }
+    inverse
+}
+
+/// Z·a + factor·b, for building tables.
+const fn shift_and_add(a: &[u8; 64], factor: u8, b: &[u8; 64]) -> [u8; 64] {
+    let mut sum = [multiply_public(factor, b[0]); 64];
+    let mut i = 1;
+    while i < 64 {
+        sum[i] = a[i - 1] ^ multiply_public(factor, b[i]);
+        i += 1;
+    }
+    sum
+}
+
+const fn multiply_public(mut a: u8, mut b: u8) -> u8 {
+    let mut product = 0;
+    while b != 0 {
+        product ^= a * (b & 1);
+        a = (a << 1) ^ (0x1B * (a >> 7));
+        b >>= 1;
+    }
+    product
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{
+        Kernel,
+        hqc::{LEVEL_1, LEVEL_3, LEVEL_5},
+        seeded,
+    };
+
+    #[test]
+    fn every_number_of_errors_up_to_t_is_corrected() {
+        let mut stream = seeded::stream();
+        for kernel in Kernel::available() {
+            for code in [&LEVEL_1.outer, &LEVEL_3.outer, &LEVEL_5.outer] {
+                for (errors, round) in
+                    (0..=code.parity_len() / 2).flat_map(|e| (0..40).map(move |r| (e, r)))
+                {
+                    let message = stream.bytes(code.k);
+                    let mut word = code.encode(kernel, &message);
+                    let places = match round {
+                        0 => (0..errors as u32).collect(),
+                        1 => (0..code.n1 as u32).rev().take(errors).collect(),
+                        _ => seeded::positions(&mut stream, errors, code.n1),
+                    };
+                    for place in places {
+                        word[place as usize] ^= stream.bytes(1)[0].max(1);
+                    }
+                    assert_eq!(code.decode(kernel, &word), message, "{kernel:?}, {errors} errors");
+                }
+            }
+        }
+    }
+}
