@@ -1,10 +1,14 @@
 //! Published test vectors, read in place from `../shared/vectors`. A suite is one file, and one
 //! line of [`SUITES`].
 
+mod bike;
 mod composite_kem;
 mod composite_signatures;
 mod engine;
+mod frodo;
 mod hpke_kem;
+mod hqc;
+mod kat;
 mod kem;
 mod kemtls;
 mod key_files;
@@ -22,6 +26,9 @@ type Check = fn(&mut Suite) -> Result<()>;
 const SUITES: &[(&str, Check)] = &[
     ("ML-KEM (ACVP)", ml_kem::check),
     ("X-Wing", x_wing::check),
+    ("HQC v5.1", hqc::check),
+    ("BIKE", bike::check),
+    ("FrodoKEM", frodo::check),
     ("composite KEMs", composite_kem::check),
     ("composite signatures", composite_signatures::check),
     ("HPKE KEMs, post-quantum", hpke_kem::check_post_quantum),

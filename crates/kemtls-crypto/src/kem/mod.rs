@@ -1,8 +1,11 @@
+pub(crate) mod codes;
 pub(crate) mod combiner;
 pub(crate) mod dh;
 pub(crate) mod dhkem;
+pub(crate) mod frodo;
 pub(crate) mod hybrid;
 pub(crate) mod ml_kem;
+pub(crate) mod seeded;
 
 use kemtls_traits::CryptoError;
 

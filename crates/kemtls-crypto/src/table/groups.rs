@@ -4,7 +4,9 @@ use kemtls_traits::{
 };
 
 use crate::kem::{
+    codes::{BIKE_L1, BIKE_L3, BIKE_L5, HQC_1, HQC_3, HQC_5},
     dh::{P256, P384, P521, X25519},
+    frodo::{FRODO_640, FRODO_976, FRODO_1344},
     hybrid::Hybrid,
     ml_kem::{ML_KEM_512, ML_KEM_768, ML_KEM_1024},
 };
@@ -50,6 +52,62 @@ pub(super) static ROWS: &[&Group] = &[
         hybrid("P521-MLKEM1024", 5, Experimental).with_aliases(&["SecP521r1MLKEM1024"]),
         0x2F4D,
         &Hybrid::curve_first(&P521, &ML_KEM_1024),
+    ),
+    // Our own numbers: oqs-provider's mean an older HQC of the same sizes.
+    &Group::new(
+        hybrid("P256-HQC-1", 1, Experimental).with_aliases(&["P256-HQC-128"]),
+        0xFEC0,
+        &Hybrid::curve_first(&P256, &HQC_1),
+    ),
+    &Group::new(
+        hybrid("P384-HQC-3", 3, Experimental).with_aliases(&["P384-HQC-192"]),
+        0xFEC1,
+        &Hybrid::curve_first(&P384, &HQC_3),
+    ),
+    &Group::new(
+        hybrid("P521-HQC-5", 5, Experimental).with_aliases(&["P521-HQC-256"]),
+        0xFEC2,
+        &Hybrid::curve_first(&P521, &HQC_5),
+    ),
+    &Group::new(pure("HQC-1", 1, Experimental).with_aliases(&["HQC-128"]), 0xFEC3, &HQC_1),
+    &Group::new(pure("HQC-3", 3, Experimental).with_aliases(&["HQC-192"]), 0xFEC4, &HQC_3),
+    &Group::new(pure("HQC-5", 5, Experimental).with_aliases(&["HQC-256"]), 0xFEC5, &HQC_5),
+    // oqs-provider's numbers, from here on.
+    &Group::new(
+        hybrid("P256-BIKE-L1", 1, Experimental),
+        0xFE11,
+        &Hybrid::curve_first(&P256, &BIKE_L1),
+    ),
+    &Group::new(
+        hybrid("P384-BIKE-L3", 3, Experimental),
+        0xFE14,
+        &Hybrid::curve_first(&P384, &BIKE_L3),
+    ),
+    &Group::new(
+        hybrid("P521-BIKE-L5", 5, Experimental),
+        0xFE17,
+        &Hybrid::curve_first(&P521, &BIKE_L5),
+    ),
+    &Group::new(pure("BIKE-L1", 1, Experimental), 0xFE10, &BIKE_L1),
+    &Group::new(pure("BIKE-L3", 3, Experimental), 0xFE13, &BIKE_L3),
+    &Group::new(pure("BIKE-L5", 5, Experimental), 0xFE16, &BIKE_L5),
+    &Group::new(
+        hybrid("P256-FrodoKEM-640", 1, Experimental)
+            .with_aliases(&["P256-FrodoKEM", "P256-Frodo640SHAKE"]),
+        0xFE27,
+        &Hybrid::curve_first(&P256, &FRODO_640),
+    ),
+    &Group::new(
+        hybrid("P384-FrodoKEM-976", 3, Experimental)
+            .with_aliases(&["P384-FrodoKEM", "P384-Frodo976SHAKE"]),
+        0xFE2D,
+        &Hybrid::curve_first(&P384, &FRODO_976),
+    ),
+    &Group::new(
+        hybrid("P521-FrodoKEM-1344", 5, Experimental)
+            .with_aliases(&["P521-FrodoKEM", "P521-Frodo1344SHAKE"]),
+        0xFE32,
+        &Hybrid::curve_first(&P521, &FRODO_1344),
     ),
 ];
 

@@ -6,22 +6,28 @@ use kemtls_traits::{
 };
 
 use crate::kem::{
+    codes::{BIKE_L1, BIKE_L3, BIKE_L5, HQC_1, HQC_3, HQC_5},
     dh::{P256, P384, P521, X25519},
     dhkem::X25519DhKem,
+    frodo::{FRODO_640, FRODO_976, FRODO_1344},
     hybrid::{Hybrid, import_x_wing},
     ml_kem::{ML_KEM_512, ML_KEM_768, ML_KEM_1024},
 };
 
-/// A hybrid with this project's combiner, under ARC.1.n.
+/// ARC.1.n, under this project's arc.
+macro_rules! arc_oid {
+    ($n:literal) => {
+        concat!("1.2.840.113556.1.8000.2554.41764.40400.37167.17812.34671.12474554.4226936.1.", $n)
+    };
+}
+
+/// A hybrid with this project's combiner, under ARC.1.n. Any aliases come last.
 macro_rules! arc_hybrid {
-    ($name:literal, $level:literal, $scheme:literal, $n:literal, $curve:expr, $pq:expr) => {
+    ($name:literal, $level:literal, $scheme:literal, $n:literal, $curve:expr, $pq:expr $(, $alias:literal)*) => {
         KemAlgorithm::new(
-            Info::new($name, Family::Hybrid, $level, Experimental),
+            Info::new($name, Family::Hybrid, $level, Experimental).with_aliases(&[$($alias),*]),
             $scheme,
-            concat!(
-                "1.2.840.113556.1.8000.2554.41764.40400.37167.17812.34671.12474554.4226936.1.",
-                $n
-            ),
+            arc_oid!($n),
             &Hybrid::arc($scheme, $curve, $pq),
         )
     };
@@ -63,6 +69,14 @@ pub(super) static ROWS: &[&KemAlgorithm] = &[
         &Hybrid::lamps(&ML_KEM_1024, &P521.with_ec_private_keys(), b"MLKEM1024-P521"),
     ),
     &arc_hybrid!("P256-MLKEM512", 1, 0xFF88, 8, &P256, &ML_KEM_512),
+    &arc_hybrid!("P256-HQC-1", 1, 0xFF90, 16, &P256, &HQC_1, "P256-HQC-128"),
+    &arc_hybrid!("P384-HQC-3", 3, 0xFF91, 17, &P384, &HQC_3, "P384-HQC-192"),
+    &arc_hybrid!("P521-HQC-5", 5, 0xFF92, 18, &P521, &HQC_5, "P521-HQC-256"),
+    // A long-lived BIKE key is only as safe as its decoding failure rate, which is estimated and
+    // not proven.
+    &arc_hybrid!("P256-BIKE-L1", 1, 0xFF93, 19, &P256, &BIKE_L1),
+    &arc_hybrid!("P384-BIKE-L3", 3, 0xFF94, 20, &P384, &BIKE_L3),
+    &arc_hybrid!("P521-BIKE-L5", 5, 0xFF95, 21, &P521, &BIKE_L5),
     &KemAlgorithm::new(
         pure("ML-KEM-768", 3),
         0xFF81,
@@ -85,6 +99,24 @@ pub(super) static ROWS: &[&KemAlgorithm] = &[
     )
     .with_hpke_id(0x0040),
     &KemAlgorithm::new(
+        experimental("FrodoKEM-640", 1, &["FrodoKEM-640-SHAKE", "Frodo640SHAKE"]),
+        0xFF99,
+        arc_oid!(25),
+        &FRODO_640,
+    ),
+    &KemAlgorithm::new(
+        experimental("FrodoKEM-976", 3, &["FrodoKEM-976-SHAKE", "Frodo976SHAKE"]),
+        0xFF9A,
+        arc_oid!(26),
+        &FRODO_976,
+    ),
+    &KemAlgorithm::new(
+        experimental("FrodoKEM-1344", 5, &["FrodoKEM-1344-SHAKE", "Frodo1344SHAKE"]),
+        0xFF9B,
+        arc_oid!(27),
+        &FRODO_1344,
+    ),
+    &KemAlgorithm::new(
         Info::new("X25519", Family::Classical, 0, Draft).with_aliases(&["DHKEM-X25519"]),
         0xFE01,
         "1.3.101.110",
@@ -100,4 +132,8 @@ const fn lamps(name: &'static str, level: u8, aliases: &'static [&'static str]) 
 
 const fn pure(name: &'static str, level: u8) -> Info {
     Info::new(name, Family::PostQuantum, level, Draft)
+}
+
+const fn experimental(name: &'static str, level: u8, aliases: &'static [&'static str]) -> Info {
+    Info::new(name, Family::PostQuantum, level, Experimental).with_aliases(aliases)
 }

@@ -81,7 +81,7 @@ fn damage_to_either_end_of_a_ciphertext_never_gives_the_secret() {
         for at in [1, ciphertext.len() - 1] {
             match key.decapsulate(&flipped(&ciphertext, at)) {
                 Ok(other) => assert_ne!(*other, secret, "{name}"),
-                // ML-KEM rejects implicitly, so only a point can be refused.
+                // The post-quantum KEMs reject implicitly, so only a point can be refused.
                 Err(_) => assert!(point_range(&name, ciphertext.len()).unwrap().contains(&at)),
             }
         }
@@ -164,6 +164,12 @@ fn a_hybrid_group_is_its_two_groups_joined_in_the_registered_order() {
         ("P256-MLKEM512", "P-256", "MLKEM512"),
         ("P384-MLKEM768", "P-384", "MLKEM768"),
         ("P521-MLKEM1024", "P-521", "MLKEM1024"),
+        ("P256-HQC-1", "P-256", "HQC-1"),
+        ("P384-HQC-3", "P-384", "HQC-3"),
+        ("P521-HQC-5", "P-521", "HQC-5"),
+        ("P256-BIKE-L1", "P-256", "BIKE-L1"),
+        ("P384-BIKE-L3", "P-384", "BIKE-L3"),
+        ("P521-BIKE-L5", "P-521", "BIKE-L5"),
     ] {
         let (key, public_key) = share(group(name));
         let (head, tail) = public_key.split_at(group(first).sizes().public_key);
@@ -237,5 +243,37 @@ fn a_source_that_gives_only_scalars_out_of_range_is_an_error_and_not_a_hang() {
         for byte in [0, 0xff] {
             assert_eq!(group(name).generate(&mut StuckRandom(byte)).err(), Some(NoRandomness));
         }
+    }
+}
+
+#[test]
+fn a_stored_hqc_bike_or_frodo_key_is_its_seed_and_then_any_scalar() {
+    for (name, seed_len, scalar_len, half) in [
+        ("P256-HQC-1", 32, 32, Some("HQC-1")),
+        ("P384-HQC-3", 32, 48, Some("HQC-3")),
+        ("P521-HQC-5", 32, 66, Some("HQC-5")),
+        ("P256-BIKE-L1", 64, 32, Some("BIKE-L1")),
+        ("P384-BIKE-L3", 64, 48, Some("BIKE-L3")),
+        ("P521-BIKE-L5", 64, 66, Some("BIKE-L5")),
+        ("FrodoKEM-640", 64, 0, None),
+        ("FrodoKEM-976", 88, 0, None),
+        ("FrodoKEM-1344", 112, 0, None),
+    ] {
+        let stored = kem(name).generate(&mut StuckRandom(1)).unwrap();
+        assert_eq!(*stored, vec![1; seed_len + scalar_len], "{name}");
+        if let Some(half) = half {
+            let stored = [vec![2; seed_len], vec![1; scalar_len]].concat();
+            let expected = group(half).public_key(&stored[..seed_len]).unwrap();
+            assert!(kem(name).public_key(&stored).unwrap().starts_with(&expected), "{name}");
+        }
+    }
+}
+
+#[test]
+fn an_hqc_or_bike_public_key_with_a_spare_bit_is_refused() {
+    for name in ["HQC-1", "BIKE-L1"] {
+        let mut public_key = share(group(name)).1;
+        *public_key.last_mut().unwrap() |= 0x80;
+        assert_public_key_refused(name, group(name), &public_key);
     }
 }

@@ -33,6 +33,10 @@ fn names_from_other_tools_find_the_row_that_they_mean() {
         ("mlkem512_p256", "P256-MLKEM512"),
         ("p384_mlkem1024", "SecP384r1MLKEM1024"),
         ("ML-KEM-768", "MLKEM768"),
+        ("p256_hqc128", "P256-HQC-1"),
+        ("hqc256", "HQC-5"),
+        ("p384_bikel3", "P384-BIKE-L3"),
+        ("p521_frodo1344shake", "P521-FrodoKEM-1344"),
         ("prime256v1", "P-256"),
     ] {
         assert_eq!(ALGORITHMS.group(given).unwrap().info.name, meant);
@@ -42,6 +46,9 @@ fn names_from_other_tools_find_the_row_that_they_mean() {
         ("X25519MLKEM768", "MLKEM768-X25519"),
         ("p384_mlkem768", "MLKEM768-P384"),
         ("MLKEM512-P256", "P256-MLKEM512"),
+        ("p256_hqc128", "P256-HQC-1"),
+        ("bikel5_p521", "P521-BIKE-L5"),
+        ("frodo976shake", "FrodoKEM-976"),
         ("p256_mldsa65", "MLDSA65-ECDSA-P256"),
         ("mldsa87", "ML-DSA-87"),
         ("ecdsa", "ECDSA-P256"),
