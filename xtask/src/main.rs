@@ -4,6 +4,7 @@
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
 mod bench;
+mod constant_time;
 mod interop;
 mod thumbv6m;
 mod tools;
@@ -17,6 +18,8 @@ use clap::Parser;
 enum Chore {
     /// Check the published test vectors in ../shared/vectors
     Vectors,
+    /// Check under valgrind that no branch or address in HQC and BIKE depends on a secret
+    ConstantTime,
     /// Test signed TLS 1.3 against rustls, OpenSSL 4 and Go
     Interop(interop::Args),
     /// Link the engine for a Cortex-M0+, and check what a PDK-only client holds
@@ -28,6 +31,7 @@ enum Chore {
 fn main() -> anyhow::Result<()> {
     match Chore::parse() {
         Chore::Vectors => vectors::run(),
+        Chore::ConstantTime => constant_time::run(),
         Chore::Interop(args) => interop::run(args),
         Chore::Thumbv6m(args) => thumbv6m::run(args),
         Chore::Bench(args) => bench::run(args),
