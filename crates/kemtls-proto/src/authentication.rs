@@ -50,15 +50,15 @@ impl Choice {
 
 const CHANGED: Error = Error::Misuse("the credentials changed during a handshake");
 
-/// The best of the eligible credentials that the peer can use: one whose chain it can check,
-/// then one that is post-quantum throughout, then a post-quantum key, then a KEM.
-pub(crate) fn choose<T: Credential>(
+/// The best credential that the peer can use. `fitness` rules one out or ranks it first; then
+/// comes a chain that the peer can check, a post-quantum key, a KEM, and a post-quantum chain.
+pub(crate) fn choose<T: Credential, Fitness: Ord + Copy>(
     credentials: &[T],
     offered: OfferedSchemes<'_>,
-    eligible: impl Fn(&T) -> bool,
+    fitness: impl Fn(&T) -> Option<Fitness>,
 ) -> Option<Choice> {
-    let candidates = credentials.iter().enumerate().filter(|(_, credential)| eligible(credential));
-    let usable = candidates.filter_map(|(index, credential)| {
+    let usable = credentials.iter().enumerate().filter_map(|(index, credential)| {
+        let fitness = fitness(credential)?;
         let key = credential.key();
         let signature = match key {
             KeyRef::Kem(algorithm, _) if offered.keys.contains(algorithm.scheme) => None,
@@ -69,11 +69,11 @@ pub(crate) fn choose<T: Credential>(
         };
         let rank = [
             credential.chain_schemes().iter().all(|code| offered.certificates.contains(*code)),
-            credential.is_post_quantum(),
             key.algorithm().info().is_post_quantum(),
             signature.is_none(),
+            credential.is_post_quantum(),
         ];
-        Some((core::cmp::Reverse(rank), Choice { index, signature }))
+        Some((core::cmp::Reverse((fitness, rank)), Choice { index, signature }))
     });
     usable.min_by_key(|(rank, _)| *rank).map(|(_, choice)| choice)
 }

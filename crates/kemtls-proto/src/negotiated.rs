@@ -37,7 +37,8 @@ impl Negotiated {
         self.group.info.is_post_quantum()
     }
 
-    /// Whether a quantum computer cannot pose as the server.
+    /// Whether the server's key and every signature above it are post-quantum. Against a quantum
+    /// computer that is present, [`pq_key_exchange`](Self::pq_key_exchange) must hold too.
     pub fn pq_authentication(&self) -> bool {
         self.server_auth.post_quantum
     }

@@ -1,3 +1,9 @@
+use std::{
+    net::IpAddr,
+    ops::RangeInclusive,
+    time::{Duration, SystemTime},
+};
+
 use kemtls_proto::{ServerCredential, certificate_message};
 use kemtls_traits::{Hash, KeyAlgorithm, KeyRef};
 
@@ -9,18 +15,30 @@ pub(crate) struct Credential {
     message: Vec<u8>,
     message_hash: [u8; 32],
     fingerprint: [u8; 32],
+    has_address: bool,
 }
 
 impl Credential {
     pub(crate) fn new(identity: Identity, sha256: &dyn Hash) -> Result<Self, Error> {
         let message = certificate_message(identity.chain().certificates())?;
         let fingerprint = identity.public_key().fingerprint();
-        Ok(Self { message_hash: hash(sha256, &message), identity, message, fingerprint })
+        let has_address = identity.names().iter().any(|name| name.parse::<IpAddr>().is_ok());
+        Ok(Self {
+            message_hash: hash(sha256, &message),
+            identity,
+            message,
+            fingerprint,
+            has_address,
+        })
     }
 
     pub(crate) fn is_kem(&self) -> bool {
         matches!(self.identity.key().algorithm(), KeyAlgorithm::Kem(_))
     }
+}
+
+pub(crate) fn since_1970(time: SystemTime) -> Duration {
+    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()
 }
 
 pub(crate) fn hash(sha256: &dyn Hash, bytes: &[u8]) -> [u8; 32] {
@@ -56,5 +74,13 @@ impl ServerCredential for Credential {
 
     fn certificate_hash(&self) -> &[u8; 32] {
         &self.message_hash
+    }
+
+    fn validity(&self) -> RangeInclusive<Duration> {
+        since_1970(self.identity.not_before())..=since_1970(self.identity.not_after())
+    }
+
+    fn has_address(&self) -> bool {
+        self.has_address
     }
 }

@@ -88,7 +88,8 @@ impl<C: ClientContext> State<C> for AwaitRequestOrCertificate<C::Peer> {
         let offered = CertificateRequest::parse(message)?;
         // We authenticate as the server does, which only its Certificate will tell.
         let answer = |kem: bool| {
-            let of_kind = |ours: &C::Credential| matches!(ours.key(), KeyRef::Kem(..)) == kem;
+            let of_kind =
+                |ours: &C::Credential| (matches!(ours.key(), KeyRef::Kem(..)) == kem).then_some(());
             choose(cx.context.credentials(), offered, of_kind).map_or(Answer::Empty, Answer::With)
         };
         (next.kem_answer, next.signed_answer) = (answer(true), answer(false));

@@ -20,12 +20,17 @@ pub(super) fn start<C: ServerContext>(cx: &mut Cx<'_, C>, opening: Opening<'_>) 
     let offered = OfferedSchemes::read(opening.hello.extensions)?;
     // A name that no certificate has gets the best of all, and the client decides.
     let name_is_known = context.credentials().iter().any(|ours| opening.wants(ours));
-    let ours = choose(context.credentials(), offered, |ours| !name_is_known || opening.wants(ours));
+    let now = context.now();
+    let ours = choose(context.credentials(), offered, |ours| {
+        let fits_address = opening.server_name().is_none() && ours.has_address();
+        (!name_is_known || opening.wants(ours))
+            .then(|| (ours.validity().contains(&now), fits_address))
+    });
     let ours = ours.ok_or(Error::Incompatible(Mismatch::Certificate))?;
     let credential = ours.credential(context)?;
     let cached = opening.hello.has_cached(credential.certificate_hash())?;
     let client_auth = context.client_auth(opening.server_name());
-    let tickets = Tickets::after_full_handshake(context, &opening.hello)?;
+    let tickets = Tickets::after_full_handshake(context, &opening.hello, credential)?;
 
     let accept = if cached { Accept::CachedCertificate } else { Accept::Nothing };
     let mut handshake = opening.answer(cx, accept)?;

@@ -9,7 +9,7 @@ mod resumption;
 mod signed;
 
 use alloc::{boxed::Box, vec::Vec};
-use core::time::Duration;
+use core::{ops::RangeInclusive, time::Duration};
 
 use kemtls_traits::SecretBytes;
 
@@ -27,7 +27,7 @@ pub trait ServerContext: Context<Credential: ServerCredential> {
         chain: &[&[u8]],
     ) -> Result<Self::Peer, Error>;
 
-    /// The time since 1970. Only tickets need it.
+    /// The time since 1970, for tickets and for passing over expired credentials.
     fn now(&self) -> Duration;
 
     /// Encrypts and authenticates `session`, which holds a secret, together with what must be
@@ -53,6 +53,17 @@ pub trait ServerCredential: Credential {
 
     /// The SHA-256 of [`Credential::certificate_message`], by which clients name a cached chain.
     fn certificate_hash(&self) -> &[u8; 32];
+
+    /// When the chain is valid, as times since 1970. Outside that it is sent only for want of
+    /// another, and earns no tickets; a client that pinned its key can still use PDK.
+    fn validity(&self) -> RangeInclusive<Duration> {
+        Duration::ZERO..=Duration::MAX
+    }
+
+    /// Whether the certificate holds an IP address. A client that connects to one sends no name.
+    fn has_address(&self) -> bool {
+        false
+    }
 }
 
 /// Whether a server asks for client certificates.

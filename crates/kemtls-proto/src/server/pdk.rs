@@ -143,7 +143,8 @@ fn accept<C: ServerContext>(
     secret: &[u8],
     client: Option<EarlyClient<'_, C::Peer>>,
 ) -> Next<C> {
-    let tickets = Tickets::after_full_handshake(cx.context, &opening.hello)?;
+    let tickets =
+        Tickets::after_full_handshake(cx.context, &opening.hello, ours.credential(cx.context)?)?;
     let early_certificate = client.as_ref().map(|client| client.certificate);
     let Handshake { parameters, mut transcript, keys, .. } =
         opening.answer(cx, Accept::StoredKey { secret, early_certificate })?;

@@ -5,7 +5,7 @@ use alloc::boxed::Box;
 use kemtls_traits::{Digest, KeyAlgorithm, Random, SecretBytes};
 
 use super::{
-    ClientAuth, ServerContext,
+    ClientAuth, ServerContext, ServerCredential,
     opening::{Accept, Opening},
     signed,
 };
@@ -37,13 +37,16 @@ impl Tickets {
     pub(super) fn after_full_handshake<C: ServerContext>(
         context: &C,
         hello: &ClientHello<'_>,
+        ours: &C::Credential,
     ) -> Result<Self, Error> {
         let settings = context.settings();
         if !(hello.allows_psk_dhe()? && settings.resumption) {
             return Ok(Self::None);
         }
         let lifetime = settings.session_lifetime.min(MAX_TICKET_LIFETIME);
-        Ok(Self::ValidUntil(context.now().saturating_add(lifetime).as_secs()))
+        let now = context.now();
+        let expiry = now.saturating_add(lifetime).min(*ours.validity().end()).as_secs();
+        Ok(if expiry > now.as_secs() { Self::ValidUntil(expiry) } else { Self::None })
     }
 
     /// Sends them on a connection that has just been established, and gives its last state.

@@ -1,6 +1,6 @@
 //! What a server picks from an offer.
 
-use kemtls::{ALGORITHMS, Identity, algorithms::Algorithms};
+use kemtls::{ALGORITHMS, Identity, Requirement, algorithms::Algorithms};
 
 use crate::kit::*;
 
@@ -41,10 +41,37 @@ fn one_listener_gives_each_client_the_best_certificate_that_it_can_use() {
 }
 
 #[test]
-fn a_post_quantum_signature_beats_a_kem_that_is_classical_or_classically_certified() {
-    for kem in [for_server(&CA, "X25519"), for_server(&CLASSICAL_CA, DEFAULT_KEM)] {
-        assert_gets(client(), HOST, &listener(&[&kem, &SIGNING]), &SIGNING);
-    }
+fn a_post_quantum_signature_beats_a_classical_kem() {
+    assert_gets(client(), HOST, &listener(&[&for_server(&CA, "X25519"), &SIGNING]), &SIGNING);
+}
+
+#[test]
+fn a_classically_certified_kem_beats_a_signature_unless_pq_auth_is_required() {
+    let kem = for_server(&CLASSICAL_CA, DEFAULT_KEM);
+    let server = listener(&[&SIGNING, &kem]);
+    assert_gets(client().trust(CLASSICAL_CA.trust_store()), HOST, &server, &kem);
+    assert_gets(client().require(Requirement::PqAuthentication), HOST, &server, &SIGNING);
+    assert_gets(client(), HOST, &listener(&[&kem, &KEM]), &KEM);
+}
+
+#[test]
+fn an_expired_certificate_gives_way_to_a_weaker_one_but_still_serves_its_pin() {
+    let brief = CA.issue(&request(&[HOST], DEFAULT_KEM).days(1)).unwrap();
+    let clock = Clock::new();
+    let server = server(&brief).identity(ECDSA.clone()).clock(clock.reader()).build().unwrap();
+    assert_gets(client(), HOST, &server, &brief);
+    clock.advance(2 * DAY);
+    assert_gets(client(), HOST, &server, &ECDSA);
+    let agreed = Link::new(&pinning(&brief).build().unwrap(), &server).complete();
+    assert_eq!(agreed.protocol, Protocol::KemtlsPdk);
+}
+
+#[test]
+fn a_client_that_sends_no_name_gets_the_certificate_with_an_address() {
+    let addressed = CA.issue(&request(&[HOST, "192.0.2.1"], "ECDSA-P256")).unwrap();
+    let server = listener(&[&KEM, &addressed]);
+    assert_gets(client(), "192.0.2.1", &server, &addressed);
+    assert_gets(client(), HOST, &server, &KEM);
 }
 
 #[test]

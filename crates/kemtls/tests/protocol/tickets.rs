@@ -144,6 +144,23 @@ fn a_ticket_does_not_outlive_either_sides_certificate() {
 }
 
 #[test]
+fn the_server_itself_ends_a_ticket_with_its_certificate() {
+    let brief = CA.issue(&request(&[HOST], DEFAULT_KEM).days(1)).unwrap();
+    let clock = Clock::new();
+    let client = client().build().unwrap();
+    let server = server(&brief).clock(clock.reader()).build().unwrap();
+    clock.advance(23 * HOUR);
+    let mut link = Link::new(&client, &server);
+    link.complete();
+    assert!(number(&tickets(&link)[0].body[..4]) as u64 <= 2 * HOUR);
+
+    clock.advance(2 * HOUR);
+    let mut link = Link::new(&client, &server);
+    assert!(!link.complete().resumed && link.offered(PRE_SHARED_KEY));
+    assert!(tickets(&link).is_empty());
+}
+
+#[test]
 fn a_resumed_session_is_no_stronger_than_the_first() {
     let strength = |link: &mut Link| {
         let agreed = link.complete();
