@@ -10,10 +10,9 @@ use std::{
 };
 
 use kemtls::{
-    Address, Alert, ClientConfig, Error, ProtocolError, PublicKey, Requirement, ServerName,
-    TrustStore, tokio::Stream,
+    Address, ClientConfig, Error, PublicKey, Requirement, ServerName, TrustStore, tokio::Stream,
 };
-use kemtls_pki::{LoadOptions, Usage};
+use kemtls_pki::{LoadOptions, Usage, VerifyError};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf},
     sync::Notify,
@@ -73,22 +72,25 @@ pub(crate) fn run(args: Args, load: LoadOptions<'_>) -> Result<(), Failure> {
                 Err(Stop::Input(error)) => {
                     Err(Failure::new(format_args!("cannot read standard input: {error}")))
                 }
+                Err(Stop::Idle) => Ok(Err(Failure::new(format_args!(
+                    "the server has closed, and standard input stood still: \
+                     the idle limit is {:?} (set by --half-close-timeout)",
+                    args.tls.half_close_timeout
+                )))),
                 // A server that stopped listening may have answered, and that must be read first.
-                Err(Stop::Stream(error)) => Ok(Err(error)),
+                Err(Stop::Stream(Error::Io(cause))) => Ok(Err(Failure::new(format_args!(
+                    "the server left before it had all our input: {cause}"
+                )))),
+                Err(Stop::Stream(error)) => Ok(Err(error.into())),
             }
         };
         // Sending goes first, so that data can leave before the server's Finished is read.
         let (sent, ()) = tokio::try_join!(biased; sending, async {
             poll_fn(|cx| stream.borrow_mut().poll_established(cx)).await?;
-            announce(&stream.borrow(), &args.address, report)?;
+            announce(&stream.borrow(), &args, report)?;
             receive(&stream).await.inspect(|()| peer_closed.notify_one())
         })?;
-        sent.map_err(|error| match error {
-            Error::Io(cause) => {
-                Failure::new(format_args!("the server left before it had all our input: {cause}"))
-            }
-            other => other.into(),
-        })
+        sent
     });
     // A read of standard input cannot be cancelled, so its thread is not waited for.
     runtime.shutdown_background();
@@ -115,19 +117,20 @@ fn configure(args: &Args, load: LoadOptions<'_>) -> Result<ClientConfig, Failure
 
 fn explain(error: Error, args: &Args) -> Failure {
     match error {
-        Error::Protocol(ProtocolError::Certificate { alert: Alert::UNKNOWN_CA, .. })
-            if args.ca.is_none() =>
-        {
-            Failure::new(format_args!(
-                "{error}\n  only the system's roots are trusted; --ca names others"
-            ))
-        }
+        Error::Certificate(VerifyError::UnknownIssuer { .. }) if args.ca.is_none() => Failure::new(
+            format_args!("{error}\n  only the system's roots are trusted; --ca names others"),
+        ),
         _ => error.into(),
     }
 }
 
-fn announce(stream: &Stream, address: &Address, file: Option<report::File>) -> Result<(), Failure> {
-    output::note(format_args!("connected to {address}: {}", report::summary(stream.negotiated())));
+fn announce(stream: &Stream, args: &Args, file: Option<report::File>) -> Result<(), Failure> {
+    let summary = report::summary(stream.negotiated());
+    output::note(format_args!("connected to {}: {summary}", args.address));
+    // A pinned server has no chain.
+    if args.server_key.is_some() && stream.peer().is_some_and(|server| server.chain().is_some()) {
+        output::note("warning: fell back to --ca: the server's key is not the pinned one");
+    }
     if let Some(error) = stream.connection().cache_error() {
         output::note(format_args!("warning: the server's chain was not cached: {error}"));
     }
@@ -138,6 +141,8 @@ fn announce(stream: &Stream, address: &Address, file: Option<report::File>) -> R
 /// Why sending ended early.
 enum Stop {
     Input(io::Error),
+    /// The server has closed, and standard input stands still.
+    Idle,
     Stream(Error),
 }
 
@@ -168,7 +173,7 @@ async fn send(
         let len = tokio::select! {
             biased;
             read = stdin.read(&mut buffer) => read.map_err(Stop::Input)?,
-            () = idle => if interactive { 0 } else { Err(Error::HalfCloseTimeout(idle_limit))? },
+            () = idle => if interactive { 0 } else { Err(Stop::Idle)? },
         };
         if len == 0 {
             return Ok(call(stream, |stream, cx| stream.poll_shutdown(cx)).await?);

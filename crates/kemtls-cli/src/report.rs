@@ -46,7 +46,7 @@ pub(crate) enum File {
 impl File {
     pub(crate) fn new(path: &Path, force: bool) -> Result<Self, Failure> {
         match path.to_str() {
-            Some("/dev/stdout") => return Ok(Self::Stdout),
+            Some("-" | "/dev/stdout") => return Ok(Self::Stdout),
             Some("/dev/stderr") => return Ok(Self::Stderr),
             _ => {}
         }

@@ -66,7 +66,7 @@ impl Connection {
 
     /// A server, which waits for a ClientHello.
     pub fn server(config: &ServerConfig) -> Self {
-        let engine = proto::Connection::server(server::Session(config.clone()), SystemRandom);
+        let engine = proto::Connection::server(server::Session::new(config), SystemRandom);
         Self::new(Engine::Server(engine), Buffer::default(), Instant::now())
     }
 
@@ -248,7 +248,7 @@ impl Connection {
     pub(crate) fn environment(&self) -> &Environment {
         match &self.engine {
             Engine::Client(engine) => &engine.context().config().common().environment,
-            Engine::Server(engine) => &engine.context().0.common().environment,
+            Engine::Server(engine) => &engine.context().config.common().environment,
         }
     }
 
@@ -298,7 +298,8 @@ impl Connection {
                 engine.context().evict_stored_key();
                 engine.context().explain(error)
             }
-            _ => error.into(),
+            Engine::Client(_) => error.into(),
+            Engine::Server(engine) => engine.context().verifier.explain(error),
         }
     }
 }

@@ -1,5 +1,6 @@
 use std::{fmt, io, time::Duration};
 
+use kemtls_pki::VerifyError;
 use kemtls_traits::{CryptoError, UnknownAlgorithm};
 
 use crate::{Alert, ProtocolError};
@@ -12,6 +13,8 @@ use crate::{Alert, ProtocolError};
 pub enum Error {
     /// The handshake or a record failed.
     Protocol(ProtocolError),
+    /// The peer's chain did not validate.
+    Certificate(VerifyError),
     /// The server gave up on a client whose settings made it offer less than it can.
     #[non_exhaustive]
     OfferRefused {
@@ -26,10 +29,18 @@ pub enum Error {
         /// Whether the peer's Finished was still due.
         in_handshake: bool,
     },
-    /// The handshake did not end within this time.
-    HandshakeTimeout(Duration),
-    /// One direction was closed, and the other then stood still for this long.
-    HalfCloseTimeout(Duration),
+    /// The handshake did not end in time.
+    #[non_exhaustive]
+    HandshakeTimeout {
+        /// The time allowed.
+        limit: Duration,
+    },
+    /// One direction was closed, and the other then stood still for too long.
+    #[non_exhaustive]
+    HalfCloseTimeout {
+        /// The time allowed.
+        limit: Duration,
+    },
     /// The transport failed.
     Io(io::Error),
     /// A key, a certificate or a name could not be used.
@@ -44,6 +55,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Protocol(error) => error.fmt(f),
+            Self::Certificate(error) => write!(f, "the peer's certificate was refused: {error}"),
             Self::OfferRefused { alert, reason } => {
                 write!(f, "the server refused our offer with the alert {alert}: {reason}")
             }
@@ -53,13 +65,13 @@ impl fmt::Display for Error {
             Self::Truncated { in_handshake: false } => {
                 f.write_str("the connection was cut without close_notify, so data may be missing")
             }
-            Self::HandshakeTimeout(limit) => {
+            Self::HandshakeTimeout { limit } => {
                 write!(
                     f,
                     "the handshake timed out: the limit is {limit:?} (set by handshake-timeout)"
                 )
             }
-            Self::HalfCloseTimeout(limit) => write!(
+            Self::HalfCloseTimeout { limit } => write!(
                 f,
                 "the half-closed connection timed out: the idle limit is {limit:?} (set by half-close-timeout)"
             ),
@@ -107,9 +119,13 @@ impl From<Error> for io::Error {
     fn from(error: Error) -> Self {
         let kind = match error {
             Error::Io(error) => return error,
-            Error::Protocol(_) | Error::OfferRefused { .. } => io::ErrorKind::InvalidData,
+            Error::Protocol(_) | Error::Certificate(_) | Error::OfferRefused { .. } => {
+                io::ErrorKind::InvalidData
+            }
             Error::Truncated { .. } => io::ErrorKind::UnexpectedEof,
-            Error::HandshakeTimeout(_) | Error::HalfCloseTimeout(_) => io::ErrorKind::TimedOut,
+            Error::HandshakeTimeout { .. } | Error::HalfCloseTimeout { .. } => {
+                io::ErrorKind::TimedOut
+            }
             Error::Pki(_) | Error::UnknownAlgorithm(_) | Error::Config(_) => {
                 io::ErrorKind::InvalidInput
             }

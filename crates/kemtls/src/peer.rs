@@ -1,9 +1,12 @@
-use std::{sync::Arc, time::SystemTime};
+use std::{
+    sync::{Arc, Mutex},
+    time::SystemTime,
+};
 
-use kemtls_pki::{Chain, Purpose, Verified};
-use kemtls_proto::{Alert, Authentication, Error};
+use kemtls_pki::{Chain, Purpose, Verified, VerifyError};
+use kemtls_proto::{Alert, Authentication};
 
-use crate::{PublicKey, TrustStore};
+use crate::{Error, ProtocolError, PublicKey, TrustStore, builder::lock};
 
 /// The other side of a connection.
 #[derive(Clone, Debug)]
@@ -70,20 +73,6 @@ impl Peer {
         }
     }
 
-    pub(crate) fn verify(
-        trust: &TrustStore,
-        chain: &[&[u8]],
-        purpose: Purpose<'_>,
-        now: SystemTime,
-    ) -> Result<Self, Error> {
-        match trust.verify(chain, purpose, now) {
-            Ok(verified) => {
-                Ok(Self(Arc::new(Known::Certified { verified, chain: Chain::from_der(chain) })))
-            }
-            Err(error) => Err(Error::certificate(Alert(error.alert()), error.to_string())),
-        }
-    }
-
     pub(crate) fn pinned(key: PublicKey) -> Self {
         Self(Arc::new(Known::Pinned(key)))
     }
@@ -111,4 +100,38 @@ impl kemtls_proto::Peer for Peer {
     fn public_key(&self) -> &[u8] {
         Self::public_key(self).map_or(&[], PublicKey::key)
     }
+}
+
+/// Validates one connection's chains. The engine knows a refusal only as an alert and a text, so
+/// its type is kept here for the caller.
+#[derive(Default)]
+pub(crate) struct Verifier(Mutex<Option<Box<VerifyError>>>);
+
+impl Verifier {
+    pub(crate) fn verify(
+        &self,
+        trust: &TrustStore,
+        chain: &[&[u8]],
+        purpose: Purpose<'_>,
+        now: SystemTime,
+    ) -> Result<Peer, ProtocolError> {
+        let verified = trust.verify(chain, purpose, now).map_err(|refusal| {
+            let error = for_engine(&refusal);
+            *lock(&self.0) = Some(Box::new(refusal));
+            error
+        })?;
+        Ok(Peer(Arc::new(Known::Certified { verified, chain: Chain::from_der(chain) })))
+    }
+
+    /// Not every refusal is fatal: that of a cached chain or an early Certificate is not.
+    pub(crate) fn explain(&self, error: ProtocolError) -> Error {
+        match lock(&self.0).as_deref() {
+            Some(refusal) if for_engine(refusal) == error => Error::Certificate(refusal.clone()),
+            _ => error.into(),
+        }
+    }
+}
+
+fn for_engine(refusal: &VerifyError) -> ProtocolError {
+    ProtocolError::certificate(Alert(refusal.alert()), refusal.to_string())
 }

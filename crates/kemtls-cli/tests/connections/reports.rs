@@ -124,11 +124,14 @@ fn a_report_may_go_to_a_named_pipe() {
 fn a_report_on_a_redirected_stdout_stands_before_the_data() {
     let desk = Desk::new();
     let server = desk.serve("kem", "");
-    let mut command = desk.connect_command(server.port, "--ca ca/root.pem --report /dev/stdout");
-    command.stdout(fs::File::create(desk.path("out")).unwrap());
-    Process::start(&mut command).feed(b"ping").succeeded();
-    let report = serde_json::from_str(desk.read("out").strip_suffix("ping").unwrap());
-    has_every_field_and_no_other(&report.unwrap());
+    for file in ["/dev/stdout", "-"] {
+        let options = format!("--ca ca/root.pem --report {file}");
+        let mut command = desk.connect_command(server.port, &options);
+        command.stdout(fs::File::create(desk.path("out")).unwrap());
+        Process::start(&mut command).feed(b"ping").succeeded();
+        let report = serde_json::from_str(desk.read("out").strip_suffix("ping").unwrap());
+        has_every_field_and_no_other(&report.unwrap());
+    }
 }
 
 #[test]

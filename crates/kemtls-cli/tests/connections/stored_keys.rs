@@ -115,3 +115,15 @@ fn a_wrong_server_key_fails_unless_roots_vouch_for_the_server() {
     let outcome = desk.connect(&server, "--server-key other.pem --ca ca/root.pem");
     assert!(outcome.succeeded() == b"ping\n" && outcome.stderr.contains("fell back"));
 }
+
+#[test]
+fn a_signing_pin_that_only_the_roots_make_up_for_brings_a_warning() {
+    let desk = Desk::new();
+    desk.issue("pinned", "ca --alg Ed25519");
+    for (served, warned) in [("pinned", false), ("kem", true)] {
+        let outcome =
+            desk.connect(&desk.serve(served, ""), "--server-key pinned.pem --ca ca/root.pem");
+        assert_eq!(outcome.succeeded(), b"ping\n");
+        assert_eq!(outcome.stderr.contains("is not the pinned one"), warned);
+    }
+}

@@ -60,7 +60,8 @@ impl Builder<ClientConfig> {
     }
 
     /// Trusts this key, under any name and for ever, and no other unless [`trust`](Self::trust)
-    /// is given too. A KEM key makes every handshake try PDK.
+    /// is given too. A KEM key makes every handshake try PDK, which a server accepts under the
+    /// names of that key's certificate.
     pub fn pin(mut self, server_key: PublicKey) -> Self {
         self.client.pin = Some(server_key);
         self

@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     Error, Negotiated, Peer, ProtocolError, PublicKey, ServerName, credential::Credential,
+    peer::Verifier,
 };
 
 pub(crate) struct Session {
@@ -22,12 +23,19 @@ pub(crate) struct Session {
     known: Option<Arc<KnownServer>>,
     /// Whether `known` came from the cache, and so may be dropped. A pin may not.
     cached: bool,
+    verifier: Verifier,
 }
 
 impl Session {
     pub(crate) fn new(config: &ClientConfig, name: &ServerName, use_cache: bool) -> Self {
         let known = config.0.pin.clone().filter(|pin| pin.has_stored_key());
-        let mut session = Self { config: config.clone(), name: name.clone(), known, cached: false };
+        let mut session = Self {
+            config: config.clone(),
+            name: name.clone(),
+            known,
+            cached: false,
+            verifier: Verifier::default(),
+        };
         if let (Some(cache), None, true) = (&config.0.cache, &session.known, use_cache) {
             let now = config.common().environment.now();
             let known =
@@ -82,7 +90,7 @@ impl Session {
                 ),
                 reasons @ [_, ..],
             ) => Error::OfferRefused { alert, reason: reasons.join("; ") },
-            (error, _) => error.into(),
+            (error, _) => self.verifier.explain(error),
         }
     }
 
@@ -142,7 +150,7 @@ impl ClientContext for Session {
             ));
         };
         let now = self.shared().common.environment.now();
-        let server = Peer::verify(trust, chain, Purpose::Server(&self.name), now)?;
+        let server = self.verifier.verify(trust, chain, Purpose::Server(&self.name), now)?;
         if self.requires_pq_authentication() && !server.authentication().post_quantum {
             let reason =
                 "pq-auth is required, but its key or a signature on its chain is classical";

@@ -14,7 +14,10 @@ use kemtls_proto::{ClientAuth, Context, ServerContext, Settings};
 use kemtls_traits::SecretBytes;
 
 use crate::{
-    Builder, Error, Peer, ProtocolError, TrustStore, builder::Common, credential::Credential,
+    Builder, Error, Peer, ProtocolError, TrustStore,
+    builder::Common,
+    credential::{Credential, since_1970},
+    peer::Verifier,
 };
 use tickets::TicketKeys;
 
@@ -80,11 +83,18 @@ impl fmt::Debug for ServerConfig {
 }
 
 /// The engine's view of a server's configuration.
-pub(crate) struct Session(pub(crate) ServerConfig);
+pub(crate) struct Session {
+    pub(crate) config: ServerConfig,
+    pub(crate) verifier: Verifier,
+}
 
 impl Session {
+    pub(crate) fn new(config: &ServerConfig) -> Self {
+        Self { config: config.clone(), verifier: Verifier::default() }
+    }
+
     fn shared(&self) -> &Shared {
-        &self.0.0
+        &self.config.0
     }
 
     fn time(&self) -> SystemTime {
@@ -118,11 +128,11 @@ impl ServerContext for Session {
     fn verify_client(&self, _: Option<&str>, chain: &[&[u8]]) -> Result<Peer, ProtocolError> {
         let clients = self.shared().clients.as_ref();
         let (_, roots) = clients.ok_or(ProtocolError::Misuse("no roots are set for clients"))?;
-        Peer::verify(roots, chain, Purpose::Client, self.time())
+        self.verifier.verify(roots, chain, Purpose::Client, self.time())
     }
 
     fn now(&self) -> Duration {
-        self.time().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()
+        since_1970(self.time())
     }
 
     fn seal_ticket(&self, session: &[u8], client: Option<&Peer>) -> Option<Vec<u8>> {

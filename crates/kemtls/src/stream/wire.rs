@@ -44,8 +44,8 @@ impl Patience {
 
     pub(super) fn exhausted(self) -> io::Error {
         match self {
-            Self::Handshake { limit, .. } => Error::HandshakeTimeout(limit).into(),
-            Self::HalfClosed { limit } => Error::HalfCloseTimeout(limit).into(),
+            Self::Handshake { limit, .. } => Error::HandshakeTimeout { limit }.into(),
+            Self::HalfClosed { limit } => Error::HalfCloseTimeout { limit }.into(),
         }
     }
 }
@@ -53,7 +53,7 @@ impl Patience {
 /// One of our limits, and not a timeout that the program set on its socket.
 pub(super) fn is_exhausted(error: &io::Error) -> bool {
     let ours = error.get_ref().and_then(|inner| inner.downcast_ref());
-    matches!(ours, Some(Error::HandshakeTimeout(_) | Error::HalfCloseTimeout(_)))
+    matches!(ours, Some(Error::HandshakeTimeout { .. } | Error::HalfCloseTimeout { .. }))
 }
 
 pub(super) fn is_stall(error: &io::Error) -> bool {

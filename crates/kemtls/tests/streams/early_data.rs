@@ -68,7 +68,7 @@ fn times_out_without_finished(act: Act) {
     for_both_kinds(|kind| {
         let (client, _server) = start(kind, |client| client.handshake_timeout(LIMIT));
         let error = error_of(act(&mut *client.unwrap()));
-        assert!(matches!(error, Error::HandshakeTimeout(LIMIT)), "{kind:?}: {error}");
+        assert!(matches!(error, Error::HandshakeTimeout { limit: LIMIT, .. }), "{kind:?}: {error}");
     });
 }
 
@@ -93,7 +93,7 @@ fn a_client_told_to_wait_is_not_connected_without_finished() {
         let (client, _server) = start(kind, |client| {
             client.send_before_server_finished(false).handshake_timeout(LIMIT)
         });
-        assert!(matches!(client.err(), Some(Error::HandshakeTimeout(LIMIT))));
+        assert!(matches!(client.err(), Some(Error::HandshakeTimeout { limit: LIMIT, .. })));
     });
 }
 

@@ -2,7 +2,7 @@
 
 use std::{net::TcpStream, os::unix::net::UnixStream, thread};
 
-use kemtls::{Alert, Error, ProtocolError};
+use kemtls::{Alert, Error, ProtocolError, pki::VerifyError};
 
 use crate::kit::{
     CA, End, Socket, builders, cases, configs, error_of, issue, key_for, new_ca, pair, pattern,
@@ -129,7 +129,10 @@ fn refusals<S: Socket>(act: fn(&mut dyn End) -> std::io::Result<()>) {
         let server = thread::spawn(move || kind.accept(&server, far).err().unwrap());
         let client = kind.client(&client, near);
         let refusal = server.join().unwrap();
-        assert!(matches!(refusal, Error::Protocol(ProtocolError::Certificate { .. })), "{refusal}");
+        assert!(
+            matches!(refusal, Error::Certificate(VerifyError::UnknownIssuer { .. })),
+            "{refusal}"
+        );
 
         let error = client.map_or_else(|error| error, |mut client| error_of(act(&mut *client)));
         let alert = ProtocolError::AlertReceived(Alert::UNKNOWN_CA);

@@ -167,7 +167,10 @@ fn a_reader_that_is_already_waiting_times_out_once_the_other_half_closes() {
         let reader = spawn(async move { reader.read_u8().await });
         tokio::time::sleep(SHORT).await;
         writer.shutdown().await.unwrap();
-        assert!(matches!(error_of(reader.await.unwrap()), Error::HalfCloseTimeout(SHORT)));
+        assert!(matches!(
+            error_of(reader.await.unwrap()),
+            Error::HalfCloseTimeout { limit: SHORT, .. }
+        ));
     });
 }
 
@@ -197,7 +200,7 @@ fn a_client_whose_last_flight_is_never_read_times_out() {
         });
         let client = client.handshake_timeout(5 * SHORT).build().unwrap();
         let error = Stream::client(&client, &name(), near).await.unwrap_err();
-        assert!(matches!(error, Error::HandshakeTimeout(_)), "{error}");
+        assert!(matches!(error, Error::HandshakeTimeout { .. }), "{error}");
         drop(deaf);
     });
 }

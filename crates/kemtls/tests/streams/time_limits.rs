@@ -27,7 +27,10 @@ fn handshake_times_out(peer: fn(&mut TcpStream)) {
                 let ours =
                     if is_client { kind.client(&client, near) } else { kind.accept(&server, near) };
                 let error = ours.err().unwrap();
-                assert!(matches!(error, Error::HandshakeTimeout(SHORT)), "{kind:?}: {error}");
+                assert!(
+                    matches!(error, Error::HandshakeTimeout { limit: SHORT, .. }),
+                    "{kind:?}: {error}"
+                );
             });
         }
     }
@@ -84,7 +87,7 @@ fn after_our_close_a_silent_peer_times_out() {
     for kind in KINDS {
         let [mut client, _server] = pair::<TcpStream>([kind; 2], &with_half_close_timeout(SHORT));
         client.close().unwrap();
-        assert!(matches!(error_of(client.rest()), Error::HalfCloseTimeout(SHORT)));
+        assert!(matches!(error_of(client.rest()), Error::HalfCloseTimeout { limit: SHORT, .. }));
     }
 }
 
@@ -97,7 +100,7 @@ fn after_its_close_a_peer_that_does_not_read_times_out_every_write() {
         server.rest().unwrap();
         for len in [16 << 20, 1] {
             let error = error_of(server.write_all(&vec![0; len]));
-            assert!(matches!(error, Error::HalfCloseTimeout(SHORT)), "{error}");
+            assert!(matches!(error, Error::HalfCloseTimeout { limit: SHORT, .. }), "{error}");
         }
     }
 }
