@@ -133,6 +133,18 @@ pub enum VerifyError {
         /// The leaf's names.
         held: Vec<String>,
     },
+    /// A CA on the path constrains a kind of name that validation cannot compare.
+    #[error(
+        "the certificate \"{certificate}\" has a name constraint on {kind}, which is unsupported: \
+         only DNS names and IP addresses can be checked"
+    )]
+    #[non_exhaustive]
+    UnsupportedNameConstraint {
+        /// Which CA.
+        certificate: String,
+        /// The kind of name.
+        kind: &'static str,
+    },
     /// A certificate may be used only by those who understand an extension that we do not.
     #[error("the certificate \"{certificate}\" has the unknown critical extension {oid}")]
     #[non_exhaustive]
@@ -167,6 +179,7 @@ impl VerifyError {
             | Self::UnsupportedAlgorithm(_)
             | Self::WrongPurpose { .. }
             | Self::WrongKeyUsage { .. }
+            | Self::UnsupportedNameConstraint { .. }
             | Self::UnknownCriticalExtension { .. } => UNSUPPORTED_CERTIFICATE,
             Self::Expired { .. } | Self::NotYetValid { .. } => CERTIFICATE_EXPIRED,
             Self::InvalidKey(_) => ILLEGAL_PARAMETER,

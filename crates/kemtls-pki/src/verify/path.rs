@@ -57,7 +57,7 @@ pub(super) fn verify(
     }
     let leaf_der = CertificateDer::from(leaf_der);
     let end_entity = EndEntityCert::try_from(&leaf_der)
-        .map_err(|cause| rules::explain(cause, chain, Role::Server, now))?;
+        .map_err(|cause| rules::explain(cause, roots, chain, Role::Server, now))?;
     let intermediates: Vec<_> = others.iter().map(|&der| CertificateDer::from(der)).collect();
     let validation = Validation {
         roots,
@@ -173,7 +173,7 @@ impl Validation<'_> {
         outcome.map_err(|cause| {
             refused
                 .into_inner()
-                .unwrap_or_else(|| rules::explain(cause, self.chain, role, self.now))
+                .unwrap_or_else(|| rules::explain(cause, self.roots, self.chain, role, self.now))
         })
     }
 

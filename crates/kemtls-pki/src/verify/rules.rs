@@ -1,11 +1,11 @@
 //! The rules that concern one certificate. They decide for roots; for the others webpki decides,
 //! and they find the certificate to blame.
 
-use super::VerifyError;
+use super::{Roots, VerifyError};
 use crate::{
     Error, ErrorKind,
     algorithm::Identifier,
-    asn1,
+    asn1::{self, Reader},
     certificate::{Certificate, KeyUsage, oid},
     name, text,
     time::system_time,
@@ -68,7 +68,13 @@ fn check_purpose(certificate: &Certificate<'_>, role: Role) -> Result<(), Verify
 }
 
 /// Turns webpki's verdict, which names no certificate, into one that does.
-pub(super) fn explain(cause: webpki::Error, chain: &[&[u8]], role: Role, now: u64) -> VerifyError {
+pub(super) fn explain(
+    cause: webpki::Error,
+    roots: &Roots,
+    chain: &[&[u8]],
+    role: Role,
+    now: u64,
+) -> VerifyError {
     use webpki::Error::*;
 
     let chain: Vec<_> = chain.iter().flat_map(|der| Certificate::parse(der)).collect();
@@ -107,10 +113,10 @@ pub(super) fn explain(cause: webpki::Error, chain: &[&[u8]], role: Role, now: u6
             unsupported(&context.signature_algorithm_id)
         }
         PathLenConstraintViolated => Some(VerifyError::PathTooLong),
-        NameConstraintViolation => {
+        NameConstraintViolation => unsupported_constraint(roots, &path).or_else(|| {
             let alt_names = path.first().and_then(|leaf| leaf.extensions.alt_names);
             Some(VerifyError::NameConstraints { held: name::list(alt_names.unwrap_or_default()) })
-        }
+        }),
         CertDistrusted => Some(VerifyError::Distrusted),
         MaximumPathDepthExceeded => Some(VerifyError::TooComplex("6 intermediates in a path")),
         MaximumSignatureChecksExceeded => Some(VerifyError::TooComplex("100 signatures")),
@@ -127,6 +133,38 @@ pub(super) fn explain(cause: webpki::Error, chain: &[&[u8]], role: Role, now: u6
     };
     explained
         .unwrap_or_else(|| VerifyError::Malformed(format!("its encoding is not valid ({cause})")))
+}
+
+/// webpki reports a constraint that it cannot evaluate as one that is violated. That happens once
+/// a certificate below holds a name of its kind, and every subject is a directory name.
+fn unsupported_constraint(roots: &Roots, path: &[&Certificate<'_>]) -> Option<VerifyError> {
+    const DNS_NAME: u8 = asn1::primitive(2);
+    const IP_ADDRESS: u8 = asn1::primitive(7);
+    const EMAIL: u8 = asn1::primitive(1);
+    const URI: u8 = asn1::primitive(6);
+    const DIRECTORY_NAME: u8 = asn1::constructed(4);
+
+    let roots: Vec<_> = roots.certificates.iter().flat_map(|der| Certificate::parse(der)).collect();
+    path.iter().copied().skip(1).chain(&roots).find_map(|ca| {
+        let below = path.get(..=path.iter().position(|issued| issued.issuer == ca.subject)?)?;
+        let names = below.iter().filter_map(|issued| issued.extensions.alt_names);
+        let mut held = [false; 256];
+        for tag in names.flat_map(Reader::new).map(|name| name.tag).chain([DIRECTORY_NAME]) {
+            *held.get_mut(usize::from(tag))? = true;
+        }
+        let kind = Reader::new(ca.extensions.name_constraints?)
+            .flat_map(|subtrees| Reader::new(subtrees.content))
+            .filter_map(|subtree| subtree.content.first().copied())
+            .filter(|&tag| held.get(usize::from(tag)) == Some(&true))
+            .find_map(|tag| match tag {
+                DNS_NAME | IP_ADDRESS => None,
+                DIRECTORY_NAME => Some("directory names"),
+                EMAIL => Some("e-mail addresses"),
+                URI => Some("URIs"),
+                _ => Some("another kind of name"),
+            })?;
+        Some(VerifyError::UnsupportedNameConstraint { certificate: describe(ca), kind })
+    })
 }
 
 /// For a certificate or key that our own reader refuses.

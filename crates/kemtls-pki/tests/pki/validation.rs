@@ -326,3 +326,21 @@ fn a_subject_cannot_forge_or_flood_a_log() {
     let message = path.verify().unwrap_err().to_string();
     assert!(message.len() < 300 && !message.contains('\n'), "{message}");
 }
+
+#[test]
+fn a_kind_of_name_constraint_that_cannot_be_checked_is_called_unsupported() {
+    let directory = der(0xa4, &[&sequence(&[])]);
+    for (path, subject) in &Path::with_each(|draft| _ = draft.permit(&directory))[1..] {
+        let error = refused!(path.verify(), UnsupportedNameConstraint { .. });
+        assert_says(error, &format!("{subject}\" has a name constraint on directory names"));
+    }
+    let mut path = Path::with(|path| _ = path.issuer.permit(&der(0x81, &[b"example.com"])));
+    path.verify().unwrap();
+    path.leaf.names(&[&dns(HOST), &der(0x81, &[b"admin@example.com"])]);
+    refused!(path.verify(), UnsupportedNameConstraint { kind: "e-mail addresses", .. });
+
+    // No name below is an e-mail address, so the root's constraint is the one at fault.
+    path.leaf.names(&[&dns(HOST)]);
+    path.root.permit(&dns("example.org"));
+    refused!(path.verify(), NameConstraints { .. });
+}
