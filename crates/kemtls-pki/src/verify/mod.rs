@@ -4,6 +4,7 @@ mod adapter;
 mod error;
 mod path;
 mod rules;
+mod stand_in;
 
 use std::{
     fmt,
@@ -33,8 +34,8 @@ pub enum Purpose<'a> {
     Server(&'a ServerName),
     /// A client, whatever its names.
     Client,
-    /// A server of any name, a client, or a trusted root itself. This is for checking files: a
-    /// connection that used it would take any certified peer for the one that it wants.
+    /// A server of any name, a client, a CA, or a trusted root itself. This is for checking
+    /// files: a connection that used it would take any certified peer for the one that it wants.
     Any,
 }
 

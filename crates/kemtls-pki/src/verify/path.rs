@@ -10,12 +10,14 @@ use std::{
     time::Duration,
 };
 
+use kemtls_traits::KeyAlgorithm;
 use rustls_pki_types::{CertificateDer, SignatureVerificationAlgorithm, UnixTime};
 use webpki::{EndEntityCert, VerifiedPath};
 
 use super::{
     Leaf, Purpose, Roots, Verified, VerifyError,
     rules::{self, Role},
+    stand_in::StandIn,
 };
 use crate::{
     PublicKey,
@@ -37,6 +39,8 @@ struct Validation<'a> {
     roots: &'a Roots,
     chain: &'a [&'a [u8]],
     leaf: &'a Certificate<'a>,
+    /// What `end_entity` was read from, if not from the leaf itself.
+    stand_in: Option<&'a StandIn<'a>>,
     end_entity: &'a EndEntityCert<'a>,
     intermediates: &'a [CertificateDer<'a>],
     now: u64,
@@ -52,6 +56,12 @@ pub(super) fn verify(
     let leaf = Certificate::parse(leaf_der).map_err(rules::unreadable)?;
     let public_key = PublicKey::from_spki(leaf.spki, roots.algorithms.key_algorithms())
         .map_err(rules::unreadable)?;
+    let is_ca_file = leaf.is_ca() && matches!(purpose, Purpose::Any);
+    let stand_in = match public_key.algorithm() {
+        KeyAlgorithm::Signature(_) if is_ca_file => StandIn::as_end_entity(&leaf),
+        _ => None,
+    };
+    let leaf_der = stand_in.as_ref().map_or(leaf_der, |copy| &copy.der);
     if leaf_der.len() > MAX_CERTIFICATE_LEN {
         return Err(VerifyError::TooLarge { size: leaf_der.len(), limit: MAX_CERTIFICATE_LEN });
     }
@@ -63,6 +73,7 @@ pub(super) fn verify(
         roots,
         chain,
         leaf: &leaf,
+        stand_in: stand_in.as_ref(),
         end_entity: &end_entity,
         intermediates: &intermediates,
         now,
@@ -73,8 +84,8 @@ pub(super) fn verify(
         Purpose::Client => validation.best_path(Role::Client),
         Purpose::Any => validation.path_for_either_role(),
     }?;
-    // A CA gets this far only as a trusted root, and such a file is in order as it is.
-    if !(leaf.is_ca() && matches!(purpose, Purpose::Any)) {
+    // A trusted root is in order as it is, and any other CA was checked with its path.
+    if !is_ca_file {
         rules::check_key_usage(&leaf, KeyUsage::of_leaf(public_key.algorithm()))?;
     }
     let alt_names = leaf.extensions.alt_names.unwrap_or_default();
@@ -159,8 +170,13 @@ impl Validation<'_> {
             Role::Server => webpki::KeyUsage::server_auth(),
             Role::Client => webpki::KeyUsage::client_auth(),
         };
+        let adapted: Vec<_> = (self.stand_in.iter())
+            .flat_map(|copy| schemes.iter().map(|&scheme| copy.adapt(scheme)))
+            .collect();
+        let adapted: Vec<_> =
+            adapted.iter().map(|scheme| scheme as &dyn SignatureVerificationAlgorithm).collect();
         let outcome = self.end_entity.verify_for_usage(
-            schemes,
+            if self.stand_in.is_some() { &adapted } else { schemes },
             &self.roots.anchors,
             self.intermediates,
             UnixTime::since_unix_epoch(Duration::from_secs(self.now)),
@@ -185,10 +201,16 @@ impl Validation<'_> {
             rules::check_key_usage(issuer, KeyUsage::KEY_CERT_SIGN)
         };
         let mut depth = 0;
+        // webpki took a CA's stand-in for a leaf. It is in order only if it could issue one.
+        if self.leaf.is_ca() {
+            rules::check_key_usage(self.leaf, KeyUsage::KEY_CERT_SIGN)?;
+            depth += usize::from(self.leaf.issuer != self.leaf.subject);
+        }
         for intermediate in path.intermediate_certificates() {
             let der = intermediate.der();
             let intermediate = Certificate::parse(&der).map_err(rules::unreadable)?;
             add(&intermediate)?;
+            rules::check_path_length(&intermediate, depth)?;
             // Section 6.1.4 (l): a CA's certificate for its own new key does not count.
             depth += usize::from(intermediate.issuer != intermediate.subject);
         }
@@ -202,9 +224,7 @@ impl Validation<'_> {
             return Err(VerifyError::NotACa { certificate: rules::describe(&root) });
         }
         rules::check_trusted(&root, role, self.now)?;
-        if matches!(root.extensions.basic_constraints, Some((_, Some(most))) if depth > most) {
-            return Err(VerifyError::PathTooLong);
-        }
+        rules::check_path_length(&root, depth)?;
         add(&root)?;
         Ok(issuers)
     }

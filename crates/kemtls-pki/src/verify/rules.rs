@@ -38,6 +38,13 @@ pub(super) fn check_key_usage(
     Err(VerifyError::WrongKeyUsage { certificate: describe(certificate), needed: usage.name })
 }
 
+pub(super) fn check_path_length(ca: &Certificate<'_>, cas_below: usize) -> Result<(), VerifyError> {
+    match ca.extensions.basic_constraints {
+        Some((_, Some(most))) if cas_below > most => Err(VerifyError::PathTooLong),
+        _ => Ok(()),
+    }
+}
+
 fn check_validity(certificate: &Certificate<'_>, now: u64) -> Result<(), VerifyError> {
     if now > certificate.not_after {
         let not_after = system_time(certificate.not_after);

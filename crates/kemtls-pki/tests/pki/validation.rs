@@ -163,6 +163,37 @@ fn a_trusted_root_is_in_order_as_a_file_but_is_no_client() {
 }
 
 #[test]
+fn an_intermediate_ca_is_in_order_as_a_file_only_if_it_could_issue() {
+    let check = |change: &dyn Fn(&mut Path)| {
+        let mut path = Path::with(|path| path.leaf = Draft::ca("sub", "Ed25519"));
+        change(&mut path);
+        path.verify_as(Purpose::Any)
+    };
+    assert_eq!(check(&|_| ()).unwrap().subject(), "CN=sub");
+    check(&|path| _ = path.leaf.constraints(true, Some(0))).unwrap();
+    refused!(check(&|path| path.leaf.years = [2020, 2021]), Expired { .. });
+    refused!(check(&|path| _ = path.leaf.key_usage(DIGITAL_SIGNATURE)), WrongKeyUsage { .. });
+    refused!(check(&|path| _ = path.issuer.constraints(true, Some(0))), PathTooLong);
+    refused!(check(&|path| _ = path.root.constraints(true, Some(1))), PathTooLong);
+    refused!(check(&|path| path.leaf = Draft::ca("sub", "ML-KEM-512")), LeafIsCa { .. });
+}
+
+#[test]
+fn an_intermediate_ca_needs_its_signature_and_is_never_a_peer() {
+    let mut path = Path::new();
+    path.issuer.key_usage(KEY_CERT_SIGN | DIGITAL_SIGNATURE).names(&[&dns(HOST)]);
+    let (store, issuer) = (path.store(), path.issuer.signed_by(&path.root));
+    store.verify(&[&issuer], Purpose::Any, year(2030)).unwrap();
+    for at in 0..issuer.len() {
+        let mut changed = issuer.clone();
+        changed[at] ^= 1;
+        assert!(store.verify(&[&changed], Purpose::Any, year(2030)).is_err(), "{at}");
+    }
+    refused!(store.verify(&[&issuer], Purpose::Client, year(2030)), LeafIsCa { .. });
+    refused!(verify(&store, &[issuer]), LeafIsCa { .. });
+}
+
+#[test]
 fn a_roots_path_length_is_kept() {
     refused!(Path::with(|path| _ = path.root.constraints(true, Some(0))).verify(), PathTooLong);
     Path::with(|path| _ = path.root.constraints(true, Some(1))).verify().unwrap();
@@ -172,7 +203,8 @@ fn a_roots_path_length_is_kept() {
 fn an_issuers_path_length_is_kept() {
     let through_a_sub_ca = |length| {
         let path = Path::with(|path| _ = path.issuer.constraints(true, Some(length)));
-        let sub = Draft::ca("sub", "Ed25519");
+        let mut sub = Draft::ca("sub", "Ed25519");
+        sub.constraints(true, Some(0));
         let chain =
             [path.leaf.signed_by(&sub), sub.signed_by(&path.issuer), path.chain().remove(1)];
         verify(&path.store(), &chain)

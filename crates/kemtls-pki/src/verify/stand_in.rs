@@ -1,0 +1,103 @@
+//! A leaf that webpki would turn away unread, as a copy that it does read.
+//!
+//! The copy differs from the leaf in one field, which the caller checks itself, so every other
+//! rule is still webpki's. The issuer's signature is checked over the leaf's true bytes, and never
+//! over the copy's.
+
+use std::fmt;
+
+use rustls_pki_types::{AlgorithmIdentifier, InvalidSignature, SignatureVerificationAlgorithm};
+
+use crate::{
+    asn1::{self, Element, Reader, SEQUENCE},
+    certificate::{Certificate, oid},
+};
+
+pub(super) struct StandIn<'a> {
+    pub(super) der: Vec<u8>,
+    true_tbs: &'a [u8],
+}
+
+impl<'a> StandIn<'a> {
+    /// A CA's certificate, with basic constraints that call it none.
+    pub(super) fn as_end_entity(ca: &Certificate<'a>) -> Option<Self> {
+        const EXTENSIONS: u8 = asn1::constructed(3);
+        let id = asn1::encode(asn1::OID, &[oid::BASIC_CONSTRAINTS]);
+        let value = asn1::encode(asn1::OCTET_STRING, &[&asn1::sequence(&[])]);
+        let no_ca = asn1::sequence(&[&id, &value]);
+        Self::new(ca, |field| {
+            let list = asn1::only(SEQUENCE, asn1::only(EXTENSIONS, field.encoded)?)?;
+            let list: Vec<_> = Reader::new(list)
+                .map(|one| if one.content.starts_with(&id) { &no_ca } else { one.encoded })
+                .collect();
+            Some(asn1::encode(EXTENSIONS, &[&asn1::sequence(&list)]))
+        })
+    }
+
+    /// `scheme`, for a path that starts at this copy.
+    pub(super) fn adapt<'s>(
+        &'s self,
+        scheme: &'s dyn SignatureVerificationAlgorithm,
+    ) -> OverTrueBytes<'s> {
+        OverTrueBytes { scheme, stand_in: self }
+    }
+
+    /// `replace` sees each field of the TBSCertificate. `leaf` was parsed, so none is malformed.
+    fn new(
+        leaf: &Certificate<'a>,
+        replace: impl Fn(Element<'_>) -> Option<Vec<u8>>,
+    ) -> Option<Self> {
+        let mut outer = Reader::new(asn1::only(SEQUENCE, leaf.der)?);
+        let tbs = outer.element(SEQUENCE)?;
+        let mut fields = Vec::new();
+        for field in Reader::new(tbs.content) {
+            fields.extend_from_slice(replace(field).as_deref().unwrap_or(field.encoded));
+        }
+        let der = asn1::sequence(&[&asn1::sequence(&[&fields]), outer.rest()]);
+        Some(Self { der, true_tbs: tbs.encoded })
+    }
+
+    fn tbs(&self) -> Option<&[u8]> {
+        Some(Reader::new(asn1::only(SEQUENCE, &self.der)?).element(SEQUENCE)?.encoded)
+    }
+}
+
+pub(super) struct OverTrueBytes<'a> {
+    scheme: &'a dyn SignatureVerificationAlgorithm,
+    stand_in: &'a StandIn<'a>,
+}
+
+impl SignatureVerificationAlgorithm for OverTrueBytes<'_> {
+    fn verify_signature(
+        &self,
+        public_key: &[u8],
+        message: &[u8],
+        signature: &[u8],
+    ) -> Result<(), InvalidSignature> {
+        let copy = self.stand_in.tbs().ok_or(InvalidSignature)?;
+        // By address, so that no other certificate in the chain can borrow the leaf's signature.
+        // Equal bytes elsewhere are refused: were webpki ever to copy its input, validation would
+        // fail, and not accept a signature that leaves out the replaced field.
+        if std::ptr::eq(message, copy) {
+            self.scheme.verify_signature(public_key, self.stand_in.true_tbs, signature)
+        } else if message == copy {
+            Err(InvalidSignature)
+        } else {
+            self.scheme.verify_signature(public_key, message, signature)
+        }
+    }
+
+    fn public_key_alg_id(&self) -> AlgorithmIdentifier {
+        self.scheme.public_key_alg_id()
+    }
+
+    fn signature_alg_id(&self) -> AlgorithmIdentifier {
+        self.scheme.signature_alg_id()
+    }
+}
+
+impl fmt::Debug for OverTrueBytes<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.scheme.fmt(f)
+    }
+}
