@@ -1,7 +1,9 @@
 use alloc::{borrow::Cow, string::String, vec::Vec};
 use core::fmt;
 
-use crate::{CipherSuite, Group, Hash, Info, KemAlgorithm, KeyAlgorithm, SignatureAlgorithm};
+use crate::{
+    CipherSuite, Family, Group, Hash, Info, KemAlgorithm, KeyAlgorithm, SignatureAlgorithm,
+};
 
 /// The algorithms that a program knows. Each list is in order of preference.
 #[derive(Clone)]
@@ -38,7 +40,8 @@ impl Algorithms {
     }
 
     /// Finds a group by name. Here and below, case, `-`, `_` and the order of a hybrid's parts
-    /// are ignored, unless the order is all that tells two rows apart.
+    /// are ignored, unless the order is all that tells two rows apart. `secp256r1` stands for
+    /// `P256` in any name, and so on for the other curves.
     pub fn group(&self, name: &str) -> Result<&'static Group, UnknownAlgorithm> {
         find("group", name, self.groups.iter().map(|&row| (&row.info, row)))
     }
@@ -102,16 +105,18 @@ fn find<T>(
     rows: impl Iterator<Item = (&'static Info, T)> + Clone,
 ) -> Result<T, UnknownAlgorithm> {
     let wanted = normalise(name);
-    let matching = |matches: &dyn Fn(&str) -> bool| {
-        rows.clone().find(|(info, _)| names(info).any(matches)).map(|(_, row)| row)
+    let matching = |matches: &dyn Fn(&Info, &str) -> bool| {
+        let found = rows.clone().find(|(info, _)| names(info).any(|known| matches(info, known)));
+        found.map(|(_, row)| row)
     };
     // A name as it stands wins: P384-MLKEM768 must not be taken for another row turned round.
-    let found = matching(&|known| normalise(known) == wanted)
-        .or_else(|| matching(&|known| turned_round(known).contains(&wanted)));
+    let found = matching(&|_, known| normalise(known) == wanted)
+        .or_else(|| matching(&|info, known| turned_round(info, known).contains(&wanted)));
     found.ok_or_else(|| {
         let distances = rows.flat_map(|(info, _)| {
-            let forms = names(info)
-                .flat_map(|known| turned_round(known).into_iter().chain([normalise(known)]));
+            let forms = names(info).flat_map(|known| {
+                turned_round(info, known).into_iter().chain([normalise(known), plain(known)])
+            });
             forms.map(|form| (edit_distance(&form, &wanted), info.name))
         });
         let nearest = distances.min_by_key(|(distance, _)| *distance);
@@ -124,14 +129,34 @@ fn names(info: &'static Info) -> impl Iterator<Item = &'static str> {
     core::iter::once(info.name).chain(info.aliases.iter().copied())
 }
 
+/// The plain name, with each NIST curve called as in `p256`.
 fn normalise(name: &str) -> Vec<u8> {
+    const CURVES: [(&[u8], &[u8]); 4] = [
+        (b"secp256r1", b"p256"),
+        (b"prime256v1", b"p256"),
+        (b"secp384r1", b"p384"),
+        (b"secp521r1", b"p521"),
+    ];
+    let mut name = plain(name);
+    for (long, short) in CURVES {
+        if let Some(at) = name.windows(long.len()).position(|part| part == long) {
+            name.splice(at..at + long.len(), short.iter().copied());
+        }
+    }
+    name
+}
+
+fn plain(name: &str) -> Vec<u8> {
     let kept = name.trim().bytes().filter(|byte| !matches!(byte, b'-' | b'_'));
     kept.map(|byte| byte.to_ascii_lowercase()).collect()
 }
 
-/// The name with its two parts exchanged, for each place where one part can end: at a letter
-/// that follows a digit.
-fn turned_round(name: &str) -> Vec<Vec<u8>> {
+/// A hybrid's name with its two parts exchanged, for each place where one part can end: at a
+/// letter that follows a digit.
+fn turned_round(info: &Info, name: &str) -> Vec<Vec<u8>> {
+    if info.family != Family::Hybrid {
+        return Vec::new();
+    }
     let name = normalise(name);
     let cuts = name.windows(2).enumerate().filter_map(|(at, pair)| match pair {
         [digit, letter] if digit.is_ascii_digit() && letter.is_ascii_alphabetic() => {

@@ -50,12 +50,26 @@ fn names_from_other_tools_find_the_row_that_they_mean() {
         ("bikel5_p521", "P521-BIKE-L5"),
         ("frodo976shake", "FrodoKEM-976"),
         ("p256_mldsa65", "MLDSA65-ECDSA-P256"),
+        ("SecP256r1MLKEM768", "MLKEM768-P256"),
+        ("SecP384r1MLKEM1024", "MLKEM1024-P384"),
+        ("secp256r1-mlkem512", "P256-MLKEM512"),
+        ("hqc5_secp521r1", "P521-HQC-5"),
+        ("mldsa65_secp256r1", "MLDSA65-ECDSA-P256"),
+        ("secp521r1_mldsa87", "MLDSA87-ECDSA-P521"),
         ("mldsa87", "ML-DSA-87"),
         ("ecdsa", "ECDSA-P256"),
         ("P-384", "ECDSA-P384"),
     ] {
         assert_eq!(ALGORITHMS.key_algorithm(given).unwrap().info().name, meant);
     }
+}
+
+#[test]
+fn only_the_two_parts_of_a_hybrid_may_change_places() {
+    for name in ["r1secp256", "v1prime256", "r1mlkem768secp256"] {
+        assert!(ALGORITHMS.group(name).is_err(), "{name}");
+    }
+    assert!(ALGORITHMS.key_algorithm("shake-frodokem-640").is_err());
 }
 
 #[test]
