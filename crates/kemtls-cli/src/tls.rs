@@ -31,9 +31,13 @@ pub(crate) struct Args {
     /// Application protocols, preferred first
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     alpn: Vec<String>,
-    /// The largest handshake message to take
-    #[arg(long, value_name = "SIZE", default_value = "128KiB", value_parser = options::size, help_heading = "Limits")]
-    max_message_size: u64,
+    /// The largest handshake message to take [default: 128KiB]
+    #[arg(long, value_name = "SIZE", value_parser = options::size, help_heading = "Limits")]
+    max_message_size: Option<u64>,
+    /// The largest Certificate message to take where Classic McEliece is offered [default: 2MiB,
+    /// or --max-message-size if that is given]
+    #[arg(long, value_name = "SIZE", value_parser = options::size, help_heading = "Limits")]
+    max_certificate_size: Option<u64>,
     /// The most certificates in a chain
     #[arg(long, value_name = "N", default_value_t = LoadOptions::DEFAULT_MAX_CHAIN, help_heading = "Limits")]
     max_chain: usize,
@@ -81,9 +85,14 @@ impl Args {
         if let Some(log) = key_log()? {
             builder = builder.key_log(log);
         }
+        if let Some(bytes) = self.max_message_size {
+            builder = builder.max_message_size(bytes.try_into().unwrap_or(usize::MAX));
+        }
+        if let Some(bytes) = self.max_certificate_size {
+            builder = builder.max_certificate_size(bytes.try_into().unwrap_or(usize::MAX));
+        }
         Ok(builder
             .alpn(&self.alpn)
-            .max_message_size(self.max_message_size.try_into().unwrap_or(usize::MAX))
             .max_chain(self.max_chain)
             .handshake_timeout(self.handshake_timeout)
             .half_close_timeout(self.half_close_timeout))

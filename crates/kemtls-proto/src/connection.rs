@@ -278,8 +278,12 @@ impl<C: Context> Connection<C> {
         if payload.is_empty() {
             return Err(Error::unexpected("sent an empty handshake record"));
         }
-        let max = self.context.settings().max_message_size;
-        while let Some(raw) = self.joiner.next(&mut payload, max)? {
+        loop {
+            let settings = self.context.settings();
+            let is_due = self.state.as_ref().is_ok_and(|state| state.takes_certificate());
+            let max_certificate = is_due.then(|| settings.large_certificate_limit()).flatten();
+            let next = self.joiner.next(&mut payload, settings.max_message_size, max_certificate);
+            let Some(raw) = next? else { return Ok(()) };
             let message = Message::new(&raw);
             if message.kind == kind::KEY_UPDATE {
                 self.count_idle()?;
@@ -287,7 +291,6 @@ impl<C: Context> Connection<C> {
             let state = core::mem::replace(&mut self.state, Err(INTERRUPTED))?;
             self.state = Ok(state.receive(&mut self.cx(out, payload.is_empty()), message)?);
         }
-        Ok(())
     }
 
     fn count_idle(&mut self) -> Result<(), Error> {

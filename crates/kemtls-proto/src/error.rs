@@ -93,6 +93,10 @@ pub enum Limit {
     MessageSize,
     /// `max_message_size`, on declined early records that a server skips.
     SkippedRecords,
+    /// `max_certificate_size`, on a Certificate message.
+    CertificateSize,
+    /// `max_certificate_size`, on declined early records that a server skips.
+    SkippedCertificate,
     /// `max_chain`.
     ChainLength,
 }
@@ -115,8 +119,12 @@ impl Error {
             Self::Misbehaved { alert, .. } | Self::Certificate { alert, .. } => *alert,
             Self::Undecryptable { .. } => Alert::BAD_RECORD_MAC,
             Self::CertificateRequired => Alert::CERTIFICATE_REQUIRED,
-            Self::TooLarge { limit: Limit::MessageSize, .. } => Alert::ILLEGAL_PARAMETER,
-            Self::TooLarge { limit: Limit::SkippedRecords, .. } => Alert::BAD_RECORD_MAC,
+            Self::TooLarge { limit: Limit::MessageSize | Limit::CertificateSize, .. } => {
+                Alert::ILLEGAL_PARAMETER
+            }
+            Self::TooLarge { limit: Limit::SkippedRecords | Limit::SkippedCertificate, .. } => {
+                Alert::BAD_RECORD_MAC
+            }
             Self::TooLarge { limit: Limit::ChainLength, .. } => Alert::BAD_CERTIFICATE,
             Self::Crypto(_) | Self::Misuse(_) => Alert::INTERNAL_ERROR,
         })
@@ -196,6 +204,10 @@ impl fmt::Display for Error {
                     Limit::MessageSize => ("a handshake message", "bytes", "max-message-size"),
                     Limit::SkippedRecords => {
                         ("declined early records", "bytes", "max-message-size")
+                    }
+                    Limit::CertificateSize => ("a Certificate", "bytes", "max-certificate-size"),
+                    Limit::SkippedCertificate => {
+                        ("declined early records", "bytes", "max-certificate-size")
                     }
                     Limit::ChainLength => ("a chain", "certificates", "max-chain"),
                 };

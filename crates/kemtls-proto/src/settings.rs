@@ -25,6 +25,10 @@ pub struct Settings {
     pub session_lifetime: Duration,
     /// The most bytes in one of the peer's handshake messages. 128 KiB by default.
     pub max_message_size: usize,
+    /// Takes the place of `max_message_size` where we offer a KEM whose key is too large for a key
+    /// share: for a Certificate that is due, and for early records that a server skips. 2 MiB by
+    /// default.
+    pub max_certificate_size: Option<usize>,
     /// The most certificates in the peer's chain. 8 by default.
     pub max_chain: usize,
     /// The most plaintext in a record that we send, from 1 to 16,384, the default.
@@ -55,9 +59,16 @@ impl Settings {
             resumption: false,
             session_lifetime: Duration::from_secs(6 * 3600),
             max_message_size: 128 * 1024,
+            max_certificate_size: Some(2 * 1024 * 1024),
             max_chain: 8,
             max_fragment: crate::record::MAX_PLAINTEXT,
         }
+    }
+
+    /// `max_certificate_size`, if it applies.
+    pub(crate) fn large_certificate_limit(&self) -> Option<usize> {
+        let mut kems = self.algorithms.kems.iter();
+        self.max_certificate_size.filter(|_| kems.any(|row| row.kem.sizes().exceeds_key_share()))
     }
 
     pub(crate) fn kem_schemes(&self) -> impl Iterator<Item = u16> {

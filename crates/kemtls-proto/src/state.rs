@@ -16,6 +16,11 @@ use crate::{
 /// A point in a handshake. It takes one message and becomes the next point.
 pub(crate) trait State<C: Context>: Send + Sync {
     fn receive(self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C>;
+
+    /// Whether the next message may be a Certificate. Only then may it pass the message limit.
+    fn takes_certificate(&self) -> bool {
+        false
+    }
 }
 
 pub(crate) type Next<C> = Result<Box<dyn State<C>>, Error>;

@@ -120,6 +120,11 @@ impl KemSizes {
     pub const fn new(public_key: usize, ciphertext: usize) -> Self {
         Self { public_key, ciphertext }
     }
+
+    /// Whether a public key is past the 65,535 bytes of a key share, as Classic McEliece's are.
+    pub const fn exceeds_key_share(&self) -> bool {
+        self.public_key > 0xffff
+    }
 }
 
 /// A KEM as the key of a certificate.

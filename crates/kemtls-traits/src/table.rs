@@ -43,7 +43,12 @@ impl Algorithms {
     /// are ignored, unless the order is all that tells two rows apart. `secp256r1` stands for
     /// `P256` in any name, and so on for the other curves.
     pub fn group(&self, name: &str) -> Result<&'static Group, UnknownAlgorithm> {
-        find("group", name, self.groups.iter().map(|&row| (&row.info, row)))
+        find("group", name, self.groups.iter().map(|&row| (&row.info, row))).map_err(|unknown| {
+            let mut large = self.kems.iter().filter(|row| row.kem.sizes().exceeds_key_share());
+            let meant = large.find(|row| is_name_or_part(&row.info, name));
+            let hint = meant.map(|row| Hint::TooLarge(row.info.name, row.kem.sizes().public_key));
+            UnknownAlgorithm { hint: hint.or(unknown.hint), ..unknown }
+        })
     }
 
     /// Finds a certificate KEM by name.
@@ -84,15 +89,27 @@ impl fmt::Debug for Algorithms {
 pub struct UnknownAlgorithm {
     kind: &'static str,
     name: String,
-    suggestion: Option<&'static str>,
+    hint: Option<Hint>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Hint {
+    Nearest(&'static str),
+    /// A certificate KEM that can be no group, and the length of its public key.
+    TooLarge(&'static str, usize),
 }
 
 impl fmt::Display for UnknownAlgorithm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "unknown {} {:?}", self.kind, self.name)?;
-        match self.suggestion {
-            Some(suggestion) => write!(f, "; did you mean {suggestion}?"),
-            None => Ok(()),
+        let Self { kind, name, hint } = self;
+        match hint {
+            None => write!(f, "unknown {kind} {name:?}"),
+            Some(Hint::Nearest(row)) => write!(f, "unknown {kind} {name:?}; did you mean {row}?"),
+            Some(Hint::TooLarge(row, len)) => write!(
+                f,
+                "{name:?} cannot be a {kind}: a {row} public key has {len} bytes, and a key share \
+                 holds at most 65,535; use it as a certificate's key"
+            ),
         }
     }
 }
@@ -121,8 +138,20 @@ fn find<T>(
         });
         let nearest = distances.min_by_key(|(distance, _)| *distance);
         let close = nearest.filter(|(distance, _)| *distance <= (wanted.len() / 3).max(2));
-        UnknownAlgorithm { kind, name: name.into(), suggestion: close.map(|(_, name)| name) }
+        UnknownAlgorithm {
+            kind,
+            name: name.into(),
+            hint: close.map(|(_, name)| Hint::Nearest(name)),
+        }
     })
+}
+
+/// A part must be longer than a curve's name, which many rows share.
+fn is_name_or_part(info: &'static Info, name: &str) -> bool {
+    let wanted = normalise(name);
+    let mut forms = names(info)
+        .flat_map(|known| turned_round(info, known).into_iter().chain([normalise(known)]));
+    wanted.len() >= 8 && forms.any(|form| form.windows(wanted.len()).any(|part| part == wanted))
 }
 
 fn names(info: &'static Info) -> impl Iterator<Item = &'static str> {

@@ -20,6 +20,8 @@ pub struct Builder<Config> {
     settings: Settings,
     groups: Option<Vec<String>>,
     cipher_suites: Option<Vec<String>>,
+    /// Only if the caller set it.
+    max_certificate_size: Option<usize>,
     identities: Vec<Identity>,
     environment: Environment,
     pub(crate) client: client::Options,
@@ -71,9 +73,19 @@ impl<Config> Builder<Config> {
         self
     }
 
-    /// Limits each of the peer's handshake messages. The default is 128 KiB.
+    /// Limits each of the peer's handshake messages. The default is 128 KiB. Once set, it binds
+    /// a Certificate too, unless [`max_certificate_size`](Self::max_certificate_size) is set.
     pub fn max_message_size(mut self, bytes: usize) -> Self {
         self.settings.max_message_size = bytes;
+        self.settings.max_certificate_size = self.max_certificate_size;
+        self
+    }
+
+    /// Limits the peer's Certificate message where Classic McEliece is offered, as it is by
+    /// default. The default is 2 MiB.
+    pub fn max_certificate_size(mut self, bytes: usize) -> Self {
+        self.max_certificate_size = Some(bytes);
+        self.settings.max_certificate_size = Some(bytes);
         self
     }
 
@@ -122,6 +134,7 @@ impl<Config> Builder<Config> {
             settings,
             groups: None,
             cipher_suites: None,
+            max_certificate_size: None,
             identities: Vec::new(),
             environment: Environment {
                 handshake_timeout: Duration::from_secs(10),

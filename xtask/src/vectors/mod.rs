@@ -13,6 +13,7 @@ mod kem;
 mod kemtls;
 mod key_files;
 mod load;
+mod mceliece;
 mod ml_kem;
 mod suite;
 mod x_wing;
@@ -28,6 +29,7 @@ const SUITES: &[(&str, Check)] = &[
     ("X-Wing", x_wing::check),
     ("HQC v5.1", hqc::check),
     ("BIKE", bike::check),
+    ("Classic McEliece", mceliece::check),
     ("FrodoKEM", frodo::check),
     ("composite KEMs", composite_kem::check),
     ("composite signatures", composite_signatures::check),

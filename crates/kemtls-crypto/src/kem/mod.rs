@@ -4,6 +4,7 @@ pub(crate) mod dh;
 pub(crate) mod dhkem;
 pub(crate) mod frodo;
 pub(crate) mod hybrid;
+pub(crate) mod mceliece;
 pub(crate) mod ml_kem;
 pub(crate) mod seeded;
 

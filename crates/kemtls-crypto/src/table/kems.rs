@@ -11,6 +11,7 @@ use crate::kem::{
     dhkem::X25519DhKem,
     frodo::{FRODO_640, FRODO_976, FRODO_1344},
     hybrid::{Hybrid, import_x_wing},
+    mceliece::{MCELIECE_348864, MCELIECE_460896, MCELIECE_6688128},
     ml_kem::{ML_KEM_512, ML_KEM_768, ML_KEM_1024},
 };
 
@@ -77,6 +78,33 @@ pub(super) static ROWS: &[&KemAlgorithm] = &[
     &arc_hybrid!("P256-BIKE-L1", 1, 0xFF93, 19, &P256, &BIKE_L1),
     &arc_hybrid!("P384-BIKE-L3", 3, 0xFF94, 20, &P384, &BIKE_L3),
     &arc_hybrid!("P521-BIKE-L5", 5, 0xFF95, 21, &P521, &BIKE_L5),
+    &arc_hybrid!(
+        "P256-McEliece348864",
+        1,
+        0xFF96,
+        22,
+        &P256,
+        &MCELIECE_348864,
+        "P256-Classic-McEliece-348864"
+    ),
+    &arc_hybrid!(
+        "P384-McEliece460896",
+        3,
+        0xFF97,
+        23,
+        &P384,
+        &MCELIECE_460896,
+        "P384-Classic-McEliece-460896"
+    ),
+    &arc_hybrid!(
+        "P521-McEliece6688128",
+        5,
+        0xFF98,
+        24,
+        &P521,
+        &MCELIECE_6688128,
+        "P521-Classic-McEliece-6688128"
+    ),
     &KemAlgorithm::new(
         pure("ML-KEM-768", 3),
         0xFF81,

@@ -5,10 +5,12 @@ use kemtls_traits::{
     CryptoError, DecapsulationKey, Kem, Random, SecretBytes, SignatureAlgorithm, SigningKey,
 };
 
-/// Every group and every certificate KEM.
+/// Every group and every certificate KEM but Classic McEliece, whose keys take too long to make
+/// for each test. It has tests of its own.
 pub(crate) fn all_kems() -> impl Iterator<Item = (String, &'static dyn Kem)> {
     let groups = ALGORITHMS.groups.iter().map(|row| (format!("group {row}"), row.kem));
-    groups.chain(ALGORITHMS.kems.iter().map(|row| (format!("KEM {row}"), row.kem)))
+    let kems = ALGORITHMS.kems.iter().filter(|row| !row.kem.sizes().exceeds_key_share());
+    groups.chain(kems.map(|row| (format!("KEM {row}"), row.kem)))
 }
 
 pub(crate) fn group(name: &str) -> &'static dyn Kem {

@@ -4,6 +4,7 @@
 
 mod kems;
 mod kit;
+mod mceliece;
 mod signatures;
 mod stored_keys;
 mod symmetric;

@@ -22,10 +22,12 @@ pub enum VerifyError {
         limit: usize,
     },
     /// The leaf is larger than validation can read.
-    #[error("the certificate has {size} bytes, and at most {limit} can be validated")]
+    #[error(
+        "the certificate has {size} bytes besides any KEM key, and at most {limit} can be validated"
+    )]
     #[non_exhaustive]
     TooLarge {
-        /// Its size in bytes.
+        /// Its size in bytes, less its key if that is a KEM's.
         size: usize,
         /// The limit in bytes.
         limit: usize,

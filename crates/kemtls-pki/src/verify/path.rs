@@ -59,6 +59,8 @@ pub(super) fn verify(
     let is_ca_file = leaf.is_ca() && matches!(purpose, Purpose::Any);
     let stand_in = match public_key.algorithm() {
         KeyAlgorithm::Signature(_) if is_ca_file => StandIn::as_end_entity(&leaf),
+        // Its row has fixed the key's length.
+        KeyAlgorithm::Kem(_) if leaf_der.len() > MAX_CERTIFICATE_LEN => StandIn::without_key(&leaf),
         _ => None,
     };
     let leaf_der = stand_in.as_ref().map_or(leaf_der, |copy| &copy.der);

@@ -19,6 +19,15 @@ pub(super) struct StandIn<'a> {
 }
 
 impl<'a> StandIn<'a> {
+    /// The leaf with an empty key. Path validation makes no use of a leaf's key.
+    pub(super) fn without_key(leaf: &Certificate<'a>) -> Option<Self> {
+        let algorithm = asn1::sequence(&[leaf.key_algorithm]);
+        Self::new(leaf, |field| {
+            std::ptr::eq(field.encoded, leaf.spki)
+                .then(|| asn1::sequence(&[&algorithm, &asn1::bit_string(&[])]))
+        })
+    }
+
     /// A CA's certificate, with basic constraints that call it none.
     pub(super) fn as_end_entity(ca: &Certificate<'a>) -> Option<Self> {
         const EXTENSIONS: u8 = asn1::constructed(3);

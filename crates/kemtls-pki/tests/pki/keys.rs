@@ -13,7 +13,9 @@ fn pkcs8(version: u8, identifier: &[u8], key: &[u8], more: &[u8]) -> Vec<u8> {
 #[test]
 fn every_kind_of_key_survives_its_file() {
     // The small SLH-DSA sets take seconds to generate, and are stored as the fast ones are.
-    for algorithm in ALGORITHMS.key_algorithms().filter(|row| !row.info().name.ends_with('s')) {
+    // So it is with the larger McEliece sets.
+    let is_slow = |name: &str| ["s", "460896", "6688128"].iter().any(|end| name.ends_with(end));
+    for algorithm in ALGORITHMS.key_algorithms().filter(|row| !is_slow(row.info().name)) {
         let key = PrivateKey::generate(algorithm).unwrap();
         let loaded = PrivateKey::from_bytes(&key.to_pem()).unwrap();
         assert_eq!(loaded.algorithm(), algorithm);

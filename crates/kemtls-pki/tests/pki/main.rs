@@ -6,6 +6,7 @@ mod ca;
 mod files;
 mod keys;
 mod kit;
+mod large_keys;
 mod names;
 mod own_algorithm;
 mod validation;

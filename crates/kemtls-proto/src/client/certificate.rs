@@ -80,6 +80,10 @@ impl<C: ClientContext> State<C> for AwaitEncryptedExtensions<C::Peer> {
 struct AwaitRequestOrCertificate<P>(AwaitCertificate<P>);
 
 impl<C: ClientContext> State<C> for AwaitRequestOrCertificate<C::Peer> {
+    fn takes_certificate(&self) -> bool {
+        true
+    }
+
     fn receive(self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
         let mut next = Box::new(self.0);
         if message.kind != kind::CERTIFICATE_REQUEST {
@@ -107,6 +111,10 @@ struct AwaitCertificate<P> {
 }
 
 impl<C: ClientContext> State<C> for AwaitCertificate<C::Peer> {
+    fn takes_certificate(&self) -> bool {
+        true
+    }
+
     fn receive(self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
         let Self { mut handshake, cached, kem_answer, signed_answer } = *self;
         let from_cache = cached.is_some();

@@ -1,5 +1,6 @@
 use alloc::{borrow::Cow, vec::Vec};
 
+use super::kind;
 use crate::{Error, Limit};
 
 /// Cuts messages out of records. One that lies within a record is used where it lies; only one
@@ -14,20 +15,22 @@ impl Joiner {
         self.partial.is_empty()
     }
 
-    /// Takes from `input` until a message is whole, or `input` is used up.
+    /// Takes from `input` until a message is whole, or `input` is used up. `max_certificate`
+    /// takes the place of `max` for a Certificate.
     pub(crate) fn next<'a>(
         &mut self,
         input: &mut &'a [u8],
         max: usize,
+        max_certificate: Option<usize>,
     ) -> Result<Option<Cow<'a, [u8]>>, Error> {
         if self.is_empty()
-            && let Some(len) = message_len(input, max)?
+            && let Some(len) = message_len(input, max, max_certificate)?
             && let Some(message) = input.split_off(..len)
         {
             return Ok(Some(Cow::Borrowed(message)));
         }
         loop {
-            let len = message_len(&self.partial, max)?;
+            let len = message_len(&self.partial, max, max_certificate)?;
             if len == Some(self.partial.len()) {
                 return Ok(Some(Cow::Owned(core::mem::take(&mut self.partial))));
             }
@@ -41,11 +44,19 @@ impl Joiner {
 }
 
 /// The length, with its header, of the message that `bytes` begins.
-fn message_len(bytes: &[u8], max: usize) -> Result<Option<usize>, Error> {
-    let &[_, high, middle, low, ..] = bytes else { return Ok(None) };
+fn message_len(
+    bytes: &[u8],
+    max: usize,
+    max_certificate: Option<usize>,
+) -> Result<Option<usize>, Error> {
+    let &[message_kind, high, middle, low, ..] = bytes else { return Ok(None) };
     let size = u32::from_be_bytes([0, high, middle, low]) as usize;
+    let (limit, max) = match (message_kind, max_certificate) {
+        (kind::CERTIFICATE, Some(max)) => (Limit::CertificateSize, max),
+        _ => (Limit::MessageSize, max),
+    };
     if size > max {
-        return Err(Error::TooLarge { limit: Limit::MessageSize, size, max });
+        return Err(Error::TooLarge { limit, size, max });
     }
     Ok(Some(4 + size))
 }

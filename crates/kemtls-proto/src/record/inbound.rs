@@ -18,7 +18,7 @@ enum Leniency {
     /// A server that refuses the client's KEMEncapsulation still writes under the key before.
     AlertUnder(Box<Protection>),
     /// The client sent early records, which we declined.
-    Skip { skipped: usize, max: usize },
+    Skip { skipped: usize, limit: Limit, max: usize },
 }
 
 /// The content of a record. It starts just behind the header.
@@ -49,8 +49,8 @@ impl Inbound {
     }
 
     /// Skips records that do not decrypt, until one does or `max` bytes have passed.
-    pub(crate) fn skip_early_records(&mut self, max: usize) {
-        self.leniency = Leniency::Skip { skipped: 0, max };
+    pub(crate) fn skip_early_records(&mut self, limit: Limit, max: usize) {
+        self.leniency = Leniency::Skip { skipped: 0, limit, max };
     }
 
     /// Decrypts a record in place. `None` means that it was skipped.
@@ -81,12 +81,12 @@ impl Inbound {
             return unpad(inner).map(Some);
         }
         match leniency {
-            Leniency::Skip { skipped, max } => {
+            Leniency::Skip { skipped, limit, max } => {
                 let size = skipped.saturating_add(wire_len);
                 if size > max {
-                    return Err(Error::TooLarge { limit: Limit::SkippedRecords, size, max });
+                    return Err(Error::TooLarge { limit, size, max });
                 }
-                self.leniency = Leniency::Skip { skipped: size, max };
+                self.leniency = Leniency::Skip { skipped: size, limit, max };
                 Ok(None)
             }
             Leniency::AlertUnder(mut key) => {

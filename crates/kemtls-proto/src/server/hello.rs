@@ -10,7 +10,7 @@ use super::{
     pdk, resumption,
 };
 use crate::{
-    Error, Mismatch, Settings,
+    Error, Limit, Mismatch, Settings,
     message::{ClientHello, Message, RETRY_RANDOM, extension},
     negotiated::Parameters,
     state::{Cx, Next, State},
@@ -112,7 +112,12 @@ fn decline_early_records<C: ServerContext>(
 ) -> Result<(), Error> {
     if hello.extensions.flag(extension::EARLY_DATA)? || hello.extensions.has(extension::EARLY_AUTH)
     {
-        cx.session.inbound.skip_early_records(cx.context.settings().max_message_size);
+        // Skipping takes no memory, so it makes no difference whether we ask for certificates.
+        let (settings, inbound) = (cx.context.settings(), &mut cx.session.inbound);
+        match settings.large_certificate_limit() {
+            Some(max) => inbound.skip_early_records(Limit::SkippedCertificate, max),
+            None => inbound.skip_early_records(Limit::SkippedRecords, settings.max_message_size),
+        }
     }
     Ok(())
 }

@@ -62,6 +62,10 @@ struct AwaitCertificate {
 }
 
 impl<C: ServerContext> State<C> for AwaitCertificate {
+    fn takes_certificate(&self) -> bool {
+        true
+    }
+
     fn receive(self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
         let Self { negotiated, mut transcript, keys, tickets } = *self;
         let client = certificate::receive(cx.context, &negotiated, &mut transcript, message)?;

@@ -97,6 +97,10 @@ struct EarlyClient<'a, P> {
 }
 
 impl<C: ServerContext> State<C> for AwaitEarlyCertificate {
+    fn takes_certificate(&self) -> bool {
+        true
+    }
+
     fn receive(self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
         let Self { hello, parameters, ours, secret } = *self;
         let chain = match parse_certificate(message, cx.context.settings()) {

@@ -84,6 +84,10 @@ impl Finished {
 struct AwaitCertificate(Finished);
 
 impl<C: ServerContext> State<C> for AwaitCertificate {
+    fn takes_certificate(&self) -> bool {
+        true
+    }
+
     fn receive(self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
         let mut sent = self.0;
         let Some(client) =

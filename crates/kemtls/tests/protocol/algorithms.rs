@@ -27,7 +27,8 @@ fn a_hybrid_share_also_serves_its_classical_half() {
 
 #[test]
 fn every_kem_authenticates_both_sides_in_the_full_handshake_and_in_pdk() {
-    for row in ALGORITHMS.kems.iter() {
+    // The two larger McEliece sets are slow to generate; the command line's tests use them.
+    for row in ALGORITHMS.kems.iter().filter(|row| row.kem.sizes().public_key < 500_000) {
         authenticates_both_sides(row.info.name, |client| client, |server| server);
     }
 }

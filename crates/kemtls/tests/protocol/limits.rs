@@ -17,6 +17,49 @@ fn the_message_size_limit_gives_the_size_the_limit_and_the_setting() {
 }
 
 #[test]
+fn the_certificate_limit_replaces_the_message_limit_only_where_mceliece_is_offered() {
+    let size = certificate_body(&KEM).len();
+    let limited =
+        |max| KEMTLS.link_with(|c| c.max_certificate_size(max).max_message_size(size - 2), |s| s);
+    limited(size).complete();
+    let text = format!("{size} bytes; the limit is {} (set by max-certificate-size)", size - 1);
+    limited(size - 1).run().assert_refused(Client, Alert::ILLEGAL_PARAMETER, &text);
+
+    let mut table = kemtls::ALGORITHMS.clone();
+    table.kems.to_mut().retain(|row| !row.info.name.contains("McEliece"));
+    let client = |c: ClientBuilder| {
+        c.algorithms(table).max_certificate_size(size).max_message_size(size - 1)
+    };
+    let mut link = KEMTLS.link_with(client, |s| s);
+    link.run().assert_refused(Client, Alert::ILLEGAL_PARAMETER, "(set by max-message-size)");
+}
+
+#[test]
+fn a_certificate_may_have_2_mib_only_when_one_is_due() {
+    let announcing = |flow: &Flow, from, kind, len| {
+        let mut link = flow.link();
+        link.edit(from, kind, |item| {
+            *item = Item::new(from, item.epoch, HANDSHAKE, &[CERTIFICATE, len, 0, 1])
+        });
+        link
+    };
+    for from in [Server, Client] {
+        let text = "2097153 bytes; the limit is 2097152 (set by max-certificate-size)";
+        announcing(&KEMTLS_MUTUAL, from, CERTIFICATE, 0x20).run().assert_refused(
+            from.other(),
+            Alert::ILLEGAL_PARAMETER,
+            text,
+        );
+        let text = "131073 bytes; the limit is 131072 (set by max-message-size)";
+        announcing(&KEMTLS, from, FINISHED, 2).run().assert_refused(
+            from.other(),
+            Alert::ILLEGAL_PARAMETER,
+            text,
+        );
+    }
+}
+
+#[test]
 fn a_message_is_refused_as_soon_as_it_announces_more_than_128_kib() {
     let announcing = |last| {
         let mut link = KEMTLS.link();
