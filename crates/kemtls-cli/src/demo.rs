@@ -21,6 +21,9 @@ use crate::{
 /// Connections for each mode, after one that warms it up and fills its cache.
 const RUNS: usize = 15;
 
+const HQC: &str = "P256-HQC-1";
+const BIKE: &str = "P256-BIKE-L1";
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Print a JSON list of the objects that `connect --report` writes
@@ -84,6 +87,11 @@ fn modes() -> Result<Vec<Mode>, Error> {
     let (composite, kem) =
         (Peers::new(&hybrid_ca, DEFAULT_CA)?, Peers::new(&hybrid_ca, DEFAULT_KEY)?);
     let (key, stale_key) = (kem.server.public_key(), Peers::new(&hybrid_ca, DEFAULT_KEY)?.server);
+    let (hqc, bike) = (Peers::new(&hybrid_ca, HQC)?, Peers::new(&hybrid_ca, BIKE)?);
+    // Only a server, since this key takes longer to make than all the others.
+    let mceliece = ALGORITHMS.key_algorithm("P256-McEliece348864")?;
+    let mceliece =
+        ServerConfig::builder().identity(hybrid_ca.issue(&Request::new(&["localhost"], mceliece))?);
 
     let modes = [
         ("classical TLS", classical.client().groups(["X25519"]), classical.server()),
@@ -99,6 +107,9 @@ fn modes() -> Result<Vec<Mode>, Error> {
         ("PDK, mutual", kem.known_client().pin(key.clone()), kem.strict_server()),
         ("PDK, stale key", kem.client().pin(stale_key.public_key().clone()), kem.server()),
         ("resumed", kem.client().resumption(true), kem.server()),
+        ("KEMTLS, HQC", hqc.client().groups([HQC]), hqc.server().groups([HQC])),
+        ("KEMTLS, BIKE", bike.client().groups([BIKE]), bike.server().groups([BIKE])),
+        ("PDK, McEliece", hqc.client().groups([HQC]).cache_in_memory(), mceliece.groups([HQC])),
     ];
     let build = |(label, client, server): (_, Builder<ClientConfig>, Builder<ServerConfig>)| {
         Ok(Mode { label, client: client.build()?, server: server.build()? })

@@ -4,6 +4,7 @@
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
 mod bad_peers;
+mod code_based;
 mod data;
 mod kit;
 mod limits;

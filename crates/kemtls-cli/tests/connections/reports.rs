@@ -64,6 +64,9 @@ fn the_demo_shows_every_mode_and_leaves_no_file() {
     for field in ["cached_certificate", "resumed", "hello_retry"] {
         assert!(reports.iter().any(|report| report[field] == true), "{field}");
     }
+    for key in ["P256-HQC-1", "P256-BIKE-L1", "P256-McEliece348864"] {
+        assert!(reports.iter().any(|report| report["server_auth"] == key), "{key}");
+    }
 
     let table = String::from_utf8(desk.run("demo", b"").succeeded().into()).unwrap();
     let rows: Vec<_> = table.lines().skip(1).take_while(|line| !line.is_empty()).collect();
