@@ -87,9 +87,7 @@ impl Cache {
         let chain =
             Chain::load_with(self.file(name).filter(|file| file.is_file())?, options).ok()?;
         let peer = verify(&chain.certificates().collect::<Vec<_>>())?;
-        let known = Arc::new(KnownServer::new(peer, settings).ok()?);
-        *slot(&mut lock(&self.memory), name, || known.clone()) = known.clone();
-        Some(known)
+        Some(self.remember(name, KnownServer::new(peer, settings).ok()?))
     }
 
     pub(super) fn put(
@@ -99,8 +97,7 @@ impl Cache {
         settings: &Settings,
     ) -> Result<(), Error> {
         let Some(chain) = peer.chain() else { return Ok(()) };
-        let known = Arc::new(KnownServer::new(peer.clone(), settings)?);
-        *slot(&mut lock(&self.memory), name, || known.clone()) = known.clone();
+        self.remember(name, KnownServer::new(peer.clone(), settings)?);
         if let Some(file) = self.file(name) {
             AtomicFile::create(file, Access::Public, Overwrite::Yes)?
                 .commit(chain.to_pem().as_bytes())?;
@@ -120,6 +117,12 @@ impl Cache {
             // A file that stays costs the next connection a retry, and nothing more.
             let _ = fs::remove_file(file);
         }
+    }
+
+    fn remember(&self, name: &ServerName, known: KnownServer) -> Arc<KnownServer> {
+        let known = Arc::new(known);
+        *slot(&mut lock(&self.memory), name, || known.clone()) = known.clone();
+        known
     }
 
     fn file(&self, name: &ServerName) -> Option<PathBuf> {

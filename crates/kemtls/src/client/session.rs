@@ -21,8 +21,6 @@ pub(crate) struct Session {
     config: ClientConfig,
     name: ServerName,
     known: Option<Arc<KnownServer>>,
-    /// Whether `known` came from the cache, and so may be dropped. A pin may not.
-    cached: bool,
     verifier: Verifier,
 }
 
@@ -33,18 +31,16 @@ impl Session {
             config: config.clone(),
             name: name.clone(),
             known,
-            cached: false,
             verifier: Verifier::default(),
         };
         if let (Some(cache), None, true) = (&config.0.cache, &session.known, use_cache) {
             let now = config.common().environment.now();
             let known =
                 cache.get(name, now, session.settings(), |chain| session.verify_server(chain).ok());
-            let mut offered = session.settings().algorithms.key_algorithms();
-            let known = known
-                .filter(|known| offered.any(|row| row == known.peer.authentication().algorithm));
-            drop(offered);
-            (session.cached, session.known) = (known.is_some(), known);
+            session.known = known.filter(|known| {
+                let mut offered = config.common().settings.algorithms.key_algorithms();
+                offered.any(|row| row == known.peer.authentication().algorithm)
+            });
         }
         session
     }
@@ -71,14 +67,13 @@ impl Session {
 
     /// The handshake failed. Evicts a cached key that it offered, and tells whether it did.
     pub(crate) fn evict_stored_key(&self) -> bool {
-        let offered = self.known.as_ref().filter(|known| self.cached && known.has_stored_key());
-        let entry = self.shared().cache.as_ref().zip(offered);
+        let entry = self.shared().cache.as_ref().zip(self.cached_key());
         entry.inspect(|(cache, offered)| cache.evict(&self.name, offered)).is_some()
     }
 
     /// Whether the hello offered a cached key, and so was followed by our KEM certificate.
     pub(crate) fn sent_early_certificate_for_cached_key(&self) -> bool {
-        self.cached && self.has_stored_key() && self.credentials().iter().any(Credential::is_kem)
+        self.cached_key().is_some() && self.credentials().iter().any(Credential::is_kem)
     }
 
     /// Adds to a server's refusal what only we know: that we offered less than we might.
@@ -100,6 +95,11 @@ impl Session {
 
     fn has_stored_key(&self) -> bool {
         self.known.as_ref().is_some_and(|known| known.has_stored_key())
+    }
+
+    /// The stored key, if it came from the cache and so may be dropped. A pin has no chain.
+    fn cached_key(&self) -> Option<&Arc<KnownServer>> {
+        self.known.as_ref().filter(|known| known.has_stored_key() && known.peer.chain().is_some())
     }
 
     fn requires_pq_authentication(&self) -> bool {
