@@ -29,13 +29,17 @@ impl Failure {
     }
 }
 
+/// The libraries name a limit's setting, which here is a flag of the same name.
+pub(crate) fn describe(error: &impl Display) -> String {
+    error.to_string().replace("(set by ", "(set by --")
+}
+
 impl From<kemtls_pki::Error> for Failure {
     fn from(error: kemtls_pki::Error) -> Self {
         match error.kind() {
             ErrorKind::InvalidName { .. } | ErrorKind::InvalidRequest(_) => Self::usage(error),
             ErrorKind::Exists => Self::new(format_args!("{error}; --force replaces it")),
-            // The library names a limit's setting, which here is a flag of the same name.
-            _ => Self::new(error.to_string().replace("(set by max-", "(set by --max-")),
+            _ => Self::new(describe(&error)),
         }
     }
 }

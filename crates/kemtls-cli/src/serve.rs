@@ -9,7 +9,10 @@ use tokio::{
     net::{TcpListener, TcpStream},
 };
 
-use crate::{failure::Failure, output, report, tls};
+use crate::{
+    failure::{Failure, describe},
+    output, report, tls,
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -68,7 +71,7 @@ async fn serve(config: ServerConfig, socket: TcpStream, client: SocketAddr) {
         Ok::<_, Error>(echo(&mut stream).await?)
     };
     if let Err(error) = served.await {
-        output::note(format_args!("{client}: error: {}", tls::describe(&error)));
+        output::note(format_args!("{client}: error: {}", describe(&error)));
     }
 }
 

@@ -11,7 +11,10 @@ use std::{
 use kemtls::{Builder, Error, Identity};
 use kemtls_pki::{LoadOptions, Usage, format_time};
 
-use crate::{failure::Failure, options, output};
+use crate::{
+    failure::{Failure, describe},
+    options, output,
+};
 
 #[derive(clap::Args)]
 #[group(id = "tls")]
@@ -108,11 +111,6 @@ impl From<Error> for Failure {
             _ => Self::new(describe(&error)),
         }
     }
-}
-
-/// The library names a limit's setting, which here is a flag of the same name.
-pub(crate) fn describe(error: &Error) -> String {
-    error.to_string().replace("(set by ", "(set by --")
 }
 
 pub(crate) fn runtime(
