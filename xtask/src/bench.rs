@@ -1,13 +1,13 @@
-//! Runs the benchmarks in `peers/bench`, built as the product is shipped.
-
-use std::{path::Path, process::Command};
+//! Runs the benchmark in `peers/bench-NAME`, built as the product is shipped.
 
 use anyhow::{Result, ensure};
+
+use crate::tools;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Which benchmark
-    #[arg(value_parser = ["handshake"])]
+    #[arg(value_parser = ["handshake", "kems", "proxy", "possession"])]
     name: String,
     /// Print one JSON object of ratios, above 1 where kemtls is better
     #[arg(long)]
@@ -15,9 +15,14 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    let status = Command::new(env!("CARGO"))
-        .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../peers"))
-        .args(["run", "--release", "--locked", "--package", "kemtls-bench", "--", &args.name])
+    tools::from_debian(match args.name.as_str() {
+        "kems" => &["cmake", "libclang-dev"],
+        "proxy" => &["haproxy", "stunnel4"],
+        _ => &[],
+    })?;
+    let package = format!("kemtls-bench-{}", args.name);
+    let status = tools::cargo("peers", "run")
+        .args(["--release", "--package", &package, "--bin", &package, "--"])
         .args(args.json.then_some("--json"))
         .status()?;
     ensure!(status.success(), "the benchmark failed");

@@ -40,6 +40,29 @@ pub(crate) fn built(build: &mut Command) -> Result<PathBuf> {
     messages.lines().rev().find_map(executable).context("cargo built no program")
 }
 
+/// Installs those of these Debian packages that are missing.
+pub(crate) fn from_debian(packages: &[&str]) -> Result<()> {
+    let is_installed = |package: &&str| {
+        let query =
+            Command::new("dpkg-query").args(["-W", "-f=${db:Status-Status}", package]).output();
+        query.is_ok_and(|query| query.stdout == b"installed")
+    };
+    let missing: Vec<&str> = packages.iter().copied().filter(|name| !is_installed(name)).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    eprintln!("installing {}", missing.join(" "));
+    let apt = |arguments: &[&str]| {
+        let mut apt = Command::new("apt-get");
+        apt.env("DEBIAN_FRONTEND", "noninteractive");
+        output(apt.args(["--quiet", "--yes", "-oDPkg::Lock::Timeout=600"]).args(arguments))
+    };
+    apt(&["update"])
+        .and_then(|_| apt(&[&["install", "--no-install-recommends"], &missing[..]].concat()))
+        .with_context(|| format!("install these Debian packages: {}", missing.join(" ")))?;
+    Ok(())
+}
+
 /// The file `wanted` of a conda-forge package, which is installed under `name` unless it is there.
 pub(crate) fn from_conda_forge(package: &str, name: &str, wanted: &str) -> Result<PathBuf> {
     let prefix = path(name);

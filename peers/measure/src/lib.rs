@@ -1,30 +1,31 @@
-//! Benchmarks of kemtls against other stacks. Run them with `cargo xtask bench NAME`.
+//! What the benchmarks share. Run them with `cargo xtask bench NAME`.
 
-mod endpoint;
-mod handshake;
 mod meter;
-mod setup;
 
 use anyhow::{Result, bail};
 
+pub use meter::{heap_in_use, median, timed};
+
 /// One comparison. Above 1, we are better.
-struct Ratio {
-    name: &'static str,
-    /// The median over the rounds of the peer's figure divided by ours.
-    value: f64,
-    target: f64,
-    ours: f64,
-    theirs: f64,
-    unit: &'static str,
+pub struct Ratio {
+    pub name: &'static str,
+    /// The median over the rounds of their ratios.
+    pub value: f64,
+    pub target: f64,
+    pub ours: f64,
+    pub theirs: f64,
+    pub unit: &'static str,
 }
 
-fn main() -> Result<()> {
+/// A benchmark's `main`: prints what `measure` gives as a table, or with `--json` as one object.
+pub fn main(measure: impl FnOnce() -> Result<Vec<Ratio>>) -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let (ratios, json) = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["handshake"] => (handshake::run()?, false),
-        ["handshake", "--json"] => (handshake::run()?, true),
-        _ => bail!("usage: kemtls-bench handshake [--json]"),
+    let json = match arguments.as_slice() {
+        [] => false,
+        [flag] if flag == "--json" => true,
+        _ => bail!("the only option is --json"),
     };
+    let ratios = measure()?;
     if json {
         let rounded =
             |ratio: &Ratio| (ratio.name.into(), ((ratio.value * 1000.0).round() / 1000.0).into());

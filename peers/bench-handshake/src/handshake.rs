@@ -1,11 +1,10 @@
 //! `bench handshake`: kemtls and rustls in memory, on one thread.
 
 use anyhow::{Result, ensure};
+use kemtls_measure::{Ratio, heap_in_use, median, timed};
 
 use crate::{
-    Ratio,
     endpoint::{Endpoint, Wire},
-    meter::{heap_in_use, median, timed},
     setup::{self, CIPHER_SUITE, GROUP, Setup},
 };
 
