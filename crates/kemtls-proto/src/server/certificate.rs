@@ -19,11 +19,12 @@ pub(super) fn start<C: ServerContext>(cx: &mut Cx<'_, C>, opening: Opening<'_>) 
     let (context, settings) = (cx.context, cx.context.settings());
     let offered = OfferedSchemes::read(opening.hello.extensions)?;
     // A name that no certificate has gets the best of all, and the client decides.
-    let name_is_known = context.credentials().iter().any(|ours| opening.wants(ours));
+    let name_is_known =
+        context.credentials().iter().any(|ours| !ours.is_retired() && opening.wants(ours));
     let now = context.now();
     let ours = choose(context.credentials(), offered, |ours| {
         let fits_address = opening.server_name().is_none() && ours.has_address();
-        (!name_is_known || opening.wants(ours))
+        (!ours.is_retired() && (!name_is_known || opening.wants(ours)))
             .then(|| (ours.validity().contains(&now), fits_address))
     });
     let ours = ours.ok_or(Error::Incompatible(Mismatch::Certificate))?;

@@ -25,6 +25,9 @@ impl<C: ServerContext> State<C> for AwaitClientHello {
         cx.require_record_end()?;
         cx.session.client_random = Some(*hello.random);
         cx.session.outbound.owes_change_cipher_spec = !hello.session_id.is_empty();
+        if let Some(server_name) = hello.server_name()? {
+            cx.context.select(&server_name);
+        }
 
         let settings = cx.context.settings();
         let parameters = agree(&hello, settings)?;

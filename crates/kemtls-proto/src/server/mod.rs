@@ -17,6 +17,10 @@ use crate::{Context, Credential, Error, state::State};
 
 /// What a server needs from its program. `server_name` is always what the client asked for.
 pub trait ServerContext: Context<Credential: ServerCredential> {
+    /// Tells the name that the first ClientHello asks for, before anything is agreed. This is the
+    /// one moment at which a context may change its settings and credentials.
+    fn select(&self, _server_name: &str) {}
+
     /// Whether clients must show a certificate.
     fn client_auth(&self, server_name: Option<&str>) -> ClientAuth;
 
@@ -58,6 +62,11 @@ pub trait ServerCredential: Credential {
     /// another, and earns no tickets; a client that pinned its key can still use PDK.
     fn validity(&self) -> RangeInclusive<Duration> {
         Duration::ZERO..=Duration::MAX
+    }
+
+    /// Whether its key is kept only for PDK clients that stored it, and its chain is never sent.
+    fn is_retired(&self) -> bool {
+        false
     }
 
     /// Whether the certificate holds an IP address. A client that connects to one sends no name.
