@@ -65,6 +65,8 @@ impl Alert {
             Self::CERTIFICATE_REVOKED => "it holds our certificate to be revoked",
             Self::CERTIFICATE_EXPIRED => "it holds our certificate to be expired or not yet valid",
             Self::UNKNOWN_CA => "it does not trust the CA of our certificate",
+            Self::ACCESS_DENIED => "its access rules do not admit us",
+            Self::INTERNAL_ERROR => "it failed, or the service behind it did",
             Self::PROTOCOL_VERSION => "it does not support TLS 1.3, the only version that we speak",
             Self::INSUFFICIENT_SECURITY => "it requires stronger algorithms",
             Self::UNRECOGNIZED_NAME => "it does not serve the name that we asked for",

@@ -90,6 +90,16 @@ impl<C: Context> Connection<C> {
         sent.map_err(|error| self.fail(error, out))
     }
 
+    /// Ends both directions with a fatal alert, unless the connection has failed already. After
+    /// close_notify nothing more is written.
+    pub fn abort(&mut self, alert: Alert, out: &mut dyn Output) {
+        // A peer would take these two for a clean end, or for nothing.
+        let is_fatal = !matches!(alert, Alert::CLOSE_NOTIFY | Alert::USER_CANCELED);
+        if self.check().is_ok() {
+            self.fail(Error::Aborted(if is_fatal { alert } else { Alert::INTERNAL_ERROR }), out);
+        }
+    }
+
     /// Whether [`send`](Self::send) will take data.
     ///
     /// A KEMTLS client and a PDK server may send before [`is_established`](Self::is_established).

@@ -11,6 +11,8 @@ use crate::{Alert, message};
 pub enum Error {
     /// The peer ended the connection with this alert.
     AlertReceived(Alert),
+    /// Our program ended the connection with this alert.
+    Aborted(Alert),
     /// The peer's bytes are not TLS records.
     NotTls,
     /// The two sides have nothing in common here.
@@ -111,6 +113,7 @@ impl Error {
     pub fn alert(&self) -> Option<Alert> {
         Some(match self {
             Self::AlertReceived(_) | Self::OutputFailed => return None,
+            Self::Aborted(alert) => *alert,
             Self::NotTls | Self::UnexpectedMessage { .. } => Alert::UNEXPECTED_MESSAGE,
             Self::Incompatible(Mismatch::Version) => Alert::PROTOCOL_VERSION,
             Self::Incompatible(Mismatch::Alpn) => Alert::NO_APPLICATION_PROTOCOL,
@@ -168,6 +171,7 @@ impl fmt::Display for Error {
                 write!(f, "the peer sent the alert {alert}")?;
                 alert.meaning().map_or(Ok(()), |meaning| write!(f, ": {meaning}"))
             }
+            Self::Aborted(alert) => write!(f, "we ended the connection with the alert {alert}"),
             Self::NotTls => f.write_str("the peer's bytes are not TLS records"),
             Self::Incompatible(mismatch) => f.write_str(match mismatch {
                 Mismatch::Version => "the peer has only TLS 1.2 or older, and TLS 1.3 is required",

@@ -17,6 +17,9 @@ pub struct Settings {
     pub key_shares: Vec<&'static Group>,
     /// Application protocols, preferred first.
     pub alpn: Vec<Vec<u8>>,
+    /// A server that shares no application protocol with a client goes on without one, instead
+    /// of refusing. Off by default.
+    pub allow_other_alpn: bool,
     /// A client sends a session id and a ChangeCipherSpec (RFC 8446, appendix D.4). On by default.
     pub middlebox_compatibility: bool,
     /// A client asks for session tickets; a server sends them. Off by default.
@@ -55,6 +58,7 @@ impl Settings {
             certificate_schemes,
             key_shares,
             alpn: Vec::new(),
+            allow_other_alpn: false,
             middlebox_compatibility: true,
             resumption: false,
             session_lifetime: Duration::from_secs(6 * 3600),

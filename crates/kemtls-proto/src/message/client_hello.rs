@@ -69,7 +69,8 @@ impl<'a> ClientHello<'a> {
         let name = name.strip_suffix(b".").unwrap_or(name);
         // Some clients put an address here. Nothing that could forge a log line gets through.
         let allowed = |byte: &u8| byte.is_ascii_alphanumeric() || b"-._:".contains(byte);
-        if name.is_empty() || name.len() > 253 || !name.iter().all(allowed) {
+        let has_empty_label = name.split(|byte| *byte == b'.').any(<[u8]>::is_empty);
+        if has_empty_label || name.len() > 253 || !name.iter().all(allowed) {
             return Err(Error::illegal("asked for a server name that is not a host name"));
         }
         Ok(Some(name.iter().map(|byte| char::from(byte.to_ascii_lowercase())).collect()))

@@ -130,7 +130,10 @@ fn agree(hello: &ClientHello<'_>, settings: &Settings) -> Result<Parameters, Err
         Some(offered) if !settings.alpn.is_empty() => {
             let chosen =
                 settings.alpn.iter().find(|ours| offered.clone().any(|theirs| theirs == *ours));
-            Some(chosen.ok_or(Error::Incompatible(Mismatch::Alpn))?.clone())
+            if chosen.is_none() && !settings.allow_other_alpn {
+                return Err(Error::Incompatible(Mismatch::Alpn));
+            }
+            chosen.cloned()
         }
         _ => None,
     };
