@@ -1,3 +1,5 @@
+mod records;
+
 use std::{
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
@@ -15,6 +17,12 @@ pub(crate) enum Command {
     Init(Init),
     /// Make a key and its certificate
     Issue(Issue),
+    /// Revoke a certificate; `ca crl` then tells peers
+    Revoke(records::Revoke),
+    /// Sign the list of revoked certificates
+    Crl(records::Crl),
+    /// List the certificates issued
+    List(records::List),
 }
 
 #[derive(clap::Args)]
@@ -67,6 +75,9 @@ pub(crate) fn run(command: Command, load: LoadOptions<'_>) -> Result<(), Failure
     match command {
         Command::Init(args) => init(args),
         Command::Issue(args) => issue(args, load),
+        Command::Revoke(args) => records::revoke(args, load),
+        Command::Crl(args) => records::crl(args, load),
+        Command::List(args) => records::list(args, load),
     }
 }
 
@@ -161,12 +172,15 @@ fn appended(prefix: &Path, extension: &str) -> Result<PathBuf, Failure> {
     Ok(path.into())
 }
 
-/// Whoever forces a leaf to be replaced does not mean to lose the CA.
-fn refuse_the_cas_own_files(ca: &Path, chain_path: &Path) -> Result<(), Failure> {
-    let Ok(target) = chain_path.canonicalize() else { return Ok(()) };
-    let is_target = |name| ca.join(name).canonicalize().is_ok_and(|own| own == target);
-    if is_target("root.pem") || is_target("issuer.pem") {
-        return Err(Failure::usage(format_args!("{} is the CA's own file", chain_path.display())));
+/// Whoever forces a file to be replaced does not mean to lose the CA.
+fn refuse_the_cas_own_files(ca: &Path, out: &Path) -> Result<(), Failure> {
+    let Ok(target) = out.canonicalize() else { return Ok(()) };
+    let is = |path: &Path, name| ca.join(name).canonicalize().is_ok_and(|own| own == path);
+    let own = ["format", "root.pem", "root.key", "issuer.pem", "issuer.key"];
+    if own.into_iter().any(|name| is(&target, name))
+        || target.parent().is_some_and(|folder| is(folder, "issued"))
+    {
+        return Err(Failure::usage(format_args!("{} is the CA's own file", out.display())));
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 use std::{path::PathBuf, time::SystemTime};
 
-use kemtls_pki::{CertificateSummary, LoadOptions, PublicKey, Summary, format_time};
+use kemtls_pki::{CertificateSummary, Crl, LoadOptions, PublicKey, Summary, format_time};
 use kemtls_traits::KeyAlgorithm;
 use serde_json::{Value, json};
 
@@ -8,9 +8,9 @@ use crate::{failure::Failure, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A private key, a public key, a certificate or a chain
+    /// A private key, a public key, a certificate, a chain or a CRL
     file: PathBuf,
-    /// Print a JSON list, with an object for each key and certificate
+    /// Print a JSON list, with an object for each thing in the file
     #[arg(long)]
     json: bool,
 }
@@ -25,6 +25,7 @@ pub(crate) fn run(args: Args, load: LoadOptions<'_>) -> Result<(), Failure> {
             Summary::Certificate(summary) => {
                 Some((certificate_text(summary), certificate_json(summary)))
             }
+            Summary::Crl(list) => Some(crl(list)),
             _ => None,
         })
         .unzip();
@@ -79,7 +80,7 @@ fn certificate_text(summary: &CertificateSummary) -> String {
     output::fields(&heading, &fields)
 }
 
-fn certificate_json(summary: &CertificateSummary) -> Value {
+pub(crate) fn certificate_json(summary: &CertificateSummary) -> Value {
     json!({
         "type": "certificate",
         "subject": summary.subject,
@@ -97,4 +98,32 @@ fn certificate_json(summary: &CertificateSummary) -> Value {
         "key_usage": summary.key_usage,
         "serial": summary.serial,
     })
+}
+
+fn crl(crl: &Crl) -> (String, Value) {
+    let is_stale = crl.next_update().is_some_and(|end| SystemTime::now() > end);
+    let (made, end) = (format_time(crl.this_update()), crl.next_update().map(format_time));
+    let state = if is_stale { " (expired)" } else { "" };
+    let mut fields = vec![
+        ("issuer", crl.issuer()),
+        ("made", made.clone()),
+        ("next update", end.clone().unwrap_or_default() + state),
+        ("number", crl.number().unwrap_or_default().into()),
+        ("revoked", crl.len().to_string()),
+    ];
+    let mut entries = Vec::new();
+    for one in crl.revocations() {
+        let (time, reason) = (format_time(one.time), one.reason.to_string());
+        fields.push(("", format!("{} at {time} ({reason})", one.serial)));
+        entries.push(json!({ "serial": one.serial, "revoked_at": time, "reason": reason }));
+    }
+    let object = json!({
+        "type": "crl",
+        "issuer": crl.issuer(),
+        "this_update": made,
+        "next_update": end,
+        "number": crl.number(),
+        "revoked": entries,
+    });
+    (output::fields("Revocation list", &fields), object)
 }

@@ -1,6 +1,12 @@
 //! Options and defaults that several commands share.
 
+mod passphrase;
+
+use std::path::{Path, PathBuf};
+
 use kemtls_pki::{LoadOptions, Overwrite};
+
+use self::passphrase::Passphrases;
 
 pub(crate) const DEFAULT_GROUP: &str = "X25519MLKEM768";
 pub(crate) const DEFAULT_KEY: &str = "MLKEM768-X25519";
@@ -9,15 +15,22 @@ pub(crate) const DEFAULT_CA: &str = "MLDSA65-ECDSA-P256";
 #[derive(clap::Args)]
 #[command(next_display_order = 100)]
 pub(crate) struct Limits {
-    /// The largest key or certificate file to read, in bytes, KiB, MiB or GiB [default: 16MiB]
+    /// The largest key, certificate or CRL file to read, in bytes, KiB, MiB or GiB [default: 16MiB]
     #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
     max_file_size: Option<u64>,
+    /// Holds the passphrase of encrypted keys in its first line [default: $KEMTLS_PASSPHRASE, or
+    /// else a prompt]
+    #[arg(long, global = true, value_name = "FILE")]
+    passphrase_file: Option<PathBuf>,
 }
 
 impl Limits {
     pub(crate) fn load_options(&self) -> LoadOptions<'static> {
         let bytes = self.max_file_size.unwrap_or(LoadOptions::DEFAULT_MAX_FILE_SIZE);
-        LoadOptions::default().max_file_size(bytes)
+        let passphrases = Passphrases::new(self.passphrase_file.clone());
+        // Made once, and needed for as long as a server reloads its keys.
+        let ask = Box::leak(Box::new(move |key: Option<&Path>| passphrases.get(key)));
+        LoadOptions::default().max_file_size(bytes).ask_passphrase(ask)
     }
 }
 

@@ -1,6 +1,9 @@
-use std::{path::PathBuf, time::SystemTime};
+use std::{
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
 
-use kemtls_pki::{Chain, LoadOptions, Purpose, ServerName, TrustStore, format_time};
+use kemtls_pki::{Chain, Crl, LoadOptions, Purpose, ServerName, TrustStore, format_time};
 
 use crate::{failure::Failure, output};
 
@@ -14,6 +17,9 @@ pub(crate) struct Args {
     /// Require a server's certificate for this name; without it, a client's passes too
     #[arg(long)]
     name: Option<String>,
+    /// Revocation lists, among which the leaf's issuer must have one; may be repeated
+    #[arg(long, value_name = "FILE")]
+    crl: Vec<PathBuf>,
     /// The most certificates that the chain may have
     #[arg(long, value_name = "N", default_value_t = LoadOptions::DEFAULT_MAX_CHAIN)]
     max_chain: usize,
@@ -23,7 +29,7 @@ pub(crate) fn run(args: Args, load: LoadOptions<'_>) -> Result<(), Failure> {
     let name = args.name.as_deref().map(ServerName::parse).transpose()?;
     let load = load.max_chain(args.max_chain);
     let chain = Chain::load_with(&args.cert, load)?;
-    let roots = TrustStore::load_with(&args.ca, load)?;
+    let roots = trust_store(&args.ca, &args.crl, load)?;
 
     let certificates: Vec<_> = chain.certificates().collect();
     let purpose = name.as_ref().map_or(Purpose::Any, Purpose::Server);
@@ -35,6 +41,11 @@ pub(crate) fn run(args: Args, load: LoadOptions<'_>) -> Result<(), Failure> {
         Some(name) => format!("{file}: OK for the server {name}"),
         None => format!("{file}: OK (no name was checked)"),
     };
+    let revocation = match (args.crl.is_empty(), verified.ids().is_empty()) {
+        (true, _) => "not checked (--crl does that)",
+        (false, true) => "not checked: the certificate is itself trusted",
+        (false, false) => "on no CRL given",
+    };
     output::print(&output::fields(
         &heading,
         &[
@@ -43,6 +54,17 @@ pub(crate) fn run(args: Args, load: LoadOptions<'_>) -> Result<(), Failure> {
             ("key", verified.public_key().algorithm().to_string()),
             ("post-quantum", output::yes_or_no(verified.is_post_quantum())),
             ("valid until", format_time(verified.not_after())),
+            ("revocation", revocation.into()),
         ],
     ))
+}
+
+pub(crate) fn trust_store(
+    roots: &Path,
+    crls: &[PathBuf],
+    load: LoadOptions<'_>,
+) -> Result<TrustStore, Failure> {
+    let store = TrustStore::load_with(roots, load)?;
+    let crls = crls.iter().map(|file| Crl::load_with(file, load));
+    Ok(store.with_crls(crls.collect::<Result<Vec<_>, _>>()?.concat())?)
 }

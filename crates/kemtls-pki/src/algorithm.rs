@@ -16,6 +16,13 @@ const FOREIGN: &[(&str, &str)] = &[
     ("1.2.840.113549.1.1.4.", "RSA with MD5"),
     ("1.2.840.113549.1.1.5.", "RSA with SHA-1"),
     ("1.2.840.113549.1.1.10.", "RSA-PSS as a key type, or with unusual parameters"),
+    ("1.2.840.113549.1.5.", "PBES1"),
+    ("1.2.840.113549.1.12.1.", "a PKCS#12 password scheme"),
+    ("1.2.840.113549.3.2.", "RC2"),
+    ("1.3.14.3.2.7.", "single DES"),
+    ("1.2.392.200011.61.1.1.1.", "Camellia"),
+    ("1.2.410.200046.1.1.", "ARIA"),
+    ("2.16.840.1.101.3.4.1.", "AES in another mode than CBC"),
     ("1.2.840.10045.4.1.", "ECDSA with SHA-1"),
     ("1.3.36.3.3.2.8.", "a Brainpool curve"),
     ("1.3.101.111.", "X448"),
@@ -72,6 +79,11 @@ impl<'a> Identifier<'a> {
 
     pub(crate) fn scheme_of(&self, row: &SignatureAlgorithm) -> Option<&'static SignatureScheme> {
         row.schemes.iter().find(|scheme| self.is((scheme.oid, scheme.parameters)))
+    }
+
+    /// The OID, with what it stands for where that is known.
+    pub(crate) fn name(&self) -> String {
+        Self { oid: self.oid.clone(), parameters: &[] }.to_string()
     }
 
     fn is(&self, (oid, parameters): (&str, &[u8])) -> bool {

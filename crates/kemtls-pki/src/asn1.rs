@@ -10,12 +10,15 @@ pub(crate) const INTEGER: u8 = 0x02;
 pub(crate) const BIT_STRING: u8 = 0x03;
 pub(crate) const OCTET_STRING: u8 = 0x04;
 pub(crate) const OID: u8 = 0x06;
+pub(crate) const ENUMERATED: u8 = 0x0a;
 pub(crate) const UTF8_STRING: u8 = 0x0c;
 pub(crate) const UTC_TIME: u8 = 0x17;
 pub(crate) const GENERALIZED_TIME: u8 = 0x18;
 pub(crate) const BMP_STRING: u8 = 0x1e;
 pub(crate) const SEQUENCE: u8 = 0x30;
 pub(crate) const SET: u8 = 0x31;
+
+pub(crate) const TRUE: &[u8] = &[BOOLEAN, 1, 0xff];
 
 /// The tag `[number]` on a primitive value.
 pub(crate) const fn primitive(number: u8) -> u8 {
@@ -66,6 +69,14 @@ impl<'a> Reader<'a> {
             Some([0xff]) => Some(true),
             Some(_) => None,
         }
+    }
+
+    /// An INTEGER that is not negative. One past 64 bits counts as the largest.
+    pub(crate) fn number(&mut self) -> Option<u64> {
+        let digits @ [0..0x80, ..] = self.content(INTEGER)? else { return None };
+        let push =
+            |number: u64, &digit: &u8| number.saturating_mul(256).saturating_add(digit.into());
+        Some(digits.iter().fold(0, push))
     }
 
     pub(crate) fn rest(&self) -> &'a [u8] {
@@ -125,6 +136,22 @@ pub(crate) fn encode(tag: u8, parts: &[&[u8]]) -> Vec<u8> {
 
 pub(crate) fn sequence(parts: &[&[u8]]) -> Vec<u8> {
     encode(SEQUENCE, parts)
+}
+
+/// The INTEGER for an unsigned big-endian number.
+pub(crate) fn integer(digits: &[u8]) -> Vec<u8> {
+    let digits = magnitude(digits);
+    encode(INTEGER, &[if matches!(digits, [0..0x80, ..]) { &[] } else { &[0] }, digits])
+}
+
+/// A number without leading zeros, such as the one that DER puts before a high first byte.
+pub(crate) fn magnitude(mut digits: &[u8]) -> &[u8] {
+    while let [0, rest @ ..] = digits
+        && !rest.is_empty()
+    {
+        digits = rest;
+    }
+    digits
 }
 
 pub(crate) fn bit_string(bytes: &[u8]) -> Vec<u8> {

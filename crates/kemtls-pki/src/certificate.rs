@@ -7,17 +7,24 @@ use crate::{
     Error, ErrorKind,
     algorithm::Identifier,
     asn1::{self, Reader, SEQUENCE},
+    extension::{self, Extension, once},
     public_key::split_spki,
+    signed::Signed,
     time,
 };
 
-/// The contents of the OIDs that certificates here use.
+/// The contents of the OIDs that certificates and CRLs here use.
 pub(crate) mod oid {
     pub(crate) const COMMON_NAME: &[u8] = &[0x55, 4, 3];
     pub(crate) const SUBJECT_KEY_ID: &[u8] = &[0x55, 29, 14];
     pub(crate) const KEY_USAGE: &[u8] = &[0x55, 29, 15];
     pub(crate) const SUBJECT_ALT_NAME: &[u8] = &[0x55, 29, 17];
     pub(crate) const BASIC_CONSTRAINTS: &[u8] = &[0x55, 29, 19];
+    pub(crate) const CRL_NUMBER: &[u8] = &[0x55, 29, 20];
+    pub(crate) const REASON_CODE: &[u8] = &[0x55, 29, 21];
+    pub(crate) const DELTA_CRL_INDICATOR: &[u8] = &[0x55, 29, 27];
+    pub(crate) const ISSUING_DISTRIBUTION_POINT: &[u8] = &[0x55, 29, 28];
+    pub(crate) const CERTIFICATE_ISSUER: &[u8] = &[0x55, 29, 29];
     pub(crate) const NAME_CONSTRAINTS: &[u8] = &[0x55, 29, 30];
     pub(crate) const CRL_DISTRIBUTION_POINTS: &[u8] = &[0x55, 29, 31];
     pub(crate) const AUTHORITY_KEY_ID: &[u8] = &[0x55, 29, 35];
@@ -60,10 +67,10 @@ impl KeyUsage {
     }
 }
 
-/// Names and algorithms are the contents of their SEQUENCEs; `der`, `tbs` and `spki` are whole.
+/// Names and algorithms are the contents of their SEQUENCEs; `der` and `spki` are whole.
 pub(crate) struct Certificate<'a> {
     pub(crate) der: &'a [u8],
-    tbs: &'a [u8],
+    pub(crate) envelope: Signed<'a>,
     is_version_1: bool,
     pub(crate) serial: &'a [u8],
     pub(crate) issuer: &'a [u8],
@@ -75,7 +82,6 @@ pub(crate) struct Certificate<'a> {
     key: &'a [u8],
     pub(crate) extensions: Extensions<'a>,
     pub(crate) signature_algorithm: &'a [u8],
-    signature: &'a [u8],
 }
 
 #[derive(Default)]
@@ -87,7 +93,8 @@ pub(crate) struct Extensions<'a> {
     pub(crate) alt_names: Option<&'a [u8]>,
     pub(crate) name_constraints: Option<&'a [u8]>,
     pub(crate) key_id: Option<&'a [u8]>,
-    authority_key_id: Option<&'a [u8]>,
+    pub(crate) crl_points: Option<&'a [u8]>,
+    pub(crate) authority_key_id: Option<&'a [u8]>,
     /// The OID of the first critical extension that validation does not understand.
     pub(crate) unknown_critical: Option<&'a [u8]>,
 }
@@ -98,13 +105,9 @@ impl<'a> Certificate<'a> {
     }
 
     fn read(der: &'a [u8]) -> Option<Self> {
-        let mut outer = Reader::new(asn1::only(SEQUENCE, der)?);
-        let tbs = outer.element(SEQUENCE)?;
-        let signature_algorithm = outer.content(SEQUENCE)?;
-        let signature = outer.bits()?;
-        outer.end()?;
-
-        let mut fields = Reader::new(tbs.content);
+        let envelope = Signed::parse(der)?;
+        let signature_algorithm = envelope.algorithm;
+        let mut fields = Reader::new(envelope.body.content);
         let is_version_1 = fields.element(asn1::constructed(0)).is_none();
         let serial = fields.content(asn1::INTEGER)?;
         (fields.content(SEQUENCE)? == signature_algorithm).then_some(())?;
@@ -124,7 +127,7 @@ impl<'a> Certificate<'a> {
         fields.end()?;
         Some(Self {
             der,
-            tbs: tbs.encoded,
+            envelope,
             is_version_1,
             serial,
             issuer,
@@ -136,7 +139,6 @@ impl<'a> Certificate<'a> {
             key,
             extensions,
             signature_algorithm,
-            signature,
         })
     }
 
@@ -177,25 +179,20 @@ impl<'a> Certificate<'a> {
         issuer: &Certificate<'_>,
         table: &Algorithms,
     ) -> Result<bool, Error> {
-        let KeyAlgorithm::Signature(row) = issuer.key_row(table)? else { return Ok(false) };
-        let identifier = Identifier::parse(self.signature_algorithm)?;
-        let scheme = identifier.scheme_of(row);
-        let scheme =
-            scheme.ok_or_else(|| ErrorKind::UnsupportedAlgorithm(identifier.to_string()))?;
-        Ok(scheme.verifier.verify(issuer.key, self.tbs, self.signature).is_ok())
+        self.envelope.is_by(issuer.key_row(table)?, issuer.key)
+    }
+
+    /// Whether this certificate's key made the signature on `other`.
+    pub(crate) fn signed(&self, other: &Signed<'_>, table: &Algorithms) -> bool {
+        self.key_row(table).and_then(|row| other.is_by(row, self.key)).unwrap_or(false)
     }
 }
 
 impl<'a> Extensions<'a> {
     fn read(list: &'a [u8]) -> Option<Self> {
         let mut found = Self::default();
-        let mut list = Reader::new(list);
-        while let Some(extension) = list.content(SEQUENCE) {
-            let mut fields = Reader::new(extension);
-            let id = fields.content(asn1::OID)?;
-            let critical = fields.flag()?;
-            let value = fields.content(asn1::OCTET_STRING)?;
-            fields.end()?;
+        for extension in extension::each(list) {
+            let Extension { id, is_critical, value } = extension?;
             let sequence = || asn1::only(SEQUENCE, value);
             match id {
                 oid::BASIC_CONSTRAINTS => {
@@ -205,34 +202,25 @@ impl<'a> Extensions<'a> {
                 oid::EXTENDED_KEY_USAGE => once(&mut found.extended_key_usage, sequence()?)?,
                 oid::SUBJECT_ALT_NAME => once(&mut found.alt_names, sequence()?)?,
                 oid::NAME_CONSTRAINTS => once(&mut found.name_constraints, sequence()?)?,
-                oid::CRL_DISTRIBUTION_POINTS => {}
-                _ if critical => found.unknown_critical = found.unknown_critical.or(Some(id)),
+                oid::CRL_DISTRIBUTION_POINTS => found.crl_points = sequence(),
+                _ if is_critical => found.unknown_critical = found.unknown_critical.or(Some(id)),
                 oid::SUBJECT_KEY_ID => found.key_id = asn1::only(asn1::OCTET_STRING, value),
                 oid::AUTHORITY_KEY_ID => {
-                    let key_id = |fields| Reader::new(fields).content(asn1::primitive(0));
-                    found.authority_key_id = sequence().and_then(key_id);
+                    found.authority_key_id = extension::authority_key_id(value);
                 }
                 _ => {}
             }
         }
-        list.end().map(|()| found)
+        Some(found)
     }
-}
-
-/// Refuses a repeated extension, of which two readers might each take another.
-fn once<T>(slot: &mut Option<T>, value: T) -> Option<()> {
-    slot.replace(value).is_none().then_some(())
 }
 
 fn basic_constraints(content: &[u8]) -> Option<(bool, Option<usize>)> {
     let mut fields = Reader::new(content);
     let is_ca = fields.flag()?;
-    let path_length = match fields.content(asn1::INTEGER) {
-        None => None,
-        Some([] | [0x80..=0xff, ..]) => return None,
-        Some(digits) => Some(digits.iter().fold(0usize, |number, &digit| {
-            number.saturating_mul(256).saturating_add(digit.into())
-        })),
+    let path_length = match fields.rest() {
+        [] => None,
+        _ => Some(usize::try_from(fields.number()?).unwrap_or(usize::MAX)),
     };
     fields.end().map(|()| (is_ca, path_length))
 }

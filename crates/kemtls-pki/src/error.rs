@@ -113,12 +113,37 @@ pub enum ErrorKind {
     /// The named structure is not valid DER of its kind.
     #[error("the {0} is damaged: its DER encoding is not valid")]
     Malformed(&'static str),
-    /// The private key is under a passphrase.
-    #[error(
-        "the private key is encrypted, which is not supported\n  \
-         `openssl pkey -in FILE -out NEW` writes it without the passphrase"
-    )]
+    /// The private key is under a passphrase, and the options give none.
+    #[error("the private key is encrypted, and no passphrase was given")]
     Encrypted,
+    /// The passphrase does not open the private key.
+    #[error("the passphrase is wrong, or the encrypted private key is damaged")]
+    WrongPassphrase,
+    /// The private key is encrypted in the way named.
+    #[error(
+        "the private key is encrypted with {0}, which is not supported\n  \
+         `openssl pkcs8 -topk8 -v2 aes-256-cbc -in FILE -out NEW` converts it"
+    )]
+    UnsupportedEncryption(String),
+    /// The CRL is of the kind described.
+    #[error("unsupported CRL: it {0}; give its CA's full CRL")]
+    UnsupportedCrl(String),
+    /// A CRL is not from the CA whose name it bears.
+    #[error("the CRL of \"{issuer}\" is not valid: {problem}")]
+    #[non_exhaustive]
+    BadCrl {
+        /// That name.
+        issuer: String,
+        /// What is wrong with it.
+        problem: &'static str,
+    },
+    /// The certificate is not one that this CA's issuer signed.
+    #[error("this CA did not issue the certificate, which names \"{issuer}\" as its issuer")]
+    #[non_exhaustive]
+    NotIssuedHere {
+        /// The issuer that it names.
+        issuer: String,
+    },
     /// The table has no row for this OID and these parameters.
     #[error("unsupported algorithm {0}")]
     UnsupportedAlgorithm(String),

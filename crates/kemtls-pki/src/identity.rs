@@ -46,7 +46,11 @@ impl Identity {
             // A pipe can be read only once.
             input::load(chain_path, options, |bytes| {
                 let contents = Contents::parse(bytes, options)?;
-                let key = PrivateKey::from_contents(&contents, options, "a private key")?;
+                let key = PrivateKey::from_contents(
+                    &contents,
+                    options.for_file(key_path),
+                    "a private key",
+                )?;
                 Ok((Chain::from_contents(&contents, options)?, key))
             })?
         } else {

@@ -6,68 +6,26 @@ use std::{
     path::Path,
 };
 
-use kemtls_traits::{Algorithms, SecretBytes};
+use kemtls_traits::SecretBytes;
 use zeroize::Zeroizing;
 
 use crate::{
-    Error, ErrorKind,
-    asn1::{self, BIT_STRING, INTEGER, OCTET_STRING, OID, Reader, SEQUENCE},
+    Error, ErrorKind, LoadOptions,
+    asn1::{
+        self, BIT_STRING, GENERALIZED_TIME, INTEGER, OCTET_STRING, OID, Reader, SEQUENCE, UTC_TIME,
+    },
     pem,
     text::printable,
 };
-
-/// The table and the limits under which input is read. Every `_with` function takes these, or
-/// just an `&Algorithms`.
-#[derive(Clone, Copy, Debug)]
-pub struct LoadOptions<'a> {
-    pub(crate) algorithms: &'a Algorithms,
-    pub(crate) max_file_size: u64,
-    pub(crate) max_chain: usize,
-}
-
-impl LoadOptions<'_> {
-    /// The default of [`LoadOptions::max_file_size`]: 16 MiB.
-    pub const DEFAULT_MAX_FILE_SIZE: u64 = 16 << 20;
-
-    /// The default of [`LoadOptions::max_chain`].
-    pub const DEFAULT_MAX_CHAIN: usize = 8;
-
-    /// Sets how many bytes a file may have.
-    pub fn max_file_size(mut self, bytes: u64) -> Self {
-        self.max_file_size = bytes;
-        self
-    }
-
-    /// Sets how many certificates a chain may have: one that is loaded, or one that a
-    /// [`TrustStore`](crate::TrustStore) loaded with these options is asked to verify.
-    pub fn max_chain(mut self, certificates: usize) -> Self {
-        self.max_chain = certificates;
-        self
-    }
-}
-
-impl Default for LoadOptions<'_> {
-    fn default() -> Self {
-        Self::from(&kemtls_crypto::ALGORITHMS)
-    }
-}
-
-impl<'a> From<&'a Algorithms> for LoadOptions<'a> {
-    fn from(algorithms: &'a Algorithms) -> Self {
-        Self {
-            algorithms,
-            max_file_size: Self::DEFAULT_MAX_FILE_SIZE,
-            max_chain: Self::DEFAULT_MAX_CHAIN,
-        }
-    }
-}
 
 /// One object of a file.
 pub(crate) enum Item {
     Certificate(Vec<u8>),
     PublicKey(Vec<u8>),
     PrivateKey(KeyFormat, SecretBytes),
-    EncryptedKey,
+    /// None for OpenSSL's traditional form.
+    EncryptedKey(Option<Vec<u8>>),
+    Crl(Vec<u8>),
     /// Something that has no use here, described for a message.
     Other(String),
 }
@@ -122,7 +80,8 @@ impl Contents {
                 Item::Certificate(_) => "a certificate",
                 Item::PublicKey(_) => "a public key",
                 Item::PrivateKey(..) => "a private key",
-                Item::EncryptedKey => "an encrypted private key",
+                Item::EncryptedKey(_) => "an encrypted private key",
+                Item::Crl(_) => "a revocation list",
                 Item::Other(description) => description,
             };
             if found.len() < 4 && !found.contains(&description) {
@@ -185,7 +144,7 @@ fn der_items(bytes: &[u8]) -> Option<Vec<Item>> {
 }
 
 fn pem_item(block: pem::Block) -> Result<Item, Error> {
-    let Some(der) = block.der else { return Ok(Item::EncryptedKey) };
+    let Some(der) = block.der else { return Ok(Item::EncryptedKey(None)) };
     // The structure decides, since tools disagree about labels. A block that only claims to be
     // one of ours is an error, or a damaged root or issuer would go missing unnoticed.
     let damaged = match (recognise(&der), block.label.as_str()) {
@@ -193,6 +152,8 @@ fn pem_item(block: pem::Block) -> Result<Item, Error> {
         (_, "TRUSTED CERTIFICATE") => None,
         (Some(item), _) => return Ok(item),
         (None, "CERTIFICATE") => Some("certificate"),
+        (None, "X509 CRL") => Some("revocation list"),
+        (None, "ENCRYPTED PRIVATE KEY") => Some("encrypted private key"),
         (None, "PUBLIC KEY") => Some("public key"),
         (None, "PRIVATE KEY" | "EC PRIVATE KEY" | "RSA PRIVATE KEY") => Some("private key"),
         (None, _) => None,
@@ -214,10 +175,12 @@ fn recognise(der: &[u8]) -> Option<Item> {
             [0xa0, ..] | [INTEGER, SEQUENCE, SEQUENCE, SEQUENCE, ..] => {
                 Item::Certificate(der.into())
             }
-            _ => other("a revocation list"),
+            [INTEGER, SEQUENCE, SEQUENCE, UTC_TIME | GENERALIZED_TIME, ..]
+            | [SEQUENCE, SEQUENCE, UTC_TIME | GENERALIZED_TIME, ..] => Item::Crl(der.into()),
+            _ => return None,
         },
         [SEQUENCE, BIT_STRING] => Item::PublicKey(der.into()),
-        [SEQUENCE, OCTET_STRING] => Item::EncryptedKey,
+        [SEQUENCE, OCTET_STRING] => Item::EncryptedKey(Some(der.into())),
         [INTEGER, SEQUENCE, OCTET_STRING, ..] => Item::PrivateKey(KeyFormat::Pkcs8, der.into()),
         [INTEGER, OCTET_STRING, ..] => Item::PrivateKey(KeyFormat::Sec1, der.into()),
         [INTEGER, INTEGER, _, _, _, _, _, _, _, ..] => {

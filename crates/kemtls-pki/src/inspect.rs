@@ -5,7 +5,7 @@ use std::{path::Path, time::SystemTime};
 use kemtls_traits::{Algorithms, SignatureScheme};
 
 use crate::{
-    Error, ErrorKind, LoadOptions, PrivateKey, PublicKey,
+    Crl, Error, LoadOptions, PrivateKey, PublicKey,
     algorithm::Identifier,
     asn1::{self, Reader},
     certificate::{Certificate, KeyUsage, oid},
@@ -15,7 +15,7 @@ use crate::{
     text, time,
 };
 
-/// One key or certificate of a file, without any secret.
+/// One object of a file, without any secret.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Summary {
@@ -25,6 +25,8 @@ pub enum Summary {
     PublicKey(PublicKey),
     /// A certificate, which may use algorithms that the table lacks.
     Certificate(Box<CertificateSummary>),
+    /// A CRL, whose signature is not checked.
+    Crl(Crl),
 }
 
 /// What a certificate claims. Nothing is validated, and all text is safe to print.
@@ -37,6 +39,8 @@ pub struct CertificateSummary {
     pub issuer: String,
     /// Its serial number, in hexadecimal.
     pub serial: String,
+    /// The identifier of its issuer's key, if it gives one.
+    pub authority_key_id: Option<Vec<u8>>,
     /// Its DNS names and IP addresses.
     pub names: Vec<String>,
     /// The start of its validity.
@@ -61,8 +65,15 @@ pub struct CertificateSummary {
     pub extended_key_usage: Vec<String>,
 }
 
+impl CertificateSummary {
+    /// Describes one DER certificate.
+    pub fn from_der(der: &[u8]) -> Result<Self, Error> {
+        summarise(&Certificate::parse(der)?, &kemtls_crypto::ALGORITHMS)
+    }
+}
+
 impl Summary {
-    /// Describes each key and certificate of a file, in the file's order.
+    /// Describes each object of a file, in the file's order.
     pub fn load(path: impl AsRef<Path>) -> Result<Vec<Self>, Error> {
         Self::load_with(path, LoadOptions::default())
     }
@@ -72,16 +83,17 @@ impl Summary {
         path: impl AsRef<Path>,
         options: impl Into<LoadOptions<'a>>,
     ) -> Result<Vec<Self>, Error> {
-        let options = options.into();
+        let options = options.into().for_file(path.as_ref());
         input::load(path.as_ref(), options, |bytes| {
             let contents = Contents::parse(bytes, options)?;
-            let summaries = contents.0.iter().map(|item| Self::of(item, options.algorithms));
+            let summaries = contents.0.iter().map(|item| Self::of(item, options));
             let all: Vec<_> = summaries.filter_map(Result::transpose).collect::<Result<_, _>>()?;
             if all.is_empty() { Err(contents.lacks("a key or a certificate")) } else { Ok(all) }
         })
     }
 
-    fn of(item: &Item, table: &Algorithms) -> Result<Option<Self>, Error> {
+    fn of(item: &Item, options: LoadOptions<'_>) -> Result<Option<Self>, Error> {
+        let table = options.algorithms;
         Ok(Some(match item {
             Item::Certificate(der) => {
                 Self::Certificate(Box::new(summarise(&Certificate::parse(der)?, table)?))
@@ -92,13 +104,16 @@ impl Summary {
             Item::PrivateKey(format, der) => {
                 Self::PrivateKey(PrivateKey::decode(*format, der, table)?.public_key())
             }
-            Item::EncryptedKey => return Err(ErrorKind::Encrypted.into()),
+            Item::EncryptedKey(der) => {
+                Self::PrivateKey(PrivateKey::decrypt(der.as_deref(), options)?.public_key())
+            }
+            Item::Crl(der) => Self::Crl(Crl::from_der(der, options)?),
             Item::Other(_) => return Ok(None),
         }))
     }
 }
 
-fn summarise(
+pub(crate) fn summarise(
     certificate: &Certificate<'_>,
     table: &Algorithms,
 ) -> Result<CertificateSummary, Error> {
@@ -120,13 +135,12 @@ fn summarise(
     });
     let usage_bits = extensions.key_usage.unwrap_or_default();
     let usages = KeyUsage::ALL.iter().filter(|usage| usage_bits & usage.bit != 0);
-    // DER puts a zero before a first byte that would read as a sign.
-    let serial = certificate.serial.strip_prefix(&[0]).filter(|rest| !rest.is_empty());
 
     Ok(CertificateSummary {
         subject: text::distinguished_name(certificate.subject),
         issuer: text::distinguished_name(certificate.issuer),
-        serial: text::hex(serial.unwrap_or(certificate.serial)),
+        serial: text::serial(certificate.serial),
+        authority_key_id: extensions.authority_key_id.map(Into::into),
         names: names.collect(),
         not_before: time::system_time(certificate.not_before),
         not_after: time::system_time(certificate.not_after),

@@ -10,6 +10,7 @@ use crate::{
     Error, ErrorKind, LoadOptions, PublicKey,
     algorithm::Identifier,
     asn1::{self, Reader},
+    encrypted,
     input::{self, Contents, Item, KeyFormat},
     pem,
     public_key::split_spki,
@@ -43,7 +44,8 @@ impl PrivateKey {
         Self::new(algorithm, &stored.map_err(|cause| ErrorKind::Crypto { algorithm, cause })?)
     }
 
-    /// Reads the one private key of a file: PKCS#8, SEC1 or PKCS#1, in PEM or DER.
+    /// Reads the one private key of a file: PKCS#8, SEC1 or PKCS#1, in PEM or DER. An encrypted
+    /// one needs [`LoadOptions::passphrase`].
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         Self::load_with(path, LoadOptions::default())
     }
@@ -53,7 +55,7 @@ impl PrivateKey {
         path: impl AsRef<Path>,
         options: impl Into<LoadOptions<'a>>,
     ) -> Result<Self, Error> {
-        let options = options.into();
+        let options = options.into().for_file(path.as_ref());
         input::load(path.as_ref(), options, |bytes| Self::from_bytes_with(bytes, options))
     }
 
@@ -125,7 +127,7 @@ impl PrivateKey {
     ) -> Result<Self, Error> {
         let mut keys = contents.0.iter().filter_map(|item| match item {
             Item::PrivateKey(format, der) => Some(Self::decode(*format, der, options.algorithms)),
-            Item::EncryptedKey => Some(Err(ErrorKind::Encrypted.into())),
+            Item::EncryptedKey(der) => Some(Self::decrypt(der.as_deref(), options)),
             _ => None,
         });
         let key = keys.next().ok_or_else(|| contents.lacks(expected))??;
@@ -136,6 +138,10 @@ impl PrivateKey {
             }
         }
         Ok(key)
+    }
+
+    pub(crate) fn decrypt(der: Option<&[u8]>, options: LoadOptions<'_>) -> Result<Self, Error> {
+        Self::decode(KeyFormat::Pkcs8, &encrypted::decrypt(der, options)?, options.algorithms)
     }
 
     pub(crate) fn decode(format: KeyFormat, der: &[u8], table: &Algorithms) -> Result<Self, Error> {

@@ -40,7 +40,7 @@ impl PublicKey {
         path: impl AsRef<Path>,
         options: impl Into<LoadOptions<'a>>,
     ) -> Result<Self, Error> {
-        let options = options.into();
+        let options = options.into().for_file(path.as_ref());
         input::load(path.as_ref(), options, |bytes| Self::from_bytes_with(bytes, options))
     }
 

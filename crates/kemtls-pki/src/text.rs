@@ -18,6 +18,28 @@ pub(crate) fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
+/// A serial number, as it is shown and as records are named.
+pub(crate) fn serial(digits: &[u8]) -> String {
+    hex(asn1::magnitude(digits))
+}
+
+/// Reads that, also in capitals and with colons.
+pub(crate) fn parse_serial(text: &str) -> Option<Vec<u8>> {
+    let digits = text.trim().chars().filter(|&digit| digit != ':').map(|digit| digit.to_digit(16));
+    let digits: Vec<_> = digits.collect::<Option<_>>()?;
+    let byte = |pair: &[u32]| pair.iter().fold(0, |byte, digit| byte * 16 + digit) as u8;
+    (1..=64).contains(&digits.len()).then(|| digits.rchunks(2).rev().map(byte).collect())
+}
+
+/// A peer must not be able to fill a log through one error.
+pub(crate) fn shorten(text: String) -> String {
+    const MOST: usize = 200;
+    match text.chars().nth(MOST) {
+        Some(_) => text.chars().take(MOST).chain("...".chars()).collect(),
+        None => text,
+    }
+}
+
 /// An algorithm's name behind "a" or "an". Capitals in a row are spoken one by one.
 pub(crate) fn with_article(name: &str) -> String {
     let vowel_sound = match name.as_bytes() {

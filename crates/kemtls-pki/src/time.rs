@@ -13,6 +13,11 @@ pub fn format_time(time: SystemTime) -> String {
     date_time(seconds(time)).to_string()
 }
 
+/// The reverse of [`format_time`].
+pub(crate) fn parse(text: &str) -> Option<SystemTime> {
+    Some(system_time(text.parse::<DateTime>().ok()?.unix_duration().as_secs()))
+}
+
 pub(crate) fn seconds(time: SystemTime) -> u64 {
     time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs())
 }

@@ -4,7 +4,7 @@ use std::{fs, io, path::Path};
 
 use crate::{
     Access, AtomicFile, Chain, Error, ErrorKind, Identity, LoadOptions, Overwrite, PrivateKey,
-    atomic::sync_name, certificate::Certificate, input, pem, text,
+    atomic::sync_name, decode_text, input,
 };
 
 /// Raise it when a release that knows only this format would do harm in a newer folder.
@@ -15,7 +15,7 @@ const ROOT: &str = "root.pem";
 const ROOT_KEY: &str = "root.key";
 const ISSUER: &str = "issuer.pem";
 const ISSUER_KEY: &str = "issuer.key";
-const ISSUED: &str = "issued";
+pub(super) const ISSUED: &str = "issued";
 
 pub(super) fn read(folder: &Path, options: LoadOptions<'_>) -> Result<(Chain, Identity), Error> {
     if !exists(&folder.join(FORMAT)) {
@@ -69,21 +69,10 @@ pub(super) fn write(
     AtomicFile::commit_all(pending)
 }
 
-/// One file for each certificate, which never replaces another: runs need no lock, and a serial
-/// that came twice would be refused.
-pub(super) fn record(folder: &Path, certificate: &Certificate<'_>) -> Result<(), Error> {
-    let issued = folder.join(ISSUED);
-    fs::create_dir_all(&issued).map_err(|cause| Error::io("create the folder", &issued, cause))?;
-    sync_name(&issued);
-    let path = issued.join(format!("{}.pem", text::hex(certificate.serial)));
-    let block = pem::encode("CERTIFICATE", certificate.der);
-    AtomicFile::create(path, Access::Public, Overwrite::No)?.commit(&block)
-}
-
 fn check_format(folder: &Path) -> Result<(), Error> {
     let found = input::load(&folder.join(FORMAT), LoadOptions::default(), |bytes| {
-        let text = String::from_utf8_lossy(bytes);
-        let number = text.trim_start_matches('\u{feff}').split_whitespace().next();
+        let text = decode_text(bytes);
+        let number = text.split_whitespace().next();
         let number = number.and_then(|number| number.parse().ok()).filter(|&number| number > 0);
         Ok(number.ok_or(ErrorKind::InvalidCa("this file should hold the format's number"))?)
     })?;
@@ -116,6 +105,6 @@ fn create_private(folder: &Path) -> io::Result<()> {
     Ok(())
 }
 
-fn exists(path: &Path) -> bool {
+pub(super) fn exists(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }

@@ -2,7 +2,9 @@
 
 mod folder;
 mod profile;
+mod records;
 mod request;
+mod revoke;
 
 use std::{
     fmt,
@@ -14,7 +16,10 @@ use std::{
 use kemtls_traits::{Algorithms, KeyAlgorithm, SignatureAlgorithm};
 
 use self::profile::{Draft, Profile};
-pub use self::request::{Request, Usage};
+pub use self::{
+    request::{Request, Usage},
+    revoke::Issued,
+};
 use crate::{
     Chain, Error, ErrorKind, Identity, LoadOptions, Overwrite, PrivateKey, TrustStore,
     certificate::{Certificate, KeyUsage},
@@ -111,6 +116,11 @@ impl Ca {
         &self.inner.root
     }
 
+    /// The certificate that signs leaves and CRLs.
+    pub fn issuer(&self) -> &Chain {
+        self.inner.issuer.chain()
+    }
+
     /// A store that trusts this root and no other.
     pub fn trust_store(&self) -> TrustStore {
         self.inner.trust_store.clone()
@@ -151,10 +161,13 @@ impl Ca {
         let issuers = ca.issuer.chain();
         let leaf = draft.sign(Some(&Certificate::parse(issuers.leaf())?), ca.issuer.key())?;
         if let Some(folder) = &self.folder {
-            folder::record(folder, &Certificate::parse(&leaf)?)?;
+            records::add_certificate(folder, &Certificate::parse(&leaf)?)?;
         }
-        let chain: Vec<_> = [leaf.as_slice()].into_iter().chain(issuers.certificates()).collect();
-        Identity::new_with(Chain::from_der(&chain), key, &ca.algorithms)
+        Identity::new_with(self.chain_of(&leaf), key, &ca.algorithms)
+    }
+
+    fn chain_of(&self, leaf: &[u8]) -> Chain {
+        Chain::from_der(&[leaf].into_iter().chain(self.issuer().certificates()).collect::<Vec<_>>())
     }
 }
 

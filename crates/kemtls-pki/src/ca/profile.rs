@@ -1,19 +1,17 @@
 //! The certificates that the CA writes.
 
 use kemtls_crypto::SystemRandom;
-use kemtls_traits::{KeyAlgorithm, Random};
+use kemtls_traits::Random;
 
 use super::Usage;
 use crate::{
-    Error, ErrorKind, PrivateKey, PublicKey, algorithm,
-    asn1::{self, encode, sequence},
+    Error, ErrorKind, PrivateKey, PublicKey,
+    asn1::{self, TRUE, encode, sequence},
     certificate::{Certificate, KeyUsage, oid},
-    name,
+    extension, name,
     public_key::sha256,
-    text, time,
+    signed, text, time,
 };
-
-const TRUE: &[u8] = &[asn1::BOOLEAN, 1, 0xff];
 
 /// RFC 5280's ub-common-name.
 const MAX_COMMON_NAME_LEN: usize = 64;
@@ -42,13 +40,6 @@ impl Draft<'_> {
     ) -> Result<Vec<u8>, Error> {
         let algorithm = issuer_key.algorithm();
         let failed = |cause| ErrorKind::Crypto { algorithm, cause };
-        let (KeyAlgorithm::Signature(row), Some(signer)) = (algorithm, issuer_key.signing_key())
-        else {
-            return Err(ErrorKind::InvalidCa("the issuer's key cannot sign").into());
-        };
-        let scheme = row.schemes.first().ok_or(ErrorKind::InvalidRow(row.oid))?;
-        let identifier = sequence(&[&algorithm::encode((scheme.oid, scheme.parameters))?]);
-
         // 126 random bits need no counter, so runs and replicas need no lock. The two fixed ones
         // keep the number positive and its encoding 16 bytes long.
         let mut serial = [0; 16];
@@ -57,20 +48,18 @@ impl Draft<'_> {
 
         let subject = self.subject();
         let authority_key_id = issuer.and_then(|issuer| issuer.extensions.key_id);
-        let tbs = sequence(&[
-            &encode(asn1::constructed(0), &[&encode(asn1::INTEGER, &[&[2]])]),
-            &encode(asn1::INTEGER, &[&serial]),
-            &identifier,
-            &sequence(&[issuer.map_or(&subject, |issuer| issuer.subject)]),
-            &sequence(&[&time::encode(self.not_before), &time::encode(self.not_after)]),
-            &sequence(&[&subject]),
-            self.key.spki(),
-            &encode(asn1::constructed(3), &[&self.extensions(&subject, authority_key_id)]),
-        ]);
-        let signature = signer.sign(scheme, &tbs, &mut SystemRandom).map_err(failed)?;
-        // A signature spoilt by a fault can reveal the key, so none leaves unchecked.
-        scheme.verifier.verify(signer.public_key(), &tbs, &signature).map_err(failed)?;
-        Ok(sequence(&[&tbs, &identifier, &asn1::bit_string(&signature)]))
+        signed::sign(issuer_key, |identifier| {
+            sequence(&[
+                &encode(asn1::constructed(0), &[&encode(asn1::INTEGER, &[&[2]])]),
+                &encode(asn1::INTEGER, &[&serial]),
+                identifier,
+                &sequence(&[issuer.map_or(&subject, |issuer| issuer.subject)]),
+                &sequence(&[&time::encode(self.not_before), &time::encode(self.not_after)]),
+                &sequence(&[&subject]),
+                self.key.spki(),
+                &encode(asn1::constructed(3), &[&self.extensions(&subject, authority_key_id)]),
+            ])
+        })
     }
 
     /// The content of the subject's Name.
@@ -97,9 +86,7 @@ impl Draft<'_> {
     fn extensions(&self, subject: &[u8], authority_key_id: Option<&[u8]>) -> Vec<u8> {
         let mut list = Vec::new();
         let mut add = |id: &[u8], critical: bool, value: Vec<u8>| {
-            let critical = if critical { TRUE } else { &[] };
-            let value = encode(asn1::OCTET_STRING, &[&value]);
-            list.extend(sequence(&[&encode(asn1::OID, &[id]), critical, &value]));
+            list.extend(extension::encode(id, critical, &value));
         };
 
         let ca_usage = KeyUsage::KEY_CERT_SIGN.bit | KeyUsage::CRL_SIGN.bit;
@@ -129,9 +116,7 @@ impl Draft<'_> {
         // RFC 7093, section 2, method 1.
         let key_id = sha256(self.key.key());
         add(oid::SUBJECT_KEY_ID, false, encode(asn1::OCTET_STRING, &[&key_id[..20]]));
-        if let Some(key_id) = authority_key_id {
-            add(oid::AUTHORITY_KEY_ID, false, sequence(&[&encode(asn1::primitive(0), &[key_id])]));
-        }
+        list.extend(authority_key_id.map(extension::encode_authority_key_id).unwrap_or_default());
         sequence(&[&list])
     }
 }

@@ -2,7 +2,7 @@ use std::time::SystemTime;
 
 use kemtls_traits::KeyAlgorithm;
 
-use crate::{ServerName, format_time};
+use crate::{Reason, ServerName, format_time};
 
 /// Why a chain was refused. A `certificate` field holds the subject of the one at fault. All text
 /// from the chain is escaped and of bounded length.
@@ -156,6 +156,53 @@ pub enum VerifyError {
         /// The extension.
         oid: String,
     },
+    /// A CRL lists a certificate of the path.
+    #[error(
+        "the certificate \"{certificate}\" was revoked at {} ({reason})",
+        format_time(*revoked_at)
+    )]
+    #[non_exhaustive]
+    Revoked {
+        /// Which one.
+        certificate: String,
+        /// When.
+        revoked_at: SystemTime,
+        /// Why.
+        reason: Reason,
+    },
+    /// CRLs are checked, but none covers a certificate that needs one.
+    #[error(
+        "revocation cannot be checked: no CRL given is from \"{issuer}\" and covers the certificate"
+    )]
+    #[non_exhaustive]
+    NoCrl {
+        /// The CA whose CRL is missing.
+        issuer: String,
+    },
+    /// A CA's newest CRL is past its next update.
+    #[error(
+        "revocation cannot be checked: the CRL of \"{issuer}\" expired at {}; get a new one",
+        format_time(*next_update)
+    )]
+    #[non_exhaustive]
+    StaleCrl {
+        /// Which CA.
+        issuer: String,
+        /// When the CRL went stale.
+        next_update: SystemTime,
+    },
+    /// A CRL is not from the CA whose name it bears.
+    #[error("the CRL of \"{issuer}\" is not valid: {problem}")]
+    #[non_exhaustive]
+    BadCrl {
+        /// That name.
+        issuer: String,
+        /// What is wrong with it.
+        problem: &'static str,
+    },
+    /// [`TrustStore::recheck`](crate::TrustStore::recheck) cannot tell without the chain.
+    #[error("revocation cannot be checked without the chain")]
+    NotRechecked,
 }
 
 impl VerifyError {
@@ -163,7 +210,9 @@ impl VerifyError {
     pub fn alert(&self) -> u8 {
         const BAD_CERTIFICATE: u8 = 42;
         const UNSUPPORTED_CERTIFICATE: u8 = 43;
+        const CERTIFICATE_REVOKED: u8 = 44;
         const CERTIFICATE_EXPIRED: u8 = 45;
+        const CERTIFICATE_UNKNOWN: u8 = 46;
         const ILLEGAL_PARAMETER: u8 = 47;
         const UNKNOWN_CA: u8 = 48;
         match self {
@@ -184,6 +233,11 @@ impl VerifyError {
             | Self::UnsupportedNameConstraint { .. }
             | Self::UnknownCriticalExtension { .. } => UNSUPPORTED_CERTIFICATE,
             Self::Expired { .. } | Self::NotYetValid { .. } => CERTIFICATE_EXPIRED,
+            Self::Revoked { .. } => CERTIFICATE_REVOKED,
+            Self::NoCrl { .. }
+            | Self::StaleCrl { .. }
+            | Self::BadCrl { .. }
+            | Self::NotRechecked => CERTIFICATE_UNKNOWN,
             Self::InvalidKey(_) => ILLEGAL_PARAMETER,
             Self::UnknownIssuer { .. } | Self::Distrusted => UNKNOWN_CA,
         }

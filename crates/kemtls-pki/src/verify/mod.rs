@@ -3,6 +3,7 @@
 mod adapter;
 mod error;
 mod path;
+mod revocation;
 mod rules;
 mod stand_in;
 
@@ -19,7 +20,7 @@ use rustls_pki_types::TrustAnchor;
 use self::adapter::Schemes;
 pub use self::error::VerifyError;
 use crate::{
-    Error, ErrorKind, LoadOptions, PublicKey, ServerName, asn1,
+    CertificateId, Crl, Error, ErrorKind, LoadOptions, PublicKey, ServerName, asn1,
     certificate::Certificate,
     chain::distinct_certificates,
     input::{self, Contents},
@@ -43,6 +44,7 @@ pub enum Purpose<'a> {
 #[derive(Clone)]
 pub struct TrustStore {
     roots: Arc<Roots>,
+    crls: Arc<[Crl]>,
     max_chain: usize,
 }
 
@@ -107,6 +109,50 @@ impl TrustStore {
         self
     }
 
+    /// Checks every certificate below a root against these CRLs, in place of any given before.
+    ///
+    /// Unless there are none, a leaf's issuer must have one. A CA above is checked where its
+    /// issuer has one. A CRL that is stale or forged refuses all of its CA's certificates.
+    ///
+    /// A CRL's signature is checked once: here if it is a root's, and otherwise when the first
+    /// chain shows its CA, or by [`TrustStore::check_crls`].
+    pub fn with_crls(mut self, crls: impl IntoIterator<Item = Crl>) -> Result<Self, Error> {
+        self.crls = crls.into_iter().collect();
+        self.check_crls([])?;
+        Ok(self)
+    }
+
+    /// The CRLs that are checked.
+    pub fn crls(&self) -> &[Crl] {
+        &self.crls
+    }
+
+    /// Checks now the signatures of those CRLs that are from the CAs among these DER certificates,
+    /// so that a reload can refuse a damaged file. That puts no trust in the certificates.
+    pub fn check_crls<'a>(&self, cas: impl IntoIterator<Item = &'a [u8]>) -> Result<(), Error> {
+        let roots = self.certificates().flat_map(Certificate::parse);
+        let mut all: Vec<_> = roots.collect();
+        for der in cas {
+            all.extend(Certificate::parse(der));
+        }
+        revocation::check_signatures(&self.crls, &all, &self.roots.algorithms)
+    }
+
+    /// The DER of the CAs that were found to have signed the CRLs, for the next store's
+    /// [`TrustStore::check_crls`].
+    pub fn crl_issuers(&self) -> Vec<Vec<u8>> {
+        self.crls.iter().flat_map(Crl::signers).collect()
+    }
+
+    /// Checks a path that was validated earlier against today's CRLs, and against nothing else.
+    /// `ids` are its [`Verified::ids`], in their order.
+    ///
+    /// Where that needs the chain, such as for a CRL whose signature is yet to be checked, it
+    /// fails with [`VerifyError::NotRechecked`].
+    pub fn recheck(&self, ids: &[CertificateId], now: SystemTime) -> Result<(), VerifyError> {
+        revocation::recheck(&self.crls, ids, time::seconds(now))
+    }
+
     /// The DER of each trusted certificate.
     pub fn certificates(&self) -> impl ExactSizeIterator<Item = &[u8]> + Clone {
         self.roots.certificates.iter().map(|der| &**der)
@@ -122,7 +168,7 @@ impl TrustStore {
         if chain.len() > self.max_chain {
             return Err(VerifyError::ChainTooLong { length: chain.len(), limit: self.max_chain });
         }
-        path::verify(&self.roots, chain, purpose, time::seconds(now))
+        path::verify(self, chain, purpose, time::seconds(now))
     }
 
     pub(crate) fn new(roots: &[Certificate<'_>], options: LoadOptions<'_>) -> Self {
@@ -140,7 +186,7 @@ impl TrustStore {
             schemes: Schemes::new(options.algorithms),
             algorithms: options.algorithms.clone(),
         };
-        Self { roots: Arc::new(roots), max_chain: options.max_chain }
+        Self { roots: Arc::new(roots), crls: Arc::new([]), max_chain: options.max_chain }
     }
 }
 
@@ -148,6 +194,7 @@ impl fmt::Debug for TrustStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("TrustStore")
             .field("roots", &self.roots.anchors.len())
+            .field("crls", &self.crls)
             .field("max_chain", &self.max_chain)
             .finish_non_exhaustive()
     }
@@ -165,6 +212,7 @@ struct Leaf {
     names: OnceLock<Vec<String>>,
     is_post_quantum: bool,
     not_after: u64,
+    ids: Vec<CertificateId>,
 }
 
 impl Verified {
@@ -193,6 +241,11 @@ impl Verified {
     /// When the first certificate of the path expires, the root included.
     pub fn not_after(&self) -> SystemTime {
         time::system_time(self.0.not_after)
+    }
+
+    /// The path's certificates from the leaf up, without the root, for [`TrustStore::recheck`].
+    pub fn ids(&self) -> &[CertificateId] {
+        &self.0.ids
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! webpki builds the path and checks signatures, names, name constraints, and the validity, basic
 //! constraints, extended key usage and critical extensions of all but the root. What it leaves out
-//! is checked here: key usage throughout, and everything that a root says about itself.
+//! is checked here: key usage throughout, revocation, and everything that a root says about itself.
 
 use std::{
     cell::{Cell, OnceCell},
@@ -15,12 +15,12 @@ use rustls_pki_types::{CertificateDer, SignatureVerificationAlgorithm, UnixTime}
 use webpki::{EndEntityCert, VerifiedPath};
 
 use super::{
-    Leaf, Purpose, Roots, Verified, VerifyError,
+    Leaf, Purpose, Roots, TrustStore, Verified, VerifyError, revocation,
     rules::{self, Role},
     stand_in::StandIn,
 };
 use crate::{
-    PublicKey,
+    CertificateId, Crl, PublicKey,
     certificate::{Certificate, KeyUsage},
     name,
 };
@@ -29,14 +29,15 @@ use crate::{
 const MAX_CERTIFICATE_LEN: usize = 0xffff;
 
 /// What the certificates above a leaf add to it.
-#[derive(Clone, Copy)]
 struct Issuers {
     are_post_quantum: bool,
     not_after: u64,
+    ids: Vec<CertificateId>,
 }
 
 struct Validation<'a> {
     roots: &'a Roots,
+    crls: &'a [Crl],
     chain: &'a [&'a [u8]],
     leaf: &'a Certificate<'a>,
     /// What `end_entity` was read from, if not from the leaf itself.
@@ -47,11 +48,12 @@ struct Validation<'a> {
 }
 
 pub(super) fn verify(
-    roots: &Roots,
+    store: &TrustStore,
     chain: &[&[u8]],
     purpose: Purpose<'_>,
     now: u64,
 ) -> Result<Verified, VerifyError> {
+    let roots = &*store.roots;
     let (&leaf_der, others) = chain.split_first().ok_or(VerifyError::NoCertificate)?;
     let leaf = Certificate::parse(leaf_der).map_err(rules::unreadable)?;
     let public_key = PublicKey::from_spki(leaf.spki, roots.algorithms.key_algorithms())
@@ -73,6 +75,7 @@ pub(super) fn verify(
     let intermediates: Vec<_> = others.iter().map(|&der| CertificateDer::from(der)).collect();
     let validation = Validation {
         roots,
+        crls: &store.crls,
         chain,
         leaf: &leaf,
         stand_in: stand_in.as_ref(),
@@ -104,6 +107,7 @@ pub(super) fn verify(
         subject: leaf.subject.into(),
         alt_names: alt_names.into(),
         names: OnceLock::new(),
+        ids: issuers.ids,
     })))
 }
 
@@ -145,7 +149,9 @@ impl Validation<'_> {
     fn trusted_leaf(&self, role: Role) -> Result<Issuers, VerifyError> {
         rules::check_trusted(self.leaf, role, self.now)?;
         match self.leaf.is_signed_by(self.leaf, &self.roots.algorithms) {
-            Ok(true) => Ok(Issuers { are_post_quantum: true, not_after: u64::MAX }),
+            Ok(true) => {
+                Ok(Issuers { are_post_quantum: true, not_after: u64::MAX, ids: Vec::new() })
+            }
             Ok(false) => Err(VerifyError::BadSignature),
             Err(cause) => Err(rules::unreadable(cause)),
         }
@@ -186,7 +192,7 @@ impl Validation<'_> {
             None,
             Some(&check),
         );
-        let outcome = outcome.and_then(|_| accepted.get().ok_or(webpki::Error::UnknownIssuer));
+        let outcome = outcome.and_then(|_| accepted.take().ok_or(webpki::Error::UnknownIssuer));
         // A path that we refused had passed all of webpki's checks, so it came nearest.
         outcome.map_err(|cause| {
             refused
@@ -196,7 +202,7 @@ impl Validation<'_> {
     }
 
     fn check_issuers(&self, path: &VerifiedPath<'_>, role: Role) -> Result<Issuers, VerifyError> {
-        let mut issuers = Issuers { are_post_quantum: true, not_after: u64::MAX };
+        let mut issuers = Issuers { are_post_quantum: true, not_after: u64::MAX, ids: Vec::new() };
         let mut add = |issuer: &Certificate<'_>| {
             issuers.are_post_quantum &= self.roots.schemes.is_post_quantum(issuer.key_algorithm);
             issuers.not_after = issuers.not_after.min(issuer.not_after);
@@ -208,11 +214,13 @@ impl Validation<'_> {
             rules::check_key_usage(self.leaf, KeyUsage::KEY_CERT_SIGN)?;
             depth += usize::from(self.leaf.issuer != self.leaf.subject);
         }
-        for intermediate in path.intermediate_certificates() {
-            let der = intermediate.der();
-            let intermediate = Certificate::parse(&der).map_err(rules::unreadable)?;
-            add(&intermediate)?;
-            rules::check_path_length(&intermediate, depth)?;
+        let encoded: Vec<_> = path.intermediate_certificates().map(|one| one.der()).collect();
+        let intermediates = encoded.iter().map(|der| Certificate::parse(der));
+        let intermediates =
+            intermediates.collect::<Result<Vec<_>, _>>().map_err(rules::unreadable)?;
+        for intermediate in &intermediates {
+            add(intermediate)?;
+            rules::check_path_length(intermediate, depth)?;
             // Section 6.1.4 (l): a CA's certificate for its own new key does not count.
             depth += usize::from(intermediate.issuer != intermediate.subject);
         }
@@ -228,6 +236,8 @@ impl Validation<'_> {
         rules::check_trusted(&root, role, self.now)?;
         rules::check_path_length(&root, depth)?;
         add(&root)?;
+        let whole: Vec<_> = [self.leaf].into_iter().chain(&intermediates).chain([&root]).collect();
+        issuers.ids = revocation::check_path(self.crls, &whole, &self.roots.algorithms, self.now)?;
         Ok(issuers)
     }
 }

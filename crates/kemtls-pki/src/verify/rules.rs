@@ -7,7 +7,8 @@ use crate::{
     algorithm::Identifier,
     asn1::{self, Reader},
     certificate::{Certificate, KeyUsage, oid},
-    name, text,
+    name,
+    text::{self, shorten},
     time::system_time,
 };
 
@@ -101,9 +102,9 @@ pub(super) fn explain(
             blame(&|certificate| check_purpose(certificate, role))
         }
         UnsupportedCriticalExtension => blame(&check_critical_extensions),
-        UnknownIssuer => path
-            .last()
-            .map(|top| VerifyError::UnknownIssuer { issuer: shorten(name_of(top.issuer)) }),
+        UnknownIssuer => {
+            path.last().map(|top| VerifyError::UnknownIssuer { issuer: issuer_of(top) })
+        }
         CaUsedAsEndEntity => {
             path.first().map(|leaf| VerifyError::LeafIsCa { certificate: describe(leaf) })
         }
@@ -190,25 +191,20 @@ pub(super) fn describe(certificate: &Certificate<'_>) -> String {
     shorten(first_name.unwrap_or_else(|| name_of(certificate.subject)))
 }
 
-fn name_of(name: &[u8]) -> String {
-    if name.is_empty() { "(no name)".into() } else { text::distinguished_name(name) }
+pub(super) fn issuer_of(certificate: &Certificate<'_>) -> String {
+    shorten(name_of(certificate.issuer))
 }
 
-/// A peer must not be able to fill a log through one error.
-fn shorten(text: String) -> String {
-    const MOST: usize = 200;
-    match text.chars().nth(MOST) {
-        Some(_) => text.chars().take(MOST).chain("...".chars()).collect(),
-        None => text,
-    }
+fn name_of(name: &[u8]) -> String {
+    if name.is_empty() { "(no name)".into() } else { text::distinguished_name(name) }
 }
 
 /// The leaf and its issuers, going by names alone.
 fn apparent_path<'a, 'der>(chain: &'a [Certificate<'der>]) -> Vec<&'a Certificate<'der>> {
     let mut unused: Vec<_> = chain.iter().skip(1).collect();
-    let issuer_of = |last: &&Certificate<'_>| {
+    let next = |last: &&Certificate<'_>| {
         let at = unused.iter().position(|other| other.subject == last.issuer)?;
         Some(unused.remove(at))
     };
-    std::iter::successors(chain.first(), issuer_of).collect()
+    std::iter::successors(chain.first(), next).collect()
 }

@@ -1,0 +1,131 @@
+//! Listing and revoking what a CA has issued.
+
+use std::{
+    path::Path,
+    time::{Duration, SystemTime},
+};
+
+use super::{Ca, records};
+use crate::{
+    CertificateSummary, Chain, Crl, Error, ErrorKind, Reason, Revocation,
+    certificate::{Certificate, KeyUsage},
+    crl, inspect, text,
+};
+
+/// A certificate that a CA has issued.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Issued {
+    /// The leaf and its issuer.
+    pub chain: Chain,
+    /// What the leaf says.
+    pub summary: CertificateSummary,
+    /// Its revocation, if the CA's folder has one.
+    pub revocation: Option<Revocation>,
+}
+
+impl Ca {
+    /// Every certificate in the CA's folder, the oldest first. A CA in memory keeps no records.
+    pub fn list(&self) -> Result<Vec<Issued>, Error> {
+        let mut all = self.each(records::CERTIFICATE, |_, serial| self.find(serial))?;
+        all.sort_by_key(|issued| issued.summary.not_before);
+        Ok(all)
+    }
+
+    /// The certificate with this hexadecimal serial, if the CA's folder has it.
+    pub fn find(&self, serial: &str) -> Result<Option<Issued>, Error> {
+        let (Some(folder), Some(serial)) = (&self.folder, text::parse_serial(serial)) else {
+            return Ok(None);
+        };
+        let leaf = records::certificate(folder, &text::serial(&serial))?;
+        leaf.map(|leaf| self.issued(leaf.leaf())).transpose()
+    }
+
+    /// Puts a DER certificate that this CA signed into its folder, unless it is there. This keeps
+    /// copies of one folder in step.
+    pub fn record(&self, leaf: &[u8]) -> Result<Issued, Error> {
+        let certificate = Certificate::parse(leaf)?;
+        if !self.has_signed(&certificate)? {
+            let issuer = text::shorten(text::distinguished_name(certificate.issuer));
+            return Err(ErrorKind::NotIssuedHere { issuer }.into());
+        }
+        is_new(records::add_certificate(self.records()?, &certificate))?;
+        self.issued(leaf)
+    }
+
+    /// Revokes a DER certificate that this CA signed, durably and for good. Gives the revocation
+    /// that stands, which is the first, and whether that is this one.
+    pub fn revoke(
+        &self,
+        leaf: &[u8],
+        reason: Reason,
+        time: SystemTime,
+    ) -> Result<(Revocation, bool), Error> {
+        if !reason.fits_a_leaf() {
+            let problem = "that reason is not one for revoking a leaf for good";
+            return Err(ErrorKind::InvalidRequest(problem).into());
+        }
+        let (folder, serial) = (self.records()?, self.record(leaf)?.summary.serial);
+        let ours = Revocation::new(&serial, time, reason)?;
+        let is_new = is_new(records::add_revocation(folder, &ours))?;
+        Ok((records::revocation(folder, &serial)?.unwrap_or(ours), is_new))
+    }
+
+    /// Every revocation in the CA's folder.
+    pub fn revocations(&self) -> Result<Vec<Revocation>, Error> {
+        self.each(records::REVOCATION, records::revocation)
+    }
+
+    /// Signs a CRL of the folder's revocations and `others`, which goes stale after `lifetime`.
+    pub fn crl(&self, others: &[Revocation], lifetime: Duration) -> Result<Crl, Error> {
+        let ca = &*self.inner;
+        if lifetime.as_secs() == 0 {
+            return Err(ErrorKind::InvalidRequest("a CRL must last for some time").into());
+        }
+        if !Certificate::parse(ca.issuer.chain().leaf())?.allows(KeyUsage::CRL_SIGN) {
+            return Err(ErrorKind::InvalidCa("its issuer may not sign CRLs").into());
+        }
+        // Before reading, so that a list has every revocation that is older than its number.
+        let now = SystemTime::now();
+        let recorded = self.revocations()?;
+        let der = crl::write(&ca.issuer, recorded.iter().chain(others), now, lifetime)?;
+        Crl::from_der(&der, (&ca.algorithms).into())
+    }
+
+    pub(super) fn issued(&self, leaf: &[u8]) -> Result<Issued, Error> {
+        let summary = inspect::summarise(&Certificate::parse(leaf)?, &self.inner.algorithms)?;
+        let revocation = match &self.folder {
+            Some(folder) => records::revocation(folder, &summary.serial)?,
+            None => None,
+        };
+        Ok(Issued { chain: self.chain_of(leaf), summary, revocation })
+    }
+
+    pub(super) fn has_signed(&self, certificate: &Certificate<'_>) -> Result<bool, Error> {
+        let issuer = Certificate::parse(self.issuer().leaf())?;
+        Ok(certificate.issuer == issuer.subject
+            && issuer.signed(&certificate.envelope, &self.inner.algorithms))
+    }
+
+    fn records(&self) -> Result<&Path, Error> {
+        let problem = "a CA in memory keeps no records: save it, or give `crl` the revocations";
+        Ok(self.folder.as_deref().ok_or(ErrorKind::InvalidRequest(problem))?)
+    }
+
+    fn each<T>(
+        &self,
+        kind: &str,
+        read: impl Fn(&Path, &str) -> Result<Option<T>, Error>,
+    ) -> Result<Vec<T>, Error> {
+        let Some(folder) = &self.folder else { return Ok(Vec::new()) };
+        let serials = records::serials(folder, kind)?;
+        serials.iter().filter_map(|serial| read(folder, serial).transpose()).collect()
+    }
+}
+
+fn is_new(added: Result<(), Error>) -> Result<bool, Error> {
+    match added {
+        Err(error) if matches!(error.kind(), ErrorKind::Exists) => Ok(false),
+        added => added.map(|()| true),
+    }
+}

@@ -1,0 +1,78 @@
+//! Whose a CRL is. Most are signed by an intermediate, which a trust store lacks, so the answer
+//! comes with the first chain that shows that CA, and is kept.
+
+use std::sync::{PoisonError, RwLock};
+
+use kemtls_traits::Algorithms;
+
+use super::{CertificateId, Crl, id};
+use crate::{
+    certificate::{Certificate, KeyUsage},
+    signed::Signed,
+};
+
+/// What a CRL is to a CA whose name it bears.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Signed,
+    /// It is from another CA of that name, as after a change of key.
+    Foreign,
+    /// It is not to be believed, for this reason.
+    Bad(&'static str),
+}
+
+/// It grows only by CAs on validated paths, and by those that the caller names.
+#[derive(Default)]
+pub(super) struct Signers(RwLock<Vec<Known>>);
+
+struct Known {
+    issuer: id::IssuerHash,
+    certificate: Box<[u8]>,
+    verdict: Verdict,
+}
+
+impl Crl {
+    /// Checks the signature against `ca`, unless that was done before.
+    pub(crate) fn meet(&self, ca: &Certificate<'_>, table: &Algorithms) -> Verdict {
+        let issuer = id::issuer_hash(ca);
+        // Under the lock, so that a crowd of first connections hashes a large list once.
+        let mut known = self.0.signers.0.write().unwrap_or_else(PoisonError::into_inner);
+        verdict_among(&known, issuer).unwrap_or_else(|| {
+            let verdict = self.judge(ca, table);
+            known.push(Known { issuer, certificate: ca.der.into(), verdict });
+            verdict_among(&known, issuer).unwrap_or(verdict)
+        })
+    }
+
+    /// What [`Crl::meet`] found for that certificate's issuer, if it has met it.
+    pub(crate) fn verdict(&self, id: &CertificateId) -> Option<Verdict> {
+        verdict_among(&self.0.signers.0.read().unwrap_or_else(PoisonError::into_inner), id.issuer)
+    }
+
+    /// The certificates that were found to have signed it.
+    pub(crate) fn signers(&self) -> Vec<Vec<u8>> {
+        let known = self.0.signers.0.read().unwrap_or_else(PoisonError::into_inner);
+        let signers = known.iter().filter(|one| one.verdict == Verdict::Signed);
+        signers.map(|one| one.certificate.to_vec()).collect()
+    }
+
+    fn judge(&self, ca: &Certificate<'_>, table: &Algorithms) -> Verdict {
+        let is_signed = Signed::parse(self.der()).is_some_and(|crl| ca.signed(&crl, table));
+        let key_ids = self.0.authority_key_id.as_deref().zip(ca.extensions.key_id);
+        match is_signed {
+            true if ca.allows(KeyUsage::CRL_SIGN) => Verdict::Signed,
+            true => Verdict::Bad("that CA's key usage lacks cRLSign"),
+            false if key_ids.is_some_and(|(wanted, held)| wanted != held) => Verdict::Foreign,
+            false => Verdict::Bad("its signature does not verify, so it was altered or forged"),
+        }
+    }
+}
+
+fn verdict_among(known: &[Known], issuer: id::IssuerHash) -> Option<Verdict> {
+    let has_signer = || known.iter().any(|one| one.verdict == Verdict::Signed);
+    match known.iter().find(|one| one.issuer == issuer)?.verdict {
+        // Without key identifiers, only its true signer tells a foreign list from a forged one.
+        Verdict::Bad(_) if has_signer() => Some(Verdict::Foreign),
+        verdict => Some(verdict),
+    }
+}

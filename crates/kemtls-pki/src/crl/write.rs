@@ -1,0 +1,64 @@
+//! The CRLs that the CA writes.
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
+use super::{Reason, Revocation, revocation::serial_bytes};
+use crate::{
+    Error, Identity,
+    asn1::{self, encode, sequence},
+    certificate::{Certificate, oid},
+    extension, signed, time,
+};
+
+/// Lists each serial once, with its earliest revocation.
+pub(crate) fn write<'a>(
+    issuer: &Identity,
+    revocations: impl Iterator<Item = &'a Revocation>,
+    now: SystemTime,
+    lifetime: Duration,
+) -> Result<Vec<u8>, Error> {
+    let mut earliest = BTreeMap::new();
+    for revocation in revocations {
+        let serial = asn1::integer(&serial_bytes(&revocation.serial)?);
+        let kept = earliest.entry(serial).or_insert(revocation);
+        if revocation.time < kept.time {
+            *kept = revocation;
+        }
+    }
+    let entries: Vec<u8> = earliest.iter().flat_map(|(serial, one)| entry(serial, one)).collect();
+    // RFC 5280, section 5.1.2.6: an empty list is left out.
+    let entries = if entries.is_empty() { entries } else { sequence(&[&entries]) };
+
+    let ca = Certificate::parse(issuer.chain().leaf())?;
+    let key_id = ca.extensions.key_id.map(extension::encode_authority_key_id).unwrap_or_default();
+    // The clock rises on every replica, where a counter would have to be shared.
+    let number = now.duration_since(UNIX_EPOCH).unwrap_or_default().as_micros().to_be_bytes();
+    let number = extension::encode(oid::CRL_NUMBER, false, &asn1::integer(&number));
+    let now = time::seconds(now);
+    signed::sign(issuer.key(), |identifier| {
+        sequence(&[
+            &asn1::integer(&[1]),
+            identifier,
+            &sequence(&[ca.subject]),
+            &time::encode(now),
+            &time::encode(now.saturating_add(lifetime.as_secs())),
+            &entries,
+            &encode(asn1::constructed(0), &[&sequence(&[&key_id, &number])]),
+        ])
+    })
+}
+
+fn entry(serial: &[u8], revocation: &Revocation) -> Vec<u8> {
+    let extensions = match revocation.reason {
+        // Section 5.3.1 prefers no extension to this code.
+        Reason::Unspecified => Vec::new(),
+        reason => {
+            let code = encode(asn1::ENUMERATED, &[&[reason.code()]]);
+            sequence(&[&extension::encode(oid::REASON_CODE, false, &code)])
+        }
+    };
+    sequence(&[serial, &time::encode(time::seconds(revocation.time)), &extensions])
+}

@@ -1,0 +1,120 @@
+use std::{fmt, io, path::Path};
+
+use kemtls_traits::{Algorithms, SecretBytes};
+
+use crate::{Error, ErrorKind};
+
+type Ask<'a> = dyn Fn(Option<&Path>) -> io::Result<SecretBytes> + Sync + 'a;
+
+/// The table, the limits and the passphrase under which input is read. Every `_with` function
+/// takes these, or just an `&Algorithms`.
+#[derive(Clone, Copy)]
+pub struct LoadOptions<'a> {
+    pub(crate) algorithms: &'a Algorithms,
+    pub(crate) max_file_size: u64,
+    pub(crate) max_request_size: u64,
+    pub(crate) max_chain: usize,
+    /// Where the input came from.
+    pub(crate) file: Option<&'a Path>,
+    passphrase: Passphrase<'a>,
+}
+
+#[derive(Clone, Copy)]
+enum Passphrase<'a> {
+    None,
+    Given(&'a [u8]),
+    Ask(&'a Ask<'a>),
+}
+
+impl<'a> LoadOptions<'a> {
+    /// The default of [`LoadOptions::max_file_size`]: 16 MiB.
+    pub const DEFAULT_MAX_FILE_SIZE: u64 = 16 << 20;
+
+    /// The default of [`LoadOptions::max_request_size`]: 4 MiB.
+    pub const DEFAULT_MAX_REQUEST_SIZE: u64 = 4 << 20;
+
+    /// The default of [`LoadOptions::max_chain`].
+    pub const DEFAULT_MAX_CHAIN: usize = 8;
+
+    /// Sets how many bytes a file may have.
+    pub fn max_file_size(mut self, bytes: u64) -> Self {
+        self.max_file_size = bytes;
+        self
+    }
+
+    /// Sets how many bytes a certificate request may have, in whichever encoding it comes.
+    pub fn max_request_size(mut self, bytes: u64) -> Self {
+        self.max_request_size = bytes;
+        self
+    }
+
+    /// Sets how many certificates a chain may have: one that is loaded, or one that a
+    /// [`TrustStore`](crate::TrustStore) loaded with these options is asked to verify.
+    pub fn max_chain(mut self, certificates: usize) -> Self {
+        self.max_chain = certificates;
+        self
+    }
+
+    /// Sets the passphrase of encrypted private keys.
+    pub fn passphrase(mut self, passphrase: &'a [u8]) -> Self {
+        self.passphrase = Passphrase::Given(passphrase);
+        self
+    }
+
+    /// Sets what gives that passphrase. It is called only for a key that needs one, with the
+    /// key's file if there is one.
+    pub fn ask_passphrase(
+        mut self,
+        ask: &'a (dyn Fn(Option<&Path>) -> io::Result<SecretBytes> + Sync),
+    ) -> Self {
+        self.passphrase = Passphrase::Ask(ask);
+        self
+    }
+
+    pub(crate) fn for_file<'b>(self, file: &'b Path) -> LoadOptions<'b>
+    where
+        'a: 'b,
+    {
+        LoadOptions { file: Some(file), ..self }
+    }
+
+    pub(crate) fn get_passphrase(&self) -> Result<SecretBytes, Error> {
+        match self.passphrase {
+            Passphrase::None => Err(ErrorKind::Encrypted.into()),
+            Passphrase::Given(passphrase) => Ok(passphrase.into()),
+            Passphrase::Ask(ask) => ask(self.file).map_err(|cause| {
+                let action = "get the passphrase of the encrypted private key";
+                ErrorKind::Io { action, cause: cause.into() }.into()
+            }),
+        }
+    }
+}
+
+impl Default for LoadOptions<'_> {
+    fn default() -> Self {
+        Self::from(&kemtls_crypto::ALGORITHMS)
+    }
+}
+
+impl<'a> From<&'a Algorithms> for LoadOptions<'a> {
+    fn from(algorithms: &'a Algorithms) -> Self {
+        Self {
+            algorithms,
+            max_file_size: Self::DEFAULT_MAX_FILE_SIZE,
+            max_request_size: Self::DEFAULT_MAX_REQUEST_SIZE,
+            max_chain: Self::DEFAULT_MAX_CHAIN,
+            file: None,
+            passphrase: Passphrase::None,
+        }
+    }
+}
+
+impl fmt::Debug for LoadOptions<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LoadOptions")
+            .field("max_file_size", &self.max_file_size)
+            .field("max_request_size", &self.max_request_size)
+            .field("max_chain", &self.max_chain)
+            .finish_non_exhaustive()
+    }
+}
