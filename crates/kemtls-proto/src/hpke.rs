@@ -6,6 +6,7 @@ use kemtls_traits::{Digest, Hash, KemAlgorithm};
 use crate::schedule::Side;
 
 const EXPORT_ONLY: u16 = 0xFFFF;
+const INFO: &[u8] = b"tls13 auth-kem";
 
 /// SSs or SSc: the secret that only the holder of `owner`'s key can share.
 pub(crate) fn authentication_secret(
@@ -18,7 +19,13 @@ pub(crate) fn authentication_secret(
         Side::Client => b"client authentication",
         Side::Server => b"server authentication",
     };
-    export(sha256, [algorithm.hpke_id, EXPORT_ONLY], kem_secret, b"tls13 auth-kem", context)
+    export(sha256, [algorithm.hpke_id, EXPORT_ONLY], kem_secret, INFO, context)
+}
+
+/// The key of an answer to a CA's challenge. It stands beside the handshake's two secrets because
+/// its context alone keeps an answer from telling anything about them.
+pub fn possession_secret(sha256: &dyn Hash, algorithm: &KemAlgorithm, kem_secret: &[u8]) -> Digest {
+    export(sha256, [algorithm.hpke_id, EXPORT_ONLY], kem_secret, INFO, b"acme possession")
 }
 
 /// 32 bytes of `Export(context)`.
