@@ -134,6 +134,12 @@ impl<C: Context> Connection<C> {
         self.session.progress.outcome()?.peer.as_ref()
     }
 
+    /// Hands over the [`peer`](Self::peer) of an established connection, which needs it no more.
+    pub fn take_peer(&mut self) -> Option<C::Peer> {
+        let Progress::Established(outcome, _) = &mut self.session.progress else { return None };
+        outcome.peer.take()
+    }
+
     /// The bytes of the handshake written so far, record headers included, tickets not.
     pub fn handshake_bytes_sent(&self) -> usize {
         let outcome = self.session.progress.outcome();
