@@ -66,8 +66,8 @@ impl<Config> Builder<Config> {
         self
     }
 
-    /// Turns session tickets, which are on by default, on or off. They live in this
-    /// configuration's memory, and hold for 6 hours after a full handshake.
+    /// Turns session tickets, which are on by default, on or off. They hold for 6 hours after a
+    /// full handshake.
     pub fn resumption(mut self, on: bool) -> Self {
         self.settings.resumption = on;
         self

@@ -7,8 +7,8 @@ use kemtls_crypto::SystemRandom;
 use kemtls_proto as proto;
 
 use crate::{
-    ClientConfig, Error, Negotiated, Peer, ProtocolError, ServerConfig, ServerName, buffer::Buffer,
-    builder::Environment, client, server,
+    Alert, ClientConfig, Error, Negotiated, Peer, ProtocolError, ServerConfig, ServerName,
+    buffer::Buffer, builder::Environment, client, server,
 };
 
 /// One side of a connection, with its buffers but without I/O or timeouts.
@@ -113,6 +113,13 @@ impl Connection {
         Ok(either!(&mut self.engine, engine => engine.close(&mut self.outgoing))?)
     }
 
+    /// Ends both directions with a fatal alert, such as [`Alert::ACCESS_DENIED`]. It adds nothing
+    /// after a failure or after [`close`](Self::close).
+    pub fn abort(&mut self, alert: Alert) {
+        either!(&mut self.engine, engine => engine.abort(alert, &mut self.outgoing));
+        (self.incoming, self.data_len) = (Buffer::default(), 0);
+    }
+
     /// Moves to a new sending key and asks the peer to do the same. Before a key is worn out,
     /// ours is replaced without this.
     pub fn update_keys(&mut self) -> Result<(), Error> {
@@ -156,6 +163,12 @@ impl Connection {
     /// The peer. A server has it once established, and only of a client with a certificate.
     pub fn peer(&self) -> Option<&Peer> {
         either!(&self.engine, engine => engine.peer())
+    }
+
+    /// Hands over the [`peer`](Self::peer), once established. A post-quantum chain is most of
+    /// what an idle connection holds.
+    pub fn take_peer(&mut self) -> Option<Peer> {
+        either!(&mut self.engine, engine => engine.take_peer())
     }
 
     /// The handshake's bytes and times.

@@ -16,6 +16,7 @@ pub(crate) struct Credential {
     message_hash: [u8; 32],
     fingerprint: [u8; 32],
     has_address: bool,
+    is_retired: bool,
 }
 
 impl Credential {
@@ -29,7 +30,12 @@ impl Credential {
             message,
             fingerprint,
             has_address,
+            is_retired: false,
         })
+    }
+
+    pub(crate) fn retire(self) -> Self {
+        Self { is_retired: true, ..self }
     }
 
     pub(crate) fn is_kem(&self) -> bool {
@@ -78,6 +84,10 @@ impl ServerCredential for Credential {
 
     fn validity(&self) -> RangeInclusive<Duration> {
         since_1970(self.identity.not_before())..=since_1970(self.identity.not_after())
+    }
+
+    fn is_retired(&self) -> bool {
+        self.is_retired
     }
 
     fn has_address(&self) -> bool {

@@ -34,6 +34,9 @@ pub enum Error {
     HandshakeTimeout {
         /// The time allowed.
         limit: Duration,
+        /// The size of our hello, if it filled more than one packet and no answer came. Some
+        /// servers and middleboxes stall on such hellos.
+        large_hello: Option<usize>,
     },
     /// One direction was closed, and the other then stood still for too long.
     #[non_exhaustive]
@@ -47,6 +50,8 @@ pub enum Error {
     Pki(kemtls_pki::Error),
     /// A setting names an algorithm that is not in the table.
     UnknownAlgorithm(UnknownAlgorithm),
+    /// A file of ticket keys could not be used; the text names it and says why.
+    TicketKeys(String),
     /// The settings, or an address, cannot work; the text says why.
     Config(String),
 }
@@ -65,11 +70,18 @@ impl fmt::Display for Error {
             Self::Truncated { in_handshake: false } => {
                 f.write_str("the connection was cut without close_notify, so data may be missing")
             }
-            Self::HandshakeTimeout { limit } => {
+            Self::HandshakeTimeout { limit, large_hello } => {
                 write!(
                     f,
                     "the handshake timed out: the limit is {limit:?} (set by handshake-timeout)"
-                )
+                )?;
+                large_hello.map_or(Ok(()), |bytes| {
+                    write!(
+                        f,
+                        "; a likely cause is the large ClientHello ({bytes} bytes), on which some \
+                         servers and middleboxes stall; `kemtls probe` tests that"
+                    )
+                })
             }
             Self::HalfCloseTimeout { limit } => write!(
                 f,
@@ -78,7 +90,7 @@ impl fmt::Display for Error {
             Self::Io(error) => error.fmt(f),
             Self::Pki(error) => error.fmt(f),
             Self::UnknownAlgorithm(error) => error.fmt(f),
-            Self::Config(why) => f.write_str(why),
+            Self::TicketKeys(why) | Self::Config(why) => f.write_str(why),
         }
     }
 }
@@ -126,9 +138,10 @@ impl From<Error> for io::Error {
             Error::HandshakeTimeout { .. } | Error::HalfCloseTimeout { .. } => {
                 io::ErrorKind::TimedOut
             }
-            Error::Pki(_) | Error::UnknownAlgorithm(_) | Error::Config(_) => {
-                io::ErrorKind::InvalidInput
-            }
+            Error::Pki(_)
+            | Error::UnknownAlgorithm(_)
+            | Error::TicketKeys(_)
+            | Error::Config(_) => io::ErrorKind::InvalidInput,
         };
         Self::new(kind, error)
     }

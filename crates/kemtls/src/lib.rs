@@ -1,7 +1,8 @@
 //! Post-quantum TLS 1.3 streams whose peers authenticate with KEM keys (KEMTLS) or signatures.
 //!
 //! Build a [`ClientConfig`] or a [`ServerConfig`] once, and hand it to a [`blocking::Stream`] or
-//! a [`tokio::Stream`] for each connection. [`Connection`] is the same without I/O.
+//! a [`tokio::Stream`] for each connection. [`Connection`] is the same without I/O. The features
+//! `hyper` and `axum` add a connector and a listener for those crates.
 //!
 //! ```
 //! use std::{io::{Read, Write}, net::TcpListener};
@@ -35,12 +36,16 @@
 #![forbid(unsafe_code)]
 
 mod address;
+#[cfg(feature = "axum")]
+pub mod axum;
 mod buffer;
 mod builder;
 mod client;
 mod connection;
 mod credential;
 mod error;
+#[cfg(feature = "hyper")]
+pub mod hyper;
 mod peer;
 mod server;
 mod stream;
@@ -57,7 +62,7 @@ pub use kemtls_proto::{
 };
 pub use kemtls_traits as algorithms;
 pub use peer::Peer;
-pub use server::ServerConfig;
+pub use server::{ServerConfig, TicketKeys};
 pub use stream::blocking;
 #[cfg(feature = "tokio")]
 pub use stream::tokio;

@@ -3,7 +3,7 @@ use std::{
     time::SystemTime,
 };
 
-use kemtls_pki::{Chain, Purpose, Verified, VerifyError};
+use kemtls_pki::{CertificateId, Chain, Purpose, Verified, VerifyError};
 use kemtls_proto::{Alert, Authentication};
 
 use crate::{Error, ProtocolError, PublicKey, TrustStore, builder::lock};
@@ -26,6 +26,7 @@ pub(crate) struct Remembered {
     pub(crate) fingerprint: [u8; 32],
     pub(crate) names: Vec<String>,
     pub(crate) not_after: SystemTime,
+    pub(crate) path: Vec<CertificateId>,
 }
 
 impl Peer {
@@ -81,8 +82,20 @@ impl Peer {
         Self(Arc::new(Known::Remembered(client)))
     }
 
-    pub(crate) fn has_expired(&self, now: SystemTime) -> bool {
-        self.not_after().is_some_and(|end| now > end)
+    /// The certificates that vouch for it, leaf first and without the root.
+    pub(crate) fn path(&self) -> &[CertificateId] {
+        match &*self.0 {
+            Known::Certified { verified, .. } => verified.ids(),
+            Known::Pinned(_) => &[],
+            Known::Remembered(client) => &client.path,
+        }
+    }
+
+    /// Whether a peer that these roots validated earlier has neither expired nor been revoked.
+    pub(crate) fn is_still_trusted(&self, roots: Option<&TrustStore>, now: SystemTime) -> bool {
+        self.not_after().is_none_or(|end| {
+            now <= end && roots.is_some_and(|roots| roots.recheck(self.path(), now).is_ok())
+        })
     }
 }
 

@@ -9,7 +9,6 @@ use std::{
     fs, io,
     path::PathBuf,
     sync::{Arc, Mutex},
-    time::SystemTime,
 };
 
 use kemtls_pki::{Access, AtomicFile, Chain, LoadOptions, Overwrite};
@@ -75,12 +74,12 @@ impl Cache {
     pub(super) fn get(
         &self,
         name: &ServerName,
-        now: SystemTime,
         settings: &Settings,
+        is_still_trusted: impl FnOnce(&Peer) -> bool,
         verify: impl FnOnce(&[&[u8]]) -> Option<Peer>,
     ) -> Option<Arc<KnownServer>> {
         let remembered = lock(&self.memory).get(name).cloned();
-        if let Some(known) = remembered.filter(|known| !known.peer.has_expired(now)) {
+        if let Some(known) = remembered.filter(|known| is_still_trusted(&known.peer)) {
             return Some(known);
         }
         let options = LoadOptions::from(&settings.algorithms).max_chain(settings.max_chain);

@@ -34,9 +34,12 @@ impl Session {
             verifier: Verifier::default(),
         };
         if let (Some(cache), None, true) = (&config.0.cache, &session.known, use_cache) {
-            let now = config.common().environment.now();
-            let known =
-                cache.get(name, now, session.settings(), |chain| session.verify_server(chain).ok());
+            let known = cache.get(
+                name,
+                session.settings(),
+                |server| session.still_trusts(server),
+                |chain| session.verify_server(chain).ok(),
+            );
             session.known = known.filter(|known| {
                 let mut offered = config.common().settings.algorithms.key_algorithms();
                 offered.any(|row| row == known.peer.authentication().algorithm)
@@ -91,6 +94,11 @@ impl Session {
 
     fn shared(&self) -> &Shared {
         &self.config.0
+    }
+
+    fn still_trusts(&self, server: &Peer) -> bool {
+        let Shared { trust, common, .. } = self.shared();
+        server.is_still_trusted(trust.as_ref(), common.environment.now())
     }
 
     fn has_stored_key(&self) -> bool {
@@ -181,7 +189,8 @@ impl ClientContext for Session {
         if self.has_stored_key() {
             return None;
         }
-        self.shared().tickets.take(&self.name, self.shared().common.environment.now())
+        let now = self.shared().common.environment.now();
+        self.shared().tickets.take(&self.name, now, |server| self.still_trusts(server))
     }
 
     fn store_ticket(&self, ticket: Ticket<Peer>) {

@@ -36,12 +36,13 @@ impl Tickets {
         &self,
         name: &ServerName,
         now: SystemTime,
+        is_still_trusted: impl Fn(&Peer) -> bool,
     ) -> Option<(Ticket<Peer>, Duration)> {
         let mut servers = lock(&self.0);
         let tickets = servers.get_mut(name)?;
         std::iter::from_fn(|| tickets.pop_back()).find_map(|Kept { ticket, received }| {
             let age = now.duration_since(received).ok()?;
-            (age < ticket.lifetime() && !ticket.server().has_expired(now)).then_some((ticket, age))
+            (age < ticket.lifetime() && is_still_trusted(ticket.server())).then_some((ticket, age))
         })
     }
 }

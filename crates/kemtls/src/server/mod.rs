@@ -1,25 +1,23 @@
 //! A server's configuration.
 
+mod session;
+mod sites;
+mod ticket_file;
+mod ticket_keys;
 mod tickets;
 
-use std::{
-    fmt,
-    sync::Arc,
-    time::{Duration, SystemTime},
-};
+use std::{fmt, sync::Arc};
 
-use kemtls_crypto::SystemRandom;
-use kemtls_pki::Purpose;
-use kemtls_proto::{ClientAuth, Context, ServerContext, Settings};
-use kemtls_traits::SecretBytes;
+use kemtls_proto::ClientAuth;
+pub(crate) use session::Session;
+pub use ticket_keys::TicketKeys;
 
 use crate::{
-    Builder, Error, Peer, ProtocolError, TrustStore,
+    ALGORITHMS, Builder, Error, Identity, TrustStore,
     builder::Common,
-    credential::{Credential, since_1970},
-    peer::Verifier,
+    credential::{Credential, hash},
 };
-use tickets::TicketKeys;
+use sites::Sites;
 
 /// What a server presents and accepts. Clones share its keys, those of its tickets too.
 #[derive(Clone)]
@@ -28,12 +26,19 @@ pub struct ServerConfig(Arc<Shared>);
 struct Shared {
     common: Common,
     clients: Option<(ClientAuth, TrustStore)>,
-    tickets: TicketKeys,
+    sites: Sites,
+    ticket_keys: TicketKeys,
+    /// A ticket vouches for its client only under the roots that validated it.
+    ticket_binding: Vec<u8>,
 }
 
 #[derive(Default)]
 pub(crate) struct Options {
     clients: Option<(ClientAuth, TrustStore)>,
+    allow_other_alpn: bool,
+    previous: Vec<Identity>,
+    sites: Vec<(String, ServerConfig)>,
+    ticket_keys: TicketKeys,
 }
 
 impl ServerConfig {
@@ -61,17 +66,66 @@ impl Builder<ServerConfig> {
         self
     }
 
+    /// Whether a client that offers none of our [`alpn`](Self::alpn) protocols is served without
+    /// one. By default it is refused, as RFC 7301 asks.
+    pub fn allow_other_alpn(mut self, on: bool) -> Self {
+        self.server.allow_other_alpn = on;
+        self
+    }
+
+    /// Keeps accepting PDK with this KEM key, under its certificate's names, after it has been
+    /// replaced. Its chain is never sent. Do not keep a key that may have leaked.
+    pub fn previous_identity(mut self, identity: Identity) -> Self {
+        self.server.previous.push(identity);
+        self
+    }
+
+    /// Serves clients that ask for this name (SNI) under `config` instead: with its identities,
+    /// client roots, protocols, algorithms and ticket keys. `*.example.com` stands for one more
+    /// label, and yields to an exact name. The time limits, `max_fragment` and the limit on the
+    /// ClientHello stay those set here.
+    pub fn for_name(mut self, name: &str, config: ServerConfig) -> Self {
+        self.server.sites.push((name.into(), config));
+        self
+    }
+
+    /// Sets the keys of the session tickets, so that sessions outlive this configuration or pass
+    /// between replicas. The default is [`TicketKeys::new`].
+    pub fn ticket_keys(mut self, keys: TicketKeys) -> Self {
+        self.server.ticket_keys = keys;
+        self
+    }
+
     /// Checks the settings, and prepares the keys.
     pub fn build(self) -> Result<ServerConfig, Error> {
-        let (common, _, Options { clients }) = self.finish()?;
+        let (mut common, _, Options { clients, allow_other_alpn, previous, sites, ticket_keys }) =
+            self.finish()?;
         if common.credentials.is_empty() {
             return Err(Error::Config("a server needs at least one certificate and key".into()));
         }
         let clients = clients
             .map(|(policy, roots)| (policy, roots.with_max_chain(common.settings.max_chain)));
-        let tickets = TicketKeys::new(common.settings.session_lifetime);
-        Ok(ServerConfig(Arc::new(Shared { common, clients, tickets })))
+        for identity in previous {
+            let retired = Credential::new(identity, common.settings.algorithms.sha256)?.retire();
+            if !retired.is_kem() {
+                let why = "a previous key serves only PDK, so it must be a KEM key";
+                return Err(Error::Config(why.into()));
+            }
+            common.credentials.push(retired);
+        }
+        common.settings.allow_other_alpn = allow_other_alpn;
+        common.settings.session_lifetime = ticket_keys::SESSION_LIFETIME;
+        let ticket_binding = clients.as_ref().map(|(_, roots)| digest(roots)).unwrap_or_default();
+        let sites = Sites::new(sites)?;
+        Ok(ServerConfig(Arc::new(Shared { common, clients, sites, ticket_keys, ticket_binding })))
     }
+}
+
+/// The same for the same roots in any order.
+fn digest(roots: &TrustStore) -> Vec<u8> {
+    let mut each: Vec<_> = roots.certificates().map(|der| hash(ALGORITHMS.sha256, der)).collect();
+    each.sort_unstable();
+    hash(ALGORITHMS.sha256, each.as_flattened()).into()
 }
 
 impl fmt::Debug for ServerConfig {
@@ -79,70 +133,5 @@ impl fmt::Debug for ServerConfig {
         f.debug_struct("ServerConfig")
             .field("settings", &self.0.common.settings)
             .finish_non_exhaustive()
-    }
-}
-
-/// The engine's view of a server's configuration.
-pub(crate) struct Session {
-    pub(crate) config: ServerConfig,
-    pub(crate) verifier: Verifier,
-}
-
-impl Session {
-    pub(crate) fn new(config: &ServerConfig) -> Self {
-        Self { config: config.clone(), verifier: Verifier::default() }
-    }
-
-    fn shared(&self) -> &Shared {
-        &self.config.0
-    }
-
-    fn time(&self) -> SystemTime {
-        self.shared().common.environment.now()
-    }
-}
-
-impl Context for Session {
-    type Peer = Peer;
-    type Credential = Credential;
-    type Random = SystemRandom;
-
-    fn settings(&self) -> &Settings {
-        &self.shared().common.settings
-    }
-
-    fn credentials(&self) -> &[Credential] {
-        &self.shared().common.credentials
-    }
-
-    fn log_secret(&self, label: &str, client_random: &[u8; 32], secret: &[u8]) {
-        self.shared().common.environment.log_secret(label, client_random, secret);
-    }
-}
-
-impl ServerContext for Session {
-    fn client_auth(&self, _: Option<&str>) -> ClientAuth {
-        self.shared().clients.as_ref().map_or(ClientAuth::None, |(policy, _)| *policy)
-    }
-
-    fn verify_client(&self, _: Option<&str>, chain: &[&[u8]]) -> Result<Peer, ProtocolError> {
-        let clients = self.shared().clients.as_ref();
-        let (_, roots) = clients.ok_or(ProtocolError::Misuse("no roots are set for clients"))?;
-        self.verifier.verify(roots, chain, Purpose::Client, self.time())
-    }
-
-    fn now(&self) -> Duration {
-        since_1970(self.time())
-    }
-
-    fn seal_ticket(&self, session: &[u8], client: Option<&Peer>) -> Option<Vec<u8>> {
-        self.shared().tickets.seal(self.now(), &tickets::encode(session, client)?)
-    }
-
-    fn open_ticket(&self, ticket: &[u8]) -> Option<(SecretBytes, Option<Peer>)> {
-        let content = self.shared().tickets.open(self.now(), ticket)?;
-        let (session, client) = tickets::decode(&content, &self.settings().algorithms)?;
-        let expired = client.as_ref().is_some_and(|client| client.has_expired(self.time()));
-        (!expired).then_some((session, client))
     }
 }

@@ -11,7 +11,9 @@ use super::{
     driver::{Driver, Side},
     wire::{Patience, Wire, is_stall},
 };
-use crate::{Address, ClientConfig, Connection, Error, Negotiated, Peer, ServerConfig, ServerName};
+use crate::{
+    Address, Alert, ClientConfig, Connection, Error, Negotiated, Peer, ServerConfig, ServerName,
+};
 
 const SHORTEST_WAIT: Duration = Duration::from_millis(1);
 
@@ -79,6 +81,12 @@ impl<T: Transport> Stream<T> {
     /// Ends our direction with close_notify. Reading goes on until the peer does the same.
     pub fn close(&mut self) -> io::Result<()> {
         self.driver.close(&mut self.wire)
+    }
+
+    /// Ends both directions with a fatal alert, so that the peer learns why.
+    pub fn abort(&mut self, alert: Alert) -> io::Result<()> {
+        self.driver.connection.abort(alert);
+        self.driver.send_last_words(&mut self.wire)
     }
 
     /// Moves to a new sending key, and asks the peer to do the same.

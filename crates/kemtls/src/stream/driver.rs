@@ -15,6 +15,10 @@ pub(super) const MAX_READ: usize = 128 * 1024;
 const MAX_WRITE: usize = 64 * 1024;
 /// The last chance of a Finished that came while the program was not reading.
 const GRACE: Duration = Duration::from_millis(100);
+/// What one TCP segment is sure to hold, over IPv6 and with timestamps.
+const ONE_SEGMENT: usize = 1208;
+/// More than a HelloRetryRequest, and less than any server's whole flight.
+const RETRY_REQUEST: usize = 160;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Side {
@@ -37,6 +41,8 @@ pub(super) struct Driver {
     sending: Sending,
     /// `None` for a limit too far away to name.
     deadline: Option<Instant>,
+    /// The size of a hello that is larger than a segment, until anything comes in answer.
+    large_hello: Option<usize>,
     had_grace: bool,
     /// One read may begin after the deadline, so that the peer is not blamed for our delay.
     had_late_read: bool,
@@ -59,6 +65,7 @@ impl Driver {
             connection,
             side,
             sending: Sending::Handshake,
+            large_hello: None,
             had_grace: false,
             had_late_read: false,
             gave_up: None,
@@ -74,8 +81,12 @@ impl Driver {
     pub(super) fn patience(&self) -> Option<Patience> {
         let environment = self.connection.environment();
         if self.sending == Sending::Handshake || !self.connection.is_established() {
-            let limit = environment.handshake_timeout;
-            return self.deadline.map(|deadline| Patience::Handshake { deadline, limit });
+            let (limit, large_hello) = (environment.handshake_timeout, self.large_hello);
+            return self.deadline.map(|deadline| Patience::Handshake {
+                deadline,
+                limit,
+                large_hello,
+            });
         }
         let half_closed =
             self.sending == Sending::Closed || self.broken || self.connection.peer_closed();
@@ -86,6 +97,7 @@ impl Driver {
     pub(super) fn handshake<W: Wire>(&mut self, wire: &mut W) -> io::Result<Negotiated> {
         loop {
             self.process(wire)?;
+            self.note_large_hello();
             self.owes_flush = match self.flush(wire) {
                 // The peer may have said why it left, or sent data before it did.
                 Err(error) if peer_is_gone(&error) => false,
@@ -186,6 +198,12 @@ impl Driver {
         self.take_tickets(wire)
     }
 
+    /// Sends the rest, with the alert of an aborted connection, under the half-closed limit.
+    pub(super) fn send_last_words(&mut self, wire: &mut impl Wire) -> io::Result<()> {
+        self.sending = Sending::Closed;
+        self.write_out(wire).and_then(|()| wire.flush())
+    }
+
     /// A socket that is dropped with unread bytes resets its connection, and discards what it
     /// had yet to send. For a client that only writes, the server's tickets would be such bytes.
     fn take_tickets(&mut self, wire: &mut impl Wire) -> io::Result<()> {
@@ -245,6 +263,7 @@ impl Driver {
             result => result?,
         };
         self.had_late_read = overdue.is_some();
+        self.large_hello = None;
         if len == 0 {
             return Err(Error::Truncated { in_handshake: !self.connection.is_established() }.into());
         } else if len == self.read_size {
@@ -283,6 +302,16 @@ impl Driver {
         }
         self.heard_last_words = true;
         Ok(self.connection.process()?)
+    }
+
+    fn note_large_hello(&mut self) {
+        let len = self.connection.outgoing().len();
+        if self.side == Side::Client
+            && len > ONE_SEGMENT
+            && self.connection.stats().bytes_received < RETRY_REQUEST
+        {
+            self.large_hello.get_or_insert(len);
+        }
     }
 
     fn allow_grace(&mut self) {

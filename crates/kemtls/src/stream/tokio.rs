@@ -20,7 +20,7 @@ use super::{
     wire::{Patience, Wire},
 };
 use crate::{
-    Address, ClientConfig, Connection, Error, Negotiated, Peer, ServerConfig, ServerName,
+    Address, Alert, ClientConfig, Connection, Error, Negotiated, Peer, ServerConfig, ServerName,
     builder::lock,
 };
 
@@ -107,6 +107,12 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Stream<T> {
         self.task.poll(cx, READER, |driver, wire| driver.await_finished(wire)).map_err(Into::into)
     }
 
+    /// Ends both directions with a fatal alert, so that the peer learns why.
+    pub async fn abort(&mut self, alert: Alert) -> io::Result<()> {
+        self.task.driver.connection.abort(alert);
+        poll_fn(|cx| self.task.poll(cx, WRITER, |driver, wire| driver.send_last_words(wire))).await
+    }
+
     /// Moves to a new sending key, and asks the peer to do the same.
     pub async fn update_keys(&mut self) -> Result<(), Error> {
         self.task.driver.connection.update_keys()?;
@@ -121,6 +127,11 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Stream<T> {
     /// The peer; `None` for a client without a certificate.
     pub fn peer(&self) -> Option<&Peer> {
         self.connection().peer()
+    }
+
+    /// As [`Connection::take_peer`].
+    pub fn take_peer(&mut self) -> Option<Peer> {
+        self.task.driver.connection.take_peer()
     }
 
     /// The connection, for its statistics, its state and its exporter.

@@ -26,7 +26,7 @@ pub(super) trait Wire {
 /// How long the transport may stand still.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Patience {
-    Handshake { deadline: Instant, limit: Duration },
+    Handshake { deadline: Instant, limit: Duration, large_hello: Option<usize> },
     HalfClosed { limit: Duration },
 }
 
@@ -44,7 +44,9 @@ impl Patience {
 
     pub(super) fn exhausted(self) -> io::Error {
         match self {
-            Self::Handshake { limit, .. } => Error::HandshakeTimeout { limit }.into(),
+            Self::Handshake { limit, large_hello, .. } => {
+                Error::HandshakeTimeout { limit, large_hello }.into()
+            }
             Self::HalfClosed { limit } => Error::HalfCloseTimeout { limit }.into(),
         }
     }

@@ -108,7 +108,9 @@ fn server_name(name: &[u8]) -> Vec<u8> {
 
 #[test]
 fn a_server_name_must_be_a_host_name() {
-    for name in [&b"a\nb"[..], b"a b", b"a\0", b"\xC3\xA9", b".", &[b'a'; 254]] {
+    for name in
+        [&b"a\nb"[..], b"a b", b"a\0", b"\xC3\xA9", b".", b"a..", b".a", b"a..b", &[b'a'; 254]]
+    {
         refused(&KEMTLS, ILLEGAL, "not a host name", |h| h.set(SERVER_NAME, &server_name(name)));
     }
     let mut link = PDK.link();

@@ -20,5 +20,8 @@ mod limits;
 mod negotiation;
 mod order;
 mod pins;
+mod replicas;
 mod requirements;
+mod revocation;
+mod sites;
 mod tickets;

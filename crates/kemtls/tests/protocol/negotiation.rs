@@ -178,6 +178,8 @@ fn the_servers_order_picks_the_application_protocol_in_every_flow() {
 fn application_protocols_matter_only_if_both_sides_have_some() {
     assert_eq!(link(client().alpn(["a"]), server(&KEM)).complete().alpn, None);
     assert_eq!(link(client(), server(&KEM).alpn(["a"])).complete().alpn, None);
+    let lenient = server(&KEM).alpn(["b"]).allow_other_alpn(true);
+    assert_eq!(link(client().alpn(["a"]), lenient).complete().alpn, None);
     let mut link = link(client().alpn(["a"]), server(&KEM).alpn(["b"]));
     link.run().assert_refused(Server, Alert::NO_APPLICATION_PROTOCOL, "ALPN");
     assert_says(link.client.failure(), "none of our application protocols");

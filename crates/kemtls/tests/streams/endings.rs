@@ -35,6 +35,26 @@ fn after_closing_a_write_fails_and_another_close_does_not() {
     }
 }
 
+#[test]
+fn an_abort_reaches_the_peer_behind_the_data_and_never_looks_clean() {
+    let alerts = [
+        (Alert::ACCESS_DENIED, Alert::ACCESS_DENIED),
+        (Alert::CLOSE_NOTIFY, Alert::INTERNAL_ERROR),
+    ];
+    for ((kind, protocol), (given, sent)) in
+        cases().flat_map(|case| alerts.map(|pair| (case, pair)))
+    {
+        let [mut client, mut server] = pair::<TcpStream>([kind; 2], &configs(protocol));
+        server.write_all(b"so far").unwrap();
+        server.abort(given).unwrap();
+        assert!(error_of(server.write(b"more")).to_string().contains("we ended"));
+        let mut data = Vec::new();
+        let error = error_of(client.read_to_end(&mut data));
+        assert!(matches!(error, Error::Protocol(ProtocolError::AlertReceived(got)) if got == sent));
+        assert_eq!(data, b"so far");
+    }
+}
+
 fn cut_is_an_error<S: Socket>() {
     for (kind, protocol) in cases() {
         for is_dropped in [0, 1] {

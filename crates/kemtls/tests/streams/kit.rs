@@ -10,7 +10,7 @@ use std::{
 };
 
 use kemtls::{
-    ALGORITHMS, Builder, ClientConfig, Connection, Error, Identity, Negotiated, Protocol,
+    ALGORITHMS, Alert, Builder, ClientConfig, Connection, Error, Identity, Negotiated, Protocol,
     ServerConfig, ServerName,
     blocking::{self, Transport},
     pki::{Ca, Request, Usage},
@@ -209,6 +209,7 @@ pub(crate) fn pair<S: Socket>(
 
 pub(crate) trait End: Read + Write + Send {
     fn close(&mut self) -> io::Result<()>;
+    fn abort(&mut self, alert: Alert) -> io::Result<()>;
     fn wait_until_established(&mut self) -> Result<(), Error>;
     fn update_keys(&mut self) -> Result<(), Error>;
     fn negotiated(&self) -> &Negotiated;
@@ -227,6 +228,10 @@ pub(crate) trait End: Read + Write + Send {
 impl<S: Socket> End for blocking::Stream<S> {
     fn close(&mut self) -> io::Result<()> {
         self.close()
+    }
+
+    fn abort(&mut self, alert: Alert) -> io::Result<()> {
+        self.abort(alert)
     }
 
     fn wait_until_established(&mut self) -> Result<(), Error> {
@@ -267,6 +272,10 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Write for Blocked<T> {
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> End for Blocked<T> {
     fn close(&mut self) -> io::Result<()> {
         run(self.0.shutdown())
+    }
+
+    fn abort(&mut self, alert: Alert) -> io::Result<()> {
+        run(self.0.abort(alert))
     }
 
     fn wait_until_established(&mut self) -> Result<(), Error> {

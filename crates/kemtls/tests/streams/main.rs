@@ -6,6 +6,8 @@
 mod dialling;
 mod early_data;
 mod endings;
+#[cfg(all(feature = "axum", feature = "hyper"))]
+mod http;
 mod kit;
 mod tasks;
 mod time_limits;

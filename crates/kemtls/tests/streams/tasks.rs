@@ -216,3 +216,16 @@ const _: fn(&ClientConfig, &ServerConfig, Stream, tokio::net::TcpStream, blockin
         send(stream.update_keys());
         share((stream, blocking));
     };
+
+#[test]
+fn a_stream_that_gave_up_its_peer_carries_on() {
+    run(async {
+        let [mut near, mut far] = handshake(configs(Protocol::Kemtls), duplex(1 << 16)).await;
+        assert!(near.take_peer().is_none() && near.peer().is_some(), "the Finished is unread");
+        near.wait_until_established().await.unwrap();
+        assert_eq!(near.take_peer().unwrap().names(), ["localhost", "127.0.0.1"]);
+        assert!(near.peer().is_none());
+        far.write_u8(7).await.unwrap();
+        assert_eq!(near.read_u8().await.unwrap(), 7);
+    });
+}

@@ -178,3 +178,19 @@ fn a_sockets_own_timeouts_end_a_call_and_lose_nothing() {
         assert!(server.join().unwrap() == data);
     }
 }
+
+#[test]
+fn only_a_large_hello_without_an_answer_is_blamed_for_a_time_out() {
+    let cases: [(_, &[u8], _); 3] =
+        [("X25519MLKEM768", &[], true), ("X25519", &[], false), ("X25519MLKEM768", &[22], false)];
+    for (kind, (group, answer, blamed)) in KINDS.into_iter().flat_map(|k| cases.map(|c| (k, c))) {
+        let client = builders(Protocol::Kemtls).0.groups([group]).handshake_timeout(SHORT);
+        let (near, mut far) = TcpStream::connected();
+        far.write_all(answer).unwrap();
+        let error = kind.client(&client.build().unwrap(), near).err().unwrap();
+        let mut hello = Vec::new();
+        far.read_to_end(&mut hello).unwrap();
+        let hint = format!("large ClientHello ({} bytes)", hello.len());
+        assert_eq!(error.to_string().contains(&hint), blamed, "{error}");
+    }
+}

@@ -1,0 +1,45 @@
+//! The configurations that serve particular names.
+
+use std::collections::HashMap;
+
+use crate::{Error, ServerConfig, ServerName};
+
+#[derive(Default)]
+pub(super) struct Sites {
+    exact: HashMap<String, ServerConfig>,
+    /// By what follows `*.`.
+    wildcards: HashMap<String, ServerConfig>,
+}
+
+impl Sites {
+    pub(super) fn new(patterns: Vec<(String, ServerConfig)>) -> Result<Self, Error> {
+        let mut sites = Self::default();
+        for (pattern, config) in patterns {
+            let refusal = |problem| Error::Config(format!("the name {pattern:?} {problem}"));
+            let (map, name) = match pattern.trim().strip_prefix("*.") {
+                Some(domain) => (&mut sites.wildcards, domain),
+                None => (&mut sites.exact, pattern.as_str()),
+            };
+            let name = ServerName::parse(name)?;
+            let name =
+                name.dns_name().ok_or_else(|| refusal("is an address, which no client sends"))?;
+            if !config.0.sites.is_empty() {
+                return Err(refusal("has a configuration with names of its own"));
+            }
+            if map.insert(name.into(), config).is_some() {
+                return Err(refusal("has two configurations"));
+            }
+        }
+        Ok(sites)
+    }
+
+    /// `name` is in lower case, without a final dot.
+    pub(super) fn find(&self, name: &str) -> Option<&ServerConfig> {
+        let domain = || name.split_once('.').filter(|(label, _)| !label.is_empty());
+        self.exact.get(name).or_else(|| self.wildcards.get(domain()?.1))
+    }
+
+    fn is_empty(&self) -> bool {
+        self.exact.is_empty() && self.wildcards.is_empty()
+    }
+}
