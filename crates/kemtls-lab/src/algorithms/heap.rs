@@ -1,0 +1,135 @@
+//! Counts the heap at `malloc`, where Rust's allocations and those of C libraries meet.
+//!
+//! The functions here replace glibc's for the whole program and pass each call on to it. Outside
+//! [`watch`] they cost one load and one branch.
+
+use std::{
+    cell::Cell,
+    sync::atomic::{AtomicBool, AtomicIsize, Ordering::Relaxed},
+};
+
+static WATCHING: AtomicBool = AtomicBool::new(false);
+static OTHER_THREAD: AtomicBool = AtomicBool::new(false);
+static HELD: AtomicIsize = AtomicIsize::new(0);
+static PEAK: AtomicIsize = AtomicIsize::new(0);
+
+thread_local! {
+    static IS_WATCHER: Cell<bool> = const { Cell::new(false) };
+}
+
+/// In bytes that the allocator handed out, so with its rounding, over what was held before.
+#[derive(Clone, Copy)]
+pub(super) struct Usage {
+    pub(super) peak: usize,
+    pub(super) held: usize,
+    pub(super) other_thread: bool,
+}
+
+/// What the whole process allocates during `call`. `None` with another C library.
+pub(super) fn watch<T>(call: impl FnOnce() -> T) -> (T, Option<Usage>) {
+    HELD.store(0, Relaxed);
+    PEAK.store(0, Relaxed);
+    OTHER_THREAD.store(false, Relaxed);
+    IS_WATCHER.set(true);
+    WATCHING.store(true, Relaxed);
+    let result = call();
+    WATCHING.store(false, Relaxed);
+    IS_WATCHER.set(false);
+    let [peak, held] = [&PEAK, &HELD].map(|bytes| bytes.load(Relaxed).try_into().unwrap_or(0));
+    let usage = Usage { peak, held, other_thread: OTHER_THREAD.load(Relaxed) };
+    let counted =
+        cfg!(all(target_os = "linux", target_env = "gnu", not(target_feature = "crt-static")));
+    (result, counted.then_some(usage))
+}
+
+/// What `make` leaves allocated: the size of what it made.
+pub(super) fn held_by<T>(make: impl FnOnce() -> T) -> (T, Option<usize>) {
+    let (made, usage) = watch(make);
+    (made, usage.map(|usage| usage.held))
+}
+
+#[cfg(all(target_os = "linux", target_env = "gnu", not(target_feature = "crt-static")))]
+#[allow(unsafe_code, reason = "these are bindings to glibc's allocator")]
+mod glibc {
+    use std::ffi::{c_int, c_void};
+
+    use super::{HELD, IS_WATCHER, OTHER_THREAD, PEAK, Relaxed, WATCHING};
+
+    unsafe extern "C" {
+        safe fn __libc_malloc(size: usize) -> *mut c_void;
+        safe fn __libc_calloc(count: usize, size: usize) -> *mut c_void;
+        safe fn __libc_memalign(alignment: usize, size: usize) -> *mut c_void;
+        fn __libc_realloc(block: *mut c_void, size: usize) -> *mut c_void;
+        fn __libc_free(block: *mut c_void);
+    }
+
+    /// Adds a block's size `sign` times.
+    ///
+    /// # Safety
+    ///
+    /// `block` is null, or a live block of glibc's.
+    #[inline(always)]
+    unsafe fn count(block: *mut c_void, sign: isize) -> *mut c_void {
+        if WATCHING.load(Relaxed) {
+            // SAFETY: as the caller promises.
+            let change = sign * unsafe { libc::malloc_usable_size(block) } as isize;
+            PEAK.fetch_max(HELD.fetch_add(change, Relaxed) + change, Relaxed);
+            OTHER_THREAD.fetch_or(!IS_WATCHER.get(), Relaxed);
+        }
+        block
+    }
+
+    #[unsafe(no_mangle)]
+    extern "C" fn malloc(size: usize) -> *mut c_void {
+        // SAFETY: the block has just come from glibc.
+        unsafe { count(__libc_malloc(size), 1) }
+    }
+
+    #[unsafe(no_mangle)]
+    extern "C" fn calloc(items: usize, size: usize) -> *mut c_void {
+        // SAFETY: the block has just come from glibc.
+        unsafe { count(__libc_calloc(items, size), 1) }
+    }
+
+    #[unsafe(no_mangle)]
+    extern "C" fn memalign(alignment: usize, size: usize) -> *mut c_void {
+        // SAFETY: the block has just come from glibc.
+        unsafe { count(__libc_memalign(alignment, size), 1) }
+    }
+
+    #[unsafe(no_mangle)]
+    extern "C" fn aligned_alloc(alignment: usize, size: usize) -> *mut c_void {
+        memalign(alignment, size)
+    }
+
+    #[unsafe(no_mangle)]
+    unsafe extern "C" fn posix_memalign(out: *mut *mut c_void, align: usize, size: usize) -> c_int {
+        if !align.is_power_of_two() || align < size_of::<usize>() {
+            return libc::EINVAL;
+        }
+        let block = memalign(align, size);
+        if block.is_null() {
+            return libc::ENOMEM;
+        }
+        // SAFETY: by this function's contract in C, `out` can be written.
+        unsafe { out.write(block) };
+        0
+    }
+
+    #[unsafe(no_mangle)]
+    unsafe extern "C" fn realloc(block: *mut c_void, size: usize) -> *mut c_void {
+        // SAFETY: by this function's contract in C, `block` is null or live. It still is if
+        // glibc fails to give it a size other than 0.
+        unsafe {
+            let moved = __libc_realloc(count(block, -1), size);
+            count(if moved.is_null() && size > 0 { block } else { moved }, 1);
+            moved
+        }
+    }
+
+    #[unsafe(no_mangle)]
+    unsafe extern "C" fn free(block: *mut c_void) {
+        // SAFETY: by this function's contract in C, `block` is null or live.
+        unsafe { __libc_free(count(block, -1)) }
+    }
+}

@@ -1,0 +1,188 @@
+//! The tables and bubble charts of `algorithms`.
+
+use anyhow::Result;
+
+use super::{
+    KEY, Memory, Row,
+    row::{GROUP, KEM, SIGNATURE},
+};
+use crate::{
+    results::Results,
+    stats::Summary,
+    view::{Axis, Cell, Figure, Point, Scatter, Section, Table, cells, slug},
+};
+
+/// A name, a unit, and how to get the figure from a row.
+type Quantity = (&'static str, &'static str, fn(&Row) -> Option<f64>);
+
+const PUBLIC_KEY: Quantity = ("Public key", "bytes", |row| bytes(Some(row.public_key_bytes)));
+const CIPHERTEXT: Quantity = ("Ciphertext", "bytes", |row| bytes(row.ciphertext_bytes));
+const SIGNATURE_SIZE: Quantity = ("Signature", "bytes", |row| bytes(row.signature_bytes));
+const STORED: Quantity =
+    ("Stored private key", "bytes", |row| bytes(Some(row.private_key_stored_bytes)));
+const EXPANDED: Quantity =
+    ("Expanded private key", "bytes", |row| bytes(row.private_key_expanded_bytes));
+const KEYGEN: Quantity = ("Key generations", "per second", |row| speed(row.keygen_us));
+const ENCAPS: Quantity = ("Encapsulations", "per second", |row| speed(row.encaps_us));
+const DECAPS: Quantity = ("Decapsulations", "per second", |row| speed(row.decaps_us));
+const VERIFY: Quantity = ("Verifications", "per second", |row| speed(row.verify_us));
+
+pub(crate) fn present(results: &Results) -> Result<Vec<Section>> {
+    let Some(mut rows) = results.get::<Vec<Row>>(KEY)? else { return Ok(Vec::new()) };
+    rows.sort_by_key(|row| row.level);
+    let (signatures, kems): (Vec<&Row>, Vec<&Row>) = rows.iter().partition(|r| r.kind == SIGNATURE);
+    let mut sections = Vec::new();
+    if !kems.is_empty() {
+        sections.push(kem_section(&kems));
+    }
+    if !signatures.is_empty() {
+        let axes = [PUBLIC_KEY, SIGNATURE_SIZE, VERIFY];
+        let section = Section::new("signatures", "Signatures")
+            .table(times("signatures", "Signatures", &signatures))
+            .chart(bubbles("verifier", "The verifier", &signatures, axes))
+            .table(memory("signatures-memory", &signatures));
+        sections.push(section);
+    }
+    Ok(sections)
+}
+
+fn kem_section(rows: &[&Row]) -> Section {
+    // A KEM that serves as a group and as a certificate's key is drawn once, as the second.
+    let letters = |row: &Row| slug(&row.name).replace('-', "");
+    let has_twin = |row: &Row| rows.iter().any(|r| r.kind == KEM && letters(r) == letters(row));
+    let drawn: Vec<&Row> =
+        rows.iter().copied().filter(|row| row.kind != GROUP || !has_twin(row)).collect();
+    let by_private_key = |id: &str, title: &str, x: Quantity, area: Quantity| {
+        let mut figure = Figure::new(id);
+        for (choice, key) in [("Expanded key", EXPANDED), ("Stored key", STORED)] {
+            figure.add("Private key", choice, bubbles(id, title, &drawn, [x, key, area]));
+        }
+        figure
+    };
+    let network = |id, title, size| bubbles(id, title, &drawn, [ENCAPS, DECAPS, size]);
+    Section::new("kems", "Key encapsulation")
+        .text(
+            "CPU time of one operation: the median, with its 95% interval. A group's key is used \
+             once; a certificate's is loaded once and used often. An expanded private key is what \
+             a loaded key holds in memory.",
+        )
+        .chart(bubbles(
+            "encapsulator",
+            "The encapsulator",
+            &drawn,
+            [CIPHERTEXT, PUBLIC_KEY, ENCAPS],
+        ))
+        .chart(by_private_key("decapsulator", "The decapsulator", CIPHERTEXT, DECAPS))
+        .chart(by_private_key("storage", "Key generation and storage", PUBLIC_KEY, KEYGEN))
+        .chart(network("network-public-key", "The network, by public key", PUBLIC_KEY))
+        .chart(network("network-ciphertext", "The network, by ciphertext", CIPHERTEXT))
+        .table(times("algorithms", "KEMs", rows))
+        .table(memory("algorithms-memory", rows))
+}
+
+/// One chart for each level, with the classical algorithms in all.
+fn bubbles(id: &str, title: &str, rows: &[&Row], [x, y, area]: [Quantity; 3]) -> Figure {
+    let mut levels: Vec<u8> = rows.iter().map(|row| row.level).filter(|&level| level > 0).collect();
+    levels.dedup();
+    if levels.is_empty() {
+        levels.push(0);
+    }
+    let mut figure = Figure::new(id);
+    for level in levels {
+        let choice = if level == 0 { "Classical".into() } else { format!("Level {level}") };
+        let title = format!("{title}: {}", choice.to_lowercase());
+        let mut chart = Scatter::new(id, title, Axis::new(x.0, x.1), Axis::new(y.0, y.1));
+        chart.area = Some(Axis::new(area.0, area.1));
+        let mut rows: Vec<_> = rows.iter().filter(|row| [0, level].contains(&row.level)).collect();
+        // The same order in every chart, so that a family keeps its colour and shape.
+        rows.sort_by_key(|row| (row.level > 0, &row.family));
+        for row in rows {
+            if let (Some(x), Some(y), Some(area)) = (x.2(row), y.2(row), area.2(row)) {
+                let status = row.status.clone();
+                chart.add(Point { area, status, ..Point::new(&row.name, &row.family, x, y) });
+            }
+        }
+        figure.add("Level", &choice, chart);
+    }
+    figure
+}
+
+fn times(id: &str, subject: &str, rows: &[&Row]) -> Table {
+    let [keygen, second, third] = operations(rows);
+    let mut table = named(id, format!("{subject}: time and sizes"))
+        .text("Family")
+        .detail()
+        .number(keygen, "µs")
+        .number(second, "µs")
+        .number(third, "µs")
+        .number("Public key", "bytes")
+        .number(if signs(rows) { "Signature" } else { "Ciphertext" }, "bytes")
+        .number("Stored key", "bytes")
+        .number("Expanded key", "bytes");
+    for row in rows {
+        let figures = cells![
+            &row.family,
+            row.keygen_us,
+            row.encaps_us.or(row.sign_us),
+            row.decaps_us.or(row.verify_us),
+            row.public_key_bytes,
+            row.ciphertext_bytes.or(row.signature_bytes),
+            row.private_key_stored_bytes,
+            row.private_key_expanded_bytes,
+        ];
+        table.row([names(row), figures].concat());
+    }
+    table
+}
+
+fn memory(id: &str, rows: &[&Row]) -> Table {
+    let subject = if signs(rows) { "Signatures" } else { "KEMs" };
+    let mut table = named(id, format!("{subject}: peak memory"));
+    for operation in operations(rows) {
+        table = table.number(&format!("{operation} stack"), "KiB");
+        table = table.number(&format!("{operation} heap"), "KiB");
+    }
+    table = table.text("Note");
+    let kibibytes = |bytes: usize| (bytes as f64 / 102.4).ceil() / 10.0;
+    for row in rows {
+        let peaks: [Option<Memory>; 3] = [
+            row.keygen_memory,
+            row.encaps_memory.or(row.sign_memory),
+            row.decaps_memory.or(row.verify_memory),
+        ];
+        let mut cells = names(row);
+        for peak in peaks {
+            let heap = peak.and_then(|peak| peak.heap_bytes);
+            cells.extend(cells![peak.map(|peak| kibibytes(peak.stack_bytes)), heap.map(kibibytes)]);
+        }
+        let hidden = peaks.iter().flatten().any(|peak| peak.other_thread);
+        cells.push(if hidden { "plus another thread's stack" } else { "" }.into());
+        table.row(cells);
+    }
+    table
+}
+
+fn named(id: &str, caption: String) -> Table {
+    Table::new(id, caption).key("Name").key("Use").number("Level", "").text("Status")
+}
+
+fn names(row: &Row) -> Vec<Cell> {
+    let usage = if row.kind == GROUP { "group" } else { "certificate" };
+    cells![&row.name, usage, Some(row.level).filter(|&level| level > 0), &row.status]
+}
+
+fn signs(rows: &[&Row]) -> bool {
+    rows.iter().all(|row| row.kind == SIGNATURE)
+}
+
+fn operations(rows: &[&Row]) -> [&'static str; 3] {
+    if signs(rows) { ["Keygen", "Sign", "Verify"] } else { ["Keygen", "Encaps", "Decaps"] }
+}
+
+fn bytes(count: Option<usize>) -> Option<f64> {
+    count.map(|count| count as f64)
+}
+
+fn speed(microseconds: Option<Summary>) -> Option<f64> {
+    microseconds.map(|time| 1e6 / time.median)
+}

@@ -1,0 +1,125 @@
+//! The tables, bars and flame graphs of `cpu`.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::{Candidate, Comparison, KEY, Part, Study, profile::NOT_UNWOUND};
+use crate::{
+    results::Results,
+    view::{Bar, Bars, Figure, Flame, Section, Table, cells, number},
+};
+
+const INTEL: &str = "Intel, adding Kyber to ECDHE in s2n-tls on a Xeon 8280 at 2.7 GHz, found \
+                     554,059 cycles, about 200 µs. That was other code on another machine.";
+
+pub(crate) fn present(results: &Results) -> Result<Vec<Section>> {
+    let Some(study) = results.get::<Study>(KEY)? else { return Ok(Vec::new()) };
+    let Some(whole) = study.parts.first() else { return Ok(Vec::new()) };
+    let mut section = Section::new("cpu", "The CPU cost of hybrid key exchange")
+        .text(finding(&study, whole))
+        .text(INTEL);
+    if let Some(reason) = &study.why_no_cycles {
+        section = section.text(format!("The cycle counter was not read: {reason}."));
+    }
+    Ok(vec![
+        section
+            .table(table(&study, ("cpu", "CPU time", "µs"), |part| Some(&part.us)))
+            .table(table(&study, ("cpu-cycles", "Cycles", "cycles"), |part| part.cycles.as_ref()))
+            .chart(bars(&study))
+            .chart(flames(&study, &whole.us)),
+    ])
+}
+
+fn finding(study: &Study, whole: &Part) -> String {
+    let (classical, hybrid) = (named(&study.classical), named(&study.hybrid));
+    let handshake = format!("a full handshake with a certificate for {}", study.authentication);
+    let extra = whole.us.extra;
+    if !extra.significant {
+        return format!("In {handshake}, {hybrid} and {classical} differ by nothing significant.");
+    }
+    let cycles = whole.cycles.as_ref().map(|cycles| number(cycles.extra.median.abs()));
+    format!(
+        "In {handshake}, {hybrid} takes the two sides {} µs{} {} than {classical}: {:+.1}%.",
+        number(extra.median.abs()),
+        cycles.map(|cycles| format!(", or {cycles} cycles,")).unwrap_or_default(),
+        if extra.median < 0.0 { "less" } else { "more" },
+        100.0 * extra.median / whole.us.classical.median,
+    )
+}
+
+fn named(candidate: &Candidate) -> String {
+    format!("{} ({})", candidate.name, candidate.status)
+}
+
+fn table(
+    study: &Study,
+    (id, quantity, unit): (&str, &str, &str),
+    figures: fn(&Part) -> Option<&Comparison>,
+) -> Table {
+    let (classical, hybrid) = (&study.classical, &study.hybrid);
+    let twice = if classical.name == hybrid.name { ", again" } else { "" };
+    let mut table =
+        Table::new(id, format!("{quantity}: {} over {}", named(hybrid), named(classical)))
+            .key("Side")
+            .key("Operation")
+            .number(&classical.name, unit)
+            .number(&format!("{}{twice}", hybrid.name), unit)
+            .number("Extra", unit)
+            .number("At least", unit)
+            .number("At most", unit)
+            .text("Significant");
+    for part in &study.parts {
+        if let Some(Comparison { classical, hybrid, extra }) = figures(part) {
+            let (side, operation) = (&part.side, &part.operation);
+            let (median, low, high, significant) =
+                (extra.median, extra.low, extra.high, extra.significant);
+            table.row(cells![side, operation, classical, hybrid, median, low, high, significant]);
+        }
+    }
+    table
+}
+
+fn bars(study: &Study) -> Bars {
+    let mut bars = Bars::new("cpu", "CPU time of each side and operation", "Median", "µs");
+    bars.caption("The operations are part of their side's handshake, and are also timed alone.");
+    for Part { side, operation, us, .. } in &study.parts {
+        for (candidate, time) in [(&study.classical, us.classical), (&study.hybrid, us.hybrid)] {
+            let Candidate { name, status, .. } = candidate;
+            let bar = Bar::new(format!("{operation}, {side}"), name, name, time.median);
+            let interval = format!("95% interval: {} to {}", number(time.low), number(time.high));
+            bars.add(bar.status(status).tip(interval));
+        }
+    }
+    bars
+}
+
+fn flames(study: &Study, whole: &Comparison) -> Figure {
+    // The profiler gives the shares, and the measurement without it the total.
+    let scaled = |candidate: &Candidate, total: f64| -> (BTreeMap<String, f64>, String) {
+        let samples: f64 = candidate.stacks.values().map(|&count| count as f64).sum();
+        let share =
+            |(stack, &count): (&String, &u64)| (stack.clone(), total * count as f64 / samples);
+        let mut caption = format!(
+            "Width is CPU time, from {} samples; a function stands on its caller.",
+            number(samples)
+        );
+        if candidate.stacks.keys().any(|stack| stack.starts_with(NOT_UNWOUND)) {
+            caption += &format!(" \"{NOT_UNWOUND}\" holds assembly that has no unwinding tables.");
+        }
+        (candidate.stacks.iter().map(share).collect(), caption)
+    };
+    let classical = scaled(&study.classical, whole.classical.median);
+    let hybrid = scaled(&study.hybrid, whole.hybrid.median);
+    let (first, second) = (named(&study.classical), named(&study.hybrid));
+    let flame = |title, (stacks, caption), baseline| Flame { title, caption, stacks, baseline };
+
+    let mut figure = Figure::new("flame");
+    if !classical.0.is_empty() {
+        let title = format!("What {second} adds to {first}");
+        figure.add("Graph", "Difference", flame(title, hybrid.clone(), Some(classical.0.clone())));
+    }
+    figure.add("Graph", "Classical", flame(format!("A handshake with {first}"), classical, None));
+    figure.add("Graph", "Hybrid", flame(format!("A handshake with {second}"), hybrid, None));
+    figure
+}

@@ -1,0 +1,140 @@
+//! Finds each point's label a place where it covers no other label and no point.
+
+use std::f64::consts::TAU;
+
+use super::canvas::Rect;
+
+const HEIGHT: f64 = 16.0;
+const DIRECTIONS: u32 = 24;
+const RING_GAP: f64 = 7.0;
+/// A label that is further from its point is led there by a line.
+const ADJACENT: f64 = 5.0;
+/// The room that a point's own shape takes.
+const POINT_RADIUS: f64 = 6.0;
+
+/// What is merely ugly, priced as so much more distance from the point.
+const COVERING_A_BUBBLE: f64 = 25.0;
+const CROSSING_A_LINE: f64 = 40.0;
+const LINE_THROUGH_A_LABEL: f64 = 150.0;
+
+type Position = (f64, f64);
+type Line = (Position, Position);
+
+pub(super) struct Target {
+    pub(super) at: Position,
+    pub(super) radius: f64,
+    pub(super) label_width: f64,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub(super) area: Rect,
+    pub(super) leader: Option<Line>,
+}
+
+/// A place for each target, or `None` once the plot is full.
+pub(super) fn place(targets: &[Target], plot: Rect) -> Vec<Option<Place>> {
+    // Those with the most neighbours choose first.
+    let crowd = |t: &Target| targets.iter().filter(|o| distance(o.at, t.at) < 60.0).count();
+    let mut order: Vec<_> = targets.iter().enumerate().collect();
+    order.sort_by_cached_key(|(_, target)| std::cmp::Reverse(crowd(target)));
+
+    let mut taken: Vec<Place> = Vec::new();
+    let mut places: Vec<_> = Vec::new();
+    for (index, target) in order {
+        let place = best(target, targets, &taken, plot);
+        taken.extend(place);
+        places.push((index, place));
+    }
+    places.sort_by_key(|(index, _)| *index);
+    places.into_iter().map(|(_, place)| place).collect()
+}
+
+fn best(target: &Target, targets: &[Target], taken: &[Place], plot: Rect) -> Option<Place> {
+    let mut best: Option<(f64, Place)> = None;
+    let gaps = (0..).map(|ring| f64::from(ring) * RING_GAP).take_while(|&gap| gap < plot.width);
+    for gap in gaps {
+        if best.is_some_and(|(cost, _)| cost <= gap) {
+            break;
+        }
+        for direction in 0..DIRECTIONS {
+            let place = candidate(target, gap, f64::from(direction) * TAU / f64::from(DIRECTIONS));
+            let point = |t: &Target| Rect::around(t.at, 2.0 * POINT_RADIUS, 2.0 * POINT_RADIUS);
+            if !plot.contains(&place.area)
+                || taken.iter().any(|other| other.area.overlaps(&place.area))
+                || targets.iter().any(|other| point(other).overlaps(&place.area))
+            {
+                continue;
+            }
+            let cost = gap + ugliness(&place, targets, taken);
+            if best.is_none_or(|(least, _)| cost < least) {
+                best = Some((cost, place));
+            }
+        }
+    }
+    best.map(|(_, place)| place)
+}
+
+fn candidate(target: &Target, gap: f64, angle: f64) -> Place {
+    let reach = target.radius.max(POINT_RADIUS) + 1.0 + gap;
+    let (width, (x, y)) = (target.label_width + 6.0, target.at);
+    // The label lies beyond the ring: beside it at the sides, and centred at top and bottom.
+    let beyond = |part: f64, size: f64| part * reach + (part * 3.0).clamp(-1.0, 1.0) * size / 2.0;
+    let middle = (x + beyond(angle.cos(), width), y - beyond(angle.sin(), HEIGHT));
+    let area = Rect::around(middle, width, HEIGHT);
+    Place { area, leader: (gap > ADJACENT).then(|| (target.at, area.nearest(target.at))) }
+}
+
+fn ugliness(place: &Place, targets: &[Target], taken: &[Place]) -> f64 {
+    let reach = |t: &&Target| t.radius.max(POINT_RADIUS + ADJACENT);
+    let covered = targets.iter().filter(|t| distance(place.area.nearest(t.at), t.at) < reach(t));
+    // Without a line, a label must be beside one point alone to say which it means.
+    let own = usize::from(place.leader.is_none());
+    let mut cost = covered.count().saturating_sub(own) as f64 * COVERING_A_BUBBLE;
+    for other in taken {
+        let through = |line: Option<Line>, area| line.is_some_and(|line| passes(line, area));
+        if through(place.leader, &other.area) || through(other.leader, &place.area) {
+            cost += LINE_THROUGH_A_LABEL;
+        } else if place.leader.zip(other.leader).is_some_and(|(a, b)| cross(a, b)) {
+            cost += CROSSING_A_LINE;
+        }
+    }
+    cost
+}
+
+fn distance(a: Position, b: Position) -> f64 {
+    (a.0 - b.0).hypot(a.1 - b.1)
+}
+
+fn cross(a: Line, b: Line) -> bool {
+    let side = |(p, q): Line, r: Position| (q.0 - p.0) * (r.1 - p.1) - (q.1 - p.1) * (r.0 - p.0);
+    side(a, b.0) * side(a, b.1) < 0.0 && side(b, a.0) * side(b, a.1) < 0.0
+}
+
+/// A line that runs through a rectangle crosses one of its diagonals.
+fn passes(line: Line, area: &Rect) -> bool {
+    cross(line, ((area.x, area.y), (area.right(), area.bottom())))
+        || cross(line, ((area.x, area.bottom()), (area.right(), area.y)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn forty_points_in_one_corner_get_forty_labels_apart() {
+        let mut rng = fastrand::Rng::with_seed(3);
+        let plot = Rect { x: 0.0, y: 0.0, width: 800.0, height: 420.0 };
+        let target = |_| Target {
+            at: (30.0 + rng.f64() * 20.0, 390.0 - rng.f64() * 5.0),
+            radius: rng.f64() * 28.0,
+            label_width: 40.0 + rng.f64() * 110.0,
+        };
+        let targets: Vec<Target> = (0..40).map(target).collect();
+        let areas: Vec<Rect> = place(&targets, plot).iter().map(|p| p.unwrap().area).collect();
+        for (index, area) in areas.iter().enumerate() {
+            assert!(plot.contains(area) && area.width > targets[index].label_width);
+            assert!(!areas[..index].iter().any(|other| other.overlaps(area)));
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! How the command ends when it does not succeed.
+
+use std::{fmt, process::ExitCode};
+
+use kemtls_traits::UnknownAlgorithm;
+
+use crate::terminal;
+
+#[derive(Debug)]
+struct Usage(String);
+
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Usage {}
+
+/// The call was wrong: status 2, as for what clap refuses.
+pub(crate) fn usage(message: impl fmt::Display) -> anyhow::Error {
+    Usage(message.to_string()).into()
+}
+
+pub(crate) fn report(error: anyhow::Error) -> ExitCode {
+    terminal::note(format_args!("error: {error:#}"));
+    let wrong_call =
+        error.chain().any(|cause| cause.is::<Usage>() || cause.is::<UnknownAlgorithm>());
+    ExitCode::from(if wrong_call { 2 } else { 1 })
+}

@@ -1,0 +1,50 @@
+//! Which post-quantum set-up should I use, on my machine and my network?
+//!
+//! The `kemtls-lab` command answers that by measuring the engine. This library is the same
+//! command over a table of your own, so that a KEM from another crate takes part in every
+//! experiment. `examples/own_kem.rs` is a whole program.
+//!
+//! ```no_run
+//! fn main() -> std::process::ExitCode {
+//!     let algorithms = kemtls::ALGORITHMS.clone();
+//!     // Push your rows onto `algorithms.groups`, `.kems` or `.signatures`.
+//!     kemtls_lab::run(algorithms)
+//! }
+//! ```
+
+mod algorithms;
+mod child;
+mod cli;
+mod clock;
+mod cpu;
+mod draw;
+mod failure;
+mod folder;
+mod interrupt;
+mod machine;
+mod noise;
+mod progress;
+mod report;
+mod results;
+mod run;
+mod stats;
+mod terminal;
+mod view;
+
+use std::process::ExitCode;
+
+use kemtls_traits::Algorithms;
+
+/// Runs the lab's command line, with this process's arguments, over `algorithms`.
+///
+/// Call it from `main`, before any thread is started, and with the same table each time: some
+/// experiments start this program again as their server, link or profiler.
+///
+/// With glibc, linking this crate wraps `malloc` and its relatives, so that the heap of C
+/// libraries can be measured. A program that sets another global allocator hides its own heap.
+pub fn run(algorithms: Algorithms) -> ExitCode {
+    cli::run(Box::leak(Box::new(algorithms))).map_or_else(failure::report, |()| ExitCode::SUCCESS)
+}
+
+// The experiments over a network.
+mod network;

@@ -1,0 +1,137 @@
+//! From stored results to tables on the terminal, CSV, charts and `report.html`.
+
+mod compare;
+mod csv;
+mod html;
+mod record;
+
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+
+use crate::{
+    algorithms, cpu, draw,
+    folder::Folder,
+    network,
+    results::{self, Results},
+    terminal,
+    view::{Section, slug},
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Folders with a results.json, or such files. Later runs are compared with the first
+    #[arg(value_name = "DIR", required = true)]
+    runs: Vec<PathBuf>,
+    /// The folder for the report [default: that of a single run; else a new one]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Also replace files that were edited, or that are not the lab's
+    #[arg(long)]
+    force: bool,
+}
+
+/// One run, ready to be shown.
+struct Run {
+    name: String,
+    warnings: Vec<String>,
+    sections: Vec<Section>,
+    record: Section,
+}
+
+pub(crate) fn run(args: &Args) -> Result<()> {
+    let runs = args.runs.iter().map(|path| load(path)).collect::<Result<Vec<_>>>()?;
+    let out = match (&args.out, args.runs.as_slice()) {
+        (Some(out), _) => Some(out.as_path()),
+        (None, [only]) if only.is_dir() => Some(only.as_path()),
+        (None, _) => None,
+    };
+    for warning in runs.iter().flat_map(|run| &run.warnings) {
+        terminal::note(format_args!("warning: {warning}"));
+    }
+    write(runs, &Folder::open(out, args.force)?)
+}
+
+/// Shows a run that has just ended.
+pub(crate) fn publish(results: &Results, folder: &Folder) -> Result<()> {
+    write(vec![Run::of(results, "")?], folder)
+}
+
+impl Run {
+    fn of(results: &Results, fallback_name: &str) -> Result<Self> {
+        let mut sections = network::present(results)?;
+        sections.extend(algorithms::present(results)?);
+        sections.extend(cpu::present(results)?);
+        let mut warnings = results.warnings.clone();
+        if !results.complete {
+            warnings.insert(0, "the run did not finish; this is what it had measured".into());
+        }
+        let name = results.label.clone().unwrap_or_else(|| fallback_name.into());
+        Ok(Self { name, warnings, sections, record: record::section(results) })
+    }
+}
+
+fn load(path: &Path) -> Result<Run> {
+    let file = if path.is_dir() { path.join(results::FILE_NAME) } else { path.into() };
+    let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
+    let read = || Run::of(&Results::from_json(results::read_json(&file)?)?, &name);
+    read().with_context(|| format!("cannot read {}", file.display()))
+}
+
+fn write(runs: Vec<Run>, folder: &Folder) -> Result<()> {
+    let names: Vec<&str> = runs.iter().map(|run| run.name.as_str()).collect();
+    let subject = names.join(" · ");
+    let (warnings, mut sections) = merge(runs);
+    // Ids name files, and can come from stored names.
+    let mut used = HashSet::new();
+    for section in &mut sections {
+        section.rename(|kind, id| {
+            let numbered = (2..).map(|number| format!("{}-{number}", slug(id)));
+            let mut ids = [slug(id)].into_iter().chain(numbered);
+            ids.find(|id| !id.is_empty() && used.insert((kind, id.clone()))).unwrap_or_default()
+        });
+    }
+
+    let shown = terminal::show(&sections);
+    for table in sections.iter().flat_map(Section::tables) {
+        folder.write_drawn(&table.id, "csv", &csv::of(table)?)?;
+    }
+    let mut charts = html::Charts::new();
+    for figure in sections.iter().flat_map(Section::figures) {
+        for view in &figure.views {
+            let id = figure.id_of(view);
+            let element = draw::element(&view.chart, &id);
+            folder.write_drawn(&format!("charts/{id}"), "svg", &draw::standalone(&element))?;
+            charts.insert(id, element);
+        }
+    }
+    let page = html::page(&subject, &warnings, &sections, &charts);
+    let path = folder.write_drawn("report", "html", &page)?;
+    terminal::note(format_args!("report: {}", path.display()));
+    shown
+}
+
+/// One run as it is; several after their comparison, each under its number and name.
+fn merge(mut runs: Vec<Run>) -> (Vec<String>, Vec<Section>) {
+    let several = runs.len() > 1;
+    for (number, run) in (1..).zip(&mut runs).filter(|_| several) {
+        run.name = format!("{number}: {}", run.name);
+    }
+    let mut sections = Vec::from_iter(compare::section(&runs));
+    let mut warnings = Vec::new();
+    for (number, run) in (1..).zip(runs) {
+        let prefix = if several { format!("run {}: ", run.name) } else { String::new() };
+        warnings.extend(run.warnings.iter().map(|warning| format!("{prefix}{warning}")));
+        for mut section in run.sections.into_iter().chain([run.record]) {
+            if several {
+                section.title = format!("{} ({})", section.title, run.name);
+                section.rename(|_, id| format!("run-{number}-{id}"));
+            }
+            sections.push(section);
+        }
+    }
+    (warnings, sections)
+}

@@ -1,0 +1,158 @@
+//! One run of an experiment: what it is given, and how what it measures is kept.
+
+use std::{
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, ensure};
+use kemtls_traits::Algorithms;
+use serde::Serialize;
+
+use crate::{
+    folder::Folder,
+    interrupt,
+    noise::{self, Reading},
+    report,
+    results::Results,
+    stats::Summary,
+    terminal,
+};
+
+const BETWEEN_CHECKPOINTS: Duration = Duration::from_secs(2);
+
+/// What every experiment takes.
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Output")]
+#[group(id = "output")]
+pub(crate) struct Options {
+    /// The folder for results.json, CSV, charts and report.html [default: a new one, named after
+    /// the time]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Replace the results that are in that folder
+    #[arg(long)]
+    force: bool,
+    /// A name for this run in reports
+    #[arg(long, value_name = "TEXT")]
+    label: Option<String>,
+    /// Seeds the order of measurements and the emulated link, never a key [default: random]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+}
+
+/// A run in progress.
+pub(crate) struct Lab {
+    pub(crate) algorithms: &'static Algorithms,
+    results: Results,
+    folder: Folder,
+    rng: fastrand::Rng,
+    started: Instant,
+    saved: Option<Instant>,
+}
+
+impl Lab {
+    /// Runs `experiment`. However it ends, what it has stored is printed and drawn.
+    pub(crate) fn run(
+        algorithms: &'static Algorithms,
+        options: &Options,
+        experiment: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let folder = Folder::open(options.out.as_deref(), options.force)?;
+        folder.check_room_for_results()?;
+        interrupt::watch()?;
+        // Small enough for every JSON reader to hold it exactly.
+        let seed = options.seed.unwrap_or_else(|| fastrand::u32(..).into());
+        let results = Results::start(options.label.clone(), seed);
+        let rng = fastrand::Rng::with_seed(seed);
+        let mut lab =
+            Self { algorithms, results, folder, rng, started: Instant::now(), saved: None };
+
+        let before = Reading::now();
+        let outcome = experiment(&mut lab);
+        let interrupted = interrupt::requested();
+        if !lab.results.has_figures() {
+            ensure!(!interrupted, "interrupted before anything was measured");
+            return outcome;
+        }
+        lab.results.complete = outcome.is_ok() && !interrupted;
+        lab.results.noise = before.zip(Reading::now()).and_then(|(then, now)| now.since(&then));
+        outcome.and(lab.finish())?;
+        ensure!(
+            !interrupted,
+            "interrupted; what was measured is in {}",
+            lab.folder.path().display()
+        );
+        Ok(())
+    }
+
+    pub(crate) fn seed(&self) -> u64 {
+        self.results.seed
+    }
+
+    /// A new generator, which follows from the seed.
+    pub(crate) fn rng(&mut self) -> fastrand::Rng {
+        self.rng.fork()
+    }
+
+    pub(crate) fn results(&self) -> &Results {
+        &self.results
+    }
+
+    /// Stores figures under a top-level key of `results.json`, in place of any that were there.
+    pub(crate) fn put(&mut self, key: &str, figures: &(impl Serialize + ?Sized)) -> Result<()> {
+        self.results.set(key, figures)?;
+        if self.results.has_figures() { self.save() } else { Ok(()) }
+    }
+
+    /// As [`Lab::put`], unless that was done a moment ago. It waits for the disk, so it belongs
+    /// between two timings.
+    pub(crate) fn checkpoint<T: Serialize>(
+        &mut self,
+        key: &str,
+        figures: impl FnOnce() -> T,
+    ) -> Result<()> {
+        match self.saved {
+            Some(saved) if saved.elapsed() < BETWEEN_CHECKPOINTS => Ok(()),
+            _ => self.put(key, &figures()),
+        }
+    }
+
+    pub(crate) fn warn(&mut self, warning: impl Into<String>) {
+        let warning = warning.into();
+        if !self.results.warnings.contains(&warning) {
+            terminal::note(format_args!("warning: {warning}"));
+            self.results.warnings.push(warning);
+        }
+    }
+
+    /// Warns if too many of these named figures are too uncertain.
+    pub(crate) fn check_noise<'a>(
+        &mut self,
+        figures: impl IntoIterator<Item = (impl AsRef<str>, &'a Summary)>,
+    ) {
+        if let Some(warning) = noise::of_intervals(figures) {
+            self.warn(warning);
+        }
+    }
+
+    fn save(&mut self) -> Result<()> {
+        self.results.seconds = self.started.elapsed().as_secs_f64();
+        self.folder.write_results(&(serde_json::to_string_pretty(&self.results)? + "\n"))?;
+        self.saved = Some(Instant::now());
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        if let Some(warning) = self.results.noise.and_then(|noise| noise.warning()) {
+            self.warn(warning);
+        }
+        if !self.results.machine.optimised {
+            self.warn("this build is not optimised; for true timings, build with --release");
+        }
+        // If the disk is full, the figures can still be read on the terminal.
+        let saved = self.save();
+        let published = report::publish(&self.results, &self.folder);
+        saved.and(published)
+    }
+}

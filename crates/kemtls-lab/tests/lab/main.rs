@@ -1,0 +1,1 @@
+//! The `kemtls-lab` command, run as a user would.
