@@ -169,6 +169,13 @@ impl KemAlgorithm {
         self.key_agreement = true;
         self
     }
+
+    /// The OID under which a private key in its stored form is written: the row's own, unless a
+    /// [`KeyForm::private_only`] form takes it.
+    pub fn private_key_oid(&self, stored: &[u8]) -> &'static str {
+        let mut forms = self.other_forms.iter().filter(|form| form.private_only);
+        forms.find(|form| (form.import)(stored).is_ok()).map_or(self.oid, |form| form.oid)
+    }
 }
 
 /// A second OID for a KEM's keys. Public keys are the same under it; private keys may differ.
@@ -179,6 +186,9 @@ pub struct KeyForm {
     pub oid: &'static str,
     /// Turns a private key stored under this OID into the KEM's own stored form.
     pub import: fn(&[u8]) -> Result<SecretBytes, CryptoError>,
+    /// Whether the OID names only private keys, which the row's own OID cannot hold. `import` then
+    /// leaves such a key as it is, and refuses every other.
+    pub private_only: bool,
 }
 
 impl KeyForm {
@@ -187,7 +197,13 @@ impl KeyForm {
         oid: &'static str,
         import: fn(&[u8]) -> Result<SecretBytes, CryptoError>,
     ) -> Self {
-        Self { oid, import }
+        Self { oid, import, private_only: false }
+    }
+
+    /// Sets [`KeyForm::private_only`].
+    pub const fn for_private_keys_only(mut self) -> Self {
+        self.private_only = true;
+        self
     }
 }
 

@@ -34,6 +34,14 @@ impl Dh {
         Self { stored: Stored::EcPrivateKey, ..self }
     }
 
+    /// Loads a bare scalar, whatever this row's usual form, and keeps it in that form.
+    pub(super) fn load_scalar(
+        &self,
+        scalar: &[u8],
+    ) -> Result<Box<dyn DecapsulationKey>, CryptoError> {
+        Ok(Box::new(Self { stored: Stored::Scalar, ..*self }.read(scalar)?))
+    }
+
     fn read(&self, private_key: &[u8]) -> Result<PrivateKey, CryptoError> {
         let pair = match self.stored {
             Stored::Scalar => self.curve.key_pair(private_key.into())?,

@@ -10,10 +10,12 @@ use frodo_kem::hazmat::{
     FrodoKem1344Shake, Kem,
 };
 use kemtls_traits::{
-    CryptoError::{self, InvalidCiphertext, InvalidPublicKey},
+    CryptoError::{self, InvalidCiphertext, InvalidPrivateKey, InvalidPublicKey},
     EncapsulationKey, KemSizes, Random, SecretBytes,
 };
 use rand_core::{TryCryptoRng, TryRng, utils::next_word_via_fill};
+use shake::{ExtendableOutput, Shake128, Shake256};
+use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
 
 use super::{
@@ -44,6 +46,32 @@ impl<K: Kem + Send + Sync + 'static> Scheme for Frodo<K> {
         let key = PrivateKey(Zeroizing::new(K::default().generate_keypair(&mut source).1));
         if source.overdrawn || !source.rest.is_empty() {
             return Err(CryptoError::Failed("FrodoKEM's key generation did not take its seed"));
+        }
+        Ok(key)
+    }
+
+    /// The specification's private key, which is all that verifiable generation leaves.
+    fn read_seedless(&self, stored: &[u8]) -> Result<PrivateKey<K>, CryptoError> {
+        let key = DecryptionKey::from_slice(stored).map_err(|_| {
+            InvalidPrivateKey("it has the length of neither a seed nor an expanded key")
+        })?;
+        let key = PrivateKey(Zeroizing::new(key));
+
+        let mut hash = vec![0; K::BYTES_PK_HASH];
+        match K::N {
+            640 => Shake128::digest_xof(key.public_key(), &mut hash),
+            _ => Shake256::digest_xof(key.public_key(), &mut hash),
+        }
+        if hash != key.0.hpk() {
+            return Err(InvalidPrivateKey("the hash of its public key is wrong"));
+        }
+
+        // Any message will do: the ciphertext never leaves this function.
+        let (message, salt) = (vec![0; K::BYTES_MU], vec![0; K::BYTES_SALT]);
+        let recipient = self.expand_public(key.public_key())?;
+        let (ciphertext, sent) = K::default().encapsulate(&recipient.0, &message, &salt);
+        if !bool::from(key.decapsulate(ciphertext.as_ref())?.ct_eq(sent.as_ref())) {
+            return Err(InvalidPrivateKey("its secret does not belong to its public key"));
         }
         Ok(key)
     }

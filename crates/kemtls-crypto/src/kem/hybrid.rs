@@ -86,16 +86,19 @@ impl Hybrid {
 
     fn load_halves(&self, key: &[u8]) -> Result<Halves<Box<dyn DecapsulationKey>>, CryptoError> {
         // Only one half's length is known: an ECPrivateKey's varies, and `Kem` states none.
-        let pq_len = match self.combiner {
-            Combiner::Lamps { .. } => Some(ml_kem::SEED_LEN),
-            _ => key.len().checked_sub(self.classical.curve.scalar_len),
-        };
+        let before_scalar = key.len().checked_sub(self.classical.curve.scalar_len);
+        let seedless = before_scalar.is_some_and(|len| ml_kem::EXPANDED_LENS.contains(&len));
+        let composite = matches!(self.combiner, Combiner::Lamps { .. }) && !seedless;
+        let pq_len = if composite { Some(ml_kem::SEED_LEN) } else { before_scalar };
         let (pq, classical) = pq_len
             .and_then(|at| key.split_at_checked(at))
             .ok_or(InvalidPrivateKey("it is too short to hold both halves"))?;
         Ok(Halves {
             pq: self.pq.load_private(pq)?,
-            classical: self.classical.load_private(classical)?,
+            classical: match composite {
+                true => self.classical.load_private(classical)?,
+                false => self.classical.load_scalar(classical)?,
+            },
         })
     }
 
@@ -203,6 +206,14 @@ pub(crate) fn import_x_wing(seed: &[u8]) -> Result<SecretBytes, CryptoError> {
     let mut key = SecretBytes::zeroed(ml_kem::SEED_LEN + 32);
     Shake256::default().chain(seed).finalize_xof().read(&mut key);
     Ok(key)
+}
+
+/// Takes a key whose ML-KEM half has no seed: the expanded key and the scalar, `LEN` bytes in all.
+pub(crate) fn import_seedless<const LEN: usize>(key: &[u8]) -> Result<SecretBytes, CryptoError> {
+    if key.len() != LEN {
+        return Err(InvalidPrivateKey("it is not an expanded key followed by a scalar"));
+    }
+    Ok(key.into())
 }
 
 impl Halves<&mut [u8]> {

@@ -19,6 +19,11 @@ pub(crate) trait Scheme: Sync + 'static {
     /// `seed` has [`Scheme::seed_len`] bytes.
     fn expand_private(&self, seed: &[u8]) -> Result<Self::Private, CryptoError>;
 
+    /// Checks a stored key that is not of a seed's length.
+    fn read_seedless(&self, _stored: &[u8]) -> Result<Self::Private, CryptoError> {
+        Err(WRONG_SEED_LENGTH)
+    }
+
     fn expand_public(&self, public_key: &[u8]) -> Result<Self::Public, CryptoError>;
 }
 
@@ -31,11 +36,12 @@ pub(crate) trait ExpandedKey: Send + Sync + 'static {
 pub(crate) struct Seeded<S>(pub(super) S);
 
 impl<S: Scheme> Seeded<S> {
-    fn expand(&self, seed: &[u8]) -> Result<PrivateKey<S::Private>, CryptoError> {
-        if seed.len() != self.0.seed_len() {
-            return Err(WRONG_SEED_LENGTH);
-        }
-        Ok(PrivateKey { seed: seed.into(), expanded: self.0.expand_private(seed)? })
+    fn expand(&self, stored: &[u8]) -> Result<PrivateKey<S::Private>, CryptoError> {
+        let expanded = match stored.len() == self.0.seed_len() {
+            true => self.0.expand_private(stored)?,
+            false => self.0.read_seedless(stored)?,
+        };
+        Ok(PrivateKey { stored: stored.into(), expanded })
     }
 }
 
@@ -101,7 +107,7 @@ pub(super) fn draw(random: &mut dyn Random, len: usize) -> Result<SecretBytes, C
 }
 
 struct PrivateKey<K> {
-    seed: SecretBytes,
+    stored: SecretBytes,
     expanded: K,
 }
 
@@ -111,7 +117,7 @@ impl<K: ExpandedKey> DecapsulationKey for PrivateKey<K> {
     }
 
     fn private_key(&self) -> SecretBytes {
-        self.seed.clone()
+        self.stored.clone()
     }
 
     fn decapsulate(&self, ciphertext: &[u8]) -> Result<SecretBytes, CryptoError> {

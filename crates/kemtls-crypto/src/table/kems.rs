@@ -10,15 +10,31 @@ use crate::kem::{
     dh::{P256, P384, P521, X25519},
     dhkem::X25519DhKem,
     frodo::{FRODO_640, FRODO_976, FRODO_1344},
-    hybrid::{Hybrid, import_x_wing},
+    hybrid::{Hybrid, import_seedless, import_x_wing},
     mceliece::{MCELIECE_348864, MCELIECE_460896, MCELIECE_6688128},
     ml_kem::{ML_KEM_512, ML_KEM_768, ML_KEM_1024},
 };
 
-/// ARC.1.n, under this project's arc.
+/// ARC.1.n, or another branch of this project's arc.
 macro_rules! arc_oid {
     ($n:literal) => {
-        concat!("1.2.840.113556.1.8000.2554.41764.40400.37167.17812.34671.12474554.4226936.1.", $n)
+        arc_oid!(1, $n)
+    };
+    ($branch:literal, $n:literal) => {
+        concat!(
+            "1.2.840.113556.1.8000.2554.41764.40400.37167.17812.34671.12474554.4226936.",
+            $branch,
+            ".",
+            $n
+        )
+    };
+}
+
+/// ARC.3.n: a hybrid private key from verifiable generation, whose ML-KEM half has no seed.
+macro_rules! seedless {
+    ($n:literal, $expanded:literal + $scalar:literal) => {
+        KeyForm::new(arc_oid!(3, $n), import_seedless::<{ $expanded + $scalar }>)
+            .for_private_keys_only()
     };
 }
 
@@ -42,34 +58,42 @@ pub(super) static ROWS: &[&KemAlgorithm] = &[
         &Hybrid::lamps(&ML_KEM_768, &X25519, br"\.//^\"),
     )
     .with_hpke_id(0x647A)
-    .with_other_forms(&[KeyForm::new("1.3.6.1.4.1.62253.25722", import_x_wing)]),
+    .with_other_forms(&[
+        KeyForm::new("1.3.6.1.4.1.62253.25722", import_x_wing),
+        seedless!(3, 2400 + 32),
+    ]),
     &KemAlgorithm::new(
         lamps("MLKEM768-P256", 3, &["MLKEM768-ECDH-P256", "MLKEM768-ECDH-P256-SHA3-256"]),
         0xFF84,
         "1.3.6.1.5.5.7.6.59",
         &Hybrid::lamps(&ML_KEM_768, &P256.with_ec_private_keys(), b"MLKEM768-P256"),
     )
-    .with_hpke_id(0x0050),
+    .with_hpke_id(0x0050)
+    .with_other_forms(&[seedless!(4, 2400 + 32)]),
     &KemAlgorithm::new(
         lamps("MLKEM1024-P384", 5, &["MLKEM1024-ECDH-P384", "MLKEM1024-ECDH-P384-SHA3-256"]),
         0xFF85,
         "1.3.6.1.5.5.7.6.63",
         &Hybrid::lamps(&ML_KEM_1024, &P384.with_ec_private_keys(), b"MLKEM1024-P384"),
     )
-    .with_hpke_id(0x0051),
+    .with_hpke_id(0x0051)
+    .with_other_forms(&[seedless!(5, 3168 + 48)]),
     &KemAlgorithm::new(
         lamps("MLKEM768-P384", 3, &["MLKEM768-ECDH-P384", "MLKEM768-ECDH-P384-SHA3-256"]),
         0xFF86,
         "1.3.6.1.5.5.7.6.60",
         &Hybrid::lamps(&ML_KEM_768, &P384.with_ec_private_keys(), b"MLKEM768-P384"),
-    ),
+    )
+    .with_other_forms(&[seedless!(6, 2400 + 48)]),
     &KemAlgorithm::new(
         lamps("MLKEM1024-P521", 5, &["MLKEM1024-ECDH-P521", "MLKEM1024-ECDH-P521-SHA3-256"]),
         0xFF87,
         "1.3.6.1.5.5.7.6.66",
         &Hybrid::lamps(&ML_KEM_1024, &P521.with_ec_private_keys(), b"MLKEM1024-P521"),
-    ),
-    &arc_hybrid!("P256-MLKEM512", 1, 0xFF88, 8, &P256, &ML_KEM_512),
+    )
+    .with_other_forms(&[seedless!(7, 3168 + 66)]),
+    &arc_hybrid!("P256-MLKEM512", 1, 0xFF88, 8, &P256, &ML_KEM_512)
+        .with_other_forms(&[seedless!(8, 1632 + 32)]),
     &arc_hybrid!("P256-HQC-1", 1, 0xFF90, 16, &P256, &HQC_1, "P256-HQC-128"),
     &arc_hybrid!("P384-HQC-3", 3, 0xFF91, 17, &P384, &HQC_3, "P384-HQC-192"),
     &arc_hybrid!("P521-HQC-5", 5, 0xFF92, 18, &P521, &HQC_5, "P521-HQC-256"),

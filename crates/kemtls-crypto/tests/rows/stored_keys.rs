@@ -155,3 +155,30 @@ fn only_a_seed_of_32_bytes_is_imported_as_an_x_wing_key() {
         assert!(refusal(import(&bad)).contains("32 bytes"));
     }
 }
+
+#[test]
+fn a_hybrid_key_without_a_seed_is_the_same_key_and_is_written_under_its_own_oid() {
+    let [(_, small), (_, medium), (_, large)] = expanded_ml_kem_keys();
+    for (name, expanded, scalar_len, n) in [
+        ("MLKEM768-X25519", &medium, 32, 3),
+        ("MLKEM768-P256", &medium, 32, 4),
+        ("MLKEM1024-P384", &large, 48, 5),
+        ("MLKEM768-P384", &medium, 48, 6),
+        ("MLKEM1024-P521", &large, 66, 7),
+        ("P256-MLKEM512", &small, 32, 8),
+    ] {
+        let row = ALGORITHMS.kem(name).unwrap();
+        let seeded = [&KEM_SEED, &row.kem.generate(&mut StuckRandom(1)).unwrap()[64..]].concat();
+        let seedless = [expanded.clone(), vec![1; scalar_len]].concat();
+        let key = row.kem.load_private(&seedless).unwrap();
+        assert_eq!(key.public_key(), row.kem.public_key(&seeded).unwrap());
+        assert_eq!(*key.private_key(), seedless);
+        let (ciphertext, secret) = encapsulate(row.kem, key.public_key()).unwrap();
+        assert_eq!(*key.decapsulate(&ciphertext).unwrap(), secret);
+
+        assert_eq!(row.private_key_oid(&seeded), row.oid);
+        assert!(row.private_key_oid(&seedless).ends_with(&format!(".4226936.3.{n}")));
+        let damaged = flipped(&seedless, expanded.len() - 64);
+        assert!(refusal(row.kem.load_private(&damaged)).contains("hash"));
+    }
+}

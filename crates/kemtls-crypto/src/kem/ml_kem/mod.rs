@@ -18,6 +18,7 @@ use crate::{
 };
 
 pub(crate) const SEED_LEN: usize = 64;
+pub(crate) const EXPANDED_LENS: [usize; 3] = [1632, 2400, 3168];
 
 #[derive(Clone, Copy)]
 pub(crate) struct MlKem {
@@ -31,8 +32,8 @@ pub(crate) struct MlKem {
 
 #[derive(Clone, Copy)]
 enum Stored {
-    /// As half of a hybrid.
-    BareSeed,
+    /// As half of a hybrid: the seed, or the expanded key if there is none.
+    Bare,
     /// As a key by itself.
     Rfc9935,
 }
@@ -44,7 +45,7 @@ pub(crate) static ML_KEM_1024: MlKem = MlKem::new(4, 1568, unpacked::mlkem1024::
 
 impl MlKem {
     const fn new(k: usize, ciphertext_len: usize, backend: fn() -> &'static dyn Backend) -> Self {
-        let stored = Stored::BareSeed;
+        let stored = Stored::Bare;
         Self { vector_len: 384 * k, ciphertext_len, backend, one_use: || None, stored }
     }
 
@@ -59,14 +60,17 @@ impl MlKem {
 
     fn write(&self, seed: &[u8]) -> SecretBytes {
         match self.stored {
-            Stored::BareSeed => seed.into(),
+            Stored::Bare => seed.into(),
             Stored::Rfc9935 => seeded::write_seed(seed),
         }
     }
 
     fn read(&self, private_key: &[u8]) -> Result<PrivateKey, CryptoError> {
         let form = match self.stored {
-            Stored::BareSeed => Form::Seed(private_key),
+            Stored::Bare if EXPANDED_LENS.contains(&private_key.len()) => {
+                Form::Expanded(private_key)
+            }
+            Stored::Bare => Form::Seed(private_key),
             Stored::Rfc9935 => seeded::read(private_key)?,
         };
         let (pair, stored) = match form {
