@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use kemtls_pki::{LoadOptions, Overwrite};
 
 use self::passphrase::Passphrases;
+use crate::failure::Failure;
 
 pub(crate) const DEFAULT_GROUP: &str = "X25519MLKEM768";
 pub(crate) const DEFAULT_KEY: &str = "MLKEM768-X25519";
@@ -18,6 +19,9 @@ pub(crate) struct Limits {
     /// The largest key, certificate or CRL file to read, in bytes, KiB, MiB or GiB [default: 16MiB]
     #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
     max_file_size: Option<u64>,
+    /// The largest certificate request to read [default: 4MiB]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
+    max_request_size: Option<u64>,
     /// Holds the passphrase of encrypted keys in its first line [default: $KEMTLS_PASSPHRASE, or
     /// else a prompt]
     #[arg(long, global = true, value_name = "FILE")]
@@ -27,15 +31,29 @@ pub(crate) struct Limits {
 impl Limits {
     pub(crate) fn load_options(&self) -> LoadOptions<'static> {
         let bytes = self.max_file_size.unwrap_or(LoadOptions::DEFAULT_MAX_FILE_SIZE);
+        let request = self.max_request_size.unwrap_or(LoadOptions::DEFAULT_MAX_REQUEST_SIZE);
         let passphrases = Passphrases::new(self.passphrase_file.clone());
         // Made once, and needed for as long as a server reloads its keys.
         let ask = Box::leak(Box::new(move |key: Option<&Path>| passphrases.get(key)));
-        LoadOptions::default().max_file_size(bytes).ask_passphrase(ask)
+        LoadOptions::default().max_file_size(bytes).max_request_size(request).ask_passphrase(ask)
     }
 }
 
 pub(crate) fn overwrite(force: bool) -> Overwrite {
     if force { Overwrite::Yes } else { Overwrite::No }
+}
+
+/// `Path::with_extension` would turn db.example.com into db.example.key.
+pub(crate) fn appended(prefix: &Path, extension: &str) -> Result<PathBuf, Failure> {
+    if prefix.file_name().is_none() || prefix.to_string_lossy().ends_with(std::path::is_separator) {
+        return Err(Failure::usage(format_args!(
+            "--out takes the start of a file name, such as {}",
+            prefix.join("server").display()
+        )));
+    }
+    let mut path = prefix.as_os_str().to_owned();
+    path.push(extension);
+    Ok(path.into())
 }
 
 /// Reads a number of bytes, such as `65536`, `64K` or `16MiB`.

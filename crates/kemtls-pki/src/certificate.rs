@@ -57,6 +57,11 @@ impl KeyUsage {
         Self::CRL_SIGN,
     ];
 
+    /// The extension's value, for bits of its first byte.
+    pub(crate) fn encode(bits: u8) -> Vec<u8> {
+        asn1::encode(asn1::BIT_STRING, &[&[bits.trailing_zeros() as u8, bits]])
+    }
+
     /// What a handshake does with such a key.
     pub(crate) fn of_leaf(algorithm: KeyAlgorithm) -> Self {
         match algorithm {

@@ -71,9 +71,10 @@ pub enum ErrorKind {
     /// The file or CA to be written is there already.
     #[error("already exists")]
     Exists,
-    /// The input is over [`LoadOptions::max_file_size`](crate::LoadOptions::max_file_size).
+    /// The input is over [`LoadOptions::max_file_size`](crate::LoadOptions::max_file_size), or
+    /// a request over [`LoadOptions::max_request_size`](crate::LoadOptions::max_request_size).
     #[error(
-        "the size is {}, and the limit {limit} bytes (set by max-file-size)",
+        "the size is {}, and the limit {limit} bytes (set by {setting})",
         size.map_or_else(|| format!("at least {} bytes", limit.saturating_add(1)), |size| format!("{size} bytes"))
     )]
     #[non_exhaustive]
@@ -82,6 +83,8 @@ pub enum ErrorKind {
         size: Option<u64>,
         /// The limit in bytes.
         limit: u64,
+        /// The name of the limit.
+        setting: &'static str,
     },
     /// The chain is over [`LoadOptions::max_chain`](crate::LoadOptions::max_chain).
     #[error("the chain has {length} certificates, and the limit is {limit} (set by max-chain)")]
@@ -182,6 +185,12 @@ pub enum ErrorKind {
     /// A [`Request`](crate::Request) cannot be met, for the reason given.
     #[error("{0}")]
     InvalidRequest(&'static str),
+    /// A [`Csr`](crate::Csr) is refused, for a reason that may be shown to its sender.
+    #[error("the request is refused: {0}")]
+    BadRequest(String),
+    /// A key could not be made with its proof, for the reason given.
+    #[error("cannot make a key with its proof: {0}")]
+    Proof(String),
     /// The system's store gave no certificate, for the reason given.
     #[error("the system has no trusted roots: {0}")]
     NoSystemRoots(String),

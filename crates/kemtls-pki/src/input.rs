@@ -26,6 +26,8 @@ pub(crate) enum Item {
     /// None for OpenSSL's traditional form.
     EncryptedKey(Option<Vec<u8>>),
     Crl(Vec<u8>),
+    Request(Vec<u8>),
+    Challenge(Vec<u8>),
     /// Something that has no use here, described for a message.
     Other(String),
 }
@@ -42,10 +44,7 @@ pub(crate) struct Contents(pub(crate) Vec<Item>);
 
 impl Contents {
     pub(crate) fn parse(bytes: &[u8], options: LoadOptions<'_>) -> Result<Self, Error> {
-        let (size, limit) = (bytes.len() as u64, options.max_file_size);
-        if size > limit {
-            return Err(ErrorKind::TooLarge { size: Some(size), limit }.into());
-        }
+        options.check_size(bytes.len() as u64)?;
         if let Some(items) = der_items(bytes) {
             return Ok(Self(items));
         }
@@ -72,6 +71,20 @@ impl Contents {
         })
     }
 
+    /// The one object that `pick` takes, however often it is repeated.
+    pub(crate) fn one(
+        &self,
+        expected: &'static str,
+        pick: fn(&Item) -> Option<&Vec<u8>>,
+    ) -> Result<&[u8], Error> {
+        let mut all = self.0.iter().filter_map(pick);
+        let first = all.next().ok_or_else(|| self.lacks(expected))?;
+        if all.any(|other| other != first) {
+            return Err(ErrorKind::WrongContent { expected, found: "several".into() }.into());
+        }
+        Ok(first)
+    }
+
     /// The error for a file that lacks what is `expected`.
     pub(crate) fn lacks(&self, expected: &'static str) -> Error {
         let mut found = Vec::new();
@@ -82,6 +95,8 @@ impl Contents {
                 Item::PrivateKey(..) => "a private key",
                 Item::EncryptedKey(_) => "an encrypted private key",
                 Item::Crl(_) => "a revocation list",
+                Item::Request(_) => "a certificate request",
+                Item::Challenge(_) => "a challenge",
                 Item::Other(description) => description,
             };
             if found.len() < 4 && !found.contains(&description) {
@@ -98,15 +113,16 @@ pub(crate) fn load<T>(
     options: LoadOptions<'_>,
     parse: impl FnOnce(&[u8]) -> Result<T, Error>,
 ) -> Result<T, Error> {
-    parse(&read(path, options.max_file_size)?).map_err(|error| error.in_file(path))
+    parse(&read(path, options)?).map_err(|error| error.in_file(path))
 }
 
-fn read(path: &Path, limit: u64) -> Result<Zeroizing<Vec<u8>>, Error> {
+fn read(path: &Path, options: LoadOptions<'_>) -> Result<Zeroizing<Vec<u8>>, Error> {
+    let limit = options.max_file_size;
     let failed = |cause| Error::io("read", path, cause);
     let file = File::open(path).map_err(failed)?;
     let metadata = file.metadata().map_err(failed)?;
     if metadata.is_file() && metadata.len() > limit {
-        return Err(ErrorKind::TooLarge { size: Some(metadata.len()), limit }.in_file(path));
+        return Err(options.too_large(Some(metadata.len())).in_file(path));
     }
     // A pipe or a device has no size to check beforehand.
     let mut file = file.take(limit.saturating_add(1));
@@ -128,7 +144,7 @@ fn read(path: &Path, limit: u64) -> Result<Zeroizing<Vec<u8>>, Error> {
         bytes.extend_from_slice(new);
     }
     if bytes.len() as u64 > limit {
-        return Err(ErrorKind::TooLarge { size: None, limit }.in_file(path));
+        return Err(options.too_large(None).in_file(path));
     }
     Ok(bytes)
 }
@@ -154,6 +170,8 @@ fn pem_item(block: pem::Block) -> Result<Item, Error> {
         (None, "CERTIFICATE") => Some("certificate"),
         (None, "X509 CRL") => Some("revocation list"),
         (None, "ENCRYPTED PRIVATE KEY") => Some("encrypted private key"),
+        (None, "CERTIFICATE REQUEST" | "NEW CERTIFICATE REQUEST") => Some("certificate request"),
+        (None, "KEMTLS CHALLENGE") => Some("challenge"),
         (None, "PUBLIC KEY") => Some("public key"),
         (None, "PRIVATE KEY" | "EC PRIVATE KEY" | "RSA PRIVATE KEY") => Some("private key"),
         (None, _) => None,
@@ -171,7 +189,9 @@ fn recognise(der: &[u8]) -> Option<Item> {
     let other = |description: &str| Item::Other(description.into());
     Some(match tags(content).as_slice() {
         [SEQUENCE, SEQUENCE, BIT_STRING] => match tags(Reader::new(content).next()?.content)[..] {
-            [INTEGER, SEQUENCE, SEQUENCE, 0xa0] => other("a certificate request"),
+            [INTEGER, SEQUENCE, SEQUENCE] | [INTEGER, SEQUENCE, SEQUENCE, 0xa0] => {
+                Item::Request(der.into())
+            }
             [0xa0, ..] | [INTEGER, SEQUENCE, SEQUENCE, SEQUENCE, ..] => {
                 Item::Certificate(der.into())
             }
@@ -189,6 +209,7 @@ fn recognise(der: &[u8]) -> Option<Item> {
         [INTEGER, SEQUENCE] | [INTEGER, SEQUENCE, SEQUENCE] => {
             other("a PKCS#12 file (`openssl pkcs12 -noenc -in FILE` converts it)")
         }
+        [INTEGER, UTC_TIME | GENERALIZED_TIME, ..] => Item::Challenge(der.into()),
         [OID, 0xa0] => other("a PKCS#7 file (`openssl pkcs7 -print_certs -in FILE` converts it)"),
         _ => return None,
     })

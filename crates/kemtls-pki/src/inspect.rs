@@ -5,7 +5,7 @@ use std::{path::Path, time::SystemTime};
 use kemtls_traits::{Algorithms, SignatureScheme};
 
 use crate::{
-    Crl, Error, LoadOptions, PrivateKey, PublicKey,
+    Crl, Csr, Error, LoadOptions, PrivateKey, PublicKey,
     algorithm::Identifier,
     asn1::{self, Reader},
     certificate::{Certificate, KeyUsage, oid},
@@ -27,6 +27,8 @@ pub enum Summary {
     Certificate(Box<CertificateSummary>),
     /// A CRL, whose signature is not checked.
     Crl(Crl),
+    /// A certificate request, which is not verified.
+    Request(Csr),
 }
 
 /// What a certificate claims. Nothing is validated, and all text is safe to print.
@@ -108,7 +110,8 @@ impl Summary {
                 Self::PrivateKey(PrivateKey::decrypt(der.as_deref(), options)?.public_key())
             }
             Item::Crl(der) => Self::Crl(Crl::from_der(der, options)?),
-            Item::Other(_) => return Ok(None),
+            Item::Request(der) => Self::Request(Csr::from_der_with(der, options)?),
+            Item::Challenge(_) | Item::Other(_) => return Ok(None),
         }))
     }
 }

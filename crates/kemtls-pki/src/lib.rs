@@ -1,5 +1,5 @@
-//! Key files, certificates, path validation and a certificate authority, for keys that sign and
-//! keys that decapsulate.
+//! Key files, certificates, requests, revocation, path validation and a certificate authority, for
+//! keys that sign and keys that decapsulate.
 //!
 //! Nothing here knows an algorithm by name: OIDs, parameters and implementations come from an
 //! [`Algorithms`](kemtls_traits::Algorithms) table. Functions use the built-in table, and their
@@ -32,6 +32,7 @@ mod ca;
 mod certificate;
 mod chain;
 mod crl;
+mod csr;
 mod decode;
 mod encrypted;
 mod error;
@@ -50,14 +51,15 @@ mod time;
 mod verify;
 
 pub use atomic::{Access, AtomicFile, Overwrite};
-pub use ca::{Ca, Issued, Request, Usage};
+pub use ca::{AcceptedCsr, Binding, Ca, Challenge, Issued, Request, Terms, Usage};
 pub use chain::Chain;
 pub use crl::{CertificateId, Crl, Reason, Revocation};
+pub use csr::{Csr, CsrPolicy, Possession};
 pub use decode::{decode_text, read_text};
 pub use error::{Error, ErrorKind};
 pub use identity::Identity;
 pub use inspect::{CertificateSummary, Summary};
-pub use name::ServerName;
+pub use name::{ServerName, canonical_name};
 pub use options::LoadOptions;
 pub use private_key::PrivateKey;
 pub use public_key::PublicKey;

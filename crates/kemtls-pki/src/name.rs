@@ -7,10 +7,14 @@ use rustls_pki_types::DnsName;
 use crate::{
     Error, ErrorKind,
     asn1::{self, Element, Reader},
+    certificate::oid,
 };
 
 pub(crate) const DNS_NAME: u8 = asn1::primitive(2);
-const IP_ADDRESS: u8 = asn1::primitive(7);
+pub(crate) const IP_ADDRESS: u8 = asn1::primitive(7);
+
+/// RFC 5280's ub-common-name.
+const MAX_COMMON_NAME_LEN: usize = 64;
 
 /// The DNS name or IP address that a server's certificate must hold.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -83,8 +87,8 @@ impl fmt::Debug for ServerName {
     }
 }
 
-/// The canonical form of a name that is to be certified, which may be a wildcard.
-pub(crate) fn certifiable(name: &str) -> Result<String, Error> {
+/// A name as a certificate would hold it: what [`ServerName::parse`] reads, or a wildcard.
+pub fn canonical_name(name: &str) -> Result<String, Error> {
     let Some(domain) = name.trim().strip_prefix("*.") else {
         return Ok(ServerName::parse(name)?.as_str().into());
     };
@@ -96,13 +100,37 @@ pub(crate) fn certifiable(name: &str) -> Result<String, Error> {
     }
 }
 
-/// The GeneralName for a result of [`certifiable`].
-pub(crate) fn encode(name: &str) -> Vec<u8> {
-    match name.parse() {
+/// The canonical form of each name, once. There must be one at least.
+pub(crate) fn canonical_names(names: &[impl AsRef<str>]) -> Result<Vec<String>, Error> {
+    if names.is_empty() {
+        return Err(ErrorKind::InvalidRequest("a certificate needs a name").into());
+    }
+    let mut distinct = Vec::new();
+    for name in names {
+        let name = canonical_name(name.as_ref())?;
+        distinct.extend((!distinct.contains(&name)).then_some(name));
+    }
+    Ok(distinct)
+}
+
+/// The GeneralNames for canonical names.
+pub(crate) fn encode(names: &[String]) -> Vec<u8> {
+    let encoded = names.iter().flat_map(|name| match name.parse() {
         Ok(IpAddr::V4(address)) => asn1::encode(IP_ADDRESS, &[&address.octets()]),
         Ok(IpAddr::V6(address)) => asn1::encode(IP_ADDRESS, &[&address.octets()]),
         Err(_) => asn1::encode(DNS_NAME, &[name.as_bytes()]),
-    }
+    });
+    asn1::sequence(&[&encoded.collect::<Vec<_>>()])
+}
+
+/// The content of a Name whose common name is the first of `names` that fits; empty if none does.
+pub(crate) fn subject_for(names: &[String]) -> Vec<u8> {
+    let Some(name) = names.iter().find(|name| name.len() <= MAX_COMMON_NAME_LEN) else {
+        return Vec::new();
+    };
+    let id = asn1::encode(asn1::OID, &[oid::COMMON_NAME]);
+    let value = asn1::encode(asn1::UTF8_STRING, &[name.as_bytes()]);
+    asn1::encode(asn1::SET, &[&asn1::sequence(&[&id, &value])])
 }
 
 /// The canonical DNS names and addresses in a subjectAltName.

@@ -12,7 +12,9 @@ type Ask<'a> = dyn Fn(Option<&Path>) -> io::Result<SecretBytes> + Sync + 'a;
 pub struct LoadOptions<'a> {
     pub(crate) algorithms: &'a Algorithms,
     pub(crate) max_file_size: u64,
-    pub(crate) max_request_size: u64,
+    /// The name of the setting behind `max_file_size`.
+    size_setting: &'static str,
+    max_request_size: u64,
     pub(crate) max_chain: usize,
     /// Where the input came from.
     pub(crate) file: Option<&'a Path>,
@@ -78,6 +80,22 @@ impl<'a> LoadOptions<'a> {
         LoadOptions { file: Some(file), ..self }
     }
 
+    /// With the lower of the two limits that a request is under.
+    pub(crate) fn for_request(self) -> Self {
+        if self.max_file_size < self.max_request_size {
+            return self;
+        }
+        Self { max_file_size: self.max_request_size, size_setting: "max-request-size", ..self }
+    }
+
+    pub(crate) fn check_size(&self, size: u64) -> Result<(), Error> {
+        if size > self.max_file_size { Err(self.too_large(Some(size))) } else { Ok(()) }
+    }
+
+    pub(crate) fn too_large(&self, size: Option<u64>) -> Error {
+        ErrorKind::TooLarge { size, limit: self.max_file_size, setting: self.size_setting }.into()
+    }
+
     pub(crate) fn get_passphrase(&self) -> Result<SecretBytes, Error> {
         match self.passphrase {
             Passphrase::None => Err(ErrorKind::Encrypted.into()),
@@ -101,6 +119,7 @@ impl<'a> From<&'a Algorithms> for LoadOptions<'a> {
         Self {
             algorithms,
             max_file_size: Self::DEFAULT_MAX_FILE_SIZE,
+            size_setting: "max-file-size",
             max_request_size: Self::DEFAULT_MAX_REQUEST_SIZE,
             max_chain: Self::DEFAULT_MAX_CHAIN,
             file: None,

@@ -174,7 +174,7 @@ impl PrivateKey {
         Ok(key)
     }
 
-    fn new(algorithm: KeyAlgorithm, stored: &[u8]) -> Result<Self, Error> {
+    pub(crate) fn new(algorithm: KeyAlgorithm, stored: &[u8]) -> Result<Self, Error> {
         let key = match algorithm {
             KeyAlgorithm::Kem(row) => row.kem.load_private(stored).map(|key| Key::Kem(row, key)),
             KeyAlgorithm::Signature(row) => {

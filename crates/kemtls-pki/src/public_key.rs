@@ -7,7 +7,7 @@ use std::{
 use kemtls_traits::{Algorithms, CryptoError, KeyAlgorithm};
 
 use crate::{
-    Chain, Error, ErrorKind, LoadOptions, PrivateKey,
+    Chain, Csr, Error, ErrorKind, LoadOptions, PrivateKey,
     algorithm::{self, Identifier},
     asn1::{self, Reader},
     certificate::Certificate,
@@ -29,8 +29,8 @@ struct Inner {
 }
 
 impl PublicKey {
-    /// Reads the key of a chain's leaf, a public key, or the public half of a private key: the
-    /// first of these that the file has.
+    /// Reads the key of a chain's leaf, a public key, a request's key, or the public half of a
+    /// private key: the first of these that the file has.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         Self::load_with(path, LoadOptions::default())
     }
@@ -60,19 +60,17 @@ impl PublicKey {
             let chain = Chain::from_contents(&contents, options)?;
             return Self::from_certificate(chain.leaf(), options.algorithms);
         }
-        let mut public_keys = contents.0.iter().filter_map(|item| match item {
-            Item::PublicKey(spki) => Some(spki),
-            _ => None,
-        });
-        let Some(spki) = public_keys.next() else {
-            let key = PrivateKey::from_contents(&contents, options, "a key or a certificate")?;
-            return Ok(key.public_key());
-        };
-        if public_keys.any(|other| other != spki) {
-            let found = "several".into();
-            return Err(ErrorKind::WrongContent { expected: "one public key", found }.into());
+        if contents.0.iter().any(|item| matches!(item, Item::PublicKey(_))) {
+            let spki = contents.one("one public key", |item| match item {
+                Item::PublicKey(spki) => Some(spki),
+                _ => None,
+            })?;
+            return Self::from_spki(spki, options.algorithms.key_algorithms());
         }
-        Self::from_spki(spki, options.algorithms.key_algorithms())
+        if contents.0.iter().any(|item| matches!(item, Item::Request(_))) {
+            return Ok(Csr::from_bytes_with(bytes, options)?.public_key().clone());
+        }
+        Ok(PrivateKey::from_contents(&contents, options, "a key or a certificate")?.public_key())
     }
 
     /// The key in one DER certificate. Nothing about the certificate is validated.
@@ -107,8 +105,7 @@ impl PublicKey {
 
     pub(crate) fn new(algorithm: KeyAlgorithm, key: &[u8]) -> Result<Self, Error> {
         let identifier = algorithm::encode(algorithm::key_identifier(algorithm))?;
-        let spki = asn1::sequence(&[&asn1::sequence(&[&identifier]), &asn1::bit_string(key)]);
-        Self::from_spki(&spki, [algorithm].into_iter())
+        Self::from_spki(&encode_spki(&identifier, key), [algorithm].into_iter())
     }
 
     pub(crate) fn from_spki(
@@ -147,6 +144,11 @@ pub(crate) fn split_spki(spki: &[u8]) -> Option<(&[u8], &[u8])> {
     let mut reader = Reader::new(asn1::only(asn1::SEQUENCE, spki)?);
     let parts = (reader.content(asn1::SEQUENCE)?, reader.bits()?);
     reader.end().map(|()| parts)
+}
+
+/// The reverse of [`split_spki`].
+pub(crate) fn encode_spki(identifier: &[u8], key: &[u8]) -> Vec<u8> {
+    asn1::sequence(&[&asn1::sequence(&[identifier]), &asn1::bit_string(key)])
 }
 
 pub(crate) fn sha256(bytes: &[u8]) -> [u8; 32] {

@@ -1,6 +1,9 @@
 //! Text for people, made from what files and peers supply.
 
-use crate::asn1::{self, Reader};
+use crate::{
+    asn1::{self, Element, Reader},
+    certificate::oid,
+};
 
 /// Escapes whatever could forge a line, move the cursor or turn the text round.
 pub(crate) fn printable(text: &str) -> String {
@@ -74,13 +77,24 @@ fn attribute(pair: &[u8]) -> Option<String> {
         "1.2.840.113549.1.9.1" => "emailAddress",
         other => other,
     };
-    let value = reader.next()?;
-    let value = if value.tag == asn1::BMP_STRING {
+    // A bare comma would let one value pass for two attributes.
+    Some(format!("{label}={}", printable(&string(reader.next()?)).replace(',', "\\,")))
+}
+
+/// The first common name in the content of a Name, as it is written.
+pub(crate) fn common_name(content: &[u8]) -> Option<String> {
+    Reader::new(content).flat_map(|set| Reader::new(set.content)).find_map(|pair| {
+        let mut reader = Reader::new(pair.content);
+        reader.content(asn1::OID).filter(|id| *id == oid::COMMON_NAME)?;
+        reader.next().map(string)
+    })
+}
+
+fn string(value: Element<'_>) -> String {
+    if value.tag == asn1::BMP_STRING {
         let units = value.content.as_chunks().0.iter().map(|&unit| u16::from_be_bytes(unit));
         String::from_utf16_lossy(&units.collect::<Vec<_>>())
     } else {
         String::from_utf8_lossy(value.content).into_owned()
-    };
-    // A bare comma would let one value pass for two attributes.
-    Some(format!("{label}={}", printable(&value).replace(',', "\\,")))
+    }
 }

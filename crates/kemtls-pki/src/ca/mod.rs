@@ -1,10 +1,12 @@
 //! A certificate authority of two levels: a root that signs once, and an issuer that signs leaves.
 
+mod challenge;
 mod folder;
 mod profile;
 mod records;
 mod request;
 mod revoke;
+mod sign;
 
 use std::{
     fmt,
@@ -17,12 +19,15 @@ use kemtls_traits::{Algorithms, KeyAlgorithm, SignatureAlgorithm};
 
 use self::profile::{Draft, Profile};
 pub use self::{
-    request::{Request, Usage},
+    challenge::{Binding, Challenge},
+    request::{Request, Terms, Usage},
     revoke::Issued,
+    sign::AcceptedCsr,
 };
 use crate::{
-    Chain, Error, ErrorKind, Identity, LoadOptions, Overwrite, PrivateKey, TrustStore,
+    Chain, Error, ErrorKind, Identity, LoadOptions, Overwrite, PrivateKey, PublicKey, TrustStore,
     certificate::{Certificate, KeyUsage},
+    name,
     time::{self, DAY},
 };
 
@@ -144,26 +149,37 @@ impl Ca {
     /// Makes a key and certifies it. A CA with a folder has recorded the certificate durably by
     /// the time that this returns.
     pub fn issue(&self, request: &Request) -> Result<Identity, Error> {
+        let names = name::canonical_names(&request.names)?;
+        self.check_terms(&request.terms)?;
+        let key = PrivateKey::generate(request.algorithm)?;
+        let leaf = self.certify(&key.public_key(), &names, &request.terms)?;
+        Identity::new_with(self.chain_of(&leaf), key, &self.inner.algorithms)
+    }
+
+    fn check_terms(&self, terms: &Terms) -> Result<(), Error> {
+        terms.check()?;
         let ca = &*self.inner;
-        let names = request.checked_names()?;
-        let now = time::seconds(SystemTime::now());
-        if !(ca.not_before..ca.not_after).contains(&now) {
+        if !(ca.not_before..ca.not_after).contains(&time::seconds(SystemTime::now())) {
             let (not_before, not_after) = (time::system_time(ca.not_before), self.not_after());
             return Err(ErrorKind::CaNotValid { not_before, not_after }.into());
         }
-        let key = PrivateKey::generate(request.algorithm)?;
+        Ok(())
+    }
+
+    /// Signs and records a leaf. Its two callers have made the key, or seen possession shown.
+    fn certify(&self, key: &PublicKey, names: &[String], terms: &Terms) -> Result<Vec<u8>, Error> {
+        let (ca, now) = (&*self.inner, time::seconds(SystemTime::now()));
         let draft = Draft {
-            profile: Profile::Leaf { names: &names, usage: request.usage },
-            key: &key.public_key(),
+            profile: Profile::Leaf { names, terms },
+            key,
             not_before: now.saturating_sub(BACKDATING).max(ca.not_before),
-            not_after: (now + u64::from(request.days) * DAY).min(ca.not_after),
+            not_after: (now + u64::from(terms.days) * DAY).min(ca.not_after),
         };
-        let issuers = ca.issuer.chain();
-        let leaf = draft.sign(Some(&Certificate::parse(issuers.leaf())?), ca.issuer.key())?;
+        let leaf = draft.sign(Some(&Certificate::parse(self.issuer().leaf())?), ca.issuer.key())?;
         if let Some(folder) = &self.folder {
             records::add_certificate(folder, &Certificate::parse(&leaf)?)?;
         }
-        Identity::new_with(self.chain_of(&leaf), key, &ca.algorithms)
+        Ok(leaf)
     }
 
     fn chain_of(&self, leaf: &[u8]) -> Chain {

@@ -3,7 +3,7 @@
 use kemtls_crypto::SystemRandom;
 use kemtls_traits::Random;
 
-use super::Usage;
+use super::{Terms, Usage};
 use crate::{
     Error, ErrorKind, PrivateKey, PublicKey,
     asn1::{self, TRUE, encode, sequence},
@@ -13,14 +13,11 @@ use crate::{
     signed, text, time,
 };
 
-/// RFC 5280's ub-common-name.
-const MAX_COMMON_NAME_LEN: usize = 64;
-
 #[derive(Clone, Copy)]
 pub(super) enum Profile<'a> {
     Root,
     Issuer,
-    Leaf { names: &'a [String], usage: Usage },
+    Leaf { names: &'a [String], terms: &'a Terms },
 }
 
 /// A certificate that lacks only its issuer.
@@ -69,18 +66,11 @@ impl Draft<'_> {
             let [a, b, c, d, ..] = self.key.fingerprint();
             format!("kemtls {role} {}", text::hex(&[a, b, c, d]))
         };
-        let common_name = match self.profile {
-            Profile::Root => ca_name("root"),
-            Profile::Issuer => ca_name("issuer"),
-            Profile::Leaf { names, .. } => {
-                match names.iter().find(|name| name.len() <= MAX_COMMON_NAME_LEN) {
-                    Some(name) => name.clone(),
-                    None => return Vec::new(),
-                }
-            }
-        };
-        let value = encode(asn1::UTF8_STRING, &[common_name.as_bytes()]);
-        encode(asn1::SET, &[&sequence(&[&encode(asn1::OID, &[oid::COMMON_NAME]), &value])])
+        match self.profile {
+            Profile::Root => name::subject_for(&[ca_name("root")]),
+            Profile::Issuer => name::subject_for(&[ca_name("issuer")]),
+            Profile::Leaf { names, .. } => name::subject_for(names),
+        }
     }
 
     fn extensions(&self, subject: &[u8], authority_key_id: Option<&[u8]>) -> Vec<u8> {
@@ -96,21 +86,24 @@ impl Draft<'_> {
             Profile::Leaf { .. } => (sequence(&[]), KeyUsage::of_leaf(self.key.algorithm()).bit),
         };
         add(oid::BASIC_CONSTRAINTS, true, constraints);
-        let unused_bits = usage.trailing_zeros() as u8;
-        add(oid::KEY_USAGE, true, encode(asn1::BIT_STRING, &[&[unused_bits, usage]]));
+        add(oid::KEY_USAGE, true, KeyUsage::encode(usage));
 
-        if let Profile::Leaf { names, usage } = self.profile {
+        if let Profile::Leaf { names, terms } = self.profile {
             let [server, client] =
                 [oid::SERVER_AUTH, oid::CLIENT_AUTH].map(|id| encode(asn1::OID, &[id]));
-            let purposes = match usage {
+            let purposes = match terms.usage {
                 Usage::Server => sequence(&[&server]),
                 Usage::Client => sequence(&[&client]),
                 Usage::Both => sequence(&[&server, &client]),
             };
             add(oid::EXTENDED_KEY_USAGE, false, purposes);
-            let names: Vec<u8> = names.iter().flat_map(|one| name::encode(one)).collect();
             // RFC 5280, section 4.2.1.6: critical when the subject is empty.
-            add(oid::SUBJECT_ALT_NAME, subject.is_empty(), sequence(&[&names]));
+            add(oid::SUBJECT_ALT_NAME, subject.is_empty(), name::encode(names));
+            if let Some(url) = &terms.crl_url {
+                let uri = encode(asn1::primitive(6), &[url.as_bytes()]);
+                let point = encode(asn1::constructed(0), &[&encode(asn1::constructed(0), &[&uri])]);
+                add(oid::CRL_DISTRIBUTION_POINTS, false, sequence(&[&sequence(&[&point])]));
+            }
         }
 
         // RFC 7093, section 2, method 1.

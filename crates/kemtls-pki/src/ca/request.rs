@@ -1,6 +1,6 @@
 use kemtls_traits::KeyAlgorithm;
 
-use crate::{Error, ErrorKind, name};
+use crate::{Error, ErrorKind};
 
 /// The side of a connection that a certificate is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -15,25 +15,15 @@ pub enum Usage {
     Both,
 }
 
-/// What a [`Ca`](crate::Ca) is to make a key and a certificate for.
+/// What the CA decides about a certificate, whoever made its key.
 #[derive(Clone, Debug)]
-pub struct Request {
-    names: Vec<String>,
-    pub(super) algorithm: KeyAlgorithm,
+pub struct Terms {
     pub(super) usage: Usage,
     pub(super) days: u32,
+    pub(super) crl_url: Option<String>,
 }
 
-impl Request {
-    /// The lifetime of a certificate, unless [`Request::days`] sets another.
-    pub const DEFAULT_DAYS: u32 = 90;
-
-    /// A server's certificate for these DNS names, wildcards and IP addresses.
-    pub fn new(names: &[&str], algorithm: KeyAlgorithm) -> Self {
-        let names = names.iter().map(|&name| name.into()).collect();
-        Self { names, algorithm, usage: Usage::default(), days: Self::DEFAULT_DAYS }
-    }
-
+impl Terms {
     /// Sets the side that it is for.
     pub fn usage(mut self, usage: Usage) -> Self {
         self.usage = usage;
@@ -46,19 +36,63 @@ impl Request {
         self
     }
 
-    /// Checks the request, and gives its names in canonical form, each once.
-    pub(super) fn checked_names(&self) -> Result<Vec<String>, Error> {
-        if self.days == 0 {
-            return Err(ErrorKind::InvalidRequest("a certificate must last a day at least").into());
-        }
-        if self.names.is_empty() {
-            return Err(ErrorKind::InvalidRequest("a certificate needs a name").into());
-        }
-        let mut names = Vec::new();
-        for name in &self.names {
-            let name = name::certifiable(name)?;
-            names.extend((!names.contains(&name)).then_some(name));
-        }
-        Ok(names)
+    /// Names the place where the CA's CRL is published.
+    pub fn crl_url(mut self, url: &str) -> Self {
+        self.crl_url = Some(url.into());
+        self
+    }
+
+    pub(super) fn check(&self) -> Result<(), Error> {
+        let is_url =
+            |url: &String| url.contains("://") && url.bytes().all(|c| c.is_ascii_graphic());
+        let problem = match self {
+            Self { days: 0, .. } => "a certificate must last a day at least",
+            _ if !self.crl_url.iter().all(is_url) => {
+                "a CRL's address must be an ASCII URL, such as http://ca.example.com/crl"
+            }
+            _ => return Ok(()),
+        };
+        Err(ErrorKind::InvalidRequest(problem).into())
+    }
+}
+
+/// A server's certificate for [`Request::DEFAULT_DAYS`].
+impl Default for Terms {
+    fn default() -> Self {
+        Self { usage: Usage::default(), days: Request::DEFAULT_DAYS, crl_url: None }
+    }
+}
+
+/// What a [`Ca`](crate::Ca) is to make a key and a certificate for.
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub(super) names: Vec<String>,
+    pub(super) algorithm: KeyAlgorithm,
+    pub(super) terms: Terms,
+}
+
+impl Request {
+    /// The lifetime of a certificate, unless [`Request::days`] sets another.
+    pub const DEFAULT_DAYS: u32 = 90;
+
+    /// A server's certificate for these DNS names, wildcards and IP addresses.
+    pub fn new(names: &[&str], algorithm: KeyAlgorithm) -> Self {
+        let names = names.iter().map(|&name| name.into()).collect();
+        Self { names, algorithm, terms: Terms::default() }
+    }
+
+    /// As [`Terms::usage`].
+    pub fn usage(self, usage: Usage) -> Self {
+        Self { terms: self.terms.usage(usage), ..self }
+    }
+
+    /// As [`Terms::days`].
+    pub fn days(self, days: u32) -> Self {
+        Self { terms: self.terms.days(days), ..self }
+    }
+
+    /// Sets all of its terms.
+    pub fn terms(self, terms: Terms) -> Self {
+        Self { terms, ..self }
     }
 }

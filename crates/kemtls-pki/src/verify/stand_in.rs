@@ -11,6 +11,7 @@ use rustls_pki_types::{AlgorithmIdentifier, InvalidSignature, SignatureVerificat
 use crate::{
     asn1::{self, Element, Reader, SEQUENCE},
     certificate::{Certificate, oid},
+    public_key::encode_spki,
 };
 
 pub(super) struct StandIn<'a> {
@@ -21,10 +22,8 @@ pub(super) struct StandIn<'a> {
 impl<'a> StandIn<'a> {
     /// The leaf with an empty key. Path validation makes no use of a leaf's key.
     pub(super) fn without_key(leaf: &Certificate<'a>) -> Option<Self> {
-        let algorithm = asn1::sequence(&[leaf.key_algorithm]);
         Self::new(leaf, |field| {
-            std::ptr::eq(field.encoded, leaf.spki)
-                .then(|| asn1::sequence(&[&algorithm, &asn1::bit_string(&[])]))
+            std::ptr::eq(field.encoded, leaf.spki).then(|| encode_spki(leaf.key_algorithm, &[]))
         })
     }
 

@@ -22,12 +22,6 @@ fn check(ca: &Ca, identity: &Identity, purpose: Purpose<'_>) -> Result<Verified,
     ca.trust_store().verify(&chain, purpose, SystemTime::now())
 }
 
-fn saved() -> (tempfile::TempDir, Ca) {
-    let folder = tempfile::tempdir().unwrap();
-    let ca = ca("Ed25519").save(&folder, Overwrite::No).unwrap();
-    (folder, ca)
-}
-
 fn files(folder: impl AsRef<std::path::Path>) -> BTreeMap<String, Vec<u8>> {
     let entries = fs::read_dir(folder).unwrap().map(Result::unwrap);
     let read = |entry: fs::DirEntry| {
@@ -100,7 +94,7 @@ fn a_lifetime_starts_early_and_never_passes_the_issuers() {
 
 #[test]
 fn a_saved_ca_issues_without_its_root_key() {
-    let (folder, ca) = saved();
+    let (folder, ca) = saved_ca();
     fs::remove_file(folder.path().join("root.key")).unwrap();
     let opened = Ca::open(&folder).unwrap();
     check(&ca, &opened.issue(&request()).unwrap(), Purpose::Any).unwrap();
@@ -109,7 +103,7 @@ fn a_saved_ca_issues_without_its_root_key() {
 
 #[test]
 fn concurrent_issuers_record_every_certificate_under_its_serial() {
-    let (folder, _) = saved();
+    let (folder, _) = saved_ca();
     let issue = || Ca::open(&folder).unwrap().issue(&request()).unwrap();
     let issued = std::thread::scope(|scope| {
         [(); 8].map(|()| scope.spawn(issue)).map(|thread| thread.join().unwrap())
@@ -127,7 +121,7 @@ fn concurrent_issuers_record_every_certificate_under_its_serial() {
 
 #[test]
 fn nothing_is_issued_that_cannot_be_recorded() {
-    let (folder, ca) = saved();
+    let (folder, ca) = saved_ca();
     fs::write(folder.path().join("issued"), "").unwrap();
     assert!(matches!(ca.issue(&request()).unwrap_err().kind(), ErrorKind::Io { .. }));
 }
@@ -146,7 +140,7 @@ fn of_concurrent_inits_one_wins_whole() {
 
 #[test]
 fn a_ca_is_replaced_only_on_request_and_its_records_are_set_aside() {
-    let (folder, old) = saved();
+    let (folder, old) = saved_ca();
     old.issue(&request()).unwrap();
     let (before, new) = (files(&folder), ca("Ed25519"));
     assert!(matches!(new.save(&folder, Overwrite::No).unwrap_err().kind(), ErrorKind::Exists));
@@ -159,7 +153,7 @@ fn a_ca_is_replaced_only_on_request_and_its_records_are_set_aside() {
 
 #[test]
 fn a_newer_folder_is_refused_unharmed() {
-    let (folder, ca) = saved();
+    let (folder, ca) = saved_ca();
     fs::write(folder.path().join("format"), "2\nand more\n").unwrap();
     let before = files(&folder);
     assert_says(Ca::open(&folder).unwrap_err(), "has format 2");
@@ -169,7 +163,7 @@ fn a_newer_folder_is_refused_unharmed() {
 
 #[test]
 fn a_folder_of_parts_that_do_not_fit_is_refused() {
-    let ((folder, _), (other, _)) = (saved(), saved());
+    let ((folder, _), (other, _)) = (saved_ca(), saved_ca());
     let take = |name: &str| fs::copy(other.path().join(name), folder.path().join(name)).unwrap();
     take("issuer.key");
     assert_says(Ca::open(&folder).unwrap_err(), "issuer.key does not belong to");
@@ -180,7 +174,7 @@ fn a_folder_of_parts_that_do_not_fit_is_refused() {
 
 #[test]
 fn an_expired_ca_says_so_and_issues_nothing() {
-    let (folder, _) = saved();
+    let (folder, _) = saved_ca();
     let path = Path::with(|path| path.issuer.years = [2020, 2021]);
     fs::write(folder.path().join("root.pem"), path.root.self_signed()).unwrap();
     fs::write(folder.path().join("issuer.pem"), &path.chain()[1]).unwrap();

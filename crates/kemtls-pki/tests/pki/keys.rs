@@ -86,16 +86,6 @@ fn a_key_under_its_second_oid_keeps_its_certified_bytes() {
 }
 
 #[test]
-fn an_encrypted_key_is_refused_as_such() {
-    let der = sequence(&[&sequence(&[&oid("1.2.840.113549.1.5.13")]), &der(4, &[&[0; 48]])]);
-    let headers = "KEY-----\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,00\n\n";
-    let legacy = pem("RSA PRIVATE KEY", &[0; 48]).replacen("KEY-----\n", headers, 1);
-    for file in [pem("ENCRYPTED PRIVATE KEY", &der).into_bytes(), legacy.into_bytes(), der] {
-        assert!(matches!(PrivateKey::from_bytes(&file).unwrap_err().kind(), ErrorKind::Encrypted));
-    }
-}
-
-#[test]
 fn an_unknown_algorithm_is_named_by_its_oid() {
     let load = |id| PrivateKey::from_bytes(&pkcs8(0, &oid(id), &[0; 32], &[])).unwrap_err();
     assert_says(load("1.2.3.4"), "unsupported algorithm 1.2.3.4");

@@ -2,10 +2,13 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use base64ct::{Base64, Encoding};
-use kemtls_crypto::{ALGORITHMS, SystemRandom};
-use kemtls_pki::{Ca, PrivateKey, Purpose, ServerName, TrustStore, Verified, VerifyError};
+use kemtls_crypto::ALGORITHMS;
+use kemtls_pki::{
+    Ca, Overwrite, PrivateKey, Purpose, ServerName, TrustStore, Verified, VerifyError,
+};
 use kemtls_traits::KeyAlgorithm;
+
+pub(crate) use crate::encoding::*;
 
 pub(crate) const HOST: &str = "db.example.com";
 
@@ -20,6 +23,7 @@ pub(crate) const DIGITAL_SIGNATURE: u8 = 0x80;
 pub(crate) const KEY_ENCIPHERMENT: u8 = 0x20;
 pub(crate) const KEY_AGREEMENT: u8 = 0x08;
 pub(crate) const KEY_CERT_SIGN: u8 = 0x04;
+pub(crate) const CRL_SIGN: u8 = 0x02;
 
 /// Asserts that a result is an error of this pattern, and gives the error.
 macro_rules! refused {
@@ -50,55 +54,20 @@ pub(crate) fn ca(name: &str) -> Ca {
     Ca::new(row, row).unwrap()
 }
 
+pub(crate) fn saved_ca() -> (tempfile::TempDir, Ca) {
+    let folder = tempfile::tempdir().unwrap();
+    let ca = ca("Ed25519").save(&folder, Overwrite::No).unwrap();
+    (folder, ca)
+}
+
+pub(crate) fn from_openssl(name: &str) -> std::path::PathBuf {
+    [env!("CARGO_MANIFEST_DIR"), "tests/pki/openssl", name].iter().collect()
+}
+
 /// The start of a year.
 pub(crate) fn year(year: u64) -> SystemTime {
     let days = (year - 1970) * 365 + (year - 1969) / 4;
     UNIX_EPOCH + Duration::from_secs(days * 24 * 60 * 60)
-}
-
-pub(crate) fn der(tag: u8, parts: &[&[u8]]) -> Vec<u8> {
-    let content = parts.concat();
-    let [.., high, middle, low] = content.len().to_be_bytes();
-    let length = match content.len() {
-        0..0x80 => vec![low],
-        0x80..0x100 => vec![0x81, low],
-        0x100..0x1_0000 => vec![0x82, middle, low],
-        _ => vec![0x83, high, middle, low],
-    };
-    [&[tag], &length[..], &content].concat()
-}
-
-pub(crate) fn sequence(parts: &[&[u8]]) -> Vec<u8> {
-    der(0x30, parts)
-}
-
-pub(crate) fn oid(dotted: &str) -> Vec<u8> {
-    let arcs: Vec<u64> = dotted.split('.').map(|arc| arc.parse().unwrap()).collect();
-    let mut content = vec![(arcs[0] * 40 + arcs[1]) as u8];
-    for &arc in &arcs[2..] {
-        let upper = (1..9).rev().map(|digit| arc >> (7 * digit)).filter(|&part| part != 0);
-        content.extend(upper.map(|part| part as u8 | 0x80).chain([arc as u8 & 0x7f]));
-    }
-    der(6, &[&content])
-}
-
-pub(crate) fn dns(name: &str) -> Vec<u8> {
-    der(0x82, &[name.as_bytes()])
-}
-
-pub(crate) fn ip(bytes: &[u8]) -> Vec<u8> {
-    der(0x87, &[bytes])
-}
-
-pub(crate) fn pem(label: &str, der: &[u8]) -> String {
-    let lines =
-        der.chunks(48).map(|bytes| format!("{}\n", Base64::encode(bytes, &mut [0; 64]).unwrap()));
-    format!("-----BEGIN {label}-----\n{}-----END {label}-----\n", lines.collect::<String>())
-}
-
-pub(crate) fn unpem(block: &[u8]) -> Vec<u8> {
-    let lines = str::from_utf8(block).unwrap().lines().filter(|line| !line.starts_with('-'));
-    Base64::decode_in_place(&mut lines.collect::<String>().into_bytes()).unwrap().to_vec()
 }
 
 /// A certificate before it is signed.
@@ -182,31 +151,25 @@ impl Draft {
     }
 
     pub(crate) fn signed_by(&self, issuer: &Draft) -> Vec<u8> {
-        let KeyAlgorithm::Signature(row) = issuer.key.algorithm() else { panic!("a KEM") };
-        let scheme = &row.schemes[0];
+        let scheme = scheme(&issuer.key);
         let identifier =
             sequence(&[&oid(self.signature_oid.unwrap_or(scheme.oid)), scheme.parameters]);
-        let name = |draft: &Draft| {
-            let pair = sequence(&[&oid("2.5.4.3"), &der(0x0c, &[draft.name.as_bytes()])]);
-            sequence(&[&der(0x31, &[&pair])])
-        };
-        let time = |year: u16| der(0x17, &[format!("{:02}0101000000Z", year % 100).as_bytes()]);
-        let extensions = self.extensions.iter().flat_map(|(id, critical, value)| {
-            sequence(&[&oid(id), if *critical { &[1, 1, 0xff] } else { &[] }, &der(4, &[value])])
-        });
+        let extensions = self
+            .extensions
+            .iter()
+            .flat_map(|(id, critical, value)| extension(id, *critical, value));
         let extensions = der(0xa3, &[&sequence(&[&extensions.collect::<Vec<_>>()])]);
         let tbs = sequence(&[
             if self.is_version_1 { &[] } else { &[0xa0, 3, 2, 1, 2] },
             &[2, 1, 1],
             &identifier,
-            &name(issuer),
-            &sequence(&[&time(self.years[0]), &time(self.years[1])]),
-            &name(self),
+            &common_name(&issuer.name),
+            &sequence(&[&utc(self.years[0]), &utc(self.years[1])]),
+            &common_name(&self.name),
             &self.spki,
             if self.is_version_1 { &[] } else { &extensions },
         ]);
-        let signature = issuer.key.signing_key().unwrap().sign(scheme, &tbs, &mut SystemRandom);
-        sequence(&[&tbs, &identifier, &der(3, &[&[0], &signature.unwrap()])])
+        signed(&tbs, &identifier, &issuer.key)
     }
 }
 

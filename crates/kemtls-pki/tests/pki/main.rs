@@ -3,11 +3,17 @@
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
 mod ca;
+mod challenges;
+mod crls;
+mod encoding;
+mod encrypted;
 mod files;
 mod keys;
 mod kit;
 mod large_keys;
 mod names;
 mod own_algorithm;
+mod records;
+mod statements;
 mod validation;
 mod writing;

@@ -1,0 +1,218 @@
+use std::{
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use kemtls_crypto::ALGORITHMS;
+use kemtls_pki::{
+    Access, AtomicFile, Binding, Ca, Challenge, Csr, CsrPolicy, Identity, LoadOptions, Possession,
+    PrivateKey,
+};
+
+use crate::{
+    failure::{Failure, describe},
+    options, output, verify,
+};
+
+pub(crate) const CHALLENGE_ADVICE: &str =
+    "\n  `kemtls ca challenge` makes one, and `kemtls csr answer` answers it";
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Make a key and a request that proves possession of it
+    New(New),
+    /// Check a request's signature, proof or statement
+    Verify(Verify),
+    /// Print the answer to a CA's challenge
+    Answer(Answer),
+}
+
+#[derive(clap::Args)]
+pub(crate) struct New {
+    /// DNS names, wildcards such as *.example.com, and IP addresses
+    #[arg(long, required = true, num_args = 1..)]
+    name: Vec<String>,
+    /// The new key's algorithm: a KEM for KEMTLS, a signature algorithm for TLS 1.3
+    #[arg(long, default_value = options::DEFAULT_KEY)]
+    alg: String,
+    /// The proof's simulated parties: 32, 256, 1024 or 65536. More make it shorter and slower
+    /// [default: 256]
+    #[arg(long, value_name = "N", conflicts_with_all = ["key", "signer_cert"])]
+    parties: Option<u32>,
+    /// Ask for a key that exists already. A KEM's then needs a statement or a challenge
+    #[arg(long, value_name = "FILE", conflicts_with = "alg")]
+    key: Option<PathBuf>,
+    /// Vouch for a KEM key with this signing certificate for the same names (RFC 9883)
+    #[arg(long, value_name = "FILE", requires = "signer_key")]
+    signer_cert: Option<PathBuf>,
+    /// That certificate's private key
+    #[arg(long, value_name = "FILE", requires = "signer_cert")]
+    signer_key: Option<PathBuf>,
+    /// Write the request to PREFIX.csr, and a new key to PREFIX.key
+    #[arg(long, value_name = "PREFIX")]
+    out: PathBuf,
+    /// Replace those files if they exist
+    #[arg(long)]
+    force: bool,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Verify {
+    /// The request
+    file: PathBuf,
+    #[command(flatten)]
+    proofs: Proofs,
+    /// For a statement: the folder of the signer's CA, or the certificate of its issuer
+    #[arg(long, value_name = "DIR|FILE")]
+    ca: Option<PathBuf>,
+    /// That issuer's revocation lists; may be repeated
+    #[arg(long, value_name = "FILE", requires = "ca")]
+    crl: Vec<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Answer {
+    /// Your own request, to which the answer is bound
+    csr: PathBuf,
+    /// Its private key
+    #[arg(long, value_name = "FILE")]
+    key: PathBuf,
+    /// What the CA's `ca challenge` wrote
+    #[arg(long, value_name = "FILE")]
+    challenge: PathBuf,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Proofs {
+    /// The numbers of parties that a proof may have; 65536 takes seconds to check
+    #[arg(
+        long,
+        value_name = "LIST",
+        value_delimiter = ',',
+        default_value = "32,256,1024",
+        value_parser = ["32", "256", "1024", "65536"],
+    )]
+    allow_parties: Vec<String>,
+}
+
+impl Proofs {
+    pub(crate) fn policy(&self) -> CsrPolicy {
+        let parties: Vec<u32> = self.allow_parties.iter().flat_map(|one| one.parse()).collect();
+        CsrPolicy::default().parties(&parties)
+    }
+}
+
+pub(crate) fn run(command: Command, load: LoadOptions<'_>) -> Result<(), Failure> {
+    match command {
+        Command::New(args) => new(args, load),
+        Command::Verify(args) => check(args, load),
+        Command::Answer(args) => answer(args, load),
+    }
+}
+
+fn new(args: New, load: LoadOptions<'_>) -> Result<(), Failure> {
+    let algorithm = ALGORITHMS.key_algorithm(&args.alg)?;
+    let names: Vec<_> = args.name.iter().map(String::as_str).collect();
+    let key_path = options::appended(&args.out, ".key")?;
+    let csr_path = options::appended(&args.out, ".csr")?;
+    let existing = args.key.as_ref().map(|key| PrivateKey::load_with(key, load)).transpose()?;
+    let signer = args.signer_cert.as_ref().zip(args.signer_key.as_ref());
+    let signer = signer.map(|(cert, key)| Identity::load_with(cert, key, load)).transpose()?;
+    let overwrite = options::overwrite(args.force);
+    let key_file =
+        existing.is_none().then(|| AtomicFile::create(&key_path, Access::Private, overwrite));
+    let key_file = key_file.transpose()?;
+    let csr_file = AtomicFile::create(&csr_path, Access::Public, overwrite)?;
+
+    let can_prove = existing.is_none() && signer.is_none() && Csr::can_generate(algorithm);
+    let (key, csr) = if can_prove || args.parties.is_some() {
+        Csr::generate(&names, algorithm, args.parties.unwrap_or(Csr::DEFAULT_PARTIES))?
+    } else {
+        let key = existing.map_or_else(|| PrivateKey::generate(algorithm), Ok)?;
+        let csr = match &signer {
+            Some(signer) => Csr::with_statement(&names, &key.public_key(), signer)?,
+            None => Csr::new(&names, &key)?,
+        };
+        (key, csr)
+    };
+    let (key_pem, csr_pem) = (key.to_pem(), csr.to_pem());
+    let key_file = key_file.map(|file| (file, &*key_pem));
+    AtomicFile::commit_all(key_file.into_iter().chain([(csr_file, csr_pem.as_bytes())]))?;
+
+    if csr.possession() == Possession::Challenge {
+        output::note(
+            "note: this key cannot be given a proof, so the request is unsigned\n  \
+             the CA will send a challenge for `kemtls csr answer`; or vouch for the key with \
+             --signer-cert and --signer-key",
+        );
+    }
+    let files = [
+        ("request", csr_path.display().to_string()),
+        ("private key", args.key.unwrap_or(key_path).display().to_string()),
+    ];
+    output::print(&summary("Made a certificate request", &csr, &files))
+}
+
+fn check(args: Verify, load: LoadOptions<'_>) -> Result<(), Failure> {
+    let csr = Csr::load_with(&args.file, load)?;
+    let (policy, now) = (args.proofs.policy(), SystemTime::now());
+    let outcome = match &args.ca {
+        Some(folder) if folder.is_dir() && !args.crl.is_empty() => {
+            return Err(Failure::usage("--crl is for an issuer's file; a CA's folder has its own"));
+        }
+        Some(folder) if folder.is_dir() => {
+            Ca::open_with(folder, load)?.accept(&csr, &policy).map(drop)
+        }
+        Some(file) => csr.verify(&policy.signers(verify::trust_store(file, &args.crl, load)?), now),
+        None => csr.verify(&policy, now),
+    };
+    let advice = match csr.possession() {
+        Possession::Challenge => CHALLENGE_ADVICE,
+        Possession::Statement if args.ca.is_none_or(|ca| !ca.is_dir()) => {
+            "\n  --ca takes the folder of the signer's CA, or the certificate of its issuer"
+        }
+        _ => "",
+    };
+    outcome.map_err(|error| refused(&args.file, &error, advice))?;
+    output::print(&summary(&format!("{}: OK", args.file.display()), &csr, &[]))
+}
+
+fn answer(args: Answer, load: LoadOptions<'_>) -> Result<(), Failure> {
+    let csr = Csr::load_with(&args.csr, load)?;
+    let key = PrivateKey::load_with(&args.key, load)?;
+    let challenge = Challenge::load_with(&args.challenge, load)?;
+    if key.public_key() != *csr.public_key() {
+        let [key, csr] = [&args.key, &args.csr].map(|path| path.display());
+        return Err(Failure::new(format_args!("{key} does not belong to {csr}")));
+    }
+    let answer = Challenge::answer(&key, challenge.ciphertext(), Binding::to_request(&csr))?;
+    // Whoever answers for a request that another wrote vouches for that one's names.
+    output::note(format_args!("answering for {}", csr.names().join(", ")));
+    output::print(&format!("{}\n", hex::encode(answer)))
+}
+
+pub(crate) fn refused(file: &Path, error: &kemtls_pki::Error, advice: &str) -> Failure {
+    Failure::new(format_args!("{}: {}{advice}", file.display(), describe(error)))
+}
+
+pub(crate) fn method(csr: &Csr) -> String {
+    match (csr.possession(), csr.parties()) {
+        (Possession::Generation, Some(parties)) => {
+            format!("verifiable generation ({parties} parties)")
+        }
+        (Possession::Statement, _) => "statement (RFC 9883)".into(),
+        (Possession::Challenge, _) => "none: it needs a challenge".into(),
+        (other, _) => other.to_string(),
+    }
+}
+
+pub(crate) fn summary(heading: &str, csr: &Csr, more: &[(&str, String)]) -> String {
+    let fields = [
+        ("subject", csr.subject().into()),
+        ("names", csr.names().join(", ")),
+        ("key", csr.public_key().algorithm().to_string()),
+        ("key SHA-256", hex::encode(csr.public_key().fingerprint())),
+        ("possession", method(csr)),
+    ];
+    output::fields(heading, &[&fields, more].concat())
+}

@@ -1,0 +1,72 @@
+//! Certifying keys that others made. The only way to it leads through an [`AcceptedCsr`].
+
+use std::time::SystemTime;
+
+use super::{Ca, Issued, Terms};
+use crate::{
+    Csr, CsrPolicy, Error, Possession,
+    certificate::Certificate,
+    csr::{Statement, refusal},
+    format_time, text,
+};
+
+/// A request whose sender was shown to hold the private key, by [`Ca::accept`] or
+/// [`Ca::accept_answer`]. That says nothing about its right to the names.
+#[derive(Clone, Debug)]
+pub struct AcceptedCsr {
+    pub(super) csr: Csr,
+    pub(super) signer_serial: Option<String>,
+}
+
+impl AcceptedCsr {
+    /// The request.
+    pub fn csr(&self) -> &Csr {
+        &self.csr
+    }
+
+    /// The serial of its statement's signer, if that is one of this CA's certificates.
+    pub fn signer_serial(&self) -> Option<&str> {
+        self.signer_serial.as_deref()
+    }
+}
+
+impl Ca {
+    /// Checks a request's signature, proof or statement. A statement's signer may be a certificate
+    /// of this CA that is not revoked in its folder.
+    pub fn accept(&self, csr: &Csr, policy: &CsrPolicy) -> Result<AcceptedCsr, Error> {
+        csr.check_names()?;
+        let now = SystemTime::now();
+        if csr.possession() == Possession::Statement {
+            let statement = Statement::of(csr)?;
+            if let Some(signer) = self.own_signer(&statement)? {
+                let chain: Vec<_> = signer.chain.certificates().collect();
+                statement.verify(&chain, &self.inner.trust_store, now)?;
+                if let Some(revocation) = signer.revocation {
+                    let time = format_time(revocation.time);
+                    return Err(refusal(format_args!(
+                        "the signer of its statement was revoked at {time}"
+                    )));
+                }
+                let signer_serial = Some(signer.summary.serial);
+                return Ok(AcceptedCsr { csr: csr.clone(), signer_serial });
+            }
+        }
+        csr.verify(policy, now)?;
+        Ok(AcceptedCsr { csr: csr.clone(), signer_serial: None })
+    }
+
+    /// Certifies a request's key for its names, under this CA's profile. A CA with a folder has
+    /// recorded the certificate durably by the time that this returns.
+    pub fn sign(&self, request: &AcceptedCsr, terms: &Terms) -> Result<Issued, Error> {
+        self.check_terms(terms)?;
+        self.issued(&self.certify(request.csr.public_key(), request.csr.names(), terms)?)
+    }
+
+    fn own_signer(&self, statement: &Statement<'_>) -> Result<Option<Issued>, Error> {
+        match statement.certificate {
+            Some(der) if self.has_signed(&Certificate::parse(der)?)? => self.issued(der).map(Some),
+            Some(_) => Ok(None),
+            None => self.find(&text::serial(statement.serial)),
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Private keys under a passphrase.
+
+use std::{io, path::Path, sync::Mutex};
+
+use kemtls_pki::{Error, ErrorKind, LoadOptions, PrivateKey, PublicKey, decode_text};
+
+use crate::kit::*;
+
+const PASSPHRASE: &[u8] = "grüße 1".as_bytes();
+const SUPPORTED: [&str; 5] = ["aes256", "aes128-sha1", "aes192-sha512", "des3", "scrypt"];
+
+fn load(name: &str, passphrase: &[u8]) -> Result<PrivateKey, Error> {
+    let options = LoadOptions::default().passphrase(passphrase);
+    PrivateKey::load_with(from_openssl(&format!("{name}.key")), options)
+}
+
+#[test]
+fn each_encryption_that_openssl_writes_by_default_opens_with_its_passphrase_alone() {
+    let public = PublicKey::load(from_openssl("key.pub")).unwrap();
+    for name in SUPPORTED {
+        assert_eq!(load(name, PASSPHRASE).expect(name).public_key(), public);
+        for wrong in [&b""[..], b"gr\xfc\xdfe 1"] {
+            assert!(matches!(load(name, wrong).unwrap_err().kind(), ErrorKind::WrongPassphrase));
+        }
+    }
+    let error = PrivateKey::load(from_openssl("aes256.key")).unwrap_err();
+    assert!(matches!(error.kind(), ErrorKind::Encrypted));
+}
+
+#[test]
+fn another_encryption_is_named_with_the_command_that_converts_it() {
+    let headers = "KEY-----\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,00\n\n";
+    let legacy = pem("RSA PRIVATE KEY", &[0; 48]).replacen("KEY-----\n", headers, 1);
+    for (error, words) in [
+        (load("pkcs12", PASSPHRASE), "a PKCS#12 password scheme"),
+        (load("camellia", PASSPHRASE), "Camellia"),
+        (PrivateKey::from_bytes(legacy.as_bytes()), "traditional PEM"),
+    ] {
+        assert_says(error.as_ref().unwrap_err(), words);
+        assert_says(error.unwrap_err(), "openssl pkcs8 -topk8");
+    }
+}
+
+#[test]
+fn the_passphrase_is_asked_for_only_where_it_is_needed() {
+    let asked = Mutex::new(Vec::new());
+    let ask = |file: Option<&Path>| {
+        asked.lock().unwrap().push(file.unwrap().to_owned());
+        Err(io::Error::other("nobody is there"))
+    };
+    let load = |name| {
+        PublicKey::load_with(from_openssl(name), LoadOptions::default().ask_passphrase(&ask))
+    };
+    load("key.pub").unwrap();
+    load("camellia.key").unwrap_err();
+    assert_says(load("des3.key").unwrap_err(), "nobody is there");
+    assert_eq!(*asked.lock().unwrap(), [from_openssl("des3.key")]);
+}
+
+#[test]
+fn a_file_cannot_demand_endless_work() {
+    let refusal = |function: &str, numbers: &[&[u8]]| {
+        let numbers: Vec<u8> = numbers.iter().flat_map(|number| der(2, &[number])).collect();
+        let kdf = sequence(&[&oid(function), &sequence(&[&der(4, &[b"salt"]), &numbers])]);
+        let cipher = sequence(&[&oid("2.16.840.1.101.3.4.1.42"), &der(4, &[&[0; 16]])]);
+        let scheme = sequence(&[&oid("1.2.840.113549.1.5.13"), &sequence(&[&kdf, &cipher])]);
+        let file = sequence(&[&scheme, &der(4, &[&[0; 64]])]);
+        PrivateKey::from_bytes_with(&file, LoadOptions::default().passphrase(b"x")).unwrap_err()
+    };
+    let (pbkdf2, scrypt) = ("1.2.840.113549.1.5.12", "1.3.6.1.4.1.11591.4.11");
+    assert_says(refusal(pbkdf2, &[&[1, 0, 0, 0, 1]]), "4294967297 rounds of PBKDF2");
+    assert_says(refusal(scrypt, &[&[0x40, 0, 0], &[8], &[1]]), "N=4194304");
+    assert_says(refusal(scrypt, &[&[2], &[0x7f; 9], &[1]]), "the limit is 256 MiB");
+    assert_says(refusal(scrypt, &[&[2], &[1], &[17]]), "p=17");
+    assert_says(refusal(pbkdf2, &[&[0]]), "damaged");
+    assert_says(refusal(scrypt, &[&[3], &[1], &[1]]), "damaged");
+}
+
+#[test]
+fn no_changed_byte_of_an_encrypted_key_causes_a_panic() {
+    let der = unpem(&std::fs::read(from_openssl("des3.key")).unwrap());
+    let options = LoadOptions::default().passphrase(PASSPHRASE);
+    let loads = |at: usize| {
+        let mut changed = der.clone();
+        changed[at] ^= 0x04;
+        PrivateKey::from_bytes_with(&changed, options).is_ok()
+    };
+    // CBC has no tag, so a change that lands in the seed alone gives another key.
+    assert!((0..der.len()).filter(|&at| loads(at)).count() <= 32);
+}
+
+#[test]
+fn text_reads_the_same_from_every_editor() {
+    let clean = "# Müller\nname = \"bücher.example\"\n";
+    for mark in ["", "\u{feff}"] {
+        for end in ["\n", "\r\n", "\r"] {
+            let text = mark.to_owned() + &clean.replace('\n', end);
+            let utf16 = |order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect();
+            for bytes in
+                [utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), text.clone().into_bytes()]
+            {
+                assert_eq!(decode_text(&bytes), clean);
+            }
+        }
+    }
+    assert_eq!(decode_text(b"# M\xfcller\r\na = 1"), "# M\u{fffd}ller\na = 1");
+}

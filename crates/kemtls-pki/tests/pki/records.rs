@@ -1,0 +1,117 @@
+//! The CA's records: listing, revoking, and the CRL that follows from them.
+
+use std::{
+    fs, thread,
+    time::{Duration, SystemTime},
+};
+
+use kemtls_pki::*;
+
+use crate::kit::*;
+
+const HOUR: Duration = Duration::from_secs(60 * 60);
+
+fn issue(ca: &Ca) -> Vec<Vec<u8>> {
+    let identity = ca.issue(&Request::new(&[HOST], algorithm("X25519"))).unwrap();
+    identity.chain().certificates().map(Vec::from).collect()
+}
+
+fn check(ca: &Ca, crl: &Crl, chain: &[Vec<u8>]) -> Result<Verified, VerifyError> {
+    let store = ca.trust_store().with_crls(Crl::from_bytes(crl.to_pem().as_bytes()).unwrap());
+    store.unwrap().verify(&slices(chain), Purpose::Any, SystemTime::now())
+}
+
+#[test]
+fn what_is_revoked_is_listed_and_refused_and_the_first_revocation_stands() {
+    let (folder, ca) = saved_ca();
+    let (kept, lost) = (issue(&ca), issue(&ca));
+    let before = ca.crl(&[], HOUR).unwrap();
+    let (first, is_new) = ca.revoke(&lost[0], Reason::KeyCompromise, year(2024)).unwrap();
+    assert!(is_new);
+    assert_eq!(
+        ca.revoke(&lost[0], Reason::Superseded, year(2025)).unwrap(),
+        (first.clone(), false)
+    );
+
+    let ca = Ca::open(&folder).unwrap();
+    let listed: Vec<_> = ca.list().unwrap().into_iter().map(|one| one.revocation).collect();
+    assert!(listed.len() == 2 && listed.contains(&None) && listed.contains(&Some(first.clone())));
+    let after = ca.crl(&[], HOUR).unwrap();
+    assert_eq!(after.revocations().collect::<Vec<_>>(), [first]);
+    assert!(after.number() > before.number());
+    check(&ca, &before, &lost).unwrap();
+    check(&ca, &after, &kept).unwrap();
+    let error = check(&ca, &after, &lost).unwrap_err();
+    assert_says(error, "was revoked at 2024-01-01T00:00:00Z (keyCompromise)");
+}
+
+#[test]
+fn a_crl_joins_the_folders_entries_with_those_supplied() {
+    let (_folder, ca) = saved_ca();
+    let (own, _) = ca.revoke(&issue(&ca)[0], Reason::Unspecified, year(2025)).unwrap();
+    let earlier =
+        Revocation::new(&own.serial.to_uppercase(), year(2024), Reason::Superseded).unwrap();
+    let high = Revocation::new("00:FF:01", year(2024), Reason::Unspecified).unwrap();
+    let crl = ca.crl(&[earlier.clone(), high.clone()], HOUR).unwrap();
+    assert_eq!(crl.revocations().collect::<Vec<_>>(), [high, earlier]);
+    assert!(crl.der().windows(5).any(|bytes| bytes == [2, 3, 0, 0xff, 1]));
+    assert_says(
+        Revocation::new("../x", year(2024), Reason::Unspecified).unwrap_err(),
+        "hexadecimal",
+    );
+}
+
+#[test]
+fn only_what_this_ca_signed_can_be_recorded_or_revoked() {
+    let (_folder, ours) = saved_ca();
+    let (foreign, mut altered) = (issue(&ca("Ed25519")), issue(&ours));
+    *altered[0].last_mut().unwrap() ^= 1;
+    for der in [&foreign[0], &altered[0], &altered[1]] {
+        let error = ours.revoke(der, Reason::Unspecified, year(2025)).unwrap_err();
+        assert!(matches!(error.kind(), ErrorKind::NotIssuedHere { .. }), "{error}");
+    }
+    assert_eq!((ours.list().unwrap().len(), ours.revocations().unwrap().len()), (1, 0));
+}
+
+#[test]
+fn a_copy_of_the_folder_can_be_kept_in_step() {
+    let (copy, original) = (tempfile::tempdir().unwrap(), ca("Ed25519"));
+    let copy = original.save(&copy, Overwrite::No).map(|ca| (copy, ca)).unwrap();
+    let chain = issue(&original);
+    let serial = CertificateSummary::from_der(&chain[0]).unwrap().serial;
+    assert!(copy.1.find(&serial).unwrap().is_none());
+    copy.1.record(&chain[0]).unwrap();
+    copy.1.record(&chain[0]).unwrap();
+    assert_eq!(copy.1.find(&serial).unwrap().unwrap().chain, Chain::from_der(&slices(&chain)));
+    assert!(copy.1.find("../root").unwrap().is_none());
+}
+
+#[test]
+fn revocations_at_once_lose_none_and_each_has_one_winner() {
+    let (_folder, ca) = saved_ca();
+    let chains = [(); 4].map(|()| issue(&ca));
+    let run = || {
+        let revoke =
+            |chain: &&Vec<Vec<u8>>| ca.revoke(&chain[0], Reason::Superseded, year(2025)).unwrap().1;
+        chains.iter().filter(revoke).count()
+    };
+    let won =
+        thread::scope(|scope| [(); 4].map(|()| scope.spawn(run)).map(|run| run.join().unwrap()));
+    assert_eq!((won.iter().sum(), ca.crl(&[], HOUR).unwrap().len()), (4, 4));
+}
+
+#[test]
+fn a_killed_runs_leftover_is_ignored_and_a_damaged_or_newer_revocation_stops_the_crl() {
+    let (folder, ca) = saved_ca();
+    let (revocation, _) = ca.revoke(&issue(&ca)[0], Reason::Superseded, year(2025)).unwrap();
+    let issued = folder.path().join("issued");
+    fs::write(issued.join(".kemtls-AbC123"), "1 20").unwrap();
+    assert_eq!((ca.list().unwrap().len(), ca.crl(&[], HOUR).unwrap().len()), (1, 1));
+
+    let record = issued.join(format!("{}.revoked", revocation.serial));
+    assert_eq!(fs::read_to_string(&record).unwrap(), "1 2025-01-01T00:00:00Z superseded\n");
+    for (content, words) in [("", "should hold a format"), ("2 whatever", "upgrade kemtls")] {
+        fs::write(&record, content).unwrap();
+        assert_says(ca.crl(&[], HOUR).unwrap_err(), words);
+    }
+}
