@@ -3,6 +3,7 @@
 mod algorithms;
 mod ca;
 mod connect;
+mod csr;
 mod demo;
 mod failure;
 mod inspect;
@@ -40,7 +41,10 @@ enum Command {
     /// Run a certificate authority
     #[command(subcommand)]
     Ca(ca::Command),
-    /// Summarise a key, a certificate or a chain
+    /// Ask a CA for a certificate, keeping the key to yourself
+    #[command(subcommand)]
+    Csr(csr::Command),
+    /// Summarise keys, certificates, requests and CRLs
     Inspect(inspect::Args),
     /// Validate a certificate against trusted roots
     Verify(verify::Args),
@@ -58,6 +62,7 @@ fn main() -> ExitCode {
         Command::Algorithms(args) => algorithms::run(args),
         Command::Key(command) => key::run(command, load),
         Command::Ca(command) => ca::run(command, load),
+        Command::Csr(command) => csr::run(command, load),
         Command::Inspect(args) => inspect::run(args, load),
         Command::Verify(args) => verify::run(args, load),
         Command::Serve(args) => serve::run(args, load),
