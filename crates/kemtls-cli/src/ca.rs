@@ -1,13 +1,11 @@
+mod issue;
 mod records;
 
-use std::{
-    path::{Path, PathBuf},
-    time::{Duration, SystemTime},
-};
+use std::path::{Path, PathBuf};
 
 use kemtls_crypto::ALGORITHMS;
-use kemtls_pki::{Access, AtomicFile, Ca, ErrorKind, LoadOptions, Request, format_time};
-use kemtls_traits::{Family, KeyAlgorithm, SignatureAlgorithm};
+use kemtls_pki::{Access, AtomicFile, Ca, ErrorKind, LoadOptions, format_time};
+use kemtls_traits::SignatureAlgorithm;
 
 use crate::{failure::Failure, options, output};
 
@@ -16,7 +14,11 @@ pub(crate) enum Command {
     /// Make a root and an issuer; peers trust DIR/root.pem
     Init(Init),
     /// Make a key and its certificate
-    Issue(Issue),
+    Issue(issue::Issue),
+    /// Certify the key of a request, once its sender has shown that it holds that key
+    Sign(issue::Sign),
+    /// Challenge the sender of an unsigned request, who replies with `csr answer`
+    Challenge(issue::Challenge),
     /// Revoke a certificate; `ca crl` then tells peers
     Revoke(records::Revoke),
     /// Sign the list of revoked certificates
@@ -40,41 +42,12 @@ pub(crate) struct Init {
     force: bool,
 }
 
-#[derive(clap::Args)]
-pub(crate) struct Issue {
-    /// The CA's folder
-    dir: PathBuf,
-    /// DNS names, wildcards such as *.example.com, and IP addresses
-    #[arg(long, required = true, num_args = 1..)]
-    name: Vec<String>,
-    /// The key's algorithm: a KEM for KEMTLS, a signature algorithm for TLS 1.3
-    #[arg(long, default_value = options::DEFAULT_KEY)]
-    alg: String,
-    /// Which side of a connection may use it
-    #[arg(long, value_enum, ignore_case = true, default_value_t = Usage::Server)]
-    usage: Usage,
-    /// How long it is valid
-    #[arg(long, value_name = "N", default_value_t = Request::DEFAULT_DAYS)]
-    days: u32,
-    /// Write the key to PREFIX.key, and the certificate with its issuer to PREFIX.pem
-    #[arg(long, value_name = "PREFIX")]
-    out: PathBuf,
-    /// Replace those files if they exist
-    #[arg(long)]
-    force: bool,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Usage {
-    Server,
-    Client,
-    Both,
-}
-
 pub(crate) fn run(command: Command, load: LoadOptions<'_>) -> Result<(), Failure> {
     match command {
         Command::Init(args) => init(args),
-        Command::Issue(args) => issue(args, load),
+        Command::Issue(args) => issue::issue(args, load),
+        Command::Sign(args) => issue::sign(args, load),
+        Command::Challenge(args) => issue::challenge(args, load),
         Command::Revoke(args) => records::revoke(args, load),
         Command::Crl(args) => records::crl(args, load),
         Command::List(args) => records::list(args, load),
@@ -116,60 +89,9 @@ fn ca_algorithm(name: &str) -> Result<&'static SignatureAlgorithm, Failure> {
     })
 }
 
-fn issue(args: Issue, load: LoadOptions<'_>) -> Result<(), Failure> {
-    let algorithm = ALGORITHMS.key_algorithm(&args.alg)?;
-    let (usage, usage_name) = match args.usage {
-        Usage::Server => (kemtls_pki::Usage::Server, "server"),
-        Usage::Client => (kemtls_pki::Usage::Client, "client"),
-        Usage::Both => (kemtls_pki::Usage::Both, "server and client"),
-    };
-    let names: Vec<_> = args.name.iter().map(String::as_str).collect();
-    let request = Request::new(&names, algorithm).usage(usage).days(args.days);
-    let (key_path, chain_path) = (appended(&args.out, ".key")?, appended(&args.out, ".pem")?);
-    let ca = Ca::open_with(&args.dir, load)?;
-    refuse_the_cas_own_files(&args.dir, &chain_path)?;
-
-    // Before issuing, so that a refusal leaves no record of a certificate that nobody got.
-    let overwrite = options::overwrite(args.force);
-    let key_file = AtomicFile::create(&key_path, Access::Private, overwrite)?;
-    let chain_file = AtomicFile::create(&chain_path, Access::Public, overwrite)?;
-    let lifetime = Duration::from_secs(u64::from(args.days) * 24 * 60 * 60);
-    let is_cut = SystemTime::now().checked_add(lifetime).is_none_or(|end| end > ca.not_after());
-    let identity = ca.issue(&request)?;
-    let (key, chain) = (identity.key().to_pem(), identity.chain().to_pem());
-    AtomicFile::commit_all([(key_file, &*key), (chain_file, chain.as_bytes())])?;
-
-    if is_cut {
-        output::note(format_args!(
-            "warning: the lifetime of {} days was cut: the issuer expires at {}",
-            args.days,
-            format_time(ca.not_after())
-        ));
-    }
-    warn_about_stock_clients(&ca, algorithm);
-    output::print(&output::fields(
-        &format!("Issued a {usage_name} certificate"),
-        &[
-            ("names", identity.names().join(", ")),
-            ("algorithm", algorithm.to_string()),
-            ("valid until", format_time(identity.not_after())),
-            ("certificate", chain_path.display().to_string()),
-            ("private key", key_path.display().to_string()),
-        ],
-    ))
-}
-
-/// `Path::with_extension` would turn db.example.com into db.example.key.
-fn appended(prefix: &Path, extension: &str) -> Result<PathBuf, Failure> {
-    if prefix.file_name().is_none() || prefix.to_string_lossy().ends_with(std::path::is_separator) {
-        return Err(Failure::usage(format_args!(
-            "--out takes the start of a file name, such as {}",
-            prefix.join("server").display()
-        )));
-    }
-    let mut path = prefix.as_os_str().to_owned();
-    path.push(extension);
-    Ok(path.into())
+fn create(ca: &Path, out: &Path, access: Access, force: bool) -> Result<AtomicFile, Failure> {
+    refuse_the_cas_own_files(ca, out)?;
+    Ok(AtomicFile::create(out, access, options::overwrite(force))?)
 }
 
 /// Whoever forces a file to be replaced does not mean to lose the CA.
@@ -183,18 +105,4 @@ fn refuse_the_cas_own_files(ca: &Path, out: &Path) -> Result<(), Failure> {
         return Err(Failure::usage(format_args!("{} is the CA's own file", out.display())));
     }
     Ok(())
-}
-
-/// A KEM leaf needs this program at the other end anyway; a signing one is often for browsers.
-fn warn_about_stock_clients(ca: &Ca, leaf: KeyAlgorithm) {
-    let signers = [ca.issuer_algorithm(), ca.root_algorithm()];
-    let composite = signers.into_iter().find(|signer| signer.info().family == Family::Hybrid);
-    if let (KeyAlgorithm::Signature(_), Some(composite)) = (leaf, composite) {
-        output::note(format_args!(
-            "warning: stock clients (browsers, curl, OpenSSL) cannot check this certificate, \
-             since its CA signs with the composite {composite}\n  \
-             for them, issue from `kemtls ca init DIR --alg ECDSA-P256`, or `--alg ML-DSA-65` if \
-             they have OpenSSL 3.5 or later"
-        ));
-    }
 }

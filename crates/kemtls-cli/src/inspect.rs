@@ -1,14 +1,14 @@
 use std::{path::PathBuf, time::SystemTime};
 
-use kemtls_pki::{CertificateSummary, Crl, LoadOptions, PublicKey, Summary, format_time};
+use kemtls_pki::{CertificateSummary, Crl, Csr, LoadOptions, PublicKey, Summary, format_time};
 use kemtls_traits::KeyAlgorithm;
 use serde_json::{Value, json};
 
-use crate::{failure::Failure, output};
+use crate::{csr, failure::Failure, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A private key, a public key, a certificate, a chain or a CRL
+    /// A private key, a public key, a certificate, a chain, a request or a CRL
     file: PathBuf,
     /// Print a JSON list, with an object for each thing in the file
     #[arg(long)]
@@ -26,6 +26,7 @@ pub(crate) fn run(args: Args, load: LoadOptions<'_>) -> Result<(), Failure> {
                 Some((certificate_text(summary), certificate_json(summary)))
             }
             Summary::Crl(list) => Some(crl(list)),
+            Summary::Request(csr) => Some(request(csr)),
             _ => None,
         })
         .unzip();
@@ -126,4 +127,19 @@ fn crl(crl: &Crl) -> (String, Value) {
         "revoked": entries,
     });
     (output::fields("Revocation list", &fields), object)
+}
+
+fn request(request: &Csr) -> (String, Value) {
+    let key = request.public_key();
+    let object = json!({
+        "type": "request",
+        "subject": request.subject(),
+        "names": request.names(),
+        "key_algorithm": key.algorithm().info().name,
+        "key_fingerprint": hex::encode(key.fingerprint()),
+        "post_quantum": key.algorithm().info().is_post_quantum(),
+        "possession": request.possession().to_string(),
+        "parties": request.parties(),
+    });
+    (csr::summary("Certificate request (`csr verify` checks it)", request, &[]), object)
 }

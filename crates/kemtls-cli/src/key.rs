@@ -21,7 +21,7 @@ pub(crate) enum Command {
     },
     /// Print the public key of a key or a certificate, as PEM
     Public {
-        /// A private key, a public key, a certificate or a chain
+        /// A private key, a public key, a certificate, a chain or a request
         file: PathBuf,
     },
 }

@@ -6,12 +6,10 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use kemtls_pki::{
-    Access, AtomicFile, Ca, Chain, ErrorKind, Issued, LoadOptions, Revocation, format_time,
-};
+use kemtls_pki::{Access, Ca, Chain, ErrorKind, Issued, LoadOptions, Revocation, format_time};
 use serde_json::{Value, json};
 
-use crate::{failure::Failure, inspect, options, output};
+use crate::{failure::Failure, inspect, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Revoke {
@@ -105,8 +103,7 @@ fn file_or_serial(ca: &Ca, cert: &Path, load: LoadOptions<'_>) -> Result<Chain, 
 
 pub(super) fn crl(args: Crl, load: LoadOptions<'_>) -> Result<(), Failure> {
     let ca = Ca::open_with(&args.dir, load)?;
-    super::refuse_the_cas_own_files(&args.dir, &args.out)?;
-    let file = AtomicFile::create(&args.out, Access::Public, options::overwrite(args.force))?;
+    let file = super::create(&args.dir, &args.out, Access::Public, args.force)?;
     // Runs take turns where the system can lock a folder, or an older list could be written last.
     let _turn = File::open(&args.dir).and_then(|folder| folder.lock().map(|()| folder));
     let crl = ca.crl(&[], Duration::from_secs(u64::from(args.days) * 24 * 60 * 60))?;

@@ -1,0 +1,256 @@
+//! `ca issue`, `ca sign` and `ca challenge`.
+
+use std::{
+    path::PathBuf,
+    time::{Duration, SystemTime},
+};
+
+use kemtls_crypto::ALGORITHMS;
+use kemtls_pki::{
+    Access, AtomicFile, Binding, Ca, Csr, LoadOptions, Possession, Request, format_time,
+};
+use kemtls_traits::{Family, KeyAlgorithm};
+
+use super::create;
+use crate::{csr, failure::Failure, options, output, verify};
+
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+const CHALLENGE_LIFETIME: Duration = DAY.saturating_mul(7);
+
+#[derive(clap::Args)]
+pub(crate) struct Issue {
+    /// The CA's folder
+    dir: PathBuf,
+    /// DNS names, wildcards such as *.example.com, and IP addresses
+    #[arg(long, required = true, num_args = 1..)]
+    name: Vec<String>,
+    /// The key's algorithm: a KEM for KEMTLS, a signature algorithm for TLS 1.3
+    #[arg(long, default_value = options::DEFAULT_KEY)]
+    alg: String,
+    #[command(flatten)]
+    terms: Terms,
+    /// Write the key to PREFIX.key, and the certificate with its issuer to PREFIX.pem
+    #[arg(long, value_name = "PREFIX")]
+    out: PathBuf,
+    /// Replace those files if they exist
+    #[arg(long)]
+    force: bool,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Sign {
+    /// The CA's folder
+    dir: PathBuf,
+    /// The request. Its names are certified as they stand: `csr verify` shows them
+    #[arg(long, value_name = "FILE")]
+    csr: PathBuf,
+    #[command(flatten)]
+    terms: Terms,
+    /// Write the certificate with its issuer to FILE
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+    /// Replace FILE if it exists
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    proofs: csr::Proofs,
+    /// Issuers besides this CA whose certificates may sign a statement of possession
+    #[arg(long, value_name = "FILE")]
+    signer_ca: Option<PathBuf>,
+    /// Their revocation lists; may be repeated
+    #[arg(long, value_name = "FILE", requires = "signer_ca")]
+    signer_crl: Vec<PathBuf>,
+    /// What `ca challenge` wrote for this request
+    #[arg(long, value_name = "FILE", requires = "answer")]
+    challenge: Option<PathBuf>,
+    /// What `csr answer` printed for that challenge
+    #[arg(long, value_name = "HEX", requires = "challenge", value_parser = answer)]
+    answer: Option<[u8; 32]>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Challenge {
+    /// The CA's folder
+    dir: PathBuf,
+    /// The request, for a KEM key
+    #[arg(long, value_name = "FILE")]
+    csr: PathBuf,
+    /// Write the challenge, which is good for a week, to FILE
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+    /// Replace FILE if it exists
+    #[arg(long)]
+    force: bool,
+}
+
+#[derive(clap::Args)]
+struct Terms {
+    /// Which side of a connection may use it
+    #[arg(long, value_enum, ignore_case = true, default_value_t = Usage::Server)]
+    usage: Usage,
+    /// How long it is valid
+    #[arg(long, value_name = "N", default_value_t = Request::DEFAULT_DAYS)]
+    days: u32,
+    /// Where you publish the CA's CRL, for peers that fetch it
+    #[arg(long, value_name = "URL")]
+    crl_url: Option<String>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Usage {
+    Server,
+    Client,
+    Both,
+}
+
+pub(super) fn issue(args: Issue, load: LoadOptions<'_>) -> Result<(), Failure> {
+    let algorithm = ALGORITHMS.key_algorithm(&args.alg)?;
+    let names: Vec<_> = args.name.iter().map(String::as_str).collect();
+    let request = Request::new(&names, algorithm).terms(args.terms.for_the_ca());
+    let key_path = options::appended(&args.out, ".key")?;
+    let chain_path = options::appended(&args.out, ".pem")?;
+    let ca = Ca::open_with(&args.dir, load)?;
+
+    // Before issuing, so that a refusal leaves no record of a certificate that nobody got.
+    let key_file = create(&args.dir, &key_path, Access::Private, args.force)?;
+    let chain_file = create(&args.dir, &chain_path, Access::Public, args.force)?;
+    let identity = ca.issue(&request)?;
+    let (key, chain) = (identity.key().to_pem(), identity.chain().to_pem());
+    AtomicFile::commit_all([(key_file, &*key), (chain_file, chain.as_bytes())])?;
+
+    args.terms.report(
+        &ca,
+        algorithm,
+        &[
+            ("names", identity.names().join(", ")),
+            ("algorithm", algorithm.to_string()),
+            ("valid until", format_time(identity.not_after())),
+            ("certificate", chain_path.display().to_string()),
+            ("private key", key_path.display().to_string()),
+        ],
+    )
+}
+
+pub(super) fn sign(args: Sign, load: LoadOptions<'_>) -> Result<(), Failure> {
+    let ca = Ca::open_with(&args.dir, load)?;
+    let file = create(&args.dir, &args.out, Access::Public, args.force)?;
+    let request = Csr::load_with(&args.csr, load)?;
+    let mut policy = args.proofs.policy();
+    if let Some(issuers) = &args.signer_ca {
+        policy = policy.signers(verify::trust_store(issuers, &args.signer_crl, load)?);
+    }
+    let (accepted, possession) = match args.challenge.zip(args.answer) {
+        Some((challenge, answer)) => {
+            let challenge = kemtls_pki::Challenge::load_with(challenge, load)?;
+            let binding = Binding::to_request(&request);
+            let accepted = ca.accept_answer(&request, &challenge, binding, &answer);
+            (
+                accepted.map_err(|error| csr::refused(&args.csr, &error, "")),
+                "answered challenge".into(),
+            )
+        }
+        None => {
+            let advice = match request.possession() {
+                Possession::Challenge => csr::CHALLENGE_ADVICE,
+                _ => "",
+            };
+            let accepted = ca.accept(&request, &policy);
+            (
+                accepted.map_err(|error| csr::refused(&args.csr, &error, advice)),
+                csr::method(&request),
+            )
+        }
+    };
+    let issued = ca.sign(&accepted?, &args.terms.for_the_ca())?;
+    file.commit(issued.chain.to_pem().as_bytes())?;
+
+    let algorithm = request.public_key().algorithm();
+    args.terms.report(
+        &ca,
+        algorithm,
+        &[
+            ("names", issued.summary.names.join(", ")),
+            ("algorithm", algorithm.to_string()),
+            ("possession", possession),
+            ("valid until", format_time(issued.summary.not_after)),
+            ("certificate", args.out.display().to_string()),
+        ],
+    )
+}
+
+pub(super) fn challenge(args: Challenge, load: LoadOptions<'_>) -> Result<(), Failure> {
+    let ca = Ca::open_with(&args.dir, load)?;
+    let file = create(&args.dir, &args.out, Access::Public, args.force)?;
+    let request = Csr::load_with(&args.csr, load)?;
+    let challenge = ca
+        .challenge(request.public_key(), Binding::to_request(&request), CHALLENGE_LIFETIME)
+        .map_err(|error| csr::refused(&args.csr, &error, ""))?;
+    file.commit(challenge.to_pem().as_bytes())?;
+    let [dir, csr, out] = [&args.dir, &args.csr, &args.out].map(|path| path.display());
+    output::print(&output::fields(
+        &format!("Wrote a challenge to {out}"),
+        &[
+            ("names", request.names().join(", ")),
+            ("valid until", format_time(challenge.not_after())),
+            ("they run", format!("kemtls csr answer {csr} --key KEY --challenge {out}")),
+            (
+                "then you",
+                format!(
+                    "kemtls ca sign {dir} --csr {csr} --challenge {out} --answer HEX --out FILE"
+                ),
+            ),
+        ],
+    ))
+}
+
+fn answer(text: &str) -> Result<[u8; 32], &'static str> {
+    hex::FromHex::from_hex(text.trim()).map_err(|_| "expected the 64 digits of `csr answer`")
+}
+
+impl Terms {
+    fn for_the_ca(&self) -> kemtls_pki::Terms {
+        let terms = kemtls_pki::Terms::default().days(self.days).usage(match self.usage {
+            Usage::Server => kemtls_pki::Usage::Server,
+            Usage::Client => kemtls_pki::Usage::Client,
+            Usage::Both => kemtls_pki::Usage::Both,
+        });
+        self.crl_url.iter().fold(terms, |terms, url| terms.crl_url(url))
+    }
+
+    fn report(
+        &self,
+        ca: &Ca,
+        leaf: KeyAlgorithm,
+        fields: &[(&str, String)],
+    ) -> Result<(), Failure> {
+        let end = SystemTime::now().checked_add(DAY.saturating_mul(self.days));
+        if end.is_none_or(|end| end > ca.not_after()) {
+            output::note(format_args!(
+                "warning: the lifetime of {} days was cut: the issuer expires at {}",
+                self.days,
+                format_time(ca.not_after())
+            ));
+        }
+        warn_about_stock_clients(ca, leaf);
+        let side = match self.usage {
+            Usage::Server => "server",
+            Usage::Client => "client",
+            Usage::Both => "server and client",
+        };
+        output::print(&output::fields(&format!("Issued a {side} certificate"), fields))
+    }
+}
+
+/// A KEM leaf needs this program at the other end anyway; a signing one is often for browsers.
+fn warn_about_stock_clients(ca: &Ca, leaf: KeyAlgorithm) {
+    let signers = [ca.issuer_algorithm(), ca.root_algorithm()];
+    let composite = signers.into_iter().find(|signer| signer.info().family == Family::Hybrid);
+    if let (KeyAlgorithm::Signature(_), Some(composite)) = (leaf, composite) {
+        output::note(format_args!(
+            "warning: stock clients (browsers, curl, OpenSSL) cannot check this certificate, \
+             since its CA signs with the composite {composite}\n  \
+             for them, issue from `kemtls ca init DIR --alg ECDSA-P256`, or `--alg ML-DSA-65` if \
+             they have OpenSSL 3.5 or later"
+        ));
+    }
+}
