@@ -1,0 +1,147 @@
+//! The configuration file, `--check`, and flags that do not fit together.
+
+use std::fs;
+
+use super::kit::*;
+use crate::kit::{Desk, Server, files};
+
+const CHECK: &str = "serve --check --config proxy.toml";
+
+#[test]
+fn each_mistake_is_reported_with_its_line() {
+    let desk = Desk::new();
+    let two_routes =
+        "[[serve.route]]\necho = true\nnames = 'a'\n[[serve.route]]\necho = true\nnames = 'A.'";
+    // The listener's own keys take the first five lines.
+    for (rest, line, words) in [
+        ("foward = 'a:1'", 6, "unknown key \"foward\"; did you mean `forward`?"),
+        ("echo = true\n[[serve.route]]\nzzz = 1", 8, "this table takes allow, alpn,"),
+        ("echo = true\nthreads = 2", 7, "unknown key \"threads\""),
+        ("echo = 'yes'", 6, "`echo` takes true or false"),
+        ("echo = true\n\nforward = 'a:1", 8, "string"),
+        ("echo = true\necho = true", 7, "duplicate key"),
+        ("forward = 8080", 6, "is not HOST:PORT"),
+        ("echo = true\ngroups = [\n'X25519',\n'X25519MLKEM786']", 9, "X25519MLKEM768"),
+        ("echo = true\nidle-timeout = '5 weeks'", 7, "the unit must be"),
+        ("echo = true\nproxy-protocol = 3", 7, "expected v1 or v2"),
+        ("echo = true\nclient-ca = 'absent.pem'", 7, "absent.pem: cannot read"),
+        ("echo = true\nclient-ca = 'ca/root.pem'\ncrl = 'kem.key'", 8, "kem.key"),
+        ("echo = true\nclient-ca = 'ca/root.pem'\nallow = []", 8, "`allow` is empty"),
+        ("echo = true\nallow = 'admin'", 7, "`allow` needs `client-ca`"),
+        ("echo = true\nprevious-cert = 'kem.pem'", 7, "needs its `previous-key`"),
+        ("echo = true\nticket-keys = 'kem.key'", 7, "kem.key"),
+        ("", 2, "give either `forward` or `echo`"),
+        ("[[serve.route]]\necho = true\nnames = '10.0.0.1'", 8, "no name (SNI) for an address"),
+        (two_routes, 9, "have a route already"),
+        (
+            &format!("{two_routes}\nalpn = 'x'\nclient-ca = 'ca/root.pem'"),
+            13,
+            "the same `client-ca`",
+        ),
+        ("echo = true\n[[tunnel]]", 7, "is for `kemtls tunnel --config`"),
+    ] {
+        desk.configure(rest);
+        let outcome = desk.run(CHECK, b"");
+        outcome.failed(1, &format!("proxy.toml:{line}: "));
+        outcome.failed(1, words);
+    }
+    for (text, words) in [
+        ("", "must begin with version = 1"),
+        ("version = 1", "there is no [[serve]] table"),
+        ("version = 1\n[[serve]]\necho = true", "proxy.toml:2: `listen` is missing"),
+        ("version = 2\nnew-key = 1", "proxy.toml:1: invalid `version`: this file is for a newer"),
+        (
+            "version = 1\nmetrics = 'a:1'\n[[serve]]\nlisten = 'A:1'",
+            "proxy.toml:4: a:1 is used twice",
+        ),
+    ] {
+        desk.write("proxy.toml", text);
+        desk.run(CHECK, b"").failed(1, words);
+    }
+}
+
+#[test]
+fn a_file_from_windows_reads_the_same_and_keeps_its_line_numbers() {
+    let desk = Desk::new();
+    for (rest, is_valid) in [("echo = true # für alle", true), ("eho = true", false)] {
+        desk.configure(rest);
+        let text = desk.read("proxy.toml").replace('\n', "\r\n");
+        let marked = format!("\u{feff}{text}");
+        let utf_16 = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let latin_1 = text.chars().map(|character| character as u8).collect();
+        for bytes in [marked.into_bytes(), utf_16, latin_1] {
+            desk.write("proxy.toml", bytes);
+            let outcome = desk.run(CHECK, b"");
+            match is_valid {
+                true => assert!(outcome.succeeded().starts_with(b"ok")),
+                false => outcome.failed(1, "proxy.toml:6: unknown key"),
+            }
+        }
+    }
+}
+
+#[test]
+fn a_file_holds_several_listeners_and_its_paths_start_beside_it() {
+    let desk = Desk::new();
+    let servers = ["one", "two"].map(|name| desk.forward(Backend::named(name), ""));
+    let tunnels = servers.iter().map(|Server { port, .. }| {
+        format!("[[tunnel]]\nlisten = '127.0.0.1:0'\nto = '127.0.0.1:{port}'\nca = 'root.pem'\n")
+    });
+    desk.write("ca/tunnel.toml", "version = 1\n".to_owned() + &tunnels.collect::<String>());
+    let mut tunnel = Server::start(&mut desk.command("tunnel --config ca/tunnel.toml"));
+    assert_eq!(tunnel.ask_plainly().unwrap(), "one");
+    tunnel.port = crate::kit::port_in(&tunnel.logs("listening on"));
+    assert_eq!(tunnel.ask_plainly().unwrap(), "two");
+}
+
+#[test]
+fn every_flag_of_a_listener_or_of_the_process_is_a_key_of_the_file() {
+    let desk = Desk::new();
+    for command in ["serve", "tunnel"] {
+        let mut keys = String::new();
+        for table in ["".into(), format!("[[{command}]]")] {
+            desk.write("proxy.toml", format!("version = 1\n{table}\nzzz = 1"));
+            keys += &desk.run(&format!("{command} --config proxy.toml"), b"").stderr;
+        }
+        let keys: Vec<_> = keys.split([' ', ',', '\n']).collect();
+        let help = desk.run(&format!("{command} -h"), b"").stdout;
+        let lines = str::from_utf8(&help).unwrap().lines();
+        let flags = lines.filter_map(|line| line.strip_prefix("      --")?.split(' ').next());
+        let flags: Vec<_> = flags.filter(|flag| !keys.contains(flag)).collect();
+        let own = ["config", "check", "report", "force", "max-file-size", "passphrase-file"];
+        assert!(flags.len() > 2 && flags.iter().all(|flag| own.contains(flag)), "{flags:?}");
+    }
+}
+
+#[test]
+fn flags_that_do_not_fit_together_are_a_wrong_call() {
+    let desk = Desk::new();
+    let serve = format!("serve --check --listen 127.0.0.1:0 {}", files("kem"));
+    for (line, words) in [
+        (format!("{serve} --echo --forward a:1"), "give either --forward or --echo"),
+        (format!("{serve} --echo --allow admin"), "--allow needs --client-ca"),
+        (format!("{serve} --echo --crl x"), "--crl needs --client-ca"),
+        (format!("{serve} --echo --max-connections 0"), "above zero"),
+        (format!("{serve} --config proxy.toml"), "put them in the file"),
+        ("tunnel --listen 127.0.0.1:0".into(), "--to"),
+        ("tunnel --listen 127.0.0.1:0 --to unix:x".into(), "needs --name"),
+        ("connect a:1 --server-key kem.pem --crl x".into(), "no list can revoke a pinned key"),
+    ] {
+        desk.run(&line, b"").failed(2, words);
+    }
+}
+
+#[test]
+fn there_is_a_manual_page_for_each_command_and_completions_for_each_shell() {
+    let desk = Desk::new();
+    desk.run("man --out man", b"").succeeded();
+    assert!(desk.read("man/kemtls-serve.1").contains(r"\-\-forward"));
+    assert!(desk.read("man/kemtls-ca-revoke.1").contains(".TH"));
+    fs::write(desk.path("man/kemtls.1"), "mine").unwrap();
+    desk.run("man --out man", b"").failed(1, "--force");
+    assert_eq!(desk.read("man/kemtls.1"), "mine");
+    for shell in ["bash", "zsh", "fish"] {
+        let script = desk.run(&format!("completions {shell}"), b"").stdout;
+        assert!(String::from_utf8(script).unwrap().contains("keep-previous-key"));
+    }
+}

@@ -1,0 +1,67 @@
+//! Revocation lists, as they change under a running process.
+
+use kemtls::Protocol;
+
+use super::kit::*;
+use crate::kit::Desk;
+
+fn publish(desk: &Desk, revoked: &[&str]) {
+    for name in revoked {
+        desk.run(&format!("ca revoke ca {name}.pem"), b"").succeeded();
+    }
+    desk.run("ca crl ca --out ca.crl --force", b"").succeeded();
+}
+
+#[test]
+fn a_revoked_client_is_shut_out_of_every_handshake_and_a_broken_list_changes_nothing() {
+    let desk = Desk::new();
+    desk.issue("good", "ca --usage client");
+    desk.issue("bad", "ca --usage client");
+    publish(&desk, &[]);
+    let mut server = desk.serve("kem", "--client-ca ca/root.pem --crl ca.crl");
+    let client = |name| desk.client().identity(desk.identity(name));
+    let good = client("good").build().unwrap();
+    let resuming = client("bad").build().unwrap();
+    let caching = client("bad").cache_in_memory().build().unwrap();
+    for config in [&good, &resuming, &caching] {
+        server.ask(config, "localhost").unwrap();
+    }
+    assert!(server.ask(&resuming, "localhost").unwrap().1.resumed);
+    assert_eq!(server.ask(&caching, "localhost").unwrap().1.protocol, Protocol::KemtlsPdk);
+
+    publish(&desk, &["bad"]);
+    server.logs("reloaded");
+    for config in [&resuming, &caching] {
+        fails(server.ask(config, "localhost"), "certificate_revoked");
+    }
+    assert!(server.ask(&good, "localhost").unwrap().1.resumed);
+
+    let mut forged = kemtls::pki::Crl::load(desk.path("ca.crl")).unwrap()[0].der().to_vec();
+    let at = forged.len() - 500;
+    forged[at] ^= 1;
+    for content in [forged, Vec::new()] {
+        desk.write("ca.crl", content);
+        server.logs("reload failed");
+        fails(server.ask(&resuming, "localhost"), "certificate_revoked");
+        server.ask(&good, "localhost").unwrap();
+    }
+}
+
+#[test]
+fn a_revoked_server_is_refused_although_its_key_is_cached() {
+    let desk = Desk::new();
+    publish(&desk, &[]);
+    let server = desk.serve("kem", "");
+    let mut tunnel = desk.tunnel(server.port, "--crl ca.crl");
+    let connect = format!("{TRUST} --crl ca.crl --cache cache");
+    for protocol in ["kemtls", "kemtls-pdk"] {
+        tunnel.ask_plainly().unwrap();
+        tunnel.logs(&format!(": {protocol}, "));
+        desk.echo(&server, &connect);
+    }
+    publish(&desk, &["kem"]);
+    tunnel.logs("reloaded");
+    is_reset(tunnel.ask_plainly());
+    tunnel.logs("revoked");
+    desk.connect(&server, &connect).failed(1, "revoked");
+}

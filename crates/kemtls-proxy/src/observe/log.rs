@@ -1,0 +1,162 @@
+//! The log on standard error. A thread of its own writes it, so a reader that is slow or gone
+//! costs lines, and never delays a connection.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    mem,
+    sync::{Arc, Condvar, Mutex, PoisonError},
+    thread,
+    time::{Duration, SystemTime},
+};
+
+use kemtls::pki::format_time;
+use serde_json::{Map, Value, json};
+
+use super::printable;
+use crate::{lock, options::LogFormat};
+
+/// How many bytes may wait for the reader.
+const CAPACITY: usize = 4 << 20;
+/// Lines that come within this time share one write, and wake nobody.
+const BATCH: Duration = Duration::from_millis(10);
+
+#[derive(Clone)]
+pub(crate) struct Log {
+    pub(super) format: LogFormat,
+    has_flags: bool,
+    queue: Arc<Queue>,
+}
+
+#[derive(Default)]
+struct Queue {
+    state: Mutex<State>,
+    filled: Condvar,
+    emptied: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    lines: String,
+    is_writing: bool,
+    dropped: u64,
+    /// Those of `dropped` that the log has not yet told of.
+    untold: u64,
+}
+
+impl Log {
+    /// `has_flags` tells whether settings are to be named as flags.
+    pub(crate) fn start(format: LogFormat, has_flags: bool) -> io::Result<Self> {
+        let log = Self { format, has_flags, queue: Arc::default() };
+        let writer = log.clone();
+        thread::Builder::new().name("log".into()).spawn(move || writer.write_for_ever())?;
+        Ok(log)
+    }
+
+    pub(crate) fn note(&self, event: &str, message: impl Display) {
+        self.event(event, "", message);
+    }
+
+    pub(crate) fn warn(&self, message: impl Display) {
+        self.event("warning", "warning: ", message);
+    }
+
+    pub(crate) fn listening(&self, event: &str, label: &str, address: &str) {
+        match self.format {
+            LogFormat::Text => self.push(&printable(&format!("{label} {address}"))),
+            LogFormat::Json => {
+                let message = format!("{label} {address}");
+                self.push_json(event, json!({ "address": address, "message": message }));
+            }
+        }
+    }
+
+    /// Waits a little for the reader to take what is queued.
+    pub(crate) fn flush(&self) {
+        let (state, limit) = (lock(&self.queue.state), Duration::from_secs(2));
+        let is_busy = |state: &mut State| state.is_writing || !state.lines.is_empty();
+        drop(self.queue.emptied.wait_timeout_while(state, limit, is_busy));
+    }
+
+    pub(super) fn dropped(&self) -> u64 {
+        lock(&self.queue.state).dropped
+    }
+
+    /// A message as part of one line. Our own put their advice on an indented second line.
+    pub(super) fn clean(&self, message: impl Display) -> String {
+        let message = printable(&message.to_string().replace("\n  ", "; "));
+        if self.has_flags { message.replace("(set by ", "(set by --") } else { message }
+    }
+
+    pub(super) fn push_json(&self, event: &str, fields: Value) {
+        let mut line = Map::new();
+        line.insert("time".into(), now().into());
+        line.insert("event".into(), event.into());
+        if let Value::Object(fields) = fields {
+            line.extend(fields);
+        }
+        self.push(&Value::Object(line).to_string());
+    }
+
+    pub(super) fn push(&self, line: &str) {
+        let mut state = lock(&self.queue.state);
+        if state.lines.len() + line.len() >= CAPACITY {
+            state.dropped += 1;
+            state.untold += 1;
+            return;
+        }
+        state.lines.extend([line, "\n"]);
+        if !mem::replace(&mut state.is_writing, true) {
+            drop(state);
+            self.queue.filled.notify_one();
+        }
+    }
+
+    fn event(&self, event: &str, prefix: &str, message: impl Display) {
+        let message = self.clean(message);
+        match self.format {
+            LogFormat::Text => self.push(&format!("{prefix}{message}")),
+            LogFormat::Json => self.push_json(event, json!({ "message": message })),
+        }
+    }
+
+    fn write_for_ever(&self) {
+        loop {
+            let mut state = lock(&self.queue.state);
+            while state.lines.is_empty() {
+                state.is_writing = false;
+                self.queue.emptied.notify_all();
+                state = self.queue.filled.wait(state).unwrap_or_else(PoisonError::into_inner);
+            }
+            let (lines, untold) = (mem::take(&mut state.lines), mem::take(&mut state.untold));
+            drop(state);
+            if write_all(lines.as_bytes()).is_err() {
+                lock(&self.queue.state).dropped += lines.lines().count() as u64;
+            } else if untold > 0 {
+                self.warn(format_args!("{untold} lines were dropped: the log is read too slowly"));
+            }
+            thread::sleep(BATCH);
+        }
+    }
+}
+
+/// Whoever shares standard error may have made it non-blocking.
+fn write_all(mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        match io::stderr().write(bytes) {
+            Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+            Ok(len) => bytes = bytes.get(len..).unwrap_or_default(),
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => thread::sleep(BATCH),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+/// RFC 3339, to the millisecond.
+fn now() -> String {
+    let now = SystemTime::now();
+    let since = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    format!("{}.{:03}Z", format_time(now).trim_end_matches('Z'), since.subsec_millis())
+}

@@ -1,0 +1,182 @@
+//! Counters, in Prometheus's text format. Every label's value comes from our own tables or from
+//! the configuration, so no peer can add a series.
+
+use std::{
+    collections::BTreeMap,
+    fmt::{Display, Write},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::SystemTime,
+};
+
+use kemtls::{Negotiated, Protocol};
+
+use super::Outcome;
+use crate::{
+    lock,
+    service::{Front, Shared},
+};
+
+/// One listener's.
+#[derive(Default)]
+pub(crate) struct Counters {
+    outcomes: [AtomicU64; Outcome::ALL.len()],
+    pub(super) handshakes: Mutex<BTreeMap<Kind, u64>>,
+    hello_retries: AtomicU64,
+    declined_keys: AtomicU64,
+    bytes_in: AtomicU64,
+    bytes_out: AtomicU64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Kind {
+    protocol: &'static str,
+    group: &'static str,
+    server_auth: &'static str,
+    client_auth: &'static str,
+    pub(super) pq_key_exchange: bool,
+    pub(super) pq_authentication: bool,
+    resumed: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Reloads {
+    pub(crate) succeeded: u64,
+    pub(crate) failed: u64,
+    /// What is in force is not what the files say.
+    pub(crate) is_behind: bool,
+    pub(crate) first_stale_crl: Option<SystemTime>,
+}
+
+impl Counters {
+    pub(super) fn handshake(&self, agreed: &Negotiated) {
+        let kind = Kind {
+            protocol: match agreed.protocol {
+                Protocol::Kemtls => "kemtls",
+                Protocol::KemtlsPdk => "kemtls-pdk",
+                _ => "tls13",
+            },
+            group: agreed.group.info.name,
+            server_auth: agreed.server_auth.algorithm.info().name,
+            client_auth: match agreed.client_auth {
+                Some(client) if client.post_quantum => "post-quantum",
+                Some(_) => "classical",
+                None => "none",
+            },
+            pq_key_exchange: agreed.pq_key_exchange(),
+            pq_authentication: agreed.pq_authentication(),
+            resumed: agreed.resumed,
+        };
+        *lock(&self.handshakes).entry(kind).or_default() += 1;
+        self.hello_retries.fetch_add(agreed.hello_retry.into(), Relaxed);
+        self.declined_keys.fetch_add(agreed.stored_key_declined.into(), Relaxed);
+    }
+
+    pub(super) fn bytes(&self, is_inward: bool, len: u64) {
+        (if is_inward { &self.bytes_in } else { &self.bytes_out }).fetch_add(len, Relaxed);
+    }
+
+    pub(super) fn ended(&self, outcome: Outcome) {
+        self.outcomes.get(outcome as usize).map(|count| count.fetch_add(1, Relaxed));
+    }
+}
+
+pub(super) fn render(shared: &Shared, fronts: &[Arc<Front>]) -> String {
+    let mut page = Page::default();
+    page.begin("connections_open", "Connections now, handshakes included");
+    page.sample(&[], shared.gate.open());
+    page.begin("connections_limit", "The most connections at a time");
+    page.sample(&[], shared.gate.limit());
+    render_listeners(&mut page, fronts);
+
+    let reloads = *lock(&shared.reloads);
+    page.begin("crl_next_update_seconds", "When the first revocation list goes stale");
+    reloads.first_stale_crl.inspect(|time| page.sample(&[], since_1970(*time)));
+    page.begin("reloads_total", "Reloads, by result");
+    page.sample(&[("result", &"ok")], reloads.succeeded);
+    page.sample(&[("result", &"failed")], reloads.failed);
+    page.begin("last_reload_successful", "0 while what is in force is not what the files say");
+    page.sample(&[], u8::from(!reloads.is_behind));
+    page.begin("log_lines_dropped_total", "Lines that the log's reader did not take");
+    page.sample(&[], shared.log.dropped());
+    page.text
+}
+
+fn render_listeners(page: &mut Page, fronts: &[Arc<Front>]) {
+    page.begin("connections_total", "Connections that have ended, by outcome");
+    for front in fronts {
+        for (outcome, count) in Outcome::ALL.iter().zip(&front.counters.outcomes) {
+            let labels: &Labels<'_> = &[("listen", &front.address), ("outcome", &outcome.name())];
+            page.sample(labels, count.load(Relaxed));
+        }
+    }
+    page.begin("handshakes_total", "Completed handshakes, by what they agreed");
+    for front in fronts {
+        for (kind, count) in lock(&front.counters.handshakes).iter() {
+            let labels: &Labels<'_> = &[
+                ("listen", &front.address),
+                ("protocol", &kind.protocol),
+                ("group", &kind.group),
+                ("server_auth", &kind.server_auth),
+                ("client_auth", &kind.client_auth),
+                ("pq_key_exchange", &kind.pq_key_exchange),
+                ("pq_authentication", &kind.pq_authentication),
+                ("resumed", &kind.resumed),
+            ];
+            page.sample(labels, count);
+        }
+    }
+    page.begin("fallbacks_total", "Handshakes that could not go as the client first offered");
+    for Front { address, counters, .. } in fronts.iter().map(|front| &**front) {
+        for (kind, count) in [
+            ("hello_retry", &counters.hello_retries),
+            ("stored_key_declined", &counters.declined_keys),
+        ] {
+            page.sample(&[("listen", address), ("kind", &kind)], count.load(Relaxed));
+        }
+    }
+    page.begin("bytes_total", "Data carried from clients (in) and to them (out)");
+    for Front { address, counters, .. } in fronts.iter().map(|front| &**front) {
+        for (way, count) in [("in", &counters.bytes_in), ("out", &counters.bytes_out)] {
+            page.sample(&[("listen", address), ("direction", &way)], count.load(Relaxed));
+        }
+    }
+    page.begin("certificate_expiry_seconds", "When the first of our certificates expires");
+    for front in fronts {
+        if let Some(first) = front.service().status().expiries.iter().min() {
+            page.sample(&[("listen", &front.address)], since_1970(*first));
+        }
+    }
+}
+
+type Labels<'a> = [(&'a str, &'a dyn Display)];
+
+#[derive(Default)]
+struct Page {
+    text: String,
+    family: &'static str,
+}
+
+impl Page {
+    fn begin(&mut self, family: &'static str, help: &str) {
+        let kind = if family.ends_with("_total") { "counter" } else { "gauge" };
+        let _ = writeln!(self.text, "# HELP kemtls_{family} {help}\n# TYPE kemtls_{family} {kind}");
+        self.family = family;
+    }
+
+    fn sample(&mut self, labels: &Labels<'_>, value: impl Display) {
+        let labels = labels.iter().map(|(name, value)| {
+            let value = value.to_string().replace('\\', r"\\").replace('\n', r"\n");
+            format!("{name}=\"{}\"", value.replace('"', "\\\""))
+        });
+        let labels = labels.collect::<Vec<_>>().join(",");
+        let labels = if labels.is_empty() { labels } else { format!("{{{labels}}}") };
+        let _ = writeln!(self.text, "kemtls_{}{labels} {value}", self.family);
+    }
+}
+
+fn since_1970(time: SystemTime) -> u64 {
+    time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_secs())
+}

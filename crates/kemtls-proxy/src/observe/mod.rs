@@ -1,0 +1,15 @@
+//! What an operator sees: the log, the metrics and the health check.
+
+mod describe;
+mod health;
+mod http;
+mod log;
+mod metrics;
+mod record;
+
+pub(crate) use describe::printable;
+pub use describe::{facts, summary};
+pub(crate) use http::monitor;
+pub(crate) use log::Log;
+pub(crate) use metrics::{Counters, Reloads};
+pub(crate) use record::{Outcome, Record};

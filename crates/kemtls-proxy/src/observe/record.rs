@@ -1,0 +1,235 @@
+//! One connection's line in the log, and its part in the metrics.
+
+use std::{
+    fmt::{Display, Write},
+    net::SocketAddr,
+    sync::Arc,
+    time::Instant,
+};
+
+use kemtls::Negotiated;
+use serde_json::{Value, json};
+
+use super::{facts, printable, summary};
+use crate::{
+    net::Endpoint,
+    options::LogFormat,
+    relay::Way,
+    service::{Front, Shared},
+};
+
+/// How a connection ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Outcome {
+    Ok,
+    Handshake,
+    NoRoute,
+    Denied,
+    Unreachable,
+    Cut,
+    Timeout,
+    Limit,
+    Shutdown,
+}
+
+impl Outcome {
+    pub(super) const ALL: [Self; 9] = [
+        Self::Ok,
+        Self::Handshake,
+        Self::NoRoute,
+        Self::Denied,
+        Self::Unreachable,
+        Self::Cut,
+        Self::Timeout,
+        Self::Limit,
+        Self::Shutdown,
+    ];
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Handshake => "handshake_failed",
+            Self::NoRoute => "no_route",
+            Self::Denied => "denied",
+            Self::Unreachable => "unreachable",
+            Self::Cut => "cut",
+            Self::Timeout => "timeout",
+            Self::Limit => "limit",
+            Self::Shutdown => "shutdown",
+        }
+    }
+}
+
+/// It is written exactly once: at the first outcome, or when the process drops the connection.
+pub(crate) struct Record {
+    front: Arc<Front>,
+    /// `None` on a Unix socket.
+    client: Option<SocketAddr>,
+    /// The way that the client's bytes go.
+    inward: Way,
+    started: Instant,
+    negotiated: Option<Negotiated>,
+    client_names: Option<Vec<String>>,
+    target: Option<Endpoint>,
+    bytes_in: u64,
+    bytes_out: u64,
+    is_confirmed: bool,
+    is_written: bool,
+}
+
+impl Record {
+    pub(crate) fn new(front: &Arc<Front>, client: Option<SocketAddr>, inward: Way) -> Self {
+        Self {
+            front: front.clone(),
+            client,
+            inward,
+            started: Instant::now(),
+            negotiated: None,
+            client_names: None,
+            target: None,
+            bytes_in: 0,
+            bytes_out: 0,
+            is_confirmed: false,
+            is_written: false,
+        }
+    }
+
+    pub(crate) fn shared(&self) -> &Shared {
+        &self.front.shared
+    }
+
+    pub(crate) fn client(&self) -> Option<SocketAddr> {
+        self.client
+    }
+
+    pub(crate) fn client_names(&self) -> &[String] {
+        self.client_names.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn comes_from(&mut self, client: SocketAddr) {
+        self.client = Some(client);
+    }
+
+    pub(crate) fn goes_to(&mut self, target: &Endpoint) {
+        self.target = Some(target.clone());
+    }
+
+    pub(crate) fn agreed(&mut self, negotiated: &Negotiated, client_names: Option<Vec<String>>) {
+        (self.negotiated, self.client_names) = (Some(negotiated.clone()), client_names);
+    }
+
+    /// The peer's Finished has come, so the handshake counts.
+    pub(crate) fn confirmed(&mut self) {
+        if let (Some(negotiated), false) = (&self.negotiated, self.is_confirmed) {
+            self.front.counters.handshake(negotiated);
+            self.is_confirmed = true;
+        }
+    }
+
+    pub(crate) fn count(&mut self, way: Way, len: usize) {
+        let is_inward = way == self.inward;
+        *(if is_inward { &mut self.bytes_in } else { &mut self.bytes_out }) += len as u64;
+        self.front.counters.bytes(is_inward, len as u64);
+    }
+
+    pub(crate) fn succeed(&mut self) {
+        self.write(Outcome::Ok, None);
+    }
+
+    pub(crate) fn fail(&mut self, outcome: Outcome, error: impl Display) {
+        self.write(outcome, Some(self.shared().log.clean(error)));
+    }
+
+    pub(crate) fn refused(&mut self) {
+        let limit = self.shared().gate.limit();
+        let problem = "refused: too many connections are open";
+        self.fail(
+            Outcome::Limit,
+            format!("{problem}; the limit is {limit} (set by max-connections)"),
+        );
+    }
+
+    pub(crate) fn displaced(&mut self) {
+        let limit = self.shared().gate.limit();
+        let problem = "the unfinished handshake made room for a newer connection";
+        self.fail(
+            Outcome::Limit,
+            format!("{problem}; the limit is {limit} (set by max-connections)"),
+        );
+    }
+
+    fn write(&mut self, outcome: Outcome, error: Option<String>) {
+        if std::mem::replace(&mut self.is_written, true) {
+            return;
+        }
+        self.front.counters.ended(outcome);
+        let client = self.client.map_or("unix".into(), |address| address.to_string());
+        let log = &self.shared().log;
+        match log.format {
+            LogFormat::Text => log.push(&printable(&self.text(client, error))),
+            LogFormat::Json => log.push_json("connection", self.json(client, outcome, error)),
+        }
+    }
+
+    fn text(&self, mut line: String, error: Option<String>) -> String {
+        line += ": ";
+        if let Some(negotiated) = &self.negotiated {
+            line += &summary(negotiated);
+            if let Some(names) = &self.client_names {
+                let _ = write!(line, ", client names {names:?}");
+            }
+            if let Some(target) = &self.target {
+                if let Some(name) = &negotiated.server_name {
+                    let _ = write!(line, ", for {name}");
+                }
+                let (bytes_in, bytes_out) = (self.bytes_in, self.bytes_out);
+                let ms = self.started.elapsed().as_millis();
+                let _ =
+                    write!(line, ", to {target}, {bytes_in} bytes in, {bytes_out} out, {ms} ms");
+            }
+            if error.is_some() {
+                line += ", ";
+            }
+        }
+        line.extend(error.map(|error| format!("error: {error}")));
+        line
+    }
+
+    fn json(&self, client: String, outcome: Outcome, error: Option<String>) -> Value {
+        let mut line = json!({
+            "listen": self.front.address,
+            "client": client,
+            "outcome": outcome.name(),
+            "error": error,
+            "to": self.target.as_ref().map(Endpoint::to_string),
+            "bytes_in": self.bytes_in,
+            "bytes_out": self.bytes_out,
+            "ms": self.started.elapsed().as_micros() as f64 / 1000.0,
+        });
+        let handshake = self.negotiated.iter().flat_map(|negotiated| {
+            let alpn = negotiated.alpn.as_ref().map(|protocol| protocol.escape_ascii().to_string());
+            let more = json!({
+                "stored_key_declined": negotiated.stored_key_declined,
+                "server_name": negotiated.server_name,
+                "alpn": alpn,
+                "client_names": self.client_names,
+                "client_pq_authentication": negotiated.client_auth.map(|auth| auth.post_quantum),
+            });
+            [facts(negotiated), more]
+        });
+        for part in handshake {
+            if let (Value::Object(line), Value::Object(part)) = (&mut line, part) {
+                line.extend(part);
+            }
+        }
+        line
+    }
+}
+
+impl Drop for Record {
+    fn drop(&mut self) {
+        if !self.is_written {
+            self.fail(Outcome::Shutdown, "the connection was cut because the process is stopping");
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! Reads the files again, and puts all of them in force or none.
+//!
+//! Changes are found by polling, which follows every symbolic link afresh and works on any file
+//! system.
+
+use std::{
+    fs,
+    os::unix::fs::MetadataExt,
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use crate::{
+    Error,
+    file::{Command, Plan},
+    load::Loader,
+    lock,
+    service::{Front, Service, Shared},
+};
+
+/// A change is acted on once two looks in a row agree, so that a writer can finish.
+pub(crate) const POLL: Duration = Duration::from_millis(250);
+/// A failure can pass without a change: no descriptor was free, or a certificate's time has come.
+const RETRY: Duration = Duration::from_secs(10);
+
+pub(crate) struct Reloader<'a> {
+    pub(crate) plan: Plan,
+    pub(crate) loader: Loader<'a>,
+    file: Option<(PathBuf, Command)>,
+    /// The files as they were at the last attempt, and at the last look.
+    tried: Stamps,
+    seen: Stamps,
+    /// When and why the files of `plan` last failed, unless they have loaded since.
+    failure: Option<(Instant, String)>,
+    is_plan_refused: bool,
+}
+
+/// For each file: its device, inode and size, and when it was last written and last changed.
+type Stamps = Vec<Option<([u64; 3], [i64; 4])>>;
+
+impl<'a> Reloader<'a> {
+    /// The first reading, which gives a service for each listener.
+    pub(crate) fn start(
+        plan: Plan,
+        file: Option<(PathBuf, Command)>,
+        mut loader: Loader<'a>,
+    ) -> Result<(Self, Vec<Service>), Error> {
+        let tried = stamps(&plan);
+        let services = plan.listeners.iter().map(|one| Service::load(one, None, &mut loader));
+        let services = services.collect::<Result<_, _>>()?;
+        let seen = tried.clone();
+        let reloader =
+            Self { plan, loader, file, tried, seen, failure: None, is_plan_refused: false };
+        Ok((reloader, services))
+    }
+
+    /// What was loaded is now in force.
+    pub(crate) fn commit(&mut self, shared: &Shared) {
+        self.loader.take_warnings().iter().for_each(|warning| shared.log.warn(warning));
+        lock(&shared.reloads).first_stale_crl = self.loader.first_stale_crl();
+        self.loader.commit();
+    }
+
+    /// SIGHUP. Only now is the configuration file read: one that is half-edited may be valid, and
+    /// lack its access rules.
+    pub(crate) fn on_signal(&mut self, shared: &Shared, fronts: &[Arc<Front>]) {
+        let outcome = self.read_plan().and_then(|plan| {
+            let Some(plan) = plan else { return Ok(false) };
+            let tried = stamps(&plan);
+            let services = load(&plan, fronts, &mut self.loader)?;
+            (self.plan, self.tried) = (plan, tried);
+            self.is_plan_refused = false;
+            self.install(services, shared, fronts);
+            Ok(true)
+        });
+        match outcome {
+            Ok(true) => {}
+            Ok(false) => {
+                (self.is_plan_refused, self.failure) = (false, None);
+                self.reload_files(shared, fronts);
+            }
+            Err(error) => {
+                self.is_plan_refused = true;
+                complain(shared, &error.to_string());
+            }
+        }
+    }
+
+    pub(crate) fn on_tick(&mut self, shared: &Shared, fronts: &[Arc<Front>]) {
+        if self.plan.process.no_watch {
+            return;
+        }
+        let before = std::mem::replace(&mut self.seen, stamps(&self.plan));
+        if self.seen != before {
+            return;
+        }
+        if self.seen != self.tried {
+            self.failure = None;
+        } else if self.failure.as_ref().is_none_or(|(time, _)| time.elapsed() < RETRY) {
+            return;
+        }
+        self.reload_files(shared, fronts);
+    }
+
+    fn reload_files(&mut self, shared: &Shared, fronts: &[Arc<Front>]) {
+        self.tried = stamps(&self.plan);
+        match load(&self.plan, fronts, &mut self.loader) {
+            Ok(services) => self.install(services, shared, fronts),
+            Err(error) => {
+                let error = error.to_string();
+                if self.failure.as_ref().is_none_or(|(_, known)| *known != error) {
+                    complain(shared, &error);
+                }
+                self.failure = Some((Instant::now(), error));
+            }
+        }
+    }
+
+    /// The file's plan, unless it is the one in force.
+    fn read_plan(&self) -> Result<Option<Plan>, Error> {
+        let Some((path, command)) = &self.file else { return Ok(None) };
+        readable_again(path)?;
+        let plan = Plan::read(path, *command, self.loader.options)?;
+        let addresses = |plan: &Plan| -> Vec<_> {
+            plan.listeners.iter().map(|listener| listener.listen().ok().cloned()).collect()
+        };
+        if plan.process != self.plan.process || addresses(&plan) != addresses(&self.plan) {
+            let problem =
+                "a change to `listen`, or to a key above the first table, needs a restart";
+            return Err(Error::Failed(format!("{}: {problem}", path.display())));
+        }
+        Ok((plan != self.plan).then_some(plan))
+    }
+
+    fn install(&mut self, services: Vec<Service>, shared: &Shared, fronts: &[Arc<Front>]) {
+        fronts.iter().zip(services).for_each(|(front, service)| front.replace(service));
+        self.failure = None;
+        self.commit(shared);
+        let mut reloads = lock(&shared.reloads);
+        reloads.succeeded += 1;
+        reloads.is_behind = self.is_plan_refused;
+        shared.log.note("reloaded", "reloaded");
+    }
+}
+
+fn load(
+    plan: &Plan,
+    fronts: &[Arc<Front>],
+    loader: &mut Loader<'_>,
+) -> Result<Vec<Service>, Error> {
+    plan.files().into_iter().try_for_each(readable_again)?;
+    let before = stamps(plan);
+    let services = plan.listeners.iter().zip(fronts);
+    let services =
+        services.map(|(options, front)| Service::load(options, Some(front.service()), loader));
+    let services = services.collect::<Result<Vec<_>, _>>().and_then(|services| {
+        // Half of a bundle of roots or lists can be valid.
+        let is_whole = stamps(plan) == before;
+        is_whole.then_some(services).ok_or(Error::Failed("a file changed while it was read".into()))
+    });
+    services.inspect_err(|_| loader.discard())
+}
+
+fn complain(shared: &Shared, error: &str) {
+    let mut reloads = lock(&shared.reloads);
+    reloads.failed += 1;
+    reloads.is_behind = true;
+    shared.log.note("reload_failed", format_args!("reload failed, so the old set stays: {error}"));
+}
+
+/// Opening a pipe a second time could wait for ever.
+fn readable_again(path: &PathBuf) -> Result<(), Error> {
+    if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
+        let path = path.display();
+        return Err(Error::Failed(format!("{path} is no regular file, so it is read only once")));
+    }
+    Ok(())
+}
+
+fn stamps(plan: &Plan) -> Stamps {
+    let stamp = |path| {
+        let file = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
+        let times = [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()];
+        Some(([file.dev(), file.ino(), file.size()], times))
+    };
+    plan.files().into_iter().map(stamp).collect()
+}

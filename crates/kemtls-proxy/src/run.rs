@@ -1,0 +1,225 @@
+//! The life of the process: listening, accepting, signals and the drain.
+
+use std::{
+    io::{self, ErrorKind},
+    net::SocketAddr,
+    sync::{Arc, atomic::Ordering},
+    thread,
+    time::{Duration, Instant},
+};
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::{
+    runtime::{Builder, Runtime},
+    signal::unix::{Signal, SignalKind, signal},
+    sync::watch,
+    task::JoinSet,
+    time::sleep,
+};
+
+use crate::{
+    Error,
+    file::{ListenerOptions, Origin, Plan},
+    gate::Gate,
+    net::{Endpoint, Listener, Socket},
+    observe::{Log, Record, monitor},
+    relay::Way,
+    reload::{POLL, Reloader},
+    service::{Front, Observer, Service, Shared},
+};
+
+/// Descriptors for the runtime, reloads, name look-ups and the metrics.
+const RESERVED: u64 = 48;
+
+pub(crate) fn run(
+    mut reloader: Reloader<'_>,
+    services: Vec<Service>,
+    observer: Option<Arc<Observer>>,
+) -> Result<(), Error> {
+    let (plan, options) = (&reloader.plan, &reloader.plan.process);
+    let threads = options.threads.or(thread::available_parallelism().map(usize::from).ok());
+    let threads = threads.unwrap_or(1);
+    let forwarding = Builder::new_multi_thread()
+        .worker_threads(threads)
+        .thread_name("forward")
+        // A task's turn can take a millisecond, so new events are looked for often.
+        .event_interval(8)
+        .enable_all()
+        .build();
+    let forwarding = forwarding.map_err(cannot_start)?;
+    // More than there are processors, so that quick handshakes can pass slow ones.
+    let handshakes = Builder::new_multi_thread()
+        .worker_threads(2 * threads)
+        .thread_name("handshake")
+        .enable_time()
+        .build();
+    let handshakes = handshakes.map_err(cannot_start)?;
+
+    let log = Log::start(options.log_format.unwrap_or_default(), !plan.origin.is_file());
+    let log = log.map_err(cannot_start)?;
+    let shared = Arc::new(Shared {
+        gate: Gate::new(connection_limit(plan, &log)),
+        log: log.clone(),
+        reloads: Default::default(),
+        draining: false.into(),
+        observer,
+        handshakes: handshakes.handle().clone(),
+    });
+    reloader.commit(&shared);
+    let outcome = supervise(&forwarding, &mut reloader, &shared, services);
+    // This drops the connections that are left, and each writes its line.
+    forwarding.shutdown_timeout(Duration::from_secs(2));
+    handshakes.shutdown_background();
+    log.flush();
+    outcome
+}
+
+/// Runs on the caller's thread, so reading files delays no connection.
+fn supervise(
+    runtime: &Runtime,
+    reloader: &mut Reloader<'_>,
+    shared: &Arc<Shared>,
+    services: Vec<Service>,
+) -> Result<(), Error> {
+    runtime.block_on(async {
+        let listen_for = |kind| signal(kind).map_err(cannot_start);
+        let mut hangup = listen_for(SignalKind::hangup())?;
+        let mut terminate = listen_for(SignalKind::terminate())?;
+        let mut interrupt = listen_for(SignalKind::interrupt())?;
+
+        let (stop, stopping) = watch::channel(());
+        let (fronts, acceptors) = listen(&reloader.plan, shared, services, stopping).await?;
+        loop {
+            tokio::select! {
+                _ = hangup.recv() => reloader.on_signal(shared, &fronts),
+                () = sleep(POLL) => reloader.on_tick(shared, &fronts),
+                _ = terminate.recv() => break,
+                _ = interrupt.recv() => return Ok(()),
+            }
+        }
+        shared.draining.store(true, Ordering::Relaxed);
+        drop(stop);
+        acceptors.join_all().await;
+        drain(shared, reloader.plan.process.drain_timeout(), [terminate, interrupt]).await;
+        Ok(())
+    })
+}
+
+/// Binds every address before it announces or serves any.
+async fn listen(
+    plan: &Plan,
+    shared: &Arc<Shared>,
+    services: Vec<Service>,
+    stopping: watch::Receiver<()>,
+) -> Result<(Arc<[Arc<Front>]>, JoinSet<()>), Error> {
+    let (mut listeners, mut fronts) = (Vec::new(), Vec::new());
+    for (options, service) in plan.listeners.iter().zip(services) {
+        let listener = bind(options.listen()?, "listen", options.origin()).await?;
+        fronts.push(Front::new(shared.clone(), listener.address().into(), service));
+        listeners.push(listener);
+    }
+    let fronts: Arc<[_]> = fronts.into();
+    if let Some(endpoint) = &plan.process.metrics {
+        let listener = bind(endpoint, "metrics", &plan.origin).await?;
+        shared.log.listening("metrics", "metrics and health on", listener.address());
+        tokio::spawn(monitor(listener, shared.clone(), fronts.clone()));
+    }
+    let mut acceptors = JoinSet::new();
+    for (listener, front) in listeners.into_iter().zip(fronts.iter()) {
+        shared.log.listening("listening", "listening on", listener.address());
+        acceptors.spawn(accept(listener, front.clone(), stopping.clone()));
+    }
+    Ok((fronts, acceptors))
+}
+
+async fn bind(endpoint: &Endpoint, key: &str, origin: &Origin) -> Result<Listener, Error> {
+    Listener::bind(endpoint).await.map_err(|error| {
+        origin.blame(key, 0, Error::Failed(format!("cannot listen on {endpoint}: {error}")))
+    })
+}
+
+async fn accept(listener: Listener, front: Arc<Front>, mut stopping: watch::Receiver<()>) {
+    let (shared, mut warned) = (&front.shared, None::<Instant>);
+    let accepting = async {
+        loop {
+            match listener.accept().await {
+                Ok((socket, client)) => start(&front, socket, client),
+                Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
+                // Most likely out of descriptors, which connections that end will give back.
+                Err(error) => {
+                    if warned.is_none_or(|time| time.elapsed().as_secs() >= 10) {
+                        shared.log.warn(format_args!("cannot accept a connection: {error}"));
+                        warned = Some(Instant::now());
+                    }
+                    shared.gate.displace_older_than(Duration::from_secs(1));
+                    sleep(Duration::from_millis(50)).await;
+                }
+            }
+            if shared.gate.open() > shared.gate.limit() {
+                // The displaced connection has yet to give back its descriptor.
+                tokio::task::yield_now().await;
+            }
+        }
+    };
+    tokio::select! {
+        () = accepting => {}
+        _ = stopping.changed() => {}
+    }
+    // These clients think that they are connected, and closing would reset them.
+    let waiting = std::iter::from_fn(|| listener.accept_waiting().ok()).take(shared.gate.limit());
+    waiting.for_each(|(socket, client)| start(&front, socket, client));
+}
+
+fn start(front: &Arc<Front>, mut socket: Socket, client: Option<SocketAddr>) {
+    let service = front.service();
+    let is_tls = matches!(service, Service::Serve(_));
+    let mut record =
+        Record::new(front, client, if is_tls { Way::Decrypted } else { Way::Encrypted });
+    let Some(pass) = front.shared.gate.admit(is_tls) else {
+        socket.reset_unless_shut_down();
+        return record.refused();
+    };
+    match service {
+        Service::Serve(server) => tokio::spawn(server.handle(socket, pass, record)),
+        Service::Tunnel(client) => tokio::spawn(client.handle(socket, pass, record)),
+    };
+}
+
+async fn drain(shared: &Shared, limit: Duration, [mut terminate, mut interrupt]: [Signal; 2]) {
+    let open = shared.gate.open();
+    shared.log.note("draining", format_args!("draining: {open} open, for at most {limit:?}"));
+    tokio::select! {
+        () = shared.gate.until_empty() => {}
+        () = sleep(limit) => shared.log.warn(format_args!(
+            "cutting the connections that are left: the limit is {limit:?} (set by drain-timeout)"
+        )),
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+}
+
+/// Takes all the descriptors that we may, and by default admits as many connections as fit.
+fn connection_limit(plan: &Plan, log: &Log) -> usize {
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    // Where that is refused, the limit stays as it was.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    let only_echoes = plan.listeners.iter().all(|listener| {
+        matches!(listener, ListenerOptions::Serve(serve) if serve.echo && serve.routes.is_empty())
+    });
+    let spare =
+        descriptors.saturating_sub(RESERVED.min(descriptors / 2) + plan.listeners.len() as u64);
+    let fit =
+        usize::try_from(if only_echoes { spare } else { spare / 2 }).unwrap_or(usize::MAX).max(1);
+    if plan.process.max_connections.is_some_and(|wanted| wanted > fit) {
+        log.warn(format_args!(
+            "{descriptors} descriptors are enough for only {fit} connections; raise the hard \
+             limit (ulimit -Hn, or LimitNOFILE)"
+        ));
+    }
+    plan.process.max_connections.unwrap_or(fit)
+}
+
+fn cannot_start(error: io::Error) -> Error {
+    Error::Failed(format!("cannot start: {error}"))
+}

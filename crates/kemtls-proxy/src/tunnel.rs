@@ -1,0 +1,150 @@
+//! A plain listener whose connections are carried to a TLS server.
+
+use std::{
+    io,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
+
+use kemtls::{ClientConfig, Requirement, ServerName, tokio::Stream};
+use tokio::{runtime::Handle, task::spawn_blocking};
+
+use crate::{
+    ClientOptions, Error,
+    connection::carry,
+    gate::Pass,
+    load::Loader,
+    net::{Endpoint, Socket},
+    observe::{Outcome, Record},
+    options::TunnelOptions,
+    relay::Timeouts,
+    service::{Share, Shared, Status},
+};
+
+pub(crate) struct Client {
+    pub(crate) status: Status,
+    options: ClientOptions,
+    config: ClientConfig,
+    to: Endpoint,
+    name: ServerName,
+    timeouts: Timeouts,
+    /// A lasting fault is worth one warning, and not one for each connection.
+    warned_of_pin: AtomicBool,
+    warned_of_cache: AtomicBool,
+}
+
+impl Client {
+    pub(crate) fn load(options: &TunnelOptions, loader: &mut Loader<'_>) -> Result<Self, Error> {
+        let TunnelOptions { client, origin, .. } = options;
+        let to = options.to.clone().ok_or_else(|| origin.missing("to"))?;
+        let name = match (client.name(), &to) {
+            (Some(name), _) => name.clone(),
+            (None, Endpoint::Tcp(address)) => address.host().clone(),
+            (None, Endpoint::Unix(_)) => {
+                let problem = format!("a server on a Unix socket needs {}", origin.name("name"));
+                return Err(origin.wrong("to", problem));
+            }
+        };
+        let (mut builder, identities) = client.builder(origin, loader)?;
+        if client.cache.is_none() {
+            builder = builder.cache_in_memory();
+        }
+        let config = builder.send_before_server_finished(client.early).build();
+        let config = config.map_err(|error| origin.blame_all(error))?;
+
+        let mut status = Status::new(&client.tls.groups()?, Share::Some, &identities);
+        if client.require.contains(&Requirement::PqKeyExchange) {
+            status.pq_key_exchange = Share::All;
+        }
+        if client.require.contains(&Requirement::PqAuthentication) {
+            status.pq_authentication = Share::All;
+        }
+        Ok(Self {
+            status,
+            options: client.clone(),
+            config,
+            to,
+            name,
+            timeouts: options.timeouts(),
+            warned_of_pin: false.into(),
+            warned_of_cache: false.into(),
+        })
+    }
+
+    pub(crate) async fn handle(
+        self: Arc<Self>,
+        mut plain: Socket,
+        _pass: Pass,
+        mut record: Record,
+    ) {
+        plain.reset_unless_shut_down();
+        // Boxed, so that an open connection does not keep the room that its opening needed.
+        let Some(mut stream) = Box::pin(self.open(&mut record)).await else { return };
+        let was_confirmed = stream.connection().is_established();
+        carry(&mut stream, Some(plain), "the client", &self.timeouts, &mut record).await;
+        if !was_confirmed && stream.connection().is_established() {
+            Box::pin(self.report(&stream, record.shared())).await;
+        }
+    }
+
+    async fn open(self: &Arc<Self>, record: &mut Record) -> Option<Box<Stream<Socket>>> {
+        record.goes_to(&self.to);
+        let is_unreachable = Arc::new(AtomicBool::new(false));
+        // A server chooses its algorithms, and so what the handshake costs.
+        let connecting = self.clone().connect(Handle::current(), is_unreachable.clone());
+        let error = match record.shared().aside(connecting).await {
+            Ok(stream) => {
+                record.agreed(stream.negotiated(), None);
+                if stream.connection().is_established() {
+                    record.confirmed();
+                    self.report(&stream, record.shared()).await;
+                }
+                return Some(Box::new(stream));
+            }
+            Err(error) => error,
+        };
+        match (is_unreachable.load(Ordering::Relaxed), self.options.advice(&error)) {
+            (true, _) => record.fail(Outcome::Unreachable, error),
+            (false, Some(advice)) => record.fail(Outcome::Handshake, format!("{error}; {advice}")),
+            (false, None) => record.fail(Outcome::Handshake, error),
+        }
+        None
+    }
+
+    /// Sockets belong to the runtime `home`, which will carry their data.
+    async fn connect(
+        self: Arc<Self>,
+        home: Handle,
+        is_unreachable: Arc<AtomicBool>,
+    ) -> Result<Stream<Socket>, kemtls::Error> {
+        let dial = || async {
+            let (to, limit) = (self.to.clone(), self.timeouts.connect);
+            let dialled = home.spawn(async move { Socket::connect(&to, limit).await }).await;
+            let dialled = dialled.unwrap_or_else(|error| Err(io::Error::other(error)));
+            dialled.inspect_err(|_| is_unreachable.store(true, Ordering::Relaxed))
+        };
+        Stream::connect_with(&self.config, &self.name, dial).await
+    }
+
+    /// Tells what only a confirmed handshake shows.
+    async fn report(&self, stream: &Stream<Socket>, shared: &Shared) {
+        let is_first = |warned: &AtomicBool| !warned.swap(true, Ordering::Relaxed);
+        // A pinned server has no chain.
+        let has_chain = stream.peer().is_some_and(|server| server.chain().is_some());
+        if self.options.has_pin() && has_chain && is_first(&self.warned_of_pin) {
+            shared.log.warn("fell back to the roots: the server's key is not the pinned one");
+        }
+        if let Some(error) = stream.connection().cache_error()
+            && is_first(&self.warned_of_cache)
+        {
+            shared.log.warn(format!("the server's chain was not cached: {error}"));
+        }
+        let Some(observer) = shared.observer.clone() else { return };
+        let (negotiated, stats) = (stream.negotiated().clone(), stream.connection().stats());
+        if let Ok(Err(problem)) = spawn_blocking(move || observer(&negotiated, stats)).await {
+            shared.log.warn(problem);
+        }
+    }
+}
