@@ -36,6 +36,10 @@ pub struct Settings {
     pub max_chain: usize,
     /// The most plaintext in a record that we send, from 1 to 16,384, the default.
     pub max_fragment: usize,
+    /// The most plaintext in a protected record that we ask to be sent, from 63 to 16,384
+    /// (RFC 8449). It binds a peer that knows the extension. With `None`, the default, a client
+    /// does not send it; a server always honours a client's.
+    pub max_incoming_fragment: Option<usize>,
 }
 
 impl Settings {
@@ -66,6 +70,7 @@ impl Settings {
             max_certificate_size: Some(2 * 1024 * 1024),
             max_chain: 8,
             max_fragment: crate::record::MAX_PLAINTEXT,
+            max_incoming_fragment: None,
         }
     }
 

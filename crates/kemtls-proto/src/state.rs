@@ -8,7 +8,7 @@ use crate::{
     Context, Error, Negotiated, Output,
     message::{Message, kind},
     negotiated::Parameters,
-    record::{Inbound, Outbound, Protection},
+    record::{Inbound, Outbound, Protection, SizeLimit},
     schedule::{HandshakeStage, Secret, TrafficSecrets},
     transcript::Transcript,
 };
@@ -114,6 +114,12 @@ impl<C: Context> Cx<'_, C> {
     ) -> Result<(), Error> {
         self.session.outbound.key = Some(self.protection(suite, secret)?);
         Ok(())
+    }
+
+    /// Puts both sides' record size limits in force, where both have sent one.
+    pub(crate) fn limit_records(&mut self, theirs: SizeLimit) {
+        self.session.outbound.limit(theirs);
+        self.session.inbound.limit = SizeLimit::ours(self.context.settings());
     }
 
     /// Lets data go out before the peer's Finished.

@@ -67,7 +67,7 @@ impl<C: ClientContext> State<C> for AwaitEncryptedExtensions<C::Peer> {
     fn receive(self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
         let Self { mut handshake, cached } = *self;
         let offered = if cached.is_some() { CachedInfo::Offered } else { CachedInfo::NotOffered };
-        let accepted = encrypted_extensions::receive(cx.context, &mut handshake, message, offered)?;
+        let accepted = encrypted_extensions::receive(cx, &mut handshake, message, offered)?;
         Ok(Box::new(AwaitRequestOrCertificate(AwaitCertificate {
             handshake,
             cached: cached.filter(|_| accepted),

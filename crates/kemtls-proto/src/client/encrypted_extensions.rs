@@ -2,7 +2,8 @@ use super::ClientContext;
 use crate::{
     Error,
     message::{CACHED_CERTIFICATE, Extensions, Message, extension, kind},
-    state::Handshake,
+    record::SizeLimit,
+    state::{Cx, Handshake},
 };
 
 /// What the hello offered under `cached_info`, and whether this flow has a Certificate to omit.
@@ -22,11 +23,12 @@ impl CachedInfo {
 /// Takes EncryptedExtensions (RFC 8446, section 4.3.1), and tells whether the server will send
 /// its chain's hash instead of the chain.
 pub(super) fn receive<C: ClientContext>(
-    context: &C,
+    cx: &mut Cx<'_, C>,
     handshake: &mut Handshake,
     message: Message<'_>,
     cached_info: CachedInfo,
 ) -> Result<bool, Error> {
+    let context = cx.context;
     let extensions = Extensions::read_last(message.expect(kind::ENCRYPTED_EXTENSIONS)?)?;
     if extensions.has(extension::EARLY_DATA)
         || extensions.flag(extension::SERVER_NAME)? && context.server_name().is_none()
@@ -38,7 +40,13 @@ pub(super) fn receive<C: ClientContext>(
         extension::SUPPORTED_GROUPS,
         extension::ALPN,
         extension::CACHED_INFO,
+        extension::RECORD_SIZE_LIMIT,
     ])?;
+
+    if let Some(theirs) = SizeLimit::read(extensions)? {
+        context.settings().max_incoming_fragment.ok_or(Extensions::unasked())?;
+        cx.limit_records(theirs);
+    }
 
     if let Some(body) = extensions.get(extension::ALPN) {
         let offered = &context.settings().alpn;

@@ -14,6 +14,7 @@ use crate::{
         self, CACHED_CERTIFICATE, ClientHello, LEGACY_VERSION, Message, OfferedSchemes, PSK_DHE,
         TLS_1_3, extension, kind,
     },
+    record::SizeLimit,
     schedule::{EarlyStage, Side},
     state::{Cx, Next},
 };
@@ -70,7 +71,8 @@ pub(crate) fn start<C: ClientContext>(cx: &mut Cx<'_, C>) -> Next<C> {
     let [random, session_id] = randoms;
     cx.session.client_random = Some(random);
 
-    let size = hello_size(settings, stored_key.as_ref());
+    let size =
+        hello_size(settings, stored_key.as_ref()) + context.server_name().map_or(0, str::len);
     let (hello, (shares, stored_key)) = message::encode_with(kind::CLIENT_HELLO, size, |w| {
         let session_id = if settings.middlebox_compatibility { &session_id[..] } else { &[] };
         write_head(w, &random, session_id, settings);
@@ -87,7 +89,10 @@ pub(crate) fn start<C: ClientContext>(cx: &mut Cx<'_, C>) -> Next<C> {
         })
     })?;
     let mut offer = Offer { hello, shares, stored_key, ticket, cached };
-    offer.fill_binder(&[]);
+    // There is no ticket then, but the compiler would keep the code for one.
+    if !C::PDK_ONLY {
+        offer.fill_binder(&[]);
+    }
 
     cx.session.outbound.first_hello(&offer.hello, cx.out)?;
     cx.session.outbound.owes_change_cipher_spec = settings.middlebox_compatibility;
@@ -199,6 +204,9 @@ fn write_preferences<C: ClientContext>(w: &mut Writer, context: &C) {
     OfferedSchemes::write(w, settings.kem_schemes().chain(settings.signature_schemes()), settings);
     if settings.resumption && !C::PDK_ONLY {
         w.extension(extension::PSK_KEY_EXCHANGE_MODES, |w| w.bytes_field(1, &[PSK_DHE]));
+    }
+    if settings.max_incoming_fragment.is_some() {
+        SizeLimit::ours(settings).write(w);
     }
     if !settings.alpn.is_empty() {
         w.extension(extension::ALPN, |w| {

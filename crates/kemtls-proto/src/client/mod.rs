@@ -23,6 +23,10 @@ pub trait ClientContext: Context {
     /// linked, and a server that declines the key ends in [`Error::StoredKeyDeclined`].
     const PDK_ONLY: bool = false;
 
+    /// Clear this where memory would not hold a second ClientHello and a cookie. A
+    /// HelloRetryRequest then ends the handshake, so every group should have a key share.
+    const RETRIES: bool = true;
+
     /// The host name to send (SNI); `None` for an address.
     fn server_name(&self) -> Option<&str>;
 

@@ -38,7 +38,7 @@ struct AwaitEncryptedExtensions<P> {
 impl<C: ClientContext> State<C> for AwaitEncryptedExtensions<C::Peer> {
     fn receive(self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
         let Self { mut handshake, server, early_auth, cached_info } = *self;
-        encrypted_extensions::receive(cx.context, &mut handshake, message, cached_info)?;
+        encrypted_extensions::receive(cx, &mut handshake, message, cached_info)?;
         Ok(match early_auth {
             Some(ours) => Box::new(AwaitEncapsulation { handshake, server, ours }),
             None => Box::new(AwaitServerFinished::new(handshake, server, None)),

@@ -10,7 +10,7 @@ use super::{
     pdk, signed,
 };
 use crate::{
-    Credential, Error, Peer,
+    Alert, Credential, Error, Peer,
     message::{Extensions, Message, ServerHello, extension},
     negotiated::Parameters,
     schedule::HandshakeStage,
@@ -48,7 +48,10 @@ impl<C: ClientContext> State<C> for AwaitServerHello<C::Peer> {
         if self.retry.as_ref().is_some_and(|retry| retry.suite != suite) {
             return Err(Error::illegal("changed its cipher suite after HelloRetryRequest"));
         }
-        if hello.is_retry {
+        if hello.is_retry && !C::RETRIES {
+            let reason = "asked for a second ClientHello, which this client does not send";
+            Err(Error::misbehaved(Alert::HANDSHAKE_FAILURE, reason))
+        } else if hello.is_retry {
             self.retry(cx, message, hello.extensions, suite)
         } else {
             self.proceed(cx, message, hello.extensions, suite)

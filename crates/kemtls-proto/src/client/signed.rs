@@ -47,7 +47,7 @@ struct AwaitResumedExtensions<P> {
 impl<C: ClientContext> State<C> for AwaitResumedExtensions<C::Peer> {
     fn receive(self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
         let Self { mut handshake, ticket, cached_info } = *self;
-        encrypted_extensions::receive(cx.context, &mut handshake, message, cached_info)?;
+        encrypted_extensions::receive(cx, &mut handshake, message, cached_info)?;
         let mut next = AwaitServerFinished::new(
             handshake,
             ticket.server_auth,

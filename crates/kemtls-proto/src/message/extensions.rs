@@ -6,6 +6,7 @@ pub(crate) mod extension {
     pub(crate) const SIGNATURE_ALGORITHMS: u16 = 13;
     pub(crate) const ALPN: u16 = 16;
     pub(crate) const CACHED_INFO: u16 = 25;
+    pub(crate) const RECORD_SIZE_LIMIT: u16 = 28;
     pub(crate) const PRE_SHARED_KEY: u16 = 41;
     pub(crate) const EARLY_DATA: u16 = 42;
     pub(crate) const SUPPORTED_VERSIONS: u16 = 43;
@@ -27,6 +28,7 @@ fn name(kind: u16) -> Option<&'static str> {
         extension::SIGNATURE_ALGORITHMS => "signature_algorithms",
         extension::ALPN => "application_layer_protocol_negotiation",
         extension::CACHED_INFO => "cached_info",
+        extension::RECORD_SIZE_LIMIT => "record_size_limit",
         extension::PRE_SHARED_KEY => "pre_shared_key",
         extension::EARLY_DATA => "early_data",
         extension::SUPPORTED_VERSIONS => "supported_versions",

@@ -38,7 +38,16 @@ impl Joiner {
                 return Ok(None);
             }
             let wanted = (len.unwrap_or(4) - self.partial.len()).min(input.len());
+            self.make_room(wanted, len.unwrap_or(4));
             self.partial.extend_from_slice(input.split_off(..wanted).unwrap_or_default());
+        }
+    }
+
+    /// Doubles, but never past the message's length, which a small heap could not afford.
+    fn make_room(&mut self, wanted: usize, message_len: usize) {
+        let held = self.partial.len();
+        if held + wanted > self.partial.capacity() {
+            self.partial.reserve_exact(wanted.max(held).min(message_len - held));
         }
     }
 }

@@ -1,12 +1,14 @@
 use alloc::boxed::Box;
 
-use super::{HEADER_LEN, MAX_PLAINTEXT, Protection, content};
+use super::{HEADER_LEN, MAX_PLAINTEXT, Protection, SizeLimit, content};
 use crate::{Alert, Error, Limit};
 
 /// The receiving half of the record layer.
 #[derive(Default)]
 pub(crate) struct Inbound {
     pub(crate) key: Option<Protection>,
+    /// Ours, once the peer has agreed to it.
+    pub(crate) limit: SizeLimit,
     /// What to make of the next record, should it not decrypt.
     leniency: Leniency,
 }
@@ -78,7 +80,7 @@ impl Inbound {
         if let Some(key) = &mut self.key
             && let Some(inner) = key.open(header, body)?
         {
-            return unpad(inner).map(Some);
+            return unpad(inner, self.limit).map(Some);
         }
         match leniency {
             Leniency::Skip { skipped, limit, max } => {
@@ -91,7 +93,7 @@ impl Inbound {
             }
             Leniency::AlertUnder(mut key) => {
                 let mut copy = copy.unwrap_or_default();
-                match key.open(header, &mut copy)?.map(unpad) {
+                match key.open(header, &mut copy)?.map(|inner| unpad(inner, self.limit)) {
                     Some(Ok(Opened {
                         content_type: content::ALERT, payload: &[_, code], ..
                     })) => Err(Error::AlertReceived(Alert(code))),
@@ -107,9 +109,12 @@ impl Inbound {
 }
 
 /// RFC 8446, section 5.4.
-fn unpad(inner: &[u8]) -> Result<Opened<'_>, Error> {
+fn unpad(inner: &[u8], limit: SizeLimit) -> Result<Opened<'_>, Error> {
     if inner.len() > MAX_PLAINTEXT + 1 {
         return Err(overflow());
+    }
+    if inner.len() > limit.0 + 1 {
+        return Err(Error::misbehaved(Alert::RECORD_OVERFLOW, "passed our record size limit"));
     }
     let end = inner.iter().rposition(|byte| *byte != 0);
     match end.and_then(|end| inner.split_at_checked(end)) {

@@ -3,12 +3,14 @@
 mod inbound;
 mod outbound;
 mod protection;
+mod size_limit;
 
 use alloc::vec::Vec;
 
 pub(crate) use inbound::{Inbound, Opened};
 pub(crate) use outbound::Outbound;
 pub(crate) use protection::Protection;
+pub(crate) use size_limit::SizeLimit;
 
 use crate::Error;
 

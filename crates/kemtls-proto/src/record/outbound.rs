@@ -1,4 +1,4 @@
-use super::{HEADER_LEN, MAX_PLAINTEXT, Output, Protection, content};
+use super::{HEADER_LEN, MAX_PLAINTEXT, Output, Protection, SizeLimit, content};
 use crate::{Alert, Error, message::kind};
 
 /// The sending half of the record layer.
@@ -23,6 +23,11 @@ impl Outbound {
             control_bytes: 0,
             fragment: max_fragment.clamp(1, MAX_PLAINTEXT),
         }
+    }
+
+    /// Takes the peer's limit, once the last unprotected message is out.
+    pub(crate) fn limit(&mut self, limit: SizeLimit) {
+        self.fragment = self.fragment.min(limit.0);
     }
 
     pub(crate) fn handshake(&mut self, message: &[u8], out: &mut dyn Output) -> Result<(), Error> {

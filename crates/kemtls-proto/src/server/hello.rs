@@ -191,6 +191,7 @@ fn unchanging_parts(hello: &ClientHello<'_>, settings: &Settings) -> Digest {
         extension::SIGNATURE_ALGORITHMS_CERT,
         extension::ALPN,
         extension::CACHED_INFO,
+        extension::RECORD_SIZE_LIMIT,
         extension::PSK_KEY_EXCHANGE_MODES,
         extension::STORED_AUTH_KEY,
     ] {

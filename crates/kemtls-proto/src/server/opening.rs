@@ -10,6 +10,7 @@ use crate::{
     codec::Writer,
     message::{self, CACHED_CERTIFICATE, ClientHello, LEGACY_VERSION, TLS_1_3, extension, kind},
     negotiated::Parameters,
+    record::SizeLimit,
     schedule::HandshakeStage,
     state::{Cx, Handshake},
     transcript::Transcript,
@@ -59,6 +60,8 @@ impl Opening<'_> {
             (_, Some(_)) => return Err(Error::illegal("sent two key shares for one group")),
         };
 
+        let size_limit = SizeLimit::read(self.hello.extensions)?;
+
         let mut random = [0; 32];
         cx.random.fill(&mut random)?;
         let (server_hello, key_share_secret) =
@@ -87,6 +90,9 @@ impl Opening<'_> {
         let secrets = keys.traffic_secrets(&transcript.hash());
         cx.write_with(suite, &secrets.server)?;
         cx.read_with(suite, &secrets.client)?;
+        if let Some(theirs) = size_limit {
+            cx.limit_records(theirs);
+        }
 
         cx.send(&mut transcript, &self.encrypted_extensions(cx.context, accept)?)?;
         Ok(Handshake { parameters: self.parameters, transcript, keys, secrets })
@@ -107,6 +113,9 @@ impl Opening<'_> {
                 }
                 if let Some(protocol) = &self.parameters.alpn {
                     w.extension(extension::ALPN, |w| w.field(2, |w| w.bytes_field(1, protocol)));
+                }
+                if self.hello.extensions.has(extension::RECORD_SIZE_LIMIT) {
+                    SizeLimit::ours(context.settings()).write(w);
                 }
                 if matches!(accept, Accept::CachedCertificate) {
                     w.extension(extension::CACHED_INFO, |w| {
