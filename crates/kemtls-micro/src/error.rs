@@ -1,0 +1,41 @@
+use core::fmt;
+
+/// Why a key, a ciphertext or a setting was refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Error {
+    /// A key, a ciphertext or the buffer for one has the wrong length.
+    #[non_exhaustive]
+    Length {
+        /// Which it is.
+        what: &'static str,
+        /// Its length.
+        len: usize,
+        /// The length at this level.
+        expected: usize,
+    },
+    /// A public key holds a coefficient that is not below q (FIPS 203, section 7.2).
+    InvalidPublicKey,
+    /// A private key's hash is not that of its public key (FIPS 203, section 7.3).
+    InvalidPrivateKey,
+    /// The random source failed.
+    NoRandomness,
+    /// A client cannot work with what it was given; the text says why.
+    Config(&'static str),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Length { what, len, expected } => {
+                return write!(f, "the {what} has {len} bytes, and must have {expected}");
+            }
+            Self::InvalidPublicKey => "the public key holds a coefficient that is out of range",
+            Self::InvalidPrivateKey => "the private key does not hold the hash of its public key",
+            Self::NoRandomness => "the random source failed",
+            Self::Config(why) => why,
+        })
+    }
+}
+
+impl core::error::Error for Error {}

@@ -1,0 +1,153 @@
+//! The engine, driven over a blocking transport with one record's buffer each way.
+
+use core::{marker::PhantomData, ops::Range};
+
+use embedded_io::{ErrorType, Read, Write};
+use kemtls_proto::{Connection, Output};
+use kemtls_traits::SecretBytes;
+use rand_core::TryCryptoRng;
+
+use super::{
+    Config, Error,
+    config::{Device, Generator},
+};
+
+/// An established connection, to read from and write to.
+///
+/// What is written waits in a buffer until the next write, flush, read or close. Any time limit
+/// is the transport's.
+pub struct Client<'a, T: Read + Write, R: TryCryptoRng> {
+    engine: Connection<Device<'a, R>>,
+    wire: Wire<T>,
+    incoming: SecretBytes,
+    /// How much of the next record has come.
+    filled: usize,
+    /// The data of the last record that is still to be read.
+    unread: Range<usize>,
+}
+
+impl<'a, T: Read + Write, R: TryCryptoRng> Client<'a, T, R> {
+    /// Runs the handshake. When it returns, the server has proved that it holds its key.
+    ///
+    /// Everything rests on `random`: it must be a hardware source, or a generator that one seeded
+    /// since the last reset.
+    pub fn connect(
+        config: &'a Config<'a>,
+        transport: T,
+        random: R,
+    ) -> Result<Self, Error<T::Error>> {
+        let outgoing = SecretBytes::zeroed(config.outgoing_len());
+        let mut wire = Wire { transport, outgoing, unsent: 0..0, failure: None };
+        let incoming = SecretBytes::zeroed(config.incoming_len());
+        let engine = Connection::client(Device(config, PhantomData), Generator(random), &mut wire);
+        let engine = wire.explain(engine)?;
+        let mut client = Self { engine, wire, incoming, filled: 0, unread: 0..0 };
+        while !client.engine.is_established() {
+            client.receive_record()?;
+        }
+        client.flush()?;
+        Ok(client)
+    }
+
+    /// Tells the server that no more data follows. It may still send some.
+    pub fn close(&mut self) -> Result<(), Error<T::Error>> {
+        self.wire.drain()?;
+        let closed = self.engine.close(&mut self.wire);
+        self.wire.explain(closed)?;
+        self.flush()
+    }
+
+    /// Takes no byte from the transport beyond the record.
+    fn receive_record(&mut self) -> Result<(), Error<T::Error>> {
+        self.flush()?;
+        loop {
+            let record = self.incoming.get_mut(..self.filled).unwrap_or_default();
+            let received = self.engine.receive(record, &mut self.wire);
+            if received.is_err() {
+                // The first error is the one to report, whether or not its alert gets out.
+                let _ = self.flush();
+            }
+            let received = self.wire.explain(received)?;
+            if received.needed == 0 {
+                (self.filled, self.unread) = (0, received.data);
+                return Ok(());
+            }
+            let too_large =
+                Error::RecordTooLarge { size: received.needed, max: self.incoming.len() };
+            let room = self.incoming.get_mut(self.filled..received.needed).ok_or(too_large)?;
+            match self.wire.transport.read(room).map_err(Error::Transport)? {
+                0 => return Err(Error::Truncated),
+                len => self.filled += len,
+            }
+        }
+    }
+}
+
+impl<T: Read + Write, R: TryCryptoRng> ErrorType for Client<'_, T, R> {
+    type Error = Error<T::Error>;
+}
+
+impl<T: Read + Write, R: TryCryptoRng> Read for Client<'_, T, R> {
+    /// Gives 0 only once the server has closed its direction.
+    fn read(&mut self, buffer: &mut [u8]) -> Result<usize, Self::Error> {
+        while self.unread.is_empty() && !buffer.is_empty() && !self.engine.peer_closed() {
+            self.receive_record()?;
+        }
+        let data = self.incoming.get(self.unread.clone()).unwrap_or_default();
+        let len = data.len().min(buffer.len());
+        buffer.iter_mut().zip(data).for_each(|(to, from)| *to = *from);
+        self.unread.start += len;
+        Ok(len)
+    }
+}
+
+impl<T: Read + Write, R: TryCryptoRng> Write for Client<'_, T, R> {
+    fn write(&mut self, data: &[u8]) -> Result<usize, Self::Error> {
+        // The transport's turn comes first, so that after its failure none of `data` was taken.
+        self.wire.drain()?;
+        let part = data.get(..self.engine.context().0.fragment()).unwrap_or(data);
+        let sent = self.engine.send(part, &mut self.wire);
+        self.wire.explain(sent).map(|()| part.len())
+    }
+
+    fn flush(&mut self) -> Result<(), Self::Error> {
+        self.wire.drain()?;
+        self.wire.transport.flush().map_err(Error::Transport)
+    }
+}
+
+struct Wire<T: Write> {
+    transport: T,
+    outgoing: SecretBytes,
+    unsent: Range<usize>,
+    /// Why the engine was refused room.
+    failure: Option<Error<T::Error>>,
+}
+
+impl<T: Write> Wire<T> {
+    fn drain(&mut self) -> Result<(), Error<T::Error>> {
+        while let Some(bytes @ [_, ..]) = self.outgoing.get(self.unsent.clone()) {
+            match self.transport.write(bytes).map_err(Error::Transport)? {
+                0 => return Err(Error::Truncated),
+                len => self.unsent.start += len,
+            }
+        }
+        Ok(())
+    }
+
+    fn explain<V>(&mut self, result: Result<V, kemtls_proto::Error>) -> Result<V, Error<T::Error>> {
+        result.map_err(|error| self.failure.take().unwrap_or_else(|| error.into()))
+    }
+}
+
+impl<T: Write> Output for Wire<T> {
+    fn append(&mut self, len: usize) -> Result<&mut [u8], kemtls_proto::Error> {
+        if let Err(failure) = self.drain() {
+            self.failure = Some(failure);
+            return Err(kemtls_proto::Error::OutputFailed);
+        }
+        let room = self.outgoing.get_mut(..len).ok_or(kemtls_proto::Error::OutputFailed)?;
+        self.unsent = 0..len;
+        Ok(room)
+    }
+}

@@ -1,0 +1,66 @@
+use core::fmt;
+
+use embedded_io::ErrorKind;
+
+/// Why a connection failed. `E` is the transport's error.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Error<E> {
+    /// The transport failed. The call may be tried again: either it goes on where it stopped, or
+    /// it tells that the connection is lost.
+    Transport(E),
+    /// The transport ended before the server had closed the connection.
+    Truncated,
+    /// The server has another key now, or wants a client certificate that it was not shown.
+    KeyDeclined,
+    /// The server sent a larger record than we asked for.
+    #[non_exhaustive]
+    RecordTooLarge {
+        /// The record's length.
+        size: usize,
+        /// That of our buffer.
+        max: usize,
+    },
+    /// The protocol failed.
+    Protocol(kemtls_proto::Error),
+}
+
+impl<E> From<kemtls_proto::Error> for Error<E> {
+    fn from(error: kemtls_proto::Error) -> Self {
+        match error {
+            kemtls_proto::Error::StoredKeyDeclined => Self::KeyDeclined,
+            other => Self::Protocol(other),
+        }
+    }
+}
+
+impl<E: fmt::Display> fmt::Display for Error<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Transport(error) => write!(f, "the transport failed: {error}"),
+            Self::Truncated => f.write_str("the transport ended before the server had closed"),
+            Self::KeyDeclined => f.write_str(
+                "the server declined the stored key: it has another now, \
+                 or wants a client certificate that it trusts",
+            ),
+            Self::RecordTooLarge { size, max } => write!(
+                f,
+                "the server sent a record of {size} bytes; the limit is {max} (set by record_size)"
+            ),
+            Self::Protocol(error) => error.fmt(f),
+        }
+    }
+}
+
+impl<E: core::error::Error> core::error::Error for Error<E> {}
+
+impl<E: embedded_io::Error> embedded_io::Error for Error<E> {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Transport(error) => error.kind(),
+            Self::Truncated => ErrorKind::ConnectionAborted,
+            Self::KeyDeclined => ErrorKind::ConnectionRefused,
+            Self::RecordTooLarge { .. } | Self::Protocol(_) => ErrorKind::InvalidData,
+        }
+    }
+}

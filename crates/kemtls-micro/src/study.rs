@@ -1,0 +1,139 @@
+//! Round-3 Kyber and the variants that Ferro et al. compare. **For study, not for use:** ML-KEM
+//! has replaced Kyber, v1 and v2 were never specified, and CPA is safe for one use of a key only.
+//!
+//! | Variant | XOF, PRF | KDF | H, G |
+//! | --- | --- | --- | --- |
+//! | round 3 | SHAKE | SHAKE256 | SHA3-256, SHA3-512 |
+//! | 90s | AES-256-CTR | SHA-256 | SHA-256, SHA-512 |
+//! | v1 | AES-256-CTR | SHA-256 | SHA3-256, SHA3-512 |
+//! | v2 | SHAKE | SHAKE256 | SHA-256, SHA-512 |
+//!
+//! CPA is round 3's inner encryption alone: G makes a message and coins from the seed, and the
+//! message is the secret. Keys are checked on import as ML-KEM's are.
+
+use aes::{
+    Aes256Enc,
+    cipher::{BlockCipherEncrypt, KeyInit},
+};
+use sha2::{Digest, Sha256, Sha512};
+use zeroize::Zeroize;
+
+use crate::{
+    Kem, ML_KEM_512, ML_KEM_768, ML_KEM_1024, PrivateKey, PublicKey, fips203,
+    kem::Transform,
+    pke::{Ciphertext, LEVEL_512, LEVEL_768, LEVEL_1024, Level, Pke},
+    symmetric::{Hashes, SHA3, SHAKE, Streams, Wiped},
+};
+
+/// A choice of symmetric functions and transform.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Variant {
+    /// Its name in reports.
+    pub name: &'static str,
+    /// At 512, 768 and 1024.
+    pub levels: [Kem; 3],
+}
+
+macro_rules! variant {
+    ($name:literal, $($part:ident),+) => {
+        Variant {
+            name: $name,
+            levels: [kem(LEVEL_512, $($part),+), kem(LEVEL_768, $($part),+), kem(LEVEL_1024, $($part),+)],
+        }
+    };
+}
+
+/// ML-KEM, for comparison, and then the variants.
+pub const VARIANTS: &[Variant] = &[
+    Variant { name: "ML-KEM", levels: [ML_KEM_512, ML_KEM_768, ML_KEM_1024] },
+    variant!("round 3", SHAKE, SHA3, KYBER),
+    variant!("90s", AES, SHA2, KYBER),
+    variant!("v1", AES, SHA3, KYBER),
+    variant!("v2", SHAKE, SHA2, KYBER),
+    variant!("CPA", SHAKE, SHA3, CPA),
+];
+
+const fn kem(level: Level, streams: Streams, hashes: Hashes, transform: Transform) -> Kem {
+    Kem { pke: Pke { level, streams }, hashes, transform }
+}
+
+const KYBER: Transform = Transform {
+    re_encrypts: true,
+    hashes_rank: false,
+    encapsulate: |key, seed, ciphertext, secret| {
+        let (mut message, mut shared) = (Wiped::EMPTY, Wiped::EMPTY);
+        (key.kem.hashes.h)([seed, &[]], &mut message.0);
+        fips203::encapsulate(key, &message.0, ciphertext, &mut shared.0);
+        bind(key.kem, &shared, ciphertext, secret);
+    },
+    decapsulate: |key, ciphertext, secret| {
+        let mut shared = Wiped::EMPTY;
+        shared.0.copy_from_slice(key.rejection_seed());
+        fips203::replace_if_genuine(key, ciphertext, &mut shared.0);
+        bind(key.kem, &shared, ciphertext, secret);
+    },
+};
+
+/// Round 3's last step, which ML-KEM dropped.
+fn bind(kem: &Kem, shared: &Wiped<32>, ciphertext: &[u8], secret: &mut [u8; 32]) {
+    let mut hash = [0; 32];
+    (kem.hashes.h)([ciphertext, &[]], &mut hash);
+    (kem.pke.streams.kdf)([&shared.0, &hash], secret);
+}
+
+const CPA: Transform = Transform {
+    re_encrypts: false,
+    hashes_rank: false,
+    encapsulate: encrypt,
+    decapsulate: decrypt,
+};
+
+fn encrypt(key: &PublicKey<'_>, seed: &[u8; 32], ciphertext: &mut [u8], secret: &mut [u8; 32]) {
+    let mut derived = Wiped::EMPTY;
+    (key.kem.hashes.g)([seed, &[]], &mut derived.0);
+    let (message, coins) = derived.halves();
+    secret.copy_from_slice(message);
+    key.kem.pke.encrypt(key.as_bytes(), secret, coins, &mut Ciphertext::Write(ciphertext));
+}
+
+fn decrypt(key: &PrivateKey<'_>, ciphertext: &[u8], secret: &mut [u8; 32]) {
+    key.kem.pke.decrypt(key.vector(), ciphertext, secret);
+}
+
+const SHA2: Hashes = Hashes {
+    h: sha256,
+    g: |[a, b], out| Sha512::new_with_prefix(a).chain_update(b).finalize_into(out.into()),
+};
+
+fn sha256([a, b]: [&[u8]; 2], out: &mut [u8; 32]) {
+    Sha256::new_with_prefix(a).chain_update(b).finalize_into(out.into());
+}
+
+const AES: Streams = Streams {
+    xof: aes_blocks,
+    prf: |seed, nonce, mut out| {
+        aes_blocks(seed, [nonce, 0], &mut |blocks| {
+            let part = out.split_off_mut(..out.len().min(blocks.len())).unwrap_or_default();
+            part.iter_mut().zip(blocks).for_each(|(to, from)| *to = *from);
+            !out.is_empty()
+        });
+    },
+    kdf: sha256,
+};
+
+/// AES-256-CTR, six blocks at a time: whole 3-byte groups, and whole pairs for the bitsliced AES.
+fn aes_blocks(key: &[u8], nonce: [u8; 2], take: &mut dyn FnMut(&[u8]) -> bool) {
+    let Ok(cipher) = Aes256Enc::new_from_slice(key) else { return };
+    let (mut blocks, mut counter) = ([aes::Block::default(); 6], 0);
+    loop {
+        for block in &mut blocks {
+            *block = (u128::from(u16::from_be_bytes(nonce)) << 112 | counter).to_be_bytes().into();
+            counter += 1;
+        }
+        cipher.encrypt_blocks(&mut blocks);
+        if !take(aes::Block::slice_as_flattened(&blocks)) {
+            return aes::Block::slice_as_flattened_mut(&mut blocks).zeroize();
+        }
+    }
+}
