@@ -101,6 +101,13 @@ impl<Config> Builder<Config> {
         self
     }
 
+    /// Asks the peer to put at most this much plaintext in a record, from 63 to 16,384 bytes
+    /// (RFC 8449). It binds a peer that knows the extension.
+    pub fn max_incoming_fragment(mut self, bytes: usize) -> Self {
+        self.settings.max_incoming_fragment = Some(bytes);
+        self
+    }
+
     /// Limits a stream's wait for the peer's Finished. The default is 10 seconds.
     pub fn handshake_timeout(mut self, limit: Duration) -> Self {
         self.environment.handshake_timeout = limit;
@@ -170,6 +177,9 @@ impl<Config> Builder<Config> {
         }
         if !(1..=16_384).contains(&settings.max_fragment) {
             return Err(Error::Config("max-fragment must be from 1 to 16,384".into()));
+        }
+        if settings.max_incoming_fragment.is_some_and(|bytes| !(63..=16_384).contains(&bytes)) {
+            return Err(Error::Config("max-incoming-fragment must be from 63 to 16,384".into()));
         }
         let sha256 = settings.algorithms.sha256;
         let credentials = identities.into_iter().map(|identity| Credential::new(identity, sha256));

@@ -20,6 +20,7 @@ mod limits;
 mod negotiation;
 mod order;
 mod pins;
+mod record_size;
 mod replicas;
 mod requirements;
 mod revocation;
