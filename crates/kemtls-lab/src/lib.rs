@@ -47,4 +47,19 @@ pub fn run(algorithms: Algorithms) -> ExitCode {
 }
 
 // The experiments over a network.
+#[cfg(target_os = "linux")]
+mod choose;
+#[cfg(target_os = "linux")]
+mod handshakes;
+#[cfg(target_os = "linux")]
+mod link;
+#[cfg(target_os = "linux")]
+mod load;
+#[cfg_attr(not(target_os = "linux"), path = "network_elsewhere.rs")]
 mod network;
+#[cfg(target_os = "linux")]
+mod reproduce;
+#[cfg(target_os = "linux")]
+mod server;
+#[cfg(target_os = "linux")]
+mod setup;

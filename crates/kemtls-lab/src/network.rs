@@ -3,15 +3,49 @@
 use anyhow::Result;
 use kemtls_traits::Algorithms;
 
-use crate::{results::Results, view::Section};
+use crate::{
+    choose,
+    handshakes::{self, Row, path::Record},
+    load, reproduce,
+    results::Results,
+    server,
+    view::Section,
+};
 
 #[derive(clap::Subcommand)]
-pub(crate) enum Command {}
-
-pub(crate) fn run(command: Command, _: &'static Algorithms) -> Result<()> {
-    match command {}
+pub(crate) enum Command {
+    /// Time handshakes over an emulated link or a real path
+    Handshakes(handshakes::Args),
+    /// Send HTTP requests at a fixed rate or concurrency
+    Load(load::Args),
+    /// Rank the set-ups for a security level and a link, and print the commands for the best
+    Choose(choose::Args),
+    /// Repeat a published study, with its figures beside ours
+    #[command(subcommand)]
+    Reproduce(reproduce::Study),
+    /// Be the far end of a real path, for --target
+    Serve(server::Args),
 }
 
-pub(crate) fn present(_: &Results) -> Result<Vec<Section>> {
-    Ok(Vec::new())
+pub(crate) fn run(command: Command, table: &'static Algorithms) -> Result<()> {
+    match command {
+        Command::Handshakes(args) => handshakes::run(&args, table),
+        Command::Load(args) => load::run(&args, table),
+        Command::Choose(args) => choose::run(&args, table),
+        Command::Reproduce(study) => reproduce::run(&study, table),
+        Command::Serve(args) => server::run(&args, table),
+    }
+}
+
+pub(crate) fn present(results: &Results) -> Result<Vec<Section>> {
+    let mut rows: Vec<Row> = results.get(handshakes::BASELINES_KEY)?.unwrap_or_default();
+    rows.extend(results.get::<Vec<Row>>(handshakes::KEY)?.unwrap_or_default());
+    let link: Option<Record> = results.get(handshakes::LINK_KEY)?;
+    let sections = [
+        reproduce::present(results, &rows)?,
+        (!rows.is_empty()).then(|| handshakes::view::section(&rows, link.as_ref())),
+        choose::present(results)?,
+        load::present(results)?,
+    ];
+    Ok(sections.into_iter().flatten().collect())
 }

@@ -1,0 +1,108 @@
+//! The order of the finalists, and the reason for each place.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    handshakes::{
+        Row,
+        view::{Moment, count},
+    },
+    setup::Description,
+    stats::Summary,
+    view::number,
+};
+
+/// Nobody would notice less than this share of the time.
+const NEGLIGIBLE: f64 = 0.01;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Place {
+    /// `None` for the classical row, which does not compete.
+    pub(super) rank: Option<u32>,
+    #[serde(flatten)]
+    pub(super) setup: Description,
+    pub(super) ms: Summary,
+    pub(super) bytes: usize,
+    pub(super) cpu_ms: f64,
+    pub(super) why: String,
+}
+
+/// By time. Among those as fast as the fastest, what is not experimental comes first, and then
+/// what is smaller, since loss and slow links fall on bytes.
+pub(super) fn rank(rows: &[Row], by: Moment) -> Vec<Place> {
+    let (classical, mut rivals): (Vec<&Row>, Vec<&Row>) =
+        rows.iter().partition(|row| row.setup.classical);
+    let time = |row: &Row| *by.of(row).0;
+    rivals.sort_by(|a, b| time(a).median.total_cmp(&time(b).median));
+    let fastest = rivals.first().copied();
+    let ties = |row: &Row| {
+        fastest.is_some_and(|fastest| {
+            let (ours, best) = (time(row), time(fastest));
+            let is_close = ours.median <= best.median * (1.0 + NEGLIGIBLE) || ours.low <= best.high;
+            is_close && by.of(row).1 <= by.of(fastest).1
+        })
+    };
+    rivals.sort_by_key(|row| {
+        if ties(row) { (0, is_experimental(row), row.bytes()) } else { (1, false, 0) }
+    });
+
+    let place = |row: &Row, rank, why| {
+        let (setup, bytes) = (row.setup.clone(), row.bytes());
+        Place { rank, setup, ms: time(row), bytes, cpu_ms: row.cpu_ms, why }
+    };
+    let tied = rivals.iter().filter(|row| ties(row)).count();
+    let mut places = Vec::new();
+    for (row, rank) in rivals.iter().zip(1..) {
+        let why = match rivals.first().filter(|_| rank > 1) {
+            None => why_first(row, tied, by),
+            Some(winner) if ties(row) => format!("as fast, but {}", drawback(row, winner)),
+            Some(winner) => why_slower(row, winner, by),
+        };
+        places.push(place(row, Some(rank), why));
+    }
+    places.extend(classical.iter().map(|row| place(row, None, "not post-quantum".into())));
+    places
+}
+
+fn is_experimental(row: &Row) -> bool {
+    !["standard", "draft"].contains(&row.setup.status.as_str())
+}
+
+fn why_first(row: &Row, tied: usize, by: Moment) -> String {
+    let round_trips = count(by.of(row).1, "round trip");
+    match tied {
+        ..=1 => format!("the fastest, with {round_trips}"),
+        _ if is_experimental(row) => {
+            format!("the smallest of {tied} equally fast, with {round_trips}")
+        }
+        _ => format!(
+            "of {tied} equally fast, with {round_trips}, the smallest that is not experimental"
+        ),
+    }
+}
+
+fn drawback(row: &Row, winner: &Row) -> String {
+    if is_experimental(row) && !is_experimental(winner) {
+        row.setup.status.clone()
+    } else {
+        format!("{} bytes more", number(row.bytes().saturating_sub(winner.bytes()) as f64))
+    }
+}
+
+fn why_slower(row: &Row, winner: &Row, by: Moment) -> String {
+    let ((time, round_trips), (best, fewest)) = (by.of(row), by.of(winner));
+    let (bytes, cpu_ms) = (row.bytes().saturating_sub(winner.bytes()), row.cpu_ms - winner.cpu_ms);
+    let mut causes = Vec::new();
+    if round_trips > fewest {
+        let more = count(round_trips - fewest, "round trip");
+        causes.push(match row.crowded_flights().next() {
+            Some((_, number)) => format!("{more} more, as flight {number} passes TCP's window"),
+            None => format!("{more} more in the protocol"),
+        });
+    } else {
+        causes.extend((bytes > 0).then(|| format!("{} bytes more", number(bytes as f64))));
+        causes.extend((cpu_ms > 0.0).then(|| format!("{} ms more CPU", number(cpu_ms))));
+    }
+    causes.insert(0, format!("{} ms slower", number(time.median - best.median)));
+    causes.join("; ")
+}

@@ -1,0 +1,216 @@
+//! One measured connection: a handshake, a request, and its answer.
+
+use std::{
+    io::{self, Read, Write},
+    net::{SocketAddr, TcpStream},
+    os::fd::AsFd,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, ensure};
+use kemtls::{
+    ClientConfig, Negotiated, ServerName,
+    blocking::{Stream, Transport},
+};
+use kemtls_traits::Algorithms;
+use socket2::Socket;
+
+use super::{
+    flights::Side,
+    path::{Path, Way},
+};
+use crate::{
+    clock,
+    link::sys::{self, TcpInfo},
+    server::{TIMING_PATH, control},
+    setup::Setup,
+};
+
+/// A set-up that the server has prepared, and its client.
+pub(crate) struct Client {
+    pub(crate) setup: Setup,
+    pub(crate) offer: control::Offer,
+    pub(crate) config: ClientConfig,
+    pub(crate) server_name: ServerName,
+}
+
+/// The first three times count from the moment that the ClientHello is handed to TCP.
+pub(crate) struct Sample {
+    pub(super) to_send: Duration,
+    pub(super) to_authenticated: Duration,
+    pub(super) to_first_byte: Duration,
+    /// Making the ClientHello, while TCP connects.
+    pub(super) hello: Duration,
+    pub(super) client_cpu: Duration,
+    pub(super) server_cpu: Duration,
+    pub(super) flights: Vec<(Side, usize)>,
+    /// Of the client, then of the server.
+    pub(super) initial_windows: [u32; 2],
+    /// The client's, at the end.
+    pub(super) tcp: TcpInfo,
+}
+
+impl Client {
+    /// Has the server make keys, and fills the client's cache.
+    pub(crate) fn prepare(path: &Path, setup: &Setup, table: &Algorithms) -> Result<Self> {
+        let offer = control::prepare(path.control()?, setup)?;
+        let (config, server_name) = offer.client(setup, table, path.timeout)?;
+        let client = Self { setup: setup.clone(), offer, config, server_name };
+        client.fill_cache(path).with_context(|| setup.describe().title())?;
+        Ok(client)
+    }
+
+    /// Needed again after a failure, which evicts.
+    pub(super) fn fill_cache(&self, path: &Path) -> Result<()> {
+        if self.setup.cached { self.connect(path, Way::Shortest).map(drop) } else { Ok(()) }
+    }
+
+    /// Fails unless the handshake was the set-up's.
+    pub(crate) fn measure(&self, path: &Path, way: Way) -> Result<Sample> {
+        let (sample, agreed) = self.connect(path, way)?;
+        self.setup.expectation().check(&agreed).map(|()| sample)
+    }
+
+    fn connect(&self, path: &Path, way: Way) -> Result<(Sample, Negotiated)> {
+        let request = format!("GET {TIMING_PATH} HTTP/1.1\r\nHost: {}\r\n\r\n", self.server_name);
+        let tap = Tap::dial(path.socket()?, path.address(way), path.timeout)?;
+        let cpu_before = clock::thread_cpu();
+        let mut stream = Stream::client(&self.config, &self.server_name, tap)?;
+        let may_send = Instant::now();
+        let was_established = stream.connection().is_established();
+        stream.write_all(request.as_bytes())?;
+        stream.wait_until_established()?;
+        let authenticated = if was_established { may_send } else { Instant::now() };
+        let client_cpu = clock::thread_cpu().saturating_sub(cpu_before);
+        let mut answer = vec![0];
+        stream.read_exact(&mut answer).context("no answer came")?;
+        let first_byte = Instant::now();
+
+        let (server_cpu, server_window) = read_timing(&mut stream, answer)?;
+        let (tap, stats) = (stream.transport(), stream.connection().stats());
+        let opened = tap.opened.context("nothing was sent")?;
+        let sample = Sample {
+            to_send: may_send - opened.at,
+            to_authenticated: authenticated - opened.at,
+            to_first_byte: first_byte - opened.at,
+            hello: opened.hello,
+            client_cpu,
+            server_cpu,
+            flights: tap.flights([stats.bytes_sent, stats.bytes_received]),
+            initial_windows: [opened.window, server_window],
+            tcp: sys::tcp_info(&tap.socket)?,
+        };
+        Ok((sample, stream.negotiated().clone()))
+    }
+}
+
+fn read_timing(stream: &mut impl Read, mut answer: Vec<u8>) -> Result<(Duration, u32)> {
+    const STRANGE: &str = "the answer is not a lab server's";
+    loop {
+        let text = String::from_utf8_lossy(&answer);
+        let body = text.split_once("\r\n\r\n").and_then(|(_, body)| body.strip_suffix('\n'));
+        if let Some((cpu, window)) = body.and_then(|body| body.split_once(' ')) {
+            let (cpu, window) = cpu.parse().ok().zip(window.parse().ok()).context(STRANGE)?;
+            return Ok((Duration::from_nanos(cpu), window));
+        }
+        let mut more = [0; 256];
+        let len = stream.read(&mut more)?;
+        ensure!(len > 0 && answer.len() < 4096, STRANGE);
+        answer.extend(more.iter().take(len));
+    }
+}
+
+/// A socket that notes what passes. It connects while the ClientHello is made, as a browser does.
+struct Tap {
+    socket: TcpStream,
+    timeout: Duration,
+    dialled: Instant,
+    opened: Option<Opened>,
+    passed: Vec<(Side, usize)>,
+}
+
+#[derive(Clone, Copy)]
+struct Opened {
+    at: Instant,
+    hello: Duration,
+    window: u32,
+}
+
+impl Tap {
+    fn dial(socket: Socket, server: SocketAddr, timeout: Duration) -> io::Result<Self> {
+        // A reset leaves no packets on the link for the next connection to wait behind.
+        socket.set_linger(Some(Duration::ZERO))?;
+        socket.set_nonblocking(true)?;
+        match socket.connect(&server.into()) {
+            Err(error) if error.raw_os_error() == Some(libc::EINPROGRESS) => {}
+            outcome => outcome?,
+        }
+        socket.set_nonblocking(false)?;
+        let dialled = Instant::now();
+        Ok(Self { socket: socket.into(), timeout, dialled, opened: None, passed: Vec::new() })
+    }
+
+    fn open(&mut self) -> io::Result<()> {
+        if self.opened.is_some() {
+            return Ok(());
+        }
+        let hello = self.dialled.elapsed();
+        while sys::wait([self.socket.as_fd()], libc::POLLOUT, self.timeout)? == [false] {
+            if self.dialled.elapsed() >= self.timeout {
+                return Err(io::Error::other("TCP did not connect in time (set by --timeout)"));
+            }
+        }
+        self.socket.take_error()?.map_or(Ok(()), Err)?;
+        let window = sys::tcp_info(&self.socket)?.window;
+        self.opened = Some(Opened { at: Instant::now(), hello, window });
+        Ok(())
+    }
+
+    fn note(&mut self, from: Side, outcome: io::Result<usize>) -> io::Result<usize> {
+        outcome.inspect(|len| self.passed.push((from, *len)))
+    }
+
+    /// What passed, up to each side's bytes of handshake: the rest is the request and the answer.
+    fn flights(&self, [mut sent, mut received]: [usize; 2]) -> Vec<(Side, usize)> {
+        let mut flights: Vec<(Side, usize)> = Vec::new();
+        for &(from, len) in &self.passed {
+            let left = if from == Side::Client { &mut sent } else { &mut received };
+            let len = len.min(*left);
+            *left -= len;
+            match flights.last_mut() {
+                Some((side, bytes)) if *side == from => *bytes += len,
+                _ => flights.extend((len > 0).then_some((from, len))),
+            }
+        }
+        flights
+    }
+}
+
+impl Read for Tap {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let outcome = self.socket.read(buffer);
+        self.note(Side::Server, outcome)
+    }
+}
+
+impl Write for Tap {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.write_within(bytes, self.timeout)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.socket.flush()
+    }
+}
+
+impl Transport for Tap {
+    fn read_within(&mut self, buffer: &mut [u8], limit: Duration) -> io::Result<usize> {
+        let outcome = self.socket.read_within(buffer, limit);
+        self.note(Side::Server, outcome)
+    }
+
+    fn write_within(&mut self, bytes: &[u8], limit: Duration) -> io::Result<usize> {
+        let outcome = self.open().and_then(|()| self.socket.write_within(bytes, limit));
+        self.note(Side::Client, outcome)
+    }
+}

@@ -1,0 +1,159 @@
+//! The way to a lab server: an emulated link, loopback, or a real path.
+
+use std::{
+    io,
+    net::{Ipv4Addr, SocketAddr, TcpStream, ToSocketAddrs},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, anyhow};
+use kemtls::Address;
+use kemtls_traits::Algorithms;
+use serde::{Deserialize, Serialize};
+use socket2::Socket;
+
+use crate::{
+    link::{self, Accuracy, Link, Shape, units},
+    server::{self, DEFAULT_CONGESTION, Server},
+};
+
+#[derive(clap::Args)]
+#[group(id = "path")]
+#[command(next_help_heading = "Link")]
+pub(crate) struct Flags {
+    #[command(flatten)]
+    emulation: link::Flags,
+    /// TCP's congestion control; with --target, the client's
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_CONGESTION)]
+    congestion: String,
+    /// Measure the real path to a `kemtls-lab serve`, in place of an emulated link
+    #[arg(long, value_name = "HOST:PORT", conflicts_with = "emulation")]
+    target: Option<Address>,
+    /// Give up on a handshake after this long
+    #[arg(long, value_name = "TIME", default_value = "120s", value_parser = units::duration)]
+    timeout: Duration,
+}
+
+/// `link` in the results.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Record {
+    /// A real path's far end.
+    pub(crate) target: Option<String>,
+    pub(crate) emulated: Option<Shape>,
+    pub(crate) congestion: String,
+    pub(crate) server_congestion: String,
+    pub(crate) emulator: Option<Accuracy>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Way {
+    Measured,
+    /// Around an emulated link, for what is not timed.
+    Shortest,
+}
+
+pub(crate) struct Path {
+    pub(crate) shape: Option<Shape>,
+    pub(crate) timeout: Duration,
+    target: Option<String>,
+    congestion: String,
+    measured: SocketAddr,
+    shortest: SocketAddr,
+    _server: Option<Server>,
+    link: Option<Link>,
+}
+
+impl Path {
+    pub(crate) fn open(flags: &Flags, table: &'static Algorithms, seed: u64) -> Result<Self> {
+        let Flags { emulation, congestion, target, timeout } = flags;
+        match target {
+            Some(target) => Self::to(target, congestion, *timeout),
+            None => Self::own(emulation.shape()?, congestion, *timeout, table, seed),
+        }
+    }
+
+    /// To a server in this process: over a link of this shape, or else over loopback.
+    pub(crate) fn own(
+        shape: Option<Shape>,
+        congestion: &str,
+        timeout: Duration,
+        table: &'static Algorithms,
+        seed: u64,
+    ) -> Result<Self> {
+        let loopback = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
+        let (link, far_end) =
+            shape.as_ref().map(|shape| Link::new(shape, seed)).transpose()?.unzip();
+        let near = link::listen(socket(link.as_ref(), loopback)?, loopback, congestion)?;
+        let far =
+            far_end.map(|end| link::listen(end, (Link::server_address(), 0).into(), congestion));
+        let far = far.transpose()?;
+        let (measured, shortest) =
+            (far.as_ref().unwrap_or(&near).local_addr()?, near.local_addr()?);
+        let _server = Some(Server::start(table, far.into_iter().chain([near]), congestion, 1)?);
+        let congestion = congestion.into();
+        Ok(Self { shape, timeout, target: None, congestion, measured, shortest, _server, link })
+    }
+
+    /// To a server that runs already.
+    pub(crate) fn to(target: &Address, congestion: &str, timeout: Duration) -> Result<Self> {
+        let address = reach(target, timeout)?;
+        link::tune(&server::socket_for(address)?, congestion)?;
+        Ok(Self {
+            shape: None,
+            timeout,
+            target: Some(target.to_string()),
+            congestion: congestion.into(),
+            measured: address,
+            shortest: address,
+            _server: None,
+            link: None,
+        })
+    }
+
+    pub(crate) fn address(&self, way: Way) -> SocketAddr {
+        if way == Way::Measured { self.measured } else { self.shortest }
+    }
+
+    /// A socket that has yet to connect.
+    pub(super) fn socket(&self) -> Result<Socket> {
+        let socket = socket(self.link.as_ref(), self.measured)?;
+        link::tune(&socket, &self.congestion)?;
+        socket.set_read_timeout(Some(self.timeout))?;
+        Ok(socket)
+    }
+
+    /// A connection for a question to the server.
+    pub(crate) fn control(&self) -> Result<TcpStream> {
+        let socket = self.socket()?;
+        let connected = socket.connect_timeout(&self.shortest.into(), self.timeout);
+        connected.with_context(|| format!("cannot connect to {}", self.shortest))?;
+        Ok(socket.into())
+    }
+
+    pub(crate) fn record(&self, server_congestion: &str) -> Record {
+        Record {
+            target: self.target.clone(),
+            emulated: self.shape.clone(),
+            congestion: self.congestion.clone(),
+            server_congestion: server_congestion.into(),
+            emulator: self.link.as_ref().map(Link::accuracy),
+        }
+    }
+}
+
+/// The first of a host's addresses that takes a connection. Timings then leave the name's look-up out.
+pub(crate) fn reach(target: &Address, timeout: Duration) -> Result<SocketAddr> {
+    let addresses = (target.host().as_str(), target.port()).to_socket_addrs();
+    let mut cause = io::Error::other("the host has no address");
+    for address in addresses.with_context(|| format!("cannot find {target}"))? {
+        match TcpStream::connect_timeout(&address, timeout.min(Duration::from_secs(20))) {
+            Ok(_) => return Ok(address),
+            Err(error) => cause = error,
+        }
+    }
+    Err(anyhow!("cannot connect to {target}: {cause}"))
+}
+
+fn socket(link: Option<&Link>, peer: SocketAddr) -> io::Result<Socket> {
+    link.map_or_else(|| server::socket_for(peer), Link::client_socket)
+}

@@ -1,0 +1,153 @@
+use kemtls::ALGORITHMS;
+
+use super::*;
+use crate::link::Shape;
+
+fn path(shape: Option<Shape>) -> Path {
+    Path::own(shape, "reno", Duration::from_secs(120), &ALGORITHMS, 1).unwrap()
+}
+
+fn setup(group: &str, key: &str, cached: bool, mutual: bool) -> Setup {
+    let (group, key) = (ALGORITHMS.group(group).unwrap(), ALGORITHMS.key_algorithm(key).unwrap());
+    Setup { cached, mutual, ..Setup::new(&ALGORITHMS, group, key).unwrap() }
+}
+
+fn rows(path: &Path, setups: &[Setup], rounds: usize) -> Vec<Row> {
+    let clients = prepare(path, setups, &ALGORITHMS).unwrap();
+    let mut contest = Contest::new(path, &clients, fastrand::Rng::with_seed(5));
+    let progress = Progress::new("test", rounds * setups.len());
+    (0..rounds).for_each(|_| contest.round(&progress));
+    let rows = contest.rows();
+    assert!(rows.len() == setups.len() && rows.iter().all(|row| row.failures == 0));
+    rows
+}
+
+/// A busy machine only adds time, so the least of a few tries tells the round trips taken.
+fn assert_takes_its_round_trips(shape: Shape, setup: Setup, expected: [u32; 3]) {
+    let path = path(Some(shape.clone()));
+    let client = Client::prepare(&path, &setup, &ALGORITHMS).unwrap();
+    let mut rounds = Vec::new();
+    loop {
+        rounds.push(Some(client.measure(&path, Way::Measured).unwrap()));
+        let row = Row::new(&client, &rounds, None).unwrap();
+        let needed = [
+            row.round_trips_needed,
+            row.round_trips_to_authenticated,
+            row.round_trips_to_first_byte,
+        ];
+        assert_eq!(needed, expected, "{row:?}");
+        let taken =
+            [row.send, row.authenticated, row.first_byte].map(|t| (t.min / shape.rtt_ms) as u32);
+        if taken == needed {
+            return;
+        }
+        assert!(rounds.len() < 30, "it took {taken:?} round trips: {row:?}");
+    }
+}
+
+#[test]
+fn each_protocol_takes_the_round_trips_that_its_bytes_need() {
+    let cases = [
+        (setup("X25519", "ECDSA-P256", false, false), [1, 1, 2]),
+        (setup("X25519", "ECDSA-P256", true, true), [1, 1, 2]),
+        (setup("X25519MLKEM768", "ML-KEM-768", false, false), [1, 2, 2]),
+        (setup("X25519MLKEM768", "ML-KEM-768", false, true), [2, 3, 3]),
+        (setup("X25519MLKEM768", "ML-KEM-768", true, false), [1, 1, 2]),
+        (setup("X25519MLKEM768", "ML-KEM-768", true, true), [1, 1, 2]),
+        (setup("X25519MLKEM768", "ML-DSA-65", true, false), [1, 1, 2]),
+    ];
+    for (setup, expected) in cases {
+        assert_takes_its_round_trips(Shape::clean(60.0), setup, expected);
+    }
+}
+
+#[test]
+fn a_flight_past_the_window_takes_a_round_trip_more() {
+    let signed = || setup("X25519MLKEM768", "ML-DSA-65", false, false);
+    let link = |initcwnd, mtu| Shape { initcwnd, mtu, ..Shape::clean(60.0) };
+    assert_takes_its_round_trips(link(10, 1500), signed(), [2, 2, 3]);
+    assert_takes_its_round_trips(link(12, 1500), signed(), [1, 1, 2]);
+    assert_takes_its_round_trips(link(10, 9000), signed(), [1, 1, 2]);
+    assert_takes_its_round_trips(link(3, 1280), signed(), [3, 3, 4]);
+    // Both hellos pass it.
+    assert_takes_its_round_trips(
+        link(10, 1500),
+        setup("P521-HQC-5", "P521-HQC-5", true, false),
+        [3, 3, 4],
+    );
+    // 185 packets: no buffer and no receive window may hold them back.
+    let large = setup("X25519", "P256-McEliece348864", false, false);
+    assert_takes_its_round_trips(link(10, 1500), large, [5, 6, 6]);
+}
+
+#[test]
+fn a_setup_compared_with_itself_differs_by_nothing_significant() {
+    let classical = Setup::classical(&ALGORITHMS).unwrap();
+    let twin = Setup { name: "twin".into(), ..classical.clone() };
+    let setups = [classical, twin, setup("X25519MLKEM768", "ML-DSA-65", false, false)];
+    let path = path(Some(Shape::clean(10.0)));
+    // Chance alone makes one comparison in a hundred significant; a bias would make all.
+    let has_found_none = (0..3).any(|_| {
+        let rows = rows(&path, &setups, 30);
+        let slower = rows[2].over_classical.unwrap();
+        assert!(slower.significant && slower.median > 0.0, "{slower:?}");
+        !rows[1].over_classical.unwrap().significant
+    });
+    assert!(has_found_none);
+}
+
+#[test]
+fn the_packets_of_the_flights_are_those_that_the_kernel_counted() {
+    let setups = [setup("P256-HQC-1", "ML-DSA-65", false, true)];
+    let row = &rows(&path(Some(Shape::clean(150.0))), &setups, 3)[0];
+    let packets = |side| row.flights.iter().filter(move |f| f.from == side).map(|f| f.packets);
+    // The request may share the last packet of a flight that waits for the window.
+    let sent = row.packets_sent as usize - packets(Side::Client).sum::<usize>();
+    let received = row.packets_received as usize - packets(Side::Server).sum::<usize>();
+    assert!(sent <= 1 && received == 1, "{row:?}");
+}
+
+#[test]
+fn the_cost_of_authentication_is_what_differs_on_the_wire() {
+    let setups: Vec<_> = ["ML-DSA-44", "ML-KEM-512"]
+        .into_iter()
+        .flat_map(|key| {
+            [(false, false), (true, false), (false, true)]
+                .map(|(cached, mutual)| (key, cached, mutual))
+        })
+        .map(|(key, cached, mutual)| setup("X25519", key, cached, mutual))
+        .collect();
+    let rows = rows(&path(None), &setups, 1);
+    let rest = |at: usize| rows[at].bytes() - rows[at].authentication.bytes;
+    for at in 1..rows.len() {
+        // Record headers differ, and a CertificateRequest lists its schemes.
+        let slack = if rows[at].setup.mutual { 250 } else { 50 };
+        assert!(
+            rest(at).abs_diff(rest(0)) <= slack,
+            "{} and {}: {:?}",
+            rest(at),
+            rest(0),
+            rows[at]
+        );
+    }
+    let counted: Vec<_> = rows.iter().map(|row| row.authentication.study_bytes).collect();
+    assert_eq!(counted, [1312 + 2420, 2420, 1312 + 2420, 800, 768, 800]);
+}
+
+#[test]
+fn a_handshake_that_is_not_the_one_asked_for_is_no_sample() {
+    let path = path(None);
+    let mut client =
+        Client::prepare(&path, &setup("X25519", "X25519", false, false), &ALGORITHMS).unwrap();
+    let others = [
+        (setup("P-256", "X25519", false, false), "the key exchange was X25519, not P-256"),
+        (setup("X25519", "Ed25519", false, false), "the server's key was X25519, not Ed25519"),
+        (setup("X25519", "X25519", true, false), "the server sent its chain"),
+        (setup("X25519", "X25519", false, true), "did not take a client certificate"),
+    ];
+    for (other, complaint) in others {
+        client.setup = other;
+        let error = client.measure(&path, Way::Measured).err().unwrap().to_string();
+        assert!(error.contains(complaint), "{error}");
+    }
+}

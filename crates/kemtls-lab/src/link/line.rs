@@ -1,0 +1,185 @@
+//! The delay line: a thread that carries frames between the two ends.
+
+use std::{
+    collections::VecDeque,
+    io,
+    net::Shutdown,
+    os::{fd::AsFd, unix::net::UnixStream},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    thread::{self, JoinHandle},
+    time::{Duration, Instant},
+};
+
+use hdrhistogram::Histogram;
+use serde::{Deserialize, Serialize};
+use socket2::Socket;
+
+use super::{Shape, netlink::Interface, schedule::Schedule, sys};
+
+const ETHERNET_HEADER: usize = 14;
+/// An idle processor takes about this long to wake, so the line rises early and spins.
+const SPIN: Duration = Duration::from_micros(200);
+
+/// The emulator's own error.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Accuracy {
+    /// Packets delivered.
+    pub(crate) packets: u64,
+    /// Packets lost as asked.
+    pub(crate) lost: u64,
+    /// Packets lost because the line fell behind.
+    pub(crate) overruns: u64,
+    /// How long after its due time a packet was delivered. None is early.
+    pub(crate) late_us_median: f64,
+    pub(crate) late_us_p99: f64,
+    pub(crate) late_us_max: f64,
+    /// Whether the line ran at real-time priority.
+    pub(crate) real_time: bool,
+    /// Why the line stopped, if it did.
+    pub(crate) failure: Option<String>,
+}
+
+/// A packet socket on one end's interface.
+pub(super) struct Port {
+    socket: Socket,
+    hardware: [u8; 6],
+}
+
+impl Port {
+    pub(super) fn new(socket: Socket, interface: &Interface) -> io::Result<Self> {
+        socket.set_recv_buffer_size(8 << 20)?;
+        sys::capture_strays(&socket, interface.index)?;
+        Ok(Self { socket, hardware: interface.hardware })
+    }
+}
+
+pub(super) struct Line {
+    tally: Arc<Mutex<Tally>>,
+    stop: UnixStream,
+    thread: Option<JoinHandle<()>>,
+}
+
+struct Tally {
+    late_ns: Histogram<u64>,
+    counts: Accuracy,
+}
+
+impl Line {
+    pub(super) fn start(client: Port, server: Port, shape: &Shape, seed: u64) -> io::Result<Self> {
+        let late_ns = Histogram::new(2).map_err(io::Error::other)?;
+        let tally = Arc::new(Mutex::new(Tally { late_ns, counts: Accuracy::default() }));
+        let (stop, stopped) = UnixStream::pair()?;
+        let mut random = fastrand::Rng::with_seed(seed);
+        let up = Schedule::new(shape, shape.uplink_bits_per_second, random.fork());
+        let down = Schedule::new(shape, shape.bits_per_second, random.fork());
+        let shared = tally.clone();
+        let thread = thread::Builder::new().name("delay line".into()).spawn(move || {
+            sys::wake_on_time();
+            lock(&shared).counts.real_time = sys::hurry();
+            let lanes = [Lane::new(&client, &server, up), Lane::new(&server, &client, down)];
+            let failure = carry(lanes, &stopped, &shared).err();
+            lock(&shared).counts.failure = failure.map(|error| error.to_string());
+        })?;
+        Ok(Self { tally, stop, thread: Some(thread) })
+    }
+
+    pub(super) fn accuracy(&self) -> Accuracy {
+        let Tally { late_ns, counts } = &*lock(&self.tally);
+        let late_us = |quantile| late_ns.value_at_quantile(quantile) as f64 / 1000.0;
+        Accuracy {
+            packets: late_ns.len(),
+            late_us_median: late_us(0.5),
+            late_us_p99: late_us(0.99),
+            late_us_max: late_us(1.0),
+            ..counts.clone()
+        }
+    }
+}
+
+impl Drop for Line {
+    fn drop(&mut self) {
+        if let (Ok(()), Some(thread)) = (self.stop.shutdown(Shutdown::Both), self.thread.take()) {
+            // A panic has been printed already.
+            let _ = thread.join();
+        }
+    }
+}
+
+fn carry(mut lanes: [Lane<'_>; 2], stopped: &UnixStream, tally: &Mutex<Tally>) -> io::Result<()> {
+    let mut buffer = vec![0; 1 << 16];
+    loop {
+        let next = lanes.iter().filter_map(|lane| lane.frames.front()).map(|(due, _)| *due).min();
+        let pause = next.map_or(Duration::from_secs(60), |due| {
+            due.saturating_duration_since(Instant::now() + SPIN)
+        });
+        let [up, down] = lanes.each_ref().map(|lane| lane.to.socket.as_fd());
+        let [up, down, stop] = sys::wait([up, down, stopped.as_fd()], libc::POLLIN, pause)?;
+        if stop {
+            return Ok(());
+        }
+        // One frame at a time, since delivering it may bring others, and the socket is finite.
+        for (lane, has_frames) in lanes.iter_mut().zip([up, down]) {
+            lane.deliver_one(tally)?;
+            if has_frames {
+                lane.collect(&mut buffer, tally)?;
+            }
+        }
+    }
+}
+
+/// One direction. A frame is caught at the end that it is going to, and sent again from the other.
+struct Lane<'a> {
+    from: &'a Port,
+    to: &'a Port,
+    schedule: Schedule,
+    /// Bounded by TCP's buffers.
+    frames: VecDeque<(Instant, Vec<u8>)>,
+}
+
+impl<'a> Lane<'a> {
+    fn new(from: &'a Port, to: &'a Port, schedule: Schedule) -> Self {
+        Self { from, to, schedule, frames: VecDeque::new() }
+    }
+
+    fn collect(&mut self, buffer: &mut [u8], tally: &Mutex<Tally>) -> io::Result<()> {
+        loop {
+            let (len, stamp) = match sys::next_frame(&self.to.socket, buffer) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
+                outcome => outcome?,
+            };
+            // The kernel's stamp keeps our own time to wake out of the delay.
+            let (age, now) = (stamp.elapsed().unwrap_or_default(), Instant::now());
+            let arrived = now.checked_sub(age).unwrap_or(now);
+            let rest = buffer.get(self.to.hardware.len()..len).unwrap_or_default();
+            match self.schedule.admit(arrived, len.saturating_sub(ETHERNET_HEADER)) {
+                Some(due) => self.frames.push_back((due, [&self.to.hardware, rest].concat())),
+                None => lock(tally).counts.lost += 1,
+            }
+        }
+        lock(tally).counts.overruns += u64::from(sys::overruns(&self.to.socket)?);
+        Ok(())
+    }
+
+    fn deliver_one(&mut self, tally: &Mutex<Tally>) -> io::Result<()> {
+        let now = Instant::now();
+        let Some((due, frame)) = self.frames.front().filter(|(due, _)| *due <= now) else {
+            return Ok(());
+        };
+        match self.from.socket.send(frame) {
+            Err(error) if error.raw_os_error() == Some(libc::ENOBUFS) => {
+                lock(tally).counts.overruns += 1;
+            }
+            outcome => {
+                outcome?;
+                let late = now.duration_since(*due).as_nanos() as u64;
+                lock(tally).late_ns.record(late).map_err(io::Error::other)?;
+            }
+        }
+        self.frames.pop_front();
+        Ok(())
+    }
+}
+
+fn lock(tally: &Mutex<Tally>) -> MutexGuard<'_, Tally> {
+    tally.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,206 @@
+//! The system calls that neither the standard library nor socket2 has.
+
+#![allow(unsafe_code)]
+
+use std::{
+    io,
+    mem::zeroed,
+    os::fd::{AsFd, AsRawFd, BorrowedFd},
+    ptr,
+    time::{Duration, SystemTime},
+};
+
+use socket2::Socket;
+
+/// What the kernel knows of a TCP connection.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct TcpInfo {
+    /// The payload of a full segment.
+    pub(crate) segment_size: u32,
+    /// The congestion window, in segments.
+    pub(crate) window: u32,
+    pub(crate) least_rtt: Duration,
+    /// Segments with data, repeats included.
+    pub(crate) segments_sent: u32,
+    pub(crate) segments_received: u32,
+}
+
+pub(crate) fn tcp_info(socket: &impl AsFd) -> io::Result<TcpInfo> {
+    // The start of `struct tcp_info` as of Linux 4.6, in words. Not every C library has it all.
+    let words: [u32; 40] = words(socket.as_fd(), libc::IPPROTO_TCP, libc::TCP_INFO)?;
+    Ok(TcpInfo {
+        segment_size: words[4],
+        window: words[20],
+        least_rtt: Duration::from_micros(words[37].into()),
+        segments_received: words[38],
+        segments_sent: words[39],
+    })
+}
+
+/// Waits until one of the descriptors has one of the events, and tells which do. A signal ends the
+/// wait early.
+pub(crate) fn wait<const N: usize>(
+    descriptors: [BorrowedFd<'_>; N],
+    events: i16,
+    limit: Duration,
+) -> io::Result<[bool; N]> {
+    let mut polled = descriptors.map(|fd| libc::pollfd { fd: fd.as_raw_fd(), events, revents: 0 });
+    // SAFETY: zero is a valid time, and the array has the length given.
+    let outcome = unsafe {
+        let mut time: libc::timespec = zeroed();
+        (time.tv_sec, time.tv_nsec) = (limit.as_secs() as _, limit.subsec_nanos() as _);
+        check(libc::ppoll(polled.as_mut_ptr(), N as _, &time, ptr::null()))
+    };
+    match outcome {
+        Err(error) if error.kind() != io::ErrorKind::Interrupted => Err(error),
+        _ => Ok(polled.map(|one| one.revents != 0)),
+    }
+}
+
+/// Makes this thread's sleeps end when asked, not up to 50 µs later.
+pub(crate) fn wake_on_time() {
+    // SAFETY: this option takes a number alone.
+    unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, 1_usize) };
+}
+
+/// Asks that this thread run as soon as it wakes. Tells whether it got real-time priority; without
+/// the right to that it takes a short time slice, which Linux 6.12 and later serve first.
+pub(super) fn hurry() -> bool {
+    let set = |policy: i32, priority, slice_ns| {
+        // SAFETY: zero is valid for every field, and the structure gives its own size.
+        unsafe {
+            let mut wanted: libc::sched_attr = zeroed();
+            wanted.size = size_of_val(&wanted) as u32;
+            wanted.sched_policy = policy as u32;
+            wanted.sched_nice = libc::getpriority(libc::PRIO_PROCESS, 0);
+            (wanted.sched_priority, wanted.sched_runtime) = (priority, slice_ns);
+            libc::syscall(libc::SYS_sched_setattr, 0, &raw const wanted, 0) == 0
+        }
+    };
+    let real_time = set(libc::SCHED_FIFO, 1, 0);
+    if !real_time {
+        set(libc::SCHED_OTHER, 0, 100_000);
+    }
+    real_time
+}
+
+/// Lifts the limit on open files as far as this process may.
+pub(crate) fn allow_many_files() {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: both calls get a whole `rlimit`.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
+            limit.rlim_cur = limit.rlim_max;
+            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+        }
+    }
+}
+
+/// Turns off checksum offload for an interface in the socket's namespace.
+pub(super) fn compute_checksums(socket: &Socket, interface: &str) -> io::Result<()> {
+    const ETHTOOL_STXCSUM: u32 = 0x17;
+    let mut command = [ETHTOOL_STXCSUM, 0];
+    // SAFETY: zero is a valid request, its name keeps a final zero, and it points to an
+    // `ethtool_value` that outlives the call.
+    unsafe {
+        let mut request: libc::ifreq = zeroed();
+        for (to, from) in request.ifr_name.iter_mut().zip(interface.bytes().take(15)) {
+            *to = from as _;
+        }
+        request.ifr_ifru.ifru_data = command.as_mut_ptr().cast();
+        check(libc::ioctl(socket.as_raw_fd(), libc::SIOCETHTOOL as _, &mut request)).map(drop)
+    }
+}
+
+/// Gives a packet socket the IPv4 frames that reach an interface but are addressed elsewhere, each
+/// with its time of arrival.
+pub(super) fn capture_strays(socket: &Socket, interface: i32) -> io::Result<()> {
+    let step = |code: u32, jf, k| libc::sock_filter { code: code as u16, jt: 0, jf, k };
+    let packet_type = (libc::SKF_AD_OFF + libc::SKF_AD_PKTTYPE) as u32;
+    let mut filter = [
+        step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, packet_type),
+        step(libc::BPF_JMP | libc::BPF_JEQ, 1, libc::PACKET_OTHERHOST.into()),
+        step(libc::BPF_RET, 0, u32::MAX),
+        step(libc::BPF_RET, 0, 0),
+    ];
+    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
+    let (fd, level) = (socket.as_raw_fd(), libc::SOL_SOCKET);
+    // SAFETY: each call gets a value of the type that it expects, with its size. Zero is a valid
+    // address.
+    unsafe {
+        let len = size_of_val(&program) as _;
+        check(libc::setsockopt(
+            fd,
+            level,
+            libc::SO_ATTACH_FILTER,
+            (&raw const program).cast(),
+            len,
+        ))?;
+        check(libc::setsockopt(fd, level, libc::SO_TIMESTAMPNS, ptr::from_ref(&1_i32).cast(), 4))?;
+        let mut address: libc::sockaddr_ll = zeroed();
+        address.sll_family = libc::AF_PACKET as u16;
+        address.sll_protocol = (libc::ETH_P_IP as u16).to_be();
+        address.sll_ifindex = interface;
+        check(libc::bind(fd, (&raw const address).cast(), size_of_val(&address) as _)).map(drop)
+    }
+}
+
+/// A frame that is waiting, with the time at which it came.
+pub(super) fn next_frame(socket: &Socket, frame: &mut [u8]) -> io::Result<(usize, SystemTime)> {
+    // SAFETY: any bytes are a valid `timespec`.
+    let (len, stamp) = unsafe {
+        receive::<libc::timespec>(socket, frame, libc::MSG_DONTWAIT, libc::SCM_TIMESTAMPNS)?
+    };
+    let since_1970 = stamp.map(|stamp| Duration::new(stamp.tv_sec as u64, stamp.tv_nsec as u32));
+    Ok((len, since_1970.map_or_else(SystemTime::now, |time| SystemTime::UNIX_EPOCH + time)))
+}
+
+/// The frames that found a packet socket full, since this was last asked.
+pub(super) fn overruns(socket: &Socket) -> io::Result<u32> {
+    let [_, dropped] = words(socket.as_fd(), libc::SOL_PACKET, libc::PACKET_STATISTICS)?;
+    Ok(dropped)
+}
+
+/// Receives a message, and its control message if that is of this kind.
+///
+/// # Safety
+///
+/// Any bytes must be a valid `T`.
+pub(super) unsafe fn receive<T>(
+    socket: &Socket,
+    buffer: &mut [u8],
+    flags: i32,
+    kind: i32,
+) -> io::Result<(usize, Option<T>)> {
+    let mut part = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
+    let mut control = [0_u64; 8];
+    // SAFETY: zero is a valid header, and its pointers outlive the call. The control message is
+    // read only if the kernel wrote one that is long enough.
+    unsafe {
+        let mut header: libc::msghdr = zeroed();
+        (header.msg_iov, header.msg_iovlen) = (&raw mut part, 1);
+        header.msg_control = control.as_mut_ptr().cast();
+        header.msg_controllen = size_of_val(&control) as _;
+        let len = libc::recvmsg(socket.as_raw_fd(), &mut header, flags);
+        let len = usize::try_from(len).map_err(|_| io::Error::last_os_error())?;
+        let message = libc::CMSG_FIRSTHDR(&header);
+        let is_wanted = !message.is_null()
+            && (*message).cmsg_type == kind
+            && (*message).cmsg_len >= libc::CMSG_LEN(size_of::<T>() as u32) as _;
+        Ok((len, is_wanted.then(|| libc::CMSG_DATA(message).cast::<T>().read_unaligned())))
+    }
+}
+
+pub(super) fn check(outcome: i32) -> io::Result<i32> {
+    if outcome < 0 { Err(io::Error::last_os_error()) } else { Ok(outcome) }
+}
+
+fn words<const N: usize>(socket: BorrowedFd<'_>, level: i32, option: i32) -> io::Result<[u32; N]> {
+    let mut words = [0; N];
+    let mut len = size_of_val(&words) as libc::socklen_t;
+    // SAFETY: the kernel writes at most `len` bytes.
+    check(unsafe {
+        libc::getsockopt(socket.as_raw_fd(), level, option, words.as_mut_ptr().cast(), &mut len)
+    })?;
+    Ok(words)
+}

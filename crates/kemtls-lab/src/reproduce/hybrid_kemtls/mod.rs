@@ -1,0 +1,97 @@
+//! Hybrid KEMTLS with the KEMs of NIST's fourth round, after Nascimento (UFSC, 2024).
+
+mod published;
+mod view;
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use kemtls_traits::Algorithms;
+
+pub(super) use view::present;
+
+use crate::{
+    algorithms::{self, Effort, Subject},
+    handshakes::{
+        self, Row,
+        path::{self, Path},
+    },
+    interrupt,
+    run::{Lab, Options},
+    setup::Setup,
+};
+use published::{ISSUER, LEVELS, ROOT};
+
+pub(super) const NAME: &str = "hybrid-kemtls";
+const QUICK_RUNS: u32 = 11;
+/// No round of a quick run starts after this; one takes 7 seconds.
+const QUICK_TIME: Duration = Duration::from_secs(95);
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Handshakes for each set-up; 1000 take two hours [default: 1000]
+    #[arg(long, value_name = "N", value_parser = handshakes::runs())]
+    runs: Option<u32>,
+    /// End within two minutes, after up to 11 runs
+    #[arg(long)]
+    quick: bool,
+    #[command(flatten)]
+    path: path::Flags,
+    #[command(flatten)]
+    output: Options,
+}
+
+pub(super) fn run(args: &Args, table: &'static Algorithms) -> Result<()> {
+    let (started, setups) = (Instant::now(), setups(table)?);
+    let runs = args.runs.unwrap_or(if args.quick { QUICK_RUNS } else { 1000 });
+    Lab::run(table, &args.output, |lab| {
+        let path = Path::open(&args.path, table, lab.seed())?;
+        let effort = if args.quick { Effort::Quick } else { Effort::Full };
+        if !algorithms::measure(lab, &subjects(table)?, effort)?.is_empty() {
+            lab.put(super::KEY, NAME)?;
+        }
+        if interrupt::requested() {
+            return Ok(());
+        }
+        let clients = handshakes::prepare(&path, &setups, table)?;
+        let has_time = |done| done == 0 || !args.quick || started.elapsed() < QUICK_TIME;
+        handshakes::measure(lab, &path, &clients, |done| done < runs && has_time(done), runs, store)
+    })
+}
+
+fn store(lab: &mut Lab, rows: &[Row]) -> Result<()> {
+    let (classical, studied): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row.setup.classical);
+    lab.put(handshakes::KEY, &studied)?;
+    lab.put(handshakes::BASELINES_KEY, &classical)
+}
+
+fn subjects(table: &Algorithms) -> Result<Vec<Subject>> {
+    let algorithms = LEVELS.iter().flat_map(published::Level::algorithms);
+    algorithms.map(|algorithm| Ok(table.key_algorithm(algorithm.ours)?.into())).collect()
+}
+
+/// A classical one, the 12 without caches, and the 18 with.
+fn setups(table: &Algorithms) -> Result<Vec<Setup>> {
+    let (issuer, root) = (table.signature(ISSUER)?, table.signature(ROOT)?);
+    let mut setups = vec![Setup::classical(table)?];
+    for cached in [false, true] {
+        for level in &LEVELS {
+            for exchange in [&level.hqc, &level.bike] {
+                let keys =
+                    [Some(exchange), cached.then_some(&level.mceliece), Some(&level.dilithium)];
+                for key in keys.into_iter().flatten() {
+                    setups.push(Setup {
+                        name: format!("L{}-{}-{}", level.number, exchange.short, key.short),
+                        group: table.group(exchange.ours)?,
+                        key: table.key_algorithm(key.ours)?,
+                        issuer,
+                        root,
+                        cached,
+                        mutual: false,
+                    });
+                }
+            }
+        }
+    }
+    Ok(setups)
+}

@@ -1,0 +1,223 @@
+//! A set-up: the algorithms of a connection, and what each side knows of the other.
+
+mod file;
+mod flags;
+
+use anyhow::{Result, bail, ensure};
+use kemtls::{Negotiated, Protocol};
+use kemtls_traits::{Algorithms, Family, Group, Info, KeyAlgorithm, SignatureAlgorithm};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use flags::{Flags, Switch, or_default};
+
+use crate::failure::usage;
+
+pub(crate) const DEFAULT_GROUP: &str = "X25519MLKEM768";
+pub(crate) const DEFAULT_KEY: &str = "MLKEM768-X25519";
+pub(crate) const CLASSICAL_GROUP: &str = "X25519";
+/// A lab server holds no more than this.
+pub(crate) const MAX_SETUPS: usize = 1000;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Setup {
+    pub(crate) name: String,
+    pub(crate) group: &'static Group,
+    /// Of the server's certificate, and of the client's if it has one.
+    pub(crate) key: KeyAlgorithm,
+    pub(crate) issuer: &'static SignatureAlgorithm,
+    pub(crate) root: &'static SignatureAlgorithm,
+    /// The client has the server's chain from an earlier connection.
+    pub(crate) cached: bool,
+    pub(crate) mutual: bool,
+}
+
+/// A set-up as results store it, and as a lab server is asked for it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Description {
+    pub(crate) name: String,
+    pub(crate) protocol: String,
+    pub(crate) cached: bool,
+    pub(crate) mutual: bool,
+    pub(crate) group: String,
+    pub(crate) server_auth: String,
+    pub(crate) issuer: String,
+    pub(crate) root: String,
+    /// That of its least settled algorithm.
+    pub(crate) status: String,
+    pub(crate) classical: bool,
+}
+
+impl Setup {
+    /// With no cache and no client certificate, under a CA that suits the key.
+    pub(crate) fn new(
+        table: &Algorithms,
+        group: &'static Group,
+        key: KeyAlgorithm,
+    ) -> Result<Self> {
+        let ca = match key {
+            KeyAlgorithm::Signature(row) => row,
+            KeyAlgorithm::Kem(row) => authority(table, row.info.family, row.info.level)?,
+        };
+        let name = format!("{group} + {key}");
+        Ok(Self { name, group, key, issuer: ca, root: ca, cached: false, mutual: false })
+    }
+
+    /// Today's TLS, which every table has beside the rest.
+    pub(crate) fn classical(table: &Algorithms) -> Result<Self> {
+        let setup =
+            Self::new(table, table.group(CLASSICAL_GROUP)?, table.key_algorithm("ECDSA-P256")?)?;
+        Ok(Self { name: "classical".into(), ..setup })
+    }
+
+    pub(crate) fn protocol(&self) -> Protocol {
+        match (self.key, self.cached) {
+            (KeyAlgorithm::Signature(_), _) => Protocol::Tls13,
+            (KeyAlgorithm::Kem(_), false) => Protocol::Kemtls,
+            (KeyAlgorithm::Kem(_), true) => Protocol::KemtlsPdk,
+        }
+    }
+
+    pub(crate) fn algorithms(&self) -> [&'static Info; 4] {
+        [&self.group.info, self.key.info(), &self.issuer.info, &self.root.info]
+    }
+
+    pub(crate) fn is_classical(&self) -> bool {
+        !self.algorithms().iter().any(|info| info.is_post_quantum())
+    }
+
+    pub(crate) fn describe(&self) -> Description {
+        let statuses = self.algorithms().map(|info| info.status);
+        let least_settled = statuses.into_iter().max_by_key(|status| *status as u8);
+        Description {
+            name: self.name.clone(),
+            protocol: self.protocol().to_string(),
+            cached: self.cached,
+            mutual: self.mutual,
+            group: self.group.to_string(),
+            server_auth: self.key.to_string(),
+            issuer: self.issuer.to_string(),
+            root: self.root.to_string(),
+            status: least_settled.map(|status| status.to_string()).unwrap_or_default(),
+            classical: self.is_classical(),
+        }
+    }
+
+    pub(crate) fn expectation(&self) -> Expectation {
+        Expectation {
+            group: self.group,
+            key: Some(self.key),
+            cached: self.cached,
+            mutual: self.mutual,
+        }
+    }
+}
+
+impl Description {
+    pub(crate) fn resolve(&self, table: &Algorithms) -> Result<Setup> {
+        Ok(Setup {
+            name: self.name.clone(),
+            group: table.group(&self.group)?,
+            key: table.key_algorithm(&self.server_auth)?,
+            issuer: table.signature(&self.issuer)?,
+            root: table.signature(&self.root)?,
+            cached: self.cached,
+            mutual: self.mutual,
+        })
+    }
+
+    /// Without a word of the client's certificate.
+    pub(crate) fn handshake(&self) -> String {
+        mode(&self.protocol, self.cached, false)
+    }
+
+    pub(crate) fn mode(&self) -> String {
+        mode(&self.protocol, self.cached, self.mutual)
+    }
+
+    pub(crate) fn title(&self) -> String {
+        format!("{} ({})", self.name, self.mode())
+    }
+}
+
+/// A handshake, as tables and legends call it. With the name, it tells one row from another.
+pub(crate) fn mode(protocol: &str, cached: bool, mutual: bool) -> String {
+    let handshake = match (protocol, cached) {
+        ("tls13", false) => "TLS",
+        ("tls13", true) => "TLS, cached",
+        (_, false) => "KEMTLS",
+        (_, true) => "PDK",
+    };
+    format!("{handshake}{}", if mutual { ", mutual" } else { "" })
+}
+
+/// The two groups of a chart.
+pub(crate) fn who_authenticates(mutual: bool) -> String {
+    if mutual { "Both sides authenticate" } else { "The server authenticates" }.into()
+}
+
+/// What a handshake must have used, or its figures are those of something else.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Expectation {
+    pub(crate) group: &'static Group,
+    /// `None` takes any.
+    pub(crate) key: Option<KeyAlgorithm>,
+    pub(crate) cached: bool,
+    pub(crate) mutual: bool,
+}
+
+impl Expectation {
+    pub(crate) fn check(&self, agreed: &Negotiated) -> Result<()> {
+        let (group, key) = (agreed.group, agreed.server_auth.algorithm);
+        ensure!(group == self.group, "the key exchange was {group}, not {}", self.group);
+        if let Some(asked) = self.key.filter(|asked| *asked != key) {
+            bail!("the server's key was {key}, not {asked}");
+        }
+        ensure!(!agreed.hello_retry, "the server asked for a second ClientHello");
+        let used_cache = agreed.cached_certificate || agreed.protocol == Protocol::KemtlsPdk;
+        ensure!(used_cache == self.cached, "the server sent its chain, though the client had it");
+        let showed_certificate = agreed.client_auth.is_some();
+        ensure!(showed_certificate == self.mutual, "the server did not take a client certificate");
+        Ok(())
+    }
+}
+
+/// The table's first signature of this family at this level. Levels 1 and 2 count as one.
+pub(crate) fn authority(
+    table: &Algorithms,
+    family: Family,
+    level: u8,
+) -> Result<&'static SignatureAlgorithm> {
+    let rows = table.signatures.iter().copied();
+    let unfit = |row: &&SignatureAlgorithm| {
+        (
+            row.info.level < level,
+            row.info.family != family,
+            row.info.level > level.saturating_add(1),
+        )
+    };
+    rows.min_by_key(unfit).ok_or_else(|| usage("the table has no signature to make a CA with"))
+}
+
+#[cfg(test)]
+mod tests {
+    use kemtls::ALGORITHMS;
+
+    use super::*;
+
+    #[test]
+    fn a_kem_gets_a_ca_of_its_own_family_and_level() {
+        let expected = [
+            ("X25519", "ECDSA-P256"),
+            ("ML-KEM-512", "ML-DSA-44"),
+            ("ML-KEM-768", "ML-DSA-65"),
+            ("P256-HQC-1", "MLDSA44-ECDSA-P256"),
+            (DEFAULT_KEY, "MLDSA65-ECDSA-P256"),
+            ("P521-BIKE-L5", "MLDSA87-ECDSA-P384"),
+        ];
+        for (key, ca) in expected {
+            let key = ALGORITHMS.key_algorithm(key).unwrap();
+            let setup = Setup::new(&ALGORITHMS, ALGORITHMS.groups[0], key).unwrap();
+            assert_eq!([setup.root.info.name, setup.issuer.info.name], [ca; 2]);
+        }
+    }
+}
