@@ -1,0 +1,25 @@
+//! Gathers the programs that `peers/proxy` needs, and runs it.
+
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use crate::tools;
+
+const PACKAGES: [&str; 7] =
+    ["chromium", "curl", "groff-base", "haproxy", "libnss3-tools", "postgresql", "systemd"];
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Run only the trials whose names hold this, such as replicas
+    word: Option<String>,
+}
+
+pub(crate) fn run(args: Args) -> Result<()> {
+    tools::from_debian(&PACKAGES)?;
+    let kemtls = tools::built(tools::cargo(".", "build").arg("--package=kemtls-cli"))?;
+    let trials = tools::built(tools::cargo("peers", "build").arg("--package=kemtls-proxy-trials"))?;
+    let status = Command::new(trials).arg(kemtls).args(args.word).status()?;
+    ensure!(status.success(), "the proxy's trials failed");
+    Ok(())
+}
