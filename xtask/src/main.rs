@@ -6,6 +6,7 @@
 mod bench;
 mod constant_time;
 mod interop;
+mod proxy;
 mod thumbv6m;
 mod tools;
 mod vectors;
@@ -22,6 +23,8 @@ enum Chore {
     ConstantTime,
     /// Test signed TLS 1.3 against rustls, OpenSSL 4 and Go
     Interop(interop::Args),
+    /// Try serve and tunnel with curl, Chromium, PostgreSQL and HAProxy, and at scale
+    Proxy(proxy::Args),
     /// Link the engine for a Cortex-M0+, and check what a PDK-only client holds
     Thumbv6m(thumbv6m::Args),
     /// Measure kemtls against other stacks
@@ -33,6 +36,7 @@ fn main() -> anyhow::Result<()> {
         Chore::Vectors => vectors::run(),
         Chore::ConstantTime => constant_time::run(),
         Chore::Interop(args) => interop::run(args),
+        Chore::Proxy(args) => proxy::run(args),
         Chore::Thumbv6m(args) => thumbv6m::run(args),
         Chore::Bench(args) => bench::run(args),
     }

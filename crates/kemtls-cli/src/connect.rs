@@ -4,15 +4,13 @@ use std::{
     cell::RefCell,
     future::poll_fn,
     io::{self, IsTerminal},
-    path::PathBuf,
     pin::Pin,
     time::Duration,
 };
 
-use kemtls::{
-    Address, ClientConfig, Error, PublicKey, Requirement, ServerName, TrustStore, tokio::Stream,
-};
-use kemtls_pki::{LoadOptions, Usage, VerifyError};
+use kemtls::{Address, Error, tokio::Stream};
+use kemtls_pki::LoadOptions;
+use kemtls_proxy::{ClientOptions, summary};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf},
     sync::Notify,
@@ -28,46 +26,23 @@ pub(crate) struct Args {
     /// The server
     #[arg(value_name = "HOST:PORT")]
     address: Address,
-    /// Trust these roots [default: the system's, unless --server-key is given]
-    #[arg(long, value_name = "FILE")]
-    ca: Option<PathBuf>,
-    /// The name that the server's certificate must have [default: HOST]
-    #[arg(long, value_parser = ServerName::parse)]
-    name: Option<ServerName>,
-    /// Keep validated chains here; the next connection then uses PDK or cached information
-    #[arg(long, value_name = "DIR")]
-    cache: Option<PathBuf>,
-    /// Pin this public key, or this certificate's, and use PDK
-    #[arg(long, value_name = "FILE")]
-    server_key: Option<PathBuf>,
-    /// Send nothing to a server that falls short of these: pq-kex, pq-auth, kemtls
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    require: Vec<Requirement>,
-    /// With --require: send data before the server's Finished all the same
-    #[arg(long)]
-    early: bool,
-    /// Write what was negotiated, and what it cost, as JSON
-    #[arg(long, value_name = "FILE")]
-    report: Option<PathBuf>,
-    /// Let --report replace a file that is not an earlier report
-    #[arg(long)]
-    force: bool,
     #[command(flatten)]
-    tls: tls::Args,
+    client: ClientOptions,
+    #[command(flatten)]
+    report: report::Args,
 }
 
 pub(crate) fn run(args: Args, load: LoadOptions<'_>) -> Result<(), Failure> {
-    let config = configure(&args, load)?;
-    let report = args.report.as_deref().map(|path| report::File::new(path, args.force));
-    let report = report.transpose()?;
+    let config = args.client.config(load, tls::warn)?;
+    let report = args.report.file()?;
     let runtime = tls::runtime(tokio::runtime::Builder::new_current_thread())?;
     let outcome = runtime.block_on(async {
-        let name = args.name.as_ref().unwrap_or(args.address.host());
+        let name = args.client.name().unwrap_or(args.address.host());
         let stream = Stream::connect_as(&config, &args.address, name).await;
         let stream = RefCell::new(stream.map_err(|error| explain(error, &args))?);
         let peer_closed = Notify::new();
         let sending = async {
-            match send(&stream, &peer_closed, args.tls.half_close_timeout).await {
+            match send(&stream, &peer_closed, args.client.half_close_timeout()).await {
                 Ok(()) => Ok(Ok(())),
                 Err(Stop::Input(error)) => {
                     Err(Failure::new(format_args!("cannot read standard input: {error}")))
@@ -75,7 +50,7 @@ pub(crate) fn run(args: Args, load: LoadOptions<'_>) -> Result<(), Failure> {
                 Err(Stop::Idle) => Ok(Err(Failure::new(format_args!(
                     "the server has closed, and standard input stood still: \
                      the idle limit is {:?} (set by --half-close-timeout)",
-                    args.tls.half_close_timeout
+                    args.client.half_close_timeout()
                 )))),
                 // A server that stopped listening may have answered, and that must be read first.
                 Err(Stop::Stream(Error::Io(cause))) => Ok(Err(Failure::new(format_args!(
@@ -97,38 +72,18 @@ pub(crate) fn run(args: Args, load: LoadOptions<'_>) -> Result<(), Failure> {
     outcome
 }
 
-fn configure(args: &Args, load: LoadOptions<'_>) -> Result<ClientConfig, Failure> {
-    let mut builder =
-        args.tls.apply(ClientConfig::builder(), Usage::Client, load)?.resumption(false);
-    if let Some(roots) = &args.ca {
-        builder = builder.trust(TrustStore::load_with(roots, load)?);
-    }
-    if let Some(key) = &args.server_key {
-        builder = builder.pin(PublicKey::load_with(key, load)?);
-    }
-    if let Some(folder) = &args.cache {
-        builder = builder.cache_in_folder(folder);
-    }
-    if args.early {
-        builder = builder.send_before_server_finished(true);
-    }
-    Ok(args.require.iter().fold(builder, |builder, &each| builder.require(each)).build()?)
-}
-
 fn explain(error: Error, args: &Args) -> Failure {
-    match error {
-        Error::Certificate(VerifyError::UnknownIssuer { .. }) if args.ca.is_none() => Failure::new(
-            format_args!("{error}\n  only the system's roots are trusted; --ca names others"),
-        ),
-        _ => error.into(),
+    match args.client.advice(&error) {
+        Some(advice) => Failure::new(format_args!("{error}\n  {advice}")),
+        None => error.into(),
     }
 }
 
 fn announce(stream: &Stream, args: &Args, file: Option<report::File>) -> Result<(), Failure> {
-    let summary = report::summary(stream.negotiated());
+    let summary = summary(stream.negotiated());
     output::note(format_args!("connected to {}: {summary}", args.address));
     // A pinned server has no chain.
-    if args.server_key.is_some() && stream.peer().is_some_and(|server| server.chain().is_some()) {
+    if args.client.has_pin() && stream.peer().is_some_and(|server| server.chain().is_some()) {
         output::note("warning: fell back to --ca: the server's key is not the pinned one");
     }
     if let Some(error) = stream.connection().cache_error() {

@@ -29,6 +29,12 @@ impl Failure {
     }
 }
 
+impl Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
 /// The libraries name a limit's setting, which here is a flag of the same name.
 pub(crate) fn describe(error: &impl Display) -> String {
     error.to_string().replace("(set by ", "(set by --")

@@ -8,16 +8,18 @@ mod demo;
 mod failure;
 mod inspect;
 mod key;
+mod manual;
 mod options;
 mod output;
 mod report;
 mod serve;
 mod tls;
+mod tunnel;
 mod verify;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Post-quantum TLS 1.3 and KEMTLS.
 #[derive(Parser)]
@@ -48,10 +50,16 @@ enum Command {
     Inspect(inspect::Args),
     /// Validate a certificate against trusted roots
     Verify(verify::Args),
-    /// Accept TLS 1.3, KEMTLS and PDK on one port
+    /// Accept TLS 1.3, KEMTLS and PDK on one port, in front of a service
     Serve(serve::Args),
+    /// Carry plain connections to a TLS 1.3 or KEMTLS server
+    Tunnel(tunnel::Args),
     /// Carry standard input to a server, and its answer to standard output
     Connect(connect::Args),
+    /// Write a manual page for each command
+    Man(manual::Man),
+    /// Print a script that completes commands in a shell
+    Completions(manual::Completions),
 }
 
 fn main() -> ExitCode {
@@ -66,7 +74,10 @@ fn main() -> ExitCode {
         Command::Inspect(args) => inspect::run(args, load),
         Command::Verify(args) => verify::run(args, load),
         Command::Serve(args) => serve::run(args, load),
+        Command::Tunnel(args) => tunnel::run(args, load),
         Command::Connect(args) => connect::run(args, load),
+        Command::Man(args) => manual::man(args, Cli::command()),
+        Command::Completions(args) => manual::completions(args, Cli::command()),
     };
     outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
 }

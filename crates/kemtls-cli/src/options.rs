@@ -5,6 +5,7 @@ mod passphrase;
 use std::path::{Path, PathBuf};
 
 use kemtls_pki::{LoadOptions, Overwrite};
+pub(crate) use kemtls_proxy::parse_size as size;
 
 use self::passphrase::Passphrases;
 use crate::failure::Failure;
@@ -54,18 +55,4 @@ pub(crate) fn appended(prefix: &Path, extension: &str) -> Result<PathBuf, Failur
     let mut path = prefix.as_os_str().to_owned();
     path.push(extension);
     Ok(path.into())
-}
-
-/// Reads a number of bytes, such as `65536`, `64K` or `16MiB`.
-pub(crate) fn size(text: &str) -> Result<u64, &'static str> {
-    let digits = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
-    let unit = match text.strip_prefix(digits).unwrap_or_default().to_ascii_lowercase().as_str() {
-        "" | "b" => 1,
-        "k" | "kib" => 1 << 10,
-        "m" | "mib" => 1 << 20,
-        "g" | "gib" => 1 << 30,
-        _ => return Err("the unit must be KiB, MiB or GiB"),
-    };
-    let bytes = digits.trim().parse().ok().and_then(|number: u64| number.checked_mul(unit));
-    bytes.ok_or("expected a size such as 65536 or 16MiB")
 }

@@ -1,4 +1,4 @@
-//! What a handshake came to: a line for people, and an object for programs.
+//! What a handshake came to, as an object for programs.
 
 use std::{
     fs,
@@ -6,30 +6,42 @@ use std::{
     time::Duration,
 };
 
-use kemtls::{Authentication, HandshakeStats, Negotiated};
+use kemtls::{HandshakeStats, Negotiated};
 use kemtls_pki::{Access, AtomicFile, Overwrite};
 use serde_json::{Value, json};
 
 use crate::{failure::Failure, options, output};
 
+#[derive(clap::Args)]
+#[group(id = "reporting")]
+pub(crate) struct Args {
+    /// Write what was negotiated, and what it cost, as JSON
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// Let --report replace a file that is not an earlier report
+    #[arg(long)]
+    force: bool,
+}
+
+impl Args {
+    pub(crate) fn file(&self) -> Result<Option<File>, Failure> {
+        self.report.as_deref().map(|path| File::new(path, self.force)).transpose()
+    }
+}
+
 /// The object of `--report` and `demo --json`.
 pub(crate) fn json(negotiated: &Negotiated, stats: HandshakeStats) -> Value {
-    json!({
-        "protocol": negotiated.protocol.to_string(),
-        "group": negotiated.group.info.name,
-        "server_auth": negotiated.server_auth.algorithm.info().name,
-        "client_auth": negotiated.client_auth.map(|auth| auth.algorithm.info().name),
-        "cipher_suite": negotiated.cipher_suite.name,
-        "pq_key_exchange": negotiated.pq_key_exchange(),
-        "pq_authentication": negotiated.pq_authentication(),
-        "cached_certificate": negotiated.cached_certificate,
-        "resumed": negotiated.resumed,
-        "hello_retry": negotiated.hello_retry,
-        "handshake_bytes_sent": stats.bytes_sent,
-        "handshake_bytes_received": stats.bytes_received,
-        "ms_to_send": stats.time_to_send.map(milliseconds),
-        "ms_to_authenticated": stats.time_to_authenticated.map(milliseconds),
-    })
+    let mut report = kemtls_proxy::facts(negotiated);
+    let costs = [
+        ("handshake_bytes_sent", json!(stats.bytes_sent)),
+        ("handshake_bytes_received", json!(stats.bytes_received)),
+        ("ms_to_send", json!(stats.time_to_send.map(milliseconds))),
+        ("ms_to_authenticated", json!(stats.time_to_authenticated.map(milliseconds))),
+    ];
+    if let Some(fields) = report.as_object_mut() {
+        fields.extend(costs.map(|(name, value)| (name.into(), value)));
+    }
+    report
 }
 
 /// Where a report will go, checked before connecting.
@@ -44,7 +56,7 @@ pub(crate) enum File {
 }
 
 impl File {
-    pub(crate) fn new(path: &Path, force: bool) -> Result<Self, Failure> {
+    fn new(path: &Path, force: bool) -> Result<Self, Failure> {
         match path.to_str() {
             Some("-" | "/dev/stdout") => return Ok(Self::Stdout),
             Some("/dev/stderr") => return Ok(Self::Stderr),
@@ -84,30 +96,4 @@ fn is_replaceable(path: &Path) -> bool {
 
 pub(crate) fn milliseconds(time: Duration) -> f64 {
     time.as_micros() as f64 / 1000.0
-}
-
-/// One line, in which every fall-back shows.
-pub(crate) fn summary(negotiated: &Negotiated) -> String {
-    let strength = |post_quantum| if post_quantum { "post-quantum" } else { "not post-quantum" };
-    let side = |side, auth: Authentication| {
-        format!("{side} {} ({})", auth.algorithm, strength(auth.post_quantum))
-    };
-    let mut parts = vec![
-        negotiated.protocol.to_string(),
-        format!("key exchange {} ({})", negotiated.group, strength(negotiated.pq_key_exchange())),
-        side("server", negotiated.server_auth),
-    ];
-    parts.extend(negotiated.client_auth.map(|auth| side("client", auth)));
-    parts.push(negotiated.cipher_suite.name.into());
-    parts.extend(
-        negotiated.alpn.as_ref().map(|protocol| format!("ALPN {}", protocol.escape_ascii())),
-    );
-    let notes = [
-        (negotiated.resumed, "resumed"),
-        (negotiated.cached_certificate, "cached certificate"),
-        (negotiated.hello_retry, "hello retry"),
-        (negotiated.stored_key_declined, "fell back: the stored key was declined"),
-    ];
-    parts.extend(notes.iter().filter(|(holds, _)| *holds).map(|(_, note)| note.to_string()));
-    parts.join(", ")
 }

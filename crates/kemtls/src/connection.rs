@@ -240,8 +240,8 @@ impl Connection {
     }
 
     pub(crate) fn release_buffers(&mut self) {
-        self.incoming.release_if_empty();
-        self.outgoing.release_if_empty();
+        self.incoming.shrink();
+        self.outgoing.shrink();
     }
 
     /// After a failed handshake: evicts a cached key that it offered, and tells whether it did.

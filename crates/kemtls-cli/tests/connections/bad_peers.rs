@@ -65,7 +65,7 @@ fn replace(bytes: &[u8], from: &[u8]) -> Vec<u8> {
 }
 
 /// Writes forged.pem and forged.key: a certificate whose issuer and name hold control characters.
-fn forge_certificate(desk: &Desk) {
+pub(crate) fn forge_certificate(desk: &Desk) {
     desk.run("ca issue ca --name placeholder --usage both --out forged", b"").succeeded();
     let chain = desk.identity("forged").chain().clone();
     let chain: Vec<_> =

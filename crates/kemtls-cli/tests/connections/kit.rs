@@ -127,6 +127,11 @@ pub(crate) fn files(name: &str) -> String {
     format!(" --cert {name}.pem --key {name}.key ")
 }
 
+/// The port with which a line of either log format ends.
+pub(crate) fn port_in(line: &str) -> u16 {
+    line.rsplit(':').next().unwrap().trim_end_matches(['"', '}']).parse().unwrap()
+}
+
 /// A child that ends with its test.
 pub(crate) struct Process {
     pub(crate) child: Child,
@@ -143,6 +148,11 @@ impl Process {
             lines.map(Result::unwrap).try_for_each(|line| sender.send(line).ok())
         });
         Self { child, stderr, seen: Vec::new() }
+    }
+
+    /// One whose stderr the test has taken.
+    pub(crate) fn unheard(child: Child) -> Self {
+        Self { child, stderr: mpsc::channel().1, seen: Vec::new() }
     }
 
     pub(crate) fn stdin(&mut self) -> &mut ChildStdin {
@@ -213,7 +223,7 @@ pub(crate) struct Server {
 impl Server {
     pub(crate) fn start(command: &mut Command) -> Self {
         let mut process = Process::start(command);
-        let port = process.says("listening on ").rsplit(':').next().unwrap().parse().unwrap();
+        let port = port_in(&process.says("listening on "));
         Self { process, port }
     }
 

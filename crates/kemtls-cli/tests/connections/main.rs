@@ -1,4 +1,4 @@
-//! `demo`, `serve` and `connect`, as real processes on loopback.
+//! `demo`, `serve`, `tunnel` and `connect`, as real processes on loopback.
 
 #![cfg(unix)]
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
@@ -9,5 +9,6 @@ mod data;
 mod kit;
 mod limits;
 mod negotiation;
+mod proxy;
 mod reports;
 mod stored_keys;

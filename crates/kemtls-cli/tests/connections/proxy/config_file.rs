@@ -108,7 +108,15 @@ fn every_flag_of_a_listener_or_of_the_process_is_a_key_of_the_file() {
         let lines = str::from_utf8(&help).unwrap().lines();
         let flags = lines.filter_map(|line| line.strip_prefix("      --")?.split(' ').next());
         let flags: Vec<_> = flags.filter(|flag| !keys.contains(flag)).collect();
-        let own = ["config", "check", "report", "force", "max-file-size", "passphrase-file"];
+        let own = [
+            "config",
+            "check",
+            "report",
+            "force",
+            "max-file-size",
+            "max-request-size",
+            "passphrase-file",
+        ];
         assert!(flags.len() > 2 && flags.iter().all(|flag| own.contains(flag)), "{flags:?}");
     }
 }
