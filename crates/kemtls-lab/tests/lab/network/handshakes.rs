@@ -1,0 +1,189 @@
+#![allow(unsafe_code, reason = "signals and namespaces")]
+
+use std::{
+    fs::{self, File, Permissions},
+    io::{self, BufRead, BufReader, Write},
+    net::TcpListener,
+    os::{
+        fd::AsRawFd,
+        unix::{
+            fs::{MetadataExt, PermissionsExt},
+            process::CommandExt,
+        },
+    },
+    process::{Command, Stdio},
+    thread,
+    time::{Duration, Instant},
+};
+
+use super::{Bench, PROGRAM, Running, ended_with, figure};
+
+const ONE: &str = "handshakes --auth ML-KEM-768 --cache on --client-auth off";
+
+#[test]
+fn by_default_every_protocol_runs_with_and_without_caches_and_client_certificates() {
+    let bench = Bench::new();
+    let printed = bench.succeed("handshakes --rtt 10ms --runs 2");
+    let rows = bench.rows("handshakes");
+    let kinds = rows.iter().map(|row| {
+        assert!(figure(row, "/send/min") >= 10.0 * figure(row, "/round_trips_needed"), "{row}");
+        assert!(figure(row, "/ms_to_first_byte") >= figure(row, "/ms_to_authenticated"));
+        assert!(
+            figure(row, "/authentication/ms/median") > 0.0 && figure(row, "/server_cpu/min") > 0.0
+        );
+        format!(
+            "{} {} {} {}",
+            row["protocol"], row["cached"], row["mutual"], row["round_trips_needed"]
+        )
+    });
+    let expected = [
+        r#""tls13" false false 1"#,
+        r#""kemtls" false false 1"#,
+        r#""kemtls-pdk" true false 1"#,
+        r#""kemtls" false true 2"#,
+        r#""kemtls-pdk" true true 1"#,
+        r#""tls13" false false 2"#,
+        r#""tls13" true false 1"#,
+        r#""tls13" false true 2"#,
+        r#""tls13" true true 1"#,
+    ];
+    assert_eq!(kinds.collect::<Vec<_>>(), expected);
+    assert_eq!(rows[0]["classical"], true);
+    assert!(printed.contains("flight 2 (12 > 10): +1 round trip"), "{printed}");
+    let link = &bench.results()["link"];
+    assert!(link["congestion"] == "reno" && figure(link, "/emulator/late_us_max") > 0.0);
+    assert_eq!(bench.read("handshakes.csv").lines().count(), 1 + expected.len());
+}
+
+#[test]
+fn a_preset_can_be_changed_by_flags_and_is_recorded() {
+    let bench = Bench::new();
+    bench.succeed(&format!(
+        "{ONE} --link LTE-M --loss 0 --jitter 0 --rate 100kbit --initcwnd 4 --runs 1"
+    ));
+    let (link, row) = (&bench.results()["link"]["emulated"], &bench.rows("handshakes")[1]);
+    assert_eq!([figure(link, "/rtt_ms"), figure(link, "/mtu")], [120.0, 1358.0]);
+    assert_eq!(
+        [figure(row, "/segment_size"), figure(row, "/server_initial_window")],
+        [1306.0, 4.0]
+    );
+    let bits = 8.0 * (figure(row, "/flights/0/bytes") + figure(row, "/flights/1/bytes"));
+    assert!(figure(row, "/ms_to_send") >= 120.0 + bits / 100.0, "{row}");
+}
+
+#[test]
+fn a_name_from_a_file_stays_text() {
+    let bench = Bench::new();
+    bench.write(
+        "a.toml",
+        "[[setup]]\nname = '=<script>x</script>'\ngroup = 'MLKEM512'\nauth = 'Ed25519'",
+    );
+    bench.succeed("handshakes --setups a.toml --link loopback --runs 1");
+    assert_eq!(bench.rows("handshakes")[1]["name"], "=<script>x</script>");
+    assert!(!bench.read("report.html").contains("<script>x"));
+    assert!(
+        !bench.read("handshakes.csv").lines().any(|line| line.trim_matches('"').starts_with('='))
+    );
+}
+
+#[test]
+fn a_wrong_call_names_its_cause() {
+    let bench = Bench::new();
+    bench.fail(2, "handshakes --auth ML-KEM-786", "did you mean ML-KEM-768?");
+    bench.fail(2, "handshakes --groups McEliece348864", "use it as a certificate's key");
+    bench.fail(2, "handshakes --loss 0.01", "such as 0.5%");
+    bench.fail(2, "handshakes --rtt 5 --jitter 6", "lower --jitter");
+    bench.fail(2, "handshakes --congestion warp", "these are: reno");
+    bench.fail(2, "handshakes --link loopback --rtt 5", "not emulated");
+    bench.fail(2, "handshakes --target 127.0.0.1:1 --rtt 5", "cannot be used with");
+    bench.fail(1, "handshakes --setups none.toml", "cannot read none.toml");
+}
+
+#[test]
+fn an_interrupted_run_keeps_what_it_measured() {
+    let bench = Bench::new();
+    let mut command = bench.command(&format!("{ONE} --rtt 10 --runs 10000"));
+    let mut run = Running(
+        command.stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn().unwrap(),
+    );
+    let started = Instant::now();
+    while !bench.0.path().join("out/results.json").exists() {
+        assert!(started.elapsed() < Duration::from_secs(120));
+        thread::sleep(Duration::from_millis(20));
+    }
+    // SAFETY: this takes numbers alone. As Ctrl-C does, it reaches the child's whole group.
+    unsafe { libc::kill(-(run.0.id() as i32), libc::SIGINT) };
+    assert_eq!(run.0.wait().unwrap().code(), Some(1));
+    assert_eq!(bench.results()["complete"], false);
+    let rows = bench.rows("handshakes");
+    assert!(rows.len() == 2 && rows.iter().all(|row| row["failures"] == 0));
+    assert!(bench.read("report.html").contains("ML-KEM-768"));
+}
+
+#[test]
+fn the_link_needs_no_root_and_no_other_program() {
+    let (bench, program) = (Bench::new(), File::open(PROGRAM).unwrap());
+    // By its descriptor, since its folder may be closed to others.
+    let mut command = bench
+        .command_of(&format!("/proc/self/fd/{}", program.as_raw_fd()), &format!("{ONE} --runs 1"));
+    if bench.0.path().metadata().unwrap().uid() == 0 {
+        fs::set_permissions(&bench.0, Permissions::from_mode(0o777)).unwrap();
+        command.uid(65534).gid(65534);
+    }
+    ended_with(0, &command.env("PATH", "/nowhere").output().unwrap());
+    assert!(figure(&bench.rows("handshakes")[1], "/ms_to_send") >= 50.0);
+}
+
+#[test]
+fn where_namespaces_are_refused_it_says_what_to_do_and_loopback_works() {
+    let bench = Bench::new();
+    let without_namespaces = |arguments| {
+        let mut command = bench.command(arguments);
+        // A user without a mapping in its namespace may not make another.
+        // SAFETY: the closure makes one system call.
+        unsafe {
+            command.pre_exec(|| match libc::unshare(libc::CLONE_NEWUSER) {
+                0 => Ok(()),
+                _ => Err(io::Error::last_os_error()),
+            })
+        };
+        command.output().unwrap()
+    };
+    let printed = ended_with(1, &without_namespaces("handshakes"));
+    for words in ["cannot make a user namespace", "sysctl", "--target", "--link loopback"] {
+        assert!(printed.contains(words), "{printed}");
+    }
+    ended_with(0, &without_namespaces("handshakes --link loopback --runs 1"));
+}
+
+#[test]
+fn a_target_is_a_lab_server_that_the_user_started() {
+    let mut command = Command::new(PROGRAM);
+    command.args(["serve", "--listen", "127.0.0.1:0"]).stdout(Stdio::piped());
+    let (mut server, mut line) = (Running(command.spawn().unwrap()), String::new());
+    BufReader::new(server.0.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+    let (bench, address) = (Bench::new(), line.trim().strip_prefix("listening on ").unwrap());
+
+    bench.succeed(&format!("handshakes --target {address} --runs 2"));
+    let (link, rows) = (&bench.results()["link"], bench.rows("handshakes"));
+    assert!(
+        link["target"] == address
+            && link["emulated"].is_null()
+            && link["server_congestion"] == "reno"
+    );
+    assert!(rows.len() == 9 && rows.iter().all(|row| figure(row, "/rtt_ms") > 0.0));
+    drop(server);
+    bench.fail(1, &format!("handshakes --target {address}"), "cannot connect to");
+}
+
+#[test]
+fn a_target_that_is_something_else_is_told_apart() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    thread::spawn(move || {
+        for socket in listener.incoming().take(2) {
+            let _ = socket.unwrap().write_all(b"HTTP/1.1 400 Bad Request\r\n\r\n");
+        }
+    });
+    Bench::new().fail(1, &format!("handshakes --target {address}"), "as `kemtls-lab serve` does");
+}
