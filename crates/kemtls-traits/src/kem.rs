@@ -218,6 +218,9 @@ pub struct Group {
     /// number, and where its public key starts in the share. One key then serves both shares
     /// of a ClientHello, of which the server uses one.
     pub classical_half: Option<(u16, usize)>,
+    /// Whether decapsulation takes a millisecond or so. A server that has no chain to send then
+    /// spends a packet on sending its ServerHello ahead, so that both sides compute at once.
+    pub slow_decapsulation: bool,
     /// The implementation.
     pub kem: &'static dyn Kem,
 }
@@ -225,12 +228,18 @@ pub struct Group {
 impl Group {
     /// A row.
     pub const fn new(info: Info, code: u16, kem: &'static dyn Kem) -> Self {
-        Self { info, code, classical_half: None, kem }
+        Self { info, code, classical_half: None, slow_decapsulation: false, kem }
     }
 
     /// Sets [`Group::classical_half`].
     pub const fn with_classical_half(mut self, code: u16, offset: usize) -> Self {
         self.classical_half = Some((code, offset));
+        self
+    }
+
+    /// Sets [`Group::slow_decapsulation`].
+    pub const fn with_slow_decapsulation(mut self) -> Self {
+        self.slow_decapsulation = true;
         self
     }
 }

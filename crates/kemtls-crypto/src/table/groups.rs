@@ -77,20 +77,23 @@ pub(super) static ROWS: &[&Group] = &[
         hybrid("P256-BIKE-L1", 1, Experimental),
         0xFE11,
         &Hybrid::curve_first(&P256, &BIKE_L1),
-    ),
+    )
+    .with_slow_decapsulation(),
     &Group::new(
         hybrid("P384-BIKE-L3", 3, Experimental),
         0xFE14,
         &Hybrid::curve_first(&P384, &BIKE_L3),
-    ),
+    )
+    .with_slow_decapsulation(),
     &Group::new(
         hybrid("P521-BIKE-L5", 5, Experimental),
         0xFE17,
         &Hybrid::curve_first(&P521, &BIKE_L5),
-    ),
-    &Group::new(pure("BIKE-L1", 1, Experimental), 0xFE10, &BIKE_L1),
-    &Group::new(pure("BIKE-L3", 3, Experimental), 0xFE13, &BIKE_L3),
-    &Group::new(pure("BIKE-L5", 5, Experimental), 0xFE16, &BIKE_L5),
+    )
+    .with_slow_decapsulation(),
+    &Group::new(pure("BIKE-L1", 1, Experimental), 0xFE10, &BIKE_L1).with_slow_decapsulation(),
+    &Group::new(pure("BIKE-L3", 3, Experimental), 0xFE13, &BIKE_L3).with_slow_decapsulation(),
+    &Group::new(pure("BIKE-L5", 5, Experimental), 0xFE16, &BIKE_L5).with_slow_decapsulation(),
     &Group::new(
         hybrid("P256-FrodoKEM-640", 1, Experimental)
             .with_aliases(&["P256-FrodoKEM", "P256-Frodo640SHAKE"]),
