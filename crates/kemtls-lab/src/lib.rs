@@ -28,7 +28,9 @@ mod report;
 mod results;
 mod run;
 mod stats;
+mod status;
 mod terminal;
+mod timing;
 mod view;
 
 use std::process::ExitCode;

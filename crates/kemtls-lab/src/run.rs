@@ -95,10 +95,6 @@ impl Lab {
         self.rng.fork()
     }
 
-    pub(crate) fn results(&self) -> &Results {
-        &self.results
-    }
-
     /// Stores figures under a top-level key of `results.json`, in place of any that were there.
     pub(crate) fn put(&mut self, key: &str, figures: &(impl Serialize + ?Sized)) -> Result<()> {
         self.results.set(key, figures)?;

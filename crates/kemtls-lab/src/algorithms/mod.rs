@@ -1,28 +1,19 @@
 //! `algorithms`: the time, sizes and memory of each algorithm.
 
-mod heap;
-mod memory;
 mod present;
 mod row;
-mod schedule;
 mod subject;
 
 use anyhow::{Result, ensure};
-use kemtls_traits::{Algorithms, Family, KeyAlgorithm};
+use kemtls_traits::Algorithms;
 
-use self::schedule::Candidate;
-pub(crate) use self::{
-    memory::{Memory, on_a_deep_stack},
-    present::present,
-    row::Row,
-    schedule::Effort,
-    subject::Subject,
-};
+pub(crate) use self::{present::present, row::Row, subject::Subject};
+pub(crate) use crate::timing::Effort;
 use crate::{
     failure::usage,
     interrupt,
-    progress::Progress,
     run::{self, Lab},
+    timing,
 };
 
 const KEY: &str = "algorithms";
@@ -45,7 +36,7 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args, table: &'static Algorithms) -> Result<()> {
     let subjects = chosen(args, table)?;
     Lab::run(table, &args.output, |lab| {
-        let rows = measure(lab, &subjects, if args.quick { Effort::Quick } else { Effort::Full })?;
+        let rows = measure(lab, &subjects, Effort::new(args.quick))?;
         let failed = subjects.iter().filter(|subject| !rows.iter().any(|row| row.is_of(subject)));
         let failed: Vec<&str> = failed.map(|subject| subject.info().name).collect();
         ensure!(failed.is_empty() || interrupt::requested(), "{} failed", failed.join(", "));
@@ -56,44 +47,7 @@ pub(crate) fn run(args: &Args, table: &'static Algorithms) -> Result<()> {
 /// Measures the subjects, with a classical one if they have none, and stores the rows. One that
 /// fails or panics gets a warning in place of a row.
 pub(crate) fn measure(lab: &mut Lab, subjects: &[Subject], effort: Effort) -> Result<Vec<Row>> {
-    let subjects = with_classical(subjects, lab.algorithms);
-    on_a_deep_stack(|| {
-        let rows = |all: &[Candidate]| all.iter().map(Candidate::row).collect::<Vec<_>>();
-        let mut candidates = Vec::new();
-        let progress = Progress::new("sizes and memory", subjects.len());
-        for subject in subjects.iter().take_while(|_| !interrupt::requested()) {
-            progress.step(subject.info().name);
-            match Candidate::prepare(*subject, effort) {
-                Ok(candidate) => candidates.push(candidate),
-                Err(error) => lab.warn(format!("{} is left out: {error:#}", subject.info().name)),
-            }
-            lab.checkpoint(KEY, || rows(&candidates))?;
-        }
-        drop(progress);
-
-        let mut rng = lab.rng();
-        let progress = Progress::new("timing", effort.rounds());
-        for round in (0..effort.rounds()).take_while(|_| !interrupt::requested()) {
-            progress.step("rounds");
-            let mut order: Vec<&mut Candidate> = candidates.iter_mut().collect();
-            rng.shuffle(&mut order);
-            let mut failed = Vec::new();
-            for candidate in order.into_iter().take_while(|_| !interrupt::requested()) {
-                if let Err(error) = candidate.sample(round, effort) {
-                    lab.warn(format!("{} is left out: {error:#}", candidate.subject.info().name));
-                    failed.push(candidate.subject);
-                }
-            }
-            candidates.retain(|candidate| !failed.contains(&candidate.subject));
-            lab.checkpoint(KEY, || rows(&candidates))?;
-        }
-        drop(progress);
-
-        let rows = rows(&candidates);
-        lab.check_noise(rows.iter().flat_map(|row| row.timings().map(|time| (&row.name, time))));
-        lab.put(KEY, &rows)?;
-        Ok(rows)
-    })
+    timing::measure(lab, KEY, &with_classical(subjects, lab.algorithms), effort)
 }
 
 fn chosen(args: &Args, table: &Algorithms) -> Result<Vec<Subject>> {
@@ -148,19 +102,4 @@ fn with_classical(subjects: &[Subject], table: &Algorithms) -> Vec<Subject> {
         }
     }
     all
-}
-
-impl Subject {
-    fn is_classical(&self) -> bool {
-        self.info().family == Family::Classical
-    }
-}
-
-impl From<KeyAlgorithm> for Subject {
-    fn from(algorithm: KeyAlgorithm) -> Self {
-        match algorithm {
-            KeyAlgorithm::Kem(row) => Self::Kem(row),
-            KeyAlgorithm::Signature(row) => Self::Signature(row),
-        }
-    }
 }

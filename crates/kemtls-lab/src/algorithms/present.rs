@@ -3,12 +3,13 @@
 use anyhow::Result;
 
 use super::{
-    KEY, Memory, Row,
+    KEY, Row,
     row::{GROUP, KEM, SIGNATURE},
 };
 use crate::{
     results::Results,
     stats::Summary,
+    timing::Memory,
     view::{Axis, Cell, Figure, Point, Scatter, Section, Table, cells, slug},
 };
 
@@ -139,11 +140,10 @@ fn memory(id: &str, rows: &[&Row]) -> Table {
     let subject = if signs(rows) { "Signatures" } else { "KEMs" };
     let mut table = named(id, format!("{subject}: peak memory"));
     for operation in operations(rows) {
-        table = table.number(&format!("{operation} stack"), "KiB");
-        table = table.number(&format!("{operation} heap"), "KiB");
+        table = table.number(&format!("{operation} stack"), "bytes");
+        table = table.number(&format!("{operation} heap"), "bytes");
     }
     table = table.text("Note");
-    let kibibytes = |bytes: usize| (bytes as f64 / 102.4).ceil() / 10.0;
     for row in rows {
         let peaks: [Option<Memory>; 3] = [
             row.keygen_memory,
@@ -153,7 +153,7 @@ fn memory(id: &str, rows: &[&Row]) -> Table {
         let mut cells = names(row);
         for peak in peaks {
             let heap = peak.and_then(|peak| peak.heap_bytes);
-            cells.extend(cells![peak.map(|peak| kibibytes(peak.stack_bytes)), heap.map(kibibytes)]);
+            cells.extend(cells![peak.map(|peak| peak.stack_bytes), heap]);
         }
         let hidden = peaks.iter().flatten().any(|peak| peak.other_thread);
         cells.push(if hidden { "plus another thread's stack" } else { "" }.into());

@@ -2,8 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Memory, Subject};
-use crate::stats::Summary;
+use super::Subject;
+use crate::{
+    stats::Summary,
+    status,
+    timing::{Memory, Slot},
+};
 
 pub(super) const GROUP: &str = "group";
 pub(super) const KEM: &str = "kem";
@@ -55,7 +59,7 @@ impl Row {
         Self {
             name: info.name.into(),
             kind: kind.into(),
-            status: info.status.to_string(),
+            status: status::of(info),
             family: info.family.to_string(),
             level: info.level,
             public_key_bytes,
@@ -70,14 +74,15 @@ impl Row {
         self.name == other.name && self.kind == other.kind
     }
 
-    pub(super) fn timings(&self) -> impl Iterator<Item = &Summary> {
-        [&self.keygen_us, &self.encaps_us, &self.decaps_us, &self.sign_us, &self.verify_us]
-            .into_iter()
-            .flatten()
+    /// `held` is the heap of a loaded key.
+    pub(super) fn set_private_key(&mut self, stored: usize, held: Option<usize>) {
+        self.private_key_stored_bytes = stored;
+        self.private_key_expanded_bytes =
+            held.map(|held| held.saturating_sub(self.public_key_bytes));
     }
 
     /// Where the figures of a subject's three operations go.
-    pub(super) fn slots(&mut self) -> [(&mut Option<Summary>, &mut Option<Memory>); 3] {
+    pub(super) fn slots(&mut self) -> [Slot<'_>; 3] {
         let keygen = (&mut self.keygen_us, &mut self.keygen_memory);
         if self.kind == SIGNATURE {
             let sign = (&mut self.sign_us, &mut self.sign_memory);

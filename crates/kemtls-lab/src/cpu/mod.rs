@@ -19,11 +19,12 @@ pub(crate) use self::{
     profile::{Args as ProfileArgs, run as run_profiler},
 };
 use crate::{
-    algorithms::on_a_deep_stack,
     interrupt,
     progress::Progress,
     run::{self, Lab},
     stats::{Difference, Summary},
+    status,
+    timing::on_a_deep_stack,
 };
 
 const KEY: &str = "cpu";
@@ -97,7 +98,7 @@ pub(crate) fn run(args: &Args, table: &'static Algorithms) -> Result<()> {
     let seconds = args.profile.unwrap_or(if args.quick { 1 } else { 10 });
     let [classical, hybrid] = groups.map(|group| Candidate {
         name: group.info.name.into(),
-        status: group.info.status.to_string(),
+        status: status::of(&group.info),
         stacks: Stacks::new(),
     });
     let mut study = Study {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use kemtls_traits::Algorithms;
 
 use super::handshake::{Peers, SIDE_FUNCTIONS};
-use crate::{algorithms::on_a_deep_stack, child, interrupt, terminal};
+use crate::{child, interrupt, terminal, timing::on_a_deep_stack};
 
 /// Samples for each stack, whose frames are joined by `;`, outermost first.
 pub(super) type Stacks = BTreeMap<String, u64>;

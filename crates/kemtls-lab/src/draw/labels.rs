@@ -9,11 +9,13 @@ const DIRECTIONS: u32 = 24;
 const RING_GAP: f64 = 7.0;
 /// A label that is further from its point is led there by a line.
 const ADJACENT: f64 = 5.0;
+const SHORTEST_LINE: f64 = 12.0;
 /// The room that a point's own shape takes.
 const POINT_RADIUS: f64 = 6.0;
 
 /// What is merely ugly, priced as so much more distance from the point.
-const COVERING_A_BUBBLE: f64 = 25.0;
+const A_LINE_TOO_SHORT: f64 = 30.0;
+const COVERING_A_BUBBLE: f64 = 45.0;
 const CROSSING_A_LINE: f64 = 40.0;
 const LINE_THROUGH_A_LABEL: f64 = 150.0;
 
@@ -24,6 +26,13 @@ pub(super) struct Target {
     pub(super) at: Position,
     pub(super) radius: f64,
     pub(super) label_width: f64,
+}
+
+impl Target {
+    /// From its rim to an area. It is negative if they overlap.
+    fn gap(&self, area: &Rect) -> f64 {
+        distance(area.nearest(self.at), self.at) - self.radius.max(POINT_RADIUS)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -58,7 +67,8 @@ fn best(target: &Target, targets: &[Target], taken: &[Place], plot: Rect) -> Opt
             break;
         }
         for direction in 0..DIRECTIONS {
-            let place = candidate(target, gap, f64::from(direction) * TAU / f64::from(DIRECTIONS));
+            let area = candidate(target, gap, f64::from(direction) * TAU / f64::from(DIRECTIONS));
+            let place = Place { area, leader: leader(target, targets, &area) };
             let point = |t: &Target| Rect::around(t.at, 2.0 * POINT_RADIUS, 2.0 * POINT_RADIUS);
             if !plot.contains(&place.area)
                 || taken.iter().any(|other| other.area.overlaps(&place.area))
@@ -66,7 +76,7 @@ fn best(target: &Target, targets: &[Target], taken: &[Place], plot: Rect) -> Opt
             {
                 continue;
             }
-            let cost = gap + ugliness(&place, targets, taken);
+            let cost = gap + ugliness(&place, target, targets, taken);
             if best.is_none_or(|(least, _)| cost < least) {
                 best = Some((cost, place));
             }
@@ -75,22 +85,35 @@ fn best(target: &Target, targets: &[Target], taken: &[Place], plot: Rect) -> Opt
     best.map(|(_, place)| place)
 }
 
-fn candidate(target: &Target, gap: f64, angle: f64) -> Place {
+fn candidate(target: &Target, gap: f64, angle: f64) -> Rect {
     let reach = target.radius.max(POINT_RADIUS) + 1.0 + gap;
     let (width, (x, y)) = (target.label_width + 6.0, target.at);
     // The label lies beyond the ring: beside it at the sides, and centred at top and bottom.
     let beyond = |part: f64, size: f64| part * reach + (part * 3.0).clamp(-1.0, 1.0) * size / 2.0;
     let middle = (x + beyond(angle.cos(), width), y - beyond(angle.sin(), HEIGHT));
-    let area = Rect::around(middle, width, HEIGHT);
-    Place { area, leader: (gap > ADJACENT).then(|| (target.at, area.nearest(target.at))) }
+    Rect::around(middle, width, HEIGHT)
 }
 
-fn ugliness(place: &Place, targets: &[Target], taken: &[Place]) -> f64 {
-    let reach = |t: &&Target| t.radius.max(POINT_RADIUS + ADJACENT);
-    let covered = targets.iter().filter(|t| distance(place.area.nearest(t.at), t.at) < reach(t));
-    // Without a line, a label must be beside one point alone to say which it means.
-    let own = usize::from(place.leader.is_none());
-    let mut cost = covered.count().saturating_sub(own) as f64 * COVERING_A_BUBBLE;
+/// A line from the target's rim, unless the label is beside that target and no other.
+fn leader(target: &Target, targets: &[Target], area: &Rect) -> Option<Line> {
+    let is_plain = target.gap(area) <= ADJACENT
+        && others(target, targets).all(|other| other.gap(area) > 2.0 * ADJACENT);
+    let (from, to) = (target.at, area.nearest(target.at));
+    let share = target.radius.max(POINT_RADIUS / 2.0) / distance(from, to);
+    let rim = (from.0 + share * (to.0 - from.0), from.1 + share * (to.1 - from.1));
+    (!is_plain).then_some((rim, to))
+}
+
+fn others<'a>(target: &'a Target, targets: &'a [Target]) -> impl Iterator<Item = &'a Target> {
+    targets.iter().filter(move |other| !std::ptr::eq(*other, target))
+}
+
+fn ugliness(place: &Place, target: &Target, targets: &[Target], taken: &[Place]) -> f64 {
+    let covered = others(target, targets).filter(|other| other.gap(&place.area) < ADJACENT).count();
+    let mut cost = covered as f64 * COVERING_A_BUBBLE;
+    if place.leader.is_some_and(|(from, to)| distance(from, to) < SHORTEST_LINE) {
+        cost += A_LINE_TOO_SHORT;
+    }
     for other in taken {
         let through = |line: Option<Line>, area| line.is_some_and(|line| passes(line, area));
         if through(place.leader, &other.area) || through(other.leader, &place.area) {

@@ -90,11 +90,9 @@ pub(super) fn statuses<'a>(canvas: &mut Canvas, statuses: impl Iterator<Item = &
 fn sign(status: &str) -> Option<char> {
     match status {
         "" | "standard" => None,
-        "draft" => Some('°'),
-        "experimental" => Some('*'),
-        "candidate" => Some('§'),
+        "candidate" => Some('*'),
         "withdrawn" => Some('†'),
         "broken" => Some('‡'),
-        _ => Some('¶'),
+        _ => Some('°'),
     }
 }

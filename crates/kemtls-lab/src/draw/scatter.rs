@@ -10,7 +10,7 @@ use super::{
 use crate::view::{Axis, Point, Scatter, with_unit};
 
 const PLOT_HEIGHT: f64 = 430.0;
-const LARGEST_RADIUS: f64 = 30.0;
+const LARGEST_RADIUS: f64 = 34.0;
 /// Between the outermost points and the frame, so that no bubble passes it.
 const INSET: f64 = LARGEST_RADIUS + 4.0;
 const WIDEST_LABEL: f64 = 220.0;
@@ -43,9 +43,6 @@ pub(super) fn draw(chart: &Scatter, log: bool, id: &str) -> String {
     };
     let targets: Vec<Target> = points.iter().zip(&labels).map(target).collect();
     let places = labels::place(&targets, plot);
-    for (from, to) in places.iter().filter_map(|place| place.as_ref()?.leader) {
-        canvas.line("leader", from, to);
-    }
 
     // Small bubbles lie on top, where the pointer can reach them.
     let mut marks: Vec<_> = points.iter().zip(&labels).zip(&places).collect();
@@ -59,6 +56,9 @@ pub(super) fn draw(chart: &Scatter, log: bool, id: &str) -> String {
             }
             legend::shape(canvas, &format!("point {colour}"), index, at(point));
             if let Some(place) = place {
+                if let Some((from, to)) = place.leader {
+                    canvas.line(&format!("leader {colour}"), from, to);
+                }
                 canvas.text(Font::Label, place.area.middle(), Align::Middle, label);
             }
         });
@@ -118,7 +118,7 @@ fn area_key(canvas: &mut Canvas, axis: &Axis, largest: f64) {
     let title = Font::Heading.fit(&format!("Area: {}", axis.title()), 450.0);
     canvas.text(Font::Heading, (LEFT, y), Align::Start, &title);
     let mut x = LEFT + Font::Heading.width(&title) + 16.0;
-    for value in [top / 20.0, top / 4.0, top] {
+    for value in [top / 50.0, top / 5.0, top] {
         let (radius, label) = (radius(value, largest), short(value));
         canvas.circle("key", (x + radius, y), radius);
         canvas.text(Font::Note, (x + 2.0 * radius + 6.0, y), Align::Start, &label);

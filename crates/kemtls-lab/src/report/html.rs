@@ -22,8 +22,7 @@ pub(super) fn page(
     sections: &[Section],
     charts: &Charts,
 ) -> String {
-    let first = sections.first().map_or("", |section| &section.title);
-    let title = escape(if subject.is_empty() { first } else { subject });
+    let title = escape(subject);
     let links = each(sections, |section| {
         format!("<a href=\"#{}\">{}</a>\n", escape(&section.id), escape(&section.title))
     });

@@ -36,7 +36,9 @@ pub(crate) struct Args {
 
 /// One run, ready to be shown.
 struct Run {
+    /// Among other runs, and alone.
     name: String,
+    title: String,
     warnings: Vec<String>,
     sections: Vec<Section>,
     record: Section,
@@ -70,7 +72,10 @@ impl Run {
             warnings.insert(0, "the run did not finish; this is what it had measured".into());
         }
         let name = results.label.clone().unwrap_or_else(|| fallback_name.into());
-        Ok(Self { name, warnings, sections, record: record::section(results) })
+        let experiment = results.command.iter().take_while(|word| !word.starts_with('-'));
+        let experiment = experiment.map(String::as_str).collect::<Vec<_>>().join(" ");
+        let title = results.label.clone().unwrap_or(experiment);
+        Ok(Self { name, title, warnings, sections, record: record::section(results) })
     }
 }
 
@@ -82,8 +87,10 @@ fn load(path: &Path) -> Result<Run> {
 }
 
 fn write(runs: Vec<Run>, folder: &Folder) -> Result<()> {
-    let names: Vec<&str> = runs.iter().map(|run| run.name.as_str()).collect();
-    let subject = names.join(" · ");
+    let subject = match runs.as_slice() {
+        [only] => only.title.clone(),
+        _ => runs.iter().map(|run| run.name.as_str()).collect::<Vec<_>>().join(" · "),
+    };
     let (warnings, mut sections) = merge(runs);
     // Ids name files, and can come from stored names.
     let mut used = HashSet::new();

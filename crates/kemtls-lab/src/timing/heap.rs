@@ -43,7 +43,7 @@ pub(super) fn watch<T>(call: impl FnOnce() -> T) -> (T, Option<Usage>) {
 }
 
 /// What `make` leaves allocated: the size of what it made.
-pub(super) fn held_by<T>(make: impl FnOnce() -> T) -> (T, Option<usize>) {
+pub(crate) fn held_by<T>(make: impl FnOnce() -> T) -> (T, Option<usize>) {
     let (made, usage) = watch(make);
     (made, usage.map(|usage| usage.held))
 }
