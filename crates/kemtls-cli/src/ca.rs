@@ -1,5 +1,5 @@
-mod issue;
-mod records;
+pub(crate) mod issue;
+pub(crate) mod records;
 
 use std::path::{Path, PathBuf};
 

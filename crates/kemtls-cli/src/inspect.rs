@@ -25,7 +25,7 @@ pub(crate) fn run(args: Args, load: LoadOptions<'_>) -> Result<(), Failure> {
             Summary::Certificate(summary) => {
                 Some((certificate_text(summary), certificate_json(summary)))
             }
-            Summary::Crl(list) => Some(crl(list)),
+            Summary::Crl(list) => Some(crl(list, args.json)),
             Summary::Request(csr) => Some(request(csr)),
             _ => None,
         })
@@ -101,7 +101,8 @@ pub(crate) fn certificate_json(summary: &CertificateSummary) -> Value {
     })
 }
 
-fn crl(crl: &Crl) -> (String, Value) {
+/// A list may be long, so its entries go only into the form that will be printed.
+fn crl(crl: &Crl, as_json: bool) -> (String, Value) {
     let is_stale = crl.next_update().is_some_and(|end| SystemTime::now() > end);
     let (made, end) = (format_time(crl.this_update()), crl.next_update().map(format_time));
     let state = if is_stale { " (expired)" } else { "" };
@@ -115,8 +116,11 @@ fn crl(crl: &Crl) -> (String, Value) {
     let mut entries = Vec::new();
     for one in crl.revocations() {
         let (time, reason) = (format_time(one.time), one.reason.to_string());
-        fields.push(("", format!("{} at {time} ({reason})", one.serial)));
-        entries.push(json!({ "serial": one.serial, "revoked_at": time, "reason": reason }));
+        if as_json {
+            entries.push(json!({ "serial": one.serial, "revoked_at": time, "reason": reason }));
+        } else {
+            fields.push(("", format!("{} at {time} ({reason})", one.serial)));
+        }
     }
     let object = json!({
         "type": "crl",

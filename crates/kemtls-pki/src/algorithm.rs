@@ -30,6 +30,8 @@ const FOREIGN: &[(&str, &str)] = &[
     ("1.3.132.0.10.", "secp256k1"),
     ("1.3.6.1.4.1.2.267.", "pre-standard Dilithium, which is not ML-DSA"),
     ("1.3.6.1.4.1.22554.5.6.", "pre-standard Kyber, which is not ML-KEM"),
+    ("1.3.6.1.4.1.18227.2.", "a composite from an early draft"),
+    ("1.3.9999.2.", "a hybrid with pre-standard Dilithium, which is not ML-DSA"),
     ("1.3.9999.", "an Open Quantum Safe experiment"),
     ("2.16.840.1.114027.80.", "a composite from an early draft"),
 ];
@@ -50,8 +52,22 @@ impl<'a> Identifier<'a> {
         Ok(Self { oid, parameters: reader.rest() })
     }
 
-    /// The row of such keys, and the form, if the OID is not the row's own.
+    /// The row of such public keys.
     pub(crate) fn key_algorithm(
+        &self,
+        rows: impl Iterator<Item = KeyAlgorithm>,
+    ) -> Result<KeyAlgorithm, Error> {
+        match self.private_key_algorithm(rows)? {
+            (_, Some(form)) if form.private_only => {
+                Err(ErrorKind::UnsupportedAlgorithm(format!("{self} (for private keys only)"))
+                    .into())
+            }
+            (row, _) => Ok(row),
+        }
+    }
+
+    /// The row of such private keys, and the form, if the OID is not the row's own.
+    pub(crate) fn private_key_algorithm(
         &self,
         mut rows: impl Iterator<Item = KeyAlgorithm>,
     ) -> Result<(KeyAlgorithm, Option<&'static KeyForm>), Error> {

@@ -175,7 +175,7 @@ impl<'a> Certificate<'a> {
     }
 
     pub(crate) fn key_row(&self, table: &Algorithms) -> Result<KeyAlgorithm, Error> {
-        Ok(Identifier::parse(self.key_algorithm)?.key_algorithm(table.key_algorithms())?.0)
+        Identifier::parse(self.key_algorithm)?.key_algorithm(table.key_algorithms())
     }
 
     /// Checks the signature alone.

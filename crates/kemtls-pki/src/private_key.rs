@@ -18,7 +18,7 @@ use crate::{
 
 /// The algorithms that SEC1 and PKCS#1 files imply.
 const EC_PUBLIC_KEY: &str = "1.2.840.10045.2.1";
-const RSA_ENCRYPTION: &str = "1.2.840.113549.1.1.1";
+pub(crate) const RSA_ENCRYPTION: &str = "1.2.840.113549.1.1.1";
 
 /// A private key that decapsulates or signs, checked and ready for use.
 #[derive(Clone)]
@@ -114,6 +114,11 @@ impl PrivateKey {
             Key::Signing(_, key) => key.private_key(),
         };
         let (identifier, _) = split_spki(self.0.public.spki()).unwrap_or_default();
+        let own_oid = match &self.0.key {
+            Key::Kem(row, _) => asn1::encode_oid(row.private_key_oid(&stored)),
+            Key::Signing(..) => None,
+        };
+        let identifier = own_oid.as_deref().unwrap_or(identifier);
         let version = asn1::encode(asn1::INTEGER, &[&[0]]);
         let key = SecretBytes::from(asn1::encode(asn1::OCTET_STRING, &[&stored]));
         let der = asn1::sequence(&[&version, &asn1::sequence(&[identifier]), &key]);
@@ -161,7 +166,7 @@ impl PrivateKey {
                 (Identifier { oid: RSA_ENCRYPTION.into(), parameters: &[5, 0] }, der, None)
             }
         };
-        let (algorithm, form) = identifier.key_algorithm(table.key_algorithms())?;
+        let (algorithm, form) = identifier.private_key_algorithm(table.key_algorithms())?;
         let refused = |cause| ErrorKind::Crypto { algorithm, cause };
         let key = match form {
             Some(form) => Self::new(algorithm, &(form.import)(stored).map_err(refused)?)?,

@@ -113,7 +113,7 @@ impl PublicKey {
         rows: impl Iterator<Item = KeyAlgorithm>,
     ) -> Result<Self, Error> {
         let (identifier, key) = split_spki(spki).ok_or(ErrorKind::Malformed("public key"))?;
-        let (algorithm, _) = Identifier::parse(identifier)?.key_algorithm(rows)?;
+        let algorithm = Identifier::parse(identifier)?.key_algorithm(rows)?;
         if matches!(algorithm, KeyAlgorithm::Kem(row) if row.kem.sizes().public_key != key.len()) {
             return Err(
                 ErrorKind::Crypto { algorithm, cause: CryptoError::InvalidPublicKey }.into()

@@ -84,7 +84,7 @@ pub(crate) struct Challenge {
 }
 
 #[derive(clap::Args)]
-struct Terms {
+pub(crate) struct Terms {
     /// Which side of a connection may use it
     #[arg(long, value_enum, ignore_case = true, default_value_t = Usage::Server)]
     usage: Usage,
@@ -208,7 +208,7 @@ fn answer(text: &str) -> Result<[u8; 32], &'static str> {
 }
 
 impl Terms {
-    fn for_the_ca(&self) -> kemtls_pki::Terms {
+    pub(crate) fn for_the_ca(&self) -> kemtls_pki::Terms {
         let terms = kemtls_pki::Terms::default().days(self.days).usage(match self.usage {
             Usage::Server => kemtls_pki::Usage::Server,
             Usage::Client => kemtls_pki::Usage::Client,

@@ -23,7 +23,7 @@ pub(crate) struct Revoke {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Reason {
+pub(crate) enum Reason {
     Unspecified,
     #[value(alias = "keyCompromise")]
     KeyCompromise,
@@ -34,6 +34,19 @@ enum Reason {
     CessationOfOperation,
     #[value(alias = "privilegeWithdrawn")]
     PrivilegeWithdrawn,
+}
+
+impl From<Reason> for kemtls_pki::Reason {
+    fn from(reason: Reason) -> Self {
+        match reason {
+            Reason::Unspecified => Self::Unspecified,
+            Reason::KeyCompromise => Self::KeyCompromise,
+            Reason::AffiliationChanged => Self::AffiliationChanged,
+            Reason::Superseded => Self::Superseded,
+            Reason::CessationOfOperation => Self::CessationOfOperation,
+            Reason::PrivilegeWithdrawn => Self::PrivilegeWithdrawn,
+        }
+    }
 }
 
 #[derive(clap::Args)]
@@ -61,14 +74,6 @@ pub(crate) struct List {
 }
 
 pub(super) fn revoke(args: Revoke, load: LoadOptions<'_>) -> Result<(), Failure> {
-    let reason = match args.reason {
-        Reason::Unspecified => kemtls_pki::Reason::Unspecified,
-        Reason::KeyCompromise => kemtls_pki::Reason::KeyCompromise,
-        Reason::AffiliationChanged => kemtls_pki::Reason::AffiliationChanged,
-        Reason::Superseded => kemtls_pki::Reason::Superseded,
-        Reason::CessationOfOperation => kemtls_pki::Reason::CessationOfOperation,
-        Reason::PrivilegeWithdrawn => kemtls_pki::Reason::PrivilegeWithdrawn,
-    };
     let ca = Ca::open_with(&args.dir, load)?;
     let chain = file_or_serial(&ca, &args.cert, load)?;
     let leaf = chain.certificates().next().unwrap_or_default();
@@ -78,7 +83,7 @@ pub(super) fn revoke(args: Revoke, load: LoadOptions<'_>) -> Result<(), Failure>
         }
         _ => error.into(),
     })?;
-    let (revocation, is_new) = ca.revoke(leaf, reason, SystemTime::now())?;
+    let (revocation, is_new) = ca.revoke(leaf, args.reason.into(), SystemTime::now())?;
     output::print(&output::fields(
         if is_new { "Revoked a certificate" } else { "The certificate was revoked already" },
         &[

@@ -156,7 +156,8 @@ impl Ca {
         Identity::new_with(self.chain_of(&leaf), key, &self.inner.algorithms)
     }
 
-    fn check_terms(&self, terms: &Terms) -> Result<(), Error> {
+    /// Whether it could issue now on these terms, so that a service can refuse to start if not.
+    pub fn check_terms(&self, terms: &Terms) -> Result<(), Error> {
         terms.check()?;
         let ca = &*self.inner;
         if !(ca.not_before..ca.not_after).contains(&time::seconds(SystemTime::now())) {

@@ -5,7 +5,11 @@ use super::{
     read::{Fields, UNSIGNED},
     refusal,
 };
-use crate::{Error, TrustStore, algorithm::Identifier};
+use crate::{
+    Error, PublicKey, TrustStore,
+    algorithm::{self, Identifier},
+    private_key::RSA_ENCRYPTION,
+};
 
 /// What a verifier of requests accepts.
 #[derive(Clone, Debug)]
@@ -50,6 +54,7 @@ impl Csr {
             }
             Possession::Signature => match fields.envelope.is_by(key.algorithm(), key.key())? {
                 true => Ok(()),
+                false if is_short_rsa(key) => Err(refusal("its RSA key has under 2048 bits")),
                 false => Err(refusal("its signature does not verify under its key")),
             },
             Possession::Generation => generation::verify(&fields, key.algorithm(), &policy.parties),
@@ -66,4 +71,11 @@ impl Csr {
             )),
         }
     }
+}
+
+/// No signature verifies under such a key, however well it was made.
+fn is_short_rsa(key: &PublicKey) -> bool {
+    const SHORTEST_2048_BIT_KEY: usize = 268;
+    algorithm::key_identifier(key.algorithm()).0 == RSA_ENCRYPTION
+        && key.key().len() < SHORTEST_2048_BIT_KEY
 }

@@ -162,3 +162,16 @@ const _: fn() = || {
     shared::<(PrivateKey, PublicKey, Chain, Identity, ServerName, TrustStore, Verified)>();
     shared::<(Ca, Request, Error, VerifyError)>();
 };
+
+#[test]
+fn a_seed_without_its_tag_is_the_same_key() {
+    for (name, id, len) in
+        [("ML-DSA-44", "2.16.840.1.101.3.4.3.17", 32), ("ML-KEM-768", "2.16.840.1.101.3.4.4.2", 64)]
+    {
+        // It begins as a tagged seed of its length would.
+        let seed = der(0x80, &[&vec![7; len - 2]]);
+        let load =
+            |stored: &[u8]| PrivateKey::from_bytes(&pkcs8(0, &oid(id), stored, &[])).expect(name);
+        assert_eq!(*load(&seed).to_pem(), *load(&der(0x80, &[&seed])).to_pem());
+    }
+}

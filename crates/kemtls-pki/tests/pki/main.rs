@@ -14,6 +14,7 @@ mod large_keys;
 mod names;
 mod own_algorithm;
 mod records;
+mod requests;
 mod statements;
 mod validation;
 mod writing;

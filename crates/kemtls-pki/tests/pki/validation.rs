@@ -376,3 +376,18 @@ fn a_kind_of_name_constraint_that_cannot_be_checked_is_called_unsupported() {
     path.root.permit(&dns("example.org"));
     refused!(path.verify(), NameConstraints { .. });
 }
+
+#[test]
+fn pre_standard_dilithium_is_called_so_in_a_key_and_in_a_signature() {
+    const DILITHIUM: &str = "1.3.6.1.4.1.2.267.7.6.5";
+    let spki = sequence(&[&sequence(&[&oid(DILITHIUM)]), &der(3, &[&[0; 1953]])]);
+    let holds = Path::with(|path| path.leaf.spki = spki);
+    let signed = Path::with(|path| path.leaf.signature_oid = Some(DILITHIUM));
+    assert_says(holds.verify().unwrap_err(), "pre-standard Dilithium");
+    assert_says(signed.verify().unwrap_err(), "pre-standard Dilithium");
+    let chain = kemtls_pki::Chain::from_der(&slices(&holds.chain()));
+    assert_says(
+        kemtls_pki::Identity::new(chain, key("ML-DSA-65")).unwrap_err(),
+        "pre-standard Dilithium",
+    );
+}
