@@ -97,6 +97,7 @@ fn hackathon(suite: &mut Suite, maker: &str) -> Result<()> {
                 PublicKey::from_bytes(&bytes).map(drop).map_err(Into::into)
             } else {
                 Summary::load(load::path(&folder).join(name))?;
+                PublicKey::from_bytes(&bytes)?;
                 let roots = if name.ends_with("_ta.der") { &bytes } else { &roots };
                 verify(&bytes, roots)?.map_err(Into::into)
             };
@@ -115,8 +116,6 @@ fn expected_refusal(maker: &str, name: &str) -> Option<&'static str> {
     match maker {
         "bc" if name.starts_with("composite_") => Some("algorithm 2.16.840.1.114027.80.4.1"),
         "bc" if name.starts_with("catalyst_") => Some("critical extension 2.5.29.72"),
-        // A bare seed, without the tag that the specification gave it later.
-        "botan" if name.ends_with("_seed_priv.der") => Some("ML-DSA-"),
         // These KEM certificates say CA:TRUE.
         "entrust" if name.ends_with("_ee.der") => Some("is a CA's"),
         _ => None,

@@ -1,72 +1,10 @@
-//! The key, CA and certificate commands, as an operator runs them.
+//! Making, inspecting and verifying keys and certificates.
 
-#![allow(clippy::indexing_slicing, clippy::unwrap_used)]
+use std::fs;
 
-use std::{fs, process::Command};
+use serde_json::json;
 
-use serde_json::{Value, json};
-
-/// An empty folder in which commands run.
-struct Desk(tempfile::TempDir);
-
-impl Desk {
-    fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
-    }
-
-    /// With a default CA in `ca`, and its certificate for db.test in db.pem and db.key.
-    fn with_certificate() -> Self {
-        let desk = Self::new();
-        desk.ok("ca init ca");
-        desk.ok("ca issue ca --name db.test --out db");
-        desk
-    }
-
-    fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_kemtls"));
-        command.args(line.split(' ')).current_dir(&self.0);
-        command
-    }
-
-    /// Gives stdout and stderr.
-    #[track_caller]
-    fn run(&self, line: &str, status: i32) -> [String; 2] {
-        let output = self.command(line).output().unwrap();
-        let text = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        assert_eq!(output.status.code(), Some(status), "{line}: {text:?}");
-        text
-    }
-
-    #[track_caller]
-    fn ok(&self, line: &str) -> String {
-        let [stdout, stderr] = self.run(line, 0);
-        assert_eq!(stderr, "");
-        stdout
-    }
-
-    #[track_caller]
-    fn fails(&self, line: &str, status: i32, words: &str) {
-        let [stdout, stderr] = self.run(line, status);
-        assert!(stderr.starts_with("error: ") && stderr.contains(words), "{stderr}");
-        assert_eq!(stdout, "");
-    }
-
-    fn json(&self, line: &str) -> Value {
-        serde_json::from_str(&self.ok(&format!("{line} --json"))).unwrap()
-    }
-
-    fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.0.path().join(name)).unwrap()
-    }
-
-    fn list(&self, folder: &str) -> Vec<String> {
-        let entries = fs::read_dir(self.0.path().join(folder)).unwrap();
-        let mut names: Vec<_> =
-            entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
-        names.sort();
-        names
-    }
-}
+use crate::desk::Desk;
 
 #[test]
 fn the_defaults_are_a_hybrid_kem_server_under_a_composite_ca() {
