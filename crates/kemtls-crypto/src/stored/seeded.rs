@@ -19,6 +19,10 @@ pub(crate) enum Form<'a> {
 }
 
 pub(crate) fn read(stored: &[u8]) -> Result<Form<'_>, CryptoError> {
+    // Botan writes the seed without its tag, as the drafts did. No valid form has these lengths.
+    if matches!(stored.len(), 32 | 64) {
+        return Ok(Form::Seed(stored));
+    }
     let both = || {
         let mut fields = der::only(der::SEQUENCE, stored)?;
         let seed = der::take(der::OCTET_STRING, &mut fields)?;
