@@ -86,9 +86,14 @@ impl Pki {
         command
     }
 
-    fn kemtls(&self, arguments: &str) -> Result<()> {
+    pub fn kemtls_command(&self, arguments: &str) -> Command {
         let mut command = Command::new(&self.kemtls);
-        Process::run(command.args(arguments.split(' ')).current_dir(&self.folder)).map(drop)
+        command.args(arguments.split(' '));
+        command
+    }
+
+    fn kemtls(&self, arguments: &str) -> Result<()> {
+        Process::run(self.kemtls_command(arguments).current_dir(&self.folder)).map(drop)
     }
 
     fn credential(&self, prefix: &str, root: &str) -> Credential {

@@ -2,6 +2,7 @@
 //! in the other.
 
 mod algorithms;
+mod authority;
 mod certificates;
 mod fallback;
 mod negotiation;
@@ -28,6 +29,7 @@ pub struct Case<'a> {
 
 pub fn all<'a>(pki: &'a Pki, ours: [&'a dyn Stack; 2], stock: [&'a dyn Stack; 3]) -> Vec<Case<'a>> {
     let mut cases = certificates::without_connections(pki);
+    cases.extend(authority::all(pki));
     for stock in stock {
         for (ours, role) in
             ours.iter().flat_map(|&ours| [(ours, Role::Client), (ours, Role::Server)])
