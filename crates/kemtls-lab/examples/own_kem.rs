@@ -4,6 +4,9 @@
 //! lab() { cargo run --release -p kemtls-lab --example own_kem -- "$@"; }
 //! lab algorithms --alg Thesis-KEM,ML-KEM-512
 //! lab cpu --hybrid Thesis-KEM --auth Thesis-KEM
+//! lab handshakes --groups Thesis-KEM --auth Thesis-KEM
+//! lab load --groups Thesis-KEM --auth Thesis-KEM
+//! lab choose --level 1 --allow-pure
 //! ```
 //!
 //! The KEM here runs ML-KEM-512 twice and joins the secrets. It stands in for yours, and is no

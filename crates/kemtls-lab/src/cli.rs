@@ -33,7 +33,7 @@ pub(crate) fn run(table: &'static Algorithms) -> Result<()> {
         Command::Algorithms(args) => algorithms::run(&args, table),
         Command::Network(command) => network::run(*command, table),
         Command::Cpu(args) => cpu::run(&args, table),
-        Command::Report(args) => report::run(&args),
+        Command::Report(args) => report::run(&args, table),
         Command::CpuProfile(args) => cpu::run_profiler(&args, table),
     }
 }

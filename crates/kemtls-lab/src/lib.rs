@@ -19,6 +19,7 @@ mod clock;
 mod cpu;
 mod draw;
 mod failure;
+mod firmware;
 mod folder;
 mod interrupt;
 mod machine;

@@ -41,6 +41,12 @@ pub(crate) struct Options {
     seed: Option<u64>,
 }
 
+impl Options {
+    pub(crate) fn new(out: Option<PathBuf>, force: bool) -> Self {
+        Self { out, force, label: None, seed: None }
+    }
+}
+
 /// A run in progress.
 pub(crate) struct Lab {
     pub(crate) algorithms: &'static Algorithms,

@@ -7,7 +7,11 @@ mod subject;
 use anyhow::{Result, ensure};
 use kemtls_traits::Algorithms;
 
-pub(crate) use self::{present::present, row::Row, subject::Subject};
+pub(crate) use self::{
+    present::{memory, present, times},
+    row::Row,
+    subject::Subject,
+};
 pub(crate) use crate::timing::Effort;
 use crate::{
     failure::usage,

@@ -108,7 +108,7 @@ fn bubbles(id: &str, title: &str, rows: &[&Row], [x, y, area]: [Quantity; 3]) ->
     figure
 }
 
-fn times(id: &str, subject: &str, rows: &[&Row]) -> Table {
+pub(crate) fn times(id: &str, subject: &str, rows: &[&Row]) -> Table {
     let [keygen, second, third] = operations(rows);
     let mut table = named(id, format!("{subject}: time and sizes"))
         .text("Family")
@@ -136,7 +136,7 @@ fn times(id: &str, subject: &str, rows: &[&Row]) -> Table {
     table
 }
 
-fn memory(id: &str, rows: &[&Row]) -> Table {
+pub(crate) fn memory(id: &str, rows: &[&Row]) -> Table {
     let subject = if signs(rows) { "Signatures" } else { "KEMs" };
     let mut table = named(id, format!("{subject}: peak memory"));
     for operation in operations(rows) {

@@ -11,19 +11,24 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use kemtls_traits::Algorithms;
 
 use crate::{
     algorithms, cpu, draw,
+    failure::usage,
+    firmware,
     folder::Folder,
     network,
     results::{self, Results},
+    run::Options,
     terminal,
     view::{Section, slug},
 };
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Folders with a results.json, or such files. Later runs are compared with the first
+    /// Folders with a results.json, or such files. Later runs are compared with the first. Or,
+    /// alone, the output of `cargo xtask firmware --json`
     #[arg(value_name = "DIR", required = true)]
     runs: Vec<PathBuf>,
     /// The folder for the report [default: that of a single run; else a new one]
@@ -44,8 +49,26 @@ struct Run {
     record: Section,
 }
 
-pub(crate) fn run(args: &Args) -> Result<()> {
-    let runs = args.runs.iter().map(|path| load(path)).collect::<Result<Vec<_>>>()?;
+pub(crate) fn run(args: &Args, table: &'static Algorithms) -> Result<()> {
+    let mut runs = Vec::new();
+    for path in &args.runs {
+        let file = file_at(path);
+        let context = || format!("cannot read {}", file.display());
+        let json = results::read_json(&file).with_context(context)?;
+        if firmware::is_its_output(&json) {
+            firmware::check(&json).with_context(context)?;
+            if args.runs.len() > 1 {
+                let file = file.display();
+                return Err(usage(format!(
+                    "report on {file} alone, and compare the folder that makes"
+                )));
+            }
+            return firmware::run(&json, table, &Options::new(args.out.clone(), args.force));
+        }
+        let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
+        let run = Results::from_json(json).and_then(|results| Run::of(&results, &name));
+        runs.push(run.with_context(context)?);
+    }
     let out = match (&args.out, args.runs.as_slice()) {
         (Some(out), _) => Some(out.as_path()),
         (None, [only]) if only.is_dir() => Some(only.as_path()),
@@ -67,23 +90,27 @@ impl Run {
         let mut sections = network::present(results)?;
         sections.extend(algorithms::present(results)?);
         sections.extend(cpu::present(results)?);
+        sections.extend(firmware::present(results)?);
         let mut warnings = results.warnings.clone();
         if !results.complete {
             warnings.insert(0, "the run did not finish; this is what it had measured".into());
         }
         let name = results.label.clone().unwrap_or_else(|| fallback_name.into());
-        let experiment = results.command.iter().take_while(|word| !word.starts_with('-'));
+        let is_subcommand = |word: &&String| !word.starts_with('-') && slug(word) == **word;
+        let experiment = results.command.iter().take_while(is_subcommand);
         let experiment = experiment.map(String::as_str).collect::<Vec<_>>().join(" ");
         let title = results.label.clone().unwrap_or(experiment);
         Ok(Self { name, title, warnings, sections, record: record::section(results) })
     }
 }
 
-fn load(path: &Path) -> Result<Run> {
-    let file = if path.is_dir() { path.join(results::FILE_NAME) } else { path.into() };
-    let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
-    let read = || Run::of(&Results::from_json(results::read_json(&file)?)?, &name);
-    read().with_context(|| format!("cannot read {}", file.display()))
+fn file_at(path: &Path) -> PathBuf {
+    let (results, firmware) = (path.join(results::FILE_NAME), path.join(firmware::FILE_NAME));
+    match path.is_dir() {
+        true if !results.exists() && firmware.exists() => firmware,
+        true => results,
+        false => path.into(),
+    }
 }
 
 fn write(runs: Vec<Run>, folder: &Folder) -> Result<()> {

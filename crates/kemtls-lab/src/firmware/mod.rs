@@ -1,0 +1,102 @@
+//! Draws what `cargo xtask firmware --json` measured, beside the same code on this machine.
+
+mod host;
+mod present;
+mod published;
+
+use anyhow::{Context, Result, ensure};
+use kemtls_traits::Algorithms;
+use serde::Deserialize;
+use serde_json::Value;
+
+pub(crate) use self::present::present;
+use crate::{
+    run::{Lab, Options},
+    timing::{self, Effort},
+};
+
+/// Where the chore keeps its output, within `target/firmware`.
+pub(crate) const FILE_NAME: &str = "report.json";
+const KEY: &str = "firmware";
+const HOST_KEY: &str = "variants";
+
+/// What is drawn of the chore's output.
+#[derive(Deserialize)]
+struct Firmware {
+    model: String,
+    device: Device,
+    kems: Vec<Kem>,
+    /// The clients are among these.
+    #[serde(flatten)]
+    others: serde_json::Map<String, Value>,
+}
+
+#[derive(Deserialize)]
+struct Device {
+    ram: f64,
+    flash: f64,
+}
+
+/// Times are in thousands of cycles, and sizes in bytes.
+#[derive(Deserialize)]
+struct Kem {
+    implementation: String,
+    variant: String,
+    level: u32,
+    keygen: f64,
+    encaps: f64,
+    decaps: f64,
+    stack: f64,
+    ram: f64,
+    flash: f64,
+    fits: bool,
+}
+
+#[derive(Deserialize)]
+struct Client {
+    algorithm: String,
+    client_key: bool,
+    kcycles: f64,
+    ram: f64,
+    stack: f64,
+    heap: f64,
+    flash: f64,
+    fits: bool,
+}
+
+impl Firmware {
+    fn clients(&self) -> Result<Vec<Client>> {
+        let clients = self.others.iter().filter(|(name, _)| name.starts_with("pdk_client"));
+        let parse =
+            |(name, client)| Client::deserialize(client).with_context(|| format!("in `{name}`"));
+        clients.map(parse).collect()
+    }
+}
+
+pub(crate) fn is_its_output(json: &Value) -> bool {
+    json.get("format").is_none() && json.get("kems").is_some() && json.get("device").is_some()
+}
+
+pub(crate) fn check(json: &Value) -> Result<()> {
+    let firmware = Firmware::deserialize(json)?;
+    ensure!(!firmware.kems.is_empty(), "`kems` is empty");
+    firmware.clients().map(drop)
+}
+
+/// Makes a run of it, which can be drawn again and compared like any other.
+pub(crate) fn run(json: &Value, table: &'static Algorithms, options: &Options) -> Result<()> {
+    Lab::run(table, options, |lab| {
+        lab.put(KEY, json)?;
+        timing::measure(lab, HOST_KEY, &host::subjects(table), Effort::Full).map(drop)
+    })
+}
+
+/// The name of a variant at a level, such as "ML-KEM-512" or "Kyber512, 90s".
+fn name(variant: &str, level: impl std::fmt::Display) -> String {
+    if variant == "ML-KEM" { format!("ML-KEM-{level}") } else { format!("Kyber{level}, {variant}") }
+}
+
+/// ML-KEM has replaced the others.
+fn status(variant: &str) -> &'static str {
+    if variant == "ML-KEM" { "standard" } else { "withdrawn" }
+}

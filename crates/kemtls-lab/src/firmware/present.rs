@@ -1,0 +1,185 @@
+//! The tables and charts of the firmware's figures, and of its variants on this machine.
+
+use anyhow::Result;
+
+use super::{
+    Client, Firmware, HOST_KEY, KEY, Kem, name,
+    published::{ON_A_HOST, ON_THE_DEVICE, SOURCES},
+    status,
+};
+use crate::{
+    algorithms::{self, Row},
+    results::Results,
+    view::{Bar, Bars, Figure, Section, Table, cells},
+};
+
+const OPERATIONS: [&str; 3] = ["Key generation", "Encapsulation", "Decapsulation"];
+const OURS: &str = "kemtls-micro";
+
+pub(crate) fn present(results: &Results) -> Result<Vec<Section>> {
+    let Some(firmware) = results.get::<Firmware>(KEY)? else { return Ok(Vec::new()) };
+    let device = Section::new("firmware", "On a microcontroller")
+        .text(format!(
+            "Cycles are modelled: {}. The model is exact, so there is no spread.",
+            firmware.model
+        ))
+        .chart(cycles(&firmware))
+        .chart(sizes(&firmware))
+        .table(kems(&firmware.kems))
+        .table(clients(&firmware.clients()?));
+    let mut rows: Vec<Row> = results.get(HOST_KEY)?.unwrap_or_default();
+    rows.sort_by_key(|row| row.level);
+    let rows: Vec<&Row> = rows.iter().collect();
+    let host = Section::new("variants", "The variants on this machine")
+        .text("The same portable code, which is built to be small, not fast on a large CPU.")
+        .chart(on_the_host(&rows))
+        .table(algorithms::times("variants", "Variants", &rows))
+        .table(algorithms::memory("variants-memory", &rows));
+    let others =
+        Section::new("firmware-published", "Others' figures").table(published()).text(SOURCES);
+    Ok(vec![device, host, others])
+}
+
+impl Kem {
+    fn kcycles(&self) -> [f64; 3] {
+        [self.keygen, self.encaps, self.decaps]
+    }
+
+    fn bar(&self, group: &str, value: f64) -> Bar {
+        let mut label = name(&self.variant, self.level);
+        if self.implementation != OURS {
+            label += &format!(" ({})", self.implementation);
+        }
+        Bar::new(group, label, &self.implementation, value).status(status(&self.variant))
+    }
+}
+
+fn levels(kems: &[Kem]) -> Vec<u32> {
+    let mut levels: Vec<u32> = kems.iter().map(|kem| kem.level).collect();
+    levels.sort_unstable();
+    levels.dedup();
+    levels
+}
+
+fn cycles(firmware: &Firmware) -> Figure {
+    let mut figure = Figure::new("firmware-cycles");
+    for level in levels(&firmware.kems) {
+        let mut bars =
+            Bars::new("", format!("Cycles on a Cortex-M0+, at {level}"), "Time", "kcycles");
+        bars.caption(SOURCES);
+        for (at, operation) in OPERATIONS.into_iter().enumerate() {
+            let nth = |figures: [f64; 3]| figures.get(at).copied().unwrap_or(f64::NAN);
+            for kem in firmware.kems.iter().filter(|kem| kem.level == level) {
+                bars.add(kem.bar(operation, nth(kem.kcycles())));
+            }
+            for other in ON_THE_DEVICE.iter().filter(|other| other.level == level) {
+                let label = format!("{} ({})", other.name(), other.source);
+                let bar = Bar::new(operation, label, "others' figures", nth(other.kcycles));
+                bars.add(bar.status(status(other.variant)));
+            }
+        }
+        figure.add("Level", &level.to_string(), bars);
+    }
+    figure
+}
+
+fn sizes(firmware: &Firmware) -> Figure {
+    type Size = (&'static str, fn(&Kem) -> f64, f64);
+    let sizes: [Size; 3] = [
+        ("RAM", |kem| kem.ram, firmware.device.ram),
+        ("Stack", |kem| kem.stack, firmware.device.ram),
+        ("Flash", |kem| kem.flash, firmware.device.flash),
+    ];
+    let mut figure = Figure::new("firmware");
+    for (what, size, limit) in sizes {
+        let mut bars = Bars::new("", format!("{what} on a Cortex-M0+"), what, "bytes");
+        bars.mark(limit, "all that the device has");
+        for level in levels(&firmware.kems) {
+            for kem in firmware.kems.iter().filter(|kem| kem.level == level) {
+                bars.add(kem.bar(&format!("At {level}"), size(kem)));
+            }
+        }
+        figure.add("Memory", what, bars);
+    }
+    figure
+}
+
+fn on_the_host(rows: &[&Row]) -> Figure {
+    let mut figure = Figure::new("variants");
+    for (at, operation) in OPERATIONS.into_iter().enumerate() {
+        let mut time = Bars::new("", format!("{operation} on this machine"), "Median time", "µs");
+        let mut memory =
+            Bars::new("", format!("{operation}: peak memory"), "Stack and heap", "KiB");
+        memory.caption("The published figures are those of Ferro et al., for the reference code.");
+        for row in rows {
+            let group =
+                if row.level == 0 { "Classical".into() } else { format!("Level {}", row.level) };
+            let bar = |value| Bar::new(&group, &row.name, &row.family, value).status(&row.status);
+            if let Some(Some(us)) = [row.keygen_us, row.encaps_us, row.decaps_us].get(at) {
+                time.add(bar(us.median));
+            }
+            if let Some(Some(peak)) =
+                [row.keygen_memory, row.encaps_memory, row.decaps_memory].get(at)
+            {
+                let other = ON_A_HOST.iter().find(|other| other.name() == row.name);
+                let published = other.and_then(|other| other.memory?.get(at).copied());
+                let bytes = peak.stack_bytes as f64 + peak.heap_bytes.unwrap_or(0) as f64;
+                memory.add(bar(bytes / 1024.0).published(published));
+            }
+        }
+        let mut both = Figure::new("");
+        both.add("Quantity", "Time", time);
+        both.add("Quantity", "Memory", memory);
+        figure.add("Operation", operation, both);
+    }
+    figure
+}
+
+fn kems(kems: &[Kem]) -> Table {
+    let mut table = Table::new("firmware", "KEMs").key("Name").key("Code").text("Status");
+    for operation in OPERATIONS {
+        table = table.number(operation, "kcycles");
+    }
+    table =
+        table.number("Stack", "bytes").number("RAM", "bytes").number("Flash", "bytes").text("Fits");
+    for kem in kems {
+        let (name, status) = (name(&kem.variant, kem.level), status(&kem.variant));
+        let Kem { keygen, encaps, decaps, stack, ram, flash, fits, .. } = *kem;
+        let code = &kem.implementation;
+        table.row(cells![name, code, status, keygen, encaps, decaps, stack, ram, flash, fits]);
+    }
+    table
+}
+
+fn clients(clients: &[Client]) -> Table {
+    let mut table = Table::new("firmware-clients", "A whole PDK client")
+        .key("Algorithm")
+        .key("Client key")
+        .number("Handshake", "kcycles");
+    for size in ["Stack", "Heap", "RAM", "Flash"] {
+        table = table.number(size, "bytes");
+    }
+    table = table.text("Fits");
+    for client in clients {
+        let Client { client_key, kcycles, stack, heap, ram, flash, fits, .. } = *client;
+        table.row(cells![&client.algorithm, client_key, kcycles, stack, heap, ram, flash, fits]);
+    }
+    table
+}
+
+fn published() -> Table {
+    let mut table = Table::new("firmware-published", "Other code, on other machines");
+    table = table.key("Name").key("Source").text("Status");
+    for unit in ["kcycles", "KiB"] {
+        for operation in ["Keygen", "Encaps", "Decaps"] {
+            table = table.number(operation, unit);
+        }
+    }
+    for other in ON_THE_DEVICE.iter().chain(ON_A_HOST) {
+        let mut row = cells![other.name(), other.source, status(other.variant)];
+        let memory = other.memory.map_or([None; 3], |memory| memory.map(Some));
+        row.extend(other.kcycles.map(Some).into_iter().chain(memory).map(Into::into));
+        table.row(row);
+    }
+    table
+}

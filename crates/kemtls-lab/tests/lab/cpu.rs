@@ -1,0 +1,32 @@
+use crate::kit::{Desk, number};
+
+#[test]
+fn a_hybrid_costs_each_side_more_and_the_flame_graphs_show_where() {
+    let desk = Desk::new();
+    desk.succeeds("cpu --quick --hybrid P256-FrodoKEM-640 --classical P-256 --runs 20 --out run");
+    let study = &desk.results("run")["cpu"];
+    let parts = study["parts"].as_array().unwrap();
+    assert_eq!(parts.len(), 6);
+    for part in parts {
+        let extra = &part["us"]["extra"];
+        assert!(extra["significant"] == true && number(&extra["low"]) > 0.0, "{part}");
+        assert_eq!(part["cycles"].is_null(), study["why_no_cycles"].is_string());
+    }
+    if cfg!(target_os = "linux") {
+        let graph = |name| desk.read(&format!("run/charts/flame-{name}.svg"));
+        assert!(graph("hybrid").contains("frodo") && graph("difference").contains("frodo"));
+        assert!(graph("classical").contains("<title>server") && !graph("classical").contains("frodo"));
+    }
+}
+
+/// One comparison in a hundred is significant by chance, so that is allowed once in three.
+#[test]
+fn a_group_compared_with_itself_differs_by_nothing_significant() {
+    let desk = Desk::new();
+    let significant = [1, 2, 3].map(|seed| {
+        let same = "--classical X25519 --hybrid X25519";
+        desk.succeeds(&format!("cpu {same} --runs 100 --profile 0 --seed {seed} --out {seed}"));
+        desk.results(&seed.to_string())["cpu"]["parts"][0]["us"]["extra"]["significant"] == true
+    });
+    assert!(significant.iter().filter(|&&is| is).count() <= 1, "{significant:?}");
+}

@@ -1,0 +1,68 @@
+//! A folder to work in, and the command.
+
+use std::{
+    fs,
+    path::PathBuf,
+    process::{Command, Output},
+};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub struct Desk(TempDir);
+
+impl Desk {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_kemtls-lab"));
+        command.current_dir(self.0.path()).args(arguments.split(' '));
+        command
+    }
+
+    /// Gives the standard output.
+    pub fn succeeds(&self, arguments: &str) -> String {
+        String::from_utf8(self.ends_with(0, arguments).stdout).unwrap()
+    }
+
+    /// Gives the standard error.
+    pub fn fails(&self, status: i32, arguments: &str) -> String {
+        String::from_utf8(self.ends_with(status, arguments).stderr).unwrap()
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn write(&self, name: &str, text: impl ToString) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), text.to_string()).unwrap();
+    }
+
+    pub fn results(&self, folder: &str) -> Value {
+        self.read(&format!("{folder}/results.json")).parse().unwrap()
+    }
+
+    fn ends_with(&self, status: i32, arguments: &str) -> Output {
+        let output = self.command(arguments).output().unwrap();
+        let errors = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(output.status.code(), Some(status), "{arguments}: {errors}");
+        output
+    }
+}
+
+/// The first entry of a list that has this name.
+pub fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
+    let found = list.as_array().unwrap().iter().find(|entry| entry["name"] == name);
+    found.unwrap_or_else(|| panic!("no {name}"))
+}
+
+pub fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap_or_else(|| panic!("{value} is no number"))
+}
