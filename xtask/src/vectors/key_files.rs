@@ -97,7 +97,6 @@ fn hackathon(suite: &mut Suite, maker: &str) -> Result<()> {
                 PublicKey::from_bytes(&bytes).map(drop).map_err(Into::into)
             } else {
                 Summary::load(load::path(&folder).join(name))?;
-                PublicKey::from_bytes(&bytes)?;
                 let roots = if name.ends_with("_ta.der") { &bytes } else { &roots };
                 verify(&bytes, roots)?.map_err(Into::into)
             };
