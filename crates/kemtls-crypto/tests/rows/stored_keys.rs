@@ -60,7 +60,7 @@ fn an_inconsistent_ml_kem_key_is_refused_with_its_reason() {
         assert!(why(der(4, &[&good[1..]])).contains("length"));
         assert!(why(both(&KEM_SEED, &flipped(&good, good.len() - 1))).contains("seed"));
         assert!(why(both(&flipped(&KEM_SEED, 0), &good)).contains("seed"));
-        assert!(why(KEM_SEED.to_vec()).contains("none of"));
+        assert!(why(KEM_SEED[1..].to_vec()).contains("none of"));
 
         let unreduced = [&[0xff; 3], &good[public_at + 3..hash_at]].concat();
         let hash = digest::digest(&digest::SHA3_256, &unreduced);
