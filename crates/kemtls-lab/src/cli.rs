@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 use kemtls_traits::Algorithms;
 
-use crate::{algorithms, cpu, network, report};
+use crate::{algorithms, cpu, network, possession, report};
 
 /// Which post-quantum set-up should I use, on my machine and my network?
 #[derive(Parser)]
@@ -22,6 +22,8 @@ enum Command {
     Network(Box<network::Command>),
     /// Measure what hybrid key exchange costs over classical, with flame graphs
     Cpu(cpu::Args),
+    /// Measure the time and size of proofs of possession
+    Possession(possession::Args),
     /// Draw stored results again, or compare several runs
     Report(report::Args),
     #[command(hide = true)]
@@ -33,6 +35,7 @@ pub(crate) fn run(table: &'static Algorithms) -> Result<()> {
         Command::Algorithms(args) => algorithms::run(&args, table),
         Command::Network(command) => network::run(*command, table),
         Command::Cpu(args) => cpu::run(&args, table),
+        Command::Possession(args) => possession::run(&args, table),
         Command::Report(args) => report::run(&args, table),
         Command::CpuProfile(args) => cpu::run_profiler(&args, table),
     }

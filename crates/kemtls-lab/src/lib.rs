@@ -24,6 +24,7 @@ mod folder;
 mod interrupt;
 mod machine;
 mod noise;
+mod possession;
 mod progress;
 mod report;
 mod results;

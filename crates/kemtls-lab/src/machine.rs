@@ -24,6 +24,8 @@ impl Machine {
     pub(crate) fn this() -> Self {
         let release = setting("/proc/sys/kernel/osrelease").unwrap_or_default();
         let codes = kemtls_codes::Kernel::available().next().map(|kernel| kernel.name());
+        let proofs = Some(kemtls_pop::Kernel::fastest().name());
+        let kernels = [("HQC and BIKE", codes), ("Keccak and proofs", proofs)].into_iter();
         let versions =
             [("kemtls-lab", env!("CARGO_PKG_VERSION")), ("rustc", env!("KEMTLS_LAB_RUSTC"))];
         Self {
@@ -32,7 +34,7 @@ impl Machine {
             cpu_features: cpu_features(),
             governor: setting("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor"),
             system: format!("{} {} {release}", consts::OS, consts::ARCH).trim().into(),
-            kernels: codes.iter().map(|&name| ("HQC and BIKE".into(), name.into())).collect(),
+            kernels: kernels.filter_map(|(of, name)| Some((of.into(), name?.into()))).collect(),
             versions: versions.map(|(name, version)| (name.into(), version.into())).into(),
             optimised: !cfg!(debug_assertions),
         }

@@ -94,10 +94,8 @@ fn bubbles(id: &str, title: &str, rows: &[&Row], [x, y, area]: [Quantity; 3]) ->
         let title = format!("{title}: {}", choice.to_lowercase());
         let mut chart = Scatter::new(id, title, Axis::new(x.0, x.1), Axis::new(y.0, y.1));
         chart.area = Some(Axis::new(area.0, area.1));
-        let mut rows: Vec<_> = rows.iter().filter(|row| [0, level].contains(&row.level)).collect();
-        // The same order in every chart, so that a family keeps its colour and shape.
-        rows.sort_by_key(|row| (row.level > 0, &row.family));
-        for row in rows {
+        chart.order(&["post-quantum", "hybrid", "classical"]);
+        for row in rows.iter().filter(|row| [0, level].contains(&row.level)) {
             if let (Some(x), Some(y), Some(area)) = (x.2(row), y.2(row), area.2(row)) {
                 let status = row.status.clone();
                 chart.add(Point { area, status, ..Point::new(&row.name, &row.family, x, y) });

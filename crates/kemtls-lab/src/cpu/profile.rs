@@ -77,7 +77,9 @@ fn sample(cpu_time: Duration, work: impl Fn() -> Result<()>) -> Result<Stacks> {
     let mut stacks = Stacks::new();
     for (frames, count) in report.data {
         let frames = pprof::Frames::from(frames).frames;
-        let names: Vec<String> = frames.iter().flatten().rev().map(pprof::Symbol::name).collect();
+        // A frame's last symbol is its function. The others were inlined into it.
+        let functions = frames.iter().rev().filter_map(|symbols| symbols.last());
+        let names: Vec<String> = functions.map(pprof::Symbol::name).collect();
         if let Some(stack) = folded(&names) {
             *stacks.entry(stack).or_default() += count.unsigned_abs() as u64;
         }
@@ -110,12 +112,13 @@ fn folded(names: &[String]) -> Option<String> {
     };
     let frames = names.iter().skip(start).filter(|name| !is_plumbing(name));
     let mut frames: Vec<String> = frames.map(|name| tidy(name)).collect();
+    frames.retain(|name| !name.is_empty());
     frames.dedup();
     frames.insert(0, root.into());
     Some(frames.join(";"))
 }
 
-/// `<a::B<T> as c::D>::e::{{closure}}` becomes `a::B::e`.
+/// `<a::B<T> as c::D>::e::{{closure}}` becomes `a::B::e`, and AWS-LC's names lose their version.
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 fn tidy(name: &str) -> String {
     let qualified = name.strip_prefix('<').and_then(|rest| {
@@ -130,6 +133,12 @@ fn tidy(name: &str) -> String {
         !inside
     });
     let bare: String = outside_brackets.collect();
+    let bare = match bare.strip_prefix("aws_lc_") {
+        Some(rest) if rest.starts_with(|c: char| c.is_ascii_digit()) => {
+            rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '_')
+        }
+        _ => &bare,
+    };
     let parts = bare.split("::").filter(|part| !part.is_empty() && !part.starts_with('{'));
     parts.collect::<Vec<_>>().join("::").replace(';', ",")
 }
@@ -151,8 +160,9 @@ mod tests {
             "<a::B<[u8; 2]> as c::D>::e",
             "<a::B<[u8; 2]> as c::D>::e::{{closure}}",
             "f::G<T>::h",
+            "aws_lc_0_48_0_ECDSA_verify",
         ];
-        assert_eq!(fold(&stack).unwrap(), "server;a::B::e;f::G::h");
+        assert_eq!(fold(&stack).unwrap(), "server;a::B::e;f::G::h;ECDSA_verify");
         assert_eq!(fold(&["rubbish", "x25519_mul"]).unwrap(), "callers unknown;x25519_mul");
         assert_eq!(fold(&["kemtls_lab::cpu::profile::sample", "clock_gettime"]), None);
     }

@@ -16,7 +16,7 @@ const DIAMOND: usize = 3;
 
 pub(super) fn draw(chart: &Bars, id: &str) -> String {
     let mut canvas = Canvas::new(id, &chart.title);
-    let series = legend::distinct(chart.bars.iter().map(|bar| &bar.series));
+    let series = legend::series(chart.order, chart.bars.iter().map(|bar| &bar.series));
     let groups = legend::distinct(chart.bars.iter().map(|bar| &bar.group));
     key(&mut canvas, chart, &series);
 

@@ -29,6 +29,16 @@ pub(super) fn distinct<'a>(names: impl Iterator<Item = &'a String>) -> Vec<&'a s
     seen
 }
 
+/// The series that are `used`, each at its index. One of `order` that is not leaves a blank.
+pub(super) fn series<'a>(
+    order: &[&'a str],
+    used: impl Iterator<Item = &'a String>,
+) -> Vec<&'a str> {
+    let used = distinct(used);
+    let fixed = order.iter().map(|name| if used.contains(name) { *name } else { "" });
+    fixed.chain(used.iter().copied().filter(|name| !order.contains(name))).collect()
+}
+
 pub(super) fn position(names: &[&str], name: &str) -> usize {
     names.iter().position(|known| *known == name).unwrap_or(0)
 }

@@ -17,7 +17,7 @@ const WIDEST_LABEL: f64 = 220.0;
 
 pub(super) fn draw(chart: &Scatter, log: bool, id: &str) -> String {
     let mut canvas = Canvas::new(id, &chart.title);
-    let series = legend::distinct(chart.points.iter().map(|point| &point.series));
+    let series = legend::series(chart.order, chart.points.iter().map(|point| &point.series));
     legend::draw(&mut canvas, &series, |canvas, index, at| {
         legend::shape(canvas, &format!("point {}", legend::colour(index)), index, at);
     });

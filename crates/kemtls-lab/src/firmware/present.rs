@@ -15,6 +15,7 @@ use crate::{
 
 const OPERATIONS: [&str; 3] = ["Key generation", "Encapsulation", "Decapsulation"];
 const OURS: &str = "kemtls-micro";
+const CODE: &[&str] = &[OURS, "ml-kem", "libcrux-ml-kem"];
 
 pub(crate) fn present(results: &Results) -> Result<Vec<Section>> {
     let Some(firmware) = results.get::<Firmware>(KEY)? else { return Ok(Vec::new()) };
@@ -66,6 +67,7 @@ fn cycles(firmware: &Firmware) -> Figure {
     for level in levels(&firmware.kems) {
         let mut bars =
             Bars::new("", format!("Cycles on a Cortex-M0+, at {level}"), "Time", "kcycles");
+        bars.order(CODE);
         bars.caption(SOURCES);
         for (at, operation) in OPERATIONS.into_iter().enumerate() {
             let nth = |figures: [f64; 3]| figures.get(at).copied().unwrap_or(f64::NAN);
@@ -93,6 +95,7 @@ fn sizes(firmware: &Firmware) -> Figure {
     let mut figure = Figure::new("firmware");
     for (what, size, limit) in sizes {
         let mut bars = Bars::new("", format!("{what} on a Cortex-M0+"), what, "bytes");
+        bars.order(CODE);
         bars.mark(limit, "all that the device has");
         for level in levels(&firmware.kems) {
             for kem in firmware.kems.iter().filter(|kem| kem.level == level) {

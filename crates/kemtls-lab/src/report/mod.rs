@@ -18,7 +18,7 @@ use crate::{
     failure::usage,
     firmware,
     folder::Folder,
-    network,
+    network, possession,
     results::{self, Results},
     run::Options,
     terminal,
@@ -90,6 +90,7 @@ impl Run {
         let mut sections = network::present(results)?;
         sections.extend(algorithms::present(results)?);
         sections.extend(cpu::present(results)?);
+        sections.extend(possession::present(results)?);
         sections.extend(firmware::present(results)?);
         let mut warnings = results.warnings.clone();
         if !results.complete {

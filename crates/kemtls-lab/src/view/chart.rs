@@ -81,6 +81,7 @@ pub(crate) struct Bars {
     pub(crate) axis: Axis,
     pub(crate) bars: Vec<Bar>,
     pub(crate) marks: Vec<(f64, String)>,
+    pub(crate) order: &'static [&'static str],
 }
 
 #[derive(Default)]
@@ -103,13 +104,19 @@ impl Bars {
         unit: &str,
     ) -> Self {
         let (id, title, axis) = (id.into(), title.into(), Axis::new(quantity, unit));
-        Self { id, title, caption: String::new(), axis, bars: Vec::new(), marks: Vec::new() }
+        let (bars, marks) = (Vec::new(), Vec::new());
+        Self { id, title, caption: String::new(), axis, bars, marks, order: &[] }
     }
 
     pub(crate) fn add(&mut self, bar: Bar) {
         if bar.value.is_finite() {
             self.bars.push(bar);
         }
+    }
+
+    /// Gives these series the same look in every chart, whichever of them it has.
+    pub(crate) fn order(&mut self, series: &'static [&'static str]) {
+        self.order = series;
     }
 
     /// Draws a named line across the bars.
@@ -164,6 +171,7 @@ pub(crate) struct Scatter {
     /// Whether a line runs through each series, in the order of its points.
     pub(crate) joined: bool,
     pub(crate) points: Vec<Point>,
+    pub(crate) order: &'static [&'static str],
 }
 
 #[derive(Clone, Default)]
@@ -180,7 +188,12 @@ pub(crate) struct Point {
 impl Scatter {
     pub(crate) fn new(id: impl Into<String>, title: impl Into<String>, x: Axis, y: Axis) -> Self {
         let (id, title, caption) = (id.into(), title.into(), String::new());
-        Self { id, title, caption, x, y, area: None, joined: false, points: Vec::new() }
+        Self { id, title, caption, x, y, area: None, joined: false, points: Vec::new(), order: &[] }
+    }
+
+    /// As [`Bars::order`].
+    pub(crate) fn order(&mut self, series: &'static [&'static str]) {
+        self.order = series;
     }
 
     pub(crate) fn add(&mut self, point: Point) {

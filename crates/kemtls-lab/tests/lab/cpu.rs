@@ -14,8 +14,13 @@ fn a_hybrid_costs_each_side_more_and_the_flame_graphs_show_where() {
     }
     if cfg!(target_os = "linux") {
         let graph = |name| desk.read(&format!("run/charts/flame-{name}.svg"));
-        assert!(graph("hybrid").contains("frodo") && graph("difference").contains("frodo"));
-        assert!(graph("classical").contains("<title>server") && !graph("classical").contains("frodo"));
+        assert!(
+            graph("classical").contains("<title>server")
+                && graph("hybrid").contains("kemtls_proto")
+        );
+        // Nearly all of this hybrid's time is new.
+        let difference = graph("difference");
+        assert!(difference.matches("flame new").count() > difference.matches("flame same").count());
     }
 }
 

@@ -9,43 +9,43 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 
-pub struct Desk(TempDir);
+pub(crate) struct Desk(TempDir);
 
 impl Desk {
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self(TempDir::new().unwrap())
     }
 
-    pub fn command(&self, arguments: &str) -> Command {
+    pub(crate) fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_kemtls-lab"));
         command.current_dir(self.0.path()).args(arguments.split(' '));
         command
     }
 
     /// Gives the standard output.
-    pub fn succeeds(&self, arguments: &str) -> String {
+    pub(crate) fn succeeds(&self, arguments: &str) -> String {
         String::from_utf8(self.ends_with(0, arguments).stdout).unwrap()
     }
 
     /// Gives the standard error.
-    pub fn fails(&self, status: i32, arguments: &str) -> String {
+    pub(crate) fn fails(&self, status: i32, arguments: &str) -> String {
         String::from_utf8(self.ends_with(status, arguments).stderr).unwrap()
     }
 
-    pub fn path(&self, name: &str) -> PathBuf {
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
 
-    pub fn read(&self, name: &str) -> String {
+    pub(crate) fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
-    pub fn write(&self, name: &str, text: impl ToString) {
+    pub(crate) fn write(&self, name: &str, text: impl ToString) {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), text.to_string()).unwrap();
     }
 
-    pub fn results(&self, folder: &str) -> Value {
+    pub(crate) fn results(&self, folder: &str) -> Value {
         self.read(&format!("{folder}/results.json")).parse().unwrap()
     }
 
@@ -58,11 +58,11 @@ impl Desk {
 }
 
 /// The first entry of a list that has this name.
-pub fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
+pub(crate) fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
     let found = list.as_array().unwrap().iter().find(|entry| entry["name"] == name);
     found.unwrap_or_else(|| panic!("no {name}"))
 }
 
-pub fn number(value: &Value) -> f64 {
+pub(crate) fn number(value: &Value) -> f64 {
     value.as_f64().unwrap_or_else(|| panic!("{value} is no number"))
 }

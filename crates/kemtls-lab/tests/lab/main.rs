@@ -1,1 +1,11 @@
 //! The `kemtls-lab` command, run as a user would.
+
+#![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
+
+mod algorithms;
+mod cpu;
+mod kit;
+mod network;
+mod possession;
+mod report;
+mod storage;

@@ -33,7 +33,9 @@ fn the_users_own_files_in_the_folder_are_kept() {
     assert_eq!(files.map(|file| desk.read(file)), ["mine"; 3]);
     assert!(desk.read("run/algorithms-2.csv").contains("X25519"));
     assert!(desk.read("run/report-2.html").contains("X25519"));
-    assert!(!desk.path("run/algorithms-3.csv").exists() && !desk.path("run/report-3.html").exists());
+    assert!(
+        !desk.path("run/algorithms-3.csv").exists() && !desk.path("run/report-3.html").exists()
+    );
 }
 
 #[test]

@@ -1,0 +1,103 @@
+//! `cargo xtask report`: runs the lab, and tests its reports in Chromium.
+
+mod browser;
+mod page;
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+use self::browser::Browser;
+use crate::tools;
+
+const OWN: &str = "--groups Thesis-KEM --auth Thesis-KEM";
+const HOSTILE: &str =
+    r#"=1+1 </title></svg></script><b>x</b><img src=x.png> " onmouseover="alert(1)' &amp;"#;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Test the reports in these folders, in place of new ones
+    #[arg(value_name = "DIR")]
+    folders: Vec<PathBuf>,
+}
+
+pub(crate) fn run(args: Args) -> Result<()> {
+    tools::from_debian(&["chromium", "fonts-liberation"])?;
+    let given = args.folders.iter().map(|folder| {
+        folder.canonicalize().with_context(|| format!("cannot find {}", folder.display()))
+    });
+    let given = given.collect::<Result<Vec<_>>>()?;
+    let scratch = tools::repository().join("target/report");
+    let screenshots = scratch.join("screenshots");
+    // The folders given may be earlier runs in there.
+    let stale = if given.is_empty() { &scratch } else { &screenshots };
+    if stale.exists() {
+        fs::remove_dir_all(stale)?;
+    }
+    fs::create_dir_all(&screenshots)?;
+
+    let folders = if given.is_empty() { make_reports(&scratch)? } else { given };
+    let mut browser = Browser::start(&screenshots)?;
+    for folder in &folders {
+        page::check(&mut browser, folder, &screenshots)
+            .with_context(|| format!("in {}", folder.join("report.html").display()))?;
+    }
+    page::check_the_check(&mut browser, &folders[0])?;
+    if args.folders.is_empty() {
+        page::check_stays_text(&mut browser, &scratch.join("hostile"), HOSTILE)?;
+    }
+    println!("screenshots are in {}", screenshots.display());
+    Ok(())
+}
+
+/// The runs are the example's, so a KEM from outside the project goes through each experiment.
+fn make_reports(scratch: &Path) -> Result<Vec<PathBuf>> {
+    let mut build = tools::cargo(".", "build");
+    let lab = tools::built(build.args(["--package=kemtls-lab", "--example=own_kem"]))?;
+    let run = |name: &str, arguments: &str| -> Result<PathBuf> {
+        let mut command = Command::new(&lab);
+        tools::output(
+            command.current_dir(scratch).args(arguments.split(' ')).args(["--out", name]),
+        )?;
+        Ok(scratch.join(name))
+    };
+    let mut folders = vec![
+        run("algorithms", "algorithms --quick")?,
+        run("cpu", "cpu --quick --hybrid Thesis-KEM")?,
+        run("handshakes", &format!("handshakes {OWN} --rtt 4ms --runs 6"))?,
+        run("load", &format!("load {OWN} --duration 1s"))?,
+        run("choose", "choose --level 1 --allow-pure --rtt 4ms --runs 6")?,
+    ];
+    for folder in &folders {
+        let results = fs::read_to_string(folder.join("results.json"))?;
+        ensure!(results.contains("\"Thesis-KEM\""), "{} lacks the example's KEM", folder.display());
+    }
+    let firmware = tools::repository().join("crates/kemtls-lab/tests/lab/firmware.json");
+    fs::copy(firmware, scratch.join("firmware.json"))?;
+    folders.push(run("firmware", "report firmware.json")?);
+    folders.push(run("possession", "possession --quick --alg ML-KEM-512,FrodoKEM-640")?);
+    let hostile = with_hostile_names(&folders)?;
+    fs::write(scratch.join("hostile.json"), hostile.to_string())?;
+    folders.push(run("hostile", "report hostile.json")?);
+    folders.push(run("comparison", "report algorithms hostile.json")?);
+    Ok(folders)
+}
+
+/// All these runs as one, with the example's KEM renamed.
+fn with_hostile_names(folders: &[PathBuf]) -> Result<Value> {
+    let mut merged = serde_json::Map::new();
+    let name = json!(HOSTILE).to_string();
+    for folder in folders {
+        let text = fs::read_to_string(folder.join("results.json"))?;
+        let text = text.replace("Thesis-KEM", &name[1..name.len() - 1]);
+        merged.append(&mut serde_json::from_str(&text)?);
+    }
+    merged.insert("label".into(), HOSTILE.into());
+    merged.insert("warnings".into(), json!([HOSTILE]));
+    Ok(merged.into())
+}
