@@ -7,6 +7,7 @@ mod bench;
 mod constant_time;
 mod interop;
 mod proxy;
+mod report;
 mod thumbv6m;
 mod tools;
 mod vectors;
@@ -27,6 +28,8 @@ enum Chore {
     Proxy(proxy::Args),
     /// Link the engine for a Cortex-M0+, and check what a PDK-only client holds
     Thumbv6m(thumbv6m::Args),
+    /// Run the lab, and test its reports in Chromium
+    Report(report::Args),
     /// Measure kemtls against other stacks
     Bench(bench::Args),
 }
@@ -38,6 +41,7 @@ fn main() -> anyhow::Result<()> {
         Chore::Interop(args) => interop::run(args),
         Chore::Proxy(args) => proxy::run(args),
         Chore::Thumbv6m(args) => thumbv6m::run(args),
+        Chore::Report(args) => report::run(args),
         Chore::Bench(args) => bench::run(args),
     }
 }
