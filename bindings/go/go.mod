@@ -1,0 +1,3 @@
+module kemtls/pop
+
+go 1.24
