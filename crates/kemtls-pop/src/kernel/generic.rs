@@ -69,6 +69,7 @@ fn accumulate<V: Vector, const ML_KEM: bool>(entries: &mut [u16], term: V) {
 }
 
 /// Works on a tile of `ROWS` by `VECTORS`, which stays in registers.
+#[cfg(target_arch = "x86_64")]
 #[inline(always)]
 pub(super) fn multiply_add<V: Vector, const ROWS: usize, const VECTORS: usize>(
     matrix: &[u16],

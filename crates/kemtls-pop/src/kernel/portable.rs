@@ -23,7 +23,13 @@ pub(super) fn fold<const ML_KEM: bool>(
 }
 
 pub(super) fn multiply_add(matrix: &[u16], factor: &[[u16; 64]], sum: &mut [[u16; 64]]) {
-    generic::multiply_add::<[u16; 8], 1, 8>(matrix, factor, sum);
+    for (row, sum) in matrix.chunks_exact(factor.len()).zip(sum) {
+        for (&entry, factor) in row.iter().zip(factor) {
+            for (sum, &other) in sum.iter_mut().zip(factor) {
+                *sum = sum.wrapping_add(entry.wrapping_mul(other));
+            }
+        }
+    }
 }
 
 pub(super) fn keep_below_q(bytes: &[u8], kept: &mut [u16]) -> usize {

@@ -3,7 +3,7 @@
 //! The word types are private to this file, which uses each only inside a function that enables its
 //! features. That is what makes their safe methods sound.
 
-use core::{arch::x86_64::*, ops::Range};
+use core::{arch::x86_64::*, hint::black_box, ops::Range};
 
 use super::rounds::{self, Word};
 use crate::{LANES, States};
@@ -90,6 +90,10 @@ avx512_word! { Avx512x2(__m128i), _mm_set1_epi64x, _mm_xor_si128, _mm_rolv_epi64
 avx512_word! { Avx512x4(__m256i), _mm256_set1_epi64x, _mm256_xor_si256, _mm256_rolv_epi64, _mm256_ternarylogic_epi64 }
 avx512_word! { Avx512x8(__m512i), _mm512_set1_epi64, _mm512_xor_si512, _mm512_rolv_epi64, _mm512_ternarylogic_epi64 }
 
+/// Without such a local the compiler spills vectors to unaligned slots, which straddle cache lines.
+#[repr(align(64))]
+struct AlignsTheFrame(#[expect(dead_code, reason = "only its address matters")] u8);
+
 /// A function that permutes a word's worth of states from `first` on, and gives their number.
 macro_rules! permutation {
     ($name:ident, $word:ty, $features:literal) => {
@@ -97,6 +101,7 @@ macro_rules! permutation {
         #[inline(never)]
         pub(super) fn $name<const N: usize>(states: &mut [[u64; N]; 25], first: usize) -> usize {
             const WIDTH: usize = size_of::<$word>() / 8;
+            black_box(&mut AlignsTheFrame(0));
             let mut words = [<$word>::splat(0); 25];
             for (word, lanes) in words.iter_mut().zip(&*states) {
                 // SAFETY: the slice is as long as a word, for which all bits are valid.
