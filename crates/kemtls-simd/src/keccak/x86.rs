@@ -104,9 +104,9 @@ macro_rules! permutation {
             black_box(&mut AlignsTheFrame(0));
             let mut words = [<$word>::splat(0); 25];
             for (word, lanes) in words.iter_mut().zip(&*states) {
+                let lanes = lanes[first..][..WIDTH].as_ptr();
                 // SAFETY: the slice is as long as a word, for which all bits are valid.
-                *word =
-                    unsafe { lanes[first..][..WIDTH].as_ptr().cast::<$word>().read_unaligned() };
+                *word = unsafe { lanes.cast::<$word>().read_unaligned() };
             }
             rounds::permute(&mut words);
             for (word, lanes) in words.iter().zip(states) {
