@@ -64,3 +64,8 @@ pub(crate) async fn turn_away(stream: &mut Stream<Socket>, alert: Alert) {
     let _ = timeout(ALERT_TIMEOUT, stream.abort(alert)).await;
     stream.transport().clone().linger().await;
 }
+
+/// Whether a handshake that failed like this can have ended with an alert of ours.
+pub(crate) fn may_have_alerted(error: &kemtls::Error) -> bool {
+    matches!(error, kemtls::Error::Protocol(_) | kemtls::Error::Certificate(_))
+}

@@ -3,19 +3,20 @@
 use std::{
     io,
     sync::{
-        Arc,
+        Arc, Mutex,
         atomic::{AtomicBool, Ordering},
     },
 };
 
-use kemtls::{ClientConfig, Requirement, ServerName, tokio::Stream};
+use kemtls::{ClientConfig, Protocol, Requirement, ServerName, tokio::Stream};
 use tokio::{runtime::Handle, task::spawn_blocking};
 
 use crate::{
     ClientOptions, Error,
-    connection::carry,
+    connection::{carry, may_have_alerted},
     gate::Pass,
     load::Loader,
+    lock,
     net::{Endpoint, Socket},
     observe::{Outcome, Record},
     options::TunnelOptions,
@@ -81,7 +82,16 @@ impl Client {
     ) {
         plain.reset_unless_shut_down();
         // Boxed, so that an open connection does not keep the room that its opening needed.
-        let Some(mut stream) = Box::pin(self.open(&mut record)).await else { return };
+        let mut stream = match Box::pin(self.open(&mut record)).await {
+            Ok(stream) => stream,
+            Err(server) => {
+                drop(plain);
+                if let Some(server) = server {
+                    Box::pin(server.linger()).await;
+                }
+                return;
+            }
+        };
         let was_confirmed = stream.connection().is_established();
         carry(&mut stream, Some(plain), "the client", &self.timeouts, &mut record).await;
         if !was_confirmed && stream.connection().is_established() {
@@ -89,41 +99,53 @@ impl Client {
         }
     }
 
-    async fn open(self: &Arc<Self>, record: &mut Record) -> Option<Box<Stream<Socket>>> {
+    /// After a failure, gives the socket if an alert of ours is on its way there.
+    async fn open(
+        self: &Arc<Self>,
+        record: &mut Record,
+    ) -> Result<Box<Stream<Socket>>, Option<Socket>> {
         record.goes_to(&self.to);
-        let is_unreachable = Arc::new(AtomicBool::new(false));
+        let dialled = Arc::new(Mutex::new(None));
         // A server chooses its algorithms, and so what the handshake costs.
-        let connecting = self.clone().connect(Handle::current(), is_unreachable.clone());
+        let connecting = self.clone().connect(Handle::current(), dialled.clone());
         let error = match record.shared().aside(connecting).await {
-            Ok(stream) => {
+            Ok(mut stream) => {
                 record.agreed(stream.negotiated(), None);
                 if stream.connection().is_established() {
                     record.confirmed();
                     self.report(&stream, record.shared()).await;
                 }
-                return Some(Box::new(stream));
+                if stream.negotiated().protocol == Protocol::Kemtls {
+                    // This connection's own copy of a large chain. Only a ticket would need it,
+                    // and the next handshake will be PDK.
+                    stream.take_peer();
+                }
+                return Ok(Box::new(stream));
             }
             Err(error) => error,
         };
-        match (is_unreachable.load(Ordering::Relaxed), self.options.advice(&error)) {
-            (true, _) => record.fail(Outcome::Unreachable, error),
-            (false, Some(advice)) => record.fail(Outcome::Handshake, format!("{error}; {advice}")),
-            (false, None) => record.fail(Outcome::Handshake, error),
+        let socket = lock(&dialled).take();
+        match (&socket, self.options.advice(&error)) {
+            (None, _) => record.fail(Outcome::Unreachable, &error),
+            (_, Some(advice)) => record.fail(Outcome::Handshake, format!("{error}; {advice}")),
+            (_, None) => record.fail(Outcome::Handshake, &error),
         }
-        None
+        Err(socket.filter(|_| may_have_alerted(&error)))
     }
 
-    /// Sockets belong to the runtime `home`, which will carry their data.
+    /// Sockets belong to the runtime `home`, which will carry their data. `dialled` is left with
+    /// the last attempt's.
     async fn connect(
         self: Arc<Self>,
         home: Handle,
-        is_unreachable: Arc<AtomicBool>,
+        dialled: Arc<Mutex<Option<Socket>>>,
     ) -> Result<Stream<Socket>, kemtls::Error> {
         let dial = || async {
+            *lock(&dialled) = None;
             let (to, limit) = (self.to.clone(), self.timeouts.connect);
-            let dialled = home.spawn(async move { Socket::connect(&to, limit).await }).await;
-            let dialled = dialled.unwrap_or_else(|error| Err(io::Error::other(error)));
-            dialled.inspect_err(|_| is_unreachable.store(true, Ordering::Relaxed))
+            let socket = home.spawn(async move { Socket::connect(&to, limit).await }).await;
+            let socket = socket.unwrap_or_else(|error| Err(io::Error::other(error)));
+            socket.inspect(|socket| *lock(&dialled) = Some(socket.clone()))
         };
         Stream::connect_with(&self.config, &self.name, dial).await
     }

@@ -31,7 +31,8 @@ impl Source {
         let line = self.text.lines().nth(index).unwrap_or_default().trim();
         let line = printable(&line.chars().take(QUOTED).collect::<String>());
         let (path, number) = (self.path.display(), index + 1);
-        Error::Failed(format!("{path}:{number}: {problem}\n  line {number}: {line}"))
+        let quote = if line.is_empty() { line } else { format!("\n  line {number}: {line}") };
+        Error::Failed(format!("{path}:{number}: {problem}{quote}"))
     }
 }
 

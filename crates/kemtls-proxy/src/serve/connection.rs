@@ -1,13 +1,13 @@
 //! One connection to a TLS listener, from its first byte to its backend.
 
-use std::sync::Arc;
+use std::{io, sync::Arc};
 
 use kemtls::{Alert, tokio::Stream};
 use tokio::{io::AsyncWriteExt, time::timeout};
 
 use super::Server;
 use crate::{
-    connection::{carry, turn_away},
+    connection::{carry, may_have_alerted, turn_away},
     gate::Pass,
     net::{
         Socket,
@@ -122,7 +122,16 @@ impl Server {
         let transport = socket.clone();
         let accepted = if self.is_slow {
             let config = self.config().clone();
-            record.shared().aside(async move { Stream::accept(&config, transport).await }).await
+            let accepting = async move { Stream::accept(&config, transport).await };
+            // The stream's own limit begins only when a thread gets to it.
+            let limit = self.timeouts.handshake;
+            timeout(2 * limit, record.shared().aside(accepting)).await.unwrap_or_else(|_| {
+                let problem = format!(
+                    "the handshake timed out behind others: the limit is {limit:?} \
+                     (set by handshake-timeout)"
+                );
+                Err(io::Error::other(problem).into())
+            })
         } else {
             Stream::accept(self.config(), transport).await
         };
@@ -131,7 +140,7 @@ impl Server {
             Err(error) => error,
         };
         record.fail(Outcome::Handshake, &error);
-        if matches!(error, kemtls::Error::Protocol(_) | kemtls::Error::Certificate(_)) {
+        if may_have_alerted(&error) {
             socket.linger().await;
         }
         None
