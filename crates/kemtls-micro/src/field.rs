@@ -4,6 +4,8 @@
 //! Let p = x / q mod 2³², so that pq = x + 2³²k with k ≡ -x / 2³² (mod q) and 0 ≤ k < q. The top
 //! half of p, plus one, times q is 2¹⁶k and a remainder that is below 2¹⁶ if x < 2³² - 2¹⁶q.
 
+// On ARMv6-M, the assembly takes the place of some of these.
+#![cfg_attr(armv6m, allow(dead_code))]
 // Tables are indexed at compile time only, where a bad index stops the build.
 #![allow(clippy::indexing_slicing)]
 

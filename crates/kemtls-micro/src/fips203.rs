@@ -43,6 +43,7 @@ fn decapsulate(key: &PrivateKey<'_>, ciphertext: &[u8], secret: &mut [u8; 32]) {
 
 /// Decrypts, and encrypts again. Only if that gives `ciphertext` is `secret` replaced, by the
 /// first half of G's output.
+#[inline(always)]
 pub(crate) fn replace_if_genuine(key: &PrivateKey<'_>, ciphertext: &[u8], secret: &mut [u8; 32]) {
     let Kem { pke, hashes, .. } = key.kem;
     let (mut message, mut derived, mut difference) = (Wiped::EMPTY, Wiped::EMPTY, Wiped([0]));

@@ -95,13 +95,13 @@ impl Kem {
         Ok(PublicKey { kem: self, bytes })
     }
 
-    /// Takes a private key, after the checks of FIPS 203, section 7.3, and those of the public
-    /// key within it. It is used where it lies, which may be flash.
+    /// Takes a private key, after the checks of FIPS 203, section 7.3. It is used where it lies,
+    /// which may be flash. Its hash is checked here alone, so keep the result for many uses.
     pub fn private_key<'a>(&'a self, bytes: &'a [u8]) -> Result<PrivateKey<'a>, Error> {
         check_len("private key", bytes, self.private_key_len())?;
         let key = PrivateKey { kem: self, bytes };
-        let public_key = self.public_key(key.public_key().bytes)?;
-        if self.transform.re_encrypts && difference(&public_key.hash(), key.public_key_hash()) != 0
+        if self.transform.re_encrypts
+            && difference(&key.public_key().hash(), key.public_key_hash()) != 0
         {
             return Err(Error::InvalidPrivateKey);
         }
@@ -109,7 +109,7 @@ impl Kem {
     }
 }
 
-/// A public key that has passed its checks.
+/// A public key that has passed its checks, or came from a private key.
 #[derive(Clone, Copy, Debug)]
 pub struct PublicKey<'a> {
     pub(crate) kem: &'a Kem,

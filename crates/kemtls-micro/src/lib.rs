@@ -21,8 +21,8 @@
 //! # Ok::<(), kemtls_micro::Error>(())
 //! ```
 //!
-//! Working values are wiped before each call returns. The buffers that hold a private key and a
-//! shared secret are the caller's to wipe.
+//! Seeds, polynomials and hash states are wiped before each call returns. The buffers that hold a
+//! private key and a shared secret are the caller's to wipe.
 //!
 //! | Feature | Adds |
 //! | --- | --- |

@@ -4,6 +4,7 @@
 use crate::{
     encoding::{self, POLY_LEN},
     field::{Factor, Q, RADIX},
+    kernel,
     poly::{Poly, Sampler},
     symmetric::{Streams, Wiped},
 };
@@ -49,11 +50,12 @@ pub(crate) enum Ciphertext<'a> {
 }
 
 impl Ciphertext<'_> {
+    #[inline(never)]
     fn push(&mut self, poly: &Poly, bits: usize) {
         let part = ..32 * bits;
         match self {
             Self::Write(out) => {
-                encoding::encode_compressed(poly, out.split_off_mut(part).unwrap_or_default());
+                kernel::encode_compressed(poly, out.split_off_mut(part).unwrap_or_default());
             }
             Self::Compare(expected, difference) => {
                 let expected = expected.split_off(part).unwrap_or_default();
@@ -105,11 +107,11 @@ impl Pke {
         &self,
         public_key: &[u8],
         message: &[u8; 32],
-        coins: &[u8],
+        coins: &[u8; 32],
         out: &mut Ciphertext<'_>,
     ) {
         (self.level.lend)(&mut |sum, y| {
-            let rho = public_key.get(self.level.vector_len()..).unwrap_or_default();
+            let Some((vector, rho)) = public_key.split_last_chunk() else { return };
             y.iter_mut().enumerate().for_each(|(i, y)| self.transformed_noise(y, coins, i));
             for i in 0..y.len() {
                 sum.clear();
@@ -121,12 +123,12 @@ impl Pke {
                 out.push(sum, self.level.u_bits);
             }
             sum.clear();
-            for (t, y) in public_key.chunks(POLY_LEN).zip(&*y) {
+            for (t, y) in vector.chunks(POLY_LEN).zip(&*y) {
                 sum.add_encoded_product(t, y);
             }
             sum.inverse_ntt();
             self.add_noise(sum, coins, 2 * y.len(), 2);
-            encoding::add_decompressed(sum, message);
+            kernel::add_decompressed(sum, message);
             out.push(sum, self.level.v_bits);
         });
     }
@@ -139,31 +141,33 @@ impl Pke {
         for s in private_key.chunks(POLY_LEN) {
             let compressed = ciphertext.split_off(..32 * self.level.u_bits).unwrap_or_default();
             u.clear();
-            encoding::add_decompressed(&mut u, compressed);
+            kernel::add_decompressed(&mut u, compressed);
             u.ntt();
             w.add_encoded_product(s, &u);
         }
         w.inverse_ntt();
         w.coefficients().iter_mut().for_each(|x| *x = 2 * Q as u16 - *x);
-        encoding::add_decompressed(&mut w, ciphertext);
-        encoding::encode_compressed(&w, out);
+        kernel::add_decompressed(&mut w, ciphertext);
+        kernel::encode_compressed(&w, out);
     }
 
-    fn transformed_noise(&self, poly: &mut Poly, seed: &[u8], nonce: usize) {
+    fn transformed_noise(&self, poly: &mut Poly, seed: &[u8; 32], nonce: usize) {
         poly.clear();
         self.add_noise(poly, seed, nonce, self.level.eta_1);
         poly.ntt();
     }
 
     #[inline(never)]
-    fn add_noise(&self, poly: &mut Poly, seed: &[u8], nonce: usize, eta: usize) {
-        let mut buffer = Wiped::<192>::EMPTY;
-        let bytes = buffer.0.get_mut(..64 * eta).unwrap_or_default();
-        (self.streams.prf)(seed, nonce as u8, bytes);
-        poly.add_noise(bytes);
+    fn add_noise(&self, poly: &mut Poly, seed: &[u8; 32], nonce: usize, eta: usize) {
+        let mut done = 0;
+        (self.streams.prf)(seed, [nonce as u8, eta as u8], &mut |bytes| {
+            done = poly.add_noise(done, bytes, eta);
+            done < 256
+        });
     }
 
-    fn add_matrix_product(&self, sum: &mut Poly, rho: &[u8], position: [u8; 2], other: &Poly) {
+    #[inline(never)]
+    fn add_matrix_product(&self, sum: &mut Poly, rho: &[u8; 32], position: [u8; 2], other: &Poly) {
         let mut sampler = Sampler::default();
         let mut take = |block: &[u8]| sum.add_sampled_product(&mut sampler, block, other);
         (self.streams.xof)(rho, position, &mut take);

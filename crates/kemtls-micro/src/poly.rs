@@ -4,17 +4,13 @@
 use zeroize::Zeroize;
 
 use crate::{
-    encoding::split_triple,
-    field::{self, Factor, GAMMAS, Q, TWIST},
-    kernel,
+    field::{Factor, Q, TWIST},
+    kernel::{self, BLOCK_LEN, Unpacked},
 };
 
 /// Each of a transform's seven layers moves a coefficient by less than q. From this floor, all
 /// that are multiplied stay above the 2¹² that the assembly needs.
 const FLOOR: u16 = 8 * Q as u16;
-
-/// The most that [`Poly::add_sampled_product`] is given at once: a block of SHAKE128.
-pub(crate) const MAX_SAMPLE_BLOCK: usize = 168;
 
 /// 128 pairs of coefficients. The assembly takes a pair as one word.
 #[repr(C, align(4))]
@@ -52,36 +48,43 @@ impl Poly {
         self.coefficients().iter_mut().for_each(|x| *x = factor.times(*x));
     }
 
-    /// Adds centred binomial noise from 64η bytes (FIPS 203, algorithm 8).
+    /// Adds centred binomial noise (FIPS 203, algorithm 8) from coefficient `first` on, four
+    /// coefficients for every η bytes. Gives the next coefficient.
     #[inline(never)]
-    pub(crate) fn add_noise(&mut self, bytes: &[u8]) {
+    pub(crate) fn add_noise(&mut self, first: usize, bytes: &[u8], eta: usize) -> usize {
+        let rest = self.coefficients().get_mut(first..).unwrap_or_default();
         let add = |x: &mut u16, sums: u32, eta: u32| {
             let mask = (1 << eta) - 1;
             *x = x.wrapping_add((sums & mask).wrapping_sub((sums >> eta) & mask) as u16);
         };
-        if bytes.len() == 128 {
-            for ([a, b], byte) in self.0.iter_mut().zip(bytes) {
+        if eta == 2 {
+            for ([a, b], byte) in rest.as_chunks_mut().0.iter_mut().zip(bytes) {
                 let sums = u32::from((byte & 0x55) + ((byte >> 1) & 0x55));
                 add(a, sums, 2);
                 add(b, sums >> 4, 2);
             }
+            first + 2 * bytes.len()
         } else {
-            let quads = self.coefficients().as_chunks_mut::<4>().0;
+            let quads = rest.as_chunks_mut::<4>().0;
             for (quad, &[low, middle, high]) in quads.iter_mut().zip(bytes.as_chunks().0) {
                 let bits = u32::from_le_bytes([low, middle, high, 0]);
                 let sums = (0..3).map(|shift| (bits >> shift) & 0x24_9249).sum::<u32>();
                 quad.iter_mut().zip(0..4).for_each(|(x, i)| add(x, sums >> (6 * i), 3));
             }
+            first + 4 * (bytes.len() / 3)
         }
     }
 
     /// Adds `encoded × other / RADIX` in the NTT domain, where `encoded` is part of a key.
     #[inline(never)]
     pub(crate) fn add_encoded_product(&mut self, encoded: &[u8], other: &Self) {
-        let terms = encoded.as_chunks().0.iter().zip(&other.0).zip(&GAMMAS);
-        for (sum, ((triple, pair), gamma)) in self.0.iter_mut().zip(terms) {
-            add_product(sum, split_triple(triple), *pair, *gamma);
+        let (mut unpacked, mut done) = (Unpacked::EMPTY, 0);
+        for block in encoded.chunks(BLOCK_LEN) {
+            let end = done + kernel::unpack(block, 1 << 12, &mut unpacked, false) / 2;
+            kernel::add_products(self, &unpacked, other, done..end);
+            done = end;
         }
+        unpacked.0.as_mut_slice().zeroize();
     }
 
     /// The same for an entry of the matrix, which is sampled from `block` (FIPS 203, algorithm 7)
@@ -93,32 +96,13 @@ impl Poly {
         block: &[u8],
         other: &Self,
     ) -> bool {
-        // Room for every candidate, behind the spare.
-        let mut accepted = [0; 1 + MAX_SAMPLE_BLOCK / 3 * 2];
-        let mut count = 0;
-        let mut accept = |candidate: u16| {
-            if let Some(slot) = accepted.get_mut(count) {
-                *slot = candidate;
-                count += 1;
-            }
-        };
-        sampler.spare.into_iter().for_each(&mut accept);
-        for triple in block.as_chunks().0 {
-            // The matrix is public, so this may branch.
-            split_triple(triple).into_iter().filter(|x| *x < Q as u16).for_each(&mut accept);
-        }
-
-        let (pairs, spare) = accepted.get(..count).unwrap_or_default().as_chunks();
-        let rest = sampler.pairs..;
-        if let (Some(sums), Some(others), Some(gammas)) =
-            (self.0.get_mut(rest.clone()), other.0.get(rest.clone()), GAMMAS.get(rest))
-        {
-            for (sum, ((a, b), gamma)) in sums.iter_mut().zip(pairs.iter().zip(others).zip(gammas))
-            {
-                add_product(sum, *a, *b, *gamma);
-            }
-        }
-        *sampler = Sampler { pairs: sampler.pairs + pairs.len(), spare: spare.first().copied() };
+        let mut accepted = Unpacked::EMPTY;
+        accepted.0[0] = sampler.spare.unwrap_or_default();
+        let count = kernel::unpack(block, Q, &mut accepted, sampler.spare.is_some());
+        let end = (sampler.pairs + count / 2).min(128);
+        kernel::add_products(self, &accepted, other, sampler.pairs..end);
+        let spare = accepted.0.get(count & !1..count).and_then(|rest| rest.first().copied());
+        *sampler = Sampler { pairs: end, spare };
         sampler.pairs < 128
     }
 }
@@ -136,15 +120,6 @@ pub(crate) struct Sampler {
     pairs: usize,
     /// The first half of the next pair.
     spare: Option<u16>,
-}
-
-/// FIPS 203, algorithm 12. `a` has 12 bits, and each sum grows by less than q.
-#[inline(always)]
-fn add_product(sum: &mut [u16; 2], a: [u16; 2], b: [u16; 2], gamma: Factor) {
-    let twisted = u32::from(gamma.times(b[1]));
-    let ([a0, a1], [b0, b1]) = (a.map(u32::from), b.map(u32::from));
-    sum[0] += field::reduce(a0 * b0 + a1 * twisted);
-    sum[1] += field::reduce(a0 * b1 + a1 * b0);
 }
 
 #[cfg(test)]

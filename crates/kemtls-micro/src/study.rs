@@ -22,7 +22,7 @@ use crate::{
     Kem, ML_KEM_512, ML_KEM_768, ML_KEM_1024, PrivateKey, PublicKey, fips203,
     kem::Transform,
     pke::{Ciphertext, LEVEL_512, LEVEL_768, LEVEL_1024, Level, Pke},
-    symmetric::{Hashes, SHA3, SHAKE, Streams, Wiped},
+    symmetric::{Hashes, SHA3, SHAKE, Streams, Take, Wiped},
 };
 
 /// A choice of symmetric functions and transform.
@@ -111,29 +111,25 @@ fn sha256([a, b]: [&[u8]; 2], out: &mut [u8; 32]) {
 }
 
 const AES: Streams = Streams {
-    xof: aes_blocks,
-    prf: |seed, nonce, mut out| {
-        aes_blocks(seed, [nonce, 0], &mut |blocks| {
-            let part = out.split_off_mut(..out.len().min(blocks.len())).unwrap_or_default();
-            part.iter_mut().zip(blocks).for_each(|(to, from)| *to = *from);
-            !out.is_empty()
-        });
-    },
+    // Six blocks are whole groups of 3 bytes, and whole pairs for the bitsliced AES.
+    xof: |seed, position, take| aes_blocks(seed, position, 6, take),
+    prf: |seed, [nonce, eta], take| aes_blocks(seed, [nonce, 0], 2 * usize::from(eta), take),
     kdf: sha256,
 };
 
-/// AES-256-CTR, six blocks at a time: whole 3-byte groups, and whole pairs for the bitsliced AES.
-fn aes_blocks(key: &[u8], nonce: [u8; 2], take: &mut dyn FnMut(&[u8]) -> bool) {
-    let Ok(cipher) = Aes256Enc::new_from_slice(key) else { return };
-    let (mut blocks, mut counter) = ([aes::Block::default(); 6], 0);
+/// AES-256-CTR, `count` blocks at a time.
+fn aes_blocks(key: &[u8; 32], nonce: [u8; 2], count: usize, take: Take<'_>) {
+    let cipher = Aes256Enc::new(key.into());
+    let (mut buffer, mut counter) = ([aes::Block::default(); 6], 0);
+    let blocks = buffer.get_mut(..count).unwrap_or_default();
     loop {
-        for block in &mut blocks {
+        for block in &mut *blocks {
             *block = (u128::from(u16::from_be_bytes(nonce)) << 112 | counter).to_be_bytes().into();
             counter += 1;
         }
-        cipher.encrypt_blocks(&mut blocks);
-        if !take(aes::Block::slice_as_flattened(&blocks)) {
-            return aes::Block::slice_as_flattened_mut(&mut blocks).zeroize();
+        cipher.encrypt_blocks(blocks);
+        if !take(aes::Block::slice_as_flattened(blocks)) {
+            return aes::Block::slice_as_flattened_mut(blocks).zeroize();
         }
     }
 }

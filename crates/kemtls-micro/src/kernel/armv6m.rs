@@ -1,47 +1,76 @@
 //! The bindings of the ARMv6-M assembly, and the tables that it reads.
 
 #![allow(unsafe_code)]
+// Tables are indexed at compile time only, where a bad index stops the build.
+#![allow(clippy::indexing_slicing)]
+
+use core::ops::Range;
 
 use zeroize::Zeroize;
 
+use super::{BLOCK_LEN, Unpacked, bits_in};
 use crate::{
-    field::{FORWARD, Factor, INVERSE},
+    field::{FORWARD, Factor, GAMMAS, INVERSE},
     poly::Poly,
 };
 
-core::arch::global_asm!(include_str!("keccak.s"), include_str!("ntt.s"), options(raw));
+core::arch::global_asm!(
+    include_str!("functions.s"),
+    include_str!("keccak.s"),
+    include_str!("lanes.s"),
+    include_str!("ntt.s"),
+    include_str!("poly.s"),
+    options(raw),
+);
 
-// SAFETY: each follows the AAPCS, and reaches only its own frame and what these references cover.
+// SAFETY: each follows the AAPCS. Those marked safe reach only their own frame, and what their
+// references cover. The others' loops test at the end, so they take no empty range.
 unsafe extern "C" {
     safe fn kemtls_micro_keccak(state: &mut KeccakState, round_constants: &[[u32; 2]; 24]);
     safe fn kemtls_micro_ntt(poly: &mut Poly, twiddles: &[Factor; 127]);
     safe fn kemtls_micro_cyclic_inverse_ntt(poly: &mut Poly, twiddles: &[Factor; 127]);
+    fn kemtls_micro_xor_lanes(even: *mut u32, bytes: *const [u8; 8], end: *const [u8; 8]);
+    fn kemtls_micro_read_lanes(even: *const u32, bytes: *mut [u8; 8], end: *mut [u8; 8]);
+    fn kemtls_micro_unpack(
+        bytes: *const [u8; 3],
+        end: *const [u8; 3],
+        out: *mut u16,
+        bound: u32,
+    ) -> *mut u16;
+    fn kemtls_micro_add_products(
+        sums_end: *mut [u16; 2],
+        a_end: *const [u16; 2],
+        b_end: *const [u16; 2],
+        gammas_end: *const Factor,
+        start: isize,
+    );
+    fn kemtls_micro_encode_compressed(poly: &Poly, out: *mut u8, bits: u32);
+    fn kemtls_micro_add_decompressed(poly: &mut Poly, bytes: *const u8, bits: u32);
 }
 
-/// Bit-interleaved: a lane's even and odd bits are a word each, so that a 64-bit rotation is two
-/// of 32 bits.
+/// Bit-interleaved: the lanes' even bits, then their odd ones, so that a 64-bit rotation is two of
+/// 32 bits.
 #[repr(C)]
-pub(crate) struct KeccakState {
-    even: [u32; 25],
-    odd: [u32; 25],
-}
+pub(crate) struct KeccakState([u32; 50]);
 
 impl KeccakState {
-    pub(crate) const ZERO: Self = Self { even: [0; 25], odd: [0; 25] };
+    pub(crate) const ZERO: Self = Self([0; 50]);
 
-    #[inline(never)]
-    pub(crate) fn xor_lane(&mut self, index: usize, value: u64) {
-        if let (Some(even), Some(odd)) = (self.even.get_mut(index), self.odd.get_mut(index)) {
-            let halves = interleave(value);
-            *even ^= halves[0];
-            *odd ^= halves[1];
+    pub(crate) fn xor(&mut self, first: usize, lanes: &[[u8; 8]]) {
+        if (1..=25usize.saturating_sub(first)).contains(&lanes.len()) {
+            let lanes = lanes.as_ptr_range();
+            // SAFETY: there is a lane, and all lie within the state.
+            unsafe {
+                kemtls_micro_xor_lanes(self.0.as_mut_ptr().add(first), lanes.start, lanes.end)
+            }
         }
     }
 
-    #[inline(never)]
-    pub(crate) fn read(&self, out: &mut [[u8; 8]]) {
-        for (bytes, (even, odd)) in out.iter_mut().zip(self.even.iter().zip(&self.odd)) {
-            *bytes = deinterleave([*even, *odd]).to_le_bytes();
+    pub(crate) fn read(&self, first: usize, out: &mut [[u8; 8]]) {
+        if (1..=25usize.saturating_sub(first)).contains(&out.len()) {
+            let out = out.as_mut_ptr_range();
+            // SAFETY: there is a lane, and all lie within the state.
+            unsafe { kemtls_micro_read_lanes(self.0.as_ptr().add(first), out.start, out.end) }
         }
     }
 
@@ -53,8 +82,7 @@ impl KeccakState {
 impl Drop for KeccakState {
     #[inline(never)]
     fn drop(&mut self) {
-        self.even.as_mut_slice().zeroize();
-        self.odd.as_mut_slice().zeroize();
+        self.0.as_mut_slice().zeroize();
     }
 }
 
@@ -66,40 +94,57 @@ pub(crate) fn cyclic_inverse_ntt(poly: &mut Poly) {
     kemtls_micro_cyclic_inverse_ntt(poly, &INVERSE_IN_ORDER);
 }
 
-/// A bit's position has six bits, of which the top one picks the word. Exchanging that one with
-/// each of the others in turn rotates all six.
-#[inline(always)]
-const fn interleave(lane: u64) -> [u32; 2] {
-    let words = [lane as u32, (lane >> 32) as u32];
-    exchange::<1>(exchange::<2>(exchange::<4>(exchange::<8>(exchange::<16>(words)))))
+pub(crate) fn unpack(block: &[u8], bound: u32, out: &mut Unpacked, keep_first: bool) -> usize {
+    let kept = usize::from(keep_first);
+    if !(3..=BLOCK_LEN).contains(&block.len()) {
+        return kept;
+    }
+    let (triples, out) = (block.as_chunks().0.as_ptr_range(), out.0.as_mut_ptr());
+    // SAFETY: there is a triple, and `out` has room for two numbers from each, behind the first.
+    unsafe {
+        kemtls_micro_unpack(triples.start, triples.end, out.add(kept), bound)
+            .offset_from_unsigned(out)
+    }
 }
 
-#[inline(always)]
-fn deinterleave(words: [u32; 2]) -> u64 {
-    let [low, high] =
-        exchange::<16>(exchange::<8>(exchange::<4>(exchange::<2>(exchange::<1>(words)))));
-    u64::from(high) << 32 | u64::from(low)
-}
-
-/// Exchanges the first word's odd groups of `WIDTH` bits with the second's even ones.
-#[inline(always)]
-const fn exchange<const WIDTH: u32>([first, second]: [u32; 2]) -> [u32; 2] {
-    let change = ((first >> WIDTH) ^ second) & (u32::MAX / ((1 << WIDTH) + 1));
-    [first ^ (change << WIDTH), second ^ change]
-}
-
-/// FIPS 202, algorithms 5 and 6.
-static ROUND_CONSTANTS: [[u32; 2]; 24] = {
-    let (mut table, mut round, mut register) = ([[0; 2]; 24], 0, 1u8);
-    while round < 24 {
-        let (mut constant, mut j) = (0, 0);
-        while j < 7 {
-            constant |= (register as u64 & 1) << ((1 << j) - 1);
-            register = (register << 1) ^ ((register >> 7) * 0x71);
-            j += 1;
+pub(crate) fn add_products(sum: &mut Poly, a: &Unpacked, b: &Poly, pairs: Range<usize>) {
+    let (len, end) = (pairs.len(), pairs.end);
+    if (1..=a.0.len() / 2).contains(&len) && end <= 128 {
+        // SAFETY: there is a pair, and all lie within the four arrays, which are aligned to words.
+        unsafe {
+            kemtls_micro_add_products(
+                sum.0.as_mut_ptr().add(end),
+                a.0.as_ptr().add(2 * len).cast(),
+                b.0.as_ptr().add(end),
+                GAMMAS.as_ptr().add(end),
+                -4 * len as isize,
+            );
         }
-        table[round] = interleave(constant);
-        round += 1;
+    }
+}
+
+pub(crate) fn encode_compressed(poly: &Poly, out: &mut [u8]) {
+    if let Some(bits) = bits_in(out) {
+        // SAFETY: 256 coefficients of that many bits are exactly `out`.
+        unsafe { kemtls_micro_encode_compressed(poly, out.as_mut_ptr(), bits) }
+    }
+}
+
+pub(crate) fn add_decompressed(poly: &mut Poly, bytes: &[u8]) {
+    if let Some(bits) = bits_in(bytes) {
+        // SAFETY: 256 coefficients of that many bits are exactly `bytes`.
+        unsafe { kemtls_micro_add_decompressed(poly, bytes.as_ptr(), bits) }
+    }
+}
+
+/// FIPS 202, algorithms 5 and 6, interleaved.
+static ROUND_CONSTANTS: [[u32; 2]; 24] = {
+    let (mut table, mut step, mut register) = ([[0; 2]; 24], 0, 1u8);
+    while step < 7 * 24 {
+        let bit = (1 << (step % 7)) - 1;
+        table[step / 7][bit % 2] |= (register as u32 & 1) << (bit / 2);
+        register = (register << 1) ^ ((register >> 7) * 0x71);
+        step += 1;
     }
     table
 };

@@ -155,18 +155,7 @@
 .endm
 
 @ r0: the state. r1: the 24 round constants, interleaved.
-.pushsection .text.kemtls_micro_keccak, "ax", %progbits
-.global kemtls_micro_keccak
-.type kemtls_micro_keccak, %function
-.p2align 1
-.thumb_func
-kemtls_micro_keccak:
-    push    {r4-r7, lr}
-    mov     r4, r8
-    mov     r5, r9
-    mov     r6, r10
-    mov     r7, r11
-    push    {r4-r7}
+begin_function kemtls_micro_keccak, high=1
     sub     sp, #.Lframe
     str     r0, [sp, #.Lcaller_state]
     str     r1, [sp, #.Lround_constants]
@@ -201,11 +190,4 @@ kemtls_micro_keccak:
     .endr
 
     add     sp, #.Lframe
-    pop     {r4-r7}
-    mov     r8, r4
-    mov     r9, r5
-    mov     r10, r6
-    mov     r11, r7
-    pop     {r4-r7, pc}
-.size kemtls_micro_keccak, . - kemtls_micro_keccak
-.popsection
+end_function kemtls_micro_keccak, high=1

@@ -1,4 +1,5 @@
-//! Keccak and the NTT, where the time goes. Both back ends give the same values.
+//! The loops where the time goes. Both back ends have the same functions, which give the same
+//! values.
 
 #[cfg(armv6m)]
 mod armv6m;
@@ -6,6 +7,23 @@ mod armv6m;
 mod portable;
 
 #[cfg(armv6m)]
-pub(crate) use armv6m::{KeccakState, cyclic_inverse_ntt, ntt};
+pub(crate) use armv6m::*;
 #[cfg(not(armv6m))]
-pub(crate) use portable::{KeccakState, cyclic_inverse_ntt, ntt};
+pub(crate) use portable::*;
+
+/// The most bytes that are unpacked at once: a block of SHAKE128.
+pub(crate) const BLOCK_LEN: usize = 168;
+
+/// The numbers from a block, behind at most one left over from the block before.
+#[repr(C, align(4))]
+pub(crate) struct Unpacked(pub(crate) [u16; 1 + BLOCK_LEN / 3 * 2]);
+
+impl Unpacked {
+    pub(crate) const EMPTY: Self = Self([0; _]);
+}
+
+/// The bits of each coefficient in a compressed polynomial, if it has a length that is one's.
+fn bits_in(compressed: &[u8]) -> Option<u32> {
+    let (bits, rest) = (compressed.len() / 32, compressed.len() % 32);
+    (rest == 0 && (1..12).contains(&bits)).then_some(bits as u32)
+}

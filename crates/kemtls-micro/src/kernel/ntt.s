@@ -123,33 +123,15 @@
 
 @ r0: the polynomial, which stays on top of the stack. r1: the twiddle factors.
 .macro begin_transform name
-    .pushsection .text.\name, "ax", %progbits
-    .global \name
-    .type \name, %function
-    .p2align 1
-    .thumb_func
-\name:
-    push    {r4-r7, lr}
-    mov     r4, r8
-    mov     r5, r9
-    mov     r6, r10
-    mov     r7, r11
-    push    {r0, r4-r7}
+    begin_function \name, high=1
+    push    {r0}
     mov     r11, r1
-    movs    r6, #13
-    lsls    r6, r6, #8
-    adds    r6, #1
+    ldr     r6, =.Lq
 .endm
 
 .macro end_transform name
-    pop     {r0, r4-r7}
-    mov     r8, r4
-    mov     r9, r5
-    mov     r10, r6
-    mov     r11, r7
-    pop     {r4-r7, pc}
-    .size \name, . - \name
-    .popsection
+    add     sp, #4
+    end_function \name, high=1
 .endm
 
 @ A group is a block.

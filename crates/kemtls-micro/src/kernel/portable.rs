@@ -1,8 +1,11 @@
+use core::{hint::black_box, ops::Range};
+
 use keccak::Keccak;
 use zeroize::Zeroize;
 
+use super::{Unpacked, bits_in};
 use crate::{
-    field::{FORWARD, Factor, INVERSE},
+    field::{FORWARD, Factor, GAMMAS, INVERSE, compress, decompress, reduce},
     poly::Poly,
 };
 
@@ -11,14 +14,13 @@ pub(crate) struct KeccakState([u64; 25]);
 impl KeccakState {
     pub(crate) const ZERO: Self = Self([0; 25]);
 
-    pub(crate) fn xor_lane(&mut self, index: usize, value: u64) {
-        if let Some(lane) = self.0.get_mut(index) {
-            *lane ^= value;
-        }
+    pub(crate) fn xor(&mut self, first: usize, lanes: &[[u8; 8]]) {
+        let ours = self.0.iter_mut().skip(first);
+        ours.zip(lanes).for_each(|(lane, bytes)| *lane ^= u64::from_le_bytes(*bytes));
     }
 
-    pub(crate) fn read(&self, out: &mut [[u8; 8]]) {
-        out.iter_mut().zip(&self.0).for_each(|(bytes, lane)| *bytes = lane.to_le_bytes());
+    pub(crate) fn read(&self, first: usize, out: &mut [[u8; 8]]) {
+        self.0.iter().skip(first).zip(out).for_each(|(lane, bytes)| *bytes = lane.to_le_bytes());
     }
 
     pub(crate) fn permute(&mut self) {
@@ -60,5 +62,68 @@ fn butterfly(a: &mut [u16; 2], b: &mut [u16; 2], twiddle: Factor) {
         debug_assert!(*b >= 1 << 12, "the assembly's multiplication would be wrong");
         let product = twiddle.times(*b);
         (*a, *b) = (*a + product, *a - product);
+    }
+}
+
+/// Writes those 12-bit numbers of `block` that are below `bound`, and gives the count in `out`.
+/// It branches on that, so for secret numbers `bound` must pass all.
+pub(crate) fn unpack(block: &[u8], bound: u32, out: &mut Unpacked, keep_first: bool) -> usize {
+    let mut count = usize::from(keep_first);
+    for triple in block.as_chunks::<3>().0 {
+        let [low, middle, high] = triple.map(u16::from);
+        for candidate in [low | (middle & 0xF) << 8, middle >> 4 | high << 4] {
+            if let Some(slot) = out.0.get_mut(count) {
+                *slot = candidate;
+                count += usize::from(u32::from(candidate) < bound);
+            }
+        }
+    }
+    count
+}
+
+/// Adds `a × b / RADIX` to some pairs of `sum` (FIPS 203, algorithm 12), each of which grows by
+/// less than q. `a` has 12 bits, and holds those pairs alone.
+pub(crate) fn add_products(sum: &mut Poly, a: &Unpacked, b: &Poly, pairs: Range<usize>) {
+    let terms = sum.0.iter_mut().zip(&b.0).zip(&GAMMAS).take(pairs.end).skip(pairs.start);
+    for (((sum, b), gamma), a) in terms.zip(a.0.as_chunks::<2>().0) {
+        let twisted = u32::from(gamma.times(b[1]));
+        let ([a0, a1], [b0, b1]) = (a.map(u32::from), b.map(u32::from));
+        sum[0] += reduce(a0 * b0 + a1 * twisted);
+        sum[1] += reduce(a0 * b1 + a1 * b0);
+    }
+}
+
+/// Fills `out` with the coefficients, compressed to as many bits as it has room for.
+pub(crate) fn encode_compressed(poly: &Poly, out: &mut [u8]) {
+    let Some(bits) = bits_in(out) else { return };
+    let (mut pending, mut count) = (0, 0);
+    let mut out = out.iter_mut();
+    for x in poly.0.as_flattened() {
+        pending |= compress(*x, bits) << count;
+        count += bits;
+        while count >= 8 {
+            let Some(byte) = out.next() else { return };
+            *byte = pending as u8;
+            pending >>= 8;
+            count -= 8;
+        }
+    }
+}
+
+/// Adds the polynomial that `bytes` holds compressed, whose coefficients are below q.
+pub(crate) fn add_decompressed(poly: &mut Poly, bytes: &[u8]) {
+    // If LLVM saw that a message has one bit a coefficient, it would branch on that bit.
+    let Some(bits) = black_box(bits_in(bytes)) else { return };
+    let (mut pending, mut count) = (0, 0);
+    let mut bytes = bytes.iter();
+    for x in poly.coefficients() {
+        while count < bits {
+            let Some(byte) = bytes.next() else { return };
+            pending |= u32::from(*byte) << count;
+            count += 8;
+        }
+        *x += decompress(pending & ((1 << bits) - 1), bits);
+        pending >>= bits;
+        count -= bits;
     }
 }

@@ -1,5 +1,6 @@
 //! The engine, driven over a blocking transport with one record's buffer each way.
 
+use alloc::boxed::Box;
 use core::{marker::PhantomData, ops::Range};
 
 use embedded_io::{ErrorType, Read, Write};
@@ -17,7 +18,8 @@ use super::{
 /// What is written waits in a buffer until the next write, flush, read or close. Any time limit
 /// is the transport's.
 pub struct Client<'a, T: Read + Write, R: TryCryptoRng> {
-    engine: Connection<Device<'a, R>>,
+    /// Boxed, or each move of a client would take its size in stack again.
+    engine: Box<Connection<Device<'a, R>>>,
     wire: Wire<T>,
     incoming: SecretBytes,
     /// How much of the next record has come.
@@ -39,7 +41,7 @@ impl<'a, T: Read + Write, R: TryCryptoRng> Client<'a, T, R> {
         let outgoing = SecretBytes::zeroed(config.outgoing_len());
         let mut wire = Wire { transport, outgoing, unsent: 0..0, failure: None };
         let incoming = SecretBytes::zeroed(config.incoming_len());
-        let engine = Connection::client(Device(config, PhantomData), Generator(random), &mut wire);
+        let engine = Self::start(config, random, &mut wire);
         let engine = wire.explain(engine)?;
         let mut client = Self { engine, wire, incoming, filled: 0, unread: 0..0 };
         while !client.engine.is_established() {
@@ -55,6 +57,16 @@ impl<'a, T: Read + Write, R: TryCryptoRng> Client<'a, T, R> {
         let closed = self.engine.close(&mut self.wire);
         self.wire.explain(closed)?;
         self.flush()
+    }
+
+    /// Not inlined, so that its frame is gone when the server answers.
+    #[inline(never)]
+    fn start(
+        config: &'a Config<'a>,
+        random: R,
+        wire: &mut Wire<T>,
+    ) -> Result<Box<Connection<Device<'a, R>>>, kemtls_proto::Error> {
+        Connection::client(Device(config, PhantomData), Generator(random), wire).map(Box::new)
     }
 
     /// Takes no byte from the transport beyond the record.
