@@ -1,0 +1,72 @@
+// @ts-check
+// As much of a micro:bit as pdk-client uses. Its devices are always ready, so no cycle is spent
+// waiting, and its serial port leads to a port on loopback.
+
+import { randomInt } from "node:crypto";
+import { connect } from "node:net";
+
+import { Machine, RAM } from "./machine.js";
+
+const UART_RECEIVED = 0x4000_2108;
+const UART_RX = 0x4000_2518;
+const UART_TX = 0x4000_251c;
+const RNG_VALUE = 0x4000_d508;
+
+const [SYS_OPEN, SYS_WRITE, SYS_EXIT] = [0x01, 0x05, 0x18];
+const MAX_CYCLES = 1e9;
+
+/**
+ * Runs a program from reset until it exits.
+ * @param {Machine} machine
+ * @param {number} port
+ * @returns {Promise<{console: string, cycles: number, stack: number}>} The cycles are those
+ *   before its first message.
+ */
+export async function boot(machine, port) {
+  const { core } = machine;
+  /** @type {number[]} */
+  const received = [];
+  /** @type {number[]} */
+  const sent = [];
+  let [console, cycles, exited] = ["", 0, false];
+
+  machine.devices = {
+    read(address) {
+      if (address === UART_RECEIVED) machine.paused = received.length === 0;
+      if (address === UART_RX) return received.shift() ?? 0;
+      return address === RNG_VALUE ? randomInt(256) : 1;
+    },
+    write(address, value) {
+      if (address === UART_TX) sent.push(value);
+    },
+  };
+  // Semihosting.
+  machine.onBreak = () => {
+    const [operation, parameters] = core.registers;
+    cycles ||= core.cycles;
+    core.registers[0] = operation === SYS_OPEN ? 1 : 0;
+    if (operation === SYS_EXIT) exited = machine.paused = true;
+    if (operation === SYS_WRITE) {
+      const [start, length] = [4, 8].map((at) => machine.readUint32(parameters + at));
+      const [memory, from] = start < RAM ? [machine.flash, start] : [machine.ram, start - RAM];
+      console += memory.toString("utf8", from, from + length);
+    }
+  };
+
+  const socket = connect({ host: "127.0.0.1", port, noDelay: true });
+  socket.setTimeout(120_000, () => socket.destroy(new Error("the server is silent")));
+  const chunks = socket[Symbol.asyncIterator]();
+  core.reset();
+  const top = core.SP;
+  try {
+    for (machine.run(-1, MAX_CYCLES); !exited; machine.run(-1, MAX_CYCLES)) {
+      socket.write(Buffer.from(sent.splice(0)));
+      const chunk = await chunks.next();
+      if (chunk.done) throw new Error(`the server hung up, after ${JSON.stringify(console)}`);
+      received.push(...chunk.value);
+    }
+  } finally {
+    socket.destroy();
+  }
+  return { console, cycles, stack: top - machine.lowestStackPointer };
+}

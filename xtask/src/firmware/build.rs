@@ -1,0 +1,84 @@
+//! Compiles and links for thumbv6m.
+
+use std::{
+    env,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use super::elf::Image;
+use crate::tools;
+
+const TARGET: &str = "thumbv6m-none-eabi";
+
+pub(super) struct Builder {
+    folder: PathBuf,
+    /// The standard library's source, where the target is not installed.
+    library: Option<PathBuf>,
+    linker: PathBuf,
+}
+
+impl Builder {
+    pub(super) fn new(folder: &Path, build_std: bool) -> Result<Self> {
+        let library = (build_std || !has_target()?).then(library_source).transpose()?;
+        let libraries = PathBuf::from(rustc(&["--print=target-libdir"])?.trim());
+        Ok(Self { folder: folder.into(), library, linker: libraries.join("../bin/rust-lld") })
+    }
+
+    /// `firmware/pdk-client`, kept as `name`.
+    pub(super) fn client(&self, name: &str, features: &str) -> Result<Image> {
+        let program = self.folder.join(name);
+        std::fs::copy(tools::built(&mut self.cargo("pdk-client", "release", features))?, &program)?;
+        Image::load(&program)
+    }
+
+    /// `firmware/kem-bench`, with the tables of one crate.
+    pub(super) fn kem_library(&self, feature: &str) -> Result<PathBuf> {
+        let mut build = self.cargo("kem-bench", "speed", feature);
+        let messages = tools::output(build.arg("--message-format=json-render-diagnostics"))?;
+        let file = |line: &str| Some(line.parse::<Value>().ok()?["filenames"][0].as_str()?.into());
+        messages.lines().rev().find_map(file).context("cargo built no library")
+    }
+
+    /// Links what one table of a library needs, and nothing else.
+    pub(super) fn link(&self, library: &Path, table: &str) -> Result<Image> {
+        let program = self.folder.join(table);
+        let mut link = Command::new(&self.linker);
+        link.args(["-flavor", "gnu", "--gc-sections", "--entry", table, "--script"]);
+        link.arg(tools::repository().join("firmware/kem-bench/link.x"));
+        tools::output(link.arg(library).arg("-o").arg(&program))?;
+        Image::load(&program)
+    }
+
+    fn cargo(&self, package: &str, profile: &str, features: &str) -> Command {
+        let mut build = tools::cargo("firmware", "build");
+        build.args(["--quiet", "--target", TARGET, "--package", package, "--profile", profile]);
+        // Flags meant for the host would replace those of firmware/.cargo/config.toml.
+        build.args(["--features", features]).env_remove("RUSTFLAGS");
+        if let Some(library) = &self.library {
+            build.env("RUSTC_BOOTSTRAP", "1").env("__CARGO_TESTS_ONLY_SRC_ROOT", library);
+            build.arg("-Zbuild-std=core,alloc");
+        }
+        build
+    }
+}
+
+fn has_target() -> Result<bool> {
+    Ok(Path::new(rustc(&["--print=target-libdir", "--target", TARGET])?.trim()).is_dir())
+}
+
+/// The standard library's source, which only the very same compiler can build.
+fn library_source() -> Result<PathBuf> {
+    let banner = rustc(&["--version"])?;
+    let version = banner.split(' ').nth(1).context("rustc tells no version")?;
+    let (package, name) = (format!("rust-src=={version}"), format!("rust-src-{version}"));
+    tools::from_conda_forge(&package, &name, "lib/rustlib/src/rust/library")
+        .with_context(|| format!("run `rustup target add {TARGET}`, or put micromamba on the PATH"))
+}
+
+fn rustc(arguments: &[&str]) -> Result<String> {
+    tools::output(Command::new(env::var_os("RUSTC").unwrap_or("rustc".into())).args(arguments))
+}

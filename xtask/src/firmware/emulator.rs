@@ -1,0 +1,90 @@
+//! The cycle model, `firmware/emulator`, in a process of its own.
+
+use std::{
+    fs,
+    io::{BufRead, BufReader, Write},
+    path::PathBuf,
+    process::{ChildStdin, ChildStdout, Command, Stdio},
+};
+
+use anyhow::{Context, Result, bail};
+use serde_json::{Value, json};
+
+use super::{elf::Image, servers::Process};
+use crate::tools;
+
+pub(super) const MODEL: &str =
+    "Cortex-M0+ in rp2040js 1.4.3, no flash wait states, one-cycle multiplier";
+
+/// Takes the matrix's public seed as its first argument.
+const SAMPLER: &str = "kemtls_micro::symmetric::shake128_blocks";
+
+pub(super) struct Emulator {
+    requests: ChildStdin,
+    answers: BufReader<ChildStdout>,
+    _process: Process,
+}
+
+/// A program in the emulator's flash.
+pub(super) struct Loaded<'a> {
+    pub(super) image: &'a Image,
+    file: PathBuf,
+}
+
+impl<'a> Loaded<'a> {
+    /// `flash` begins with the image's.
+    pub(super) fn new(image: &'a Image, flash: &[u8]) -> Result<Self> {
+        let file = image.path.with_extension("bin");
+        fs::write(&file, flash)?;
+        Ok(Self { image, file })
+    }
+}
+
+impl Emulator {
+    pub(super) fn start() -> Result<Self> {
+        let works = |program| Command::new(program).arg("--version").output().is_ok();
+        if !works("node") || !works("npm") {
+            tools::from_debian(&["nodejs", "npm"]).context("Node.js 18 or later is needed")?;
+        }
+        let folder = tools::repository().join("firmware/emulator");
+        if !folder.join("node_modules/rp2040js/package.json").exists() {
+            eprintln!("installing rp2040js in {}", folder.display());
+            let mut npm = Command::new("npm");
+            npm.current_dir(&folder).args(["ci", "--ignore-scripts", "--no-audit", "--no-fund"]);
+            tools::output(&mut npm)?;
+        }
+        let mut node = Command::new("node");
+        node.arg(folder.join("main.js")).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut process = Process::start(&mut node)?;
+        let (requests, answers) = (process.0.stdin.take(), process.0.stdout.take());
+        let (requests, answers) = (requests.unwrap(), BufReader::new(answers.unwrap()));
+        Ok(Self { requests, answers, _process: process })
+    }
+
+    /// `request` and the answer are as in `firmware/emulator/main.js`.
+    pub(super) fn run(
+        &mut self,
+        program: &Loaded,
+        trace: bool,
+        mut request: Value,
+    ) -> Result<Value> {
+        request["flash"] = json!(program.file);
+        request["sampler"] = json!(trace.then(|| program.image.address(SAMPLER)).transpose()?);
+        writeln!(self.requests, "{request}")?;
+        let mut line = String::new();
+        self.answers.read_line(&mut line)?;
+        let answer: Value = line.parse().context("the emulator has ended")?;
+        if let Some(error) = answer["error"].as_str() {
+            bail!("{} in the emulator: {error}", program.image.path.display());
+        }
+        Ok(answer)
+    }
+}
+
+pub(super) fn number(answer: &Value, field: &str) -> usize {
+    answer[field].as_u64().unwrap_or_else(|| panic!("the emulator gave no {field}")) as usize
+}
+
+pub(super) fn bytes(answer: &Value, field: &str) -> Vec<u8> {
+    hex::decode(answer[field].as_str().unwrap()).unwrap()
+}

@@ -1,0 +1,84 @@
+//! Turns key files into the part of flash that `firmware/pdk-client/src/keys.rs` reads.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use kemtls_micro::{ML_KEM_512, ML_KEM_768, ML_KEM_1024};
+use kemtls_pki::{Access, AtomicFile, Identity, Overwrite, PublicKey, Usage};
+use kemtls_traits::SecretBytes;
+
+/// As in `firmware/pdk-client/memory.x`.
+pub(super) const ADDRESS: usize = 0x18000;
+pub(super) const ROOM: usize = 32 * 1024;
+
+const SERVER_ALGORITHMS: [&str; 4] = ["ML-KEM-512", "ML-KEM-768", "ML-KEM-1024", "MLKEM768-X25519"];
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The server's public key or certificate
+    #[arg(long, value_name = "FILE")]
+    pub(super) server_key: PathBuf,
+    /// The host name to ask the server for
+    #[arg(long)]
+    pub(super) name: Option<String>,
+    /// The device's certificate chain, with an ML-KEM key
+    #[arg(long, value_name = "FILE", requires = "key")]
+    pub(super) cert: Option<PathBuf>,
+    /// The device's private key
+    #[arg(long, value_name = "FILE", requires = "cert")]
+    pub(super) key: Option<PathBuf>,
+    /// What to load at address 0x18000
+    #[arg(long, value_name = "FILE")]
+    pub(super) out: PathBuf,
+    /// Replace the file if it exists
+    #[arg(long)]
+    pub(super) force: bool,
+}
+
+pub(super) fn run(args: Args) -> Result<()> {
+    let server = PublicKey::load(&args.server_key)?;
+    let algorithm = server.algorithm().info().name;
+    ensure!(
+        SERVER_ALGORITHMS.contains(&algorithm),
+        "{} holds a key of {algorithm}; the device takes {}",
+        args.server_key.display(),
+        SERVER_ALGORITHMS.join(", ")
+    );
+    let name = args.name.unwrap_or_default();
+    let (certificate_message, private_key) = match args.cert.zip(args.key) {
+        Some((chain, key)) => expand(&Identity::load(&chain, key)?)
+            .with_context(|| format!("{} cannot serve the device", chain.display()))?,
+        None => (Vec::new(), SecretBytes::zeroed(0)),
+    };
+
+    let fields = [server.spki(), name.as_bytes(), &certificate_message, &private_key];
+    let lens = fields.map(|field| (field.len() as u16).to_le_bytes());
+    let fields = lens.iter().zip(fields).flat_map(|(len, field)| [len, field]);
+    let page =
+        SecretBytes::concat(&Vec::from_iter([&b"kemtls-keys\x01"[..]].into_iter().chain(fields)));
+    ensure!(page.len() <= ROOM, "the keys take {} bytes; flash has room for {ROOM}", page.len());
+    let overwrite = if args.force { Overwrite::Yes } else { Overwrite::No };
+    Ok(AtomicFile::create(args.out, Access::Private, overwrite)?.commit(&page)?)
+}
+
+/// The Certificate message, and the key in FIPS 203's expanded form.
+fn expand(identity: &Identity) -> Result<(Vec<u8>, SecretBytes)> {
+    let kem = match identity.key().algorithm().info().name {
+        "ML-KEM-512" => ML_KEM_512,
+        "ML-KEM-768" => ML_KEM_768,
+        "ML-KEM-1024" => ML_KEM_1024,
+        other => bail!("it holds a key of {other}; issue one with --alg ML-KEM-512, -768 or -1024"),
+    };
+    ensure!(
+        identity.allows(Usage::Client),
+        "it is not for a client; issue one with --usage client"
+    );
+    let stored = identity.key().decapsulation_key().context("its key is no KEM's")?.private_key();
+    let mut expanded = SecretBytes::zeroed(kem.private_key_len());
+    // RFC 9935: the seed, or else a form that ends with the expanded key.
+    match &*stored {
+        [0x80, 64, seed @ ..] => _ = kem.generate_from_seed(seed.try_into()?, &mut expanded)?,
+        other => expanded.copy_from_slice(&other[other.len() - kem.private_key_len()..]),
+    }
+    Ok((kemtls_proto::certificate_message(identity.chain().certificates())?, expanded))
+}

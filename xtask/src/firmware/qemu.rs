@@ -1,0 +1,48 @@
+//! QEMU's micro:bit, which counts no cycles but has the device's 16 KB of RAM and no more.
+
+use std::{
+    io::Read,
+    path::Path,
+    process::{Command, Stdio},
+    sync::mpsc,
+    thread,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, ensure};
+
+use super::{elf::Image, keys, servers::Process};
+use crate::tools;
+
+const QEMU: &str = "qemu-system-arm";
+
+/// Ends a program that hangs. The client itself gives up on a silent server after a minute.
+const PATIENCE: Duration = Duration::from_secs(180);
+
+pub(super) fn install() -> Result<()> {
+    if Command::new(QEMU).arg("--version").output().is_ok() {
+        return Ok(());
+    }
+    tools::from_debian(&[QEMU]).with_context(|| format!("{QEMU} is needed on the PATH"))
+}
+
+/// Runs a program whose serial port leads to `port`, and gives what it printed.
+pub(super) fn run(image: &Image, keys: &Path, port: u16) -> Result<String> {
+    // In QEMU's options, a comma is written twice.
+    let keys = keys.display().to_string().replace(',', ",,");
+    let mut qemu = Command::new(QEMU);
+    qemu.args(["-machine", "microbit", "-display", "none", "-monitor", "none", "-semihosting"]);
+    qemu.args(["-serial", &format!("tcp:127.0.0.1:{port}")]).arg("-kernel").arg(&image.path);
+    qemu.args(["-device", &format!("loader,file={keys},addr={:#x}", keys::ADDRESS)]);
+    let mut process = Process::start(qemu.stdin(Stdio::null()).stdout(Stdio::piped()))?;
+
+    let (mut stdout, (sender, receiver)) = (process.0.stdout.take().unwrap(), mpsc::channel());
+    thread::spawn(move || {
+        let mut console = String::new();
+        sender.send(stdout.read_to_string(&mut console).map(|_| console))
+    });
+    let console = receiver.recv_timeout(PATIENCE).context("the firmware hangs")??;
+    let (status, failed) = (process.0.wait()?, console.contains("error: "));
+    ensure!(status.code() == Some(failed.into()), "QEMU ended with {status}, after {console:?}");
+    Ok(console)
+}
