@@ -5,10 +5,10 @@
 
 mod bench;
 mod constant_time;
+mod firmware;
 mod interop;
 mod proxy;
 mod report;
-mod thumbv6m;
 mod tools;
 mod vectors;
 
@@ -26,8 +26,8 @@ enum Chore {
     Interop(interop::Args),
     /// Try serve and tunnel with curl, Chromium, PostgreSQL and HAProxy, and at scale
     Proxy(proxy::Args),
-    /// Link the engine for a Cortex-M0+, and check what a PDK-only client holds
-    Thumbv6m(thumbv6m::Args),
+    /// Build ML-KEM and the PDK client for a Cortex-M0+, then test and measure them in emulators
+    Firmware(firmware::Args),
     /// Run the lab, and test its reports in Chromium
     Report(report::Args),
     /// Measure kemtls against other stacks
@@ -40,7 +40,7 @@ fn main() -> anyhow::Result<()> {
         Chore::ConstantTime => constant_time::run(),
         Chore::Interop(args) => interop::run(args),
         Chore::Proxy(args) => proxy::run(args),
-        Chore::Thumbv6m(args) => thumbv6m::run(args),
+        Chore::Firmware(args) => firmware::run(args),
         Chore::Report(args) => report::run(args),
         Chore::Bench(args) => bench::run(args),
     }

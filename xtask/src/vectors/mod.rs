@@ -14,6 +14,7 @@ mod kemtls;
 mod key_files;
 mod load;
 mod mceliece;
+pub(crate) mod micro;
 mod ml_kem;
 mod suite;
 mod x_wing;
@@ -26,6 +27,7 @@ type Check = fn(&mut Suite) -> Result<()>;
 
 const SUITES: &[(&str, Check)] = &[
     ("ML-KEM (ACVP)", ml_kem::check),
+    ("kemtls-micro", micro::check),
     ("X-Wing", x_wing::check),
     ("HQC v5.1", hqc::check),
     ("BIKE", bike::check),
