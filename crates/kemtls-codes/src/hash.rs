@@ -1,34 +1,79 @@
 //! SHA-3 and SHAKE256 over several parts, into memory that is wiped.
 
-use sha3::Digest;
-use shake::{ExtendableOutput, Shake256, Update, XofReader};
-use zeroize::{Zeroize, Zeroizing};
+pub(crate) use kemtls_simd::Function;
+use kemtls_simd::Sponge;
+use zeroize::Zeroizing;
 
-use crate::secret::{Buffer, zeroed};
+use crate::{
+    Kernel,
+    secret::{Buffer, zeroed},
+};
 
 /// The first `N` bytes of the digest.
-pub(crate) fn hash<D: Digest, const N: usize>(parts: &[&[u8]]) -> Zeroizing<[u8; N]> {
-    let mut state = D::new();
-    parts.iter().for_each(|part| Digest::update(&mut state, part));
-    let mut digest = state.finalize();
-    let mut head = Zeroizing::new([0; N]);
-    head.iter_mut().zip(&digest).for_each(|(to, from)| *to = *from);
-    digest.as_mut_slice().zeroize();
-    head
+pub(crate) fn hash<const N: usize>(
+    kernel: Kernel,
+    function: Function,
+    parts: &[&[u8]],
+) -> Zeroizing<[u8; N]> {
+    let mut digest = Zeroizing::new([0; N]);
+    absorb(kernel, function, parts).fill(&mut *digest);
+    digest
+}
+
+fn absorb(kernel: Kernel, function: Function, parts: &[&[u8]]) -> kemtls_simd::Stream {
+    let mut sponge = Sponge::new(kernel.keccak, function);
+    parts.iter().for_each(|part| sponge.absorb(part));
+    sponge.finish()
+}
+
+/// SHA3-256 of `message` and then `last`, while SHAKE256 of `seed` fills `output`: two chains of
+/// permutations in the time of one. All is public. `output` is filled at least as far as
+/// `message` is long.
+#[allow(clippy::indexing_slicing, reason = "the callers' lengths are fixed by their parameters")]
+pub(crate) fn hash_and_expand(
+    kernel: Kernel,
+    (message, last): (&[u8], &[u8]),
+    seed: &[u8],
+    output: &mut [u64],
+) -> [u8; 32] {
+    const RATE: usize = Function::SHA3_256.rate();
+    let padded = |parts: &[&[u8]], function: Function| {
+        let mut bytes = parts.concat();
+        bytes.push(function.suffix());
+        let len = bytes.len().next_multiple_of(RATE);
+        bytes.resize(len, 0);
+        bytes[len - 1] |= 0x80;
+        bytes
+    };
+    let mut states = [[0; 2]; 25];
+    let add = |states: &mut [[u64; 2]; 25], lane: usize, block: &[u8]| {
+        for (words, bytes) in states.iter_mut().zip(block.as_chunks().0) {
+            words[lane] ^= u64::from_le_bytes(*bytes);
+        }
+    };
+
+    add(&mut states, 1, &padded(&[seed], Function::SHAKE256));
+    let mut outputs = output.chunks_mut(RATE / 8);
+    for block in padded(&[message, last], Function::SHA3_256).chunks(RATE) {
+        add(&mut states, 0, block);
+        kernel.keccak.permute2(&mut states);
+        for (word, words) in outputs.next().unwrap_or_default().iter_mut().zip(&states) {
+            *word = words[1];
+        }
+    }
+    core::array::from_fn(|i| states[i / 8][0].to_le_bytes()[i % 8])
 }
 
 /// SHAKE256's output, read in order with nothing skipped.
-pub(crate) struct Stream(<Shake256 as ExtendableOutput>::Reader);
+pub(crate) struct Stream(kemtls_simd::Stream);
 
 impl Stream {
-    pub(crate) fn new(parts: &[&[u8]]) -> Self {
-        let mut state = Shake256::default();
-        parts.iter().for_each(|part| state.update(part));
-        Self(state.finalize_xof())
+    pub(crate) fn new(kernel: Kernel, parts: &[&[u8]]) -> Self {
+        Self(absorb(kernel, Function::SHAKE256, parts))
     }
 
     pub(crate) fn fill(&mut self, bytes: &mut [u8]) {
-        self.0.read(bytes);
+        self.0.fill(bytes);
     }
 
     pub(crate) fn bytes(&mut self, len: usize) -> Buffer<u8> {

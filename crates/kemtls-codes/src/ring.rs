@@ -4,8 +4,8 @@
 
 use crate::{
     Kernel,
-    kernel::{WORDS_PER_VECTOR, add, scratch_len},
-    secret::{Buffer, copy_of, zeroed},
+    kernel::WORDS_PER_VECTOR,
+    secret::{Buffer, zeroed},
 };
 
 /// The coefficient of X^i is bit i mod 64 of word i / 64. There are [`Ring::words`] words, and
@@ -57,7 +57,7 @@ impl Ring {
 
     /// Adds X^p for each secret position p. Those from n upward are ignored.
     pub(crate) fn add_sparse(self, sum: &mut [u64], positions: &[u32]) {
-        self.kernel.0.flip_bits(sum, positions);
+        self.kernel.arithmetic.flip_bits(sum, positions);
         self.clear_spare_bits(sum);
     }
 
@@ -69,18 +69,22 @@ impl Ring {
 
     /// Sparse factors are multiplied as dense ones, since their positions are secret.
     pub(crate) fn multiply(self, a: &[u64], b: &[u64]) -> Polynomial {
-        let len = 2 * self.n.div_ceil(128);
-        let mut space = zeroed(2 * len + scratch_len(len));
-        let (product, scratch) = space.split_at_mut(2 * len);
-        self.kernel.0.multiply(product, &a[..len], &b[..len], scratch);
+        self.multiplier().multiply(a, b)
+    }
 
+    pub(crate) fn multiplier(self) -> Multiplier {
+        let scratch = self.kernel.arithmetic.product_space(self.factor_len());
+        Multiplier { ring: self, space: zeroed(2 * self.words() + scratch) }
+    }
+
+    /// The remainder of a product of two polynomials of the ring.
+    pub(crate) fn reduce(self, product: &[u64]) -> Polynomial {
         let (top, shift) = (self.n / 64, self.n % 64);
         let mut reduced = self.zero();
-        let high = product[top..].iter().zip(&product[top + 1..]);
-        for (word, (low, high)) in reduced[..=top].iter_mut().zip(high) {
-            *word = (low >> shift) | (high << (64 - shift));
+        let terms = product.iter().zip(product[top..].iter().zip(&product[top + 1..]));
+        for (word, (low, (high, higher))) in reduced[..=top].iter_mut().zip(terms) {
+            *word = low ^ (high >> shift) ^ (higher << (64 - shift));
         }
-        add(&mut reduced, &product[..=top]);
         self.clear_spare_bits(&mut reduced);
         reduced
     }
@@ -90,76 +94,41 @@ impl Ring {
         let (top, shift) = (self.n / 64, self.n % 64);
         let mut doubled = zeroed(len);
         doubled[..=top].copy_from_slice(&a[..=top]);
-        for (i, word) in a[..=top].iter().enumerate() {
-            doubled[top + i] |= word << shift;
-            doubled[top + i + 1] = word >> (64 - shift);
+        doubled[top] |= a[0] << shift;
+        for (word, pair) in doubled[top + 1..].iter_mut().zip(a[..=top].windows(2)) {
+            *word = (pair[0] >> (64 - shift)) | (pair[1] << shift);
         }
+        doubled[2 * top + 1] = a[top] >> (64 - shift);
         doubled
     }
 
-    /// The inverse of a unit, where n is prime: a^(2^(n-1) - 2), by Itoh and Tsujii's chain, whose
-    /// steps depend on n alone.
-    pub(crate) fn invert(self, a: &[u64]) -> Polynomial {
-        let target = self.n - 2;
-        // Throughout, power = a^(2^k - 1).
-        let (mut power, mut k) = (copy_of(a), 1);
-        for bit in (0..target.ilog2()).rev() {
-            power = self.multiply(&self.square_repeatedly(&power, k), &power);
-            k *= 2;
-            if (target >> bit) & 1 == 1 {
-                power = self.multiply(&self.square_repeatedly(&power, 1), a);
-                k += 1;
-            }
-        }
-        self.square_repeatedly(&power, 1)
-    }
-
-    /// a^(2^k). Squaring moves coefficient i to 2i mod n, so this is a public permutation.
-    fn square_repeatedly(self, a: &[u64], k: usize) -> Polynomial {
-        let n = self.n;
-        let halve = |x: usize| (x + n * (x & 1)) / 2;
-        let stride = (0..k).fold(1, |x, _| halve(x));
-        let source = self.doubled(a, 2 * self.words());
-
-        // Coefficient j comes from j·stride. For each place p, the table holds the byte that
-        // starts there: the bits at p, p + stride, and so on. One look-up then moves eight bits.
-        let mut table = zeroed(8 * n.div_ceil(64));
-        let starts: [usize; 8] = core::array::from_fn(|bit| bit * stride % n);
-        for (word, row) in table.as_chunks_mut().0.iter_mut().enumerate() {
-            for (window, start) in row.iter_mut().zip(starts) {
-                let at = start / 64 + word;
-                let pair = (u128::from(source[at + 1]) << 64) | u128::from(source[at]);
-                *window = (pair >> (start % 64)) as u64;
-            }
-            transpose(row);
-        }
-
-        let (mut result, mut place, step) = (self.zero(), 0, 8 * stride % n);
-        for word in result.iter_mut() {
-            for byte in 0..8 {
-                let entry = table[place / 64 * 8 + place % 8] >> (place & 56);
-                *word |= (entry & 0xFF) << (8 * byte);
-                place = (place + step).min((place + step).wrapping_sub(n));
-            }
-        }
-        self.clear_spare_bits(&mut result);
-        result
+    fn factor_len(self) -> usize {
+        2 * self.n.div_ceil(128)
     }
 }
 
-/// Within each byte's place, exchanges bit i of word j with bit j of word i.
-#[inline(always)]
-fn transpose(words: &mut [u64; 8]) {
-    for (distance, mask, lower) in
-        [(1, 0x55, [0, 2, 4, 6]), (2, 0x33, [0, 1, 4, 5]), (4, 0x0F, [0, 1, 2, 3])]
-    {
-        for i in lower {
-            let moved =
-                ((words[i] >> distance) ^ words[i + distance]) & u64::from_le_bytes([mask; 8]);
-            words[i + distance] ^= moved;
-            words[i] ^= moved << distance;
-        }
+/// Room for one product after another, which is then wiped only once.
+pub(crate) struct Multiplier {
+    ring: Ring,
+    space: Buffer<u64>,
+}
+
+impl Multiplier {
+    pub(crate) fn multiply(&mut self, a: &[u64], b: &[u64]) -> Polynomial {
+        let (ring, len) = (self.ring, self.ring.factor_len());
+        let (product, scratch) = self.space.split_at_mut(2 * ring.words());
+        ring.kernel.arithmetic.multiply(&mut product[..2 * len], &a[..len], &b[..len], scratch);
+        ring.reduce(product)
     }
+}
+
+/// Sendrier's sampler (ePrint 2021/1631), which both schemes use: turns random words into as many
+/// distinct positions below `range`, with no rejection.
+pub(crate) fn spread(kernel: Kernel, words: &mut [u32], range: usize) {
+    for (i, word) in (0..).zip(words.iter_mut()) {
+        *word = i + ((u64::from(*word) * u64::from(range as u32 - i)) >> 32) as u32;
+    }
+    kernel.arithmetic.replace_repeats(words);
 }
 
 /// Fills `bytes` with the lowest coefficients.
@@ -176,14 +145,10 @@ pub(crate) fn write(words: &[u64], bytes: &mut [u8]) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::seeded::{self, RING_LENGTHS, bit};
-
-    fn rings(lengths: &[usize]) -> impl Iterator<Item = Ring> {
-        lengths.iter().flat_map(|&n| Kernel::available().map(move |kernel| Ring { n, kernel }))
-    }
+    use crate::seeded::{self, RING_LENGTHS, bit, rings};
 
     #[test]
-    fn a_product_is_the_sum_of_rotations() {
+    fn on_every_kernel_a_product_is_the_sum_of_rotations() {
         let mut stream = seeded::stream();
         for ring in rings(&RING_LENGTHS) {
             let (n, dense) = (ring.n, seeded::dense(&mut stream, ring));
@@ -197,19 +162,19 @@ mod tests {
     }
 
     #[test]
-    fn a_unit_times_its_inverse_is_one() {
-        let mut stream = seeded::stream();
-        for ring in rings(&[12323, 24659, 40973]) {
-            let unit = ring.sparse(&seeded::positions(&mut stream, 71, ring.n));
-            assert_eq!(ring.multiply(&unit, &ring.invert(&unit)), ring.sparse(&[0]));
+    fn on_every_kernel_a_position_that_is_taken_gives_way_to_its_index() {
+        for kernel in Kernel::available() {
+            let mut words = [u32::MAX; 4];
+            spread(kernel, &mut words, 100);
+            assert_eq!(words, [0, 1, 2, 99]);
         }
     }
 
     #[test]
-    fn positions_beyond_the_ring_are_ignored() {
+    fn on_every_kernel_positions_beyond_the_ring_are_ignored() {
         for ring in rings(&RING_LENGTHS) {
             let n = ring.n as u32;
-            assert_eq!(ring.sparse(&[n, n + 64, 2 * n, 1 << 31, u32::MAX]), ring.zero());
+            assert_eq!(*ring.sparse(&[n, n + 64, 2 * n, 1 << 31, u32::MAX]), *ring.zero());
         }
     }
 }

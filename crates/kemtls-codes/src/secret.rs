@@ -4,19 +4,53 @@
 //! that a value has only two states may branch on it.
 
 use alloc::{boxed::Box, vec};
-use core::hint::black_box;
+use core::{
+    hint::black_box,
+    ops::{Deref, DerefMut},
+};
 
-use zeroize::{DefaultIsZeroes, Zeroizing};
+const CACHE_LINE: usize = 64;
 
-/// It cannot grow, so no reallocation leaves a copy behind.
-pub(crate) type Buffer<T> = Zeroizing<Box<[T]>>;
-
-pub(crate) fn zeroed<T: DefaultIsZeroes>(len: usize) -> Buffer<T> {
-    Zeroizing::new(vec![T::default(); len].into_boxed_slice())
+/// Starts on a cache line, for the kernels' vectors. It cannot grow, so no reallocation leaves a
+/// copy behind.
+pub(crate) struct Buffer<T: Copy + Default> {
+    storage: Box<[T]>,
+    start: usize,
+    len: usize,
 }
 
-pub(crate) fn copy_of<T: DefaultIsZeroes>(values: &[T]) -> Buffer<T> {
-    Zeroizing::new(values.into())
+pub(crate) fn zeroed<T: Copy + Default>(len: usize) -> Buffer<T> {
+    let storage = vec![T::default(); len + CACHE_LINE / size_of::<T>()].into_boxed_slice();
+    let start = storage.as_ptr().addr().wrapping_neg() % CACHE_LINE / size_of::<T>();
+    Buffer { storage, start, len }
+}
+
+pub(crate) fn copy_of<T: Copy + Default>(values: &[T]) -> Buffer<T> {
+    let mut buffer = zeroed(values.len());
+    buffer.copy_from_slice(values);
+    buffer
+}
+
+#[allow(clippy::indexing_slicing, reason = "`zeroed` leaves room for the start")]
+impl<T: Copy + Default> Deref for Buffer<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.storage[self.start..][..self.len]
+    }
+}
+
+#[allow(clippy::indexing_slicing, reason = "`zeroed` leaves room for the start")]
+impl<T: Copy + Default> DerefMut for Buffer<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.storage[self.start..][..self.len]
+    }
+}
+
+impl<T: Copy + Default> Drop for Buffer<T> {
+    fn drop(&mut self) {
+        kemtls_simd::wipe(&mut self.storage);
+    }
 }
 
 /// Ones if the lowest bit is set.
@@ -67,26 +101,9 @@ pub(crate) fn declassify(mask: u64) -> bool {
     black_box(public)
 }
 
-/// Sendrier's sampler (ePrint 2021/1631), which both schemes use: turns random words into as many
-/// distinct positions below `range`, with no rejection.
-#[allow(clippy::indexing_slicing, reason = "indices run over the slice's own length")]
-pub(crate) fn spread(words: &mut [u32], range: usize) {
-    for i in (0..words.len()).rev() {
-        let position = i as u32 + ((u64::from(words[i]) * (range - i) as u64) >> 32) as u32;
-        words[i] = select(held_mask(position, &words[i + 1..]), i as u32, position);
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_position_that_is_taken_gives_way_to_its_index() {
-        let mut words = [u32::MAX; 4];
-        spread(&mut words, 100);
-        assert_eq!(words, [0, 1, 2, 99]);
-    }
 
     #[test]
     fn masks_are_right_at_the_ends_of_their_ranges() {

@@ -3,15 +3,24 @@
 use alloc::vec::Vec;
 
 use crate::{
+    Kernel,
     hash::Stream,
-    ring::{Polynomial, Ring},
-    secret::spread,
+    ring::{Polynomial, Ring, spread},
 };
 
 pub(crate) const RING_LENGTHS: [usize; 6] = [12323, 17669, 24659, 35851, 40973, 57637];
 
 pub(crate) fn stream() -> Stream {
-    Stream::new(&[b"seeded"])
+    Stream::new(portable(), &[b"seeded"])
+}
+
+pub(crate) fn portable() -> Kernel {
+    Kernel::available().last().unwrap()
+}
+
+/// Each length on each kernel.
+pub(crate) fn rings(lengths: &[usize]) -> impl Iterator<Item = Ring> {
+    lengths.iter().flat_map(|&n| Kernel::available().map(move |kernel| Ring { n, kernel }))
 }
 
 pub(crate) fn dense(stream: &mut Stream, ring: Ring) -> Polynomial {
@@ -20,7 +29,7 @@ pub(crate) fn dense(stream: &mut Stream, ring: Ring) -> Polynomial {
 
 pub(crate) fn positions(stream: &mut Stream, count: usize, range: usize) -> Vec<u32> {
     let mut words = stream.words(count);
-    spread(&mut words, range);
+    spread(portable(), &mut words, range);
     words.to_vec()
 }
 

@@ -1,9 +1,9 @@
 //! The Black-Gray-Flip decoder. It always takes every step, whether or not it has finished.
 
 use crate::{
-    kernel::{COUNTER_BITS, add, window_len},
+    kernel::{COUNTER_BITS, add, counting_space, window_len},
     ring::{Polynomial, Ring},
-    secret::{Buffer, bit_mask, copy_of, less_mask, select, zeroed},
+    secret::{Buffer, copy_of, less_mask, select, zeroed},
 };
 
 const ITERATIONS: usize = 5;
@@ -45,26 +45,27 @@ pub(super) fn decode(
 ) -> [Polynomial; 2] {
     let [first, _] = blocks;
     let majority = (first.positions.len() as u32).div_ceil(2);
-    let received = ring.multiply(c0, &first.h);
+    let mut multiplier = ring.multiplier();
+    let received = multiplier.multiply(c0, &first.h);
     let threshold_for = |syndrome: &[u64]| {
         threshold.at(syndrome.iter().map(|word| word.count_ones()).sum(), majority)
     };
-    let syndrome_after = |e: &[Polynomial; 2]| {
+    let mut syndrome_after = |e: &[Polynomial; 2]| {
         let mut syndrome = copy_of(&received);
         for (e, block) in e.iter().zip(blocks) {
-            add(&mut syndrome, &ring.multiply(e, &block.h));
+            add(&mut syndrome, &multiplier.multiply(e, &block.h));
         }
         syndrome
     };
 
-    let (counters, level) = (Counters::new(ring, blocks, &received), threshold_for(&received));
-    let black = counters.at_least(level);
+    let (mut counters, level) = (Counters::new(ring, blocks), threshold_for(&received));
+    let black = counters.count(&received).at_least(level);
     let mut gray = counters.at_least(level - GRAY_MARGIN);
     flip(&mut gray, &black);
-    let mut e = black.clone();
+    let mut e = black.each_ref().map(|half| copy_of(half));
 
     for candidates in [black, gray] {
-        let mut confirmed = Counters::new(ring, blocks, &syndrome_after(&e)).at_least(majority + 1);
+        let mut confirmed = counters.count(&syndrome_after(&e)).at_least(majority + 1);
         for (confirmed, candidates) in confirmed.iter_mut().zip(&candidates) {
             confirmed.iter_mut().zip(candidates.iter()).for_each(|(a, b)| *a &= b);
         }
@@ -73,7 +74,7 @@ pub(super) fn decode(
 
     for _ in 1..ITERATIONS {
         let syndrome = syndrome_after(&e);
-        flip(&mut e, &Counters::new(ring, blocks, &syndrome).at_least(threshold_for(&syndrome)));
+        flip(&mut e, &counters.count(&syndrome).at_least(threshold_for(&syndrome)));
     }
     e
 }
@@ -83,34 +84,32 @@ fn flip(e: &mut [Polynomial; 2], bits: &[Polynomial; 2]) {
 }
 
 /// For each bit of the error, how many of its parity checks fail, in bit planes.
-struct Counters {
+struct Counters<'a> {
     ring: Ring,
+    blocks: &'a [Block; 2],
     planes: [Buffer<u64>; 2],
+    scratch: Buffer<u64>,
 }
 
-impl Counters {
-    fn new(ring: Ring, blocks: &[Block; 2], syndrome: &[u64]) -> Self {
-        let window = ring.doubled(syndrome, window_len(ring.words()));
-        let planes = blocks.each_ref().map(|block| {
-            let mut planes = zeroed(COUNTER_BITS * ring.words());
-            ring.kernel.0.count(&mut planes, &window, &block.positions);
-            planes
-        });
-        Self { ring, planes }
+impl<'a> Counters<'a> {
+    fn new(ring: Ring, blocks: &'a [Block; 2]) -> Self {
+        let planes = [(); 2].map(|()| zeroed(COUNTER_BITS * ring.words()));
+        Self { ring, blocks, planes, scratch: zeroed(counting_space(ring.words())) }
     }
 
-    /// The bits whose counter reaches a secret threshold: those where subtracting it borrows
-    /// nothing.
+    fn count(&mut self, syndrome: &[u64]) -> &Self {
+        let window = self.ring.doubled(syndrome, window_len(self.ring.words()));
+        for (planes, block) in self.planes.iter_mut().zip(self.blocks) {
+            self.ring.kernel.arithmetic.count(planes, &window, &block.positions, &mut self.scratch);
+        }
+        self
+    }
+
+    /// The bits whose counter reaches a secret threshold.
     fn at_least(&self, threshold: u32) -> [Polynomial; 2] {
         self.planes.each_ref().map(|planes| {
             let mut reached = self.ring.zero();
-            reached.fill(u64::MAX);
-            for (bit, plane) in planes.chunks_exact(self.ring.words()).enumerate() {
-                let clear = !bit_mask((threshold >> bit).into());
-                for (reached, counter) in reached.iter_mut().zip(plane) {
-                    *reached = (counter & *reached) | (clear & (counter | *reached));
-                }
-            }
+            self.ring.kernel.arithmetic.at_least(&mut reached, planes, threshold);
             self.ring.clear_spare_bits(&mut reached);
             reached
         })
@@ -124,7 +123,7 @@ mod tests {
     use super::*;
     use crate::{
         Kernel,
-        bike::{LEVEL_1, LEVEL_3, LEVEL_5, Parameters},
+        bike::{LEVEL_1, LEVEL_3, LEVEL_5, Parameters, inverse::invert},
         seeded::{self, bit},
     };
 
@@ -172,7 +171,7 @@ mod tests {
             });
             let e =
                 [(); 2].map(|()| ring.sparse(&seeded::positions(&mut stream, weight / 2, set.r)));
-            let h = ring.multiply(&blocks[1].h, &ring.invert(&blocks[0].h));
+            let h = ring.multiply(&blocks[1].h, &invert(ring, &blocks[0].h));
             let mut c0 = ring.multiply(&e[1], &h);
             add(&mut c0, &e[0]);
 
@@ -181,7 +180,11 @@ mod tests {
             assert!(expected.contains(&true));
             let found = decode(ring, &set.threshold, &blocks, &c0);
             assert!(found.each_ref().map(bits).concat() == expected, "weight {weight}");
-            assert_eq!(found == e, decodes, "weight {weight}");
+            assert_eq!(
+                found.each_ref().map(bits) == e.each_ref().map(bits),
+                decodes,
+                "weight {weight}"
+            );
         }
     }
 

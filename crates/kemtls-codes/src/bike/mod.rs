@@ -1,19 +1,19 @@
 //! BIKE as submitted to NIST's fourth round (specification 5.1), in the specification's letters.
 
 mod decoder;
+mod inverse;
 
 use alloc::{vec, vec::Vec};
 
-use sha3::Sha3_384;
 use zeroize::Zeroizing;
 
 use self::decoder::{Block, Threshold};
 use crate::{
     Kernel,
-    hash::{Stream, hash},
+    hash::{Function, Stream, hash},
     kernel::add,
-    ring::{self, Polynomial, Ring},
-    secret::{Buffer, copy_if, copy_of, spread, zero_mask, zeroed},
+    ring::{self, Polynomial, Ring, spread},
+    secret::{Buffer, copy_if, copy_of, zero_mask, zeroed},
 };
 
 /// The seed of (h0, h1), then sigma.
@@ -68,7 +68,7 @@ impl PublicKey {
         let (c0, c1) = ct.split_at_mut(ring.byte_len());
         ring::write(&sum, c0);
         c1.copy_from_slice(&*add_function_l(ring, m, &e));
-        function_k(m, ct)
+        function_k(ring.kernel, m, ct)
     }
 }
 
@@ -84,15 +84,15 @@ impl PrivateKey {
     pub(crate) fn new(parameters: &'static Parameters, kernel: Kernel, seed: &[u8]) -> Self {
         let ring = Ring { n: parameters.r, kernel };
         let (seed, sigma) = seed.split_at(SEED_LEN - MESSAGE_LEN);
-        let mut stream = Stream::new(&[seed]);
+        let mut stream = Stream::new(kernel, &[seed]);
         let mut block = || {
-            let positions = sample(&mut stream, parameters.d, ring.n);
+            let positions = sample(kernel, &mut stream, parameters.d, ring.n);
             Block { h: ring.sparse(&positions), positions }
         };
         let (first, second) = (block(), block());
 
         // h0 has odd weight, and 2 is primitive modulo r, so h0 is a unit.
-        let h = ring.multiply(&second.h, &ring.invert(&first.h));
+        let h = ring.multiply(&second.h, &inverse::invert(ring, &first.h));
         let mut public_key = vec![0; ring.byte_len()];
         ring::write(&h, &mut public_key);
         Self { parameters, ring, blocks: [first, second], sigma: copy_of(sigma), public_key }
@@ -114,21 +114,22 @@ impl PrivateKey {
         let spare = u64::from(!ring.is_canonical(c0));
         let difference = words.fold(spare, |all, (a, b)| all | (a ^ b));
         copy_if(!zero_mask(difference), &self.sigma, &mut *m);
-        function_k(&*m, ct)
+        function_k(ring.kernel, &*m, ct)
     }
 }
 
 /// BIKE gives the stream's first word to the last position.
-fn sample(stream: &mut Stream, weight: usize, range: usize) -> Buffer<u32> {
+fn sample(kernel: Kernel, stream: &mut Stream, weight: usize, range: usize) -> Buffer<u32> {
     let mut positions = stream.words(weight);
     positions.reverse();
-    spread(&mut positions, range);
+    spread(kernel, &mut positions, range);
     positions
 }
 
 /// The error (e0, e1) that a message stands for.
 fn function_h(ring: Ring, weight: usize, m: &[u8]) -> [Polynomial; 2] {
-    let mut positions = sample(&mut Stream::new(&[m]), weight, 2 * ring.n);
+    let mut stream = Stream::new(ring.kernel, &[m]);
+    let mut positions = sample(ring.kernel, &mut stream, weight, 2 * ring.n);
     let e0 = ring.sparse(&positions);
     // Those of e0 wrap round, far out of range.
     positions.iter_mut().for_each(|position| *position = position.wrapping_sub(ring.n as u32));
@@ -141,11 +142,11 @@ fn add_function_l(ring: Ring, term: &[u8], e: &[Polynomial; 2]) -> Zeroizing<[u8
     for (half, bytes) in e.iter().zip(bytes.chunks_exact_mut(ring.byte_len())) {
         ring::write(half, bytes);
     }
-    let mut sum = hash::<Sha3_384, MESSAGE_LEN>(&[&bytes]);
+    let mut sum = hash(ring.kernel, Function::SHA3_384, &[&bytes]);
     sum.iter_mut().zip(term).for_each(|(sum, term)| *sum ^= term);
     sum
 }
 
-fn function_k(m: &[u8], ct: &[u8]) -> Zeroizing<[u8; 32]> {
-    hash::<Sha3_384, 32>(&[m, ct])
+fn function_k(kernel: Kernel, m: &[u8], ct: &[u8]) -> Zeroizing<[u8; 32]> {
+    hash(kernel, Function::SHA3_384, &[m, ct])
 }

@@ -7,13 +7,12 @@ mod sample;
 
 use alloc::{vec, vec::Vec};
 
-use sha3::{Sha3_256, Sha3_512};
 use zeroize::Zeroizing;
 
 use self::reed_solomon::ReedSolomon;
 use crate::{
     Kernel,
-    hash::{Stream, hash},
+    hash::{Function, Stream, hash},
     kernel::add,
     ring::{self, Polynomial, Ring},
     secret::{Buffer, copy_if, equal_mask, zeroed},
@@ -78,12 +77,9 @@ impl PublicKey {
     pub(crate) fn new(parameters: &'static Parameters, kernel: Kernel, ek: &[u8]) -> Option<Self> {
         let ring = Ring { n: parameters.n, kernel };
         let (seed_ek, s) = ek.split_at(SEED_LEN);
-        ring.is_canonical(s).then(|| Self {
-            parameters,
-            ring,
-            h: sample::dense(ring, seed_ek),
-            s: ring.read(s),
-            digest: *hash::<Sha3_256, 32>(&[ek, H]),
+        ring.is_canonical(s).then(|| {
+            let (h, digest) = sample::dense_and_hash(ring, seed_ek, (ek, H));
+            Self { parameters, ring, h, s: ring.read(s), digest }
         })
     }
 
@@ -93,7 +89,7 @@ impl PublicKey {
     }
 
     fn encapsulate_message(&self, m: &[u8], salt: &[u8], ct: &mut [u8]) -> Zeroizing<[u8; 32]> {
-        let derived = hash::<Sha3_512, 64>(&[&self.digest, m, salt, G]);
+        let derived = hash::<64>(self.ring.kernel, Function::SHA3_512, &[&self.digest, m, salt, G]);
         let (k, theta) = derived.split_at(32);
         let (u, rest) = ct.split_at_mut(self.ring.byte_len());
         let (v, salt_out) = rest.split_at_mut(self.parameters.v_len());
@@ -107,15 +103,16 @@ impl PublicKey {
 
     fn encrypt(&self, m: &[u8], theta: &[u8], u_out: &mut [u8], v_out: &mut [u8]) {
         let (parameters, ring) = (self.parameters, self.ring);
-        let mut stream = Stream::new(&[theta]);
-        let mut sample = || sample::encryption_positions(&mut stream, ring.n, parameters.w_r);
+        let mut stream = Stream::new(ring.kernel, &[theta]);
+        let mut sample = || sample::encryption_positions(&mut stream, ring, parameters.w_r);
         let (r2, e, r1) = (ring.sparse(&sample()), sample(), sample());
 
-        let mut u = ring.multiply(&self.h, &r2);
+        let mut multiplier = ring.multiplier();
+        let mut u = multiplier.multiply(&self.h, &r2);
         ring.add_sparse(&mut u, &r1);
         ring::write(&u, u_out);
 
-        let mut v = ring.multiply(&self.s, &r2);
+        let mut v = multiplier.multiply(&self.s, &r2);
         ring.add_sparse(&mut v, &e);
         let codeword = parameters.outer.encode(ring.kernel, m);
         reed_muller::add_encoding(&mut v, &codeword, parameters.copies);
@@ -133,12 +130,12 @@ pub(crate) struct PrivateKey {
 impl PrivateKey {
     pub(crate) fn new(parameters: &'static Parameters, kernel: Kernel, seed_kem: &[u8]) -> Self {
         let (ring, k) = (Ring { n: parameters.n, kernel }, parameters.outer.k);
-        let mut expansion = Stream::new(&[seed_kem, &[k as u8]]);
+        let mut expansion = Stream::new(kernel, &[seed_kem, &[k as u8]]);
         let (seed_pke, sigma) = (expansion.bytes(SEED_LEN), expansion.bytes(k));
-        let seeds = hash::<Sha3_512, 64>(&[&seed_pke, I]);
+        let seeds = hash::<64>(kernel, Function::SHA3_512, &[&seed_pke, I]);
         let (seed_dk, seed_ek) = seeds.split_at(SEED_LEN);
 
-        let mut stream = Stream::new(&[seed_dk]);
+        let mut stream = Stream::new(kernel, &[seed_dk]);
         let y = ring.sparse(&sample::key_positions(&mut stream, ring.n, parameters.w));
         let x = sample::key_positions(&mut stream, ring.n, parameters.w);
         let h = sample::dense(ring, seed_ek);
@@ -149,7 +146,7 @@ impl PrivateKey {
         let (seed_out, s_out) = ek.split_at_mut(SEED_LEN);
         seed_out.copy_from_slice(seed_ek);
         ring::write(&s, s_out);
-        let digest = *hash::<Sha3_256, 32>(&[&ek, H]);
+        let digest = *hash(kernel, Function::SHA3_256, &[&ek, H]);
         Self { public: PublicKey { parameters, ring, h, s, digest }, ek, y, sigma }
     }
 
@@ -165,7 +162,8 @@ impl PrivateKey {
         let mut expected = zeroed(ct.len());
         let accepted = public.encapsulate_message(&self.decrypt(u, v), salt, &mut expected);
         // The bytes are compared as they came, so a spare bit in u leads to rejection.
-        let mut secret = hash::<Sha3_256, 32>(&[&public.digest, &self.sigma, ct, J]);
+        let rejection = [&public.digest, &*self.sigma, ct, J];
+        let mut secret = hash(public.ring.kernel, Function::SHA3_256, &rejection);
         copy_if(equal_mask(ct, &expected), &*accepted, &mut *secret);
         secret
     }
@@ -176,7 +174,7 @@ impl PrivateKey {
         add(&mut noisy, &ring.read(v));
         let mut word = zeroed(parameters.outer.n1);
         let (truncated, _) = noisy.split_at(parameters.v_len() / 8);
-        ring.kernel.0.decode_reed_muller(truncated, parameters.copies, &mut word);
+        ring.kernel.arithmetic.decode_reed_muller(truncated, parameters.copies, &mut word);
         parameters.outer.decode(ring.kernel, &word)
     }
 }

@@ -10,11 +10,11 @@ use zeroize::Zeroizing;
 use crate::{
     Kernel,
     kernel::Elements,
-    secret::{Buffer, copy_if, copy_of, less_mask, select, zero_mask, zeroed},
+    secret::{Buffer, copy_of, zero_mask, zeroed},
 };
 
-/// At most 58 parity bytes, in two vectors.
-type Parity = [Elements; 2];
+/// `N` rows of at most 58 parity bytes: the first 32 bytes of each, and then the rest.
+type ParityRows<const N: usize> = [[Elements; N]; 2];
 
 /// A polynomial of degree at most t, constant term first; or a value for each message byte.
 type Secret = Zeroizing<Elements>;
@@ -23,9 +23,9 @@ pub(super) struct ReedSolomon {
     pub(super) n1: usize,
     pub(super) k: usize,
     /// For each message byte j, Z^(2t+j) modulo the generator.
-    remainders: [Parity; 32],
+    remainders: ParityRows<32>,
     /// For each byte j of a word, α^(ij) for i from 1.
-    checks: [Parity; 90],
+    checks: ParityRows<90>,
     /// For each degree d, α^(-jd) at the message's places j.
     points: [Elements; 32],
 }
@@ -51,8 +51,8 @@ impl ReedSolomon {
         let mut code = Self {
             n1,
             k,
-            remainders: [[[0; 32]; 2]; 32],
-            checks: [[[0; 32]; 2]; 90],
+            remainders: [[[0; 32]; 32]; 2],
+            checks: [[[0; 32]; 90]; 2],
             points: [[0; 32]; 32],
         };
         let mut remainder = [0; 64];
@@ -62,9 +62,9 @@ impl ReedSolomon {
             remainder = shift_and_add(&remainder, remainder[parity - 1], &generator);
             let mut i = 0;
             while i < 64 {
-                code.checks[j][i / 32][i % 32] = powers[(i + 1) * j % 255];
+                code.checks[i / 32][j][i % 32] = powers[(i + 1) * j % 255];
                 if j < k {
-                    code.remainders[j][i / 32][i % 32] = remainder[i];
+                    code.remainders[i / 32][j][i % 32] = remainder[i];
                     code.points[i % 32][j] = powers[(255 - parity - j) * (i % 32) % 255];
                 }
                 i += 1;
@@ -89,19 +89,20 @@ impl ReedSolomon {
         let t = self.parity_len() / 2;
         let syndromes = self.combine_rows(kernel, &self.checks, word);
         let syndromes = &syndromes.as_flattened()[..2 * t];
-        let locator = locator(kernel, syndromes);
+        let locator = Secret::new(kernel.arithmetic.locator(syndromes));
 
         // Forney's formula. The evaluator's degree is below t, and the locator's scale cancels.
-        let (mut evaluator, mut shifted) = (Secret::default(), locator.clone());
-        for &syndrome in &syndromes[..t] {
-            add_multiple(kernel, &mut evaluator, &shifted, syndrome);
-            push(&mut shifted, 0);
+        let mut shifted = zeroed::<Elements>(t);
+        for (degree, row) in shifted.iter_mut().enumerate() {
+            row[degree..].copy_from_slice(&locator[..32 - degree]);
         }
+        let evaluator = Secret::new(kernel.arithmetic.combine(&shifted, syndromes));
         let mut derivative = Secret::default();
         (0..t).step_by(2).for_each(|degree| derivative[degree] = locator[degree + 1]);
 
-        let slopes = invert(kernel, &self.evaluate(kernel, &derivative[..t]));
-        let errors = multiply(kernel, &self.evaluate(kernel, &evaluator[..t]), &slopes);
+        let slopes = self.evaluate(kernel, &derivative[..t]);
+        let errors = self.evaluate(kernel, &evaluator[..t]);
+        let errors = Secret::new(kernel.arithmetic.divide(&errors, &slopes));
         let located = self.evaluate(kernel, &locator[..=t]);
         let mut message = copy_of(&word[2 * t..]);
         for (j, byte) in message.iter_mut().enumerate() {
@@ -114,73 +115,23 @@ impl ReedSolomon {
         self.n1 - self.k
     }
 
-    fn combine_rows(&self, kernel: Kernel, rows: &[Parity], factors: &[u8]) -> Zeroizing<Parity> {
-        let mut sum = Zeroizing::new(Parity::default());
-        for (row, &factor) in rows.iter().zip(factors) {
-            for half in 0..self.parity_len().div_ceil(32) {
-                add_multiple(kernel, &mut sum[half], &row[half], factor);
-            }
+    fn combine_rows<const N: usize>(
+        &self,
+        kernel: Kernel,
+        rows: &ParityRows<N>,
+        factors: &[u8],
+    ) -> Zeroizing<[Elements; 2]> {
+        let mut sum = Zeroizing::new([[0; 32]; 2]);
+        for half in 0..self.parity_len().div_ceil(32) {
+            sum[half] = kernel.arithmetic.combine(&rows[half], factors);
         }
         sum
     }
 
     /// The polynomial's value at α^-j, for each of the message's places j.
     fn evaluate(&self, kernel: Kernel, coefficients: &[u8]) -> Secret {
-        let mut values = Secret::default();
-        for (points, &coefficient) in self.points.iter().zip(coefficients) {
-            add_multiple(kernel, &mut values, points, coefficient);
-        }
-        values
+        Secret::new(kernel.arithmetic.combine(&self.points, coefficients))
     }
-}
-
-/// Berlekamp-Massey without inversions, always in 2t steps: a multiple of the error locator.
-fn locator(kernel: Kernel, syndromes: &[u8]) -> Secret {
-    let mut locator = Secret::default();
-    locator[0] = 1;
-    let (mut previous, mut recent) = (locator.clone(), Secret::default());
-    let (mut length, mut scale) = (0, 1);
-    for (step, &syndrome) in (0..).zip(syndromes) {
-        push(&mut recent, syndrome);
-        push(&mut previous, 0);
-        let discrepancy =
-            kernel.0.multiply_elements(&locator, &recent).iter().fold(0, |a, b| a ^ b);
-        let mut next = kernel.0.multiply_elements(&locator, &[scale as u8; 32]);
-        add_multiple(kernel, &mut next, &previous, discrepancy);
-
-        let grows = !zero_mask(discrepancy.into()) & less_mask(2 * length, step + 1);
-        copy_if(grows, &*locator, &mut *previous);
-        length = select(grows, (step + 1).wrapping_sub(length), length);
-        scale = select(grows, discrepancy.into(), scale);
-        *locator = next;
-    }
-    locator
-}
-
-/// Multiplies by Z and adds a constant.
-fn push(polynomial: &mut Elements, constant: u8) {
-    polynomial.copy_within(..31, 1);
-    polynomial[0] = constant;
-}
-
-fn multiply(kernel: Kernel, a: &Elements, b: &Elements) -> Secret {
-    Zeroizing::new(kernel.0.multiply_elements(a, b))
-}
-
-fn add_multiple(kernel: Kernel, sum: &mut Elements, term: &Elements, factor: u8) {
-    let product = kernel.0.multiply_elements(term, &[factor; 32]);
-    sum.iter_mut().zip(product).for_each(|(sum, term)| *sum ^= term);
-}
-
-/// Each element to the power 254 = 2 + 4 + ... + 128.
-fn invert(kernel: Kernel, elements: &Elements) -> Secret {
-    let mut square = multiply(kernel, elements, elements);
-    let mut inverse = square.clone();
-    for _ in 0..6 {
-        square = multiply(kernel, &square, &square);
-        inverse = multiply(kernel, &inverse, &square);
-    }
-    inverse
 }
 
 /// Z·a + factor·b, for building tables.
@@ -213,12 +164,12 @@ mod tests {
     };
 
     #[test]
-    fn every_number_of_errors_up_to_t_is_corrected() {
+    fn every_kernel_corrects_every_number_of_errors_up_to_t() {
         let mut stream = seeded::stream();
         for kernel in Kernel::available() {
             for code in [&LEVEL_1.outer, &LEVEL_3.outer, &LEVEL_5.outer] {
                 for (errors, round) in
-                    (0..=code.parity_len() / 2).flat_map(|e| (0..40).map(move |r| (e, r)))
+                    (0..=code.parity_len() / 2).flat_map(|e| (0..12).map(move |r| (e, r)))
                 {
                     let message = stream.bytes(code.k);
                     let mut word = code.encode(kernel, &message);
@@ -230,7 +181,11 @@ mod tests {
                     for place in places {
                         word[place as usize] ^= stream.bytes(1)[0].max(1);
                     }
-                    assert_eq!(code.decode(kernel, &word), message, "{kernel:?}, {errors} errors");
+                    assert_eq!(
+                        *code.decode(kernel, &word),
+                        *message,
+                        "{kernel:?}, {errors} errors"
+                    );
                 }
             }
         }

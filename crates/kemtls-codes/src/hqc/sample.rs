@@ -3,15 +3,27 @@
 use zeroize::Zeroizing;
 
 use crate::{
-    hash::Stream,
-    ring::{Polynomial, Ring},
-    secret::{Buffer, declassify, held_mask, less_mask, select, spread, zeroed},
+    hash::{Stream, hash_and_expand},
+    ring::{Polynomial, Ring, spread},
+    secret::{Buffer, declassify, held_mask, less_mask, select, zeroed},
 };
 
 pub(super) fn dense(ring: Ring, seed: &[u8]) -> Polynomial {
     let mut bytes = alloc::vec![0; ring.byte_len()];
-    Stream::new(&[seed]).fill(&mut bytes);
+    Stream::new(ring.kernel, &[seed]).fill(&mut bytes);
     ring.read(&bytes)
+}
+
+/// The same, and meanwhile SHA3-256 of a longer message in two parts.
+pub(super) fn dense_and_hash(
+    ring: Ring,
+    seed: &[u8],
+    message: (&[u8], &[u8]),
+) -> (Polynomial, [u8; 32]) {
+    let mut polynomial = ring.zero();
+    let digest = hash_and_expand(ring.kernel, message, seed, &mut polynomial);
+    ring.clear_spare_bits(&mut polynomial);
+    (polynomial, digest)
 }
 
 /// Uniform positions, by rejection. Whether a candidate is dropped becomes public. That tells
@@ -38,8 +50,8 @@ pub(super) fn key_positions(stream: &mut Stream, n: usize, weight: usize) -> Buf
 }
 
 /// Decapsulation repeats this on a secret seed, so it rejects nothing.
-pub(super) fn encryption_positions(stream: &mut Stream, n: usize, weight: usize) -> Buffer<u32> {
+pub(super) fn encryption_positions(stream: &mut Stream, ring: Ring, weight: usize) -> Buffer<u32> {
     let mut positions = stream.words(weight);
-    spread(&mut positions, n);
+    spread(ring.kernel, &mut positions, ring.n);
     positions
 }

@@ -1,55 +1,64 @@
 //! The arithmetic that is worth writing for each CPU.
 //!
-//! A new kernel is one module that implements [`Arithmetic`], and one entry in
-//! [`Kernel::available`], through which the tests and the constant-time check find it.
+//! A new kernel is one module that implements [`Arithmetic`], and one line in [`Kernel::on`],
+//! through which the tests and the constant-time check find it. The modules beside the kernels are
+//! generic over a vector type, and are inlined into each.
 
 #![allow(clippy::indexing_slicing, reason = "every index follows from public lengths")]
 
-#[cfg(target_arch = "x86_64")]
-mod avx2;
 mod counters;
+mod field;
 mod hadamard;
-mod karatsuba;
 mod portable;
+mod product;
 #[cfg(test)]
 mod tests;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
-use core::fmt;
-
-pub(crate) use self::{
-    counters::{COUNTER_BITS, window_len},
-    karatsuba::scratch_len,
+use core::{
+    fmt,
+    ops::{BitAnd, BitOr, BitXor},
 };
+
+pub(crate) use self::counters::{COUNTER_BITS, counting_space, window_len};
 
 /// Polynomials are padded to 512 bits, so that no kernel needs code for a partial vector.
 pub(crate) const WORDS_PER_VECTOR: usize = 8;
+
+/// The most positions that are drawn at once: BIKE's heaviest error, in whole vectors.
+const MOST_POSITIONS: usize = 272;
 
 /// Elements of GF(256), modulo x^8 + x^4 + x^3 + x + 1.
 pub(crate) type Elements = [u8; 32];
 
 /// Arithmetic that this CPU can run. All kernels give the same results.
 #[derive(Clone, Copy)]
-pub struct Kernel(pub(crate) &'static dyn Arithmetic);
+pub struct Kernel {
+    pub(crate) arithmetic: &'static dyn Arithmetic,
+    pub(crate) keccak: kemtls_simd::Kernel,
+}
 
 impl Kernel {
     /// Every kernel that this CPU can run, the fastest first and the portable one last.
     pub fn available() -> impl Iterator<Item = Self> {
-        let tuned: [Option<&'static dyn Arithmetic>; _] = [
-            #[cfg(target_arch = "x86_64")]
-            avx2::detect(),
-        ];
-        tuned.into_iter().flatten().map(Self).chain([Self::PORTABLE])
+        kemtls_simd::Kernel::available().map(Self::on)
     }
 
-    /// Its name, such as `portable` or `avx2`.
+    /// Its name: `portable`, `avx2` or `avx512`.
     pub fn name(&self) -> &'static str {
-        self.0.name()
+        self.keccak.name()
     }
-
-    const PORTABLE: Self = Self(&portable::Portable);
 
     pub(crate) fn fastest() -> Self {
-        Self::available().next().unwrap_or(Self::PORTABLE)
+        Self::on(kemtls_simd::Kernel::fastest())
+    }
+
+    fn on(cpu: kemtls_simd::Kernel) -> Self {
+        let tuned = None;
+        #[cfg(target_arch = "x86_64")]
+        let tuned = tuned.or(x86::arithmetic(cpu));
+        Self { arithmetic: tuned.unwrap_or(&portable::Portable), keccak: cpu }
     }
 }
 
@@ -59,31 +68,62 @@ impl fmt::Debug for Kernel {
     }
 }
 
-/// Lengths are public. Contents are secret: no branch or address may depend on them.
+/// Lengths are public. Contents are secret: no branch or address may depend on them. Slices of
+/// words start on a cache line, as a [`Buffer`](crate::secret::Buffer) does.
 pub(crate) trait Arithmetic: Sync + core::panic::RefUnwindSafe {
-    fn name(&self) -> &'static str;
+    /// The words of scratch space that a product of factors of `len` words takes.
+    fn product_space(&self, len: usize) -> usize;
 
     /// The full product in GF(2)\[X\] of two factors of one even length. `product` is twice as
-    /// long, and `scratch` has [`scratch_len`] words.
+    /// long.
     fn multiply(&self, product: &mut [u64], a: &[u64], b: &[u64], scratch: &mut [u64]);
 
-    /// Flips the bit at each position that lies within `words`, which are whole vectors.
+    /// Flips the bit at each position that lies within `words`: at most 128 whole vectors.
     fn flip_bits(&self, words: &mut [u64], positions: &[u32]);
 
-    /// Multiplies element by element.
-    fn multiply_elements(&self, a: &Elements, b: &Elements) -> Elements;
+    /// From the last position to the first, replaces by its own index each one that a later one
+    /// holds. There are at most [`MOST_POSITIONS`], and each is at least its index and below 2^31.
+    fn replace_repeats(&self, positions: &mut [u32]);
 
-    /// Decodes each byte from its `copies` noisy RM(1,7) words.
+    /// Exchanges bit i of word j with bit j of word i.
+    fn transpose(&self, words: &mut [u64; 64]);
+
+    /// Element by element, `a` / `b`, or zero where `b` is zero.
+    fn divide(&self, a: &Elements, b: &Elements) -> Elements;
+
+    /// The sum of each row times its factor.
+    fn combine(&self, rows: &[Elements], factors: &[u8]) -> Elements;
+
+    /// A multiple of the error locator for at most 62 syndromes, constant term first.
+    fn locator(&self, syndromes: &[u8]) -> Elements;
+
+    /// Decodes each byte from its `copies` noisy RM(1,7) words, of which there are at most five.
     fn decode_reed_muller(&self, words: &[u64], copies: usize, bytes: &mut [u8]);
 
     /// For each bit i, counts the positions p at which bit i + p of `window` is set. `counters`
-    /// is [`COUNTER_BITS`] planes of one length, lowest first; the positions lie within a plane,
-    /// and `window` has [`window_len`] words.
-    fn count(&self, counters: &mut [u64], window: &[u64], positions: &[u32]);
+    /// is [`COUNTER_BITS`] planes of at most 96 vectors, lowest first; the positions lie within a
+    /// plane; `window` has [`window_len`] words, and `scratch` has [`counting_space`].
+    fn count(&self, counters: &mut [u64], window: &[u64], positions: &[u32], scratch: &mut [u64]);
+
+    /// Sets the bits whose counter reaches `threshold`, and clears the others.
+    fn at_least(&self, reached: &mut [u64], counters: &[u64], threshold: u32);
+}
+
+/// A vector, as the generic modules see it.
+trait Bits: Copy + BitAnd<Output = Self> + BitOr<Output = Self> + BitXor<Output = Self> {
+    /// Every word the same.
+    fn splat(word: u64) -> Self;
 }
 
 /// Adds over the length of the shorter.
 #[inline(always)]
-pub(crate) fn add(sum: &mut [u64], term: &[u64]) {
-    sum.iter_mut().zip(term).for_each(|(sum, term)| *sum ^= term);
+pub(crate) fn add<T: Copy + BitXor<Output = T>>(sum: &mut [T], term: &[T]) {
+    for (sum, &term) in sum.iter_mut().zip(term) {
+        *sum = *sum ^ term;
+    }
+}
+
+/// The lower half of each group of `2 * distance` bits, which a step of a transposition moves.
+const fn lower_halves(distance: usize) -> u64 {
+    u64::MAX / ((1 << distance) + 1)
 }
