@@ -7,42 +7,51 @@ use kemtls_crypto::ALGORITHMS;
 use shake::{ExtendableOutput, Shake256, Update, XofReader};
 
 use super::{
-    kat::{self, Record, same_digest},
+    kat::{self, Make, Record, same_digest},
     load::{self, Fields},
     suite::Suite,
 };
 
-/// Makes a record from a seed and a message.
-type Make<'a> = &'a dyn Fn(&[u8], &[u8]) -> Result<Record>;
+/// Each with its r, and the weight of a block.
+pub(super) const LEVELS: [(&str, Kem, Shape); 3] = [
+    ("BIKE-L1", Kem::BIKE_L1, (12323, 71)),
+    ("BIKE-L3", Kem::BIKE_L3, (24659, 103)),
+    ("BIKE-L5", Kem::BIKE_L5, (40973, 137)),
+];
+
+type Shape = (u32, u32);
 
 pub(super) fn check(suite: &mut Suite) -> Result<()> {
-    let file = load::json("kem-kat-digests.json")?;
-    for (name, kem, r, weight) in [
-        ("BIKE-L1", Kem::BIKE_L1, 12323, 71),
-        ("BIKE-L3", Kem::BIKE_L3, 24659, 103),
-        ("BIKE-L5", Kem::BIKE_L5, 40973, 137),
-    ] {
-        let (digests, row) = (&file["liboqs"]["digests"][name], ALGORITHMS.group(name)?.kem);
-        let text = |count, make: Make| {
-            kat::text(count, |generator| {
-                // liboqs draws 64 bytes to encapsulate, and uses half.
-                let (seed, randomness) = (generator.draw(64), generator.draw(64));
-                let record = make(&seed, &randomness[..32])?;
-                Ok(Record { sk: liboqs_private_key(&seed, &record.pk, r, weight), ..record })
-            })
-        };
+    for (name, kem, shape) in LEVELS {
+        let row = ALGORITHMS.group(name)?.kem;
         suite.case(format!("{name}, the first record"), || {
-            let text = text(1, &|seed, m| Record::of_row(row, seed, m))?;
-            same_digest("the record", text, &digests.hex("single")?)
+            let text = text(1, shape, &|seed, m| Record::of_row(row, seed, m))?;
+            same_digest("the record", text, &digest(name, "single")?)
         });
         for kernel in Kernel::available() {
             suite.case(format!("{name}, all records, {kernel:?}"), || {
-                let text = text(100, &|seed, m| Record::of_code(kem.with_kernel(kernel), seed, m))?;
-                same_digest("the records", text, &digests.hex("all")?)
+                check_all(name, shape, &|seed, m| Record::of_code(kem.with_kernel(kernel), seed, m))
             });
         }
     }
     Ok(())
+}
+
+pub(super) fn check_all(name: &str, shape: Shape, make: Make) -> Result<()> {
+    same_digest("the records", text(100, shape, make)?, &digest(name, "all")?)
+}
+
+fn digest(name: &str, which: &str) -> Result<Vec<u8>> {
+    load::json("kem-kat-digests.json")?["liboqs"]["digests"][name].hex(which)
+}
+
+fn text(count: usize, (r, weight): Shape, make: Make) -> Result<String> {
+    kat::text(count, |generator| {
+        // liboqs draws 64 bytes to encapsulate, and uses half.
+        let (seed, randomness) = (generator.draw(64), generator.draw(64));
+        let record = make(&seed, &randomness[..32])?;
+        Ok(Record { sk: liboqs_private_key(&seed, &record.pk, r, weight), ..record })
+    })
 }
 
 /// The digests cover liboqs's private key, which the product has no use for: the positions of h0

@@ -5,15 +5,18 @@ use kemtls_codes::{Kem, Kernel};
 use kemtls_crypto::ALGORITHMS;
 
 use super::{
-    kat::{self, Record, same_digest},
+    kat::{self, Make, Record, same_digest},
     kem::check_decapsulation,
     load::{self, Fields},
     suite::{Suite, same},
 };
 
+pub(super) const LEVELS: [(&str, Kem); 3] =
+    [("HQC-1", Kem::HQC_1), ("HQC-3", Kem::HQC_3), ("HQC-5", Kem::HQC_5)];
+
 pub(super) fn check(suite: &mut Suite) -> Result<()> {
     let file = load::json("hqc-v5.1.json")?;
-    for (name, kem) in [("HQC-1", Kem::HQC_1), ("HQC-3", Kem::HQC_3), ("HQC-5", Kem::HQC_5)] {
+    for (name, kem) in LEVELS {
         let (set, row) = (&file["sets"][name], ALGORITHMS.group(name)?.kem);
         for case in load::list(&set["vectors"])? {
             suite.case(format!("{name}, count {}", case["count"]), || {
@@ -29,15 +32,22 @@ pub(super) fn check(suite: &mut Suite) -> Result<()> {
         }
         for kernel in Kernel::available() {
             suite.case(format!("{name}, the official file, {kernel:?}"), || {
-                let records = kat::text(100, |generator| {
-                    let seed = generator.draw(kem.seed_len());
-                    let (m, salt) = (generator.draw(kem.randomness_len() - 16), generator.draw(16));
-                    Record::of_code(kem.with_kernel(kernel), &seed, &[m, salt].concat())
-                })?;
-                let expected = set.hex("rsp_file_sha256_100_vectors")?;
-                same_digest("the file", format!("# {name}\n\n{records}\n"), &expected)
+                check_all(name, kem, &|seed, randomness| {
+                    Record::of_code(kem.with_kernel(kernel), seed, randomness)
+                })
             });
         }
     }
     Ok(())
+}
+
+/// The 100 records of the official file.
+pub(super) fn check_all(name: &str, kem: Kem, make: Make) -> Result<()> {
+    let records = kat::text(100, |generator| {
+        let seed = generator.draw(kem.seed_len());
+        let (m, salt) = (generator.draw(kem.randomness_len() - 16), generator.draw(16));
+        make(&seed, &[m, salt].concat())
+    })?;
+    let expected = load::json("hqc-v5.1.json")?["sets"][name].hex("rsp_file_sha256_100_vectors")?;
+    same_digest("the file", format!("# {name}\n\n{records}\n"), &expected)
 }

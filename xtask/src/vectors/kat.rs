@@ -99,6 +99,9 @@ impl Record {
     }
 }
 
+/// Makes a record from a seed and an encapsulation's randomness.
+pub(super) type Make<'a> = &'a dyn Fn(&[u8], &[u8]) -> Result<Record>;
+
 /// The first `count` records, with an empty line between each two.
 pub(super) fn text(
     count: usize,

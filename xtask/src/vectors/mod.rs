@@ -1,6 +1,7 @@
 //! Published test vectors, read in place from `../shared/vectors`. A suite is one file, and one
 //! line of [`SUITES`].
 
+mod answers;
 mod bike;
 mod composite_kem;
 mod composite_signatures;
@@ -21,6 +22,7 @@ mod x_wing;
 
 use anyhow::{Result, ensure};
 
+pub(crate) use self::answers::code_answers;
 use self::suite::Suite;
 
 type Check = fn(&mut Suite) -> Result<()>;
