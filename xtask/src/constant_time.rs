@@ -1,37 +1,67 @@
-//! Runs `xtask/constant-time`, built as the product is shipped, under valgrind.
+//! Looks for timing leaks in `xtask/constant-time`, built as the product is shipped.
+//!
+//! Valgrind follows secrets through the kernels that it can run. It cannot run AVX-512, so that
+//! kernel is traced in an emulator, and the fastest kernel that this CPU has is timed.
 
-use std::{path::Path, process::Command};
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    path::Path,
+    process::Command,
+};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::tools;
+use crate::{emulator, tools};
 
 /// The status by which valgrind's findings differ from the program's own failure.
 const FOUND: i32 = 42;
+const LEAKS: [&str; 2] = ["planted-branch", "planted-address"];
+const KEMS: [&str; 6] = ["HQC-1", "BIKE-L1", "HQC-3", "BIKE-L3", "HQC-5", "BIKE-L5"];
 
-pub(crate) fn run() -> Result<()> {
-    let mut build = tools::cargo(".", "build");
-    let program = tools::built(build.args(["--release", "--package", "constant-time"]))?;
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Trace every level and not just the first, and time twenty times as long
+    #[arg(long)]
+    thorough: bool,
+}
 
-    for leak in ["planted-branch", "planted-address"] {
-        let report = findings(&program, leak)?.unwrap_or_default();
+pub(crate) fn run(args: Args) -> Result<()> {
+    tools::from_debian(&["valgrind"])?;
+    let selection = ["--release", "--package=constant-time", "--bin=constant-time"];
+    let program = tools::built(tools::cargo(".", "build").args(selection))?;
+    follow_secrets(&program)?;
+
+    let kernels = tools::output(Command::new(&program).arg("kernels"))?;
+    let fastest = kernels.lines().next().context("there is no kernel to time")?;
+    let pairs = if args.thorough { "8000" } else { "400" };
+    let timed = Command::new(&program).args(["timed", fastest, pairs]).status()?;
+    ensure!(timed.success(), "the timing test failed");
+
+    let program = emulator::built(tools::cargo(".", "rustc").args(selection))?;
+    compare_traces(&program, if args.thorough { &KEMS } else { &KEMS[..2] })
+}
+
+fn follow_secrets(program: &Path) -> Result<()> {
+    for leak in LEAKS {
+        let report = findings(program, leak)?.unwrap_or_default();
         ensure!(report.contains(&leak.replace('-', "_")), "valgrind missed the {leak}\n{report}");
-        println!("{leak:<16} caught");
     }
+    println!("valgrind catches a planted branch and a planted address");
 
-    let kernels = tools::output(&mut Command::new(&program))?;
+    let kernels =
+        tools::output(Command::new("valgrind").arg("--quiet").arg(program).arg("kernels"))?;
     ensure!(!kernels.is_empty(), "there is no kernel to check");
     for kernel in kernels.lines() {
-        if let Some(report) = findings(&program, kernel)? {
+        if let Some(report) = findings(program, kernel)? {
             bail!("with the {kernel} kernel, a branch or an address depends on a secret\n{report}");
         }
-        println!("{kernel:<16} no branch or address depends on a secret");
+        println!("{kernel:<9}valgrind: no branch or address depends on a secret");
     }
     Ok(())
 }
 
 /// Valgrind's report, if it found anything.
-fn findings(program: &Path, case: &str) -> Result<Option<String>> {
+pub(crate) fn findings(program: &Path, case: &str) -> Result<Option<String>> {
     let output = Command::new("valgrind")
         .current_dir(tools::repository().join("xtask/constant-time"))
         .args(["--quiet", "--leak-check=no", "--suppressions=declassified.supp"])
@@ -46,4 +76,54 @@ fn findings(program: &Path, case: &str) -> Result<Option<String>> {
         Some(FOUND) => Ok(Some(report)),
         _ => bail!("{case} did not run to its end ({})\n{report}", output.status),
     }
+}
+
+fn compare_traces(program: &Path, kems: &[&str]) -> Result<()> {
+    let both = |case: &str| -> Result<[Trace; 2]> {
+        Ok([trace(program, case, "1", kems)?, trace(program, case, "2", kems)?])
+    };
+    for leak in LEAKS {
+        let [first, second] = both(leak)?;
+        ensure!(first != second, "the trace missed the {leak}");
+    }
+    println!("the trace catches a planted branch and a planted address");
+
+    let [first, second] = both("avx512")?;
+    ensure!(
+        first == second,
+        "the avx512 kernel's trace depends on a secret: {first:?}, {second:?}"
+    );
+    let Trace { instructions, accesses, .. } = first;
+    println!(
+        "avx512   traced: {} take the same {instructions} instructions and {accesses} accesses",
+        kems.join(", ")
+    );
+    Ok(())
+}
+
+/// What happened between the program's two marks.
+#[derive(Debug, PartialEq)]
+struct Trace {
+    instructions: u64,
+    accesses: u64,
+    /// Of the accesses' directions, addresses and lengths, in order.
+    digest: u64,
+}
+
+fn trace(program: &Path, case: &str, secret: &str, kems: &[&str]) -> Result<Trace> {
+    let (mut stops, mut accesses, mut digest) = (Vec::new(), 0, DefaultHasher::new());
+    let commands = "continue\ntrace-mem on\ncontinue\ntrace-mem off\ncontinue";
+    emulator::run(program, &[&["traced", case, secret], kems].concat(), commands, |line| {
+        if let Some(time) = line.strip_prefix("Next at t=") {
+            stops.extend(time.parse::<u64>().ok());
+        } else if let Some((access, _data)) = line.split_once(')')
+            && line.starts_with("[CPU0 ")
+        {
+            access.hash(&mut digest);
+            accesses += 1;
+        }
+    })?;
+    let [_reset, start, end] = stops[..] else { bail!("Bochs did not stop at the two marks") };
+    ensure!(accesses > 0, "Bochs logged no access to memory");
+    Ok(Trace { instructions: end - start, accesses, digest: digest.finish() })
 }

@@ -3,10 +3,13 @@
 // A chore reads only the project's own test data, and may stop on a surprise in it.
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
+mod avx512;
 mod bench;
 mod constant_time;
+mod emulator;
 mod firmware;
 mod interop;
+mod oqs;
 mod proxy;
 mod report;
 mod tools;
@@ -20,8 +23,12 @@ use clap::Parser;
 enum Chore {
     /// Check the published test vectors in ../shared/vectors
     Vectors,
-    /// Check under valgrind that no branch or address in HQC and BIKE depends on a secret
-    ConstantTime,
+    /// Look for timing leaks in the compiled HQC and BIKE
+    ConstantTime(constant_time::Args),
+    /// Run the AVX-512 kernels in an emulator
+    Avx512(avx512::Args),
+    /// Test BIKE against liboqs
+    Oqs,
     /// Test signed TLS 1.3 against rustls, OpenSSL 4 and Go
     Interop(interop::Args),
     /// Try serve and tunnel with curl, Chromium, PostgreSQL and HAProxy, and at scale
@@ -37,7 +44,9 @@ enum Chore {
 fn main() -> anyhow::Result<()> {
     match Chore::parse() {
         Chore::Vectors => vectors::run(),
-        Chore::ConstantTime => constant_time::run(),
+        Chore::ConstantTime(args) => constant_time::run(args),
+        Chore::Avx512(args) => avx512::run(args),
+        Chore::Oqs => oqs::run(),
         Chore::Interop(args) => interop::run(args),
         Chore::Proxy(args) => proxy::run(args),
         Chore::Firmware(args) => firmware::run(args),

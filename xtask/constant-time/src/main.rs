@@ -1,68 +1,36 @@
-//! Runs HQC and BIKE with their secrets marked for valgrind. With no argument it lists the kernels;
-//! otherwise it takes a kernel's name, or that of a leak planted to show that the check works.
+//! Runs HQC and BIKE for each of three ways to look for a leak. A case is a kernel's name, or that
+//! of a leak planted to show that the check works.
 
+mod marked;
 mod memcheck;
+mod planted;
+mod timed;
+mod traced;
 
-use std::{error::Error, hint::black_box};
-
-use kemtls_codes::{Kem, Kernel, SharedSecret};
-
-use self::memcheck::{is_secret, mark_public, mark_secret};
-
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
-
-const KEMS: [Kem; 6] =
-    [Kem::HQC_1, Kem::HQC_3, Kem::HQC_5, Kem::BIKE_L1, Kem::BIKE_L3, Kem::BIKE_L5];
+use constant_time::Result;
+use kemtls_codes::Kernel;
 
 fn main() -> Result<()> {
-    match std::env::args().nth(1).as_deref() {
-        None => Kernel::available().for_each(|kernel| println!("{}", kernel.name())),
-        Some("planted-branch") => planted_branch(exchange(Kem::HQC_1)?.as_bytes()),
-        Some("planted-address") => planted_address(exchange(Kem::BIKE_L1)?.as_bytes()),
-        Some(name) => {
-            let kernel = Kernel::available().find(|kernel| kernel.name() == name);
-            let kernel = kernel.ok_or("valgrind cannot run this kernel")?;
-            for kem in KEMS {
-                exchange(kem.with_kernel(kernel))?;
-            }
-        }
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["kernels"] => Kernel::available().for_each(|kernel| println!("{}", kernel.name())),
+        [case] => marked::run(case)?,
+        ["timed", kernel, pairs] => timed::run(kernel, pairs.parse()?)?,
+        ["traced", case, secret, ref kems @ ..] => traced::run(case, secret, kems)?,
+        _ => return Err("run this through `cargo xtask constant-time`".into()),
     }
     Ok(())
 }
 
-/// Key generation, encapsulation, and the decapsulation of a sound and of a damaged ciphertext.
-fn exchange(kem: Kem) -> Result<SharedSecret> {
-    let key = kem.private_key(&secret(kem.seed_len()))?;
-    let mut public_key = key.public_key().to_vec();
-    mark_public(&mut public_key);
-
-    let mut ciphertext = vec![0; kem.ciphertext_len()];
-    let randomness = secret(kem.randomness_len());
-    let sent = kem.public_key(&public_key)?.encapsulate(&randomness, &mut ciphertext)?;
-    mark_public(&mut ciphertext);
-    let received = key.decapsulate(&ciphertext)?;
-    ciphertext.iter_mut().for_each(|byte| *byte = !*byte);
-    let rejected = key.decapsulate(&ciphertext)?;
-
-    if ![&sent, &received, &rejected].iter().all(|secret| is_secret(secret.as_bytes())) {
-        return Err(format!("valgrind did not follow the secrets through {kem:?}").into());
+/// Repeatable bytes that look random, and take the same steps to make whatever the seed.
+fn stream(seed: &[u8]) -> impl FnMut(usize) -> Vec<u8> + use<> {
+    use kemtls_simd::{Function, Kernel, Sponge};
+    let mut sponge = Sponge::new(Kernel::PORTABLE, Function::SHAKE128);
+    sponge.absorb(seed);
+    let mut stream = sponge.finish();
+    move |len| {
+        let mut bytes = vec![0; len];
+        stream.fill(&mut bytes);
+        bytes
     }
-    Ok(received)
-}
-
-fn secret(len: usize) -> Vec<u8> {
-    let mut bytes: Vec<u8> = (0..=u8::MAX).take(len).collect();
-    mark_secret(&mut bytes);
-    bytes
-}
-
-#[inline(never)]
-fn planted_branch(secret: &[u8]) {
-    black_box(secret.iter().position(|&byte| byte == 0));
-}
-
-#[inline(never)]
-fn planted_address(secret: &[u8]) {
-    let table = black_box([1u8; 256]);
-    black_box(secret.first().and_then(|&byte| table.get(usize::from(byte)).copied()));
 }
