@@ -31,7 +31,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-fn openssl() -> Result<PathBuf> {
+pub(crate) fn openssl() -> Result<PathBuf> {
     let program = match env::var_os("OPENSSL").filter(|path| !path.is_empty()).map(PathBuf::from) {
         // The cases run it from other folders. A bare name is left to the PATH.
         Some(path) if path.components().count() > 1 => path::absolute(path)?,

@@ -10,6 +10,7 @@ mod emulator;
 mod firmware;
 mod interop;
 mod oqs;
+mod possession;
 mod proxy;
 mod report;
 mod tools;
@@ -31,6 +32,8 @@ enum Chore {
     Oqs,
     /// Test signed TLS 1.3 against rustls, OpenSSL 4 and Go
     Interop(interop::Args),
+    /// Test verifiable key generation from C and Go, with OpenSSL 4, and under valgrind
+    Possession(possession::Args),
     /// Try serve and tunnel with curl, Chromium, PostgreSQL and HAProxy, and at scale
     Proxy(proxy::Args),
     /// Build ML-KEM and the PDK client for a Cortex-M0+, then test and measure them in emulators
@@ -48,6 +51,7 @@ fn main() -> anyhow::Result<()> {
         Chore::Avx512(args) => avx512::run(args),
         Chore::Oqs => oqs::run(),
         Chore::Interop(args) => interop::run(args),
+        Chore::Possession(args) => possession::run(args),
         Chore::Proxy(args) => proxy::run(args),
         Chore::Firmware(args) => firmware::run(args),
         Chore::Report(args) => report::run(args),
