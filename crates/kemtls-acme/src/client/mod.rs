@@ -1,0 +1,160 @@
+//! An ACME client that keeps `PREFIX.key` and `PREFIX.pem` current. Its calls block, and must not
+//! be made from an async task.
+
+mod files;
+mod issuance;
+mod pair;
+mod plan;
+mod session;
+mod solver;
+
+use std::{
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime},
+};
+
+use kemtls::Identity;
+use kemtls_pki::{CertificateSummary, Chain, LoadOptions, Overwrite, Reason};
+use serde_json::json;
+
+use self::session::Session;
+pub use self::{
+    files::Files,
+    plan::{Method, Plan, Registration, Solver},
+};
+use crate::{Error, names, text, time};
+
+/// Settings that are not kept with a certificate.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Client<'a> {
+    /// How files and the CA's certificates are read.
+    pub load: LoadOptions<'a>,
+    /// How long to wait for each answer, and for each validation or issuance.
+    pub timeout: Duration,
+    /// Bytes in one answer of the CA.
+    pub max_body_size: u64,
+}
+
+impl Default for Client<'_> {
+    fn default() -> Self {
+        Self {
+            load: LoadOptions::default(),
+            timeout: Duration::from_secs(120),
+            max_body_size: 8 << 20,
+        }
+    }
+}
+
+/// A certificate that has been written.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Obtained {
+    /// The chain and its key.
+    pub identity: Identity,
+    /// The key's file.
+    pub key: PathBuf,
+    /// What could not be cleaned up afterwards.
+    pub warnings: Vec<String>,
+}
+
+/// What [`Client::renew`] did.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Renewal {
+    /// It replaced the certificate.
+    Renewed(Obtained),
+    /// Nothing, since it is too early.
+    #[non_exhaustive]
+    NotDue {
+        /// From when it will renew, unless the CA changes its advice.
+        due: SystemTime,
+        /// Why the CA's renewal information could not be had, if it was not.
+        warning: Option<String>,
+    },
+}
+
+impl Client<'_> {
+    /// Gets a certificate, and stores the plan beside it for [`Client::renew`].
+    pub fn order(
+        &self,
+        plan: &Plan,
+        registration: &Registration,
+        files: &Files,
+        overwrite: Overwrite,
+    ) -> Result<Obtained, Error> {
+        let plan = plan.checked()?;
+        let _lock = files.lock()?;
+        files.check_free(&plan, overwrite)?;
+        let request = issuance::Request::new(&plan, self.load)?;
+        let mut solver = solver::Running::start(&plan.solver)?;
+        let mut session = Session::open(self, &plan)?;
+        let key = files.account_key(&plan, true, self.load)?;
+        let mut account = session.account(key, Some(registration))?;
+        let identity = request.obtain(&mut account, &mut solver, None)?;
+        // The plan first: if we die between the two, a renewal finishes the job.
+        files.save_plan(&plan)?;
+        files.install(&plan, identity, solver.finish())
+    }
+
+    /// Renews if the CA's renewal information says so (RFC 9773), or without any, at about two
+    /// thirds of the lifetime. A certificate that is missing, or is not the plan's, is due at once.
+    pub fn renew(&self, files: &Files, force: bool) -> Result<Renewal, Error> {
+        let (plan, _lock) = files.open(self.load)?;
+        let current = files.current(&plan, self.load)?;
+        let mut session = Session::open(self, &plan);
+        let now = time::now();
+        if let Some(current) =
+            current.as_ref().filter(|one| !force && time::seconds(one.not_after) > now)
+        {
+            let advice = match &mut session {
+                Ok(session) => session.renewal_window(current).map_err(|error| error.to_string()),
+                Err(error) => Err(error.to_string()),
+            };
+            let own = time::renewal_window(
+                time::seconds(current.not_before),
+                time::seconds(current.not_after),
+            );
+            let due = moment(advice.clone().ok().flatten().unwrap_or(own), current);
+            if now < due {
+                return Ok(Renewal::NotDue { due: time::system_time(due), warning: advice.err() });
+            }
+        }
+        let mut session = session?;
+        let request = issuance::Request::new(&plan, self.load)?;
+        let mut solver = solver::Running::start(&plan.solver)?;
+        let replaces =
+            current.as_ref().and_then(names::certificate_id).filter(|_| session.advises());
+        let mut account = session.account(files.account_key(&plan, false, self.load)?, None)?;
+        let identity = request.obtain(&mut account, &mut solver, replaces)?;
+        files.install(&plan, identity, solver.finish()).map(Renewal::Renewed)
+    }
+
+    /// Revokes the certificate with the account's key, since a KEM key cannot sign. The files stay.
+    pub fn revoke(&self, files: &Files, reason: Reason) -> Result<CertificateSummary, Error> {
+        let (plan, _lock) = files.open(self.load)?;
+        let chain = Chain::load_with(files.certificate(), self.load)?;
+        let leaf = chain.certificates().next().unwrap_or_default();
+        let mut session = Session::open(self, &plan)?;
+        let url = session.directory.revoke_cert.clone();
+        let mut account = session.account(files.account_key(&plan, false, self.load)?, None)?;
+        account.post(
+            &url,
+            Some(&json!({"certificate": text::encode(leaf), "reason": reason.code()})),
+        )?;
+        Ok(CertificateSummary::from_der(leaf)?)
+    }
+}
+
+/// A point in the window that is as good as random, but the same at every run: drawing anew each
+/// time would crowd renewals at the window's start.
+fn moment((start, end): (i64, i64), certificate: &CertificateSummary) -> i64 {
+    let digest =
+        aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, certificate.serial.as_bytes());
+    let draw = digest.as_ref().first_chunk().map_or(0, |&bytes| u32::from_be_bytes(bytes));
+    start + i64::from(draw) % (end - start).max(1)
+}
+
+fn absolute(path: &Path) -> Result<PathBuf, Error> {
+    std::path::absolute(path).map_err(Error::file("find", path))
+}

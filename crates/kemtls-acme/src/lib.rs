@@ -1,0 +1,20 @@
+//! ACME (RFC 8555) for keys that decapsulate as well as keys that sign: a CA and a client.
+//!
+//! A KEM key cannot sign its request. It shows that it is held by a proof of verifiable
+//! generation, by a statement (RFC 9883), or by answering a challenge. docs/acme.md has the
+//! protocol of that challenge. All HTTPS runs over `kemtls`.
+
+#![forbid(unsafe_code)]
+
+pub mod client;
+mod error;
+mod external;
+mod http;
+mod jose;
+mod names;
+pub mod server;
+mod text;
+mod time;
+
+pub use error::Error;
+pub use external::ExternalAccount;

@@ -1,0 +1,203 @@
+//! From a ready order to its certificate, on proof that the client holds the key.
+//!
+//! The checks run from cheap to costly: the JWS, the authorizations, the request's form and
+//! names, and only then its proof.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use hyper::StatusCode;
+use kemtls_pki::{AcceptedCsr, Binding, Challenge, Csr, ErrorKind, Possession, PublicKey};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{
+    accounts::Account,
+    certificates,
+    orders::{self, Order},
+    problem::Problem,
+    rate::Counter,
+    reply::Reply,
+    request::{self, Call, Signed},
+    store::{Transaction, damaged},
+};
+use crate::{Error, names::Identifier, text, time};
+
+const CHALLENGE_LIFETIME: Duration = Duration::from_secs(600);
+
+/// Encapsulates to the key that the client is about to ask a certificate for. An order has one
+/// challenge at a time.
+pub(super) fn challenge(call: &Call, signed: Signed, id: &str) -> Result<Reply, Problem> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Asked {
+        public_key: String,
+    }
+    let (state, account) = (&call.state, &signed.account);
+    state.store.transaction(|tx| ready_order(call, tx, account, id))?;
+    let asked: Asked = request::parse_large(&signed.payload)?;
+    let spki = request::binary("publicKey", &asked.public_key)?;
+    let bad_key = |error| Problem::new("badPublicKey", error);
+    let key = PublicKey::from_bytes_with(&spki, state.settings.storage.load).map_err(bad_key)?;
+    let (thumbprint, url) = (account.key.thumbprint(), call.url(&["order", id]));
+    let binding = Binding::new(thumbprint.as_bytes(), url.as_bytes());
+    let challenge = state.ca.challenge(&key, binding, CHALLENGE_LIFETIME).map_err(bad_key)?;
+    // The answer may reach a replica that has another URL for the order.
+    let stored = json!([url, text::encode(challenge.der())]).to_string();
+    state.store.transaction(|tx| {
+        account.lock(tx)?;
+        Ok::<_, Problem>(tx.query(
+            "UPDATE acme_orders SET possession = $2 WHERE id = $1",
+            &[id.into(), (&stored).into()],
+        )?)
+    })?;
+    Ok(Reply::json(&json!({"ciphertext": text::encode(challenge.ciphertext())})))
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Finalize {
+    csr: String,
+    kemtls_possession: Option<String>,
+}
+
+pub(super) fn issue(call: &Call, signed: Signed, id: &str) -> Result<Reply, Problem> {
+    let (state, account) = (&call.state, &signed.account);
+    let order = state.store.transaction(|tx| ready_order(call, tx, account, id))?;
+    let accepted = accept(call, account, &order, request::parse_large(&signed.payload)?).or_else(
+        |problem| {
+            if problem.kind() == "badCSR" {
+                state.store.transaction(|tx| {
+                    Counter::failures(&state.settings.limits, &account.id).add(tx, call.now)
+                })?;
+            }
+            Err(problem)
+        },
+    )?;
+
+    // Killed before the commit, the order is still ready, and nobody has seen the certificate.
+    let order = state.store.transaction(|tx| {
+        account.lock(tx)?;
+        let mut order = ready_order(call, tx, account, id)?;
+        let key = accepted.csr().public_key().key();
+        check_key(tx, key)?;
+        if let Some(signer) = accepted.signer_serial()
+            && certificates::is_revoked(tx, signer)?
+        {
+            return Err(bad_csr("the certificate that signed the statement is revoked"));
+        }
+        let issued = state.ca.sign(&accepted, &state.settings.terms).map_err(Problem::internal)?;
+        order.serial = issued.summary.serial;
+        let (serial, chain) = (&order.serial, issued.chain.to_pem());
+        let row = [serial.into(), (&account.id).into(), time::now().into(), (&chain).into()];
+        tx.query("INSERT INTO acme_certificates VALUES ($1, $2, $3, $4)", &row)?;
+        tx.query(
+            "UPDATE acme_orders SET serial = $2, possession = '' WHERE id = $1",
+            &[id.into(), serial.into()],
+        )?;
+        Ok(order)
+    })?;
+    let (key, names) = (accepted.csr().public_key().algorithm(), order.names().join(", "));
+    call.log(format_args!("issued {} ({key}) to account {} for {names}", order.serial, account.id));
+    Ok(order.reply(call))
+}
+
+fn ready_order(
+    call: &Call,
+    tx: &mut Transaction<'_>,
+    account: &Account,
+    id: &str,
+) -> Result<Order, Problem> {
+    let (order, settings) = (Order::of(account, tx, id)?, &call.state.settings);
+    let status = order.status(call.now);
+    if status != "ready" {
+        return Err(Problem::new("orderNotReady", format_args!("the order is {status}"))
+            .status(StatusCode::FORBIDDEN));
+    }
+    // The operator may have allowed less since the order was made.
+    let identifiers: Vec<_> = order.names().into_iter().map(Identifier::new).collect();
+    orders::permitted_names(settings, account, &identifiers)?;
+    Counter::failures(&settings.limits, &account.id).check(tx, call.now)?;
+    Ok(order)
+}
+
+fn accept(
+    call: &Call,
+    account: &Account,
+    order: &Order,
+    finalize: Finalize,
+) -> Result<AcceptedCsr, Problem> {
+    let (ca, settings) = (&call.state.ca, &call.state.settings);
+    let csr = Csr::from_der_with(&request::binary("csr", &finalize.csr)?, settings.storage.load)
+        .map_err(refusal)?;
+    let ordered: BTreeSet<_> = order.names().into_iter().collect();
+    let common_name = csr.common_name().and_then(|name| kemtls_pki::canonical_name(name).ok());
+    let requested: BTreeSet<_> =
+        csr.names().iter().chain(&common_name).map(String::as_str).collect();
+    // The certificate gets `names`, so the common name may not make up for one that is missing.
+    if requested != ordered || csr.names().len() < ordered.len() {
+        return Err(bad_csr(format_args!(
+            "the order is for {ordered:?}, but the request for {:?} with the common name {:?}",
+            csr.names(),
+            csr.common_name().unwrap_or_default()
+        )));
+    }
+    if csr.possession() != Possession::Challenge {
+        return ca.accept(&csr, &settings.requests).map_err(refusal);
+    }
+
+    let unproved = || {
+        bad_csr(
+            "an unsigned request needs the answer to a fresh `kemtlsPossession` challenge; for \
+             other clients, `kemtls csr new` makes a request that holds its own proof",
+        )
+    };
+    let answer =
+        request::binary("kemtlsPossession", &finalize.kemtls_possession.ok_or_else(unproved)?)?;
+    let (url, challenge) = take_challenge(call, account, &order.id)?.ok_or_else(unproved)?;
+    let challenge =
+        Challenge::from_der(&text::decode(&challenge).unwrap_or_default()).map_err(damaged)?;
+    let thumbprint = account.key.thumbprint();
+    ca.accept_answer(&csr, &challenge, Binding::new(thumbprint.as_bytes(), url.as_bytes()), &answer)
+        .map_err(refusal)
+}
+
+/// A challenge gets one answer, right or wrong.
+fn take_challenge(
+    call: &Call,
+    account: &Account,
+    order: &str,
+) -> Result<Option<(String, String)>, Problem> {
+    call.state.store.transaction(|tx| {
+        account.lock(tx)?;
+        let row = tx.one(
+            "SELECT possession FROM acme_orders WHERE id = $1 AND possession <> ''",
+            &[order.into()],
+        )?;
+        tx.query("UPDATE acme_orders SET possession = '' WHERE id = $1", &[order.into()])?;
+        Ok(row.map(|mut row| row.json()).transpose()?)
+    })
+}
+
+fn check_key(tx: &mut Transaction<'_>, key: &[u8]) -> Result<(), Problem> {
+    // RFC 8555, section 11.1.
+    if Account::with_key(tx, key)?.is_some() {
+        return Err(bad_csr("an account's key cannot be certified"));
+    }
+    match certificates::is_compromised(tx, key)? {
+        true => Err(bad_csr("this key was reported as compromised")),
+        false => Ok(()),
+    }
+}
+
+fn bad_csr(detail: impl std::fmt::Display) -> Problem {
+    Problem::new("badCSR", detail)
+}
+
+fn refusal(error: kemtls_pki::Error) -> Problem {
+    match error.kind() {
+        // What names a file is about the CA's folder, not the request.
+        _ if error.path().is_some() => Error::from(error).into(),
+        ErrorKind::Io { .. } => Error::from(error).into(),
+        _ => bad_csr(error.to_string().replace("(set by ", "(set by --")),
+    }
+}

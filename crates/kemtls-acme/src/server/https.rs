@@ -1,0 +1,136 @@
+//! The server's own certificate, and the names that it answers to.
+
+use std::{
+    fs,
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    sync::{Arc, PoisonError, RwLock},
+};
+
+use kemtls::{ALGORITHMS, Identity, ServerConfig, ServerName};
+use kemtls_pki::{Ca, Request};
+
+use super::Settings;
+use crate::{Error, time};
+
+/// KEMTLS for our clients, and a signature for all others.
+const OWN_KEYS: [&str; 2] = ["MLKEM768-X25519", "ECDSA-P256"];
+const OWN_DAYS: u32 = 30;
+
+pub(super) struct Https {
+    names: Vec<String>,
+    port: u16,
+    current: RwLock<Arc<Current>>,
+}
+
+struct Current {
+    config: ServerConfig,
+    identity: Identity,
+}
+
+impl Https {
+    pub(super) fn new(settings: &Settings, ca: &Ca, address: SocketAddr) -> Result<Self, Error> {
+        let named = settings.hostnames.iter().map(|name| name.as_str().to_owned());
+        let names: Vec<_> = named.chain(local_names(address.ip())).collect();
+        let current = RwLock::new(Current::new(identities(settings, ca, &names)?)?);
+        Ok(Self { names, port: address.port(), current })
+    }
+
+    pub(super) fn config(&self) -> ServerConfig {
+        self.current().config.clone()
+    }
+
+    pub(super) fn origin(&self) -> String {
+        let identity = &self.current().identity;
+        let mut names = self.names.iter().chain(identity.names());
+        match names.find(|name| identity.is_for(name)).map_or("localhost", String::as_str) {
+            address if address.contains(':') => format!("https://[{address}]:{}", self.port),
+            name => format!("https://{name}:{}", self.port),
+        }
+    }
+
+    /// URLs are made from the Host header. If any host would do, another CA could pass on to this
+    /// one the requests that were signed for it (RFC 8555, section 6.4).
+    pub(super) fn answers_to(&self, host: &str) -> bool {
+        ServerName::parse(host).is_ok_and(|host| {
+            self.names.iter().any(|name| name == host.as_str())
+                || self.current().identity.is_for(host.as_str())
+        })
+    }
+
+    /// Renews the certificate if it is due, or takes up new files. Says whether it changed.
+    pub(super) fn refresh(&self, settings: &Settings, ca: &Ca, now: i64) -> Result<bool, Error> {
+        let old = &self.current().identity;
+        let (not_before, not_after) =
+            (time::seconds(old.not_before()), time::seconds(old.not_after()));
+        let is_due = now >= time::renewal_window(not_before, not_after).0
+            && old.not_after() < ca.not_after();
+        if settings.tls_files.is_none() && !is_due {
+            return Ok(false);
+        }
+        let new = identities(settings, ca, &self.names)?;
+        if new.iter().any(|new| new.chain().certificates().eq(old.chain().certificates())) {
+            return Ok(false);
+        }
+        *self.current.write().unwrap_or_else(PoisonError::into_inner) = Current::new(new)?;
+        Ok(true)
+    }
+
+    fn current(&self) -> Arc<Current> {
+        self.current.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+impl Current {
+    fn new(identities: Vec<Identity>) -> Result<Arc<Self>, Error> {
+        let identity = identities.first().cloned().ok_or(Error::Crypto)?;
+        let builder =
+            identities.into_iter().fold(ServerConfig::builder(), kemtls::Builder::identity);
+        Ok(Arc::new(Self { config: builder.alpn(["http/1.1"]).build()?, identity }))
+    }
+}
+
+fn identities(settings: &Settings, ca: &Ca, names: &[String]) -> Result<Vec<Identity>, Error> {
+    if let Some((chain, key)) = &settings.tls_files {
+        return Ok(vec![Identity::load_with(chain, key, settings.storage.load)?]);
+    }
+    let names: Vec<_> = names.iter().map(String::as_str).collect();
+    let issue = |key| {
+        let algorithm = ALGORITHMS.key_algorithm(key).map_err(kemtls::Error::from)?;
+        Ok(ca.issue(&Request::new(&names, algorithm).days(OWN_DAYS))?)
+    };
+    OWN_KEYS.into_iter().map(issue).collect()
+}
+
+fn local_names(address: IpAddr) -> Vec<String> {
+    if address.is_unspecified() {
+        let machine = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
+        let machine = ServerName::parse(&machine).map(|name| name.to_string());
+        let loopback =
+            ["localhost".into(), Ipv4Addr::LOCALHOST.to_string(), Ipv6Addr::LOCALHOST.to_string()];
+        return loopback.into_iter().chain(machine).collect();
+    }
+    [address.to_string()]
+        .into_iter()
+        .chain(address.is_loopback().then(|| "localhost".into()))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::Storage, *};
+
+    #[test]
+    fn the_own_certificate_is_renewed_well_before_it_expires() {
+        let signature = ALGORITHMS.signature("ECDSA-P256").unwrap();
+        let ca = Ca::new(signature, signature).unwrap();
+        let settings = Settings::new(Storage::new("unused"));
+        let https = Https::new(&settings, &ca, (Ipv4Addr::LOCALHOST, 1).into()).unwrap();
+        let key = || https.current().identity.public_key().fingerprint();
+        let first = key();
+        assert!(!https.refresh(&settings, &ca, time::now() + 15 * time::DAY).unwrap());
+        assert_eq!(key(), first);
+        assert!(https.refresh(&settings, &ca, time::now() + 20 * time::DAY).unwrap());
+        assert_ne!(key(), first);
+        assert!(https.answers_to("LOCALHOST") && !https.answers_to("other.test"));
+    }
+}

@@ -1,0 +1,173 @@
+//! From connections to whole requests, within the limits.
+
+use std::{convert::Infallible, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
+
+use http_body_util::BodyExt;
+use hyper::{
+    Method, Request, StatusCode,
+    body::{Body, Incoming},
+    http::uri::Authority,
+    server::conn::http1,
+    service::service_fn,
+};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use kemtls::tokio::Stream;
+use tokio::{
+    net::{TcpListener, TcpStream},
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::{sleep, timeout},
+};
+
+use super::{State, blocking, problem::Problem, reply::Reply, request::Call, routes::Route};
+use crate::{http, time};
+
+/// Even a busy connection ends, so that none keeps its place for ever.
+const CONNECTION_LIFETIME: Duration = Duration::from_secs(300);
+const MAX_HEAD_LEN: usize = 64 << 10;
+
+pub(super) async fn accept(listener: &TcpListener, state: &Arc<State>) -> Infallible {
+    let limit = state.settings.limits.max_connections;
+    let places = Arc::new(Semaphore::new(limit.min(Semaphore::MAX_PERMITS)));
+    loop {
+        match listener.accept().await {
+            Ok((socket, client)) => match places.clone().try_acquire_owned() {
+                Ok(place) => drop(tokio::spawn(serve(state.clone(), socket, client, place))),
+                Err(_) => state.log(format_args!(
+                    "{client}: refused, since {limit} connections are open (set by --max-connections)"
+                )),
+            },
+            Err(error) => {
+                // Most likely out of descriptors, which connections that end will give back.
+                state.log(format_args!("warning: cannot accept a connection: {error}"));
+                sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+}
+
+async fn serve(
+    state: Arc<State>,
+    socket: TcpStream,
+    client: SocketAddr,
+    _place: OwnedSemaphorePermit,
+) {
+    // Only speed depends on it.
+    let _ = socket.set_nodelay(true);
+    let stream = match Stream::accept(&state.https.config(), socket).await {
+        Ok(stream) => stream,
+        Err(error) => return state.log(format_args!("{client}: TLS: {error}")),
+    };
+    let patience = state.settings.limits.request_timeout;
+    let service = service_fn(|request| {
+        let state = state.clone();
+        async move { Ok::<_, Infallible>(answer(&state, request, client).await.0) }
+    });
+    let mut builder = http1::Builder::new();
+    builder
+        .timer(TokioTimer::new())
+        .header_read_timeout(patience)
+        .max_buf_size(MAX_HEAD_LEN)
+        .title_case_headers(true);
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
+    if timeout(CONNECTION_LIFETIME, connection.as_mut()).await.is_err() {
+        connection.as_mut().graceful_shutdown();
+        let _ = timeout(patience.saturating_mul(2), connection).await;
+    }
+}
+
+async fn answer(state: &Arc<State>, request: Request<Incoming>, client: SocketAddr) -> Reply {
+    let (method, path) = (request.method().clone(), request.uri().path().to_owned());
+    let wants_nonce = method == Method::POST || Route::parse(&path) == Some(Route::NewNonce);
+    let base = base(state, &request);
+    let index =
+        base.as_ref().ok().filter(|_| path != "/directory").map(|base| format!("{base}/directory"));
+    let outcome = async { handle(state, request, base?, client).await }.await;
+    let mut reply = outcome.unwrap_or_else(|problem| {
+        state.log(format_args!("{client}: {method} {path}: {}", problem.for_log()));
+        problem.into_reply()
+    });
+    if wants_nonce && let Ok(nonce) = state.nonces.issue(time::now()) {
+        reply = reply.header("replay-nonce", nonce).header("cache-control", "no-store");
+    }
+    let reply = index.iter().fold(reply, |reply, index| reply.link(index, "index"));
+    reply.header("access-control-allow-origin", "*")
+}
+
+/// What this request's URLs begin with.
+fn base(state: &State, request: &Request<Incoming>) -> Result<String, Problem> {
+    let host = http::header(request.headers(), "host").filter(|host| !host.contains('@'));
+    let host = host.and_then(|host| host.parse::<Authority>().ok());
+    let host = host.ok_or_else(|| Problem::malformed("the request needs a Host header"))?;
+    if !state.https.answers_to(host.host()) {
+        let detail = format!("this CA is not called {} (set by --hostname)", host.host());
+        return Err(Problem::malformed(detail).status(StatusCode::MISDIRECTED_REQUEST));
+    }
+    Ok(format!("https://{host}"))
+}
+
+async fn handle(
+    state: &Arc<State>,
+    request: Request<Incoming>,
+    base: String,
+    client: SocketAddr,
+) -> Result<Reply, Problem> {
+    let (head, mut body) = request.into_parts();
+    let limits = &state.settings.limits;
+    let Ok(received) = timeout(limits.request_timeout, receive(state, &mut body)).await else {
+        let limit = limits.request_timeout;
+        let detail = format!("the body took more than {limit:?} (set by --request-timeout)");
+        return Err(Problem::malformed(detail).status(StatusCode::REQUEST_TIMEOUT));
+    };
+    let (body, memory) = received.inspect_err(|_| {
+        // Most clients read the refusal only once they have sent everything.
+        let discard = async move { while let Some(Ok(_)) = body.frame().await {} };
+        tokio::spawn(timeout(limits.request_timeout, discard));
+    })?;
+
+    let route = Route::parse(head.uri.path())
+        .ok_or_else(|| Problem::not_found("resource; start at /directory"))?;
+    let turn = route.queue(state).clone().acquire_owned().await.map_err(Problem::internal)?;
+    let call = Call { state: state.clone(), base, client, head, now: time::now() };
+    blocking(move || {
+        // Held here, so that a client cannot give them back early by hanging up.
+        let _held = (turn, memory);
+        route.answer(&call, &body)
+    })
+    .await
+}
+
+/// The body, and the share of the server's memory that it takes.
+async fn receive(
+    state: &State,
+    body: &mut Incoming,
+) -> Result<(Vec<u8>, Option<OwnedSemaphorePermit>), Problem> {
+    /// Ordinary requests go on while large ones wait.
+    const FREE: usize = 16 << 10;
+    let limit = state.settings.limits.max_body_size;
+    let (mut bytes, mut held) = (Vec::new(), None::<OwnedSemaphorePermit>);
+    loop {
+        let size = body.size_hint().lower().saturating_add(bytes.len() as u64);
+        if size > limit {
+            let at_least = if body.size_hint().exact().is_some() { "" } else { "at least " };
+            let detail = format!(
+                "the body has {at_least}{size} bytes, and the limit is {limit} (set by --max-body-size)"
+            );
+            return Err(Problem::malformed(detail).status(StatusCode::PAYLOAD_TOO_LARGE));
+        }
+        let Some(frame) = body.frame().await else { return Ok((bytes, held)) };
+        let data = frame
+            .map_err(|_| Problem::malformed("the body breaks off"))?
+            .into_data()
+            .unwrap_or_default();
+        bytes.extend_from_slice(&data);
+        if bytes.len() > FREE {
+            let more = state.memory.clone().try_acquire_many_owned(data.len() as u32);
+            let more = more
+                .map_err(|_| Problem::rate_limited("too many large requests are under way", 5))?;
+            match &mut held {
+                Some(held) => held.merge(more),
+                None => held = Some(more),
+            }
+        }
+    }
+}

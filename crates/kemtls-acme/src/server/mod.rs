@@ -1,0 +1,165 @@
+//! An ACME CA (RFC 8555 and RFC 9773) over a CA's folder.
+//!
+//! A replica holds nothing that matters in memory: every step is one transaction, and is
+//! committed before it is answered.
+
+mod accounts;
+mod allow;
+mod authorizations;
+mod bindings;
+mod certificates;
+mod finalize;
+mod https;
+mod listener;
+mod nonce;
+mod orders;
+mod problem;
+mod rate;
+mod reply;
+mod request;
+mod routes;
+mod settings;
+mod store;
+mod upkeep;
+mod validation;
+
+use std::{
+    collections::HashSet,
+    convert::Infallible,
+    fmt,
+    net::SocketAddr,
+    sync::{Arc, Mutex},
+};
+
+use kemtls_pki::Ca;
+use tokio::{net::TcpListener, sync::Semaphore};
+
+pub use self::{
+    allow::{NamePattern, Network},
+    bindings::{bind, unbind},
+    settings::{Limits, Settings, Storage},
+};
+use self::{https::Https, nonce::Nonces, store::Store, validation::Validator};
+use crate::{Error, text};
+
+/// Requests that hold a thread, and validations that hold sockets. Others wait their turn.
+const MAX_HANDLERS: usize = 32;
+const MAX_VALIDATIONS: usize = 128;
+
+/// How many bodies of the largest size may be in memory together.
+const BODIES_IN_MEMORY: u64 = 16;
+
+/// One replica of the CA.
+pub struct Server {
+    listener: TcpListener,
+    state: Arc<State>,
+}
+
+struct State {
+    settings: Settings,
+    ca: Ca,
+    store: Store,
+    nonces: Nonces,
+    validator: Validator,
+    https: Https,
+    handlers: Arc<Semaphore>,
+    proofs: Arc<Semaphore>,
+    crl_readers: Arc<Semaphore>,
+    validations: Semaphore,
+    /// The authorizations whose validation runs here, or waits to.
+    validating: Mutex<HashSet<String>>,
+    /// Bytes of bodies.
+    memory: Arc<Semaphore>,
+    crl: Mutex<Option<certificates::SignedCrl>>,
+    log: Box<dyn Fn(&str) + Send + Sync>,
+}
+
+impl Server {
+    /// Opens the CA and its database. `log` gets a line for each event, safe to print.
+    pub async fn new(
+        listener: TcpListener,
+        settings: Settings,
+        log: impl Fn(&str) + Send + Sync + 'static,
+    ) -> Result<Self, Error> {
+        let address = listener.local_addr().map_err(Error::io("listen"))?;
+        let state = blocking(move || State::new(settings, address, Box::new(log))).await?;
+        Ok(Self { listener, state: Arc::new(state) })
+    }
+
+    /// The directory's URL, under the first of the server's names.
+    pub fn directory(&self) -> String {
+        format!("{}/directory", self.state.https.origin())
+    }
+
+    /// Serves until the future is dropped. Connections that are open then run on to their end.
+    pub async fn run(self) -> Infallible {
+        tokio::select! {
+            never = listener::accept(&self.listener, &self.state) => never,
+            never = upkeep::run(&self.state) => never,
+        }
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").field("settings", &self.state.settings).finish_non_exhaustive()
+    }
+}
+
+impl State {
+    fn new(
+        settings: Settings,
+        address: SocketAddr,
+        log: Box<dyn Fn(&str) + Send + Sync>,
+    ) -> Result<Self, Error> {
+        let (ca, store) = open(&settings.storage)?;
+        ca.check_terms(&settings.terms)?;
+        let limits = &settings.limits;
+        let semaphore =
+            |permits: usize| Arc::new(Semaphore::new(permits.clamp(1, Semaphore::MAX_PERMITS)));
+        let memory = limits.max_body_size.saturating_mul(BODIES_IN_MEMORY);
+        Ok(Self {
+            nonces: Nonces::new(&store)?,
+            validator: Validator::new(&settings, ca.trust_store())?,
+            https: Https::new(&settings, &ca, address)?,
+            handlers: semaphore(MAX_HANDLERS),
+            proofs: semaphore(limits.max_proofs),
+            crl_readers: semaphore(1),
+            validations: Semaphore::new(MAX_VALIDATIONS),
+            validating: Mutex::default(),
+            memory: semaphore(memory.try_into().unwrap_or(usize::MAX)),
+            crl: Mutex::new(None),
+            settings,
+            ca,
+            store,
+            log,
+        })
+    }
+
+    fn log(&self, line: impl fmt::Display) {
+        (self.log)(&text::printable(&line.to_string()));
+    }
+}
+
+fn open(storage: &Storage) -> Result<(Ca, Store), Error> {
+    let ca = Ca::open_with(&storage.folder, storage.load)?;
+    let store =
+        Store::open(&storage.folder, storage.database.as_deref(), storage.database_roots.clone())?;
+    let issuer = text::hash(ca.issuer().certificates().next().unwrap_or_default());
+    if store.constant("issuer", &issuer)? != issuer {
+        return Err(Error::Database(format!(
+            "it belongs to another CA than the one in {}\n  replicas need copies of one CA, and a \
+             new CA needs a new database: move acme.sqlite* away, or name another",
+            storage.folder.display()
+        )));
+    }
+    Ok((ca, store))
+}
+
+/// Runs work off the I/O threads. It runs to its end even if the future is dropped.
+async fn blocking<T: Send + 'static, E: From<Error> + Send + 'static>(
+    work: impl FnOnce() -> Result<T, E> + Send + 'static,
+) -> Result<T, E> {
+    let joined = tokio::task::spawn_blocking(work).await;
+    joined.map_err(|cause| Error::io("finish a task")(cause.into()))?
+}

@@ -1,0 +1,48 @@
+//! The tables, as the steps that make them.
+
+use super::Transaction;
+use crate::Error;
+
+/// A step that has been released never changes: add another. Times are seconds since 1970, and
+/// no column is ever NULL.
+pub(super) const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
+
+/// All steps are in the caller's transaction, so a database is never left between two.
+pub(super) fn migrate(tx: &mut Transaction<'_>, steps: &[&str]) -> Result<(), Error> {
+    tx.0.run("CREATE TABLE IF NOT EXISTS acme_migrations (version BIGINT PRIMARY KEY)")?;
+    let latest = tx.one("SELECT version FROM acme_migrations ORDER BY version DESC", &[])?;
+    let found = latest.map_or(Ok(0), |mut row| row.integer())?;
+    let known = steps.len() as i64;
+    if found > known {
+        return Err(Error::Newer { what: "the database".into(), found, known });
+    }
+    for (version, step) in (1..).zip(steps).filter(|&(version, _)| version > found) {
+        tx.0.run(step)?;
+        tx.query("INSERT INTO acme_migrations VALUES ($1)", &[version.into()])?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::Store, *};
+
+    #[test]
+    fn a_later_step_keeps_the_rows_and_a_failed_one_changes_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(folder.path(), None, None).unwrap();
+        store.constant("kept", "yes").unwrap();
+        let upgrade =
+            |more: &[&str]| store.transaction(|tx| migrate(tx, &[MIGRATIONS, more].concat()));
+        let step = "ALTER TABLE acme_constants ADD COLUMN note TEXT NOT NULL DEFAULT 'new'";
+
+        assert!(matches!(upgrade(&[step, "NONSENSE"]), Err(Error::Database(_))));
+        assert!(store.query("SELECT note FROM acme_constants", &[]).is_err());
+
+        upgrade(&[step]).unwrap();
+        upgrade(&[step]).unwrap();
+        let mut row = store.query("SELECT value, note FROM acme_constants", &[]).unwrap().remove(0);
+        assert_eq!([row.text().unwrap(), row.text().unwrap()], ["yes", "new"]);
+        assert!(matches!(upgrade(&[]), Err(Error::Newer { .. })));
+    }
+}

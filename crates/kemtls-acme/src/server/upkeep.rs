@@ -1,0 +1,123 @@
+//! What a replica does unasked. Above all it keeps its folder and the database in step, so that
+//! `ca list`, `ca revoke` and `ca crl` work on any copy of the folder.
+
+use std::{collections::HashSet, convert::Infallible, sync::Arc, time::Duration};
+
+use kemtls_pki::{Chain, Revocation};
+
+use super::{
+    State, authorizations, blocking,
+    certificates::{self, Stored},
+    nonce,
+};
+use crate::{Error, time};
+
+const PAUSE: Duration = Duration::from_secs(3);
+
+/// How far apart replicas' clocks, and a certificate's time and its commit, may be.
+const SLACK: i64 = 5 * 60;
+
+/// What has been done, and what was last complained of.
+#[derive(Default)]
+struct Progress {
+    rounds: u64,
+    copied_until: i64,
+    /// The serials of the last round, which the next would otherwise look for again.
+    copied: HashSet<String>,
+    warnings: Vec<String>,
+}
+
+pub(super) async fn run(state: &Arc<State>) -> Infallible {
+    let mut progress = Progress::default();
+    loop {
+        let state = state.clone();
+        progress =
+            blocking(move || Ok::<_, Error>(round(&state, progress))).await.unwrap_or_default();
+        tokio::time::sleep(PAUSE).await;
+    }
+}
+
+fn round(state: &Arc<State>, mut progress: Progress) -> Progress {
+    let now = time::now();
+    // After a start, a validation under way may well have been our own.
+    let due = if progress.rounds == 0 { i64::MAX } else { now };
+    let is_time_to_prune = progress.rounds.is_multiple_of(100);
+    let outcomes = [
+        ("resume validations", authorizations::resume(state, due)),
+        ("replace the HTTPS certificate", refresh_https(state, now)),
+        ("share revocations", share_revocations(state)),
+        ("copy certificates to the folder", copy_certificates(state, &mut progress, now)),
+        ("remove what has expired", if is_time_to_prune { prune(state, now) } else { Ok(()) }),
+    ];
+    let warning = |(task, outcome): (_, Result<(), _>)| {
+        Some(format!("warning: cannot {task}: {}", outcome.err()?))
+    };
+    let warnings: Vec<_> = outcomes.into_iter().filter_map(warning).collect();
+    warnings
+        .iter()
+        .filter(|line| !progress.warnings.contains(line))
+        .for_each(|line| state.log(line));
+    Progress { rounds: progress.rounds + 1, warnings, ..progress }
+}
+
+fn refresh_https(state: &State, now: i64) -> Result<(), Error> {
+    if state.https.refresh(&state.settings, &state.ca, now)? {
+        state.log("HTTPS has a new certificate");
+    }
+    Ok(())
+}
+
+/// Gives the folder and the database each other's revocations.
+pub(super) fn share_revocations(state: &State) -> Result<(), Error> {
+    let (in_folder, in_database) = (state.ca.revocations()?, certificates::revocations(state)?);
+    for revocation in missing(&in_database, &in_folder) {
+        let sql = "SELECT certificate FROM acme_revocations WHERE serial = $1";
+        for mut row in state.store.query(sql, &[(&revocation.serial).into()])? {
+            let chain = Chain::from_bytes(row.text()?.as_bytes())?;
+            state.ca.revoke(certificates::leaf(&chain), revocation.reason, revocation.time)?;
+        }
+    }
+    for revocation in missing(&in_folder, &in_database) {
+        if let Some(issued) = state.ca.find(&revocation.serial)? {
+            let leaf = certificates::leaf(&issued.chain);
+            state
+                .store
+                .transaction(|tx| certificates::store_revocation(tx, leaf, revocation, true))?;
+        }
+    }
+    Ok(())
+}
+
+fn missing<'a>(
+    these: &'a [Revocation],
+    from: &'a [Revocation],
+) -> impl Iterator<Item = &'a Revocation> {
+    let known: HashSet<_> = from.iter().map(|one| &one.serial).collect();
+    these.iter().filter(move |one| !known.contains(&one.serial))
+}
+
+fn copy_certificates(state: &State, progress: &mut Progress, now: i64) -> Result<(), Error> {
+    let sql = "SELECT serial FROM acme_certificates WHERE issued >= $1";
+    let rows = state.store.query(sql, &[(progress.copied_until - SLACK).into()])?;
+    let serials = rows.into_iter().map(|mut row| row.text()).collect::<Result<HashSet<_>, _>>()?;
+    for serial in serials.difference(&progress.copied) {
+        if state.ca.find(serial)?.is_none()
+            && let Some(stored) = state.store.transaction(|tx| Stored::with_serial(tx, serial))?
+        {
+            state.ca.record(stored.leaf())?;
+        }
+    }
+    (progress.copied, progress.copied_until) = (serials, now);
+    Ok(())
+}
+
+/// Certificates, their orders and revocations are kept for good.
+fn prune(state: &State, now: i64) -> Result<(), Error> {
+    nonce::forget_expired(&state.store, now)?;
+    let long_ago = [(now - time::DAY).into()];
+    state.store.query("DELETE FROM acme_counters WHERE expires < $1", &long_ago)?;
+    state
+        .store
+        .query("DELETE FROM acme_orders WHERE serial = '' AND expires < $1", &long_ago)
+        .map(drop)
+}

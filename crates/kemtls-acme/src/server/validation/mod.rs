@@ -1,0 +1,254 @@
+//! http-01 and dns-01 (RFC 8555, sections 8.3 and 8.4).
+//!
+//! A problem never repeats what a validated host sent: no body, header or redirect's path. The CA
+//! may reach hosts that the client cannot, and must not read them out.
+
+mod dns;
+mod guard;
+
+use std::{
+    net::{IpAddr, SocketAddr},
+    time::Duration,
+};
+
+use hyper::{Method, Response, StatusCode, body::Bytes};
+use ipnet::IpNet;
+use kemtls::{ClientConfig, ServerName, TrustStore, tokio::Stream};
+use tokio::{net::TcpStream, time::timeout};
+use url::{Host, Url};
+
+use self::dns::Resolver;
+use super::{Settings, problem::Problem};
+use crate::{Error, http, text};
+
+pub(super) const HTTP: &str = "http-01";
+pub(super) const DNS: &str = "dns-01";
+
+const MAX_REDIRECTS: usize = 10;
+const MAX_ADDRESSES: usize = 4;
+const MAX_BODY_LEN: usize = 4096;
+const HTTPS_PORT: u16 = 443;
+
+pub(super) struct Validator {
+    resolver: Resolver,
+    networks: Vec<IpNet>,
+    http_port: u16,
+    time_limit: Duration,
+    /// For a redirect to HTTPS, tried in turn: the CA's own root, and the system's.
+    tls: Vec<ClientConfig>,
+}
+
+impl Validator {
+    pub(super) fn new(settings: &Settings, own_root: TrustStore) -> Result<Self, Error> {
+        let stores = [own_root].into_iter().chain(TrustStore::system().ok());
+        let tls = stores.map(|roots| ClientConfig::builder().trust(roots).build());
+        Ok(Self {
+            resolver: Resolver(settings.resolver),
+            networks: settings.allow_networks.iter().map(|network| network.0).collect(),
+            http_port: settings.http_port,
+            time_limit: settings.limits.validation_timeout,
+            tls: tls.collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// `name` is without its wildcard, and `expected` is the key authorization.
+    pub(super) async fn validate(
+        &self,
+        challenge: &str,
+        name: &str,
+        token: &str,
+        expected: &str,
+    ) -> Result<(), Problem> {
+        let (kind, outcome) = match challenge {
+            DNS => ("dns", timeout(self.time_limit, self.dns(name, expected)).await),
+            _ => ("connection", timeout(self.time_limit, self.http(name, token, expected)).await),
+        };
+        outcome.unwrap_or_else(|_| {
+            let limit = self.time_limit;
+            let detail =
+                format!("{name} did not answer within {limit:?} (set by --validation-timeout)");
+            Err(Problem::new(kind, detail))
+        })
+    }
+
+    async fn dns(&self, name: &str, expected: &str) -> Result<(), Problem> {
+        let name = format!("_acme-challenge.{name}");
+        let texts =
+            self.resolver.texts(&name).await.map_err(|error| lookup_failed(&name, error))?;
+        match texts.len() {
+            0 => Err(Problem::new("dns", format_args!("{name} has no TXT record"))),
+            _ if texts.contains(&text::hash(expected)) => Ok(()),
+            _ => Err(incorrect(format_args!("no TXT record of {name} holds the expected value"))),
+        }
+    }
+
+    async fn http(&self, name: &str, token: &str, expected: &str) -> Result<(), Problem> {
+        let host = if name.contains(':') { format!("[{name}]") } else { name.into() };
+        let url = format!("http://{host}:{}{}{token}", self.http_port, http::CHALLENGE_PATH);
+        let mut url =
+            Url::parse(&url).map_err(|_| unreachable("the name does not fit in a URL"))?;
+        for redirects in 0..=MAX_REDIRECTS {
+            let who = match redirects {
+                0 => name.into(),
+                _ => format!("the host that {name} redirects to"),
+            };
+            let response = self.get(&url, &who).await?;
+            let location = http::header(response.headers(), "location");
+            match (response.status(), location) {
+                (StatusCode::OK, _) if response.body().trim_ascii_end() == expected.as_bytes() => {
+                    return Ok(());
+                }
+                (StatusCode::OK, _) => {
+                    return Err(incorrect(format_args!(
+                        "{who} did not send the key authorization"
+                    )));
+                }
+                (status, Some(location)) if status.is_redirection() => {
+                    url = redirect(&url, location, self.http_port)?;
+                }
+                (status, _) => {
+                    let status = status.as_u16();
+                    return Err(incorrect(format_args!("{who} answered with status {status}")));
+                }
+            }
+        }
+        Err(unreachable(format_args!("{name} redirects more than {MAX_REDIRECTS} times")))
+    }
+
+    async fn get(&self, url: &Url, who: &str) -> Result<Response<Vec<u8>>, Problem> {
+        let addresses = self.permitted_addresses(url, who).await?;
+        let request = http::request(Method::GET, url, Bytes::new());
+        let request = request.map_err(|_| unreachable("a redirect's URL is malformed"))?;
+        let response = match url.scheme() {
+            "http" => {
+                http::exchange(self.dial(&addresses, who).await?, request, MAX_BODY_LEN).await
+            }
+            _ => {
+                http::exchange(self.dial_tls(url, &addresses, who).await?, request, MAX_BODY_LEN)
+                    .await
+            }
+        };
+        response.map_err(|failure| match failure {
+            http::Failure::TooLarge => {
+                incorrect(format_args!("{who} sent more than {MAX_BODY_LEN} bytes"))
+            }
+            http::Failure::Broken(_) => unreachable(format_args!("{who} gave no HTTP answer")),
+        })
+    }
+
+    /// The name is resolved once. What is dialled is these addresses, never the name.
+    async fn permitted_addresses(&self, url: &Url, who: &str) -> Result<Vec<SocketAddr>, Problem> {
+        let found: Vec<IpAddr> = match url.host() {
+            Some(Host::Ipv4(address)) => vec![address.into()],
+            Some(Host::Ipv6(address)) => vec![address.into()],
+            Some(Host::Domain(name)) => {
+                let name = name.strip_suffix('.').unwrap_or(name);
+                self.resolver.addresses(name).await.map_err(|error| lookup_failed(who, error))?
+            }
+            None => Vec::new(),
+        };
+        if found.is_empty() {
+            return Err(Problem::new("dns", format_args!("{who} has no A or AAAA record")));
+        }
+        let port = url.port_or_known_default().unwrap_or_default();
+        let permitted =
+            found.into_iter().filter(|&address| guard::permits(address, &self.networks));
+        let (mut v4, mut v6): (Vec<_>, Vec<_>) = permitted.partition(IpAddr::is_ipv4);
+        v6.truncate(MAX_ADDRESSES / 2);
+        v4.truncate(MAX_ADDRESSES - v6.len());
+        if v4.is_empty() && v6.is_empty() {
+            return Err(unreachable(format_args!(
+                "{who} has only loopback, link-local, private or reserved addresses, which this \
+                 CA does not dial (set by --allow-network)"
+            )));
+        }
+        Ok(v4.into_iter().chain(v6).map(|address| (address.to_canonical(), port).into()).collect())
+    }
+
+    async fn dial(&self, addresses: &[SocketAddr], who: &str) -> Result<TcpStream, Problem> {
+        let share = self.time_limit / (addresses.len() as u32 + 1);
+        let mut failure = None;
+        for address in addresses {
+            let cause = match timeout(share, TcpStream::connect(address)).await {
+                Ok(Ok(stream)) => return Ok(stream),
+                Ok(Err(error)) => error.kind(),
+                Err(_) => std::io::ErrorKind::TimedOut,
+            };
+            failure
+                .get_or_insert(format!("cannot reach {who} on port {}: {cause}", address.port()));
+        }
+        Err(unreachable(failure.unwrap_or_default()))
+    }
+
+    async fn dial_tls(
+        &self,
+        url: &Url,
+        addresses: &[SocketAddr],
+        who: &str,
+    ) -> Result<Stream, Problem> {
+        if let Ok(name) = ServerName::parse(url.host_str().unwrap_or_default()) {
+            for config in &self.tls {
+                if let Ok(stream) =
+                    Stream::client(config, &name, self.dial(addresses, who).await?).await
+                {
+                    return Ok(stream);
+                }
+            }
+        }
+        let needed = "TLS 1.3 with a valid certificate from this CA or a public one";
+        Err(Problem::new("tls", format_args!("{who} does not speak {needed}")))
+    }
+}
+
+/// Other ports and schemes would let a client send text of its choice to other services.
+fn redirect(from: &Url, location: &str, http_port: u16) -> Result<Url, Problem> {
+    let is_permitted = |url: &Url| {
+        let port = url.port_or_known_default().unwrap_or_default();
+        [("http", http_port), ("https", HTTPS_PORT)].contains(&(url.scheme(), port))
+            && url.username().is_empty()
+            && url.password().is_none()
+    };
+    from.join(location).ok().filter(is_permitted).ok_or_else(|| {
+        unreachable(format_args!(
+            "a redirect may lead only to http on port {http_port} or https on port {HTTPS_PORT}"
+        ))
+    })
+}
+
+fn unreachable(detail: impl std::fmt::Display) -> Problem {
+    Problem::new("connection", detail)
+}
+
+fn incorrect(detail: impl std::fmt::Display) -> Problem {
+    Problem::new("incorrectResponse", detail).status(StatusCode::FORBIDDEN)
+}
+
+fn lookup_failed(who: &str, error: std::io::Error) -> Problem {
+    Problem::new("dns", format_args!("cannot look up {who}: {error}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_redirect_keeps_to_the_two_ports() {
+        let from = Url::parse("http://a.test/x/y").unwrap();
+        let to = |location| redirect(&from, location, 80).ok().map(String::from);
+        assert_eq!(to("z").unwrap(), "http://a.test/x/z");
+        assert_eq!(to("HTTPS://B.test:443/").unwrap(), "https://b.test/");
+        // The guard gets the address, however it was spelt.
+        assert_eq!(to("//0x7f.1/").unwrap(), "http://127.0.0.1/");
+        for refused in [
+            "//a.test:25/",
+            "http://a.test:443/",
+            "https://a.test:80/",
+            "ws://a.test/",
+            "file:///x",
+            "//u@a.test/",
+            "http://[",
+        ] {
+            assert_eq!(to(refused), None, "{refused}");
+        }
+    }
+}

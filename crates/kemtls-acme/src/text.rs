@@ -1,0 +1,51 @@
+//! Base64url, random tokens, and other people's text.
+
+use aws_lc_rs::{digest, rand};
+use base64ct::{Base64UrlUnpadded, Encoding};
+
+use crate::Error;
+
+pub(crate) fn encode(bytes: impl AsRef<[u8]>) -> String {
+    Base64UrlUnpadded::encode_string(bytes.as_ref())
+}
+
+/// Refuses padding and stray bits (RFC 8555, section 6.1), so a value has one spelling.
+pub(crate) fn decode(text: &str) -> Option<Vec<u8>> {
+    Base64UrlUnpadded::decode_vec(text).ok()
+}
+
+/// The SHA-256, in base64url.
+pub(crate) fn hash(bytes: impl AsRef<[u8]>) -> String {
+    encode(digest::digest(&digest::SHA256, bytes.as_ref()))
+}
+
+pub(crate) fn random<const N: usize>() -> Result<[u8; N], Error> {
+    let mut bytes = [0; N];
+    rand::fill(&mut bytes).map_err(|_| Error::Crypto)?;
+    Ok(bytes)
+}
+
+/// A name for a resource that nobody can guess, and that cannot pass for a command's flag.
+pub(crate) fn new_id() -> Result<String, Error> {
+    random::<16>().map(hex::encode)
+}
+
+/// Whether the text is safe as a file's name, in a URL and in a database.
+pub(crate) fn is_token(text: &str) -> bool {
+    (1..=200).contains(&text.len())
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+}
+
+/// Cuts the text short, and escapes what could forge a line or move the cursor.
+pub(crate) fn printable(text: &str) -> String {
+    const MAX_CHARACTERS: usize = 1000;
+    let mut shown = String::new();
+    for (count, character) in text.chars().enumerate() {
+        match character {
+            _ if count == MAX_CHARACTERS => return shown + "...",
+            '"' | '\'' | '\\' => shown.push(character),
+            _ => shown.extend(character.escape_debug()),
+        }
+    }
+    shown
+}

@@ -1,0 +1,250 @@
+//! The commands of a certificate's holder.
+
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
+
+use kemtls::ALGORITHMS;
+use kemtls_acme::{
+    ExternalAccount,
+    client::{self, Client, Files, Obtained, Plan, Registration, Renewal, Solver},
+};
+use kemtls_pki::{Csr, LoadOptions, format_time};
+use kemtls_proxy::parse_duration;
+
+use super::explain;
+use crate::{ca, failure::Failure, options, output};
+
+const BINDING_KEY: &str = "KEMTLS_EAB_HMAC_KEY";
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("solver").required(true))]
+pub(crate) struct Order {
+    /// The CA's directory, such as `https://ca.example.com/directory`
+    #[arg(long, value_name = "URL")]
+    directory: String,
+    /// The roots of the CA's HTTPS certificate [default: the system's]
+    #[arg(long, value_name = "FILE")]
+    ca: Option<PathBuf>,
+    /// DNS names, wildcards such as *.example.com, and IP addresses
+    #[arg(long, required = true, num_args = 1..)]
+    name: Vec<String>,
+    /// The key's algorithm: a KEM for KEMTLS, a signature algorithm for TLS 1.3
+    #[arg(long, default_value = options::DEFAULT_KEY)]
+    alg: String,
+    /// Certify this key, now and at each renewal, in place of a new one
+    #[arg(long, value_name = "FILE", conflicts_with = "alg")]
+    key: Option<PathBuf>,
+    /// Write the key to PREFIX.key, the chain to PREFIX.pem, and what `renew` needs to
+    /// PREFIX.acme.json
+    #[arg(long, value_name = "PREFIX")]
+    out: PathBuf,
+    /// Replace those files if they exist
+    #[arg(long)]
+    force: bool,
+
+    /// Answer http-01 from a server of our own, such as on 0.0.0.0:80
+    #[arg(long, value_name = "ADDR", group = "solver", help_heading = "Control of the names")]
+    http_listen: Option<SocketAddr>,
+    /// Answer http-01 with files under the folder that your web server serves
+    #[arg(long, value_name = "DIR", group = "solver", help_heading = "Control of the names")]
+    webroot: Option<PathBuf>,
+    /// Answer dns-01 by running `PROGRAM add|remove RECORD VALUE`
+    #[arg(long, value_name = "PROGRAM", group = "solver", help_heading = "Control of the names")]
+    dns_hook: Option<PathBuf>,
+
+    #[command(flatten, next_help_heading = "Possession of a KEM key")]
+    possession: Possession,
+    #[command(flatten, next_help_heading = "Account")]
+    account: Account,
+    #[command(flatten, next_help_heading = "Limits")]
+    patience: Patience,
+}
+
+#[derive(clap::Args)]
+struct Possession {
+    /// How to show it
+    #[arg(long, value_enum, ignore_case = true, default_value_t = Method::Challenge)]
+    method: Method,
+    /// The proof's number of parties: 32, 256, 1024 or 65536 [default: 256]
+    #[arg(long, value_name = "N")]
+    parties: Option<u32>,
+    /// The signing certificate that makes the statement
+    #[arg(long, value_name = "FILE")]
+    signer_cert: Option<PathBuf>,
+    /// Its key
+    #[arg(long, value_name = "FILE")]
+    signer_key: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Method {
+    /// Answer an encapsulation to the key; for any KEM
+    Challenge,
+    /// Make the key together with a proof, which has had no outside review
+    Proof,
+    /// Have a signing certificate for the same names vouch for the key (RFC 9883)
+    Statement,
+}
+
+#[derive(clap::Args)]
+struct Account {
+    /// The account's key, which is made if it is missing [default: PREFIX.account.key]
+    #[arg(long, value_name = "FILE")]
+    account_key: Option<PathBuf>,
+    /// Contact addresses for a new account
+    #[arg(long, value_name = "ADDRESS", num_args = 1..)]
+    email: Vec<String>,
+    /// Agree to the CA's terms of service, if it has any
+    #[arg(long)]
+    agree_tos: bool,
+    /// Bind a new account with the key that has this identifier
+    #[arg(long, value_name = "KID", allow_hyphen_values = true)]
+    eab_kid: Option<String>,
+    /// That key [default: $KEMTLS_EAB_HMAC_KEY, which other users cannot see]
+    #[arg(long, value_name = "KEY", requires = "eab_kid", allow_hyphen_values = true)]
+    eab_hmac_key: Option<String>,
+}
+
+#[derive(clap::Args)]
+struct Patience {
+    /// How long to wait for each answer, validation or issuance
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, default_value = "120s")]
+    timeout: Duration,
+    /// The largest answer to take from the CA
+    #[arg(long, value_name = "SIZE", value_parser = options::size, default_value = "8MiB")]
+    max_body_size: u64,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Renew {
+    /// What `order` had as --out, or a folder for all the certificates in it
+    #[arg(value_name = "PREFIX", required = true)]
+    prefixes: Vec<PathBuf>,
+    /// Renew even what is not due
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    patience: Patience,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Revoke {
+    /// What `order` had as --out
+    prefix: PathBuf,
+    /// Why, as the CRL will say
+    #[arg(long, value_enum, ignore_case = true, default_value_t = ca::records::Reason::Unspecified)]
+    reason: ca::records::Reason,
+    #[command(flatten)]
+    patience: Patience,
+}
+
+pub(super) fn order(args: Order, load: LoadOptions<'_>) -> Result<(), Failure> {
+    let solver = args.http_listen.map(Solver::HttpListen).or(args.webroot.map(Solver::Webroot));
+    let solver = solver.or(args.dns_hook.map(Solver::DnsHook));
+    let solver =
+        solver.ok_or_else(|| Failure::usage("give --http-listen, --webroot or --dns-hook"))?;
+    let mut plan = Plan::new(args.directory, args.name, solver);
+    plan.ca = args.ca;
+    plan.algorithm = ALGORITHMS.key_algorithm(&args.alg)?.info().name.into();
+    plan.key = args.key;
+    plan.method = args.possession.method()?;
+    plan.account_key = args.account.account_key.clone();
+    let files = Files::new(options::appended(&args.out, "")?);
+    let (registration, overwrite) = (args.account.registration()?, options::overwrite(args.force));
+    let obtained = args.patience.client(load).order(&plan, &registration, &files, overwrite)?;
+    report("Got a certificate", &files, &obtained)
+}
+
+/// One certificate's failure does not hold up the others.
+pub(super) fn renew(args: Renew, load: LoadOptions<'_>) -> Result<(), Failure> {
+    let mut failures = Vec::new();
+    for prefix in &args.prefixes {
+        let found = Files::find(prefix).inspect_err(|error| failures.push(explain(error)));
+        for files in found.into_iter().flatten() {
+            let name = files.certificate().display().to_string();
+            match args.patience.client(load).renew(&files, args.force) {
+                Ok(Renewal::Renewed(obtained)) => {
+                    report("Renewed a certificate", &files, &obtained)?
+                }
+                Ok(Renewal::NotDue { due, warning, .. }) => {
+                    if let Some(why) = warning {
+                        output::note(format_args!(
+                            "warning: {name}: no renewal information: {why}"
+                        ));
+                    }
+                    output::print(&format!("{name} is not due before {}\n", format_time(due)))?;
+                }
+                Ok(_) => {}
+                Err(error) => failures.push(format!("{name} was not renewed: {}", explain(&error))),
+            }
+        }
+    }
+    if failures.is_empty() { Ok(()) } else { Err(Failure::new(failures.join("\nerror: "))) }
+}
+
+pub(super) fn revoke(args: Revoke, load: LoadOptions<'_>) -> Result<(), Failure> {
+    let files = match Files::find(&args.prefix)?.pop() {
+        Some(files) if !args.prefix.is_dir() || !files.plan().starts_with(&args.prefix) => files,
+        _ => return Err(Failure::usage("give one certificate's prefix, not a folder")),
+    };
+    let revoked = args.patience.client(load).revoke(&files, args.reason.into())?;
+    output::print(&output::fields(
+        "Revoked a certificate; `kemtls acme renew` replaces it",
+        &[("names", revoked.names.join(", ")), ("serial", revoked.serial)],
+    ))
+}
+
+fn report(heading: &str, files: &Files, obtained: &Obtained) -> Result<(), Failure> {
+    obtained.warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
+    let identity = &obtained.identity;
+    output::print(&output::fields(
+        heading,
+        &[
+            ("names", identity.names().join(", ")),
+            ("algorithm", identity.key().algorithm().to_string()),
+            ("valid until", format_time(identity.not_after())),
+            ("certificate", files.certificate().display().to_string()),
+            ("private key", obtained.key.display().to_string()),
+        ],
+    ))
+}
+
+impl Possession {
+    fn method(self) -> Result<client::Method, Failure> {
+        match (self.method, self.parties, self.signer_cert, self.signer_key) {
+            (Method::Challenge, None, None, None) => Ok(client::Method::Challenge),
+            (Method::Proof, parties, None, None) => {
+                Ok(client::Method::Proof { parties: parties.unwrap_or(Csr::DEFAULT_PARTIES) })
+            }
+            (Method::Statement, None, Some(certificate), Some(key)) => {
+                Ok(client::Method::Statement { certificate, key })
+            }
+            _ => Err(Failure::usage(
+                "--parties goes with `--method proof`; --signer-cert and --signer-key go with `--method statement`, which needs both",
+            )),
+        }
+    }
+}
+
+impl Account {
+    fn registration(self) -> Result<Registration, Failure> {
+        let mut registration = Registration::default();
+        (registration.emails, registration.agree_to_terms) = (self.email, self.agree_tos);
+        if let Some(kid) = self.eab_kid {
+            let key = self.eab_hmac_key.or_else(|| std::env::var(BINDING_KEY).ok());
+            let key = key.ok_or_else(|| {
+                Failure::usage(format_args!("--eab-kid needs --eab-hmac-key or {BINDING_KEY}"))
+            })?;
+            registration.binding = Some(ExternalAccount::new(kid, key));
+        }
+        Ok(registration)
+    }
+}
+
+impl Patience {
+    fn client<'a>(&self, load: LoadOptions<'a>) -> Client<'a> {
+        let mut client = Client::default();
+        (client.load, client.timeout, client.max_body_size) =
+            (load, self.timeout, self.max_body_size);
+        client
+    }
+}

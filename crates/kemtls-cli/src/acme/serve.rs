@@ -1,0 +1,202 @@
+//! The commands of the CA's operator.
+
+use std::{
+    net::{IpAddr, SocketAddr},
+    path::PathBuf,
+    time::Duration,
+};
+
+use kemtls::{Address, ServerName, TrustStore};
+use kemtls_acme::server::{self, NamePattern, Network, Server, Settings};
+use kemtls_pki::LoadOptions;
+use kemtls_proxy::parse_duration;
+use serde_json::json;
+use tokio::{net::TcpListener, runtime::Builder};
+
+use crate::{ca, csr, failure::Failure, options, output, tls};
+
+#[derive(clap::Args)]
+struct Storage {
+    /// The CA's folder, from `kemtls ca init`
+    dir: PathBuf,
+    /// postgres://USER@HOST/NAME, which replicas can share, or sqlite:FILE; a password may be in
+    /// PGPASSWORD [default: DIR/acme.sqlite]
+    #[arg(long, value_name = "URL")]
+    database: Option<String>,
+    /// The roots of PostgreSQL's certificate [default: the system's; no TLS on this machine]
+    #[arg(long, value_name = "FILE", requires = "database")]
+    database_ca: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Serve {
+    #[command(flatten)]
+    storage: Storage,
+    /// Where to listen, such as 127.0.0.1:14000 or [::]:443; port 0 takes a free one
+    #[arg(long, value_name = "ADDR")]
+    listen: Address,
+    /// What any account may order: a name, *.DOMAIN for all below a domain, or addresses
+    #[arg(long, value_name = "NAME", num_args = 1.., value_delimiter = ',', required_unless_present = "require_binding")]
+    allow: Vec<NamePattern>,
+    /// Take only accounts that have a key from `kemtls acme bind`
+    #[arg(long)]
+    require_binding: bool,
+    /// Loopback, link-local and private networks that validation may dial
+    #[arg(long, value_name = "CIDR", num_args = 1.., value_delimiter = ',')]
+    allow_network: Vec<Network>,
+    /// The port that http-01 dials
+    #[arg(long, value_name = "N", default_value_t = 80, value_parser = clap::value_parser!(u16).range(1..))]
+    http_port: u16,
+    /// The name server that validation asks, as 10.0.0.2 or 127.0.0.1:8053 [default: the system's]
+    #[arg(long, value_name = "ADDR", value_parser = name_server)]
+    resolver: Option<SocketAddr>,
+    /// The names by which clients reach this server, besides the address of --listen
+    #[arg(long, value_name = "NAME", num_args = 1.., value_delimiter = ',')]
+    hostname: Vec<ServerName>,
+    /// The chain for HTTPS, where clients could not check one from this CA
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// Its key
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    #[command(flatten, next_help_heading = "Each certificate")]
+    terms: ca::issue::Terms,
+    #[command(flatten)]
+    proofs: csr::Proofs,
+    #[command(flatten, next_help_heading = "Limits")]
+    limits: Limits,
+}
+
+#[derive(clap::Args)]
+#[group(id = "acme-limits")]
+struct Limits {
+    /// The largest body of a request
+    #[arg(long, value_name = "SIZE", value_parser = options::size, default_value = "8MiB")]
+    max_body_size: u64,
+    /// The most names in an order
+    #[arg(long, value_name = "N", default_value_t = defaults().max_names)]
+    max_names: usize,
+    /// The most open connections
+    #[arg(long, value_name = "N", default_value_t = defaults().max_connections)]
+    max_connections: usize,
+    /// The most proofs that are checked at once [default: one for each core]
+    #[arg(long, value_name = "N")]
+    max_proofs: Option<std::num::NonZeroUsize>,
+    /// The most new accounts from one address
+    #[arg(long, value_name = "N", default_value_t = defaults().max_accounts_per_hour)]
+    max_accounts_per_hour: u32,
+    /// The most orders of one account
+    #[arg(long, value_name = "N", default_value_t = defaults().max_orders_per_hour)]
+    max_orders_per_hour: u32,
+    /// The most failed validations and refused certificate requests of one account
+    #[arg(long, value_name = "N", default_value_t = defaults().max_failures_per_hour)]
+    max_failures_per_hour: u32,
+    /// How long a request's head may take to arrive, and then its body
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, default_value = "60s")]
+    request_timeout: Duration,
+    /// How long one validation may take
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, default_value = "20s")]
+    validation_timeout: Duration,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Bind {
+    #[command(flatten)]
+    storage: Storage,
+    /// What the account may order, besides what `serve --allow` opens to all; '*' is any DNS name
+    #[arg(long, value_name = "NAME", num_args = 1.., value_delimiter = ',', required = true)]
+    allow: Vec<NamePattern>,
+    /// Print a JSON object with `kid` and `hmac_key`
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Unbind {
+    #[command(flatten)]
+    storage: Storage,
+    /// The key's identifier, as `bind` printed it
+    kid: String,
+}
+
+pub(super) fn serve(args: Serve, load: LoadOptions<'static>) -> Result<(), Failure> {
+    let mut settings = Settings::new(args.storage.open(load)?);
+    settings.allow = args.allow;
+    settings.require_binding = args.require_binding;
+    settings.allow_networks = args.allow_network;
+    settings.http_port = args.http_port;
+    settings.resolver = args.resolver;
+    settings.terms = args.terms.for_the_ca();
+    settings.requests = args.proofs.policy();
+    settings.hostnames = args.hostname;
+    settings.tls_files = args.tls_cert.zip(args.tls_key);
+    settings.limits = args.limits.for_the_server();
+    let (host, port) = (args.listen.host(), args.listen.port());
+    settings.hostnames.extend(host.dns_name().map(|_| host.clone()));
+
+    tls::runtime(Builder::new_multi_thread())?.block_on(async {
+        let failed =
+            |error| Failure::new(format_args!("cannot listen on {}: {error}", args.listen));
+        let listener = TcpListener::bind((host.as_str(), port)).await.map_err(failed)?;
+        let address = listener.local_addr().map_err(failed)?;
+        let server = Server::new(listener, settings, |line| output::note(line)).await?;
+        output::note(format_args!("listening on {address}\ndirectory at {}", server.directory()));
+        match server.run().await {}
+    })
+}
+
+pub(super) fn bind(args: Bind, load: LoadOptions<'static>) -> Result<(), Failure> {
+    let binding = server::bind(args.storage.open(load)?, &args.allow);
+    let binding = tls::runtime(Builder::new_current_thread())?.block_on(binding)?;
+    if args.json {
+        return output::print_json(&json!({"kid": binding.kid, "hmac_key": binding.hmac_key}));
+    }
+    let names: Vec<_> = args.allow.iter().map(ToString::to_string).collect();
+    output::print(&output::fields(
+        "Made a binding for one account; keep its key secret",
+        &[("names", names.join(", ")), ("kid", binding.kid), ("HMAC key", binding.hmac_key)],
+    ))
+}
+
+pub(super) fn unbind(args: Unbind, load: LoadOptions<'static>) -> Result<(), Failure> {
+    let unbinding = server::unbind(args.storage.open(load)?, &args.kid);
+    tls::runtime(Builder::new_current_thread())?.block_on(unbinding)?;
+    output::print("Withdrew the binding; its certificates stay valid until `kemtls ca revoke`\n")
+}
+
+impl Storage {
+    fn open(self, load: LoadOptions<'static>) -> Result<server::Storage, Failure> {
+        let mut storage = server::Storage::new(self.dir);
+        storage.database = self.database;
+        storage.database_roots =
+            self.database_ca.map(|file| TrustStore::load_with(file, load)).transpose()?;
+        storage.load = load;
+        Ok(storage)
+    }
+}
+
+impl Limits {
+    fn for_the_server(&self) -> server::Limits {
+        let mut limits = defaults();
+        limits.max_body_size = self.max_body_size;
+        limits.max_names = self.max_names;
+        limits.max_connections = self.max_connections;
+        limits.max_proofs = self.max_proofs.map_or(limits.max_proofs, usize::from);
+        limits.max_accounts_per_hour = self.max_accounts_per_hour;
+        limits.max_orders_per_hour = self.max_orders_per_hour;
+        limits.max_failures_per_hour = self.max_failures_per_hour;
+        limits.request_timeout = self.request_timeout;
+        limits.validation_timeout = self.validation_timeout;
+        limits
+    }
+}
+
+fn defaults() -> server::Limits {
+    server::Limits::default()
+}
+
+fn name_server(text: &str) -> Result<SocketAddr, &'static str> {
+    let address =
+        text.parse().or_else(|_| text.parse().map(|address: IpAddr| (address, 53).into()));
+    address.map_err(|_| "expected an IP address, with or without a port")
+}
