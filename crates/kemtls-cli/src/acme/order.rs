@@ -8,10 +8,9 @@ use kemtls_acme::{
     client::{self, Client, Files, Obtained, Plan, Registration, Renewal, Solver},
 };
 use kemtls_pki::{Csr, LoadOptions, format_time};
-use kemtls_proxy::parse_duration;
 
 use super::explain;
-use crate::{ca, failure::Failure, options, output};
+use crate::{ca, failure::Failure, options, output, tls};
 
 const BINDING_KEY: &str = "KEMTLS_EAB_HMAC_KEY";
 
@@ -107,7 +106,7 @@ struct Account {
 #[derive(clap::Args)]
 struct Patience {
     /// How long to wait for each answer, validation or issuance
-    #[arg(long, value_name = "TIME", value_parser = parse_duration, default_value = "120s")]
+    #[arg(long, value_name = "TIME", value_parser = tls::duration, default_value = "120s")]
     timeout: Duration,
     /// The largest answer to take from the CA
     #[arg(long, value_name = "SIZE", value_parser = options::size, default_value = "8MiB")]

@@ -9,7 +9,6 @@ use std::{
 use kemtls::{Address, ServerName, TrustStore};
 use kemtls_acme::server::{self, NamePattern, Network, Server, Settings};
 use kemtls_pki::LoadOptions;
-use kemtls_proxy::parse_duration;
 use serde_json::json;
 use tokio::{net::TcpListener, runtime::Builder};
 
@@ -92,10 +91,10 @@ struct Limits {
     #[arg(long, value_name = "N", default_value_t = defaults().max_failures_per_hour)]
     max_failures_per_hour: u32,
     /// How long a request's head may take to arrive, and then its body
-    #[arg(long, value_name = "TIME", value_parser = parse_duration, default_value = "60s")]
+    #[arg(long, value_name = "TIME", value_parser = tls::duration, default_value = "60s")]
     request_timeout: Duration,
     /// How long one validation may take
-    #[arg(long, value_name = "TIME", value_parser = parse_duration, default_value = "20s")]
+    #[arg(long, value_name = "TIME", value_parser = tls::duration, default_value = "20s")]
     validation_timeout: Duration,
 }
 

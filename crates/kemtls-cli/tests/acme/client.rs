@@ -1,0 +1,176 @@
+use std::{
+    fs,
+    os::unix::fs::PermissionsExt,
+    thread,
+    time::{Duration, Instant},
+};
+
+use crate::kit::{OPEN, World, dns::Record, eventually, succeeded, user::summary};
+
+#[test]
+fn one_command_gets_a_kem_certificate_and_a_running_server_takes_up_the_next() {
+    let world = World::with_ca("");
+    let _ca = world.serve("--allow db.test --allow-network 127.0.0.2");
+    world.dns.add("db.test", Record::Address(2));
+    let order = world
+        .order_line(&format!("--name DB.test --http-listen {} --out db.test", world.address(2)));
+    world.ok(&order);
+    for key in ["db.test.key", "db.test.account.key"] {
+        assert_eq!(world.path(key).symlink_metadata().unwrap().permissions().mode(), 0o100600);
+    }
+    let _server = world.serve_echo("db.test.pem", "db.test.key");
+    let report = world.handshake("db.test");
+    assert_eq!(
+        (&report["server_auth"], &report["pq_authentication"]),
+        (&"MLKEM768-X25519".into(), &true.into())
+    );
+
+    let issued = world.listed("ca").len();
+    world.fails(&order, 1, "--force");
+    assert_eq!(world.listed("ca").len(), issued);
+    world.ok(&format!("{order} --force --alg ML-KEM-1024"));
+    eventually(|| world.handshake("db.test")["server_auth"] == "ML-KEM-1024");
+}
+
+#[test]
+fn every_method_gets_a_certificate_and_renews_it_with_a_new_key() {
+    let world = World::new();
+    let _ca = world.serve(OPEN);
+    for (out, algorithm, options) in [
+        ("signer", "ECDSA-P256", ""),
+        ("proof", "MLKEM768-X25519", "--method proof --parties 32"),
+        (
+            "statement",
+            "P256-HQC-1",
+            "--method statement --signer-cert signer.pem --signer-key signer.key",
+        ),
+        ("challenge", "P256-BIKE-L1", ""),
+    ] {
+        let options = format!(
+            "--name a.test --webroot www --account-key shared.key --out {out} --alg {algorithm} {options}"
+        );
+        world.ok(&world.order_line(&options));
+        let first = world.identity(out);
+        succeeded(
+            world
+                .command("acme renew --force")
+                .arg(world.path(out))
+                .current_dir("/")
+                .output()
+                .unwrap(),
+        );
+        assert_eq!(world.identity(out).key().algorithm().info().name, algorithm);
+        assert_ne!(world.identity(out).public_key(), first.public_key());
+    }
+    assert_eq!(fs::read_dir(world.path("www/.well-known/acme-challenge")).unwrap().count(), 0);
+}
+
+#[test]
+fn an_existing_mceliece_key_is_certified_where_it_lies() {
+    let world = World::new();
+    let _ca = world.serve(OPEN);
+    world.ok("key new --alg P256-McEliece348864 --out a.key");
+    let key = world.read("a.key");
+    world.fails(
+        &world.order_line("--name a.test --webroot www --out a --key a.key --method proof"),
+        2,
+        "together with its key",
+    );
+    world.ok(&world.order_line("--name a.test --webroot www --out a --key a.key"));
+    world.ok("acme renew a --force");
+    assert!(world.read("a.key") == key && world.identity("a").is_for("a.test"));
+}
+
+#[test]
+fn a_hook_publishes_a_name_and_its_wildcard() {
+    let world = World::new();
+    let _ca = world.serve("--allow a.test *.a.test");
+    fs::write(
+        world.path("hook"),
+        "#!/bin/sh\n[ $1 = add ] && echo $2 $3 >> txt || echo $2 $3 >> removed\n",
+    )
+    .unwrap();
+    succeeded(world.program("install", "-m755 hook hook.sh").output().unwrap());
+    world.fails(&world.order_line("--name *.a.test --webroot www --out a"), 2, "dns-01");
+    world.fails(
+        &world.order_line("--name a.test --dns-hook false --out a"),
+        1,
+        "cannot add _acme-challenge.a.test with false",
+    );
+    world.ok(&world.order_line("--name a.test *.a.test --dns-hook hook.sh --out a"));
+    assert_eq!(world.identity("a").names(), ["a.test", "*.a.test"]);
+    assert_eq!((world.read("txt").lines().count(), world.read("removed")), (2, world.read("txt")));
+}
+
+#[test]
+fn renew_waits_until_the_ca_advises_it_and_keeps_the_files_when_it_fails() {
+    let world = World::new();
+    let ca = world.serve(OPEN);
+    for name in ["a", "b", "c"] {
+        world.ok(&world.order_line(&format!("--name {name}.test --webroot www --out {name}")));
+    }
+    let serials = || ["a", "b", "c"].map(|name| summary(world.identity(name).chain()).serial);
+    let before = serials();
+    assert_eq!(world.ok("acme renew .").matches("is not due before").count(), 3);
+    assert_eq!(serials(), before);
+
+    world.ok("acme revoke a.pem --reason key-compromise");
+    fs::remove_file(world.path("c.key")).unwrap();
+    world.ok("acme renew .");
+    let after = serials();
+    assert_eq!([0, 1, 2].map(|i| after[i] == before[i]), [false, true, false]);
+
+    world.dns.add("a.test", Record::Address(4));
+    world.fails("acme renew a b --force", 1, "a.pem was not renewed: the CA refused (connection)");
+    assert!(serials()[0] == after[0] && serials()[1] != after[1]);
+    drop(ca);
+    assert!(world.ok("acme renew a").contains("not due"));
+    world.fails("acme renew www", 1, "acme order");
+}
+
+#[test]
+fn a_plan_opens_as_an_editor_saves_it_and_a_newer_one_is_left_alone() {
+    let world = World::new();
+    let _ca = world.serve(OPEN);
+    let order = world.order_line("--name a.test --webroot www --out a --force");
+    world.ok(&order);
+    // The first format, which must open for ever.
+    let plan = format!(
+        "\u{feff}{{\"version\": 1, \"directory\": \"https://{}/directory\", \"ca\": \"ca/root.pem\",\r\n\"names\": [\"B.test\"], \
+         \"algorithm\": \"ML-KEM-512\", \"key\": null, \"method\": \"challenge\", \"solver\": {{\"webroot\": \"www\"}}, \"account_key\": null}}",
+        world.address(10)
+    );
+    fs::write(world.path("a.acme.json"), &plan).unwrap();
+    world.ok("acme renew a");
+    assert_eq!(world.identity("a").names(), ["b.test"]);
+
+    let newer = plan.replace("\"version\": 1", "\"version\": 2");
+    fs::write(world.path("a.acme.json"), &newer).unwrap();
+    world.fails("acme renew a", 1, "upgrade kemtls");
+    world.fails(&order, 1, "upgrade kemtls");
+    assert_eq!(world.read("a.acme.json"), newer);
+}
+
+#[test]
+fn a_renewal_that_is_killed_leaves_a_pair_and_does_not_hinder_the_next() {
+    let world = World::new();
+    let _ca = world.serve(OPEN);
+    world.ok(&world.order_line("--name a.test --webroot www --out a"));
+    for round in 0..6 {
+        let (renewal, start) =
+            (world.start(&mut world.command("acme renew a --force")), Instant::now());
+        while !world.path(".a.stage").exists() && !renewal.log().contains("Renewed") {
+            assert!(
+                start.elapsed() < crate::kit::HANG && !renewal.log().contains("error"),
+                "{}",
+                renewal.log()
+            );
+            thread::sleep(Duration::from_micros(200));
+        }
+        thread::sleep(Duration::from_millis(round * round));
+        drop(renewal);
+        world.identity("a");
+        world.ok("acme renew a");
+        assert!(!world.path(".a.stage").exists() && !world.path("a.key").is_symlink());
+    }
+}

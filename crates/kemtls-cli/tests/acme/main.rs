@@ -1,0 +1,19 @@
+//! `kemtls acme`, as its users and its peers see it.
+//!
+//! Everything listens on, and dials, addresses of 127.0.0.0/8, of which only Linux has them all.
+//! `cargo xtask acme` runs these tests again on PostgreSQL, with those that are ignored here.
+
+#![cfg(target_os = "linux")]
+#![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
+
+mod accounts;
+mod client;
+mod durability;
+mod kit;
+mod limits;
+mod messages;
+mod orders;
+mod peers;
+mod possession;
+mod revocation;
+mod validation;

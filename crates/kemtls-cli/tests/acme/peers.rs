@@ -1,0 +1,115 @@
+//! Stock certbot against our CA, and our client against Pebble.
+
+use std::fs;
+
+use kemtls::Identity;
+use serde_json::{Value, json};
+
+use crate::kit::{
+    OPEN, World, eventually, provided, succeeded,
+    user::{summary, text},
+};
+
+/// Always with `--server`: its default is a public CA.
+fn certbot(world: &World, roots: &str, line: &str) -> String {
+    let own = "--config-dir certbot --work-dir certbot --logs-dir certbot --config /dev/null --non-interactive --agree-tos";
+    let line = format!("{line} --server https://{}/directory {own}", world.address(10));
+    let mut command = world.program(&provided("KEMTLS_TEST_CERTBOT"), &line);
+    succeeded(command.env_clear().env("REQUESTS_CA_BUNDLE", world.path(roots)).output().unwrap())
+}
+
+#[test]
+#[ignore = "needs certbot: cargo xtask acme"]
+fn certbot_binds_an_account_and_gets_renews_and_revokes_an_ecdsa_certificate() {
+    let world = World::new();
+    let key: Value = world
+        .ok(&format!("acme bind {} --allow *.test --json", world.storage("ca")))
+        .parse()
+        .unwrap();
+    let _server = world.serve("--require-binding --allow-network 127.0.0.1");
+    let run = |line: &str| certbot(&world, "ca/root.pem", line);
+    let binding =
+        format!("--eab-kid {} --eab-hmac-key {}", text(&key["kid"]), text(&key["hmac_key"]));
+    run(&format!(
+        "certonly --webroot -w www -d a.test -d b.test --key-type ecdsa -m admin@a.test {binding}"
+    ));
+    let [chain, key] =
+        ["fullchain", "privkey"].map(|name| format!("certbot/live/a.test/{name}.pem"));
+    world.ok(&format!("verify {chain} --ca ca/root.pem --name b.test"));
+    let leaf = || summary(Identity::load(world.path(&chain), world.path(&key)).unwrap().chain());
+    let first = leaf();
+    assert_eq!(first.key_algorithm, "ECDSA-P256");
+
+    // Only renewal information can tell certbot of this.
+    world.ok(&format!("ca revoke ca {}", first.serial));
+    run("renew --no-random-sleep-on-renew");
+    assert_ne!(leaf().serial, first.serial);
+    run(&format!(
+        "revoke --cert-path {chain} --key-path {key} --reason keycompromise --no-delete-after-revoke"
+    ));
+    assert!(world.listed("ca").contains(&[leaf().serial, "revoked".into()]));
+}
+
+#[test]
+#[ignore = "needs certbot: cargo xtask acme"]
+fn certbot_gets_kem_certificates_with_a_proof_which_serve_kemtls() {
+    // certbot cannot check this CA's signatures, so HTTPS has a certificate from another.
+    let world = World::with_ca("");
+    world.ok("ca init web --alg ECDSA-P256");
+    world.ok("ca issue web --alg ECDSA-P256 --name 127.0.0.10 --out https");
+    let _server = world.serve(&format!("{OPEN} --tls-cert https.pem --tls-key https.key"));
+    for kem in ["MLKEM768-X25519", "FrodoKEM-640"] {
+        world.ok(&format!("csr new --name a.test --alg {kem} --out {kem}"));
+        let files = format!(
+            "--csr {kem}.csr --fullchain-path {kem}.pem --cert-path {kem}.leaf --chain-path {kem}.issuer"
+        );
+        certbot(
+            &world,
+            "web/root.pem",
+            &format!("certonly --webroot -w www --register-unsafely-without-email {files}"),
+        );
+        let _echo = world.serve_echo(&format!("{kem}.pem"), &format!("{kem}.key"));
+        let report = world.handshake("a.test");
+        assert_eq!([&report["protocol"], &report["server_auth"]], ["kemtls", kem]);
+    }
+}
+
+#[test]
+#[ignore = "needs Pebble: cargo xtask acme"]
+fn our_client_gets_certificates_from_pebble_through_its_rejected_nonces() {
+    let world = World::new();
+    world.ok("ca issue ca --alg ECDSA-P256 --name 127.0.0.10 --out https");
+    let (address, port) = (world.address(10), world.port);
+    // Without a management address it opens no other port.
+    let settings = json!({"listenAddress": address, "certificate": "https.pem", "privateKey": "https.key", "httpPort": port, "tlsPort": port});
+    fs::write(world.path("pebble.json"), json!({"pebble": settings}).to_string()).unwrap();
+    let mut command =
+        world.program("pebble", &format!("-config pebble.json -dnsserver {}", world.address(53)));
+    let pebble = world.start(command.envs([
+        ("PEBBLE_VA_NOSLEEP", "1"),
+        ("PEBBLE_WFE_NONCEREJECT", "50"),
+        ("PEBBLE_AUTHZREUSE", "50"),
+    ]));
+    eventually(|| world.api(10).send("GET", "/dir", "").is_ok());
+
+    let order = format!(
+        "acme order --directory https://{address}/dir --ca ca/root.pem --name a.test b.test --webroot www --out a"
+    );
+    world.fails(&order, 2, "--agree-tos");
+    world.fails(&format!("{order} --agree-tos"), 1, "--alg ECDSA-P256");
+    world.ok(&format!("{order} --alg ECDSA-P256"));
+    assert!(summary(world.identity("a").chain()).issuer.contains("Pebble"));
+    assert!(world.ok("acme renew a").contains("not due"));
+    for _ in 0..6 {
+        world.ok("acme renew a --force");
+    }
+    world.ok("acme revoke a");
+
+    // These runs need 11, 8 and 7 such requests. Any more were sent again with another nonce.
+    let posts = |path| pebble.log().matches(&format!("POST /{path}")).count();
+    assert!(
+        posts("sign-me-up") + posts("order-plz") + posts("finalize-order") > 11 + 8 + 7,
+        "{}",
+        pebble.log()
+    );
+}

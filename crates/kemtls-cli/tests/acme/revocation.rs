@@ -1,0 +1,114 @@
+use std::{fs, time::SystemTime};
+
+use kemtls_pki::{Chain, Csr, format_time};
+use serde_json::json;
+
+use crate::kit::{
+    OPEN, World,
+    user::{Api, base64, identifiers, new_key, summary, text},
+};
+
+const NAMES: &[&str] = &["a.test", "b.test"];
+
+/// By the CRL that a replica serves.
+pub(crate) fn is_revoked(world: &World, api: &Api, chain: &Chain) -> bool {
+    let crl = api.get("/crl");
+    assert_eq!(crl.header("content-type"), "application/pkix-crl");
+    fs::write(world.path("served.crl"), crl.body).unwrap();
+    fs::write(world.path("checked.pem"), chain.to_pem()).unwrap();
+    let output =
+        world.command("verify checked.pem --ca ca/root.pem --crl served.crl").output().unwrap();
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success() || complaint.contains("revoked"), "{complaint}");
+    !output.status.success()
+}
+
+#[test]
+fn its_account_its_key_and_the_holder_of_all_its_names_may_revoke_and_nobody_else() {
+    let world = World::new();
+    let server = world.serve(OPEN);
+    let (api, owner, heir) = (&server.api, server.api.user(), server.api.user());
+    let keys = [(); 3].map(|()| new_key("ECDSA-P256"));
+    let [first, second, third] = keys.each_ref().map(|key| owner.certificate(&world, NAMES, key));
+    heir.ready_order(&world, &["a.test"]);
+    heir.order(&["b.test"]);
+    for stranger in [&heir, &api.with_key(&keys[1])] {
+        stranger.revoke(&first, 0).problem(403, "unauthorized", "only its key");
+    }
+    // The first certificate's serial, around another key.
+    let (der, [true_key, own_key]) =
+        (first.certificates().next().unwrap(), [0, 1].map(|i| keys[i].public_key()));
+    let mut forged = der.to_vec();
+    forged[der.windows(65).position(|at| at == true_key.key()).unwrap()..][..65]
+        .copy_from_slice(own_key.key());
+    api.with_key(&keys[1]).revoke(&Chain::from_der(&[&forged]), 0).problem(
+        404,
+        "malformed",
+        "no such certificate",
+    );
+    for reason in [2, 6, 7, -1, 256] {
+        owner.revoke(&first, reason).problem(400, "badRevocationReason", "0, 1, 3");
+    }
+    assert!(!is_revoked(&world, api, &first));
+
+    owner.revoke(&first, 4).expect(200);
+    owner.revoke(&first, 1).problem(400, "alreadyRevoked", "");
+    api.with_key(&keys[1]).revoke(&second, 1).expect(200);
+    heir.ready_order(&world, &["b.test"]);
+    heir.revoke(&third, 1).expect(200);
+    for chain in [&first, &second, &third] {
+        assert!(is_revoked(&world, api, chain));
+        assert!(world.listed("ca").contains(&[summary(chain).serial, "revoked".into()]));
+    }
+
+    // Only whoever had a key can have it barred.
+    let again = Csr::new(NAMES, &keys[1]).unwrap();
+    owner.finalize(&owner.ready_order(&world, NAMES), again.der()).problem(
+        400,
+        "badCSR",
+        "compromised",
+    );
+    api.with_key(&keys[1]).post("/new-account", json!({})).problem(
+        400,
+        "badPublicKey",
+        "compromised",
+    );
+    owner.certificate(&world, NAMES, &keys[2]);
+}
+
+#[test]
+fn renewal_is_advised_before_two_thirds_and_at_once_after_ca_revoke() {
+    let world = World::new();
+    let server = world.serve(OPEN);
+    let (api, user) = (&server.api, server.api.user());
+    let chain = user.certificate(&world, NAMES, &new_key("Ed25519"));
+    let leaf = summary(&chain);
+    let serial = base64(hex::decode(&leaf.serial).unwrap());
+    let id = format!("{}.{serial}", base64(leaf.authority_key_id.unwrap()));
+    let window = || {
+        let reply = api.get(&format!("/renewal-info/{id}"));
+        assert_eq!(reply.header("retry-after"), "21600");
+        ["start", "end"].map(|edge| text(&reply.expect(200)["suggestedWindow"][edge]).to_owned())
+    };
+    let in_days =
+        |days: u64| format_time(SystemTime::now() + std::time::Duration::from_secs(days * 86400));
+    let [start, end] = window();
+    assert!([in_days(50), start, in_days(52), in_days(59), end, in_days(61)].is_sorted());
+    api.get(&format!("/renewal-info/AAAA.{serial}")).problem(404, "malformed", "");
+    api.get("/renewal-info/nonsense").problem(400, "malformed", "dot");
+
+    let replacing = |names| json!({"identifiers": identifiers(names), "replaces": id});
+    api.user().post("/new-order", replacing(NAMES)).problem(403, "unauthorized", "another");
+    user.post("/new-order", replacing(&["c.test"])).problem(400, "malformed", "no name");
+    let successor = user.post("/new-order", replacing(&["a.test"])).expect(201);
+    assert_eq!(successor["replaces"], id);
+    user.post("/new-order", replacing(NAMES)).problem(409, "alreadyReplaced", "");
+    user.post(text(&successor["authorizations"][0]), json!({"status": "deactivated"})).expect(200);
+    user.post("/new-order", replacing(NAMES)).expect(201);
+
+    assert!(!is_revoked(&world, api, &chain));
+    world.ok(&format!("ca revoke ca {}", leaf.serial));
+    let [start, end] = window();
+    assert!(start < end && end < in_days(0));
+    assert!(is_revoked(&world, api, &chain));
+}

@@ -1,0 +1,155 @@
+//! Every address here is one of the test's own servers.
+
+use std::{io::ErrorKind, net::TcpListener};
+
+use serde_json::Value;
+
+use crate::kit::{
+    OPEN, World,
+    dns::Record,
+    user::{User, is_problem, sha256, text},
+    web::{SILENCE, answer, redirect},
+};
+
+/// The challenge as it ends, when the web server answers what `script` makes of the right answer.
+fn http(world: &World, user: &User, name: &str, script: impl FnOnce(&str) -> String) -> Value {
+    let order = user.order(&[name]);
+    let [url, path, expected] = user.challenge(&order.object["authorizations"][0], "http-01");
+    world.web.set(&path, &script(&expected));
+    let challenge = user.respond(&url);
+    assert_eq!(
+        user.read(&order.url)["status"],
+        if challenge["status"] == "valid" { "ready" } else { "invalid" }
+    );
+    challenge
+}
+
+#[test]
+fn loopback_is_not_dialled_unless_it_is_allowed() {
+    let world = World::new();
+    let server = world.serve("--allow *.test localhost 127.0.0.1");
+    let user = server.api.user();
+    world.dns.add("mapped.test", Record::Mapped(1));
+    for name in ["a.test", "mapped.test", "localhost", "127.0.0.1"] {
+        is_problem(
+            &http(&world, &user, name, |right| answer(200, right))["error"],
+            "connection",
+            "--allow-network",
+        );
+    }
+    assert_eq!(world.web.seen(), [""; 0]);
+}
+
+#[test]
+fn each_redirect_and_each_lookup_is_checked_again() {
+    let world = World::new();
+    let server = world.serve(OPEN);
+    let (user, port) = (server.api.user(), world.port);
+    let [forbidden, other_port] =
+        [world.address(4), ([127, 0, 0, 1], 0).into()].map(|at| TcpListener::bind(at).unwrap());
+    let via = |name, location: String| {
+        http(&world, &user, name, |right| {
+            world.web.set("/final", &answer(200, &format!("{right}\r\n")));
+            redirect(&location)
+        })
+    };
+    assert_eq!(via("a.test", format!("http://b.test:{port}/final"))["status"], "valid");
+    assert!(world.web.seen()[1].contains(&format!("Host: b.test:{port}")));
+
+    world.dns.add("inner.test", Record::Address(4));
+    for host in ["inner.test", "127.0.0.4", "[::ffff:127.0.0.4]", "2130706436"] {
+        is_problem(
+            &via("a.test", format!("http://{host}:{port}/final"))["error"],
+            "connection",
+            "--allow-network",
+        );
+    }
+    world.dns.add("moving.test", Record::AddressOnce(1));
+    world.dns.add("moving.test", Record::Address(4));
+    is_problem(
+        &via("moving.test", "/final".into())["error"],
+        "connection",
+        "redirects to has only loopback",
+    );
+    world.dns.add("both.test", Record::Address(4));
+    world.dns.add("both.test", Record::Address(1));
+    assert_eq!(via("both.test", "/final".into())["status"], "valid");
+
+    for location in [
+        format!("http://{}/final", other_port.local_addr().unwrap()),
+        format!("ftp://a.test:{port}/final"),
+    ] {
+        is_problem(&via("a.test", location)["error"], "connection", "may lead only to");
+    }
+    world.web.set("/loop", &redirect("/loop"));
+    is_problem(&via("a.test", "/loop".into())["error"], "connection", "more than 10 times");
+    for listener in [forbidden, other_port] {
+        listener.set_nonblocking(true).unwrap();
+        assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+    }
+}
+
+#[test]
+fn a_wrong_answer_fails_and_is_never_repeated() {
+    let world = World::new();
+    let server = world.serve(OPEN);
+    let user = server.api.user();
+    let other_account =
+        |right: &str| answer(200, &right.replace(&user.thumbprint(), &sha256("secret")));
+    let scripts: [(&dyn Fn(&str) -> String, _); 7] = [
+        (&|_| answer(200, "secret"), "incorrectResponse"),
+        (&other_account, "incorrectResponse"),
+        (&|right| answer(500, right), "incorrectResponse"),
+        (&|_| "HTTP/1.1 403 secret\r\nContent-Length: 6\r\n\r\nsecret".into(), "incorrectResponse"),
+        (&|_| answer(200, &"secret".repeat(1000)), "incorrectResponse"),
+        (&|_| "220 secret ESMTP\r\n".into(), "connection"),
+        (&|_| redirect("secret://secret.test/secret"), "connection"),
+    ];
+    for (script, kind) in scripts {
+        let challenge = http(&world, &user, "a.test", script);
+        is_problem(&challenge["error"], kind, "");
+        assert!(!challenge.to_string().contains("secret"), "{challenge}");
+    }
+    assert!(!server.process.log().contains("secret"));
+}
+
+#[test]
+fn a_silent_host_runs_into_the_time_limit() {
+    let world = World::new();
+    let server = world.serve(&format!("{OPEN} --validation-timeout 1s"));
+    let challenge = http(&world, &server.api.user(), "a.test", |_| SILENCE.into());
+    is_problem(&challenge["error"], "connection", "1s (set by --validation-timeout)");
+}
+
+#[test]
+fn dns_01_follows_aliases_and_long_answers_and_alone_proves_a_wildcard() {
+    let world = World::new();
+    let server = world.serve(OPEN);
+    let user = server.api.user();
+    let dns = |name: &str, owner: &str, value: fn(&str) -> String| {
+        let authorization = &user.order(&[name]).object["authorizations"][0];
+        let [url, _, expected] = user.challenge(authorization, "dns-01");
+        world.dns.add(owner, Record::Text(value(&expected)));
+        user.respond(&url)
+    };
+    is_problem(&dns("a.test", "a.test", sha256)["error"], "dns", "no TXT record");
+    let wrong = dns("a.test", "_acme-challenge.a.test", |_| "secret".into());
+    is_problem(&wrong["error"], "incorrectResponse", "expected value");
+    assert!(!wrong.to_string().contains("secret"));
+    assert_eq!(dns("*.a.test", "_acme-challenge.a.test", sha256)["status"], "valid");
+
+    world.dns.add("_acme-challenge.b.test", Record::Alias("long.test"));
+    (0..5).for_each(|_| world.dns.add("long.test", Record::Text("x".repeat(200))));
+    assert_eq!(dns("b.test", "long.test", sha256)["status"], "valid");
+    world.dns.add("_acme-challenge.c.test", Record::Alias("_acme-challenge.c.test"));
+    is_problem(&dns("c.test", "c.test", sha256)["error"], "dns", "aliases");
+
+    let wildcard = user.read(text(&user.order(&["*.a.test"]).object["authorizations"][0]));
+    assert_eq!(
+        (&wildcard["wildcard"], text(&wildcard["identifier"]["value"])),
+        (&true.into(), "a.test")
+    );
+    assert_eq!(wildcard["challenges"].as_array().unwrap().len(), 1);
+    let by_http = text(&wildcard["challenges"][0]["url"]).replace("dns-01", "http-01");
+    user.post(&by_http, serde_json::json!({})).problem(404, "malformed", "challenge");
+}

@@ -1,0 +1,145 @@
+//! `cargo xtask acme`: the command's ACME tests once more on PostgreSQL, together with those that
+//! need certbot or Pebble. Everything listens on loopback.
+
+use std::{
+    fs,
+    net::TcpListener,
+    os::unix::{
+        fs::{MetadataExt, PermissionsExt, chown},
+        process::CommandExt,
+    },
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result, ensure};
+use kemtls_crypto::ALGORITHMS;
+use kemtls_pki::{Ca, Request};
+
+use crate::tools;
+
+const CERTBOT: &str = "certbot==5.9.0";
+
+/// PostgreSQL refuses to run as root.
+const NOBODY: u32 = 65534;
+
+pub(crate) fn run() -> Result<()> {
+    tools::from_debian(&["pebble"])?;
+    let certbot = certbot()?;
+    let postgres = Postgres::start()?;
+    let status = tools::cargo(".", "test")
+        .args(["--package=kemtls-cli", "--test=acme", "--", "--include-ignored"])
+        .env("KEMTLS_TEST_CERTBOT", certbot)
+        .env("KEMTLS_TEST_POSTGRES", &postgres.url)
+        .env("KEMTLS_TEST_POSTGRES_CA", postgres.folder.join("root.pem"))
+        .env("KEMTLS_TEST_PSQL", postgres.programs.join("psql"))
+        .status()?;
+    ensure!(status.success(), "the ACME tests failed");
+    Ok(())
+}
+
+fn certbot() -> Result<PathBuf> {
+    let environment = tools::path(&CERTBOT.replace("==", "-"));
+    let certbot = environment.join("bin/certbot");
+    if !certbot.exists() {
+        eprintln!("installing {CERTBOT} in {}", environment.display());
+        let create = || {
+            tools::output(Command::new("python3").args(["-m", "venv", "--clear"]).arg(&environment))
+        };
+        create().or_else(|_| tools::from_debian(&["python3-venv"]).and_then(|()| create()))?;
+        tools::output(
+            Command::new(environment.join("bin/pip")).args(["install", "--quiet", CERTBOT]),
+        )?;
+    }
+    Ok(certbot)
+}
+
+/// A cluster of our own, with a password and TLS, which is gone once this is dropped.
+struct Postgres {
+    programs: PathBuf,
+    folder: PathBuf,
+    owner: Option<u32>,
+    url: String,
+}
+
+impl Postgres {
+    fn start() -> Result<Self> {
+        if programs().is_none() {
+            tools::from_debian(&["postgresql"])?;
+        }
+        let programs = programs().context("PostgreSQL is not in /usr/lib/postgresql")?;
+        let folder = std::env::temp_dir().join(format!("kemtls-postgres-{}", std::process::id()));
+        fs::create_dir(&folder)?;
+        fs::set_permissions(&folder, PermissionsExt::from_mode(0o700))?;
+        let owner = (folder.metadata()?.uid() == 0).then_some(NOBODY);
+        chown(&folder, owner, owner)?;
+
+        let signature = ALGORITHMS.signature("ECDSA-P256")?;
+        let ca = Ca::new(signature, signature)?;
+        let identity =
+            ca.issue(&Request::new(&["127.0.0.1"], ALGORITHMS.key_algorithm("ECDSA-P256")?))?;
+        let password = hex::encode(identity.public_key().fingerprint());
+        let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
+        let url = format!("postgres://acme:{password}@127.0.0.1:{port}");
+        let postgres = Self { programs, folder, owner, url };
+        postgres.write("password", password.as_bytes())?;
+        postgres.write("root.pem", ca.root().to_pem().as_bytes())?;
+        postgres.write("server.pem", identity.chain().to_pem().as_bytes())?;
+        postgres.write("server.key", &identity.key().to_pem())?;
+
+        let initdb = [
+            "--username=acme",
+            "--pwfile=password",
+            "--auth=scram-sha-256",
+            "--no-sync",
+            "--no-locale",
+            "-EUTF8",
+        ];
+        tools::output(postgres.command("initdb").args(initdb))?;
+        let settings = format!(
+            "-c listen_addresses=127.0.0.1 -c port={port} -c unix_socket_directories= -c max_connections=500 \
+             -c ssl=on -c ssl_cert_file=../server.pem -c ssl_key_file=../server.key"
+        );
+        let started = tools::output(postgres.command("pg_ctl").args([
+            "start",
+            "--log=log",
+            "-t300",
+            "-o",
+            &settings,
+        ]));
+        started
+            .with_context(|| fs::read_to_string(postgres.folder.join("log")).unwrap_or_default())?;
+        Ok(postgres)
+    }
+
+    fn write(&self, name: &str, content: &[u8]) -> Result<()> {
+        let path = self.folder.join(name);
+        fs::write(&path, content)?;
+        fs::set_permissions(&path, PermissionsExt::from_mode(0o600))?;
+        Ok(chown(path, self.owner, self.owner)?)
+    }
+
+    fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(self.programs.join(program));
+        command.current_dir(&self.folder).env("PGDATA", self.folder.join("data"));
+        if let Some(owner) = self.owner {
+            command.uid(owner).gid(owner);
+        }
+        command
+    }
+}
+
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        let _ = tools::output(self.command("pg_ctl").args(["stop", "--mode=immediate"]));
+        let _ = fs::remove_dir_all(&self.folder);
+    }
+}
+
+fn programs() -> Option<PathBuf> {
+    let versions = fs::read_dir(Path::new("/usr/lib/postgresql")).ok()?.flatten();
+    versions
+        .map(|version| version.path().join("bin"))
+        .filter(|bin| bin.join("initdb").exists())
+        .max()
+}
