@@ -3,6 +3,7 @@
 // A chore reads only the project's own test data, and may stop on a surprise in it.
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
+mod acme;
 mod avx512;
 mod bench;
 mod constant_time;
@@ -25,6 +26,8 @@ enum Chore {
     /// Check the published test vectors in ../shared/vectors
     Vectors,
     /// Look for timing leaks in the compiled HQC and BIKE
+    /// Test ACME against certbot and Pebble, and on PostgreSQL
+    Acme,
     ConstantTime(constant_time::Args),
     /// Run the AVX-512 kernels in an emulator
     Avx512(avx512::Args),
@@ -35,6 +38,7 @@ enum Chore {
     /// Test verifiable key generation from C and Go, with OpenSSL 4, and under valgrind
     Possession(possession::Args),
     /// Try serve and tunnel with curl, Chromium, PostgreSQL and HAProxy, and at scale
+        Chore::Acme => acme::run(),
     Proxy(proxy::Args),
     /// Build ML-KEM and the PDK client for a Cortex-M0+, then test and measure them in emulators
     Firmware(firmware::Args),

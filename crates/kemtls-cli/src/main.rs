@@ -1,5 +1,6 @@
 //! The `kemtls` command: arguments and output only, one module for each command.
 
+mod acme;
 mod algorithms;
 mod ca;
 mod connect;
@@ -46,6 +47,9 @@ enum Command {
     /// Ask a CA for a certificate, keeping the key to yourself
     #[command(subcommand)]
     Csr(csr::Command),
+    /// Get certificates automatically, or issue them (ACME)
+    #[command(subcommand)]
+    Acme(acme::Command),
     /// Summarise keys, certificates, requests and CRLs
     Inspect(inspect::Args),
     /// Validate a certificate against trusted roots
@@ -71,6 +75,7 @@ fn main() -> ExitCode {
         Command::Key(command) => key::run(command, load),
         Command::Ca(command) => ca::run(command, load),
         Command::Csr(command) => csr::run(command, load),
+        Command::Acme(command) => acme::run(command, load),
         Command::Inspect(args) => inspect::run(args, load),
         Command::Verify(args) => verify::run(args, load),
         Command::Serve(args) => serve::run(args, load),
