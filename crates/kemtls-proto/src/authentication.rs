@@ -37,14 +37,19 @@ impl Choice {
         Ok(Authentication::new(credential.key().algorithm(), credential.is_post_quantum()))
     }
 
-    pub(crate) fn kem_key<C: Context>(
+    /// The KEM key, if the ciphertext has its length.
+    pub(crate) fn key_for<'a, C: Context>(
         self,
-        context: &C,
-    ) -> Result<(&'static KemAlgorithm, &dyn DecapsulationKey), Error> {
-        match self.credential(context)?.key() {
-            KeyRef::Kem(algorithm, key) => Ok((algorithm, key)),
-            KeyRef::Signing(..) => Err(CHANGED),
+        context: &'a C,
+        ciphertext: &[u8],
+    ) -> Result<(&'static KemAlgorithm, &'a dyn DecapsulationKey), Error> {
+        let KeyRef::Kem(algorithm, key) = self.credential(context)?.key() else {
+            return Err(CHANGED);
+        };
+        if ciphertext.len() != algorithm.kem.sizes().ciphertext {
+            return Err(Error::illegal("sent an encapsulation of the wrong length"));
         }
+        Ok((algorithm, key))
     }
 }
 
@@ -147,10 +152,7 @@ impl<C: Context> Cx<'_, C> {
         ours: Choice,
         we: Side,
     ) -> Result<Digest, Error> {
-        let (algorithm, key) = ours.kem_key(self.context)?;
-        if ciphertext.len() != algorithm.kem.sizes().ciphertext {
-            return Err(Error::illegal("sent an encapsulation of the wrong length"));
-        }
+        let (algorithm, key) = ours.key_for(self.context, ciphertext)?;
         let kem_secret = key.decapsulate(ciphertext).map_err(|error| {
             Error::blaming_peer(error, "sent an encapsulation that is not valid")
         })?;

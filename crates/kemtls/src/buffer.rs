@@ -108,6 +108,23 @@ impl Output for Buffer {
     }
 }
 
+/// A buffer with a way to the peer.
+pub(crate) struct Outlet<'a> {
+    pub(crate) buffer: &'a mut Buffer,
+    pub(crate) send: &'a mut dyn FnMut(&[u8]) -> usize,
+}
+
+impl Output for Outlet<'_> {
+    fn append(&mut self, len: usize) -> Result<&mut [u8], Error> {
+        self.buffer.append(len)
+    }
+
+    fn send_ahead(&mut self) {
+        let sent = (self.send)(self.buffer.filled());
+        self.buffer.consume(sent);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -8,7 +8,9 @@ use kemtls_proto as proto;
 
 use crate::{
     Alert, ClientConfig, Error, Negotiated, Peer, ProtocolError, ServerConfig, ServerName,
-    buffer::Buffer, builder::Environment, client, server,
+    buffer::{Buffer, Outlet},
+    builder::Environment,
+    client, server,
 };
 
 /// One side of a connection, with its buffers but without I/O or timeouts.
@@ -217,10 +219,19 @@ impl Connection {
 
     /// Handles the records that have come, up to the first that holds data.
     pub(crate) fn process(&mut self) -> Result<(), Error> {
+        self.process_with(&mut |_| 0)
+    }
+
+    /// The same. Before slow work, `send` may be offered the outgoing bytes, and returns how many
+    /// it took.
+    pub(crate) fn process_with(
+        &mut self,
+        send: &mut dyn FnMut(&[u8]) -> usize,
+    ) -> Result<(), Error> {
         while self.data_len == 0 {
             let input = self.incoming.filled_mut();
-            let received =
-                either!(&mut self.engine, engine => engine.receive(input, &mut self.outgoing));
+            let mut output = Outlet { buffer: &mut self.outgoing, send };
+            let received = either!(&mut self.engine, engine => engine.receive(input, &mut output));
             let received = received.map_err(|error| self.failed(error))?;
             if received.consumed == 0 {
                 break;

@@ -7,11 +7,12 @@ use kemtls_traits::{CipherSuite, Random};
 use super::{ServerContext, ServerCredential};
 use crate::{
     Error,
+    authentication::Choice,
     codec::Writer,
     message::{self, CACHED_CERTIFICATE, ClientHello, LEGACY_VERSION, TLS_1_3, extension, kind},
     negotiated::Parameters,
     record::SizeLimit,
-    schedule::HandshakeStage,
+    schedule::{HandshakeStage, Side},
     state::{Cx, Handshake},
     transcript::Transcript,
 };
@@ -32,7 +33,15 @@ pub(super) enum Accept<'a> {
     Nothing,
     CachedCertificate,
     Ticket { index: u16, psk: &'a [u8] },
-    StoredKey { secret: &'a [u8], early_certificate: Option<&'a [u8]> },
+    StoredKey { secret: StoredSecret<'a>, early_certificate: Option<&'a [u8]> },
+}
+
+/// What the client encapsulated to our stored key. The ServerHello does not depend on it.
+#[derive(Clone, Copy)]
+pub(super) enum StoredSecret<'a> {
+    Known(&'a [u8]),
+    /// To be decapsulated once the ServerHello is on its way.
+    Encapsulated(&'a [u8], Choice),
 }
 
 impl Opening<'_> {
@@ -78,14 +87,25 @@ impl Opening<'_> {
                 })
             })?;
 
-        let (early_input, early_certificate) = match accept {
-            Accept::Nothing | Accept::CachedCertificate => (None, None),
-            Accept::Ticket { psk, .. } => (Some(psk), None),
-            Accept::StoredKey { secret, early_certificate } => (Some(secret), early_certificate),
+        let early_certificate = match accept {
+            Accept::StoredKey { early_certificate, .. } => early_certificate,
+            Accept::Nothing | Accept::CachedCertificate | Accept::Ticket { .. } => None,
         };
         let before = [self.prefix, self.hello.raw, early_certificate.unwrap_or_default()];
         let mut transcript = Transcript::new(suite.hash, &before);
         cx.send(&mut transcript, &server_hello)?;
+        let decapsulated;
+        let early_input = match accept {
+            Accept::Nothing | Accept::CachedCertificate => None,
+            Accept::Ticket { psk, .. } => Some(psk),
+            Accept::StoredKey { secret: StoredSecret::Known(secret), .. } => Some(secret),
+            Accept::StoredKey { secret: StoredSecret::Encapsulated(ciphertext, ours), .. } => {
+                cx.out.send_ahead();
+                // There is no key yet, so should this fail, its alert goes unprotected.
+                decapsulated = cx.decapsulate(ciphertext, ours, Side::Server)?;
+                Some(&*decapsulated)
+            }
+        };
         let keys = HandshakeStage::new(suite.hash, early_input, &key_share_secret);
         let secrets = keys.traffic_secrets(&transcript.hash());
         cx.write_with(suite, &secrets.server)?;

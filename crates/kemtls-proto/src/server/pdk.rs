@@ -6,7 +6,7 @@ use kemtls_traits::{Digest, KeyAlgorithm, KeyRef};
 
 use super::{
     ClientAuth, ServerContext, ServerCredential, certificate,
-    opening::{Accept, Opening},
+    opening::{Accept, Opening, StoredSecret},
     resumption::Tickets,
 };
 use crate::{
@@ -61,8 +61,13 @@ pub(super) fn accept_key_alone<C: ServerContext>(
     opening: Opening<'_>,
     known: &KnownKey<'_>,
 ) -> Next<C> {
-    let secret = cx.decapsulate(known.encapsulation, known.ours, Side::Server)?;
-    accept(cx, opening, known.ours, &secret, None)
+    let KnownKey { ours, encapsulation, .. } = *known;
+    if opening.parameters.group.slow_decapsulation {
+        ours.key_for(cx.context, encapsulation)?;
+        return accept(cx, opening, ours, StoredSecret::Encapsulated(encapsulation, ours), None);
+    }
+    let secret = cx.decapsulate(encapsulation, ours, Side::Server)?;
+    accept(cx, opening, ours, StoredSecret::Known(&secret), None)
 }
 
 pub(super) fn await_early_certificate<C: ServerContext>(
@@ -122,7 +127,7 @@ impl<C: ServerContext> State<C> for AwaitEarlyCertificate {
             // The full handshake asks again, and can tell the client what is wrong.
             return certificate::start(cx, opening);
         }
-        accept(cx, opening, ours, &secret, client)
+        accept(cx, opening, ours, StoredSecret::Known(&secret), client)
     }
 }
 
@@ -144,7 +149,7 @@ fn accept<C: ServerContext>(
     cx: &mut Cx<'_, C>,
     opening: Opening<'_>,
     ours: Choice,
-    secret: &[u8],
+    secret: StoredSecret<'_>,
     client: Option<EarlyClient<'_, C::Peer>>,
 ) -> Next<C> {
     let tickets =

@@ -24,6 +24,10 @@ pub(super) fn start<C: ServerContext>(
     presented: Presented,
 ) -> Next<C> {
     let Presented { ours, cached, client_auth, tickets } = presented;
+    // Not with a chain, which one more packet might push past TCP's window.
+    if cached && handshake.parameters.group.slow_decapsulation {
+        cx.out.send_ahead();
+    }
     cx.send_certificate_verify(&mut handshake.transcript, ours, Side::Server)?;
     let mut sent = Finished::send(cx, handshake, ours.authentication(cx.context)?, tickets)?;
     sent.negotiated.cached_certificate = cached;

@@ -275,7 +275,13 @@ impl Driver {
     }
 
     fn process(&mut self, wire: &mut impl Wire) -> io::Result<()> {
-        self.connection.process().map_err(|error| self.send_alert(wire, error))
+        // What one attempt leaves goes with the rest of its flight, which meets any error too.
+        let mut send_ahead = |bytes: &[u8]| {
+            let sent = wire.write(bytes, Some(Patience::HalfClosed { limit: GRACE })).unwrap_or(0);
+            let _ = wire.flush();
+            sent
+        };
+        self.connection.process_with(&mut send_ahead).map_err(|error| self.send_alert(wire, error))
     }
 
     /// One attempt that hardly waits: the error matters more than its alert.

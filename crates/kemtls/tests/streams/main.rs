@@ -9,6 +9,7 @@ mod endings;
 #[cfg(all(feature = "axum", feature = "hyper"))]
 mod http;
 mod kit;
+mod overlap;
 mod tasks;
 mod time_limits;
 mod transfer;
