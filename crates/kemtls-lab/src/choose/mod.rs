@@ -106,9 +106,10 @@ pub(crate) fn present(results: &Results) -> Result<Option<Section>> {
         return Ok(Some(section));
     };
     let setup = &winner.setup;
-    let mut advice = format!("Use {}, under a {} CA: {}.", setup.title(), setup.issuer, winner.why);
-    if setup.status != "standard" {
-        advice += &format!(" Its status is {}, so both ends need kemtls.", setup.status);
+    let mut advice =
+        format!("Use {}, with {} for the CA. It is {}.", setup.title(), setup.issuer, winner.why);
+    if setup.status != "standard" || setup.protocol != "tls13" {
+        advice += " It is not yet a standard, so both ends need kemtls.";
     }
     Ok(Some(if commands.is_empty() {
         section

@@ -43,18 +43,18 @@ pub(super) fn rank(rows: &[Row], by: Moment) -> Vec<Place> {
         })
     };
     rivals.sort_by_key(|row| {
-        if ties(row) { (0, is_experimental(row), row.bytes()) } else { (1, false, 0) }
+        if ties(row) { (0, row.setup.experimental, row.bytes()) } else { (1, false, 0) }
     });
 
     let place = |row: &Row, rank, why| {
         let (setup, bytes) = (row.setup.clone(), row.bytes());
         Place { rank, setup, ms: time(row), bytes, cpu_ms: row.cpu_ms, why }
     };
-    let tied = rivals.iter().filter(|row| ties(row)).count();
+    let tied: Vec<&Row> = rivals.iter().copied().filter(|row| ties(row)).collect();
     let mut places = Vec::new();
     for (row, rank) in rivals.iter().zip(1..) {
         let why = match rivals.first().filter(|_| rank > 1) {
-            None => why_first(row, tied, by),
+            None => why_first(row, &tied, by),
             Some(winner) if ties(row) => format!("as fast, but {}", drawback(row, winner)),
             Some(winner) => why_slower(row, winner, by),
         };
@@ -64,26 +64,22 @@ pub(super) fn rank(rows: &[Row], by: Moment) -> Vec<Place> {
     places
 }
 
-fn is_experimental(row: &Row) -> bool {
-    !["standard", "draft"].contains(&row.setup.status.as_str())
-}
-
-fn why_first(row: &Row, tied: usize, by: Moment) -> String {
+fn why_first(row: &Row, tied: &[&Row], by: Moment) -> String {
     let round_trips = count(by.of(row).1, "round trip");
-    match tied {
+    match tied.len() {
         ..=1 => format!("the fastest, with {round_trips}"),
-        _ if is_experimental(row) => {
-            format!("the smallest of {tied} equally fast, with {round_trips}")
+        len if tied.iter().all(|other| other.bytes() >= row.bytes()) => {
+            format!("the smallest of {len} equally fast, with {round_trips}")
         }
-        _ => format!(
-            "of {tied} equally fast, with {round_trips}, the smallest that is not experimental"
-        ),
+        len => {
+            format!("one of {len} equally fast, with {round_trips}; the smaller are experimental")
+        }
     }
 }
 
 fn drawback(row: &Row, winner: &Row) -> String {
-    if is_experimental(row) && !is_experimental(winner) {
-        row.setup.status.clone()
+    if row.setup.experimental && !winner.setup.experimental {
+        "experimental".into()
     } else {
         format!("{} bytes more", number(row.bytes().saturating_sub(winner.bytes()) as f64))
     }
@@ -99,8 +95,10 @@ fn why_slower(row: &Row, winner: &Row, by: Moment) -> String {
             Some((_, number)) => format!("{more} more, as flight {number} passes TCP's window"),
             None => format!("{more} more in the protocol"),
         });
-    } else {
-        causes.extend((bytes > 0).then(|| format!("{} bytes more", number(bytes as f64))));
+    }
+    // On a thin link the bytes may be all of it: acknowledgements return while they are sent.
+    causes.extend((bytes > 0).then(|| format!("{} bytes more", number(bytes as f64))));
+    if round_trips <= fewest {
         causes.extend((cpu_ms > 0.0).then(|| format!("{} ms more CPU", number(cpu_ms))));
     }
     causes.insert(0, format!("{} ms slower", number(time.median - best.median)));

@@ -17,6 +17,7 @@ use crate::{
     progress::Progress,
     setup::{self, DEFAULT_GROUP, DEFAULT_KEY, Description, Setup},
     stats::Summary,
+    status,
 };
 
 const ROUNDS: usize = 3;
@@ -52,7 +53,8 @@ impl Field {
                 info.level <= needs.level + 1 || [DEFAULT_GROUP, DEFAULT_KEY].contains(&info.name);
             let is_allowed =
                 info.family == Family::Hybrid || needs.allow_pure && info.is_post_quantum();
-            info.level >= needs.level && is_near && is_allowed
+            let is_sound = ["standard", "candidate"].contains(&status::of(info).as_str());
+            info.level >= needs.level && is_near && is_allowed && is_sound
         };
         let groups: Vec<_> = table.groups.iter().copied().filter(|row| is_fit(&row.info)).collect();
         let keys: Vec<_> = table.key_algorithms().filter(|row| is_fit(row.info())).collect();

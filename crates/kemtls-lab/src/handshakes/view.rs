@@ -7,6 +7,9 @@ use crate::{
     view::{Axis, Bar, Bars, Figure, Point, Scatter, Section, Table, cells, number},
 };
 
+/// With fewer runs, the sign test can find nothing.
+const FEWEST_FOR_A_TEST: usize = 8;
+
 /// A moment of a connection, as the client sees it.
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -87,7 +90,12 @@ pub(crate) fn bars<'a>(
             number(row.cpu_ms)
         );
         let bar = Bar::new(group(row), &row.setup.name, row.setup.handshake(), time.mean);
-        bars.add(bar.deviation(time.deviation).published(published(row)).tip(tip));
+        bars.add(
+            bar.status(&row.setup.status)
+                .deviation(time.deviation)
+                .published(published(row))
+                .tip(tip),
+        );
         (runs, rtt_ms, most) = (runs.min(time.samples), row.rtt_ms, most.max(round_trips));
     }
     // Under a millisecond, round trips are not what takes the time.
@@ -149,10 +157,11 @@ fn times(rows: &[Row]) -> Table {
         .number("Failures", "").detail()
         .text("Status").detail();
     for row in rows {
+        let significant = row.over_classical.filter(|_| row.send.samples >= FEWEST_FOR_A_TEST);
         table.row(cells![
             &row.setup.name, row.setup.mode(), row.round_trips_needed,
             row.send, row.authenticated, row.first_byte,
-            row.over_classical.map(|over| over.median), row.over_classical.map(|over| over.significant),
+            row.over_classical.map(|over| over.median), significant.map(|over| over.significant),
             row.hello, row.client_cpu, row.server_cpu, row.send.samples, row.failures, &row.setup.status,
         ]);
     }
@@ -162,9 +171,15 @@ fn times(rows: &[Row]) -> Table {
 fn bytes_and_time(rows: &[Row]) -> Scatter {
     let axes = (Axis::new("Handshake", "bytes"), Axis::new("CPU time of both sides", "ms"));
     let mut scatter = Scatter::new("handshake-costs", "What a handshake costs", axes.0, axes.1);
-    for row in rows {
-        let label = format!("{}{}", row.setup.name, if row.setup.mutual { ", mutual" } else { "" });
-        scatter.add(Point::new(label, row.setup.handshake(), row.bytes() as f64, row.cpu_ms));
+    // A group that all share would only make the labels long.
+    let mut groups = rows.iter().filter(|row| !row.setup.classical).map(|row| &row.setup.group);
+    let shared = groups.next().filter(|first| groups.all(|group| group == *first));
+    let shared = shared.map(|group| format!("{group} + ")).unwrap_or_default();
+    for row @ Row { setup, .. } in rows {
+        let name = setup.name.strip_prefix(&shared).unwrap_or(&setup.name);
+        let label = format!("{name}{}", if setup.mutual { ", mutual" } else { "" });
+        let point = Point::new(label, setup.handshake(), row.bytes() as f64, row.cpu_ms);
+        scatter.add(Point { status: setup.status.clone(), ..point });
     }
     scatter
 }
@@ -185,7 +200,7 @@ fn crowded_flights(rows: &[Row]) -> Table {
             format!("flight {number} ({} > {}): +{cost}", flight.packets, flight.window)
         });
         let [sizes, crowded] =
-            [sizes.collect::<Vec<_>>().join("  "), crowded.collect::<Vec<_>>().join("; ")];
+            [sizes.collect::<Vec<_>>().join(", "), crowded.collect::<Vec<_>>().join("; ")];
         table.row(cells![&row.setup.name, row.setup.mode(), sizes, crowded]);
     }
     table

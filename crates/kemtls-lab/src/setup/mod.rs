@@ -5,12 +5,12 @@ mod flags;
 
 use anyhow::{Result, bail, ensure};
 use kemtls::{Negotiated, Protocol};
-use kemtls_traits::{Algorithms, Family, Group, Info, KeyAlgorithm, SignatureAlgorithm};
+use kemtls_traits::{Algorithms, Family, Group, Info, KeyAlgorithm, SignatureAlgorithm, Status};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use flags::{Flags, Switch, or_default};
 
-use crate::failure::usage;
+use crate::{failure::usage, status};
 
 pub(crate) const DEFAULT_GROUP: &str = "X25519MLKEM768";
 pub(crate) const DEFAULT_KEY: &str = "MLKEM768-X25519";
@@ -44,6 +44,8 @@ pub(crate) struct Description {
     pub(crate) root: String,
     /// That of its least settled algorithm.
     pub(crate) status: String,
+    /// Whether one of them has neither a standard's numbers nor a draft's.
+    pub(crate) experimental: bool,
     pub(crate) classical: bool,
 }
 
@@ -86,8 +88,10 @@ impl Setup {
     }
 
     pub(crate) fn describe(&self) -> Description {
-        let statuses = self.algorithms().map(|info| info.status);
-        let least_settled = statuses.into_iter().max_by_key(|status| *status as u8);
+        let statuses = self.algorithms().map(status::of);
+        let has = |word: &&str| statuses.iter().any(|status| status == word);
+        let least_settled = ["broken", "withdrawn", "candidate"].into_iter().find(has);
+        let is_agreed = |info: &Info| matches!(info.status, Status::Standard | Status::Draft);
         Description {
             name: self.name.clone(),
             protocol: self.protocol().to_string(),
@@ -97,7 +101,8 @@ impl Setup {
             server_auth: self.key.to_string(),
             issuer: self.issuer.to_string(),
             root: self.root.to_string(),
-            status: least_settled.map(|status| status.to_string()).unwrap_or_default(),
+            status: least_settled.unwrap_or("standard").into(),
+            experimental: !self.algorithms().into_iter().all(is_agreed),
             classical: self.is_classical(),
         }
     }
