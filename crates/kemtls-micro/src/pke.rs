@@ -161,8 +161,8 @@ impl Pke {
     fn add_noise(&self, poly: &mut Poly, seed: &[u8; 32], nonce: usize, eta: usize) {
         let mut done = 0;
         (self.streams.prf)(seed, [nonce as u8, eta as u8], &mut |bytes| {
-            done = poly.add_noise(done, bytes, eta);
-            done < 256
+            done = kernel::add_noise(poly, done, bytes, eta);
+            done < 128
         });
     }
 

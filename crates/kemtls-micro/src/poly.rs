@@ -4,7 +4,7 @@
 use zeroize::Zeroize;
 
 use crate::{
-    field::{Factor, Q, TWIST},
+    field::{Factor, Q},
     kernel::{self, BLOCK_LEN, Unpacked},
 };
 
@@ -34,45 +34,15 @@ impl Poly {
     }
 
     /// Transforms a sum of products back, to coefficients from q to 2q, which have room for noise.
-    #[inline(never)]
     pub(crate) fn inverse_ntt(&mut self) {
         kernel::cyclic_inverse_ntt(self);
-        for (pair, twist) in self.0.iter_mut().zip(&TWIST) {
-            *pair = pair.map(|x| twist.times(x) + Q as u16);
-        }
+        kernel::twist(self);
     }
 
     /// Multiplies by a constant, to coefficients below q.
     #[inline(never)]
     pub(crate) fn scale(&mut self, factor: Factor) {
         self.coefficients().iter_mut().for_each(|x| *x = factor.times(*x));
-    }
-
-    /// Adds centred binomial noise (FIPS 203, algorithm 8) from coefficient `first` on, four
-    /// coefficients for every η bytes. Gives the next coefficient.
-    #[inline(never)]
-    pub(crate) fn add_noise(&mut self, first: usize, bytes: &[u8], eta: usize) -> usize {
-        let rest = self.coefficients().get_mut(first..).unwrap_or_default();
-        let add = |x: &mut u16, sums: u32, eta: u32| {
-            let mask = (1 << eta) - 1;
-            *x = x.wrapping_add((sums & mask).wrapping_sub((sums >> eta) & mask) as u16);
-        };
-        if eta == 2 {
-            for ([a, b], byte) in rest.as_chunks_mut().0.iter_mut().zip(bytes) {
-                let sums = u32::from((byte & 0x55) + ((byte >> 1) & 0x55));
-                add(a, sums, 2);
-                add(b, sums >> 4, 2);
-            }
-            first + 2 * bytes.len()
-        } else {
-            let quads = rest.as_chunks_mut::<4>().0;
-            for (quad, &[low, middle, high]) in quads.iter_mut().zip(bytes.as_chunks().0) {
-                let bits = u32::from_le_bytes([low, middle, high, 0]);
-                let sums = (0..3).map(|shift| (bits >> shift) & 0x24_9249).sum::<u32>();
-                quad.iter_mut().zip(0..4).for_each(|(x, i)| add(x, sums >> (6 * i), 3));
-            }
-            first + 4 * (bytes.len() / 3)
-        }
     }
 
     /// Adds `encoded × other / RADIX` in the NTT domain, where `encoded` is part of a key.

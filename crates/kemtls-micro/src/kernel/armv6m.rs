@@ -10,7 +10,7 @@ use zeroize::Zeroize;
 
 use super::{BLOCK_LEN, Unpacked, bits_in};
 use crate::{
-    field::{FORWARD, Factor, GAMMAS, INVERSE},
+    field::{FORWARD, Factor, GAMMAS, INVERSE, TWIST},
     poly::Poly,
 };
 
@@ -18,6 +18,7 @@ core::arch::global_asm!(
     include_str!("functions.s"),
     include_str!("keccak.s"),
     include_str!("lanes.s"),
+    include_str!("noise.s"),
     include_str!("ntt.s"),
     include_str!("poly.s"),
     options(raw),
@@ -29,6 +30,9 @@ unsafe extern "C" {
     safe fn kemtls_micro_keccak(state: &mut KeccakState, round_constants: &[[u32; 2]; 24]);
     safe fn kemtls_micro_ntt(poly: &mut Poly, twiddles: &[Factor; 127]);
     safe fn kemtls_micro_cyclic_inverse_ntt(poly: &mut Poly, twiddles: &[Factor; 127]);
+    safe fn kemtls_micro_twist(poly: &mut Poly, factors: &[Factor; 128]);
+    fn kemtls_micro_add_noise_2(pairs: *mut [u16; 2], bytes: *const u8, end: *const u8);
+    fn kemtls_micro_add_noise_3(pairs: *mut [u16; 2], bytes: *const u8, end: *const u8);
     fn kemtls_micro_xor_lanes(even: *mut u32, bytes: *const [u8; 8], end: *const [u8; 8]);
     fn kemtls_micro_read_lanes(even: *const u32, bytes: *mut [u8; 8], end: *mut [u8; 8]);
     fn kemtls_micro_unpack(
@@ -92,6 +96,24 @@ pub(crate) fn ntt(poly: &mut Poly) {
 
 pub(crate) fn cyclic_inverse_ntt(poly: &mut Poly) {
     kemtls_micro_cyclic_inverse_ntt(poly, &INVERSE_IN_ORDER);
+}
+
+pub(crate) fn twist(poly: &mut Poly) {
+    kemtls_micro_twist(poly, &TWIST);
+}
+
+pub(crate) fn add_noise(poly: &mut Poly, first: usize, bytes: &[u8], eta: usize) -> usize {
+    let (add, pairs, bytes): (unsafe extern "C" fn(_, _, _), _, _) = if eta == 2 {
+        (kemtls_micro_add_noise_2, bytes.len(), bytes)
+    } else {
+        let triples = bytes.as_chunks::<3>().0;
+        (kemtls_micro_add_noise_3, 2 * triples.len(), triples.as_flattened())
+    };
+    if let Some(part @ [_, ..]) = poly.0.get_mut(first..first + pairs) {
+        // SAFETY: there is a pair, each is aligned to a word, and `bytes` is exactly their noise.
+        unsafe { add(part.as_mut_ptr(), bytes.as_ptr(), bytes.as_ptr_range().end) }
+    }
+    first + pairs
 }
 
 pub(crate) fn unpack(block: &[u8], bound: u32, out: &mut Unpacked, keep_first: bool) -> usize {

@@ -39,6 +39,28 @@ end_function kemtls_micro_unpack
     lsrs    \x, \x, #16
 .endm
 
+@ r0: the polynomial. r1: a factor for each pair.
+begin_function kemtls_micro_twist
+    ldr     r5, =.Lq
+    ldr     r6, =.Lq * 0x10001
+    ldr     r7, =512
+    adds    r7, r7, r0
+1:  ldm     r1!, {r4}
+    ldr     r2, [r0]
+    lsrs    r3, r2, #16
+    uxth    r2, r2
+    muls    r2, r4, r2
+    muls    r3, r4, r3
+    finish_reduction r2
+    finish_reduction r3
+    lsls    r3, r3, #16
+    orrs    r2, r3
+    adds    r2, r2, r6
+    stm     r0!, {r2}
+    cmp     r0, r7
+    bne     1b
+end_function kemtls_micro_twist
+
 @ r0-r3: the ends of the sums, of the two operands and of the gammas. On the stack: their length
 @ in bytes, negated, which counts up to zero in r7.
 begin_function kemtls_micro_add_products, high=1

@@ -5,7 +5,7 @@ use zeroize::Zeroize;
 
 use super::{Unpacked, bits_in};
 use crate::{
-    field::{FORWARD, Factor, GAMMAS, INVERSE, compress, decompress, reduce},
+    field::{FORWARD, Factor, GAMMAS, INVERSE, Q, TWIST, compress, decompress, reduce},
     poly::Poly,
 };
 
@@ -54,6 +54,38 @@ pub(crate) fn cyclic_inverse_ntt(poly: &mut Poly) {
             low.iter_mut().zip(high).zip(twiddles).for_each(|((a, b), w)| butterfly(a, b, *w));
         }
     }
+}
+
+/// Leaves coefficients from q to 2q.
+pub(crate) fn twist(poly: &mut Poly) {
+    for (pair, factor) in poly.0.iter_mut().zip(&TWIST) {
+        *pair = pair.map(|x| factor.times(x) + Q as u16);
+    }
+}
+
+/// Adds centred binomial noise (FIPS 203, algorithm 8) from pair `first` on, two pairs for every
+/// η bytes. Gives the next pair.
+pub(crate) fn add_noise(poly: &mut Poly, first: usize, bytes: &[u8], eta: usize) -> usize {
+    fn add<const ETA: usize>(coefficients: &mut [u16], bytes: &[u8]) {
+        let (field, lowest_bits) = ((1 << ETA) - 1, ((1 << (8 * ETA)) - 1) / ((1 << ETA) - 1));
+        let quads = coefficients.as_chunks_mut::<4>().0;
+        for (quad, group) in quads.iter_mut().zip(bytes.as_chunks::<ETA>().0) {
+            let bits = group.iter().rfold(0, |bits, byte| bits << 8 | u32::from(*byte));
+            let mut counts: u32 = (0..ETA).map(|shift| (bits >> shift) & lowest_bits).sum();
+            for x in quad {
+                *x = *x + (counts & field) as u16 - (counts >> ETA & field) as u16;
+                counts >>= 2 * ETA;
+            }
+        }
+    }
+
+    let rest = poly.0.get_mut(first..).unwrap_or_default().as_flattened_mut();
+    if eta == 2 {
+        add::<2>(rest, bytes);
+    } else {
+        add::<3>(rest, bytes);
+    }
+    first + 2 * bytes.len() / eta
 }
 
 #[inline(always)]
