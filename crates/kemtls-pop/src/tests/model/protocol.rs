@@ -126,7 +126,7 @@ impl Model {
         for (j, z) in shares.iter_mut().enumerate() {
             z[0] = self.plus(&z[0], &unpack(w, &offsets[j], m));
             for d in 0..self.d {
-                let view = if cheat == Cheat::ChosenParties && j % n >> d & 1 == 0 {
+                let view = if cheat == Cheat::ChosenParties && (j % n) >> d & 1 == 0 {
                     self.minus(&y, &self.g(&a, &audit, &self.sum(z, |i| i >> d & 1 == 1)))
                 } else {
                     self.g(&a, &audit, &self.sum(z, |i| i >> d & 1 == 0))
