@@ -7,7 +7,7 @@ use std::{
 
 use kemtls::{ALGORITHMS, Identity};
 use kemtls_pki::{
-    Access, AtomicFile, CertificateSummary, ErrorKind, LoadOptions, Overwrite, PrivateKey,
+    Access, AtomicFile, CertificateSummary, Chain, ErrorKind, LoadOptions, Overwrite, PrivateKey,
     read_text,
 };
 use serde_json::{Map, Value, json};
@@ -70,7 +70,7 @@ impl Files {
             .append(true)
             .create(true)
             .open(&path)
-            .map_err(Error::file("write", &path))?;
+            .map_err(Error::file("write beside", &self.certificate()))?;
         file.try_lock()
             .map_err(|error| match error {
                 TryLockError::WouldBlock => std::io::Error::other("another run is at work on it"),
@@ -90,6 +90,16 @@ impl Files {
 
     /// Refuses before the CA is asked, so that no certificate is issued in vain.
     pub(super) fn check_free(&self, plan: &Plan, overwrite: Overwrite) -> Result<(), Error> {
+        // Whoever forces a leaf to be replaced does not mean to lose a CA.
+        let is_ca = |der| CertificateSummary::from_der(der).is_ok_and(|first| first.is_ca);
+        let existing =
+            self.certificate().is_file().then(|| Chain::load(self.certificate()).ok()).flatten();
+        if existing.as_ref().and_then(|chain| chain.certificates().next()).is_some_and(is_ca) {
+            return Err(Error::Settings(format!(
+                "{} is a CA's own certificate",
+                self.certificate().display()
+            )));
+        }
         let own_key = self.with(".key");
         let is_own = |key: &PathBuf| key.canonicalize().ok() == own_key.canonicalize().ok();
         match &plan.key {

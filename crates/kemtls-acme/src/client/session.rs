@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use hyper::{Method, Response, body::Bytes};
 use kemtls::{ClientConfig, TrustStore, tokio::Stream};
-use kemtls_pki::CertificateSummary;
+use kemtls_pki::{CertificateSummary, VerifyError};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
@@ -171,7 +171,12 @@ impl<'a> Session<'a> {
                 format!("{}:{}", url.host_str().unwrap_or_default(), url.port().unwrap_or(443));
             let request = http::request(method, &url, body).map_err(|error| error.to_string())?;
             let stream =
-                Stream::connect(&self.tls, &address).await.map_err(|error| error.to_string())?;
+                Stream::connect(&self.tls, &address).await.map_err(|error| match error {
+                    kemtls::Error::Certificate(VerifyError::UnknownIssuer { .. }) => {
+                        format!("{error}\n  for a private CA, --ca names its root.pem")
+                    }
+                    _ => error.to_string(),
+                })?;
             let limit = max_body_size.try_into().unwrap_or(usize::MAX);
             http::exchange(stream, request, limit).await.map_err(|failure| match failure {
                 http::Failure::Broken(error) => with_causes(&error),

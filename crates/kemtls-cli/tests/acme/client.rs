@@ -27,6 +27,7 @@ fn one_command_gets_a_kem_certificate_and_a_running_server_takes_up_the_next() {
 
     let issued = world.listed("ca").len();
     world.fails(&order, 1, "--force");
+    world.fails(&order.replace("--out db.test", "--out ca/issuer --force"), 2, "a CA's own");
     assert_eq!(world.listed("ca").len(), issued);
     world.ok(&format!("{order} --force --alg ML-KEM-1024"));
     eventually(|| world.handshake("db.test")["server_auth"] == "ML-KEM-1024");
