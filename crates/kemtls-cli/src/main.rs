@@ -12,8 +12,10 @@ mod key;
 mod manual;
 mod options;
 mod output;
+mod probe;
 mod report;
 mod serve;
+mod tickets;
 mod tls;
 mod tunnel;
 mod verify;
@@ -60,6 +62,11 @@ enum Command {
     Tunnel(tunnel::Args),
     /// Carry standard input to a server, and its answer to standard output
     Connect(connect::Args),
+    /// Find out what a server supports, and whether large or split hellos reach it
+    Probe(probe::Args),
+    /// Keep the ticket keys that replicas share
+    #[command(subcommand)]
+    Tickets(tickets::Command),
     /// Write a manual page for each command
     Man(manual::Man),
     /// Print a script that completes commands in a shell
@@ -81,6 +88,8 @@ fn main() -> ExitCode {
         Command::Serve(args) => serve::run(args, load),
         Command::Tunnel(args) => tunnel::run(args, load),
         Command::Connect(args) => connect::run(args, load),
+        Command::Probe(args) => probe::run(args),
+        Command::Tickets(command) => tickets::run(command),
         Command::Man(args) => manual::man(args, Cli::command()),
         Command::Completions(args) => manual::completions(args, Cli::command()),
     };

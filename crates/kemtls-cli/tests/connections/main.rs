@@ -9,6 +9,7 @@ mod data;
 mod kit;
 mod limits;
 mod negotiation;
+mod probe;
 mod proxy;
 mod reports;
 mod stored_keys;

@@ -1,0 +1,141 @@
+use std::time::Duration;
+
+use kemtls::{Address, Authentication, Negotiated, ServerName};
+use kemtls_probe::{Findings, Hello, Outcome, Probe};
+use kemtls_traits::KeyAlgorithm;
+use serde_json::{Value, json};
+
+use crate::{failure::Failure, output, tls::duration};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The server
+    #[arg(value_name = "HOST:PORT")]
+    address: Address,
+    /// The name to ask for [default: HOST]
+    #[arg(long)]
+    name: Option<ServerName>,
+    /// How long each handshake may take
+    #[arg(long, value_name = "TIME", default_value = "3s", value_parser = duration)]
+    handshake_timeout: Duration,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn run(args: Args) -> Result<(), Failure> {
+    let Args { address, name, handshake_timeout, json } = args;
+    let probe = Probe::new(address.host().clone(), address.port()).timeout(handshake_timeout);
+    let findings = probe.name(name.unwrap_or_else(|| address.host().clone())).run();
+    let findings = findings.map_err(|error| Failure::new(format_args!("{address}: {error}")))?;
+    if json {
+        output::print_json(&as_json(&address, &findings))
+    } else {
+        output::print(&as_text(&address, &findings))
+    }
+}
+
+fn as_text(address: &Address, findings: &Findings) -> String {
+    let keys = |kem| {
+        let describe = |key: &Authentication| match key.algorithm.info().is_post_quantum() {
+            true if !key.post_quantum => format!("{} (under a classical chain)", key.algorithm),
+            _ => key.algorithm.to_string(),
+        };
+        let keys: Vec<_> = keys(findings, kem).map(describe).collect();
+        if keys.is_empty() { "no".into() } else { keys.join(", ") }
+    };
+    let groups = |wanted| group_names(findings, wanted).join(", ");
+    let default = match &findings.default {
+        Ok(Negotiated { protocol, group, server_auth, .. }) => {
+            format!("{protocol}, {}, {}", group.info.name, server_auth.algorithm)
+        }
+        Err(outcome) => outcome.to_string(),
+    };
+    let supported = output::fields(
+        &format!("{address} (its certificates were not validated)"),
+        &[
+            ("By default", default),
+            ("Groups", groups(is_accepted)),
+            ("Unanswered", groups(is_unanswered)),
+            ("Cipher suites", suite_names(findings).join(", ")),
+            ("Signatures", keys(false)),
+            ("KEMTLS", keys(true)),
+            ("PDK", output::yes_or_no(findings.pdk)),
+        ],
+    );
+    let hellos = findings.hellos.iter().map(|(shape, outcome)| {
+        let shape = match shape {
+            Hello::Padded(bytes) => format!("{bytes} bytes"),
+            Hello::SplitSegments => "Two segments".into(),
+            _ => "Two records".into(),
+        };
+        (shape, outcome.to_string())
+    });
+    let (shapes, outcomes): (Vec<_>, Vec<_>) = hellos.unzip();
+    let hellos: Vec<_> = shapes.iter().map(String::as_str).zip(outcomes).collect();
+    supported + &output::fields("ClientHellos", &hellos)
+}
+
+fn as_json(address: &Address, findings: &Findings) -> Value {
+    let names = |kem| keys(findings, kem).map(|key| key.algorithm.info().name).collect::<Vec<_>>();
+    let default = findings.default.as_ref().ok().map(|agreed| {
+        json!({
+            "protocol": agreed.protocol.to_string(),
+            "group": agreed.group.info.name,
+            "server_auth": agreed.server_auth.algorithm.info().name,
+        })
+    });
+    let hellos = findings.hellos.iter().map(|(shape, outcome)| {
+        let (kind, bytes) = match shape {
+            Hello::Padded(bytes) => ("padded", Some(bytes)),
+            Hello::SplitSegments => ("split-segments", None),
+            _ => ("split-records", None),
+        };
+        let problem = (!is_accepted(outcome)).then(|| outcome.to_string());
+        json!({ "kind": kind, "bytes": bytes, "accepted": problem.is_none(), "problem": problem })
+    });
+    let all_pass = |padded| {
+        let of_kind = |(shape, _): &&(Hello, _)| matches!(shape, Hello::Padded(_)) == padded;
+        findings.hellos.iter().filter(of_kind).all(|(_, outcome)| is_accepted(outcome))
+    };
+    let mut groups = findings.groups.iter().filter(|(_, outcome)| is_accepted(outcome));
+    json!({
+        "address": address.to_string(),
+        "validated": false,
+        "default": default,
+        "groups": group_names(findings, is_accepted),
+        "unanswered_groups": group_names(findings, is_unanswered),
+        "cipher_suites": suite_names(findings),
+        "signatures": names(false),
+        "kems": names(true),
+        "kemtls": !names(true).is_empty(),
+        "pdk": findings.pdk,
+        "pq_key_exchange": groups.any(|(group, _)| group.info.is_post_quantum()),
+        "pq_authentication": findings.authentication.iter().any(|key| key.post_quantum),
+        "large_hello": all_pass(true),
+        "split_hello": all_pass(false),
+        "hellos": hellos.collect::<Vec<_>>(),
+    })
+}
+
+fn keys(findings: &Findings, kem: bool) -> impl Iterator<Item = &Authentication> {
+    let keys = findings.authentication.iter();
+    keys.filter(move |key| matches!(key.algorithm, KeyAlgorithm::Kem(_)) == kem)
+}
+
+fn group_names(findings: &Findings, wanted: fn(&Outcome) -> bool) -> Vec<&'static str> {
+    let groups = findings.groups.iter().filter(|(_, outcome)| wanted(outcome));
+    groups.map(|(group, _)| group.info.name).collect()
+}
+
+fn suite_names(findings: &Findings) -> Vec<&'static str> {
+    findings.cipher_suites.iter().map(|suite| suite.name).collect()
+}
+
+fn is_accepted(outcome: &Outcome) -> bool {
+    *outcome == Outcome::Accepted
+}
+
+fn is_unanswered(outcome: &Outcome) -> bool {
+    matches!(outcome, Outcome::NoAnswer(_))
+}
