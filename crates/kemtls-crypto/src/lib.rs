@@ -22,5 +22,6 @@ mod table;
 mod tuned;
 mod wiped;
 
+pub use kem::compose::{Curve, hybrid_group, hybrid_kem};
 pub use random::SystemRandom;
 pub use table::ALGORITHMS;

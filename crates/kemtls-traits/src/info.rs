@@ -14,17 +14,25 @@ pub struct Info {
     pub level: u8,
     /// Who stands behind the algorithm as it is used here.
     pub status: Status,
+    /// Which revision it is, where the name does not say.
+    pub revision: Option<&'static str>,
 }
 
 impl Info {
     /// A description without aliases.
     pub const fn new(name: &'static str, family: Family, level: u8, status: Status) -> Self {
-        Self { name, aliases: &[], family, level, status }
+        Self { name, aliases: &[], family, level, status, revision: None }
     }
 
     /// Sets the other accepted names.
     pub const fn with_aliases(mut self, aliases: &'static [&'static str]) -> Self {
         self.aliases = aliases;
+        self
+    }
+
+    /// Sets the revision.
+    pub const fn with_revision(mut self, revision: &'static str) -> Self {
+        self.revision = Some(revision);
         self
     }
 
@@ -56,6 +64,10 @@ pub enum Status {
     Draft,
     /// Private numbers, or a construction of this project's own.
     Experimental,
+    /// Replaced by a later revision, or dropped from standardisation.
+    Withdrawn,
+    /// There is a practical attack.
+    Broken,
 }
 
 impl fmt::Display for Family {
@@ -74,6 +86,8 @@ impl fmt::Display for Status {
             Self::Standard => "standard",
             Self::Draft => "draft",
             Self::Experimental => "experimental",
+            Self::Withdrawn => "withdrawn",
+            Self::Broken => "broken",
         })
     }
 }

@@ -1,5 +1,6 @@
 pub(crate) mod codes;
 pub(crate) mod combiner;
+pub(crate) mod compose;
 pub(crate) mod dh;
 pub(crate) mod dhkem;
 pub(crate) mod frodo;
