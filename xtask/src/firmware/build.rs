@@ -31,13 +31,15 @@ impl Builder {
     /// `firmware/pdk-client`, kept as `name`.
     pub(super) fn client(&self, name: &str, features: &str) -> Result<Image> {
         let program = self.folder.join(name);
-        std::fs::copy(tools::built(&mut self.cargo("pdk-client", "release", features))?, &program)?;
+        let mut build = self.cargo("build", "pdk-client", "release", features);
+        std::fs::copy(tools::built(&mut build)?, &program)?;
         Image::load(&program)
     }
 
     /// `firmware/kem-bench`, with the tables of one crate.
     pub(super) fn kem_library(&self, feature: &str) -> Result<PathBuf> {
-        let mut build = self.cargo("kem-bench", "speed", feature);
+        let mut build = self.cargo("rustc", "kem-bench", "speed", feature);
+        build.arg("--crate-type=staticlib");
         let messages = tools::output(build.arg("--message-format=json-render-diagnostics"))?;
         let file = |line: &str| Some(line.parse::<Value>().ok()?["filenames"][0].as_str()?.into());
         messages.lines().rev().find_map(file).context("cargo built no library")
@@ -53,8 +55,8 @@ impl Builder {
         Image::load(&program)
     }
 
-    fn cargo(&self, package: &str, profile: &str, features: &str) -> Command {
-        let mut build = tools::cargo("firmware", "build");
+    fn cargo(&self, subcommand: &str, package: &str, profile: &str, features: &str) -> Command {
+        let mut build = tools::cargo("firmware", subcommand);
         build.args(["--quiet", "--target", TARGET, "--package", package, "--profile", profile]);
         // Flags meant for the host would replace those of firmware/.cargo/config.toml.
         build.args(["--features", features]).env_remove("RUSTFLAGS");

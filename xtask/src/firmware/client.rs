@@ -73,7 +73,6 @@ pub(super) fn run(
             ensure!(answer["console"] == SUCCESS, "{name} in the model: {}", answer["console"]);
             Ok(answer)
         };
-        // A traced session's matrix is a fixed one, so its cycles are the same in every run.
         let measured = session(true)?;
         if let Some(places) = leaks::difference(image, &measured, &session(true)?) {
             bail!("the trace of {name} depends on a session's secrets, in {places}");
@@ -93,7 +92,7 @@ pub(super) fn run(
         });
     }
     meets_wrong_keys(&plain, &desk)?;
-    meets_bad_servers(&plain, &desk)?;
+    meets_bad_servers(&hybrid, &desk)?;
     gnutls::gets_small_records(&desk)?;
     Ok(all)
 }
@@ -117,6 +116,7 @@ fn meets_wrong_keys(image: &Image, desk: &Desk) -> Result<()> {
     Ok(())
 }
 
+/// With the set-up that leaves the least heap to spare.
 fn meets_bad_servers(image: &Image, desk: &Desk) -> Result<()> {
     let records = |message: &[u8], len| -> Vec<u8> {
         let record = |part: &[u8]| [&[22, 3, 3][..], &field(part)].concat();
@@ -129,12 +129,12 @@ fn meets_bad_servers(image: &Image, desk: &Desk) -> Result<()> {
     };
     let cookie = [&[0, 44][..], &field(&field(&[7; 700]))].concat();
     let retry = hello(digest(&SHA256, b"HelloRetryRequest").as_ref(), &cookie);
-    let share = field(&[&[2, 0][..], &field(&[7; 768])].concat());
-    // It claims the key without having it, in the pieces that take the most heap to join.
+    let share = field(&[&[0x11, 0xEC][..], &field(&[7; 1120])].concat());
+    // It claims the key without having it, in pieces that must be joined on the heap.
     let claim = hello(&[7; 32], &[&[0xFF, 0x4B, 0, 0, 0, 51][..], &share].concat());
     let impostor = [records(&claim, 100), vec![23, 3, 3], field(&[7; 40])].concat();
 
-    let keys = desk.device_keys("pdk_client", None)?;
+    let keys = desk.device_keys("pdk_client_hybrid", None)?;
     for (case, answer, expected) in [
         ("another protocol", b"SSH-2.0-server\r\n".into(), "are not TLS records"),
         ("a record of 16 KB", vec![22, 3, 3, 0x40, 0], "a record of 16389 bytes"),

@@ -4,14 +4,15 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use kemtls_micro::{ML_KEM_512, ML_KEM_768, ML_KEM_1024};
-use kemtls_pki::{Access, AtomicFile, Identity, Overwrite, PublicKey, Usage};
+use kemtls_pki::{Access, AtomicFile, Identity, Overwrite, PublicKey, ServerName, Usage};
 use kemtls_traits::SecretBytes;
 
 /// As in `firmware/pdk-client/memory.x`.
 pub(super) const ADDRESS: usize = 0x18000;
 pub(super) const ROOM: usize = 32 * 1024;
 
-const SERVER_ALGORITHMS: [&str; 4] = ["ML-KEM-512", "ML-KEM-768", "ML-KEM-1024", "MLKEM768-X25519"];
+/// A handshake with ML-KEM-1024 needs more heap than the device has.
+const SERVER_ALGORITHMS: [&str; 3] = ["ML-KEM-512", "ML-KEM-768", "MLKEM768-X25519"];
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -44,7 +45,9 @@ pub(super) fn run(args: Args) -> Result<()> {
         args.server_key.display(),
         SERVER_ALGORITHMS.join(", ")
     );
-    let name = args.name.unwrap_or_default();
+    let name = args.name.as_deref().map(ServerName::parse).transpose()?;
+    // TLS has no way to ask for an address.
+    let name = name.as_ref().and_then(ServerName::dns_name).unwrap_or_default();
     let (certificate_message, private_key) = match args.cert.zip(args.key) {
         Some((chain, key)) => expand(&Identity::load(&chain, key)?)
             .with_context(|| format!("{} cannot serve the device", chain.display()))?,

@@ -3,6 +3,8 @@ use alloc::{borrow::Cow, vec::Vec};
 use super::kind;
 use crate::{Error, Limit};
 
+const MIN_GROWTH: usize = 2048;
+
 /// Cuts messages out of records. One that lies within a record is used where it lies; only one
 /// that spans records is copied, and memory grows as its bytes arrive.
 #[derive(Default)]
@@ -43,11 +45,13 @@ impl Joiner {
         }
     }
 
-    /// Doubles, but never past the message's length, which a small heap could not afford.
+    /// Doubles, but never past the message's length, and from a size that holds a device's largest
+    /// message. Its heap could afford neither the excess nor a second copy.
     fn make_room(&mut self, wanted: usize, message_len: usize) {
         let held = self.partial.len();
         if held + wanted > self.partial.capacity() {
-            self.partial.reserve_exact(wanted.max(held).min(message_len - held));
+            let more = wanted.max(held).max(MIN_GROWTH);
+            self.partial.reserve_exact(more.min(message_len - held));
         }
     }
 }
