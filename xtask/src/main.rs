@@ -26,8 +26,6 @@ enum Chore {
     /// Check the published test vectors in ../shared/vectors
     Vectors,
     /// Look for timing leaks in the compiled HQC and BIKE
-    /// Test ACME against certbot and Pebble, and on PostgreSQL
-    Acme,
     ConstantTime(constant_time::Args),
     /// Run the AVX-512 kernels in an emulator
     Avx512(avx512::Args),
@@ -37,8 +35,9 @@ enum Chore {
     Interop(interop::Args),
     /// Test verifiable key generation from C and Go, with OpenSSL 4, and under valgrind
     Possession(possession::Args),
+    /// Test ACME against certbot and Pebble, and on PostgreSQL
+    Acme,
     /// Try serve and tunnel with curl, Chromium, PostgreSQL and HAProxy, and at scale
-        Chore::Acme => acme::run(),
     Proxy(proxy::Args),
     /// Build ML-KEM and the PDK client for a Cortex-M0+, then test and measure them in emulators
     Firmware(firmware::Args),
@@ -56,6 +55,7 @@ fn main() -> anyhow::Result<()> {
         Chore::Oqs => oqs::run(),
         Chore::Interop(args) => interop::run(args),
         Chore::Possession(args) => possession::run(args),
+        Chore::Acme => acme::run(),
         Chore::Proxy(args) => proxy::run(args),
         Chore::Firmware(args) => firmware::run(args),
         Chore::Report(args) => report::run(args),
