@@ -116,7 +116,8 @@ fn is_self_contained(browser: &Browser) -> Result<()> {
             _ => {}
         }
     }
-    requests.retain(|url| *url != "data:,");
+    // Those are its empty icon, and the filter with which Chromium takes the colour out.
+    requests.retain(|url| !url.as_str().is_some_and(|url| url.starts_with("data:")));
     ensure!(requests.len() == 1, "it asked for {requests:?}");
     Ok(())
 }

@@ -107,3 +107,6 @@ fn with_classical(subjects: &[Subject], table: &Algorithms) -> Vec<Subject> {
     }
     all
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,7 +1,5 @@
 //! The tables, bars and flame graphs of `cpu`.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 
 use super::{Candidate, Comparison, KEY, Part, Study, profile::NOT_UNWOUND};
@@ -95,31 +93,32 @@ fn bars(study: &Study) -> Bars {
 }
 
 fn flames(study: &Study, whole: &Comparison) -> Figure {
-    // The profiler gives the shares, and the measurement without it the total.
-    let scaled = |candidate: &Candidate, total: f64| -> (BTreeMap<String, f64>, String) {
-        let samples: f64 = candidate.stacks.values().map(|&count| count as f64).sum();
-        let share =
-            |(stack, &count): (&String, &u64)| (stack.clone(), total * count as f64 / samples);
-        let mut caption = format!(
-            "Width is CPU time, from {} samples; a function stands on its caller.",
-            number(samples)
-        );
-        if candidate.stacks.keys().any(|stack| stack.starts_with(NOT_UNWOUND)) {
-            caption += &format!(" \"{NOT_UNWOUND}\" holds assembly that has no unwinding tables.");
-        }
-        (candidate.stacks.iter().map(share).collect(), caption)
-    };
-    let classical = scaled(&study.classical, whole.classical.median);
-    let hybrid = scaled(&study.hybrid, whole.hybrid.median);
-    let (first, second) = (named(&study.classical), named(&study.hybrid));
-    let flame = |title, (stacks, caption), baseline| Flame { title, caption, stacks, baseline };
-
+    let classical = flame(&study.classical, whole.classical.median);
+    let hybrid = || flame(&study.hybrid, whole.hybrid.median);
     let mut figure = Figure::new("flame");
-    if !classical.0.is_empty() {
-        let title = format!("What {second} adds to {first}");
-        figure.add("Graph", "Difference", flame(title, hybrid.clone(), Some(classical.0.clone())));
+    if !classical.stacks.is_empty() {
+        let title = format!("What {} adds to {}", named(&study.hybrid), named(&study.classical));
+        let baseline = Some(classical.stacks.clone());
+        figure.add("Graph", "Difference", Flame { title, baseline, ..hybrid() });
     }
-    figure.add("Graph", "Classical", flame(format!("A handshake with {first}"), classical, None));
-    figure.add("Graph", "Hybrid", flame(format!("A handshake with {second}"), hybrid, None));
+    figure.add("Graph", "Classical", classical);
+    figure.add("Graph", "Hybrid", hybrid());
     figure
+}
+
+/// The profiler gives the shares, and the measurement without it the total.
+fn flame(candidate: &Candidate, total: f64) -> Flame {
+    let samples: f64 = candidate.stacks.values().map(|&count| count as f64).sum();
+    let sample = total / samples;
+    let mut caption = format!(
+        "Width is CPU time, from {} samples; a function stands on its caller.",
+        number(samples)
+    );
+    if candidate.stacks.keys().any(|stack| stack.starts_with(NOT_UNWOUND)) {
+        caption += &format!(" \"{NOT_UNWOUND}\" holds assembly that has no unwinding tables.");
+    }
+    let stacks =
+        candidate.stacks.iter().map(|(stack, &count)| (stack.clone(), count as f64 * sample));
+    let title = format!("A handshake with {}", named(candidate));
+    Flame { title, caption, stacks: stacks.collect(), sample, baseline: None }
 }

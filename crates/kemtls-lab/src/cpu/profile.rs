@@ -1,7 +1,13 @@
 //! Samples the stacks of handshakes. A profiler unwinds within a signal handler, through
 //! assembly that may give it no help, so it runs in a child whose crash costs only the graph.
 
-use std::{collections::BTreeMap, io::Read, process::Stdio, thread, time::Duration};
+use std::{
+    collections::BTreeMap,
+    io::Read,
+    process::Stdio,
+    thread,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result, ensure};
 use kemtls_traits::Algorithms;
@@ -32,10 +38,13 @@ pub(super) fn in_a_child(group: &str, authentication: &str, seconds: u32) -> Res
         let mut json = String::new();
         stdout.read_to_string(&mut json).map(|_| json)
     });
+    // Ample on a busy machine. An unwinder can also hang on a lock that it has interrupted.
+    let deadline = Instant::now() + Duration::from_secs(300 + 30 * u64::from(seconds));
     while !reader.is_finished() {
-        if interrupt::requested() {
+        if interrupt::requested() || Instant::now() > deadline {
             child.kill()?;
             child.wait()?;
+            ensure!(interrupt::requested(), "the profiler did not end");
             return Ok(Stacks::new());
         }
         thread::sleep(Duration::from_millis(50));

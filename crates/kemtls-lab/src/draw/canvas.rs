@@ -114,7 +114,7 @@ impl Canvas {
 /// Rising lines, dots, falling lines, upright lines, a grid.
 const PATTERNS: [&str; 5] = [
     "M-1 1L1-1M0 6L6 0M5 7L7 5",
-    "M2.2 3h1.6",
+    "M1.7 2.4h2.6M1.7 3.6h2.6",
     "M-1 5L1 7M0 0L6 6M5-1L7 1",
     "M3 0v6",
     "M3 0v6M0 3h6",

@@ -18,7 +18,7 @@ const NARROWEST: f64 = 1.0;
 type Shade = (&'static str, usize, &'static str);
 const NEW: Shade = ("new", 1, "new, or more than doubled");
 const GROWN: Shade = ("grown", 2, "grown by over a quarter");
-const SAME: Shade = ("same", 0, "about the same");
+const SAME: Shade = ("same", 0, "no clear change");
 const SHRUNK: Shade = ("shrunk", 4, "shrunk by over a quarter");
 
 #[derive(Default)]
@@ -45,7 +45,11 @@ impl<'a> Frame<'a> {
         1 + drawn.map(|frame| frame.depth(scale)).max().unwrap_or(0)
     }
 
-    fn shade(&self) -> Shade {
+    /// A change within two standard errors of the sampling is none.
+    fn shade(&self, sample: f64) -> Shade {
+        if (self.time - self.baseline).powi(2) < 4.0 * (self.time + self.baseline) * sample {
+            return SAME;
+        }
         match self.time / self.baseline {
             2.0.. => NEW,
             1.25.. => GROWN,
@@ -59,6 +63,7 @@ struct Painter {
     /// Pixels for a microsecond.
     scale: f64,
     total: f64,
+    sample: f64,
     differential: bool,
 }
 
@@ -77,7 +82,12 @@ pub(super) fn draw(chart: &Flame, id: &str) -> String {
             canvas.hatch(*pattern, Rect::around(at, 20.0, 14.0));
         });
     }
-    let painter = Painter { scale: (RIGHT - LEFT) / root.time, total: root.time, differential };
+    let painter = Painter {
+        scale: (RIGHT - LEFT) / root.time,
+        total: root.time,
+        sample: chart.sample,
+        differential,
+    };
     canvas.y += root.depth(painter.scale) as f64 * ROW;
     let corner = (LEFT, canvas.y - ROW);
     painter.frame(&mut canvas, "all", &root, corner);
@@ -97,7 +107,8 @@ impl Painter {
         let (class, pattern) = if self.differential {
             let change = frame.time - frame.baseline;
             tip += &format!("\n{change:+.1} µs over {} µs", number(frame.baseline));
-            (frame.shade().0.into(), frame.shade().1)
+            let (class, pattern, _) = frame.shade(self.sample);
+            (class.into(), pattern)
         } else {
             // One tint for each crate or library.
             let owner = name.trim_start_matches('<').bytes().take_while(|byte| *byte != b':');

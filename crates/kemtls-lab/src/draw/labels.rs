@@ -5,8 +5,7 @@ use std::f64::consts::TAU;
 use super::canvas::Rect;
 
 const HEIGHT: f64 = 16.0;
-const DIRECTIONS: u32 = 24;
-const RING_GAP: f64 = 7.0;
+const MOST_LABELS: usize = 80;
 /// A label that is further from its point is led there by a line.
 const ADJACENT: f64 = 5.0;
 const SHORTEST_LINE: f64 = 12.0;
@@ -17,7 +16,7 @@ const POINT_RADIUS: f64 = 6.0;
 const A_LINE_TOO_SHORT: f64 = 30.0;
 const COVERING_A_BUBBLE: f64 = 45.0;
 const CROSSING_A_LINE: f64 = 40.0;
-const LINE_THROUGH_A_LABEL: f64 = 150.0;
+const LINE_THROUGH_A_LABEL: f64 = 250.0;
 
 type Position = (f64, f64);
 type Line = (Position, Position);
@@ -41,41 +40,79 @@ pub(super) struct Place {
     pub(super) leader: Option<Line>,
 }
 
+impl Place {
+    /// Whether its line runs through the other's label.
+    fn strikes(&self, other: &Self) -> bool {
+        self.leader.is_some_and(|line| passes(line, &other.area))
+    }
+}
+
 /// A place for each target, or `None` once the plot is full.
 pub(super) fn place(targets: &[Target], plot: Rect) -> Vec<Option<Place>> {
-    // Those with the most neighbours choose first.
+    // Labels close around a crowd block the way out for the others' lines. Further out there
+    // are more ways.
+    let mut best: Option<(usize, Vec<Option<Place>>)> = None;
+    for standoff in [0.0, 50.0, 110.0, 180.0] {
+        let places = place_in_turn(targets, plot, standoff);
+        let placed = || places.iter().flatten();
+        let is_struck = |place: &&Place| placed().any(|other| other.strikes(place));
+        let faults = placed().filter(is_struck).count() + 10 * (places.len() - placed().count());
+        if best.as_ref().is_none_or(|(fewest, _)| faults < *fewest) {
+            best = Some((faults, places));
+        }
+        if faults == 0 || targets.len() > MOST_LABELS {
+            break;
+        }
+    }
+    best.map(|(_, places)| places).unwrap_or_default()
+}
+
+/// Those with the most neighbours choose first, and keep `standoff` away if they are a crowd.
+fn place_in_turn(targets: &[Target], plot: Rect, standoff: f64) -> Vec<Option<Place>> {
     let crowd = |t: &Target| targets.iter().filter(|o| distance(o.at, t.at) < 60.0).count();
-    let mut order: Vec<_> = targets.iter().enumerate().collect();
+    let mut order: Vec<_> = targets.iter().enumerate().take(MOST_LABELS).collect();
     order.sort_by_cached_key(|(_, target)| std::cmp::Reverse(crowd(target)));
 
     let mut taken: Vec<Place> = Vec::new();
-    let mut places: Vec<_> = Vec::new();
+    let mut places = vec![None; targets.len()];
     for (index, target) in order {
-        let place = best(target, targets, &taken, plot);
-        taken.extend(place);
-        places.push((index, place));
+        let nearest = if crowd(target) >= 5 { standoff } else { 0.0 };
+        if let (Some(place), Some(slot)) =
+            (best(target, nearest, targets, &taken, plot), places.get_mut(index))
+        {
+            taken.push(place);
+            *slot = Some(place);
+        }
     }
-    places.sort_by_key(|(index, _)| *index);
-    places.into_iter().map(|(_, place)| place).collect()
+    places
 }
 
-fn best(target: &Target, targets: &[Target], taken: &[Place], plot: Rect) -> Option<Place> {
+fn best(
+    target: &Target,
+    nearest: f64,
+    targets: &[Target],
+    taken: &[Place],
+    plot: Rect,
+) -> Option<Place> {
     let mut best: Option<(f64, Place)> = None;
-    let gaps = (0..).map(|ring| f64::from(ring) * RING_GAP).take_while(|&gap| gap < plot.width);
-    for gap in gaps {
+    // Rings, and the places on them, are about as far apart as a label is high, or closer.
+    let gaps =
+        std::iter::successors(Some(nearest), |gap| Some(gap + (6.0 + gap / 8.0).min(HEIGHT)));
+    for gap in gaps.take_while(|&gap| gap < plot.width) {
         if best.is_some_and(|(cost, _)| cost <= gap) {
             break;
         }
-        for direction in 0..DIRECTIONS {
-            let area = candidate(target, gap, f64::from(direction) * TAU / f64::from(DIRECTIONS));
-            let place = Place { area, leader: leader(target, targets, &area) };
+        let directions = 24 * (1 + gap as u32 / 100);
+        for direction in 0..directions {
+            let area = candidate(target, gap, f64::from(direction) * TAU / f64::from(directions));
             let point = |t: &Target| Rect::around(t.at, 2.0 * POINT_RADIUS, 2.0 * POINT_RADIUS);
-            if !plot.contains(&place.area)
-                || taken.iter().any(|other| other.area.overlaps(&place.area))
-                || targets.iter().any(|other| point(other).overlaps(&place.area))
+            if !plot.contains(&area)
+                || taken.iter().any(|other| other.area.overlaps(&area))
+                || targets.iter().any(|other| point(other).overlaps(&area))
             {
                 continue;
             }
+            let place = Place { area, leader: leader(target, targets, &area) };
             let cost = gap + ugliness(&place, target, targets, taken);
             if best.is_none_or(|(least, _)| cost < least) {
                 best = Some((cost, place));
@@ -115,8 +152,7 @@ fn ugliness(place: &Place, target: &Target, targets: &[Target], taken: &[Place])
         cost += A_LINE_TOO_SHORT;
     }
     for other in taken {
-        let through = |line: Option<Line>, area| line.is_some_and(|line| passes(line, area));
-        if through(place.leader, &other.area) || through(other.leader, &place.area) {
+        if place.strikes(other) || other.strikes(place) {
             cost += LINE_THROUGH_A_LABEL;
         } else if place.leader.zip(other.leader).is_some_and(|(a, b)| cross(a, b)) {
             cost += CROSSING_A_LINE;

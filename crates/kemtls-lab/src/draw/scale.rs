@@ -19,7 +19,7 @@ impl Scale {
         let range = values.map(|value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
         let (least, most) = range.unwrap_or((1.0, 1.0));
         let values = match log {
-            true if most / least < 4.0 => (least / 2.0, most * 2.0),
+            true if most / least < 1.5 => (least / 1.5, most * 1.5),
             true => (least, most),
             false if most.max(-least) < SMALLEST => (0.0, 1.0),
             false => (least.min(0.0), most.max(0.0)),
@@ -38,14 +38,17 @@ impl Scale {
     pub(super) fn ticks(&self, gap: f64) -> Vec<(f64, String)> {
         let (least, most) = self.values;
         let room = (self.positions.1 - self.positions.0).abs() / gap;
-        let values: Vec<f64> = if self.log {
+        // Within less than a power of ten, even steps are the round ones. They crowd at the top.
+        let crowding = (most / least).ln() * most / (most - least);
+        let values: Vec<f64> = if self.log && most / least >= 8.0 {
             let per_decade = room / (most / least).log10();
             let steps: &[f64] = if per_decade >= 3.4 { &[1.0, 2.0, 5.0] } else { &[1.0] };
             let decades = least.log10().floor() as i32..=most.log10().ceil() as i32;
             let decades = decades.step_by(((1.0 / per_decade).ceil() as usize).max(1));
             decades.flat_map(|power| steps.iter().map(move |s| s * 10f64.powi(power))).collect()
         } else {
-            let step = round_up((most - least) / room);
+            let step =
+                round_up((most - least) / room * if self.log { 1.2 * crowding } else { 1.0 });
             let counts = (least / step).floor() as i32..=(most / step).ceil() as i32;
             counts.map(|count| f64::from(count) * step).collect()
         };
@@ -89,6 +92,7 @@ mod tests {
         assert_eq!(labels(&[32.0, 261_185.0], true), ["100", "1k", "10k", "100k"]);
         assert_eq!(labels(&[0.3, 12.0], true), ["0.5", "1", "2", "5", "10"]);
         assert_eq!(labels(&[32.0, 261_185.0], false), ["0", "50k", "100k", "150k", "200k", "250k"]);
+        assert_eq!(labels(&[30e3, 60e3], true), ["30k", "35k", "40k", "45k", "50k", "55k", "60k"]);
         assert_eq!(labels(&[-1.0, 1.2], false), ["-1", "-0.5", "0", "0.5", "1"]);
     }
 

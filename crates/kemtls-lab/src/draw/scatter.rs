@@ -24,7 +24,9 @@ pub(super) fn draw(chart: &Scatter, log: bool, id: &str) -> String {
     let points: Vec<&Point> =
         chart.points.iter().filter(|point| !log || (point.x > 0.0 && point.y > 0.0)).collect();
     let (plot, x, y) = axes(&mut canvas, chart, &points, log);
-    let at = |point: &Point| (x.position(point.x), y.position(point.y));
+    let at = |point: &Point| {
+        (if point.is_level { plot.x + 10.0 } else { x.position(point.x) }, y.position(point.y))
+    };
     let largest = points.iter().map(|point| point.area).fold(0.0, f64::max);
 
     for (index, name) in series.iter().enumerate().filter(|_| chart.joined) {
@@ -44,6 +46,20 @@ pub(super) fn draw(chart: &Scatter, log: bool, id: &str) -> String {
     let targets: Vec<Target> = points.iter().zip(&labels).map(target).collect();
     let places = labels::place(&targets, plot);
 
+    for (point, place) in points.iter().zip(&places) {
+        let colour = legend::colour(legend::position(&series, &point.series));
+        if let Some((from, to)) = place.and_then(|place| place.leader) {
+            canvas.line(&format!("leader {colour}"), from, to);
+        }
+        if point.is_level {
+            canvas.line(
+                &format!("level {colour}"),
+                (plot.x, at(point).1),
+                (plot.right(), at(point).1),
+            );
+        }
+    }
+
     // Small bubbles lie on top, where the pointer can reach them.
     let mut marks: Vec<_> = points.iter().zip(&labels).zip(&places).collect();
     marks.sort_by(|a, b| b.0.0.area.total_cmp(&a.0.0.area));
@@ -56,9 +72,7 @@ pub(super) fn draw(chart: &Scatter, log: bool, id: &str) -> String {
             }
             legend::shape(canvas, &format!("point {colour}"), index, at(point));
             if let Some(place) = place {
-                if let Some((from, to)) = place.leader {
-                    canvas.line(&format!("leader {colour}"), from, to);
-                }
+                canvas.rect("backing", place.area);
                 canvas.text(Font::Label, place.area.middle(), Align::Middle, label);
             }
         });
@@ -95,7 +109,8 @@ fn axes(
     canvas.text(Font::Heading, (LEFT, canvas.y + LINE / 2.0), Align::Start, &title(&chart.y));
     let left = LEFT + 48.0;
     let plot = Rect { x: left, y: canvas.y + LINE + 4.0, width: RIGHT - left, height: PLOT_HEIGHT };
-    let x = Scale::new(points.iter().map(|p| p.x), log, (left + INSET, RIGHT - INSET));
+    let across = points.iter().filter(|p| !p.is_level).map(|p| p.x);
+    let x = Scale::new(across, log, (left + INSET, RIGHT - INSET));
     let y = Scale::new(points.iter().map(|p| p.y), log, (plot.bottom() - INSET, plot.y + INSET));
     for (x, label) in x.ticks(64.0) {
         canvas.line("grid", (x, plot.y), (x, plot.bottom()));

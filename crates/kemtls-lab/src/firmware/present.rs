@@ -21,7 +21,7 @@ pub(crate) fn present(results: &Results) -> Result<Vec<Section>> {
     let Some(firmware) = results.get::<Firmware>(KEY)? else { return Ok(Vec::new()) };
     let device = Section::new("firmware", "On a microcontroller")
         .text(format!(
-            "Cycles are modelled: {}. The model is exact, so there is no spread.",
+            "Cycles are modelled: {}. The model repeats exactly, so they have no spread.",
             firmware.model
         ))
         .chart(cycles(&firmware))

@@ -139,7 +139,11 @@ impl Measurable for Method {
             Self::Proof(_, set) => {
                 let (parties, repetitions) = (Some(set.parties()), Some(set.repetitions()));
                 let row = row(PROOF, set.public_key_len(), set.proof_len());
-                (Row { parties, repetitions, ..row }, proof_operations(set))
+                // Whatever the KEM, the proof is no standard.
+                (
+                    Row { parties, repetitions, status: "candidate".into(), ..row },
+                    proof_operations(set),
+                )
             }
             Self::Plain(kem) => {
                 let keygen = Subject::Kem(kem).prepare()?.1.into_iter().take(1);

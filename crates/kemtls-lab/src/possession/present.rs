@@ -51,7 +51,7 @@ pub(crate) fn present(results: &Results) -> Result<Vec<Section>> {
 
 fn chart(kem: &Row, rows: &[Row], (side, our_time, their_time): Side) -> Scatter {
     let (x, y) = (Axis::new("Public key and proof", "bytes"), Axis::new(side, "ms"));
-    let mut chart = Scatter::new("", format!("{side} possession of a {} key", kem.name), x, y);
+    let mut chart = Scatter::new("", format!("{side} possession: {}", kem.name), x, y);
     chart.joined = true;
     chart.caption = "N is the number of parties. Others' figures are from other machines.".into();
     chart.order(&[OURS, AUTHORS, RAMOS, NO_PROOF, SIGNED]);
@@ -64,7 +64,11 @@ fn chart(kem: &Row, rows: &[Row], (side, our_time, their_time): Side) -> Scatter
         if let Some(time) = our_time(row) {
             let size = (row.public_key_bytes + row.proof_bytes) as f64;
             let point = Point::new(label, series, size, time.median / 1e3);
-            chart.add(Point { status: row.status.clone(), ..point });
+            chart.add(Point {
+                status: row.status.clone(),
+                is_level: row.parties.is_none(),
+                ..point
+            });
         }
     }
     for published in FIGURES.iter().filter(|published| published.name == kem.name) {

@@ -59,7 +59,7 @@ pub(super) fn of(table: &Table) -> Result<String> {
     Ok(String::from_utf8(writer.into_inner()?)?)
 }
 
-/// To a millionth, which hides the last bits' differences between a run and its stored form.
+/// To a millionth.
 fn exact(value: f64) -> String {
     let text = format!("{value:.6}");
     if value.is_finite() { text.trim_end_matches('0').trim_end_matches('.') } else { "" }.into()

@@ -181,6 +181,8 @@ pub(crate) struct Point {
     pub(crate) x: f64,
     pub(crate) y: f64,
     pub(crate) area: f64,
+    /// It is drawn as a line across the plot, and its `x` shows only in its tooltip.
+    pub(crate) is_level: bool,
     pub(crate) status: String,
     pub(crate) tip: String,
 }
@@ -215,6 +217,8 @@ pub(crate) struct Flame {
     pub(crate) caption: String,
     /// Microseconds for each stack, whose frames are joined by `;`, outermost first.
     pub(crate) stacks: BTreeMap<String, f64>,
+    /// The microseconds that one sample stands for.
+    pub(crate) sample: f64,
     /// With this, frames are shaded by how much they have grown over it.
     pub(crate) baseline: Option<BTreeMap<String, f64>>,
 }

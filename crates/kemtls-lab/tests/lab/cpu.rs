@@ -12,15 +12,21 @@ fn a_hybrid_costs_each_side_more_and_the_flame_graphs_show_where() {
         assert!(extra["significant"] == true && number(&extra["low"]) > 0.0, "{part}");
         assert_eq!(part["cycles"].is_null(), study["why_no_cycles"].is_string());
     }
+    // Most test machines have no cycle counter, so the times stand in for its counts.
+    let mut counted = desk.results("run");
+    counted["cpu"]["parts"][0]["cycles"] = parts[0]["us"].clone();
+    desk.write("counted/results.json", counted);
+    assert!(desk.succeeds("report counted").contains("Cycles: P256-FrodoKEM-640 (candidate)"));
+
     if cfg!(target_os = "linux") {
         let graph = |name| desk.read(&format!("run/charts/flame-{name}.svg"));
         assert!(
             graph("classical").contains("<title>server")
                 && graph("hybrid").contains("kemtls_proto")
         );
-        // Nearly all of this hybrid's time is new.
-        let difference = graph("difference");
-        assert!(difference.matches("flame new").count() > difference.matches("flame same").count());
+        // Nearly all of this hybrid's time is new: those are more than the legend's one of each.
+        let shaded = |shade| graph("difference").matches(shade).count();
+        assert!(shaded("flame new") > 5 && shaded("flame new") > shaded("flame shrunk"));
     }
 }
 

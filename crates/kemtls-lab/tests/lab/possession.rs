@@ -16,7 +16,7 @@ fn more_parties_give_a_shorter_and_slower_proof() {
     assert!(time(with(32)) < time(with(1024)));
 
     let chart = desk.read("run/charts/possession-ml-kem-512-proving-log.svg");
-    for label in ["N = 1024", "N = 31", "ML-KEM-512, no proof", "ECDSA-P256"] {
+    for label in ["N = 1024 *", "N = 31", "ML-KEM-512, no proof", "ECDSA-P256"] {
         assert!(chart.contains(&format!(">{label}<")), "{label}");
     }
 }

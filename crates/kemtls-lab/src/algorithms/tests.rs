@@ -1,0 +1,69 @@
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use kemtls::ALGORITHMS;
+use kemtls_traits::{CryptoError, Family, Group, Info, Kem, KemSizes, Random, SecretBytes, Status};
+
+use super::*;
+use crate::run::Options;
+
+/// A KEM of one byte, whose decapsulation is this function.
+struct Toy(fn() -> u8);
+
+impl Kem for Toy {
+    fn sizes(&self) -> KemSizes {
+        KemSizes::new(1, 1)
+    }
+
+    fn generate(&self, _: &mut dyn Random) -> Result<SecretBytes, CryptoError> {
+        Ok(SecretBytes::zeroed(1))
+    }
+
+    fn public_key(&self, _: &[u8]) -> Result<Vec<u8>, CryptoError> {
+        Ok(vec![0])
+    }
+
+    fn encapsulate(
+        &self,
+        _: &[u8],
+        _: &mut dyn Random,
+        _: &mut [u8],
+    ) -> Result<SecretBytes, CryptoError> {
+        Ok(SecretBytes::zeroed(1))
+    }
+
+    fn decapsulate(&self, _: &[u8], _: &[u8]) -> Result<SecretBytes, CryptoError> {
+        Ok(vec![self.0()].into())
+    }
+}
+
+fn toy(name: &'static str, decapsulate: fn() -> u8) -> Subject {
+    let info = Info::new(name, Family::PostQuantum, 1, Status::Experimental);
+    let kem: &'static Toy = Box::leak(Box::new(Toy(decapsulate)));
+    Subject::Group(Box::leak(Box::new(Group::new(info, 0xFEF0, kem))))
+}
+
+#[test]
+fn a_kem_that_is_wrong_or_panics_loses_its_own_row_and_no_other() {
+    static CALLS: AtomicU32 = AtomicU32::new(0);
+    let subjects = [
+        toy("wrong", || 1),
+        toy("panics", || panic!("a library's own")),
+        toy("wrong later", || u8::from(CALLS.fetch_add(1, Relaxed) > 4)),
+        toy("sound", || 0),
+    ];
+    let folder = tempfile::tempdir().unwrap();
+    let outcome = Lab::run(&ALGORITHMS, &Options::new(Some(folder.path().into()), false), |lab| {
+        let rows = measure(lab, &subjects, Effort::Quick)?;
+        assert_eq!(rows.iter().map(|row| &row.name).collect::<Vec<_>>(), ["sound", "X25519"]);
+        Ok(())
+    });
+    outcome.unwrap();
+    let results = std::fs::read_to_string(folder.path().join("results.json")).unwrap();
+    for warning in [
+        "wrong is left out: decapsulation gives another secret",
+        "panics is left out: it panicked",
+        "wrong later is left out: decapsulation gives another secret",
+    ] {
+        assert!(results.contains(warning), "{warning}");
+    }
+}
