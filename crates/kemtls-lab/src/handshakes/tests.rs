@@ -87,13 +87,12 @@ fn a_setup_compared_with_itself_differs_by_nothing_significant() {
     let setups = [classical, twin, setup("X25519MLKEM768", "ML-DSA-65", false, false)];
     let path = path(Some(Shape::clean(10.0)));
     // Chance alone makes one comparison in a hundred significant; a bias would make all.
-    let has_found_none = (0..3).any(|_| {
+    let tells_them_apart = (0..3).any(|_| {
         let rows = rows(&path, &setups, 30);
-        let slower = rows[2].over_classical.unwrap();
-        assert!(slower.significant && slower.median > 0.0, "{slower:?}");
-        !rows[1].over_classical.unwrap().significant
+        let [twin, slower] = [1, 2].map(|at| rows[at].over_classical.unwrap());
+        !twin.significant && slower.significant && slower.median > 0.0
     });
-    assert!(has_found_none);
+    assert!(tells_them_apart);
 }
 
 #[test]

@@ -79,6 +79,7 @@ pub(crate) fn bars<'a>(
     published: impl Fn(&Row) -> Option<f64>,
 ) -> Bars {
     let mut bars = Bars::new(id, title, &format!("Time {}", moment.phrase()), "ms");
+    bars.order(setup::HANDSHAKES);
     let (mut runs, mut rtt_ms, mut most) = (usize::MAX, 0.0, 0);
     for row in rows {
         let (time, round_trips) = moment.of(row);
@@ -171,6 +172,7 @@ fn times(rows: &[Row]) -> Table {
 fn bytes_and_time(rows: &[Row]) -> Scatter {
     let axes = (Axis::new("Handshake", "bytes"), Axis::new("CPU time of both sides", "ms"));
     let mut scatter = Scatter::new("handshake-costs", "What a handshake costs", axes.0, axes.1);
+    scatter.order(setup::HANDSHAKES);
     // A group that all share would only make the labels long.
     let mut groups = rows.iter().filter(|row| !row.setup.classical).map(|row| &row.setup.group);
     let shared = groups.next().filter(|first| groups.all(|group| group == *first));

@@ -134,6 +134,7 @@ pub(crate) fn present(results: &Results) -> Result<Option<Section>> {
     );
     let chart = |id, title, quantity, unit, figure: fn(&Row) -> Option<Summary>| {
         let mut bars = Bars::new(id, title, quantity, unit);
+        bars.order(setup::HANDSHAKES);
         for (Row { label, .. }, figure) in rows.iter().filter_map(|row| Some((row, figure(row)?))) {
             let series = setup::mode(&label.protocol, label.cached, false);
             let bar =

@@ -144,6 +144,9 @@ impl Description {
     }
 }
 
+/// The series of a chart.
+pub(crate) const HANDSHAKES: &[&str] = &["TLS", "KEMTLS", "PDK", "TLS, cached"];
+
 /// A handshake, as tables and legends call it. With the name, it tells one row from another.
 pub(crate) fn mode(protocol: &str, cached: bool, mutual: bool) -> String {
     let handshake = match (protocol, cached) {

@@ -26,7 +26,7 @@ fn search_path() -> String {
 fn follow(bench: &Bench, printed: &str) -> Value {
     let shell = |line: &str| {
         let mut command = Command::new("sh");
-        command.args(["-c", line]).current_dir(&bench.0).env("PATH", search_path());
+        command.args(["-c", line]).current_dir(bench.0.path(".")).env("PATH", search_path());
         command
     };
     let (mut servers, mut port) = (Vec::new(), String::new());
@@ -56,7 +56,7 @@ fn follow(bench: &Bench, printed: &str) -> Value {
             ended_with(0, &shell(line).output().unwrap());
         }
     }
-    serde_json::from_str(&bench.read("../report.json")).unwrap()
+    serde_json::from_str(&bench.0.read("report.json")).unwrap()
 }
 
 fn choose(arguments: &str) -> Vec<Value> {

@@ -16,7 +16,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Bench, PROGRAM, Running, ended_with, figure};
+use super::{Bench, OUT, PROGRAM, Running, ended_with, figure};
 
 const ONE: &str = "handshakes --auth ML-KEM-768 --cache on --client-auth off";
 
@@ -74,7 +74,7 @@ fn a_preset_can_be_changed_by_flags_and_is_recorded() {
 #[test]
 fn a_name_from_a_file_stays_text() {
     let bench = Bench::new();
-    bench.write(
+    bench.0.write(
         "a.toml",
         "[[setup]]\nname = '=<script>x</script>'\ngroup = 'MLKEM512'\nauth = 'Ed25519'",
     );
@@ -107,7 +107,7 @@ fn an_interrupted_run_keeps_what_it_measured() {
         command.stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn().unwrap(),
     );
     let started = Instant::now();
-    while !bench.0.path().join("out/results.json").exists() {
+    while !bench.0.path("out/results.json").exists() {
         assert!(started.elapsed() < Duration::from_secs(120));
         thread::sleep(Duration::from_millis(20));
     }
@@ -124,10 +124,10 @@ fn an_interrupted_run_keeps_what_it_measured() {
 fn the_link_needs_no_root_and_no_other_program() {
     let (bench, program) = (Bench::new(), File::open(PROGRAM).unwrap());
     // By its descriptor, since its folder may be closed to others.
-    let mut command = bench
-        .command_of(&format!("/proc/self/fd/{}", program.as_raw_fd()), &format!("{ONE} --runs 1"));
-    if bench.0.path().metadata().unwrap().uid() == 0 {
-        fs::set_permissions(&bench.0, Permissions::from_mode(0o777)).unwrap();
+    let mut command = Command::new(format!("/proc/self/fd/{}", program.as_raw_fd()));
+    command.args(format!("{ONE} --runs 1 {OUT}").split(' ')).current_dir(bench.0.path("."));
+    if bench.0.path(".").metadata().unwrap().uid() == 0 {
+        fs::set_permissions(bench.0.path("."), Permissions::from_mode(0o777)).unwrap();
         command.uid(65534).gid(65534);
     }
     ended_with(0, &command.env("PATH", "/nowhere").output().unwrap());

@@ -50,7 +50,7 @@ fn kept_connections_need_no_further_handshakes() {
 fn named_server(bench: &Bench, choose: fn(usize) -> (usize, &'static str)) -> String {
     let signature = ALGORITHMS.signature("ECDSA-P256").unwrap();
     let ca = pki::Ca::new(signature, signature).unwrap();
-    bench.write("root.pem", ca.root().to_pem());
+    bench.0.write("root.pem", ca.root().to_pem());
     let configs = ["ECDSA-P256", "Ed25519"].map(|key| {
         let request = pki::Request::new(&["127.0.0.1"], ALGORITHMS.key_algorithm(key).unwrap());
         let identity: Identity = ca.issue(&request).unwrap();

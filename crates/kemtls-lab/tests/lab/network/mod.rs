@@ -8,54 +8,43 @@ mod handshakes;
 mod load;
 mod reproduce;
 
-use std::{
-    fs,
-    process::{Child, Command, Output},
-};
+use std::process::{Child, Command, Output};
 
 use serde_json::Value;
-use tempfile::TempDir;
+
+use crate::kit::Desk;
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_kemtls-lab");
+const OUT: &str = "--out out --force";
 
-/// A folder to run in, whose `out` gets the results.
-struct Bench(TempDir);
+/// A desk whose every run writes to `out`.
+struct Bench(Desk);
 
 impl Bench {
     fn new() -> Self {
-        Self(TempDir::new().unwrap())
-    }
-
-    fn command_of(&self, program: &str, arguments: &str) -> Command {
-        let mut command = Command::new(program);
-        command.current_dir(&self.0).args(arguments.split(' ')).args(["--out", "out", "--force"]);
-        command
+        Self(Desk::new())
     }
 
     fn command(&self, arguments: &str) -> Command {
-        self.command_of(PROGRAM, arguments)
+        self.0.command(&format!("{arguments} {OUT}"))
     }
 
-    /// What it printed.
+    /// What it printed, warnings too.
     fn succeed(&self, arguments: &str) -> String {
         ended_with(0, &self.command(arguments).output().unwrap())
     }
 
     fn fail(&self, status: i32, arguments: &str, complaint: &str) {
-        let printed = ended_with(status, &self.command(arguments).output().unwrap());
+        let printed = self.0.fails(status, &format!("{arguments} {OUT}"));
         assert!(printed.contains(complaint), "{arguments}: {printed}");
     }
 
-    fn write(&self, name: &str, content: impl AsRef<[u8]>) {
-        fs::write(self.0.path().join(name), content).unwrap();
-    }
-
     fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.0.path().join("out").join(name)).unwrap()
+        self.0.read(&format!("out/{name}"))
     }
 
     fn results(&self) -> Value {
-        serde_json::from_str(&self.read("results.json")).unwrap()
+        self.0.results("out")
     }
 
     fn rows(&self, key: &str) -> Vec<Value> {
