@@ -1,5 +1,5 @@
-//! Takes a kernel, and then a KEM, a seed and randomness for each exchange. Prints each one's public
-//! key, ciphertext, and the sender's and the receiver's secrets. All bytes are in hex.
+//! Takes a kernel, and then a KEM, a seed and randomness for each exchange. Prints each one's
+//! public key, ciphertext, and the sender's and the receiver's secrets. All bytes are in hex.
 
 use constant_time::{Result, kem, kernel};
 

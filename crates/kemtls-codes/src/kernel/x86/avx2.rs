@@ -65,11 +65,10 @@ impl Row for Ymm {
             Self(_mm256_srlv_epi64(low.words(self, next), low.bits))
                 | Self(_mm256_sllv_epi64(high.words(self, next), high.bits));
         // The first Zen blends floats twice as fast as bytes.
-        fn unless(self, mask: Self, other: Self) -> Self = Self(_mm256_castps_si256(_mm256_blendv_ps(
-            _mm256_castsi256_ps(self.0),
-            _mm256_castsi256_ps(other.0),
-            _mm256_castsi256_ps(mask.0),
-        )));
+        fn unless(self, mask: Self, other: Self) -> Self = {
+            let (a, b) = (_mm256_castsi256_ps(self.0), _mm256_castsi256_ps(other.0));
+            Self(_mm256_castps_si256(_mm256_blendv_ps(a, b, _mm256_castsi256_ps(mask.0))))
+        };
     }
 }
 
@@ -124,7 +123,9 @@ impl Field for Ymm {
             }
             word as u8
         };
-        fn raised(self) -> Self =
-            Self(_mm256_alignr_epi8::<15>(self.0, _mm256_permute2x128_si256::<0x08>(self.0, self.0)));
+        fn raised(self) -> Self = {
+            let below = _mm256_permute2x128_si256::<0x08>(self.0, self.0);
+            Self(_mm256_alignr_epi8::<15>(self.0, below))
+        };
     }
 }

@@ -1,7 +1,7 @@
 //! The kernel for x86-64 with AVX-512, VPCLMULQDQ and GFNI.
 //!
 //! No secret mask may govern a load or a store, which could then skip a cache line. So choices are
-//! made by ternary logic. The trace of `cargo xtask constant-time` shows a mask that the compiler adds.
+//! made by ternary logic. The trace of `cargo xtask constant-time` shows any that slips in.
 
 use core::arch::x86_64::*;
 

@@ -1,5 +1,5 @@
-//! Short products, by the CPU's carry-less multiplier. A vector of several 128-bit blocks takes part
-//! in as many products, and nothing moves between them.
+//! Short products, by the CPU's carry-less multiplier. A vector of several 128-bit blocks takes
+//! part in as many products, and nothing moves between them.
 
 use crate::kernel::product::Digit;
 

@@ -21,7 +21,9 @@ macro_rules! unroll {
 
 /// Methods that are each one expression of intrinsics.
 macro_rules! methods {
-    ($(fn $name:ident $(<const $n:ident: i32>)? ($($arguments:tt)*) -> $output:ty = $body:expr;)*) => {$(
+    ($(
+        fn $name:ident $(<const $n:ident: i32>)? ($($arguments:tt)*) -> $output:ty = $body:expr;
+    )*) => {$(
         #[inline(always)]
         fn $name $(<const $n: i32>)? ($($arguments)*) -> $output {
             // SAFETY: see the top of x86/mod.rs.
@@ -77,7 +79,8 @@ macro_rules! arithmetic {
 
                 arithmetic! { $features,
                     fn multiply(product: &mut [u64], a: &[u64], b: &[u64], scratch: &mut [u64]) {
-                        $multiply(vectors_mut(product), vectors(a), vectors(b), vectors_mut(scratch))
+                        let (product, scratch) = (vectors_mut(product), vectors_mut(scratch));
+                        $multiply(product, vectors(a), vectors(b), scratch)
                     }
                     fn flip_bits(words: &mut [u64], positions: &[u32]) {
                         sparse::flip_bits::<$vector>(vectors_mut(words), positions)

@@ -8,6 +8,10 @@ use crate::{
     secret::{select, zero_mask},
 };
 
+/// A load waits long for a store that straddles two cache lines.
+#[repr(align(64))]
+struct Aligned<T>(T);
+
 static BYTE_INDICES: [u8; 128] = table!(i < 128 => i as u8);
 
 /// The words form rows of two vectors, and the positions go in fours. Which of the four lie in a
@@ -15,7 +19,7 @@ static BYTE_INDICES: [u8; 128] = table!(i < 128 => i as u8);
 /// table in a register, the bits to flip in that byte.
 #[inline(always)]
 pub(super) fn flip_bits<V: Lanes>(words: &mut [V], positions: &[u32]) {
-    let mut rows = [[0; 128]; 2];
+    let Aligned(rows) = &mut Aligned([[0; 128]; 2]);
     let (pairs, odd) = words.as_chunks_mut::<2>();
     let used = (pairs.len() + 1).min(128);
     for eight in positions.chunks(8) {
@@ -79,7 +83,8 @@ impl<V: Lanes> Four<V> {
 pub(super) fn replace_repeats<V: Lanes>(positions: &mut [u32]) {
     let lanes = V::BYTES / 4;
     // A position's distance becomes zero once a later one equals it.
-    let (mut drawn, mut distances) = ([0; MOST_POSITIONS], [u32::MAX; MOST_POSITIONS]);
+    let Aligned(distances) = &mut Aligned([u32::MAX; MOST_POSITIONS]);
+    let Aligned(drawn) = &mut Aligned([0; MOST_POSITIONS]);
     drawn[..positions.len()].copy_from_slice(positions);
     for (i, position) in positions.iter_mut().enumerate().rev() {
         *position = select(zero_mask(distances[i].into()), i as u32, *position);
@@ -89,6 +94,6 @@ pub(super) fn replace_repeats<V: Lanes>(positions: &mut [u32]) {
             V::load(distances).min32(V::load(drawn) ^ settled).store(distances);
         }
     }
-    wipe(&mut drawn);
-    wipe(&mut distances);
+    wipe(drawn);
+    wipe(distances);
 }

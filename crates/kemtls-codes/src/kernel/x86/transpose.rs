@@ -19,9 +19,10 @@ pub(super) fn transpose<V: Lanes>(square: &mut [V]) {
         } else {
             // Both words of a pair are in one vector, and the upper one works out what moves.
             let upper: [u64; 8] =
-                core::array::from_fn(|i| if i & distance == 0 { 0 } else { lower_halves(distance) });
+                core::array::from_fn(|i| (i / distance % 2) as u64 * lower_halves(distance));
             for words in square.iter_mut() {
-                let moved = (words.exchange64(distance).right64(distance) ^ *words) & V::load(&upper);
+                let lower = words.exchange64(distance).right64(distance);
+                let moved = (lower ^ *words) & V::load(&upper);
                 *words = *words ^ moved ^ moved.exchange64(distance).left64(distance);
             }
         }
