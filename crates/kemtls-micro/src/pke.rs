@@ -18,7 +18,7 @@ pub(crate) struct Level {
     v_bits: usize,
     /// Lends `rank + 1` polynomials, so that one copy of the code takes only the stack of the
     /// level in use.
-    lend: fn(&mut dyn FnMut(&mut Poly, &mut [Poly])),
+    lend: fn(Work<'_>),
 }
 
 pub(crate) const LEVEL_512: Level =
@@ -28,7 +28,10 @@ pub(crate) const LEVEL_768: Level =
 pub(crate) const LEVEL_1024: Level =
     Level { rank: 4, eta_1: 2, u_bits: 11, v_bits: 5, lend: lend::<4> };
 
-fn lend<const RANK: usize>(work: &mut dyn FnMut(&mut Poly, &mut [Poly])) {
+/// Takes one polynomial, and a vector.
+type Work<'a> = &'a mut dyn FnMut(&mut Poly, &mut [Poly]);
+
+fn lend<const RANK: usize>(work: Work<'_>) {
     work(&mut { Poly::EMPTY }, &mut [Poly::EMPTY; RANK]);
 }
 
