@@ -96,7 +96,8 @@ fn a_wrong_answer_fails_and_is_never_repeated() {
     let user = server.api.user();
     let other_account =
         |right: &str| answer(200, &right.replace(&user.thumbprint(), &sha256("secret")));
-    let scripts: [(&dyn Fn(&str) -> String, _); 7] = [
+    type Script<'a> = &'a dyn Fn(&str) -> String;
+    let scripts: [(Script<'_>, _); 7] = [
         (&|_| answer(200, "secret"), "incorrectResponse"),
         (&other_account, "incorrectResponse"),
         (&|right| answer(500, right), "incorrectResponse"),
