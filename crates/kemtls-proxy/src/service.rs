@@ -148,3 +148,11 @@ impl Share {
         }
     }
 }
+
+/// Lattices and curves take about a millisecond at most. Whatever we do not know counts as slow.
+pub(crate) fn is_quick(algorithm: &Info) -> bool {
+    const QUICK: [&str; 6] = ["MLKEM", "ML-KEM", "MLDSA", "ML-DSA", "ECDSA", "25519"];
+    let name = algorithm.name;
+    !name.contains("RSA")
+        && (name.starts_with("P-") || QUICK.iter().any(|part| name.contains(part)))
+}

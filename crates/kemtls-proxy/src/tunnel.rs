@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use kemtls::{ClientConfig, Protocol, Requirement, ServerName, tokio::Stream};
+use kemtls::{ClientConfig, Negotiated, Protocol, Requirement, ServerName, tokio::Stream};
 use tokio::{runtime::Handle, task::spawn_blocking};
 
 use crate::{
@@ -21,7 +21,7 @@ use crate::{
     observe::{Outcome, Record},
     options::TunnelOptions,
     relay::Timeouts,
-    service::{Share, Shared, Status},
+    service::{Share, Shared, Status, is_quick},
 };
 
 pub(crate) struct Client {
@@ -31,6 +31,9 @@ pub(crate) struct Client {
     to: Endpoint,
     name: ServerName,
     timeouts: Timeouts,
+    /// A server chooses its algorithms, and so what a handshake costs. The next is taken to be
+    /// quick only if the last one was.
+    was_quick: AtomicBool,
     /// A lasting fault is worth one warning, and not one for each connection.
     warned_of_pin: AtomicBool,
     warned_of_cache: AtomicBool,
@@ -69,6 +72,7 @@ impl Client {
             to,
             name,
             timeouts: options.timeouts(),
+            was_quick: false.into(),
             warned_of_pin: false.into(),
             warned_of_cache: false.into(),
         })
@@ -106,9 +110,14 @@ impl Client {
     ) -> Result<Box<Stream<Socket>>, Option<Socket>> {
         record.goes_to(&self.to);
         let dialled = Arc::new(Mutex::new(None));
-        // A server chooses its algorithms, and so what the handshake costs.
         let connecting = self.clone().connect(Handle::current(), dialled.clone());
-        let error = match record.shared().aside(connecting).await {
+        let connected = match self.was_quick.load(Ordering::Relaxed) {
+            true => connecting.await,
+            false => record.shared().aside(connecting).await,
+        };
+        let was_quick = connected.as_ref().is_ok_and(|stream| took_little(stream.negotiated()));
+        self.was_quick.store(was_quick, Ordering::Relaxed);
+        let error = match connected {
             Ok(mut stream) => {
                 record.agreed(stream.negotiated(), None);
                 if stream.connection().is_established() {
@@ -169,4 +178,12 @@ impl Client {
             shared.log.warn(problem);
         }
     }
+}
+
+/// Whether a handshake had no chain to check, and no slow key or group.
+fn took_little(agreed: &Negotiated) -> bool {
+    let mut keys = [agreed.server_auth].into_iter().chain(agreed.client_auth);
+    (agreed.protocol == Protocol::KemtlsPdk || agreed.resumed)
+        && is_quick(&agreed.group.info)
+        && keys.all(|side| is_quick(side.algorithm.info()))
 }

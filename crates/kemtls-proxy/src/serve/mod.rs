@@ -5,9 +5,7 @@ mod connection;
 use std::time::Instant;
 
 use kemtls::{
-    Builder, Identity, ServerConfig, TicketKeys, TrustStore,
-    algorithms::{Info, KeyAlgorithm},
-    pki::Usage,
+    Builder, Identity, ServerConfig, TicketKeys, TrustStore, algorithms::KeyAlgorithm, pki::Usage,
 };
 
 use crate::{
@@ -17,7 +15,7 @@ use crate::{
     options::ServeOptions,
     relay::Timeouts,
     routes::{Routes, Site},
-    service::{Share, Status},
+    service::{Share, Status, is_quick},
 };
 
 pub(crate) struct Server {
@@ -195,12 +193,4 @@ fn load_roots<'a>(
 
 fn is_kem(identity: &Identity) -> bool {
     matches!(identity.key().algorithm(), KeyAlgorithm::Kem(_))
-}
-
-/// Lattices and curves take about a millisecond at most. Whatever we do not know counts as slow.
-fn is_quick(algorithm: &Info) -> bool {
-    const QUICK: [&str; 6] = ["MLKEM", "ML-KEM", "MLDSA", "ML-DSA", "ECDSA", "25519"];
-    let name = algorithm.name;
-    !name.contains("RSA")
-        && (name.starts_with("P-") || QUICK.iter().any(|part| name.contains(part)))
 }
