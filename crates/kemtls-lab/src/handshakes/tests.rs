@@ -117,17 +117,11 @@ fn the_cost_of_authentication_is_what_differs_on_the_wire() {
         .map(|(key, cached, mutual)| setup("X25519", key, cached, mutual))
         .collect();
     let rows = rows(&path(None), &setups, 1);
-    let rest = |at: usize| rows[at].bytes() - rows[at].authentication.bytes;
-    for at in 1..rows.len() {
+    let rest = |row: &Row| row.bytes() - row.authentication.bytes;
+    for row in &rows {
         // Record headers differ, and a CertificateRequest lists its schemes.
-        let slack = if rows[at].setup.mutual { 250 } else { 50 };
-        assert!(
-            rest(at).abs_diff(rest(0)) <= slack,
-            "{} and {}: {:?}",
-            rest(at),
-            rest(0),
-            rows[at]
-        );
+        let slack = if row.setup.mutual { 250 } else { 50 };
+        assert!(rest(row).abs_diff(rest(&rows[0])) <= slack, "{row:?}");
     }
     let counted: Vec<_> = rows.iter().map(|row| row.authentication.study_bytes).collect();
     assert_eq!(counted, [1312 + 2420, 2420, 1312 + 2420, 800, 768, 800]);
