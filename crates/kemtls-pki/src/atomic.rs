@@ -53,7 +53,8 @@ impl AtomicFile {
     /// Checks that `path` can be written, so that a caller learns of trouble before doing work.
     ///
     /// A pipe or a device, such as `/dev/stdout`, is never replaced: public data is written to
-    /// it, and private data refused.
+    /// it, and private data refused. A file that is replaced keeps its owner and group where the
+    /// system allows it, unless its folder can be written by more than its owner.
     pub fn create(
         path: impl AsRef<Path>,
         access: Access,
@@ -69,7 +70,10 @@ impl AtomicFile {
         } else if overwrite == Overwrite::No && path.symlink_metadata().is_ok() {
             return Err(ErrorKind::Exists.in_file(path));
         } else {
-            Target::Temporary(temporary(folder_of(path), access).map_err(failed)?)
+            let file = temporary(folder_of(path), access).map_err(failed)?;
+            #[cfg(unix)]
+            keep_owner(file.as_file(), path);
+            Target::Temporary(file)
         };
         Ok(Self { path: path.into(), overwrite, target })
     }
@@ -128,6 +132,18 @@ impl AtomicFile {
 pub(crate) fn sync_name(path: &Path) {
     if let Ok(folder) = File::open(folder_of(path)) {
         let _ = folder.sync_all();
+    }
+}
+
+/// A service must still be able to read a key that root has renewed. But in a shared folder anybody
+/// could have put a file there, in order to be given the secret.
+#[cfg(unix)]
+fn keep_owner(new: &File, path: &Path) {
+    use std::os::unix::fs::{MetadataExt, fchown};
+    let is_shared = !folder_of(path).metadata().is_ok_and(|folder| folder.mode() & 0o022 == 0);
+    if let Some(old) = path.symlink_metadata().ok().filter(|old| old.is_file() && !is_shared) {
+        // Only root may give a file away.
+        let _ = fchown(new, Some(old.uid()), Some(old.gid()));
     }
 }
 

@@ -44,6 +44,24 @@ fn a_secret_replaces_a_link_and_does_not_follow_it() {
     assert_eq!(link.symlink_metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
 
+/// Only root can give the file away, and so only its run could fail.
+#[cfg(unix)]
+#[test]
+fn a_replaced_secret_keeps_its_owner_except_in_a_shared_folder() {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("key");
+    let owner = || path.metadata().map(|file| (file.uid(), file.gid())).unwrap();
+    fs::write(&path, "old").unwrap();
+    let ours = owner();
+    let theirs = chown(&path, Some(1), Some(2)).map_or(ours, |()| (1, 2));
+    for (mode, expected) in [(0o755, theirs), (0o1777, ours)] {
+        fs::set_permissions(&folder, PermissionsExt::from_mode(mode)).unwrap();
+        AtomicFile::create(&path, Private, Overwrite::Yes).unwrap().commit(b"new").unwrap();
+        assert_eq!((owner(), path.metadata().unwrap().mode() & 0o777), (expected, 0o600));
+    }
+}
+
 #[cfg(unix)]
 #[test]
 fn a_device_takes_public_data_and_no_secret() {
