@@ -48,6 +48,18 @@ fn a_refused_request_leaves_no_file_and_no_record() {
 }
 
 #[test]
+fn a_request_is_signed_again_unless_its_key_was_revoked_as_compromised() {
+    let desk = Desk::with_certificate();
+    desk.ok("ca revoke ca db.pem --reason key-compromise");
+    desk.ok("csr new --name db.test --parties 32 --out new");
+    for reason in ["superseded", "key-compromise"] {
+        desk.ok("ca sign ca --csr new.csr --out new.pem --force");
+        desk.ok(&format!("ca revoke ca new.pem --reason {reason}"));
+    }
+    desk.fails("ca sign ca --csr new.csr --out x", 1, "its key was revoked as compromised");
+}
+
+#[test]
 fn a_signing_key_gets_a_certificate_and_then_vouches_for_a_kem_key() {
     let desk = Desk::new();
     desk.ok("ca init ca --alg ECDSA-P256");
