@@ -22,6 +22,7 @@ mod routes;
 mod run;
 mod serve;
 mod service;
+mod succession;
 mod tunnel;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -17,7 +17,11 @@ use kemtls::{
     pki::{Crl, LoadOptions, Usage, format_time},
 };
 
-use crate::{Error, file::Origin};
+use crate::{
+    Error,
+    file::Origin,
+    succession::{chain_problem, crl_problem},
+};
 
 pub(crate) struct Loader<'a> {
     pub(crate) options: LoadOptions<'a>,
@@ -33,8 +37,10 @@ pub(crate) struct Loader<'a> {
 struct Set {
     /// A hash of each chain and list.
     contents: HashSet<u64>,
-    identities: Vec<Identity>,
-    stores: Vec<TrustStore>,
+    /// Each with the file of its chain.
+    identities: Vec<(PathBuf, Identity)>,
+    /// Each with the files of its lists.
+    stores: Vec<(Vec<PathBuf>, TrustStore)>,
 }
 
 impl<'a> Loader<'a> {
@@ -67,16 +73,17 @@ impl<'a> Loader<'a> {
 
     /// When the first of the lists read since the last commit goes stale.
     pub(crate) fn first_stale_crl(&self) -> Option<SystemTime> {
-        self.loading.stores.iter().flat_map(TrustStore::crls).filter_map(Crl::next_update).min()
+        let lists = self.loading.stores.iter().flat_map(|(_, store)| store.crls());
+        lists.filter_map(Crl::next_update).min()
     }
 
     pub(crate) fn vet(
         &mut self,
         identity: &Identity,
         side: Usage,
-        file: &Path,
+        path: &Path,
     ) -> Result<(), Error> {
-        let (file, now) = (file.display(), SystemTime::now());
+        let (file, now) = (path.display(), SystemTime::now());
         if !identity.allows(side) {
             let role = if side == Usage::Client { "client" } else { "server" };
             let problem = format!(
@@ -94,9 +101,11 @@ impl<'a> Loader<'a> {
         } else if now < identity.not_before() {
             Some(format!("{file} is not valid before {}", format_time(identity.not_before())))
         } else {
-            None
+            let mut earlier = self.in_force.iter().flat_map(|set| &set.identities);
+            let before = earlier.find(|(other, _)| other == path).map(|(_, before)| before);
+            chain_problem(identity, before, self.options).map(|problem| format!("{file} {problem}"))
         };
-        self.loading.identities.push(identity.clone());
+        self.loading.identities.push((path.into(), identity.clone()));
         self.admit(identity.chain().certificates().collect::<Vec<_>>(), doubt)
     }
 
@@ -115,11 +124,17 @@ impl<'a> Loader<'a> {
         // The CA that signs a list is seldom among the roots. If we know it from our own chains
         // or from earlier peers, a forged list is found now, and not by the next peer.
         let earlier = self.in_force.iter().flat_map(|set| &set.stores);
-        let earlier: Vec<_> = earlier.flat_map(TrustStore::crl_issuers).collect();
-        let ours = self.loading.identities.iter().flat_map(|one| one.chain().certificates());
-        let checked = roots.check_crls(ours.chain(earlier.iter().map(Vec::as_slice)));
+        let met: Vec<_> = earlier.clone().flat_map(|(_, store)| store.crl_issuers()).collect();
+        let ours = self.loading.identities.iter().flat_map(|(_, one)| one.chain().certificates());
+        let checked = roots.check_crls(ours.chain(met.iter().map(Vec::as_slice)));
         checked.map_err(|error| origin.blame("crl", 0, error))?;
-        self.loading.stores.push(roots.clone());
+        let mut before = earlier.filter(|(others, _)| others == files);
+        let problem = before.find_map(|(_, before)| crl_problem(&roots, before));
+        if let Some((problem, file)) = problem.zip(files.first()) {
+            let file = if files.len() == 1 { format!("{}: ", file.display()) } else { "".into() };
+            return Err(origin.blame("crl", 0, Error::Failed(file + &problem)));
+        }
+        self.loading.stores.push((files.into(), roots.clone()));
         Ok(roots)
     }
 
@@ -136,7 +151,7 @@ impl<'a> Loader<'a> {
         Ok(lists)
     }
 
-    /// What is out of date gets a warning at the start: peers that pin a key can still use it.
+    /// What is in doubt gets a warning at the start: peers that pin a key can still use it.
     /// But it does not replace something else.
     fn admit(&mut self, content: impl Hash, doubt: Option<String>) -> Result<(), Error> {
         let mut hasher = DefaultHasher::new();

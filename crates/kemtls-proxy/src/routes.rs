@@ -118,12 +118,7 @@ impl Site {
     }
 
     fn takes(&self, name: Option<&str>) -> bool {
-        match (&self.name, name) {
-            // Parsers disagree on what such a name means, and a disagreement is a way round.
-            (_, Some(name)) if name.split('.').any(str::is_empty) => false,
-            (Some(pattern), name) => name.is_some_and(|name| pattern.matches(name)),
-            (None, _) => true,
-        }
+        self.name.as_ref().is_none_or(|pattern| name.is_some_and(|name| pattern.matches(name)))
     }
 
     fn catch_all(&self) -> Option<&Arc<Route>> {

@@ -6,7 +6,7 @@ use kemtls::{
     pki::{LoadOptions, Usage},
 };
 
-use super::{parse_duration, parse_size};
+use super::{parse_duration, parse_size, values::parse_count};
 use crate::{
     Error,
     file::{Origin, Table},
@@ -42,7 +42,7 @@ pub(crate) struct TlsOptions {
     #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Limits")]
     max_certificate_size: Option<u64>,
     /// The most certificates in a chain [default: 8]
-    #[arg(long, value_name = "N", help_heading = "Limits")]
+    #[arg(long, value_name = "N", value_parser = parse_count, help_heading = "Limits")]
     max_chain: Option<usize>,
     /// How long a handshake may take, in ms, s, m or h [default: 10s]
     #[arg(long, value_name = "TIME", value_parser = parse_duration, help_heading = "Limits")]
@@ -63,7 +63,7 @@ impl TlsOptions {
             alpn: table.list("alpn", parse_protocol)?,
             max_message_size: table.one("max-message-size", parse_size)?,
             max_certificate_size: table.one("max-certificate-size", parse_size)?,
-            max_chain: table.one("max-chain", str::parse)?,
+            max_chain: table.one("max-chain", parse_count)?,
             handshake_timeout: table.one("handshake-timeout", parse_duration)?,
             half_close_timeout: table.one("half-close-timeout", parse_duration)?,
         })

@@ -48,6 +48,31 @@ fn half_a_replacement_leaves_the_old_pair_and_the_other_half_completes_it() {
 }
 
 #[test]
+fn a_chain_that_no_peer_could_follow_does_not_replace_a_good_one() {
+    let desk = Desk::new();
+    desk.run("ca init other", b"").succeeded();
+    copy_pair(&desk, "kem", "live");
+    let mut server = desk.serve("live", "--no-watch");
+    let good = desk.identity("kem");
+    let [leaf, issuer] = [0, 1].map(|at| good.chain().certificates().nth(at).unwrap());
+    let mut altered = leaf.to_vec();
+    altered[leaf.len() - 500] ^= 1;
+    let pem = |chain: &[&[u8]]| kemtls::pki::Chain::from_der(chain).to_pem();
+    for (content, words) in [
+        (pem(&[leaf]), "has lost its leaf's issuer"),
+        (pem(&[leaf]) + &desk.read("other/issuer.pem"), "has CA certificates, but not that of"),
+        (pem(&[&altered, issuer]), "has a leaf whose signature does not verify"),
+    ] {
+        desk.write("live.pem", content);
+        server.signal("HUP");
+        server.logs(&format!("the old set stays: live.pem {words}"));
+        assert!(presents(&desk, &server, "kem"));
+    }
+    desk.issue("live", "other --force");
+    server.reload();
+}
+
+#[test]
 fn swapping_a_link_to_a_folder_is_a_change() {
     let desk = Desk::new();
     for folder in ["one", "two"] {

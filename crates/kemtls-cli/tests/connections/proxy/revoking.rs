@@ -48,6 +48,35 @@ fn a_revoked_client_is_shut_out_of_every_handshake_and_a_broken_list_changes_not
 }
 
 #[test]
+fn neither_an_older_list_nor_another_cas_replaces_the_one_in_force() {
+    let desk = Desk::new();
+    desk.issue("good", "ca --usage client");
+    desk.issue("bad", "ca --usage client");
+    publish(&desk, &[]);
+    let older = desk.read("ca.crl");
+    desk.run("ca init other", b"").succeeded();
+    desk.run("ca crl other --out ca.crl --force", b"").succeeded();
+    let foreign = desk.read("ca.crl");
+    let mut server = desk.serve("kem", "--client-ca ca/root.pem --crl ca.crl --no-watch");
+    // The wrong list, with which it started, can be put right.
+    publish(&desk, &["bad"]);
+    server.reload();
+    let [good, bad] =
+        ["good", "bad"].map(|name| desk.client().identity(desk.identity(name)).build().unwrap());
+    for (content, words) in [(older, "is older than the one"), (foreign, "ca.crl: no CRL is from")]
+    {
+        desk.write("ca.crl", content);
+        server.signal("HUP");
+        server.logs(words);
+        fails(server.ask(&bad, "localhost"), "certificate_revoked");
+        server.ask(&good, "localhost").unwrap();
+    }
+    // With its root, another CA's list is welcome.
+    desk.write("ca/root.pem", desk.read("other/root.pem"));
+    server.reload();
+}
+
+#[test]
 fn a_revoked_server_is_refused_although_its_key_is_cached() {
     let desk = Desk::new();
     publish(&desk, &[]);
