@@ -59,7 +59,7 @@ impl Results {
                 "the results have version {version}, and this kemtls-lab reads up to {VERSION}; \
                  use a newer one"
             ),
-            None => bail!("the results have no version number"),
+            None => bail!("the results' `version` is missing, or is not a whole number such as 1"),
         }
     }
 

@@ -94,7 +94,7 @@ fn with_hostile_names(folders: &[PathBuf]) -> Result<Value> {
     let name = json!(HOSTILE).to_string();
     for folder in folders {
         let text = fs::read_to_string(folder.join("results.json"))?;
-        let text = text.replace("Thesis-KEM", &name[1..name.len() - 1]);
+        let text = text.replace("Thesis-KEM", name.trim_matches('"'));
         merged.append(&mut serde_json::from_str(&text)?);
     }
     merged.insert("label".into(), HOSTILE.into());

@@ -44,13 +44,14 @@ fn stack_of<T>(call: impl FnOnce() -> T) -> (usize, T) {
     let lowest = paint();
     let result = in_its_own_frame(call);
     let mut untouched = 0;
-    // SAFETY: the words lie in this thread's stack, which stays mapped, and `paint` wrote each.
-    // No reference to them exists. They are read as a device's memory would be, by a bare address.
-    while untouched < WATCHED
-        && unsafe {
-            std::ptr::with_exposed_provenance::<u64>(lowest + 8 * untouched).read_volatile()
-        } == PAINT
-    {
+    // A plain loop: a call from here would write over what is being read.
+    while untouched < WATCHED {
+        let word = std::ptr::with_exposed_provenance::<u64>(lowest + 8 * untouched);
+        // SAFETY: the word lies in this thread's stack, which stays mapped, and `paint` wrote it.
+        // No reference to it exists. It is read as a device's memory would be, by its address.
+        if unsafe { word.read_volatile() } != PAINT {
+            break;
+        }
         untouched += 1;
     }
     (8 * (WATCHED - untouched), result)

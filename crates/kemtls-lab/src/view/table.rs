@@ -123,7 +123,8 @@ macro_rules! cell_from {
 cell_from! {
     &str, &String, String => |text| Self::Text(text.to_string());
     bool => |fact| Self::from(if fact { "yes" } else { "no" });
-    u8, u16, u32, i32, f64 => |value| Self::Number(value.into());
+    f64 => |value| Self::Number(value);
+    u8, u16, u32, i32 => |value| Self::Number(value.into());
     u64, i64, usize => |value| Self::Number(value as f64);
     Summary => |summary| Self::Estimate(summary);
     &Summary => |summary| Self::Estimate(*summary);
