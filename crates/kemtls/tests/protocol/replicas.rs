@@ -105,14 +105,14 @@ fn a_file_that_is_not_ours_is_refused_unharmed_and_unquoted() {
         (format!("1 {OLD}\n"), "not a file of ticket keys"),
         (format!("kemtls ticket keys 2\n1 {OLD}\n"), "its format is 2"),
         ("kemtls ticket keys 1\n".into(), "holds no key"),
-        (format!("kemtls ticket keys 1\n1 {NEW}\n2 {}\n", &OLD[..62]), "line 3"),
+        (format!("kemtls ticket keys 1\n1 {NEW}\n2 {}\n", "0".repeat(62)), "line 3"),
         (format!("kemtls ticket keys 1\n1 {OLD}00\n"), "line 2"),
         (format!("kemtls ticket keys 1\n{}", format!("1 {OLD}\n").repeat(1025)), "1025 keys"),
     ] {
         fs::write(&file, &text).unwrap();
         let rotated = TicketKeys::rotate(&file, Duration::ZERO).map(drop);
         for error in [TicketKeys::load(&file).map(drop), rotated].map(Result::unwrap_err) {
-            assert!(!error.to_string().contains(&OLD[..16]));
+            assert!(!error.to_string().contains("0001020304"));
             assert_says(error, complaint);
         }
         assert_eq!(fs::read_to_string(&file).unwrap(), text);
