@@ -12,7 +12,7 @@ use kemtls_pki::{
 };
 use serde_json::{Map, Value, json};
 
-use super::{Obtained, Plan, pair::Pair};
+use super::{Method, Obtained, Plan, pair::Pair};
 use crate::{Error, jose::AccountKey};
 
 const PLAN: &str = ".acme.json";
@@ -100,6 +100,7 @@ impl Files {
                 self.certificate().display()
             )));
         }
+        self.check_apart(plan)?;
         let own_key = self.with(".key");
         let is_own = |key: &PathBuf| key.canonicalize().ok() == own_key.canonicalize().ok();
         match &plan.key {
@@ -194,6 +195,24 @@ impl Files {
         Ok(Obtained { identity, key: self.key(plan), warnings })
     }
 
+    /// What a renewal needs must not be among what an order writes.
+    fn check_apart(&self, plan: &Plan) -> Result<(), Error> {
+        let written = [self.with(".key"), self.certificate(), self.plan()].map(|path| place(&path));
+        let [own_key, ..] = &written;
+        let mut needed: Vec<_> = plan.ca.iter().chain(&plan.account_key).collect();
+        needed.extend(plan.key.iter().filter(|key| place(key) != *own_key));
+        if let Method::Statement { certificate, key } = &plan.method {
+            needed.extend([certificate, key]);
+        }
+        match needed.into_iter().find(|path| written.contains(&place(path))) {
+            Some(path) => Err(Error::Settings(format!(
+                "{} is needed at each renewal, and would be replaced: choose another prefix",
+                path.display()
+            ))),
+            None => Ok(()),
+        }
+    }
+
     fn load_plan(&self, load: LoadOptions<'_>) -> Result<Plan, Error> {
         let path = self.plan();
         let wrong = |why: String| Error::file("read", &path)(std::io::Error::other(why));
@@ -235,4 +254,13 @@ impl Files {
         name.push(self.with(ending).file_name().unwrap_or_default());
         self.prefix.with_file_name(name)
     }
+}
+
+/// One spelling of a file, which need not exist yet.
+fn place(path: &Path) -> PathBuf {
+    let in_folder = || {
+        let path = std::path::absolute(path).ok()?;
+        Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
+    };
+    path.canonicalize().ok().or_else(in_folder).unwrap_or_else(|| path.into())
 }

@@ -99,9 +99,13 @@ impl Client<'_> {
 
     /// Renews if the CA's renewal information says so (RFC 9773), or without any, at about two
     /// thirds of the lifetime. A certificate that is missing, or is not the plan's, is due at once.
+    /// Files that cannot be read are replaced only with `force`.
     pub fn renew(&self, files: &Files, force: bool) -> Result<Renewal, Error> {
         let (plan, _lock) = files.open(self.load)?;
-        let current = files.current(&plan, self.load)?;
+        let current = match files.current(&plan, self.load) {
+            Err(_) if force => None,
+            current => current?,
+        };
         let mut session = Session::open(self, &plan);
         let now = time::now();
         if let Some(current) =

@@ -175,3 +175,34 @@ fn a_renewal_that_is_killed_leaves_a_pair_and_does_not_hinder_the_next() {
         assert!(!world.path(".a.stage").exists() && !world.path("a.key").is_symlink());
     }
 }
+
+#[test]
+fn an_order_never_replaces_what_its_renewal_needs() {
+    let world = World::new();
+    let _ca = world.serve(OPEN);
+    let order =
+        |options: &str| world.order_line(&format!("--name a.test --webroot www --force {options}"));
+    world.ok(&order("--out a --alg ECDSA-P256"));
+    let both = world.read("a.key") + &world.read("a.pem");
+    fs::write(world.path("both.pem"), &both).unwrap();
+    for options in [
+        "--out new --account-key www/../new.key",
+        "--out a --account-key a.key",
+        "--out a --method statement --signer-cert a.pem --signer-key a.key",
+        "--out both --key both.pem",
+    ] {
+        world.fails(&order(options), 2, "needed at each renewal");
+    }
+    assert!(world.read("a.key") + &world.read("a.pem") == both && world.read("both.pem") == both);
+}
+
+#[test]
+fn a_damaged_certificate_is_reported_and_a_forced_renewal_replaces_it() {
+    let world = World::new();
+    let _ca = world.serve(OPEN);
+    world.ok(&world.order_line("--name a.test --webroot www --out a"));
+    fs::write(world.path("a.pem"), "").unwrap();
+    world.fails("acme renew a", 1, "empty file");
+    world.ok("acme renew a --force");
+    assert!(world.identity("a").is_for("a.test"));
+}
