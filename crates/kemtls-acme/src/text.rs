@@ -2,6 +2,7 @@
 
 use aws_lc_rs::{digest, rand};
 use base64ct::{Base64UrlUnpadded, Encoding};
+use serde::de::{DeserializeOwned, Error as _};
 
 use crate::Error;
 
@@ -12,6 +13,14 @@ pub(crate) fn encode(bytes: impl AsRef<[u8]>) -> String {
 /// Refuses padding and stray bits (RFC 8555, section 6.1), so a value has one spelling.
 pub(crate) fn decode(text: &str) -> Option<Vec<u8>> {
     Base64UrlUnpadded::decode_vec(text).ok()
+}
+
+/// Reads a JSON object. serde alone would take a list for a structure's fields.
+pub(crate) fn object<T: DeserializeOwned>(json: &[u8]) -> serde_json::Result<T> {
+    match json.trim_ascii_start().starts_with(b"{") {
+        true => serde_json::from_slice(json),
+        false => Err(serde_json::Error::custom("it must be a JSON object")),
+    }
 }
 
 /// The SHA-256, in base64url.

@@ -40,7 +40,7 @@ pub(crate) struct Jws {
 
 impl Jws {
     pub(crate) fn parse(json: &[u8]) -> Result<Self, String> {
-        let parts: Flattened = serde_json::from_slice(json)
+        let parts: Flattened = text::object(json)
             .map_err(|error| format!("expected a JWS in flattened JSON: {error}"))?;
         let decode = |name, part| {
             text::decode(part).ok_or(format!("the JWS's `{name}` is not base64url without padding"))
@@ -49,7 +49,7 @@ impl Jws {
             let len = parts.protected.len();
             return Err(format!("the JWS's header has {len} bytes, of at most {MAX_HEADER_LEN}"));
         }
-        let header: Header = serde_json::from_slice(&decode("protected", &parts.protected)?)
+        let header: Header = text::object(&decode("protected", &parts.protected)?)
             .map_err(|error| format!("the JWS's header is wrong: {error}"))?;
         if header.crit.is_some() || header.b64.is_some() {
             return Err("the JWS's header must have neither `crit` nor `b64`".into());

@@ -143,12 +143,7 @@ pub(super) fn parse<T: DeserializeOwned>(payload: &[u8]) -> Result<T, Problem> {
 
 /// For a type that holds nothing but strings and numbers.
 pub(super) fn parse_large<T: DeserializeOwned>(payload: &[u8]) -> Result<T, Problem> {
-    // serde would take a list for a structure's fields.
-    if !payload.trim_ascii_start().starts_with(b"{") {
-        return Err(Problem::malformed("the payload must be a JSON object"));
-    }
-    serde_json::from_slice(payload)
-        .map_err(|error| Problem::malformed(format_args!("the payload: {error}")))
+    text::object(payload).map_err(|error| Problem::malformed(format_args!("the payload: {error}")))
 }
 
 pub(super) fn binary(name: &str, value: &str) -> Result<Vec<u8>, Problem> {

@@ -73,6 +73,10 @@ fn a_jws_that_breaks_any_rule_is_refused() {
         changed[name] = value;
         api.post(&url, &changed).problem(400, "malformed", saying);
     }
+    let listed = json!([good["protected"], good["payload"], good["signature"]]);
+    api.post(&url, &listed).problem(400, "malformed", "JSON object");
+    let listed = json!(["ES256", url, api.nonce(), url, null, null, null]);
+    api.post(&url, &user.sign(&listed, &Value::Null)).problem(400, "malformed", "JSON object");
     api.post(&url, &good).expect(200);
     let replayed = api.post(&url, &good);
     replayed.problem(400, "badNonce", "used");
