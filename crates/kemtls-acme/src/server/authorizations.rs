@@ -246,11 +246,17 @@ fn validating(state: &State) -> MutexGuard<'_, HashSet<String>> {
 async fn validate(state: &Arc<State>, id: String) -> Result<(), Problem> {
     let _turn = state.validations.acquire().await.map_err(Problem::internal)?;
     let reader = state.clone();
-    let (authorization, account) = blocking(move || {
+    let (authorization, account, allowance) = blocking(move || {
         reader.store.transaction(|tx| {
             let authorization = Authorization::load(tx, &id)?;
             let account = Account::with_id(tx, &authorization.account)?;
-            Ok::<_, Problem>((authorization, account.ok_or_else(|| Problem::not_found("account"))?))
+            let account = account.ok_or_else(|| Problem::not_found("account"))?;
+            // The account may have queued any number before the first of them failed.
+            let failures = Counter::failures(&reader.settings.limits, &account.id);
+            match failures.check(tx, time::now()) {
+                Err(problem) if problem.kind() != "rateLimited" => Err(problem),
+                allowance => Ok((authorization, account, allowance)),
+            }
         })
     })
     .await?;
@@ -259,10 +265,11 @@ async fn validate(state: &Arc<State>, id: String) -> Result<(), Problem> {
         return Ok(());
     }
     let expected = format!("{token}.{}", account.key.thumbprint());
-    let outcome = state
-        .validator
-        .validate(&challenge, names::without_wildcard(&name), &token, &expected)
-        .await;
+    let host = names::without_wildcard(&name);
+    let outcome = match allowance {
+        Ok(()) => state.validator.validate(&challenge, host, &token, &expected).await,
+        refusal => refusal,
+    };
     let verdict = outcome.as_ref().map_or_else(Problem::for_log, |()| "valid".into());
     state.log(format_args!("{challenge} of {name} for account {}: {verdict}", account.id));
 

@@ -27,6 +27,8 @@ pub(super) struct Stored {
     pub(super) account: String,
     pub(super) summary: CertificateSummary,
     chain: Chain,
+    /// Anyone can make a statement about another's public key.
+    is_proved: bool,
 }
 
 impl Stored {
@@ -34,10 +36,11 @@ impl Stored {
         tx: &mut Transaction<'_>,
         serial: &str,
     ) -> Result<Option<Self>, Error> {
-        let sql = "SELECT account, chain FROM acme_certificates WHERE serial = $1";
+        let sql = "SELECT account, chain, proved FROM acme_certificates WHERE serial = $1";
         let Some(mut row) = tx.one(sql, &[serial.into()])? else { return Ok(None) };
         let (account, chain) = (row.text()?, Chain::from_bytes(row.text()?.as_bytes())?);
-        Ok(Some(Self { account, summary: CertificateSummary::from_der(leaf(&chain))?, chain }))
+        let summary = CertificateSummary::from_der(leaf(&chain))?;
+        Ok(Some(Self { account, summary, chain, is_proved: row.integer()? == 1 }))
     }
 
     /// By the identifier of RFC 9773, section 4.1.
@@ -137,7 +140,7 @@ pub(super) fn revoke(call: &Call, body: &[u8]) -> Result<Reply, Problem> {
         let key = PublicKey::from_certificate(&der, &ALGORITHMS).map_err(Error::from)?;
         let (may_revoke, speaks_for_key) = match &signer {
             Signer::Key(signer) => (signer.raw() == key.key(), true),
-            Signer::Account(account) if account.id == stored.account => (true, true),
+            Signer::Account(account) if account.id == stored.account => (true, stored.is_proved),
             Signer::Account(account) => {
                 let held = stored.summary.names.iter().map(|name| Authorization::is_held(tx, &account.id, name, call.now));
                 (!held.collect::<Result<Vec<_>, _>>()?.contains(&false), false)

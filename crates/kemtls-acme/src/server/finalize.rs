@@ -1,7 +1,7 @@
 //! From a ready order to its certificate, on proof that the client holds the key.
 //!
-//! The checks run from cheap to costly: the JWS, the authorizations, the request's form and
-//! names, and only then its proof.
+//! The checks run from cheap to costly: the JWS, the authorizations, the request's form, names
+//! and key, and only then its proof.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -61,25 +61,25 @@ struct Finalize {
 }
 
 pub(super) fn issue(call: &Call, signed: Signed, id: &str) -> Result<Reply, Problem> {
+    let outcome = certify(call, &signed, id);
+    if outcome.as_ref().is_err_and(|problem| problem.kind() == "badCSR") {
+        let failures = Counter::failures(&call.state.settings.limits, &signed.account.id);
+        call.state.store.transaction(|tx| failures.add(tx, call.now))?;
+    }
+    outcome
+}
+
+fn certify(call: &Call, signed: &Signed, id: &str) -> Result<Reply, Problem> {
     let (state, account) = (&call.state, &signed.account);
     let order = state.store.transaction(|tx| ready_order(call, tx, account, id))?;
-    let accepted = accept(call, account, &order, request::parse_large(&signed.payload)?).or_else(
-        |problem| {
-            if problem.kind() == "badCSR" {
-                state.store.transaction(|tx| {
-                    Counter::failures(&state.settings.limits, &account.id).add(tx, call.now)
-                })?;
-            }
-            Err(problem)
-        },
-    )?;
+    let accepted = accept(call, account, &order, request::parse_large(&signed.payload)?)?;
 
     // Killed before the commit, the order is still ready, and nobody has seen the certificate.
     let order = state.store.transaction(|tx| {
         account.lock(tx)?;
         let mut order = ready_order(call, tx, account, id)?;
-        let key = accepted.csr().public_key().key();
-        check_key(tx, key)?;
+        // Again, since it may have been barred while its proof was checked.
+        check_key(tx, accepted.csr().public_key().key())?;
         if let Some(signer) = accepted.signer_serial()
             && certificates::is_revoked(tx, signer)?
         {
@@ -88,8 +88,15 @@ pub(super) fn issue(call: &Call, signed: Signed, id: &str) -> Result<Reply, Prob
         let issued = state.ca.sign(&accepted, &state.settings.terms).map_err(Problem::internal)?;
         order.serial = issued.summary.serial;
         let (serial, chain) = (&order.serial, issued.chain.to_pem());
-        let row = [serial.into(), (&account.id).into(), time::now().into(), (&chain).into()];
-        tx.query("INSERT INTO acme_certificates VALUES ($1, $2, $3, $4)", &row)?;
+        let proved = i64::from(accepted.csr().possession() != Possession::Statement);
+        let row = [
+            serial.into(),
+            (&account.id).into(),
+            time::now().into(),
+            (&chain).into(),
+            proved.into(),
+        ];
+        tx.query("INSERT INTO acme_certificates VALUES ($1, $2, $3, $4, $5)", &row)?;
         tx.query(
             "UPDATE acme_orders SET serial = $2, possession = '' WHERE id = $1",
             &[id.into(), serial.into()],
@@ -141,6 +148,7 @@ fn accept(
             csr.common_name().unwrap_or_default()
         )));
     }
+    call.state.store.transaction(|tx| check_key(tx, csr.public_key().key()))?;
     if csr.possession() != Possession::Challenge {
         return ca.accept(&csr, &settings.requests).map_err(refusal);
     }

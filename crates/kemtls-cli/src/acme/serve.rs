@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use clap::builder::RangedU64ValueParser;
 use kemtls::{Address, ServerName, TrustStore};
 use kemtls_acme::server::{self, NamePattern, Network, Server, Settings};
 use kemtls_pki::LoadOptions;
@@ -73,10 +74,10 @@ struct Limits {
     #[arg(long, value_name = "SIZE", value_parser = options::size, default_value = "8MiB")]
     max_body_size: u64,
     /// The most names in an order
-    #[arg(long, value_name = "N", default_value_t = defaults().max_names)]
+    #[arg(long, value_name = "N", value_parser = count(), default_value_t = defaults().max_names)]
     max_names: usize,
     /// The most open connections
-    #[arg(long, value_name = "N", default_value_t = defaults().max_connections)]
+    #[arg(long, value_name = "N", value_parser = count(), default_value_t = defaults().max_connections)]
     max_connections: usize,
     /// The most proofs that are checked at once [default: one for each core]
     #[arg(long, value_name = "N")]
@@ -192,6 +193,11 @@ impl Limits {
 
 fn defaults() -> server::Limits {
     server::Limits::default()
+}
+
+/// With 0 the server would start, and refuse everyone.
+fn count() -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..)
 }
 
 fn name_server(text: &str) -> Result<SocketAddr, &'static str> {

@@ -1,7 +1,10 @@
 use kemtls::{ALGORITHMS, blocking::Stream};
 use kemtls_pki::Csr;
 
-use crate::kit::{OPEN, World, eventually, user::new_key};
+use crate::kit::{
+    OPEN, World, eventually,
+    user::{is_problem, new_key},
+};
 
 #[test]
 fn a_refusal_for_size_gives_the_size_the_limit_and_the_setting() {
@@ -75,6 +78,9 @@ fn rates_are_counted_for_each_account_and_across_restarts() {
 #[test]
 fn connections_are_bounded_in_number_and_a_body_in_time() {
     let world = World::new();
+    for flag in ["--max-connections", "--max-names"] {
+        world.fails(&world.serve_line("absent", 10, &format!("{OPEN} {flag} 0")), 2, flag);
+    }
     let server = world.serve(&format!("{OPEN} --max-connections 1"));
     let api = server.api.clone();
     let held = Stream::connect(&api.tls, &api.address.to_string()).unwrap();
@@ -88,4 +94,39 @@ fn connections_are_bounded_in_number_and_a_body_in_time() {
     let stalled =
         api.raw("POST /new-order HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n\r\n{");
     stalled.unwrap().problem(408, "malformed", "--request-timeout");
+}
+
+#[test]
+fn a_barred_key_is_refused_before_its_proof_and_counts_as_a_failure() {
+    let world = World::new();
+    let server = world.serve(&format!("{OPEN} --max-failures-per-hour 2"));
+    let (user, names) = (server.api.user(), &["a.test"]);
+    let (_, csr) =
+        Csr::generate(names, ALGORITHMS.key_algorithm("ML-KEM-512").unwrap(), 32).unwrap();
+    let chain = user.download(user.finalize(&user.ready_order(&world, names), csr.der()));
+    user.revoke(&chain, 1).expect(200);
+
+    let (order, mut unproved) = (user.ready_order(&world, names), csr.der().to_vec());
+    unproved[csr.der().len() / 2] ^= 1;
+    for request in [&unproved, csr.der()] {
+        user.finalize(&order, request).problem(400, "badCSR", "compromised");
+    }
+    user.finalize(&order, csr.der()).problem(429, "rateLimited", "--max-failures-per-hour");
+}
+
+#[test]
+fn a_queued_validation_dials_nothing_once_its_account_has_failed_too_often() {
+    let world = World::new();
+    let server = world.serve(&format!("{OPEN} --max-failures-per-hour 1"));
+    let user = server.api.user();
+    let (first, queued) = (user.order(&["a.test"]), user.order(&["b.test"]));
+    user.respond(&user.challenge(&first.object["authorizations"][0], "http-01")[0]);
+    // As a replica that died would have left its queue.
+    world.sql(
+        "UPDATE acme_authorizations SET status = 'processing', challenge = 'http-01' \
+         WHERE name = 'b.test'",
+    );
+    eventually(|| user.read(&queued.url)["status"] == "invalid");
+    is_problem(&user.read(&queued.url)["error"], "rateLimited", "--max-failures-per-hour");
+    assert_eq!(world.web.seen().len(), 1);
 }

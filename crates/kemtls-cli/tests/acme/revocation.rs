@@ -1,5 +1,6 @@
 use std::{fs, time::SystemTime};
 
+use kemtls::{ALGORITHMS, Identity};
 use kemtls_pki::{Chain, Csr, format_time};
 use serde_json::json;
 
@@ -111,4 +112,23 @@ fn renewal_is_advised_before_two_thirds_and_at_once_after_ca_revoke() {
     let [start, end] = window();
     assert!(start < end && end < in_days(0));
     assert!(is_revoked(&world, api, &chain));
+}
+
+#[test]
+fn a_statement_about_the_key_of_another_cannot_have_it_barred() {
+    let world = World::new();
+    let server = world.serve(OPEN);
+    let (holder, rival) = (server.api.user(), server.api.user());
+    let (key, csr) =
+        Csr::generate(NAMES, ALGORITHMS.key_algorithm("ML-KEM-512").unwrap(), 32).unwrap();
+    let (own, signing) = (&["rival.test"], new_key("ECDSA-P256"));
+    let signer = Identity::new(rival.certificate(&world, own, &signing), signing).unwrap();
+    let stated = Csr::with_statement(own, &key.public_key(), &signer).unwrap();
+    let chain = rival.download(rival.finalize(&rival.ready_order(&world, own), stated.der()));
+    rival.revoke(&chain, 1).expect(200);
+    assert!(is_revoked(&world, &server.api, &chain));
+
+    let order = || holder.finalize(&holder.ready_order(&world, NAMES), csr.der());
+    holder.revoke(&holder.download(order()), 1).expect(200);
+    order().problem(400, "badCSR", "compromised");
 }

@@ -80,7 +80,9 @@ CREATE TABLE acme_certificates (
     account TEXT NOT NULL REFERENCES acme_accounts (id),
     issued BIGINT NOT NULL,
     -- PEM.
-    chain TEXT NOT NULL
+    chain TEXT NOT NULL,
+    -- 1 if the account showed that the key is held, and 0 if it only stated so.
+    proved BIGINT NOT NULL
 );
 CREATE INDEX acme_certificates_by_time ON acme_certificates (issued);
 
