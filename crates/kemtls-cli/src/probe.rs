@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 
 use crate::{failure::Failure, output, tls::duration};
 
+const UNSURE: &str = "a handshake got no answer, so the server may have further keys";
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The server
@@ -51,6 +53,12 @@ fn as_text(address: &Address, findings: &Findings) -> String {
         }
         Err(outcome) => outcome.to_string(),
     };
+    let pdk = match findings.pdk {
+        false if self::keys(findings, true).next().is_some() => {
+            "not for a client without a certificate".into()
+        }
+        pdk => output::yes_or_no(pdk),
+    };
     let supported = output::fields(
         &format!("{address} (its certificates were not validated)"),
         &[
@@ -60,7 +68,8 @@ fn as_text(address: &Address, findings: &Findings) -> String {
             ("Cipher suites", suite_names(findings).join(", ")),
             ("Signatures", keys(false)),
             ("KEMTLS", keys(true)),
-            ("PDK", output::yes_or_no(findings.pdk)),
+            ("PDK", pdk),
+            ("Warning", if findings.authentication_is_complete { "" } else { UNSURE }.into()),
         ],
     );
     let hellos = findings.hellos.iter().map(|(shape, outcome)| {
@@ -110,6 +119,7 @@ fn as_json(address: &Address, findings: &Findings) -> Value {
         "kems": names(true),
         "kemtls": !names(true).is_empty(),
         "pdk": findings.pdk,
+        "keys_complete": findings.authentication_is_complete,
         "pq_key_exchange": groups.any(|(group, _)| group.info.is_post_quantum()),
         "pq_authentication": findings.authentication.iter().any(|key| key.post_quantum),
         "large_hello": all_pass(true),

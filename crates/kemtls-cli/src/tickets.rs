@@ -12,9 +12,14 @@ pub(crate) enum Command {
         /// The file that the replicas share, with mode 0600
         file: PathBuf,
         /// How long the replicas have to get the file before the new key is used
-        #[arg(long, value_name = "TIME", default_value = "10m", value_parser = duration)]
+        #[arg(long, value_name = "TIME", default_value = "10m", value_parser = delay)]
         delay: Duration,
     },
+}
+
+/// A single server needs no delay.
+fn delay(text: &str) -> Result<Duration, &'static str> {
+    if matches!(text, "0" | "0s") { Ok(Duration::ZERO) } else { duration(text) }
 }
 
 pub(crate) fn run(Command::Rotate { file, delay }: Command) -> Result<(), Failure> {

@@ -65,6 +65,8 @@ pub struct Findings {
     pub cipher_suites: Vec<&'static CipherSuite>,
     /// The keys by which it can authenticate, in its order of preference.
     pub authentication: Vec<Authentication>,
+    /// False if a handshake got no answer, so that it may have further keys.
+    pub authentication_is_complete: bool,
     /// Whether it completes PDK with the first of its KEM keys, for a client without a
     /// certificate.
     pub pdk: bool,

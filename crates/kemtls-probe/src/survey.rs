@@ -42,7 +42,7 @@ pub(crate) fn run(probe: &Probe) -> Result<Findings, Error> {
 
     let standard = table.groups.iter().filter(|group| group.info.status == Status::Standard);
     let default = survey.handshake(survey.offering(standard.copied().collect()), None);
-    let keys = survey.keys(&base);
+    let (keys, end) = survey.keys(&base);
     let stored = keys.iter().find_map(|(_, claim)| claim.store());
     let pdk = stored.and_then(|stored| survey.handshake(base.clone(), Some(&stored)).ok());
     let takes = |suite: &_| {
@@ -57,6 +57,7 @@ pub(crate) fn run(probe: &Probe) -> Result<Findings, Error> {
         groups: table.groups.iter().map(|group| (*group, survey.group(group, &hellos))).collect(),
         cipher_suites,
         authentication: keys.iter().map(|(negotiated, _)| negotiated.server_auth).collect(),
+        authentication_is_complete: matches!(end, Outcome::Refused(_)),
         pdk: pdk.is_some_and(|(negotiated, _)| negotiated.protocol == Protocol::KemtlsPdk),
         hellos,
     })
@@ -95,17 +96,20 @@ impl<'a> Survey<'a> {
         }
     }
 
-    /// Offers all, then all but what the server chose, until it has nothing left.
-    fn keys(&self, base: &Settings) -> Vec<(Negotiated, Claim)> {
+    /// Offers all, then all but what the server chose, until a handshake fails. Also tells how.
+    fn keys(&self, base: &Settings) -> (Vec<(Negotiated, Claim)>, Outcome) {
         let (mut settings, mut found) = (base.clone(), Vec::new());
-        while let Ok((negotiated, claim)) = self.handshake(settings.clone(), None) {
+        loop {
+            let (negotiated, claim) = match self.handshake(settings.clone(), None) {
+                Ok(agreed) => agreed,
+                Err(end) => return (found, end),
+            };
             // The engine takes only what was offered, so each round offers less.
             let (chosen, table) = (negotiated.server_auth.algorithm, &mut settings.algorithms);
             table.kems.to_mut().retain(|row| KeyAlgorithm::Kem(row) != chosen);
             table.signatures.to_mut().retain(|row| KeyAlgorithm::Signature(row) != chosen);
             found.push((negotiated, claim));
         }
-        found
     }
 
     fn shape(&self, base: &Settings, shape: Hello) -> Outcome {

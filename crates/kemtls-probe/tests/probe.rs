@@ -88,7 +88,7 @@ fn it_finds_exactly_what_a_server_was_given() {
     );
     assert_eq!(findings.cipher_suites.iter().map(|suite| suite.code).collect::<Vec<_>>(), [0x1302]);
     assert_eq!(failed_hellos(&findings), []);
-    assert!(findings.pdk);
+    assert!(findings.pdk && findings.authentication_is_complete);
     assert_eq!(findings.default.unwrap().protocol, Protocol::Kemtls);
 }
 
