@@ -1,28 +1,40 @@
 //! Lets an experiment stop between two measurements, and keep those that it has.
 
-use std::sync::{
-    Arc, LazyLock,
-    atomic::{AtomicBool, Ordering},
+use std::{
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::Instant,
 };
 
 use anyhow::{Context, Result};
 use signal_hook::{
     consts::{SIGINT, SIGTERM},
-    flag,
+    low_level,
 };
 
-static REQUESTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+/// Signals this close are one request: `timeout` sends one to the process and one to its group.
+const SAME_REQUEST_MS: u64 = 1000;
+const NEVER: u64 = u64::MAX;
 
-/// From now on the first SIGINT or SIGTERM is only noted. A second one ends the process.
+/// When the first signal came.
+static FIRST_MS: AtomicU64 = AtomicU64::new(NEVER);
+
+/// From now on the first SIGINT or SIGTERM is only noted. A later one ends the process.
+#[allow(unsafe_code, reason = "a signal handler")]
 pub(crate) fn watch() -> Result<()> {
+    let start = Instant::now();
     for signal in [SIGINT, SIGTERM] {
-        flag::register_conditional_default(signal, REQUESTED.clone())
-            .and_then(|_| flag::register(signal, REQUESTED.clone()))
-            .context("cannot watch for interrupts")?;
+        let handler = move || {
+            let now = start.elapsed().as_millis() as u64;
+            if now.saturating_sub(FIRST_MS.fetch_min(now, Relaxed)) > SAME_REQUEST_MS {
+                let _ = low_level::emulate_default_handler(signal);
+            }
+        };
+        // SAFETY: reading the clock, an atomic and the default action are async-signal-safe.
+        unsafe { low_level::register(signal, handler) }.context("cannot watch for interrupts")?;
     }
     Ok(())
 }
 
 pub(crate) fn requested() -> bool {
-    REQUESTED.load(Ordering::Relaxed)
+    FIRST_MS.load(Relaxed) != NEVER
 }

@@ -8,7 +8,7 @@ use std::{
         fd::AsRawFd,
         unix::{
             fs::{MetadataExt, PermissionsExt},
-            process::CommandExt,
+            process::{CommandExt, ExitStatusExt},
         },
     },
     process::{Command, Stdio},
@@ -99,6 +99,26 @@ fn a_wrong_call_names_its_cause() {
     bench.fail(1, "handshakes --setups none.toml", "cannot read none.toml");
 }
 
+/// As Ctrl-C does.
+fn signal_group(leader: &Running, signal: i32) {
+    // SAFETY: this takes numbers alone.
+    unsafe { libc::kill(-(leader.0.id() as i32), signal) };
+}
+
+#[test]
+fn a_later_interrupt_does_not_wait_for_the_handshake() {
+    let bench = Bench::new();
+    let mut command = bench.command(&format!("{ONE} --rtt 40s"));
+    let mut run = Running(command.stderr(Stdio::piped()).process_group(0).spawn().unwrap());
+    let mut lines = BufReader::new(run.0.stderr.take().unwrap()).lines();
+    assert!(lines.any(|line| line.unwrap().starts_with("handshakes: ")));
+    while run.0.try_wait().unwrap().is_none() {
+        signal_group(&run, libc::SIGINT);
+        thread::sleep(Duration::from_millis(300));
+    }
+    assert_eq!(run.0.wait().unwrap().signal(), Some(libc::SIGINT));
+}
+
 #[test]
 fn an_interrupted_run_keeps_what_it_measured() {
     let bench = Bench::new();
@@ -111,8 +131,9 @@ fn an_interrupted_run_keeps_what_it_measured() {
         assert!(started.elapsed() < Duration::from_secs(120));
         thread::sleep(Duration::from_millis(20));
     }
-    // SAFETY: this takes numbers alone. As Ctrl-C does, it reaches the child's whole group.
-    unsafe { libc::kill(-(run.0.id() as i32), libc::SIGINT) };
+    // Two at once, as from `timeout`. Two of one kind might merge.
+    signal_group(&run, libc::SIGINT);
+    signal_group(&run, libc::SIGTERM);
     assert_eq!(run.0.wait().unwrap().code(), Some(1));
     assert_eq!(bench.results()["complete"], false);
     let rows = bench.rows("handshakes");
