@@ -32,6 +32,7 @@ pub(super) struct Tally {
     pub(super) errors: BTreeMap<String, u64>,
     /// Free of coordinated omission. A request that timed out counts with the time that it had.
     pub(super) latency_ns: Histogram<u64>,
+    /// The time over which the answers came.
     pub(super) elapsed: Duration,
     /// As [`HttpClient::take_counts`].
     pub(super) counts: [u64; 3],
@@ -85,11 +86,16 @@ pub(super) fn slice(
             tasks.spawn_on(shared.clone().repeat_until(start + time), runtime.handle());
         }
     }
+    let starting = start.elapsed();
     while runtime.block_on(tasks.join_next()).transpose()?.is_some() {}
 
     let mut tally = shared.tally.lock().unwrap_or_else(PoisonError::into_inner).clone();
     (tally.elapsed, tally.counts) = (start.elapsed(), shared.service.take_counts());
-    if pace.rate.is_none() {
+    if pace.rate.is_some() {
+        // A server that keeps up answers as fast as it is asked, however far away it is.
+        let shortest = Duration::from_nanos(tally.latency_ns.min());
+        tally.elapsed = tally.elapsed.saturating_sub(shortest).max(starting);
+    } else {
         // A client that waits sends nothing, so a stall would count once. This adds the requests
         // that it would have started meanwhile, at its usual pace.
         tally.latency_ns = tally.latency_ns.clone_correct(tally.latency_ns.value_at_quantile(0.5));
@@ -118,24 +124,27 @@ impl<S: Service> Shared<S> {
 
     /// Its time counts from when it was due, so with any wait for a connection.
     async fn request(&self, due: Instant) -> bool {
+        let deadline = due + self.timeout;
         let call = async {
-            let _place = self.room.acquire().await?;
-            self.service.call().await
+            let _place = self.room.acquire().await.ok()?;
+            // To start what is overdue would only put the clients further behind.
+            let call = (Instant::now() < deadline).then(|| Box::pin(self.service.call()))?;
+            Some(call.await)
         };
-        let outcome = tokio::time::timeout_at((due + self.timeout).into(), call).await;
+        let outcome = tokio::time::timeout_at(deadline.into(), call).await.ok().flatten();
         let latency = due.elapsed().as_nanos() as u64;
         let mut tally = self.tally.lock().unwrap_or_else(PoisonError::into_inner);
-        if !matches!(outcome, Ok(Err(_))) {
+        if !matches!(outcome, Some(Err(_))) {
             // It grows to hold any value.
             let _ = tally.latency_ns.record(latency);
         }
         let mut cause = match outcome {
-            Ok(Ok(())) => {
+            Some(Ok(())) => {
                 tally.requests += 1;
                 return true;
             }
-            Ok(Err(error)) => format!("{error:#}"),
-            Err(_) => TIMED_OUT.into(),
+            Some(Err(error)) => format!("{error:#}"),
+            None => TIMED_OUT.into(),
         };
         if tally.errors.len() >= MAX_CAUSES && !tally.errors.contains_key(&cause) {
             cause = "other causes".into();
@@ -182,6 +191,46 @@ mod tests {
             assert!(p90 > Duration::from_millis(200), "{p90:?} at {rate:?}");
             assert!(tally.errors.is_empty() && rate.is_none_or(|_| tally.requests == 300));
         }
+    }
+
+    /// Its function says how long an answer takes.
+    struct Answering<F>(F);
+
+    impl<F: Fn() -> Duration + Send + Sync + 'static> Service for Answering<F> {
+        async fn call(&self) -> Result<()> {
+            tokio::time::sleep(self.0()).await;
+            Ok(())
+        }
+
+        fn take_counts(&self) -> [u64; 3] {
+            [0; 3]
+        }
+    }
+
+    #[test]
+    fn a_distant_server_that_keeps_up_has_the_rate_asked_for() {
+        let pace = Pace { rate: Some(100), concurrency: 512, timeout: Duration::from_secs(60) };
+        let (runtime, time) = (crate::server::runtime(1).unwrap(), Duration::from_millis(200));
+        let distant = Arc::new(Answering(|| Duration::from_secs(3)));
+        let tally = slice(&runtime, distant, pace, time).unwrap();
+        assert_eq!(tally.requests, 20);
+        assert!((time..Duration::from_secs(3)).contains(&tally.elapsed), "{:?}", tally.elapsed);
+    }
+
+    #[test]
+    fn an_overdue_request_is_not_started() {
+        static CALLS: AtomicU32 = AtomicU32::new(0);
+        // It holds up the clients' only thread until all the others are overdue.
+        let blocking = Arc::new(Answering(|| {
+            CALLS.fetch_add(1, Relaxed);
+            thread::sleep(Duration::from_millis(500));
+            Duration::from_secs(60)
+        }));
+        let pace = Pace { rate: Some(100), concurrency: 512, timeout: Duration::from_millis(200) };
+        let runtime = crate::server::runtime(1).unwrap();
+        let tally = slice(&runtime, blocking, pace, Duration::from_millis(100)).unwrap();
+        assert!(CALLS.load(Relaxed) <= 1);
+        assert_eq!((tally.errors[TIMED_OUT], tally.latency_ns.len()), (10, 10));
     }
 
     #[test]
