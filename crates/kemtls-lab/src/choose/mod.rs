@@ -111,6 +111,12 @@ pub(crate) fn present(results: &Results) -> Result<Option<Section>> {
     if setup.status != "standard" || setup.protocol != "tls13" {
         advice += " It is not yet a standard, so both ends need kemtls.";
     }
+    if setup.experimental {
+        advice += " It has an experimental algorithm, whose number in TLS is private.";
+    }
+    if !winner.ms.has_interval() {
+        advice += " With under six runs, the order may be chance.";
+    }
     Ok(Some(if commands.is_empty() {
         section
             .text(advice)

@@ -32,7 +32,7 @@ pub(super) struct Place {
 pub(super) fn rank(rows: &[Row], by: Moment) -> Vec<Place> {
     let (classical, mut rivals): (Vec<&Row>, Vec<&Row>) =
         rows.iter().partition(|row| row.setup.classical);
-    let time = |row: &Row| *by.of(row).0;
+    let time = |row: &Row| time_of(row, by);
     rivals.sort_by(|a, b| time(a).median.total_cmp(&time(b).median));
     let fastest = rivals.first().copied();
     let ties = |row: &Row| {
@@ -64,6 +64,16 @@ pub(super) fn rank(rows: &[Row], by: Moment) -> Vec<Place> {
     places
 }
 
+/// From when TCP has connected, so that a slow key generation is not free on a short link.
+fn time_of(row: &Row, by: Moment) -> Summary {
+    let (mut time, wait) = (*by.of(row).0, row.ms_waiting_for_hello(row.rtt_ms));
+    let Summary { median, low, high, mean, min, q1, q3, max, .. } = &mut time;
+    for figure in [median, low, high, mean, min, q1, q3, max] {
+        *figure += wait;
+    }
+    time
+}
+
 fn why_first(row: &Row, tied: &[&Row], by: Moment) -> String {
     let round_trips = count(by.of(row).1, "round trip");
     match tied.len() {
@@ -86,7 +96,7 @@ fn drawback(row: &Row, winner: &Row) -> String {
 }
 
 fn why_slower(row: &Row, winner: &Row, by: Moment) -> String {
-    let ((time, round_trips), (best, fewest)) = (by.of(row), by.of(winner));
+    let (round_trips, fewest) = (by.of(row).1, by.of(winner).1);
     let (bytes, cpu_ms) = (row.bytes().saturating_sub(winner.bytes()), row.cpu_ms - winner.cpu_ms);
     let mut causes = Vec::new();
     if round_trips > fewest {
@@ -101,6 +111,48 @@ fn why_slower(row: &Row, winner: &Row, by: Moment) -> String {
     if round_trips <= fewest {
         causes.extend((cpu_ms > 0.0).then(|| format!("{} ms more CPU", number(cpu_ms))));
     }
-    causes.insert(0, format!("{} ms slower", number(time.median - best.median)));
+    let lag = time_of(row, by).median - time_of(winner, by).median;
+    causes
+        .insert(0, if lag > 0.0 { format!("{} ms slower", number(lag)) } else { "as fast".into() });
     causes.join("; ")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use kemtls::ALGORITHMS;
+
+    use super::*;
+    use crate::{
+        handshakes::{
+            Client,
+            path::{Path, Way},
+        },
+        setup::Setup,
+    };
+
+    #[test]
+    fn a_hello_that_takes_longer_than_tcp_to_connect_counts() {
+        let path = Path::own(None, "reno", Duration::from_secs(120), &ALGORITHMS, 1).unwrap();
+        let setup = Setup::classical(&ALGORITHMS).unwrap();
+        let client = Client::prepare(&path, &setup, &ALGORITHMS).unwrap();
+        let rounds = [Some(client.measure(&path, Way::Measured).unwrap())];
+        let places = |rtt_ms: f64| {
+            let rows =
+                [("slow keys", 20.0, 1.0), ("quick keys", 0.1, 3.0)].map(|(name, hello, work)| {
+                    let mut row = Row::new(&client, &rounds, Some(rtt_ms)).unwrap();
+                    (row.setup.name, row.setup.classical) = (name.into(), false);
+                    [row.hello, row.send] =
+                        [hello, rtt_ms + work].map(|ms| Summary::of(&[ms]).unwrap());
+                    row
+                });
+            let places = rank(&rows, Moment::Send).into_iter();
+            places
+                .map(|place| format!("{} {}", place.setup.name, place.ms.median))
+                .collect::<Vec<_>>()
+        };
+        assert_eq!(places(50.0), ["slow keys 51", "quick keys 53"]);
+        assert_eq!(places(1.0), ["quick keys 4", "slow keys 21"]);
+    }
 }

@@ -134,7 +134,8 @@ impl Field {
 
 /// The time that was measured around the link, and what the link adds for these bytes.
 fn estimate(row: &Row, link: Option<&Shape>, by: Moment) -> f64 {
-    let measured = by.of(row).0.min;
+    let rtt_ms = link.map_or(row.rtt_ms, |link| link.rtt_ms);
+    let measured = by.of(row).0.min + row.ms_waiting_for_hello(rtt_ms);
     let Some(link) = link else { return measured };
     let sizes: Vec<_> = row.flights.iter().map(|flight| (flight.from, flight.bytes)).collect();
     let course = Course::new(&sizes, link.mtu as usize - HEADERS, [link.initcwnd; 2]);

@@ -120,6 +120,11 @@ impl Row {
         })
     }
 
+    /// How much of the making of the ClientHello is left once TCP has connected.
+    pub(crate) fn ms_waiting_for_hello(&self, rtt_ms: f64) -> f64 {
+        (self.hello.median - rtt_ms).max(0.0)
+    }
+
     pub(crate) fn bytes_from(&self, side: Side) -> usize {
         let flights = self.flights.iter().filter(|flight| flight.from == side);
         flights.fold(0, |sum, flight| sum.saturating_add(flight.bytes))

@@ -20,7 +20,8 @@ pub(crate) fn present(results: &Results, rows: &[Row]) -> Result<Section> {
         "A set-up is named by its level, key exchange and authentication; DIL is the signature, CM \
          Classic McEliece. The study ran a fork of Go 1.16's TLS with liboqs 0.10 on two cloud \
          machines 50 ms apart, with the HQC of 2023, round-3 Dilithium and HPKE's DHKEM. Its \
-         figures show what has changed; they are no baseline for a claim of speed.",
+         figures show what has changed; they are no baseline for a claim of speed. Our times count \
+         from the sending of the ClientHello, whose keys are made while TCP connects.",
     );
     let cached = rows.iter().filter(|row| row.setup.cached || row.setup.classical);
     let level = |row: &Row| level_of(row).map_or("Classical".into(), |n| format!("Level {n}"));
@@ -60,11 +61,10 @@ fn published(name: &str) -> Option<&'static Algorithm> {
 fn findings(rows: &[Row]) -> Table {
     let time = |name: &str, cached| {
         let row = rows.iter().find(|row| row.setup.name == name && row.setup.cached == cached);
-        row.map(|row| row.ms_to_send)
+        row.map(|row| row.send)
     };
     let lead = |[(first, a), (second, b)]: [(&str, &str); 2], cached| {
-        let lead = time(b, cached)? - time(a, cached)?;
-        Some(format!("{} by {} ms", if lead >= 0.0 { first } else { second }, number(lead.abs())))
+        Some(leader((first, time(a, cached)?), (second, time(b, cached)?)))
     };
     let protocols = |level: u8, cached| {
         let (kem, signed) = (format!("L{level}-BIKE-BIKE"), format!("L{level}-BIKE-DIL"));
@@ -76,20 +76,23 @@ fn findings(rows: &[Row]) -> Table {
     let pairs = rows.iter().filter_map(|row| {
         let (level, auth) = row.setup.name.split_once("-BIKE-")?;
         let rival = format!("{level}-HQC-{}", if auth == "BIKE" { "HQC" } else { auth });
-        Some(row.ms_to_send < time(&rival, row.setup.cached)?)
+        Some((row.send, time(&rival, row.setup.cached)?))
     });
-    let pairs: Vec<bool> = pairs.collect();
-    let wins = pairs.iter().filter(|won| **won).count();
+    let pairs: Vec<_> = pairs.collect();
+    let bike = pairs.iter().filter(|(bike, hqc)| is_clearly_less(bike, hqc)).count();
+    let hqc = pairs.iter().filter(|(bike, hqc)| is_clearly_less(hqc, bike)).count();
     let findings = [
         (
             "Classical TLS",
             "not measured",
-            time("classical", false).map(|ms| format!("{} ms", number(ms))),
+            time("classical", false).map(|time| format!("{} ms", number(time.median))),
         ),
         (
             "BIKE against HQC",
             "BIKE everywhere",
-            (!pairs.is_empty()).then(|| format!("BIKE in {wins} of {} pairs", pairs.len())),
+            (!pairs.is_empty()).then(|| {
+                format!("of {} pairs, clearly BIKE in {bike} and HQC in {hqc}", pairs.len())
+            }),
         ),
         (
             "The same in KEMTLS, level 5",
@@ -115,6 +118,16 @@ fn findings(rows: &[Row]) -> Table {
         table.row(cells![question, theirs, ours]);
     }
     table
+}
+
+fn is_clearly_less(first: &Summary, second: &Summary) -> bool {
+    first.has_interval() && second.has_interval() && first.high < second.low
+}
+
+fn leader(a: (&str, Summary), b: (&str, Summary)) -> String {
+    let ((name, ahead), (_, behind)) = if a.1.median <= b.1.median { (a, b) } else { (b, a) };
+    let doubt = if is_clearly_less(&ahead, &behind) { "" } else { ", which may be chance" };
+    format!("{name} by {} ms{doubt}", number(behind.median - ahead.median))
 }
 
 /// The mean time beyond one round trip: that spent waiting for TCP's window, and the rest.
@@ -185,4 +198,20 @@ fn authentication(rows: &[Row]) -> Table {
         table.row(cells![&setup.server_auth, setup.mode(), ours.study_ms, ms, ours.study_bytes, bytes]);
     }
     table
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lead_within_the_intervals_is_not_called_a_finding() {
+        let from = |least: u8, runs: u8| {
+            Summary::of(&(least..least + runs).map(f64::from).collect::<Vec<_>>()).unwrap()
+        };
+        let lead = |tls, runs| leader(("TLS", from(tls, runs)), ("PDK", from(50, runs)));
+        assert_eq!(lead(60, 7), "PDK by 10 ms");
+        assert_eq!(lead(48, 7), "TLS by 2 ms, which may be chance");
+        assert_eq!(lead(60, 3), "PDK by 10 ms, which may be chance");
+    }
 }

@@ -62,6 +62,7 @@ fn follow(bench: &Bench, printed: &str) -> Value {
 fn choose(arguments: &str) -> Vec<Value> {
     let bench = Bench::new();
     let printed = bench.succeed(&format!("choose --runs 3 {arguments}"));
+    assert!(printed.replace('\n', " ").contains("the order may be chance"), "{printed}");
     let ranking = bench.results()["choice"]["ranking"].as_array().unwrap().clone();
     let (winner, report) = (&ranking[0], follow(&bench, &printed));
     for field in ["protocol", "group", "server_auth"] {
