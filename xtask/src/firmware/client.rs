@@ -100,6 +100,7 @@ pub(super) fn run(
 fn meets_wrong_keys(image: &Image, desk: &Desk) -> Result<()> {
     const DECLINED: &str = "error: the server declined the stored key";
     let (old, new, other) = ("pdk_client", "pdk_client_mutual", "pdk_client_768");
+    desk.issue("device_768", "ML-KEM-768", "client")?;
     // What the device knows and holds, what the server has and asks for, and the end.
     for (case, known, client, identities, options, expected) in [
         ("a rotated key", old, None, &[new][..], "", DECLINED),
@@ -108,6 +109,7 @@ fn meets_wrong_keys(image: &Image, desk: &Desk) -> Result<()> {
         ("a key of another algorithm", old, None, &[other], "", "error: the peer sent the alert"),
         ("a missing client key", old, None, &[old], CLIENT_CA, DECLINED),
         ("a client key that is not asked for", old, Some("device"), &[old], "", SUCCESS),
+        ("a client key of a higher level", old, Some("device_768"), &[old], CLIENT_CA, SUCCESS),
         ("a key that needs a feature", "pdk_client_hybrid", None, &[old], "", "feature x25519"),
     ] {
         let (_server, port) = desk.serve(identities, options)?;

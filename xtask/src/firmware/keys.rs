@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use kemtls_micro::{ML_KEM_512, ML_KEM_768, ML_KEM_1024};
+use kemtls_micro::{ML_KEM_512, ML_KEM_768};
 use kemtls_pki::{Access, AtomicFile, Identity, Overwrite, PublicKey, ServerName, Usage};
 use kemtls_traits::SecretBytes;
 
@@ -11,7 +11,7 @@ use kemtls_traits::SecretBytes;
 pub(super) const ADDRESS: usize = 0x18000;
 pub(super) const ROOM: usize = 32 * 1024;
 
-/// A handshake with ML-KEM-1024 needs more heap than the device has.
+/// A key of ML-KEM-1024, on either side, can need more heap than the device has.
 const SERVER_ALGORITHMS: [&str; 3] = ["ML-KEM-512", "ML-KEM-768", "MLKEM768-X25519"];
 
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub(super) struct Args {
     /// The host name to ask the server for
     #[arg(long)]
     pub(super) name: Option<String>,
-    /// The device's certificate chain, with an ML-KEM key
+    /// The device's certificate chain, with a key of ML-KEM-512 or ML-KEM-768
     #[arg(long, value_name = "FILE", requires = "key")]
     pub(super) cert: Option<PathBuf>,
     /// The device's private key
@@ -69,8 +69,7 @@ fn expand(identity: &Identity) -> Result<(Vec<u8>, SecretBytes)> {
     let kem = match identity.key().algorithm().info().name {
         "ML-KEM-512" => ML_KEM_512,
         "ML-KEM-768" => ML_KEM_768,
-        "ML-KEM-1024" => ML_KEM_1024,
-        other => bail!("it holds a key of {other}; issue one with --alg ML-KEM-512, -768 or -1024"),
+        other => bail!("it holds a key of {other}; issue one with --alg ML-KEM-512 or ML-KEM-768"),
     };
     ensure!(
         identity.allows(Usage::Client),

@@ -20,6 +20,8 @@ use crate::Error;
 
 /// All of a ServerHello's record but its key share.
 const SERVER_HELLO_OVERHEAD: usize = 80;
+/// All of a KEMEncapsulation's body but its ciphertext.
+const ENCAPSULATION_OVERHEAD: usize = 3;
 /// A record's header, content type and tag.
 const RECORD_OVERHEAD: usize = 22;
 
@@ -34,6 +36,7 @@ const UNKNOWN_KEY: Error = Error::Config(if cfg!(feature = "x25519") {
 /// flash.
 pub struct Config<'a> {
     settings: Settings,
+    server_hello_len: usize,
     server: ServerKey<'a>,
     server_name: Option<&'a str>,
     identity: Option<Identity<'a>>,
@@ -53,9 +56,11 @@ impl<'a> Config<'a> {
         let (groups, kems) = (slice::from_ref(&row.group), slice::from_ref(&row.key));
         let mut settings = Settings::new(Algorithms::new(groups, kems, &[], &SUITES, &Sha256));
         settings.middlebox_compatibility = false;
-        settings.max_message_size = row.group.kem.sizes().ciphertext + SERVER_HELLO_OVERHEAD;
+        let server_hello_len = row.group.kem.sizes().ciphertext + SERVER_HELLO_OVERHEAD;
+        settings.max_message_size = server_hello_len;
         let server = ServerKey { algorithm: row.key, key, fingerprint };
-        Self { settings, server, server_name: None, identity: None }.record_size(512)
+        Self { settings, server_hello_len, server, server_name: None, identity: None }
+            .record_size(512)
     }
 
     /// The host name to ask for. A server with several names needs it to apply the right policy.
@@ -88,6 +93,8 @@ impl<'a> Config<'a> {
         if !certificate_message.windows(public_key.len()).any(|window| window == public_key) {
             return Err(Error::Config("the client's key does not belong to its certificate"));
         }
+        let encapsulation_len = row.ml_kem.0.ciphertext_len() + ENCAPSULATION_OVERHEAD;
+        self.settings.max_message_size = self.server_hello_len.max(encapsulation_len);
         let key = StaticKey(key);
         self.identity = Some(Identity { certificate_message, algorithm: row.key, key });
         Ok(self)
@@ -114,7 +121,7 @@ impl<'a> Config<'a> {
 
     /// No limit applies to the ServerHello's record, which is not protected.
     pub(super) fn incoming_len(&self) -> usize {
-        self.outgoing_len().max(self.settings.max_message_size)
+        self.outgoing_len().max(self.server_hello_len)
     }
 }
 

@@ -9,7 +9,7 @@ use kemtls::{
     pki::{Ca, Request, Usage},
 };
 use kemtls_micro::{
-    ML_KEM_512,
+    Kem, ML_KEM_512, ML_KEM_768, ML_KEM_1024,
     pdk::{Client, Config, Error},
 };
 
@@ -26,11 +26,11 @@ fn issue(algorithm: &str, usage: Usage) -> Identity {
 }
 
 /// A Certificate message and its expanded key.
-fn device() -> (Vec<u8>, Vec<u8>) {
-    let identity = issue("ML-KEM-512", Usage::Client);
+fn device(kem: Kem) -> (Vec<u8>, Vec<u8>) {
+    let identity = issue(&format!("ML-KEM-{}", kem.level()), Usage::Client);
     let stored = identity.key().decapsulation_key().unwrap().private_key();
-    let mut key = vec![0; ML_KEM_512.private_key_len()];
-    ML_KEM_512.generate_from_seed(stored.last_chunk().unwrap(), &mut key).unwrap();
+    let mut key = vec![0; kem.private_key_len()];
+    kem.generate_from_seed(stored.last_chunk().unwrap(), &mut key).unwrap();
     (kemtls_proto::certificate_message(identity.chain().certificates()).unwrap(), key)
 }
 
@@ -144,7 +144,7 @@ fn each_kind_of_server_key_gives_pdk_with_the_key_exchange_of_its_strength() {
 
 #[test]
 fn a_client_key_is_proved_at_any_record_size() {
-    let (identity, (chain, key)) = (issue("ML-KEM-768", Usage::Server), device());
+    let (identity, (chain, key)) = (issue("ML-KEM-768", Usage::Server), device(ML_KEM_512));
     for size in [64, 512, 16_384] {
         let builder = ServerConfig::builder().identity(identity.clone());
         let server = Server::with(builder.require_client_auth(CA.trust_store()));
@@ -154,6 +154,21 @@ fn a_client_key_is_proved_at_any_record_size() {
         let agreed = server.connection.borrow().negotiated().unwrap().clone();
         assert_eq!(agreed.client_auth.unwrap().algorithm.info().name, "ML-KEM-512");
         assert_eq!(agreed.server_name.unwrap(), "peer.test");
+    }
+}
+
+#[test]
+fn a_client_key_of_any_level_is_proved_under_any_server_key() {
+    for (chain, key) in [ML_KEM_512, ML_KEM_768, ML_KEM_1024].map(device) {
+        for algorithm in ["ML-KEM-512", "ML-KEM-768", "ML-KEM-1024", "MLKEM768-X25519"] {
+            let identity = issue(algorithm, Usage::Server);
+            let builder = ServerConfig::builder().identity(identity.clone());
+            let server = Server::with(builder.require_client_auth(CA.trust_store()));
+            let config = Config::new(identity.public_key().spki()).unwrap();
+            let config = config.identity(&chain, &key).unwrap();
+            converse(Client::connect(&config, &server, SysRng).unwrap(), &server);
+            assert!(server.connection.borrow().negotiated().unwrap().client_auth.is_some());
+        }
     }
 }
 
@@ -205,7 +220,7 @@ fn a_server_key_with_any_flaw_in_its_framing_is_refused() {
 fn settings_that_cannot_work_say_why() {
     let identity = issue("ML-KEM-512", Usage::Server);
     let config = || Config::new(identity.public_key().spki()).unwrap();
-    let ((chain, key), (_, other_key)) = (device(), device());
+    let ((chain, key), (_, other_key)) = (device(ML_KEM_512), device(ML_KEM_512));
     assert_says(config().identity(&chain, &other_key), "does not belong to its certificate");
     assert_says(config().identity(&chain, &key[..64]), "not an expanded ML-KEM key");
     assert_says(config().identity(&chain[..chain.len() - 1], &key), "not a Certificate message");
