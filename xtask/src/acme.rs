@@ -28,7 +28,7 @@ pub(crate) fn run() -> Result<()> {
     let certbot = certbot()?;
     let postgres = Postgres::start()?;
     let status = tools::cargo(".", "test")
-        .args(["--package=kemtls-cli", "--test=acme", "--", "--include-ignored"])
+        .args(["--workspace", "--test=acme", "--", "--include-ignored"])
         .env("KEMTLS_TEST_CERTBOT", certbot)
         .env("KEMTLS_TEST_POSTGRES", &postgres.url)
         .env("KEMTLS_TEST_POSTGRES_CA", postgres.folder.join("root.pem"))

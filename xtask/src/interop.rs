@@ -24,7 +24,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         "OpenSSL 4 is needed: set OPENSSL to its `openssl` program, or put micromamba on the PATH",
     )?;
     let go_peer = go_peer().context("Go 1.26 or later is needed on the PATH")?;
-    let kemtls = tools::built(tools::cargo(".", "build").arg("--package=kemtls-cli"))?;
+    let kemtls = tools::program("bin", "kemtls")?;
     let cases = tools::built(tools::cargo("peers", "build").arg("--package=kemtls-interop"))?;
     let status = Command::new(cases).args([kemtls, openssl, go_peer]).args(args.words).status()?;
     ensure!(status.success(), "the interoperability tests failed");

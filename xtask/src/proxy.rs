@@ -17,7 +17,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<()> {
     tools::from_debian(&PACKAGES)?;
-    let kemtls = tools::built(tools::cargo(".", "build").arg("--package=kemtls-cli"))?;
+    let kemtls = tools::program("bin", "kemtls")?;
     let trials = tools::built(tools::cargo("peers", "build").arg("--package=kemtls-proxy-trials"))?;
     let status = Command::new(trials).arg(kemtls).args(args.word).status()?;
     ensure!(status.success(), "the proxy's trials failed");

@@ -35,9 +35,23 @@ pub(crate) fn output(command: &mut Command) -> Result<String> {
 
 /// Runs a `cargo build` of one program. Only cargo knows where its settings put the result.
 pub(crate) fn built(build: &mut Command) -> Result<PathBuf> {
+    executables(build)?.pop().context("cargo built no program")
+}
+
+/// Builds a binary or an example of the product as `cargo test --workspace` does. With any other
+/// selection the dependencies get other features, and so are all compiled again.
+pub(crate) fn program(kind: &str, name: &str) -> Result<PathBuf> {
+    let mut build = cargo(".", "build");
+    // Naming an example is what brings in the features of the tests.
+    build.args(["--workspace", "--example=client", &format!("--{kind}={name}")]);
+    let mut programs = executables(&mut build)?.into_iter();
+    programs.find(|path| path.ends_with(name)).with_context(|| format!("cargo built no {name}"))
+}
+
+fn executables(build: &mut Command) -> Result<Vec<PathBuf>> {
     let messages = output(build.arg("--message-format=json-render-diagnostics"))?;
     let executable = |line: &str| Some(line.parse::<Value>().ok()?["executable"].as_str()?.into());
-    messages.lines().rev().find_map(executable).context("cargo built no program")
+    Ok(messages.lines().filter_map(executable).collect())
 }
 
 /// Installs those of these Debian packages that are missing.

@@ -41,7 +41,7 @@ pub(super) struct Desk {
 
 impl Desk {
     pub(super) fn new(folder: &Path) -> Result<Self> {
-        let kemtls = tools::built(tools::cargo(".", "build").args(["-q", "--package=kemtls-cli"]))?;
+        let kemtls = tools::program("bin", "kemtls")?;
         if folder.exists() {
             fs::remove_dir_all(folder)?;
         }

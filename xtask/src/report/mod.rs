@@ -57,8 +57,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
 
 /// The runs are the example's, so a KEM from outside the project goes through each experiment.
 fn make_reports(scratch: &Path) -> Result<Vec<PathBuf>> {
-    let mut build = tools::cargo(".", "build");
-    let lab = tools::built(build.args(["--package=kemtls-lab", "--example=own_kem"]))?;
+    let lab = tools::program("example", "own_kem")?;
     let run = |name: &str, arguments: &str| -> Result<PathBuf> {
         let mut command = Command::new(&lab);
         tools::output(
