@@ -80,7 +80,7 @@ impl Poly {
 impl Drop for Poly {
     #[inline(never)]
     fn drop(&mut self) {
-        self.coefficients().zeroize();
+        kernel::wipe(self);
     }
 }
 

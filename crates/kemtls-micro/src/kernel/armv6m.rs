@@ -6,8 +6,6 @@
 
 use core::ops::Range;
 
-use zeroize::Zeroize;
-
 use super::{BLOCK_LEN, Unpacked, bits_in};
 use crate::{
     field::{FORWARD, Factor, GAMMAS, INVERSE, TWIST},
@@ -86,7 +84,36 @@ impl KeccakState {
 impl Drop for KeccakState {
     #[inline(never)]
     fn drop(&mut self) {
-        self.0.as_mut_slice().zeroize();
+        // SAFETY: the state is words.
+        unsafe { clear(self) }
+    }
+}
+
+pub(crate) fn wipe(poly: &mut Poly) {
+    // SAFETY: a polynomial is integers, aligned to a word.
+    unsafe { clear(poly) }
+}
+
+/// Two to four times as quick as `memset`, whose speed depends on how `core` was built.
+///
+/// # Safety
+///
+/// `T` is aligned to a word, and zero is a value of it.
+#[inline(always)]
+unsafe fn clear<T>(value: &mut T) {
+    const { assert!(size_of::<T>().is_multiple_of(8)) };
+    // SAFETY: the stores cover exactly `value`.
+    unsafe {
+        core::arch::asm!(
+            ".rept {pairs}",
+            "stm r0!, {{r1, r2}}",
+            ".endr",
+            pairs = const size_of::<T>() / 8,
+            inout("r0") core::ptr::from_mut(value) => _,
+            in("r1") 0,
+            in("r2") 0,
+            options(nostack, preserves_flags),
+        );
     }
 }
 

@@ -35,6 +35,10 @@ impl Drop for KeccakState {
 }
 
 /// FIPS 203, algorithm 9.
+pub(crate) fn wipe(poly: &mut Poly) {
+    poly.coefficients().zeroize();
+}
+
 pub(crate) fn ntt(poly: &mut Poly) {
     let mut twiddles = FORWARD.iter().skip(1);
     for len in [64, 32, 16, 8, 4, 2, 1] {
