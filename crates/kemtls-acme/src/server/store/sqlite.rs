@@ -1,16 +1,23 @@
 use std::{
     fs::File,
     path::{Path, PathBuf},
-    time::Duration,
+    thread,
+    time::{Duration, Instant},
 };
 
-use rusqlite::types::{ToSqlOutput, ValueRef};
+use rusqlite::{
+    ErrorCode,
+    types::{ToSqlOutput, ValueRef},
+};
 
 use super::{Cell, Connection, Parameter, Row};
 use crate::Error;
 
 /// With a write-ahead log, a commit waits for the disk once.
 pub(super) const USE_LOG: &str = "PRAGMA journal_mode = WAL";
+
+/// How long another replica may hold the file.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 pub(super) struct Sqlite {
     connection: rusqlite::Connection,
@@ -36,8 +43,9 @@ impl Sqlite {
             options.append(true).create(true).open(path).map_err(Error::file("create", path))?;
         }
         let opened = rusqlite::Connection::open(path).and_then(|connection| {
-            connection.busy_timeout(Duration::from_secs(30))?;
-            connection.execute_batch(
+            connection.busy_timeout(PATIENCE)?;
+            execute(
+                &connection,
                 "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON",
             )?;
             Ok(connection)
@@ -69,7 +77,7 @@ impl Connection for Sqlite {
     }
 
     fn run(&mut self, sql: &str) -> Result<(), Error> {
-        self.connection.execute_batch(sql).map_err(failed(&self.path))
+        execute(&self.connection, sql).map_err(failed(&self.path))
     }
 
     fn query(&mut self, sql: &str, parameters: &[Parameter<'_>]) -> Result<Vec<Row>, Error> {
@@ -77,6 +85,66 @@ impl Connection for Sqlite {
     }
 }
 
+/// SQLite waits for a lock only where that cannot deadlock. A statement that reads before it
+/// writes, as a change of the journal does, fails at once and has to be started again.
+fn execute(connection: &rusqlite::Connection, sql: &str) -> rusqlite::Result<()> {
+    let start = Instant::now();
+    loop {
+        match connection.execute_batch(sql) {
+            // Inside a transaction, a batch may have been half done.
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+                    && connection.is_autocommit()
+                    && start.elapsed() < PATIENCE =>
+            {
+                thread::sleep(Duration::from_millis(5));
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
 fn failed(path: &Path) -> impl FnOnce(rusqlite::Error) -> Error {
     move |error| Error::Database(format!("{}: {error}", path.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+
+    use super::{super::Store, *};
+
+    #[test]
+    fn the_log_is_turned_on_once_another_replica_has_committed() {
+        let folder = tempfile::tempdir().unwrap();
+        let open = || Sqlite::open(&folder.path().join("acme.sqlite")).unwrap();
+        let (mut writer, mut other) = (open(), open());
+        writer.run("CREATE TABLE t (x)").unwrap();
+        writer.begin().unwrap();
+        let refused = other.connection.execute_batch(USE_LOG).unwrap_err();
+        assert_eq!(refused.sqlite_error_code(), Some(ErrorCode::DatabaseBusy));
+
+        thread::scope(|scope| {
+            let turning = scope.spawn(move || other.run(USE_LOG));
+            thread::sleep(Duration::from_millis(100));
+            writer.run("COMMIT").unwrap();
+            turning.join().unwrap().unwrap();
+        });
+        assert!(std::fs::read(folder.path().join("acme.sqlite")).unwrap()[18..20] == [2, 2]);
+    }
+
+    #[test]
+    fn replicas_that_start_at_one_moment_all_open_a_new_database() {
+        for _ in 0..20 {
+            let (folder, barrier) = (tempfile::tempdir().unwrap(), Barrier::new(4));
+            thread::scope(|scope| {
+                for _ in 0..4 {
+                    scope.spawn(|| {
+                        barrier.wait();
+                        Store::open(folder.path(), None, None).unwrap();
+                    });
+                }
+            });
+        }
+    }
 }
