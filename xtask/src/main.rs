@@ -7,10 +7,13 @@ mod acme;
 mod avx512;
 mod bench;
 mod constant_time;
+mod deny;
 mod emulator;
 mod firmware;
 mod interop;
+mod machines;
 mod oqs;
+mod package;
 mod possession;
 mod proxy;
 mod report;
@@ -43,6 +46,12 @@ enum Chore {
     Firmware(firmware::Args),
     /// Run the lab, and test its reports in Chromium
     Report(report::Args),
+    /// Run the tests on AArch64, or on an x86-64 without AVX2, under qemu-user
+    Machines(machines::Args),
+    /// Check the dependencies' licences, sources and advisories
+    Deny(deny::Args),
+    /// Package the crates, then install and run the programs outside the checkout
+    Package(package::Args),
     /// Measure kemtls against other stacks
     Bench(bench::Args),
 }
@@ -59,6 +68,9 @@ fn main() -> anyhow::Result<()> {
         Chore::Proxy(args) => proxy::run(args),
         Chore::Firmware(args) => firmware::run(args),
         Chore::Report(args) => report::run(args),
+        Chore::Machines(args) => machines::run(args),
+        Chore::Deny(args) => deny::run(args),
+        Chore::Package(args) => package::run(args),
         Chore::Bench(args) => bench::run(args),
     }
 }

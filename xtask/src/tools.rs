@@ -77,7 +77,8 @@ pub(crate) fn from_debian(packages: &[&str]) -> Result<()> {
     Ok(())
 }
 
-/// The file `wanted` of a conda-forge package, which is installed under `name` unless it is there.
+/// The file `wanted` of conda-forge packages, which are installed under `name` unless it is there.
+/// Spaces separate the packages.
 pub(crate) fn from_conda_forge(package: &str, name: &str, wanted: &str) -> Result<PathBuf> {
     let prefix = path(name);
     let wanted = prefix.join(wanted);
@@ -89,7 +90,7 @@ pub(crate) fn from_conda_forge(package: &str, name: &str, wanted: &str) -> Resul
         }
         let mut create = Command::new("micromamba");
         create.args(["create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge"]);
-        output(create.arg("--prefix").arg(&prefix).arg(package))?;
+        output(create.arg("--prefix").arg(&prefix).args(package.split(' ')))?;
         ensure!(wanted.exists(), "{package} does not hold {}", wanted.display());
     }
     Ok(wanted)
