@@ -10,10 +10,9 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-#![forbid(unsafe_code)]
-
 mod hybrid_signature;
 mod kem;
+mod mceliece;
 mod rows;
 mod rsa;
 mod signature;
@@ -23,6 +22,7 @@ use std::panic::{UnwindSafe, catch_unwind};
 
 use kemtls_traits::{Algorithms, CryptoError, Info};
 
+pub use mceliece::CLASSIC_MCELIECE;
 pub use rsa::RSA_3072;
 
 /// Appends the archive's groups, certificate KEMs and signatures, alone and hybrid, to a table.
@@ -38,6 +38,14 @@ pub fn contains(info: &Info) -> bool {
     let groups = groups.iter().map(|row| &row.info);
     let keys = kems.iter().map(|row| &row.info).chain(signatures.iter().map(|row| &row.info));
     groups.chain(keys).any(|ours| ours.name == info.name)
+}
+
+/// Whether an archived row stores its post-quantum public key behind the private key, which the
+/// library cannot derive it from. Published sizes of private keys do not count it.
+pub fn appends_public_key(info: &Info) -> bool {
+    CLASSIC_MCELIECE.iter().any(|row| row.info.name == info.name)
+        || rows::ROWS.signatures.iter().any(|row| row.info.name == info.name)
+        || (contains(info) && info.name.contains("NTRU-"))
 }
 
 /// The libraries' wrappers assert that their C code succeeded, which HQC's does not on a damaged

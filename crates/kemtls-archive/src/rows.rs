@@ -28,6 +28,7 @@ const ARC: &str = "1.2.840.113556.1.8000.2554.41764.40400.37167.17812.34671.1247
 
 const ROUND_3: &str = "round 3";
 const HQC_2023: &str = "round 4, 2023-04-30";
+const PORTABLE: &str = "portable C";
 const SPHINCS: &str = "round 3.1, simple";
 
 pub(crate) const KYBER_512: &dyn Kem = pqclean_kem!(pqcrypto_kyber::kyber512, Before(64));
@@ -84,9 +85,11 @@ pub(crate) struct Rows {
 pub(crate) static ROWS: LazyLock<Rows> = LazyLock::new(|| {
     let mut rows = Rows::default();
     for (name, code, curve) in DRAFT_GROUPS {
-        rows.groups.push(keep(Group::new(draft(name), code, keep(hybrid_group(curve, KYBER_768)))));
+        let info = with_build(draft(name));
+        rows.groups.push(keep(Group::new(info, code, keep(hybrid_group(curve, KYBER_768)))));
     }
     for (&(info, kem), place) in KEMS.iter().zip((0..).step_by(2)) {
+        let info = with_build(info);
         let (curve, _, hybrid) = with_curve(info);
         let (code, scheme) = (FIRST_GROUP + place, FIRST_KEM + place);
         rows.groups.push(keep(Group::new(info, code, kem)));
@@ -96,6 +99,7 @@ pub(crate) static ROWS: LazyLock<Rows> = LazyLock::new(|| {
         rows.kems.push(keep(KemAlgorithm::new(hybrid, scheme + 1, oid(scheme + 1), joined)));
     }
     for (&(info, pq), code) in SIGNATURES.iter().zip((FIRST_SIGNATURE..).step_by(2)) {
+        let info = with_build(info);
         rows.signatures.push(signature(
             info,
             code,
@@ -127,6 +131,27 @@ const fn falcon(name: &'static str, level: u8) -> Info {
 
 const fn draft(name: &'static str) -> Info {
     Info::new(name, Family::Hybrid, 3, Withdrawn).with_revision(ROUND_3)
+}
+
+/// Adds to the revision which of its builds the library runs, where that is known: the two differ
+/// several times in speed. This HQC has only the portable one.
+fn with_build(mut info: Info) -> Info {
+    let has_only_portable = info.revision == Some(HQC_2023);
+    let build = if has_only_portable { Some(PORTABLE) } else { fastest_build() };
+    if let Some((revision, build)) = info.revision.zip(build) {
+        info.revision = Some(format!("{revision}, {build}").leak());
+    }
+    info
+}
+
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+fn fastest_build() -> Option<&'static str> {
+    Some(if is_x86_feature_detected!("avx2") { "AVX2" } else { PORTABLE })
+}
+
+#[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
+fn fastest_build() -> Option<&'static str> {
+    None
 }
 
 /// The curve of an algorithm's level, its ECDSA row, and the description of the two together.

@@ -14,6 +14,9 @@ use super::{
 };
 use crate::rows::KYBER_512;
 
+/// For the chain, RSA with PKCS#1 padding too.
+const SIGNATURES: [[u8; 2]; 2] = [wire::RSA_PSS_SHA256, [4, 1]];
+
 pub(super) enum Await {
     Hello { suite: Suite, random: Random, roots: TrustStore, name: ServerName },
     Certificate { hellos: Hellos, roots: TrustStore, name: ServerName },
@@ -27,8 +30,7 @@ pub(super) fn start(
     name: &ServerName,
     records: &mut Records,
 ) -> Result<Await, Error> {
-    // For the chain, RSA with PKCS#1 padding too.
-    let signatures = [wire::RSA_PSS_SHA256, [4, 1]].concat();
+    let signatures = SIGNATURES.concat();
     let mut extensions = vec![
         extension(wire::SUPPORTED_GROUPS, &field(2, &wire::P256)),
         extension(wire::POINT_FORMATS, &field(1, &[0])),
@@ -107,6 +109,9 @@ fn answer_key_exchange(hellos: Hellos, key: &PublicKey, whole: Reader<'_>) -> Re
 
     let (code, signature) = (u16::from_be_bytes(body.array()?), body.field(2)?.0);
     body.end()?;
+    if !SIGNATURES.contains(&code.to_be_bytes()) {
+        return Err("the server signed with a scheme that was not offered".into());
+    }
     let scheme = match key.algorithm() {
         KeyAlgorithm::Signature(row) => row.schemes.iter().find(|scheme| scheme.code == code),
         KeyAlgorithm::Kem(_) => None,

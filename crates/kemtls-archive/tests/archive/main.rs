@@ -3,7 +3,9 @@
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
 mod handshakes;
+mod peers;
 mod rows;
+mod sizes;
 mod tls12;
 
 use std::sync::LazyLock;
@@ -15,3 +17,8 @@ static TABLE: LazyLock<Algorithms> = LazyLock::new(|| {
     kemtls_archive::extend(&mut table);
     table
 });
+
+/// McEliece's key generation needs more than a test's thread has.
+fn on_a_deep_stack(test: fn()) {
+    std::thread::Builder::new().stack_size(8 << 20).spawn(test).unwrap().join().unwrap();
+}

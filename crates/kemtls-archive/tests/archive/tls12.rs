@@ -8,7 +8,7 @@ use kemtls::{
 };
 use kemtls_archive::tls12::{Connection, Error, Suite};
 
-static PARTIES: LazyLock<(Ca, Identity)> = LazyLock::new(|| {
+pub(crate) static PARTIES: LazyLock<(Ca, Identity)> = LazyLock::new(|| {
     let ecdsa = ALGORITHMS.signature("ECDSA-P256").unwrap();
     let ca = Ca::new(ecdsa, ecdsa).unwrap();
     let identity = ca.issue(&Request::new(&["lab.test"], ALGORITHMS.key_algorithm("RSA").unwrap()));
