@@ -18,9 +18,11 @@ pub(crate) fn of(program: &Path) -> Command {
     #[allow(unsafe_code, reason = "the standard library has no safe way to set this")]
     // SAFETY: between fork and exec the closure makes one system call, and allocates nothing.
     unsafe {
-        command.pre_exec(|| match libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong) {
-            0 => Ok(()),
-            _ => Err(std::io::Error::last_os_error()),
+        command.pre_exec(|| {
+            match libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong) {
+                0 => Ok(()),
+                _ => Err(std::io::Error::last_os_error()),
+            }
         });
     }
     command

@@ -13,11 +13,13 @@
 //! ```
 
 mod algorithms;
+mod archive;
 mod child;
 mod cli;
 mod clock;
 mod cpu;
 mod draw;
+mod external;
 mod failure;
 mod firmware;
 mod folder;
@@ -39,14 +41,16 @@ use std::process::ExitCode;
 
 use kemtls_traits::Algorithms;
 
-/// Runs the lab's command line, with this process's arguments, over `algorithms`.
+/// Runs the lab's command line, with this process's arguments, over `algorithms` and the
+/// archive of withdrawn ones. A row of yours replaces one of the archive with its name or number.
 ///
 /// Call it from `main`, before any thread is started, and with the same table each time: some
 /// experiments start this program again as their server, link or profiler.
 ///
 /// With glibc, linking this crate wraps `malloc` and its relatives, so that the heap of C
 /// libraries can be measured. A program that sets another global allocator hides its own heap.
-pub fn run(algorithms: Algorithms) -> ExitCode {
+pub fn run(mut algorithms: Algorithms) -> ExitCode {
+    archive::add_to(&mut algorithms);
     cli::run(Box::leak(Box::new(algorithms))).map_or_else(failure::report, |()| ExitCode::SUCCESS)
 }
 

@@ -42,10 +42,17 @@ pub(crate) fn present(results: &Results) -> Result<Vec<Section>> {
     rows.extend(results.get::<Vec<Row>>(handshakes::KEY)?.unwrap_or_default());
     let link: Option<Record> = results.get(handshakes::LINK_KEY)?;
     let sections = [
-        reproduce::present(results, &rows)?,
         (!rows.is_empty()).then(|| handshakes::view::section(&rows, link.as_ref())),
         choose::present(results)?,
         load::present(results)?,
     ];
-    Ok(sections.into_iter().flatten().collect())
+    Ok(reproduce::present(results, &rows)?
+        .into_iter()
+        .chain(sections.into_iter().flatten())
+        .collect())
+}
+
+/// What the run's handshakes went over, if it had any.
+pub(crate) fn link(results: &Results) -> Result<Option<String>> {
+    Ok(results.get::<Record>(handshakes::LINK_KEY)?.map(|link| link.conditions()))
 }

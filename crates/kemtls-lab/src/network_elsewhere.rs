@@ -27,3 +27,7 @@ pub(crate) fn present(results: &Results) -> Result<Vec<Section>> {
     }
     Ok(Vec::new())
 }
+
+pub(crate) fn link(_: &Results) -> Result<Option<String>> {
+    Ok(None)
+}

@@ -31,10 +31,7 @@ pub(crate) fn show(sections: &[Section]) -> Result<()> {
         let mut blocks = Vec::new();
         for block in &section.blocks {
             blocks.push(match block {
-                Block::Text(words) => {
-                    let fits = |line: &str| line.chars().count() <= LINE_WIDTH;
-                    lines(&wrap(words, fits).join("\n"), "")
-                }
+                Block::Text(words) => paragraph(words, ""),
                 Block::Code(code) => lines(code, "    "),
                 Block::Table(table) if table.columns.iter().any(|column| !column.detail) => {
                     aligned(table)
@@ -51,6 +48,11 @@ pub(crate) fn show(sections: &[Section]) -> Result<()> {
     print(&text)
 }
 
+fn paragraph(words: &str, indent: &str) -> String {
+    let fits = |line: &str| indent.len() + line.chars().count() <= LINE_WIDTH;
+    lines(&wrap(words, fits).join("\n"), indent)
+}
+
 fn lines(text: &str, indent: &str) -> String {
     text.lines().map(|line| format!("{indent}{}\n", plain(line))).collect()
 }
@@ -65,7 +67,7 @@ fn aligned(table: &Table) -> String {
             columns.iter().filter_map(|column| column.get(line)).map(String::as_str).collect();
         text += &format!("  {}\n", cells.join("  ").trim_end());
     }
-    text
+    text + &paragraph(&table.footnote().unwrap_or_default(), "  ")
 }
 
 /// A column's name, unit and cells, all of one width.

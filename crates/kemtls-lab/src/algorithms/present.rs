@@ -10,7 +10,7 @@ use crate::{
     results::Results,
     stats::Summary,
     timing::Memory,
-    view::{Axis, Cell, Figure, Point, Scatter, Section, Table, cells, slug},
+    view::{Axis, Cell, Figure, Point, Scatter, Section, Table, cells, letters},
 };
 
 /// A name, a unit, and how to get the figure from a row.
@@ -49,8 +49,8 @@ pub(crate) fn present(results: &Results) -> Result<Vec<Section>> {
 
 fn kem_section(rows: &[&Row]) -> Section {
     // A KEM that serves as a group and as a certificate's key is drawn once, as the second.
-    let letters = |row: &Row| slug(&row.name).replace('-', "");
-    let has_twin = |row: &Row| rows.iter().any(|r| r.kind == KEM && letters(r) == letters(row));
+    let has_twin =
+        |row: &Row| rows.iter().any(|r| r.kind == KEM && letters(&r.name) == letters(&row.name));
     let drawn: Vec<&Row> =
         rows.iter().copied().filter(|row| row.kind != GROUP || !has_twin(row)).collect();
     let by_private_key = |id: &str, title: &str, x: Quantity, area: Quantity| {
@@ -97,8 +97,8 @@ fn bubbles(id: &str, title: &str, rows: &[&Row], [x, y, area]: [Quantity; 3]) ->
         chart.order(&["post-quantum", "hybrid", "classical"]);
         for row in rows.iter().filter(|row| [0, level].contains(&row.level)) {
             if let (Some(x), Some(y), Some(area)) = (x.2(row), y.2(row), area.2(row)) {
-                let status = row.status.clone();
-                chart.add(Point { area, status, ..Point::new(&row.name, &row.family, x, y) });
+                let point = Point::new(&row.name, &row.family, (x, y), [row.standing()]);
+                chart.add(Point { area, ..point });
             }
         }
         figure.add("Level", &choice, chart);
@@ -129,7 +129,7 @@ pub(crate) fn times(id: &str, subject: &str, rows: &[&Row]) -> Table {
             row.private_key_stored_bytes,
             row.private_key_expanded_bytes,
         ];
-        table.row([names(row), figures].concat());
+        table.row([row.standing()], [names(row), figures].concat());
     }
     table
 }
@@ -155,18 +155,23 @@ pub(crate) fn memory(id: &str, rows: &[&Row]) -> Table {
         }
         let hidden = peaks.iter().flatten().any(|peak| peak.other_thread);
         cells.push(if hidden { "plus another thread's stack" } else { "" }.into());
-        table.row(cells);
+        table.row([row.standing()], cells);
     }
     table
 }
 
 fn named(id: &str, caption: String) -> Table {
-    Table::new(id, caption).key("Name").key("Use").number("Level", "").text("Status")
+    Table::new(id, caption).key("Name").key("Use").number("Level", "")
 }
 
 fn names(row: &Row) -> Vec<Cell> {
-    let usage = if row.kind == GROUP { "group" } else { "certificate" };
-    cells![&row.name, usage, Some(row.level).filter(|&level| level > 0), &row.status]
+    let usage = match row {
+        Row { program: Some(_), .. } => "program",
+        Row { alone: true, .. } => "alone",
+        _ if row.kind == GROUP => "group",
+        _ => "certificate",
+    };
+    cells![&row.name, usage, Some(row.level).filter(|&level| level > 0)]
 }
 
 fn signs(rows: &[&Row]) -> bool {

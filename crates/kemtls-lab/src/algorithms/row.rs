@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Subject;
 use crate::{
     stats::Summary,
-    status,
+    status::{self, Standing},
     timing::{Memory, Slot},
 };
 
@@ -20,6 +20,12 @@ pub(crate) struct Row {
     /// "group" for key exchange; "kem" or "signature" for a certificate's key.
     pub(crate) kind: String,
     pub(crate) status: String,
+    pub(crate) revision: Option<String>,
+    /// It takes part in no handshake.
+    #[serde(default)]
+    pub(crate) alone: bool,
+    /// The other program in which it ran.
+    pub(crate) program: Option<String>,
     pub(crate) family: String,
     /// 0 for a classical algorithm.
     pub(crate) level: u8,
@@ -51,7 +57,10 @@ impl Row {
         };
         let (kind, public_key_bytes, ciphertext_bytes, signature_bytes) = match subject {
             Subject::Group(row) => kem(GROUP, row.kem.sizes()),
-            Subject::Kem(row) => kem(KEM, row.kem.sizes()),
+            Subject::Kem(row) | Subject::Alone(row) => kem(KEM, row.kem.sizes()),
+            Subject::Outside(kem) => {
+                (KEM, kem.description.public_key, Some(kem.description.ciphertext), None)
+            }
             Subject::Signature(row) => {
                 (SIGNATURE, row.public_key_len, None, Some(row.signature_len))
             }
@@ -60,6 +69,12 @@ impl Row {
             name: info.name.into(),
             kind: kind.into(),
             status: status::of(info),
+            revision: info.revision.map(Into::into),
+            alone: matches!(subject, Subject::Alone(_) | Subject::Outside(_)),
+            program: match subject {
+                Subject::Outside(kem) => Some(kem.program.to_string()),
+                _ => None,
+            },
             family: info.family.to_string(),
             level: info.level,
             public_key_bytes,
@@ -67,6 +82,10 @@ impl Row {
             signature_bytes,
             ..Self::default()
         }
+    }
+
+    pub(crate) fn standing(&self) -> Standing {
+        Standing::new(&self.name, &self.status, self.revision.as_deref())
     }
 
     pub(crate) fn is_of(&self, subject: &Subject) -> bool {

@@ -6,8 +6,11 @@ use anyhow::{Context, Result, ensure};
 use kemtls_crypto::SystemRandom;
 use kemtls_traits::{Family, Group, Info, Kem, KemAlgorithm, KeyAlgorithm, SignatureAlgorithm};
 
-use super::Row;
-use crate::timing::{Measurable, Operation, Slot, held_by, operation};
+use super::{Row, outside::Outside};
+use crate::{
+    archive,
+    timing::{Measurable, Operation, Slot, held_by, operation},
+};
 
 /// About as long as what CertificateVerify signs.
 const MESSAGE: &[u8] = &[0x20; 130];
@@ -18,13 +21,17 @@ pub(crate) enum Subject {
     Group(&'static Group),
     Kem(&'static KemAlgorithm),
     Signature(&'static SignatureAlgorithm),
+    /// A KEM that no handshake uses.
+    Alone(&'static KemAlgorithm),
+    Outside(&'static Outside),
 }
 
 impl Subject {
     pub(crate) fn info(&self) -> &'static Info {
         match self {
             Self::Group(row) => &row.info,
-            Self::Kem(row) => &row.info,
+            Self::Kem(row) | Self::Alone(row) => &row.info,
+            Self::Outside(kem) => &kem.info,
             Self::Signature(row) => &row.info,
         }
     }
@@ -58,9 +65,16 @@ impl Measurable for Subject {
                 let [keygen, encaps, _] = kem_operations(group.kem, &mut row)?;
                 [keygen, encaps, one_use_decapsulation(group.kem)]
             }
-            Self::Kem(algorithm) => kem_operations(algorithm.kem, &mut row)?,
+            Self::Kem(algorithm) | Self::Alone(algorithm) => {
+                kem_operations(algorithm.kem, &mut row)?
+            }
+            Self::Outside(kem) => kem.operations(&mut row)?,
             Self::Signature(algorithm) => signature_operations(algorithm, &mut row)?,
         };
+        let appended = archive::appended_bytes(self.info(), row.public_key_bytes);
+        let less = |bytes: usize| bytes.saturating_sub(appended);
+        row.private_key_stored_bytes = less(row.private_key_stored_bytes);
+        row.private_key_expanded_bytes = row.private_key_expanded_bytes.map(less);
         Ok((row, operations.into()))
     }
 

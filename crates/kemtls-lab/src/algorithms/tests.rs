@@ -43,6 +43,30 @@ fn toy(name: &'static str, decapsulate: fn() -> u8) -> Subject {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_kem_that_panics_in_a_handshake_fails_that_handshake() {
+    use crate::{
+        handshakes::{
+            Client,
+            path::{Path, Way},
+        },
+        setup::Setup,
+    };
+
+    let Subject::Group(group) = toy("panics", || panic!("a library's own")) else { panic!() };
+    let mut table = ALGORITHMS.clone();
+    table.groups.to_mut().push(group);
+    let table = &*Box::leak(Box::new(table));
+    let path = Path::own(None, "reno", std::time::Duration::from_secs(120), table, 1).unwrap();
+    let classical = Setup::classical(table).unwrap();
+    let outcomes = [Setup { group, ..classical.clone() }, classical].map(|setup| {
+        let sample = Client::prepare(&path, &setup, table).unwrap().measure(&path, Way::Measured);
+        sample.err().map(|error| error.to_string())
+    });
+    assert_eq!(outcomes, [Some("it panicked".into()), None]);
+}
+
+#[test]
 fn a_kem_that_is_wrong_or_panics_loses_its_own_row_and_no_other() {
     static CALLS: AtomicU32 = AtomicU32::new(0);
     let subjects = [

@@ -135,10 +135,9 @@ fn ranking_table(ranking: &[Place], by: Moment) -> Table {
         .number("Time", "ms")
         .number("Size", "bytes")
         .number("CPU", "ms").detail()
-        .text("Status").detail()
         .text("Why");
     for Place { rank, setup, ms, bytes, cpu_ms, why } in ranking {
-        table.row(cells![*rank, &setup.name, setup.mode(), ms, *bytes, *cpu_ms, &setup.status, why]);
+        table.row(setup.about(), cells![*rank, &setup.name, setup.mode(), ms, *bytes, *cpu_ms, why]);
     }
     table
 }
@@ -153,7 +152,7 @@ fn screening_table(screened: &[Screened]) -> Table {
         .number("CPU", "ms").detail()
         .number("Estimate on the link", "ms").detail();
     for Screened { setup, bytes, cpu, estimated_ms } in screened {
-        table.row(cells![&setup.name, setup.mode(), *bytes, cpu, *estimated_ms]);
+        table.row(setup.about(), cells![&setup.name, setup.mode(), *bytes, cpu, *estimated_ms]);
     }
     table
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Needs;
 use crate::{
+    archive,
     failure::usage,
     handshakes::{
         self, Course, Row, Side,
@@ -53,7 +54,9 @@ impl Field {
                 info.level <= needs.level + 1 || [DEFAULT_GROUP, DEFAULT_KEY].contains(&info.name);
             let is_allowed =
                 info.family == Family::Hybrid || needs.allow_pure && info.is_post_quantum();
-            let is_sound = ["standard", "candidate"].contains(&status::of(info).as_str());
+            // Falcon is a candidate, but the archive's code is not fit for use.
+            let is_sound = ["standard", "candidate"].contains(&status::of(info).as_str())
+                && !archive::holds(info);
             info.level >= needs.level && is_near && is_allowed && is_sound
         };
         let groups: Vec<_> = table.groups.iter().copied().filter(|row| is_fit(&row.info)).collect();

@@ -2,13 +2,25 @@
 
 use std::ops::Add;
 
-use crate::clock;
+use crate::{clock, stats::Summary};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Cost {
     pub(super) microseconds: f64,
     /// In user space.
     pub(super) cycles: Option<f64>,
+}
+
+impl Cost {
+    /// Of time and of cycles, each by itself.
+    pub(super) fn median(costs: &[Self]) -> Option<Self> {
+        let median = |figures: Vec<f64>| Summary::of(&figures).map(|summary| summary.median);
+        let cycles = costs.iter().map(|cost| cost.cycles).collect::<Option<_>>().and_then(median);
+        Some(Self {
+            microseconds: median(costs.iter().map(|cost| cost.microseconds).collect())?,
+            cycles,
+        })
+    }
 }
 
 impl Default for Cost {

@@ -2,7 +2,11 @@
 
 use anyhow::Result;
 
-use super::{Candidate, Comparison, KEY, Part, Study, profile::NOT_UNWOUND};
+use super::{
+    KEY,
+    profile::NOT_UNWOUND,
+    study::{Candidate, Comparison, Part, Study},
+};
 use crate::{
     results::Results,
     view::{Bar, Bars, Figure, Flame, Section, Table, cells, number},
@@ -14,22 +18,27 @@ const INTEL: &str = "Intel, adding Kyber to ECDHE in s2n-tls on a Xeon 8280 at 2
 pub(crate) fn present(results: &Results) -> Result<Vec<Section>> {
     let Some(study) = results.get::<Study>(KEY)? else { return Ok(Vec::new()) };
     let Some(whole) = study.parts.first() else { return Ok(Vec::new()) };
-    let mut section = Section::new("cpu", "The CPU cost of hybrid key exchange")
+    let section = Section::new("cpu", "The CPU cost of hybrid key exchange")
         .text(finding(&study, whole))
         .text(INTEL);
+    Ok(vec![details(section, &study, "")])
+}
+
+/// Adds the study's tables and charts, whose ids end in `suffix`.
+pub(crate) fn details(mut section: Section, study: &Study, suffix: &str) -> Section {
+    let Some(whole) = study.parts.first() else { return section };
     if let Some(reason) = &study.why_no_cycles {
         section = section.text(format!("The cycle counter was not read: {reason}."));
     }
-    Ok(vec![
-        section
-            .table(table(&study, ("cpu", "CPU time", "µs"), |part| Some(&part.us)))
-            .table(table(&study, ("cpu-cycles", "Cycles", "cycles"), |part| part.cycles.as_ref()))
-            .chart(bars(&study))
-            .chart(flames(&study, &whole.us)),
-    ])
+    let [time, cycles, flame] = ["cpu", "cpu-cycles", "flame"].map(|id| format!("{id}{suffix}"));
+    section
+        .table(table(study, (&time, "CPU time", "µs"), |part| Some(&part.us)))
+        .table(table(study, (&cycles, "Cycles", "cycles"), |part| part.cycles.as_ref()))
+        .chart(bars(&time, study))
+        .chart(flames(&flame, study, &whole.us))
 }
 
-fn finding(study: &Study, whole: &Part) -> String {
+pub(crate) fn finding(study: &Study, whole: &Part) -> String {
     let (classical, hybrid) = (named(&study.classical), named(&study.hybrid));
     let handshake = format!("a full handshake with a certificate for {}", study.authentication);
     let extra = whole.us.extra;
@@ -47,7 +56,7 @@ fn finding(study: &Study, whole: &Part) -> String {
 }
 
 fn named(candidate: &Candidate) -> String {
-    format!("{} ({})", candidate.name, candidate.status)
+    format!("{} ({})", candidate.group.name, candidate.group.status)
 }
 
 fn table(
@@ -56,13 +65,13 @@ fn table(
     figures: fn(&Part) -> Option<&Comparison>,
 ) -> Table {
     let (classical, hybrid) = (&study.classical, &study.hybrid);
-    let twice = if classical.name == hybrid.name { ", again" } else { "" };
+    let twice = if classical.group == hybrid.group { ", again" } else { "" };
     let mut table =
         Table::new(id, format!("{quantity}: {} over {}", named(hybrid), named(classical)))
             .key("Side")
             .key("Operation")
-            .number(&classical.name, unit)
-            .number(&format!("{}{twice}", hybrid.name), unit)
+            .number(&classical.group.name, unit)
+            .number(&format!("{}{twice}", hybrid.group.name), unit)
             .number("Extra", unit)
             .number("At least", unit)
             .number("At most", unit)
@@ -72,34 +81,41 @@ fn table(
             let (side, operation) = (&part.side, &part.operation);
             let (median, low, high, significant) =
                 (extra.median, extra.low, extra.high, extra.significant);
-            table.row(cells![side, operation, classical, hybrid, median, low, high, significant]);
+            table.row(
+                study.about_both(),
+                cells![side, operation, classical, hybrid, median, low, high, significant],
+            );
         }
     }
     table
 }
 
-fn bars(study: &Study) -> Bars {
-    let mut bars = Bars::new("cpu", "CPU time of each side and operation", "Median", "µs");
+fn bars(id: &str, study: &Study) -> Bars {
+    let mut bars = Bars::new(id, "CPU time of each side and operation", "Median", "µs");
     bars.caption("The operations are part of their side's handshake, and are also timed alone.");
     for Part { side, operation, us, .. } in &study.parts {
         for (candidate, time) in [(&study.classical, us.classical), (&study.hybrid, us.hybrid)] {
-            let Candidate { name, status, .. } = candidate;
-            let bar = Bar::new(format!("{operation}, {side}"), name, name, time.median);
+            let (name, about) = (&candidate.group.name, study.about(&[candidate]));
+            let bar = Bar::new(format!("{operation}, {side}"), name, name, time.median, about);
             let interval = format!("95% interval: {} to {}", number(time.low), number(time.high));
-            bars.add(bar.status(status).tip(interval));
+            bars.add(bar.tip(interval));
         }
     }
     bars
 }
 
-fn flames(study: &Study, whole: &Comparison) -> Figure {
-    let classical = flame(&study.classical, whole.classical.median);
-    let hybrid = || flame(&study.hybrid, whole.hybrid.median);
-    let mut figure = Figure::new("flame");
+fn flames(id: &str, study: &Study, whole: &Comparison) -> Figure {
+    let classical = flame(study, &study.classical, whole.classical.median);
+    let hybrid = || flame(study, &study.hybrid, whole.hybrid.median);
+    let mut figure = Figure::new(id);
     if !classical.stacks.is_empty() {
         let title = format!("What {} adds to {}", named(&study.hybrid), named(&study.classical));
         let baseline = Some(classical.stacks.clone());
-        figure.add("Graph", "Difference", Flame { title, baseline, ..hybrid() });
+        figure.add(
+            "Graph",
+            "Difference",
+            Flame { title, baseline, about: study.about_both(), ..hybrid() },
+        );
     }
     figure.add("Graph", "Classical", classical);
     figure.add("Graph", "Hybrid", hybrid());
@@ -107,7 +123,7 @@ fn flames(study: &Study, whole: &Comparison) -> Figure {
 }
 
 /// The profiler gives the shares, and the measurement without it the total.
-fn flame(candidate: &Candidate, total: f64) -> Flame {
+fn flame(study: &Study, candidate: &Candidate, total: f64) -> Flame {
     let samples: f64 = candidate.stacks.values().map(|&count| count as f64).sum();
     let sample = total / samples;
     let mut caption = format!(
@@ -120,5 +136,12 @@ fn flame(candidate: &Candidate, total: f64) -> Flame {
     let stacks =
         candidate.stacks.iter().map(|(stack, &count)| (stack.clone(), count as f64 * sample));
     let title = format!("A handshake with {}", named(candidate));
-    Flame { title, caption, stacks: stacks.collect(), sample, baseline: None }
+    Flame {
+        title,
+        caption,
+        about: study.about(&[candidate]),
+        stacks: stacks.collect(),
+        sample,
+        baseline: None,
+    }
 }

@@ -12,7 +12,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use kemtls_traits::Algorithms;
 
-use super::handshake::{Peers, SIDE_FUNCTIONS};
+use super::handshake::{Kind, Peers, SIDE_FUNCTIONS};
 use crate::{child, interrupt, terminal, timing::on_a_deep_stack};
 
 /// Samples for each stack, whose frames are joined by `;`, outermost first.
@@ -23,15 +23,23 @@ pub(super) const NOT_UNWOUND: &str = "callers unknown";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
+    #[arg(ignore_case = true)]
+    kind: Kind,
     group: String,
     auth: String,
     seconds: u64,
 }
 
 /// There are no stacks after an interrupt.
-pub(super) fn in_a_child(group: &str, authentication: &str, seconds: u32) -> Result<Stacks> {
+pub(super) fn in_a_child(
+    kind: Kind,
+    group: &str,
+    authentication: &str,
+    seconds: u32,
+) -> Result<Stacks> {
     let mut command = child::command()?;
-    command.args(["cpu-profile", "--", group, authentication, &seconds.to_string()]);
+    command.args(["cpu-profile", "--", &format!("{kind:?}"), group, authentication]);
+    command.arg(seconds.to_string());
     let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
     let mut stdout = child.stdout.take().context("the profiler has no output")?;
     let reader = thread::spawn(move || {
@@ -60,7 +68,7 @@ pub(super) fn in_a_child(group: &str, authentication: &str, seconds: u32) -> Res
 pub(crate) fn run(args: &Args, table: &'static Algorithms) -> Result<()> {
     let stacks = on_a_deep_stack(|| {
         let authentication = table.key_algorithm(&args.auth)?;
-        let [peers] = Peers::new(table, [table.group(&args.group)?], authentication)?;
+        let [peers] = Peers::new(table, args.kind, [table.group(&args.group)?], authentication)?;
         sample(Duration::from_secs(args.seconds), || peers.handshake(&mut |_, work| work()))
     })?;
     terminal::print(&format!("\n{}\n", serde_json::to_string(&stacks)?))

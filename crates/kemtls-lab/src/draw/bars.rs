@@ -60,7 +60,7 @@ pub(super) fn draw(chart: &Bars, id: &str) -> String {
     canvas.text(Font::Heading, ((left + right) / 2.0, bottom + 32.0), Align::Middle, &title);
     canvas.y = bottom + 48.0;
     canvas.paragraph(&chart.caption);
-    legend::statuses(&mut canvas, chart.bars.iter().map(|bar| &bar.status));
+    legend::statuses(&mut canvas, chart.bars.iter().map(|bar| &bar.about));
     canvas.finish()
 }
 
@@ -119,7 +119,7 @@ fn filled(canvas: &mut Canvas, series: usize, area: Rect) {
 }
 
 fn label(bar: &Bar) -> String {
-    legend::marked(&bar.label, &bar.status, WIDEST_LABEL)
+    legend::marked(&bar.label, &bar.about, WIDEST_LABEL)
 }
 
 fn figure(bar: &Bar) -> String {
@@ -128,9 +128,9 @@ fn figure(bar: &Bar) -> String {
 }
 
 fn tip(chart: &Bars, bar: &Bar) -> String {
-    let about = [&bar.group, &bar.series, &bar.status].map(String::as_str);
+    let about = [&bar.group, &bar.series].map(String::as_str);
     let about: Vec<&str> = about.into_iter().filter(|part| !part.is_empty()).collect();
-    let mut lines = vec![bar.label.clone(), about.join(", ")];
+    let mut lines = vec![bar.label.clone(), about.join(", "), legend::standing(&bar.about)];
     let figures = [
         (chart.axis.name.as_str(), Some(bar.value)),
         ("Deviation", bar.deviation),

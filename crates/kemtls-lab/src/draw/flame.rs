@@ -93,6 +93,7 @@ pub(super) fn draw(chart: &Flame, id: &str) -> String {
     painter.frame(&mut canvas, "all", &root, corner);
     canvas.y += 10.0;
     canvas.paragraph(&chart.caption);
+    legend::algorithms(&mut canvas, &chart.about);
     canvas.finish()
 }
 

@@ -4,6 +4,7 @@ use super::{
     canvas::{Align, Canvas, LEFT, LINE, RIGHT},
     font::Font,
 };
+use crate::status::{self, Standing};
 
 /// `chart.css` has this many colours.
 const COLOURS: usize = 6;
@@ -77,16 +78,27 @@ pub(super) fn draw(
 }
 
 /// A label that fits `room`, with the sign of its status.
-pub(super) fn marked(label: &str, status: &str, room: f64) -> String {
-    match sign(status) {
+pub(super) fn marked(label: &str, about: &[Standing], room: f64) -> String {
+    match sign(status::least_settled(about)) {
         Some(sign) => format!("{} {sign}", Font::Label.fit(label, room - 12.0)),
         None => Font::Label.fit(label, room),
     }
 }
 
-/// Explains the signs in use.
-pub(super) fn statuses<'a>(canvas: &mut Canvas, statuses: impl Iterator<Item = &'a String>) {
-    let statuses = distinct(statuses);
+/// A line of a tooltip.
+pub(super) fn standing(about: &[Standing]) -> String {
+    match about {
+        [only] => only.words(),
+        several => status::summary(several),
+    }
+}
+
+/// Explains the signs in use, and gives each algorithm's status and revision.
+pub(super) fn statuses<'a>(canvas: &mut Canvas, marks: impl Iterator<Item = &'a Vec<Standing>>) {
+    let marks: Vec<_> = marks.collect();
+    let statuses: Vec<String> =
+        marks.iter().map(|mark| status::least_settled(mark).into()).collect();
+    let statuses = distinct(statuses.iter());
     let signs = statuses.iter().filter_map(|status| Some(format!("{} {status}", sign(status)?)));
     let mut key: Vec<String> = signs.collect();
     if statuses.contains(&"standard") {
@@ -94,6 +106,14 @@ pub(super) fn statuses<'a>(canvas: &mut Canvas, statuses: impl Iterator<Item = &
     }
     if !key.is_empty() {
         canvas.paragraph(&format!("Status: {}.", key.join("; ")));
+    }
+    algorithms(canvas, marks.into_iter().flatten());
+}
+
+pub(super) fn algorithms<'a>(canvas: &mut Canvas, all: impl IntoIterator<Item = &'a Standing>) {
+    let summary = status::summary(all);
+    if !summary.is_empty() {
+        canvas.paragraph(&format!("Algorithms: {summary}."));
     }
 }
 

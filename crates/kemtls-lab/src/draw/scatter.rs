@@ -37,7 +37,7 @@ pub(super) fn draw(chart: &Scatter, log: bool, id: &str) -> String {
     }
 
     let labels: Vec<String> =
-        points.iter().map(|p| legend::marked(&p.label, &p.status, WIDEST_LABEL)).collect();
+        points.iter().map(|p| legend::marked(&p.label, &p.about, WIDEST_LABEL)).collect();
     let target = |(point, label): (&&Point, &String)| Target {
         at: at(point),
         radius: radius(point.area, largest),
@@ -82,7 +82,7 @@ pub(super) fn draw(chart: &Scatter, log: bool, id: &str) -> String {
         area_key(&mut canvas, axis, largest);
     }
     canvas.paragraph(&chart.caption);
-    legend::statuses(&mut canvas, points.iter().map(|point| &point.status));
+    legend::statuses(&mut canvas, points.iter().map(|point| &point.about));
     if let unlabelled @ 1.. = places.iter().filter(|place| place.is_none()).count() {
         canvas.paragraph(&format!("{unlabelled} points have no room for a label; see tooltips."));
     }
@@ -143,8 +143,7 @@ fn area_key(canvas: &mut Canvas, axis: &Axis, largest: f64) {
 }
 
 fn tip(chart: &Scatter, point: &Point) -> String {
-    let about = [point.series.as_str(), point.status.as_str()].join(", ");
-    let mut lines = vec![point.label.clone(), about.trim_matches([',', ' ']).into()];
+    let mut lines = vec![point.label.clone(), point.series.clone(), legend::standing(&point.about)];
     let figures = [(Some(&chart.x), point.x), (Some(&chart.y), point.y)];
     for (axis, value) in figures.into_iter().chain([(chart.area.as_ref(), point.area)]) {
         lines.extend(axis.map(|axis| format!("{}: {}", axis.name, with_unit(value, &axis.unit))));

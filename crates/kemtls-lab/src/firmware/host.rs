@@ -7,6 +7,7 @@ use kemtls_traits::{Algorithms, Random};
 
 use crate::{
     algorithms::{Row, Subject},
+    status::Standing,
     timing::{Measurable, Operation, Slot, operation},
 };
 
@@ -38,10 +39,12 @@ impl Measurable for Candidate {
             Self::Variant(variant, kem) => (variant, kem),
             Self::Classical(subject) => return subject.prepare(),
         };
+        let Standing { name, status, revision } = super::standing(variant, kem.level());
         let row = Row {
-            name: self.name(),
+            name,
             kind: "kem".into(),
-            status: super::status(variant).into(),
+            status,
+            revision,
             family: "post-quantum".into(),
             level: (kem.level() / 128 - 3) as u8,
             public_key_bytes: kem.public_key_len(),

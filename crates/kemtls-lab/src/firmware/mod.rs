@@ -12,6 +12,7 @@ use serde_json::Value;
 pub(crate) use self::present::present;
 use crate::{
     run::{Lab, Options},
+    status::Standing,
     timing::{self, Effort},
 };
 
@@ -97,6 +98,11 @@ fn name(variant: &str, level: impl std::fmt::Display) -> String {
 }
 
 /// ML-KEM has replaced the others.
-fn status(variant: &str) -> &'static str {
-    if variant == "ML-KEM" { "standard" } else { "withdrawn" }
+fn standing(variant: &str, level: impl std::fmt::Display) -> Standing {
+    let (status, revision) = match variant {
+        "ML-KEM" => ("standard", "FIPS 203".into()),
+        "round 3" => ("withdrawn", variant.into()),
+        _ => ("withdrawn", format!("round 3, variant {variant}")),
+    };
+    Standing::new(&name(variant, level), status, Some(&revision))
 }

@@ -5,11 +5,12 @@ use anyhow::Result;
 use super::{
     Client, Firmware, HOST_KEY, KEY, Kem, name,
     published::{ON_A_HOST, ON_THE_DEVICE, SOURCES},
-    status,
+    standing,
 };
 use crate::{
     algorithms::{self, Row},
     results::Results,
+    status::Standing,
     view::{Bar, Bars, Figure, Section, Table, cells},
 };
 
@@ -51,7 +52,7 @@ impl Kem {
         if self.implementation != OURS {
             label += &format!(" ({})", self.implementation);
         }
-        Bar::new(group, label, &self.implementation, value).status(status(&self.variant))
+        Bar::new(group, label, &self.implementation, value, [standing(&self.variant, self.level)])
     }
 }
 
@@ -76,8 +77,8 @@ fn cycles(firmware: &Firmware) -> Figure {
             }
             for other in ON_THE_DEVICE.iter().filter(|other| other.level == level) {
                 let label = format!("{} ({})", other.name(), other.source);
-                let bar = Bar::new(operation, label, "others' figures", nth(other.kcycles));
-                bars.add(bar.status(status(other.variant)));
+                let about = [standing(other.variant, level)];
+                bars.add(Bar::new(operation, label, "others' figures", nth(other.kcycles), about));
             }
         }
         figure.add("Level", &level.to_string(), bars);
@@ -117,7 +118,7 @@ fn on_the_host(rows: &[&Row]) -> Figure {
         for row in rows {
             let group =
                 if row.level == 0 { "Classical".into() } else { format!("Level {}", row.level) };
-            let bar = |value| Bar::new(&group, &row.name, &row.family, value).status(&row.status);
+            let bar = |value| Bar::new(&group, &row.name, &row.family, value, [row.standing()]);
             if let Some(Some(us)) = [row.keygen_us, row.encaps_us, row.decaps_us].get(at) {
                 time.add(bar(us.median));
             }
@@ -139,17 +140,17 @@ fn on_the_host(rows: &[&Row]) -> Figure {
 }
 
 fn kems(kems: &[Kem]) -> Table {
-    let mut table = Table::new("firmware", "KEMs").key("Name").key("Code").text("Status");
+    let mut table = Table::new("firmware", "KEMs").key("Name").key("Code");
     for operation in OPERATIONS {
         table = table.number(operation, "kcycles");
     }
     table =
         table.number("Stack", "bytes").number("RAM", "bytes").number("Flash", "bytes").text("Fits");
     for kem in kems {
-        let (name, status) = (name(&kem.variant, kem.level), status(&kem.variant));
+        let (name, about) = (name(&kem.variant, kem.level), [standing(&kem.variant, kem.level)]);
         let Kem { keygen, encaps, decaps, stack, ram, flash, fits, .. } = *kem;
         let code = &kem.implementation;
-        table.row(cells![name, code, status, keygen, encaps, decaps, stack, ram, flash, fits]);
+        table.row(about, cells![name, code, keygen, encaps, decaps, stack, ram, flash, fits]);
     }
     table
 }
@@ -165,24 +166,29 @@ fn clients(clients: &[Client]) -> Table {
     table = table.text("Fits");
     for client in clients {
         let Client { client_key, kcycles, stack, heap, ram, flash, fits, .. } = *client;
-        table.row(cells![&client.algorithm, client_key, kcycles, stack, heap, ram, flash, fits]);
+        let row = kemtls::ALGORITHMS.kem(&client.algorithm);
+        let about = Vec::from_iter(row.map(|row| Standing::of(&row.info)));
+        table.row(
+            about,
+            cells![&client.algorithm, client_key, kcycles, stack, heap, ram, flash, fits],
+        );
     }
     table
 }
 
 fn published() -> Table {
     let mut table = Table::new("firmware-published", "Other code, on other machines");
-    table = table.key("Name").key("Source").text("Status");
+    table = table.key("Name").key("Source");
     for unit in ["kcycles", "KiB"] {
         for operation in ["Keygen", "Encaps", "Decaps"] {
             table = table.number(operation, unit);
         }
     }
     for other in ON_THE_DEVICE.iter().chain(ON_A_HOST) {
-        let mut row = cells![other.name(), other.source, status(other.variant)];
+        let mut row = cells![other.name(), other.source];
         let memory = other.memory.map_or([None; 3], |memory| memory.map(Some));
         row.extend(other.kcycles.map(Some).into_iter().chain(memory).map(Into::into));
-        table.row(row);
+        table.row([standing(other.variant, other.level)], row);
     }
     table
 }

@@ -21,6 +21,7 @@ use super::{
 };
 use crate::{
     clock,
+    failure::without_panic,
     link::sys::{self, TcpInfo},
     server::{TIMING_PATH, control},
     setup::Setup,
@@ -72,6 +73,10 @@ impl Client {
     }
 
     fn connect(&self, path: &Path, way: Way) -> Result<(Sample, Negotiated)> {
+        without_panic(|| self.converse(path, way))
+    }
+
+    fn converse(&self, path: &Path, way: Way) -> Result<(Sample, Negotiated)> {
         let request = format!("GET {TIMING_PATH} HTTP/1.1\r\nHost: {}\r\n\r\n", self.server_name);
         let tap = Tap::dial(path.socket()?, path.address(way), path.timeout)?;
         let cpu_before = clock::thread_cpu();

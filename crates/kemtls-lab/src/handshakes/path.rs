@@ -45,6 +45,20 @@ pub(crate) struct Record {
     pub(crate) emulator: Option<Accuracy>,
 }
 
+impl Record {
+    /// All that was asked for, and nothing that was measured.
+    pub(crate) fn conditions(&self) -> String {
+        let way = match (&self.emulated, &self.target) {
+            (Some(shape), _) => shape.to_string(),
+            (None, Some(target)) => format!("the real path to {target}"),
+            (None, None) => "loopback".into(),
+        };
+        let (ours, theirs) = (&self.congestion, &self.server_congestion);
+        let server = if ours == theirs { String::new() } else { format!(" and {theirs}") };
+        format!("{way}, congestion control {ours}{server}")
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Way {
     Measured,

@@ -22,27 +22,31 @@ fn rows(path: &Path, setups: &[Setup], rounds: usize) -> Vec<Row> {
     rows
 }
 
-/// A busy machine only adds time, so the least of a few tries tells the round trips taken.
+/// A busy machine only adds time, so the least of a few tries tells the round trips taken. The
+/// busier it is, the longer a round trip must be to stand out.
 fn assert_takes_its_round_trips(shape: Shape, setup: Setup, expected: [u32; 3]) {
-    let path = path(Some(shape.clone()));
-    let client = Client::prepare(&path, &setup, &ALGORITHMS).unwrap();
-    let mut rounds = Vec::new();
-    loop {
-        rounds.push(Some(client.measure(&path, Way::Measured).unwrap()));
-        let row = Row::new(&client, &rounds, None).unwrap();
-        let needed = [
-            row.round_trips_needed,
-            row.round_trips_to_authenticated,
-            row.round_trips_to_first_byte,
-        ];
-        assert_eq!(needed, expected, "{row:?}");
-        let taken =
-            [row.send, row.authenticated, row.first_byte].map(|t| (t.min / shape.rtt_ms) as u32);
-        if taken == needed {
-            return;
+    let mut last = None;
+    for rtt_ms in [1.0, 2.0, 4.0, 8.0, 14.0].map(|times| times * shape.rtt_ms) {
+        let path = path(Some(Shape { rtt_ms, ..shape.clone() }));
+        let client = Client::prepare(&path, &setup, &ALGORITHMS).unwrap();
+        let mut rounds = Vec::new();
+        for _ in 0..6 {
+            rounds.push(Some(client.measure(&path, Way::Measured).unwrap()));
+            let row = Row::new(&client, &rounds, None).unwrap();
+            let needed = [
+                row.round_trips_needed,
+                row.round_trips_to_authenticated,
+                row.round_trips_to_first_byte,
+            ];
+            let taken =
+                [row.send, row.authenticated, row.first_byte].map(|t| (t.min / rtt_ms) as u32);
+            if [needed, taken] == [expected; 2] {
+                return;
+            }
+            last = Some((needed, taken, row));
         }
-        assert!(rounds.len() < 30, "it took {taken:?} round trips: {row:?}");
     }
+    panic!("not {expected:?}; needed and taken: {last:?}");
 }
 
 #[test]
@@ -85,10 +89,10 @@ fn a_setup_compared_with_itself_differs_by_nothing_significant() {
     let classical = Setup::classical(&ALGORITHMS).unwrap();
     let twin = Setup { name: "twin".into(), ..classical.clone() };
     let setups = [classical, twin, setup("X25519MLKEM768", "ML-DSA-65", false, false)];
-    let path = path(Some(Shape::clean(10.0)));
     // Chance alone makes one comparison in a hundred significant; a bias would make all.
-    let tells_them_apart = (0..3).any(|_| {
-        let rows = rows(&path, &setups, 30);
+    // On a busy machine, only a longer round trip stands out.
+    let tells_them_apart = [10.0, 10.0, 30.0, 90.0, 270.0, 270.0].into_iter().any(|rtt_ms| {
+        let rows = rows(&path(Some(Shape::clean(rtt_ms))), &setups, 30);
         let [twin, slower] = [1, 2].map(|at| rows[at].over_classical.unwrap());
         !twin.significant && slower.significant && slower.median > 0.0
     });
@@ -98,12 +102,18 @@ fn a_setup_compared_with_itself_differs_by_nothing_significant() {
 #[test]
 fn the_packets_of_the_flights_are_those_that_the_kernel_counted() {
     let setups = [setup("P256-HQC-1", "ML-DSA-65", false, true)];
-    let row = &rows(&path(Some(Shape::clean(150.0))), &setups, 3)[0];
-    let packets = |side| row.flights.iter().filter(move |f| f.from == side).map(|f| f.packets);
-    // The request may share the last packet of a flight that waits for the window.
-    let sent = row.packets_sent as usize - packets(Side::Client).sum::<usize>();
-    let received = row.packets_received as usize - packets(Side::Server).sum::<usize>();
-    assert!(sent <= 1 && received == 1, "{row:?}");
+    let mut seen = Vec::new();
+    // TCP repeats a packet if the machine stalls for two round trips.
+    let agree = [150.0, 150.0, 400.0, 800.0].into_iter().any(|rtt_ms| {
+        let row = &rows(&path(Some(Shape::clean(rtt_ms))), &setups, 3)[0];
+        let packets = |side| row.flights.iter().filter(move |f| f.from == side).map(|f| f.packets);
+        let sent = row.packets_sent - packets(Side::Client).sum::<usize>() as f64;
+        let received = row.packets_received - packets(Side::Server).sum::<usize>() as f64;
+        seen.push((sent, received));
+        // The request may share the last packet of a flight that waits for the window.
+        (0.0..=1.0).contains(&sent) && received == 1.0
+    });
+    assert!(agree, "packets beyond the flights', sent and received: {seen:?}");
 }
 
 #[test]

@@ -90,13 +90,14 @@ pub(crate) fn bars<'a>(
             number(row.bytes() as f64),
             number(row.cpu_ms)
         );
-        let bar = Bar::new(group(row), &row.setup.name, row.setup.handshake(), time.mean);
-        bars.add(
-            bar.status(&row.setup.status)
-                .deviation(time.deviation)
-                .published(published(row))
-                .tip(tip),
+        let bar = Bar::new(
+            group(row),
+            &row.setup.name,
+            row.setup.handshake(),
+            time.mean,
+            row.setup.about(),
         );
+        bars.add(bar.deviation(time.deviation).published(published(row)).tip(tip));
         (runs, rtt_ms, most) = (runs.min(time.samples), row.rtt_ms, most.max(round_trips));
     }
     // Under a millisecond, round trips are not what takes the time.
@@ -155,15 +156,14 @@ fn times(rows: &[Row]) -> Table {
         .number("Client CPU", "ms").detail()
         .number("Server CPU", "ms").detail()
         .number("Runs", "").detail()
-        .number("Failures", "").detail()
-        .text("Status").detail();
+        .number("Failures", "").detail();
     for row in rows {
         let significant = row.over_classical.filter(|_| row.send.samples >= FEWEST_FOR_A_TEST);
-        table.row(cells![
+        table.row(row.setup.about(), cells![
             &row.setup.name, row.setup.mode(), row.round_trips_needed,
             row.send, row.authenticated, row.first_byte,
             row.over_classical.map(|over| over.median), significant.map(|over| over.significant),
-            row.hello, row.client_cpu, row.server_cpu, row.send.samples, row.failures, &row.setup.status,
+            row.hello, row.client_cpu, row.server_cpu, row.send.samples, row.failures,
         ]);
     }
     table
@@ -180,8 +180,8 @@ fn bytes_and_time(rows: &[Row]) -> Scatter {
     for row @ Row { setup, .. } in rows {
         let name = setup.name.strip_prefix(&shared).unwrap_or(&setup.name);
         let label = format!("{name}{}", if setup.mutual { ", mutual" } else { "" });
-        let point = Point::new(label, setup.handshake(), row.bytes() as f64, row.cpu_ms);
-        scatter.add(Point { status: setup.status.clone(), ..point });
+        let cost = (row.bytes() as f64, row.cpu_ms);
+        scatter.add(Point::new(label, setup.handshake(), cost, setup.about()));
     }
     scatter
 }
@@ -203,7 +203,7 @@ fn crowded_flights(rows: &[Row]) -> Table {
         });
         let [sizes, crowded] =
             [sizes.collect::<Vec<_>>().join(", "), crowded.collect::<Vec<_>>().join("; ")];
-        table.row(cells![&row.setup.name, row.setup.mode(), sizes, crowded]);
+        table.row(row.setup.about(), cells![&row.setup.name, row.setup.mode(), sizes, crowded]);
     }
     table
 }
@@ -221,7 +221,7 @@ fn flights(rows: &[Row]) -> Table {
         .number("Extra round trips", "").detail();
     for row in rows {
         for (flight, number) in row.flights.iter().zip(1_u32..) {
-            table.row(cells![
+            table.row(row.setup.about(), cells![
                 &row.setup.name, row.setup.mode(), number.to_string(), side_name(flight.from),
                 flight.bytes, flight.packets, flight.window, flight.extra_round_trips,
             ]);
@@ -242,7 +242,7 @@ fn authentication(rows: &[Row]) -> Table {
         .text("Issuer").detail()
         .text("Root").detail();
     for Row { setup, authentication: cost, .. } in rows {
-        table.row(cells![
+        table.row(setup.about(), cells![
             &setup.name, setup.mode(), cost.bytes, cost.ms, cost.study_bytes, cost.study_ms,
             &setup.server_auth, &setup.issuer, &setup.root,
         ]);

@@ -4,7 +4,7 @@
 //! network namespace where it was made, and whoever made a user namespace has every capability in
 //! it from outside. So the child only opens descriptors, and hands them over.
 
-#![allow(unsafe_code)]
+#![allow(unsafe_code, reason = "fork, and passing descriptors, have no safe form")]
 
 use std::{
     ffi::CStr,

@@ -1,6 +1,6 @@
 //! The system calls that neither the standard library nor socket2 has.
 
-#![allow(unsafe_code)]
+#![allow(unsafe_code, reason = "these are bindings to system calls")]
 
 use std::{
     io,
@@ -161,7 +161,7 @@ pub(super) fn overruns(socket: &Socket) -> io::Result<u32> {
     Ok(dropped)
 }
 
-/// Receives a message, and its control message if that is of this kind.
+/// Receives a message, and its control message if that is the socket layer's of this kind.
 ///
 /// # Safety
 ///
@@ -185,6 +185,7 @@ pub(super) unsafe fn receive<T>(
         let len = usize::try_from(len).map_err(|_| io::Error::last_os_error())?;
         let message = libc::CMSG_FIRSTHDR(&header);
         let is_wanted = !message.is_null()
+            && (*message).cmsg_level == libc::SOL_SOCKET
             && (*message).cmsg_type == kind
             && (*message).cmsg_len >= libc::CMSG_LEN(size_of::<T>() as u32) as _;
         Ok((len, is_wanted.then(|| libc::CMSG_DATA(message).cast::<T>().read_unaligned())))

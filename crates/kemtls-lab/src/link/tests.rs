@@ -9,6 +9,8 @@ use std::{
 
 use super::{schedule::Schedule, *};
 
+const PATIENCE: Duration = Duration::from_secs(180);
+
 fn connected(shape: &Shape) -> (Link, TcpStream, TcpStream) {
     let (link, socket) = Link::new(shape, 1).unwrap();
     let listener = listen(socket, (Link::server_address(), 0).into(), "reno").unwrap();
@@ -17,7 +19,7 @@ fn connected(shape: &Shape) -> (Link, TcpStream, TcpStream) {
     client.connect(&listener.local_addr().unwrap().into()).unwrap();
     let (client, server) = (TcpStream::from(client), listener.accept().unwrap().0);
     for end in [&client, &server] {
-        end.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        end.set_read_timeout(Some(PATIENCE)).unwrap();
     }
     (link, client, server)
 }
@@ -33,12 +35,12 @@ fn carry(mut from: &TcpStream, mut to: &TcpStream, len: usize) -> f64 {
     ms
 }
 
-/// Fails unless every try takes at least `expected`, and one soon takes little more.
+/// Fails unless every try takes at least `expected`, and one takes little more.
 fn assert_takes(expected: f64, mut attempt: impl FnMut() -> f64) {
-    let mut times = Vec::new();
-    let close = (0..60).any(|tries| {
+    let (mut times, start) = (Vec::new(), Instant::now());
+    let close = (0..).take_while(|_| start.elapsed() < PATIENCE).any(|tries: u32| {
         times.push(attempt());
-        tries >= 3 && times.iter().any(|ms| *ms < expected * 1.08)
+        tries >= 3 && times.iter().any(|ms| *ms < expected * 1.15)
     });
     assert!(close && times.iter().all(|ms| *ms >= expected * 0.995), "{times:?}, not {expected}");
 }

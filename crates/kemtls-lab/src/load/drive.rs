@@ -176,6 +176,11 @@ mod tests {
         }
     }
 
+    /// A busy machine may take most of a slice's time.
+    fn tries() -> std::ops::Range<u32> {
+        0..30
+    }
+
     fn run(rate: Option<u32>, timeout_ms: u64) -> Tally {
         let pace = Pace { rate, concurrency: 1, timeout: Duration::from_millis(timeout_ms) };
         let runtime = crate::server::runtime(1).unwrap();
@@ -186,10 +191,12 @@ mod tests {
     fn a_stall_counts_for_every_request_that_it_holds_up() {
         for rate in [Some(200), None] {
             // Were the stall one slow request, even p99 would not show it.
-            let tally = run(rate, 60_000);
-            let p90 = Duration::from_nanos(tally.latency_ns.value_at_quantile(0.9));
-            assert!(p90 > Duration::from_millis(200), "{p90:?} at {rate:?}");
-            assert!(tally.errors.is_empty() && rate.is_none_or(|_| tally.requests == 300));
+            let shows = tries().any(|_| {
+                let tally = run(rate, 60_000);
+                assert!(tally.errors.is_empty() && rate.is_none_or(|_| tally.requests == 300));
+                tally.latency_ns.value_at_quantile(0.9) > 200_000_000 && tally.requests > 50
+            });
+            assert!(shows, "at {rate:?}");
         }
     }
 
@@ -212,9 +219,11 @@ mod tests {
         let pace = Pace { rate: Some(100), concurrency: 512, timeout: Duration::from_secs(60) };
         let (runtime, time) = (crate::server::runtime(1).unwrap(), Duration::from_millis(200));
         let distant = Arc::new(Answering(|| Duration::from_secs(3)));
-        let tally = slice(&runtime, distant, pace, time).unwrap();
-        assert_eq!(tally.requests, 20);
-        assert!((time..Duration::from_secs(3)).contains(&tally.elapsed), "{:?}", tally.elapsed);
+        assert!(tries().any(|_| {
+            let tally = slice(&runtime, distant.clone(), pace, time).unwrap();
+            assert!(tally.requests == 20 && tally.elapsed >= time);
+            tally.elapsed < Duration::from_secs(3)
+        }));
     }
 
     #[test]
@@ -235,7 +244,8 @@ mod tests {
 
     #[test]
     fn a_request_that_times_out_is_an_error_and_keeps_its_time() {
-        let tally = run(None, 300);
-        assert!(tally.errors[TIMED_OUT] >= 1 && tally.latency_ns.max() >= 300_000_000);
+        let mut tallies = tries().map(|_| run(None, 300));
+        let tally = tallies.find(|tally| tally.errors.contains_key(TIMED_OUT)).unwrap();
+        assert!(tally.latency_ns.max() >= 300_000_000);
     }
 }

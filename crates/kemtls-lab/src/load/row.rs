@@ -137,8 +137,13 @@ pub(crate) fn present(results: &Results) -> Result<Option<Section>> {
         bars.order(setup::HANDSHAKES);
         for (Row { label, .. }, figure) in rows.iter().filter_map(|row| Some((row, figure(row)?))) {
             let series = setup::mode(&label.protocol, label.cached, false);
-            let bar =
-                Bar::new(setup::who_authenticates(label.mutual), &label.name, series, figure.mean);
+            let bar = Bar::new(
+                setup::who_authenticates(label.mutual),
+                &label.name,
+                series,
+                figure.mean,
+                label.algorithms.clone(),
+            );
             bars.add(bar.deviation(figure.deviation));
         }
         bars.caption("Mean and standard deviation of the slices.");
@@ -177,7 +182,7 @@ fn table(rows: &[Row]) -> Table {
         .number("Memory", "MiB");
     for row in rows {
         let each = |bytes: u64| bytes.checked_div(row.requests);
-        table.row(cells![
+        table.row(row.label.algorithms.clone(), cells![
             &row.label.name, row.label.mode(), row.rate, row.p50_ms, row.p99_ms, row.p50, row.p99,
             row.max_ms, row.requests, row.handshakes, row.errors,
             each(row.bytes_sent), each(row.bytes_received), row.server_cpu_us_per_request,

@@ -17,7 +17,7 @@ use tokio::runtime::Runtime;
 
 use super::{Args, http::HttpClient};
 use crate::{
-    child,
+    archive, child,
     handshakes::{
         Client,
         path::{self, Path, Way},
@@ -30,6 +30,7 @@ use crate::{
         control::{self, Usage},
     },
     setup::{self, CLASSICAL_GROUP, DEFAULT_GROUP, Expectation, Setup, Switch},
+    status::{self, Standing},
 };
 
 /// Making a key can take far longer than a request.
@@ -49,13 +50,18 @@ pub(super) struct Label {
     pub(super) mutual: bool,
     pub(super) group: String,
     pub(super) server_auth: String,
+    /// Those that are known. The first results had none.
+    #[serde(default)]
+    pub(super) algorithms: Vec<Standing>,
 }
 
 impl Label {
     fn new(name: String, protocol: Protocol, key: KeyAlgorithm, asked: &Expectation) -> Self {
         let (protocol, group, server_auth) =
             (protocol.to_string(), asked.group.to_string(), key.to_string());
-        Self { name, protocol, cached: asked.cached, mutual: asked.mutual, group, server_auth }
+        let algorithms = status::distinct([&asked.group.info, key.info()].map(Standing::of));
+        let Expectation { cached, mutual, .. } = *asked;
+        Self { name, protocol, cached, mutual, group, server_auth, algorithms }
     }
 
     pub(super) fn mode(&self) -> String {
@@ -85,6 +91,7 @@ pub(super) fn ours(setups: &[Setup], args: &Args, table: &Algorithms) -> Result<
         let address = path.address(Way::Measured);
         let client = HttpClient::new(address, server_name, config, asked, page, args.keep_alive)?;
         let label = Label::new(setup.name.clone(), setup.protocol(), setup.key, &asked);
+        let label = Label { algorithms: setup.describe().about(), ..label };
         Ok(Subject { label, client: Arc::new(client), server: Some((path, process)) })
     });
     each.collect()
@@ -193,7 +200,9 @@ impl Target {
     ) -> Result<Subject> {
         let target = self.target.as_ref().context("no server was named")?;
         // A server with several certificates prefers a KEM. Signatures stay, for the chain.
-        let mut offered = table.clone();
+        let named: Vec<_> =
+            [&asked.group.info].into_iter().chain(asked.key.map(|key| key.info())).collect();
+        let mut offered = archive::narrowed(table, &named);
         offered
             .kems
             .to_mut()

@@ -18,7 +18,7 @@ use crate::{
     interrupt,
     run::{self, Lab},
     stats::Summary,
-    status,
+    status::{self, Standing},
     timing::{self, Effort, Measurable, Memory, Operation, Slot, operation},
 };
 
@@ -54,6 +54,7 @@ pub(crate) struct Args {
 struct Row {
     name: String,
     status: String,
+    revision: Option<String>,
     method: String,
     parties: Option<u32>,
     repetitions: Option<usize>,
@@ -64,6 +65,17 @@ struct Row {
     verify_us: Option<Summary>,
     generate_memory: Option<Memory>,
     verify_memory: Option<Memory>,
+}
+
+impl Row {
+    fn standing(&self) -> Standing {
+        let name = if self.method == PROOF {
+            format!("{} with a proof", self.name)
+        } else {
+            self.name.clone()
+        };
+        Standing::new(&name, &self.status, self.revision.as_deref())
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -130,6 +142,7 @@ impl Measurable for Method {
         let row = |method: &str, public_key_bytes, proof_bytes| Row {
             name: info.name.into(),
             status: status::of(info),
+            revision: info.revision.map(Into::into),
             method: method.into(),
             public_key_bytes,
             proof_bytes,

@@ -63,19 +63,20 @@ fn chart(kem: &Row, rows: &[Row], (side, our_time, their_time): Side) -> Scatter
         };
         if let Some(time) = our_time(row) {
             let size = (row.public_key_bytes + row.proof_bytes) as f64;
-            let point = Point::new(label, series, size, time.median / 1e3);
-            chart.add(Point {
-                status: row.status.clone(),
-                is_level: row.parties.is_none(),
-                ..point
-            });
+            let point = Point::new(label, series, (size, time.median / 1e3), [row.standing()]);
+            chart.add(Point { is_level: row.parties.is_none(), ..point });
         }
     }
     for published in FIGURES.iter().filter(|published| published.name == kem.name) {
         if let Some(proof) = published.proof_bytes {
             let (label, size) =
                 (format!("N = {}", published.parties), kem.public_key_bytes + proof);
-            chart.add(Point::new(label, published.source, size as f64, their_time(published)));
+            chart.add(Point::new(
+                label,
+                published.source,
+                (size as f64, their_time(published)),
+                [published.standing()],
+            ));
         }
     }
     chart
@@ -85,7 +86,6 @@ fn ours(rows: &[Row]) -> Table {
     let mut table = Table::new("possession", "Keys with and without a proof")
         .key("Name")
         .key("Method")
-        .text("Status")
         .number("Repetitions", "")
         .detail()
         .number("Public key", "bytes")
@@ -96,17 +96,19 @@ fn ours(rows: &[Row]) -> Table {
         .number("Prover's heap", "bytes");
     let milliseconds = |time: Option<Summary>| time.map(|time| time.scaled(1e-3));
     for row in rows {
-        table.row(cells![
-            &row.name,
-            row.parties.map_or_else(|| row.method.clone(), |parties| format!("N = {parties}")),
-            &row.status,
-            row.repetitions,
-            row.public_key_bytes,
-            row.proof_bytes,
-            milliseconds(row.generate_us),
-            milliseconds(row.verify_us),
-            row.generate_memory.and_then(|memory| memory.heap_bytes),
-        ]);
+        table.row(
+            [row.standing()],
+            cells![
+                &row.name,
+                row.parties.map_or_else(|| row.method.clone(), |parties| format!("N = {parties}")),
+                row.repetitions,
+                row.public_key_bytes,
+                row.proof_bytes,
+                milliseconds(row.generate_us),
+                milliseconds(row.verify_us),
+                row.generate_memory.and_then(|memory| memory.heap_bytes),
+            ],
+        );
     }
     table
 }
@@ -122,7 +124,10 @@ fn theirs(rows: &[Row]) -> Table {
         .number("Verifying", "ms");
     for p in FIGURES.iter().filter(|p| rows.iter().any(|row| row.name == p.name)) {
         let (prove, verify) = (p.prove_ms, p.verify_ms);
-        table.row(cells![p.name, p.source, p.parties, p.repetitions, p.proof_bytes, prove, verify]);
+        table.row(
+            [p.standing()],
+            cells![p.name, p.source, p.parties, p.repetitions, p.proof_bytes, prove, verify],
+        );
     }
     table
 }

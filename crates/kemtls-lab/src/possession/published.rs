@@ -1,5 +1,7 @@
 //! Others' figures for verifiable generation, on other machines.
 
+use crate::status::Standing;
+
 pub(super) const AUTHORS: &str = "Güneysu et al.'s code";
 pub(super) const RAMOS: &str = "Ramos et al.";
 
@@ -17,6 +19,13 @@ pub(super) struct Published {
     pub(super) verify_ms: f64,
     /// `None` where the repetitions are too few for the level.
     pub(super) proof_bytes: Option<usize>,
+}
+
+impl Published {
+    /// What really ran, in place of the algorithm that it stands beside.
+    pub(super) fn standing(&self) -> Standing {
+        Standing::new(&self.name.replace("ML-KEM-", "Kyber"), "withdrawn", Some("round 3"))
+    }
 }
 
 macro_rules! published {

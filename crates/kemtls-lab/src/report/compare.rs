@@ -3,6 +3,7 @@
 use super::Run;
 use crate::{
     stats::Summary,
+    status::{self, Standing},
     view::{Bar, Bars, Cell, Figure, Section, Table, cells},
 };
 
@@ -13,7 +14,14 @@ struct Entry<'a> {
     column: &'a str,
     unit: &'a str,
     values: Vec<(&'a str, Summary)>,
+    /// Of all those runs, which may have had different revisions.
+    about: Vec<Standing>,
 }
+
+/// What changes figures, if it is not the same in all runs.
+const CONDITIONS: [(&str, Condition); 2] =
+    [("links", |run| run.link.as_deref()), ("machines or builds", |run| Some(&run.machine))];
+type Condition = fn(&Run) -> Option<&str>;
 
 pub(super) fn section(runs: &[Run]) -> Option<Section> {
     if runs.len() < 2 {
@@ -28,6 +36,9 @@ pub(super) fn section(runs: &[Run]) -> Option<Section> {
          if the two 95% intervals are apart. Runs are not interleaved, so a difference can also \
          come from the state of the machine."
     });
+    for (what, condition) in CONDITIONS {
+        section = differences(runs, what, condition).into_iter().fold(section, Section::text);
+    }
     while let Some(id) = entries.first().map(|entry| entry.table.id.as_str()) {
         let own: Vec<Entry<'_>>;
         (own, entries) = entries.into_iter().partition(|entry| entry.table.id == id);
@@ -36,11 +47,22 @@ pub(super) fn section(runs: &[Run]) -> Option<Section> {
     Some(section)
 }
 
+/// A paragraph that says so, and one for each run; or none.
+fn differences(runs: &[Run], what: &str, condition: Condition) -> Vec<String> {
+    let each: Vec<_> = runs.iter().filter_map(|run| Some((&run.name, condition(run)?))).collect();
+    if each.iter().zip(each.iter().skip(1)).all(|(one, next)| one.1 == next.1) {
+        return Vec::new();
+    }
+    let lead = format!("The runs' {what} differ, which by itself changes their figures.");
+    let each = each.iter().map(|(name, condition)| format!("Run {name}: {condition}."));
+    [lead].into_iter().chain(each).collect()
+}
+
 fn collect(runs: &[Run]) -> Vec<Entry<'_>> {
     let mut entries: Vec<Entry<'_>> = Vec::new();
     for run in runs {
         for table in run.sections.iter().flat_map(Section::tables) {
-            for cells in &table.rows {
+            for (cells, about) in table.rows.iter().zip(&table.about) {
                 let keys = table.columns.iter().zip(cells).filter(|(column, _)| column.is_key());
                 let row = keys.map(|(_, cell)| cell.to_string()).collect::<Vec<_>>().join(", ");
                 for (column, cell) in table.columns.iter().zip(cells) {
@@ -52,13 +74,17 @@ fn collect(runs: &[Run]) -> Vec<Entry<'_>> {
                             && entry.values.iter().all(|(name, _)| *name != run.name)
                     });
                     match same {
-                        Some(entry) => entry.values.push(value),
+                        Some(entry) => {
+                            entry.values.push(value);
+                            entry.about = status::distinct([&entry.about[..], about].concat());
+                        }
                         None => entries.push(Entry {
                             table,
                             row: row.clone(),
                             column: &column.name,
                             unit: &column.unit,
                             values: vec![value],
+                            about: about.clone(),
                         }),
                     }
                 }
@@ -81,12 +107,15 @@ fn table(id: &str, entries: &[Entry<'_>]) -> Table {
         .number("This", "")
         .number("Change", "%")
         .text("Verdict");
-    for Entry { row, column, unit, values, .. } in entries {
+    for Entry { row, column, unit, values, about, .. } in entries {
         let Some(((first_run, first), later)) = values.split_first() else { continue };
         for (run, this) in later {
             let change = 100.0 * (this.median - first.median) / first.median.abs();
             let verdict = verdict(first, this);
-            table.row(cells![row, *column, *unit, *first_run, first, *run, this, change, verdict]);
+            table.row(
+                about.clone(),
+                cells![row, *column, *unit, *first_run, first, *run, this, change, verdict],
+            );
         }
     }
     table
@@ -118,7 +147,13 @@ fn chart(id: &str, entries: &[Entry<'_>]) -> Figure {
         for entry in entries.iter().filter(|entry| entry.column == column) {
             let Some(((_, first), later)) = entry.values.split_first() else { continue };
             for (run, this) in later {
-                let bar = Bar::new("", &entry.row, *run, 100.0 * this.median / first.median);
+                let bar = Bar::new(
+                    "",
+                    &entry.row,
+                    *run,
+                    100.0 * this.median / first.median,
+                    entry.about.clone(),
+                );
                 bars.add(bar.tip(verdict(first, this)));
             }
         }

@@ -5,6 +5,7 @@ use csv::{QuoteStyle, WriterBuilder};
 
 use crate::{
     stats::Summary,
+    status,
     view::{Cell, Table, plain},
 };
 
@@ -37,9 +38,12 @@ pub(super) fn of(table: &Table) -> Result<String> {
         header.push(inert(&name));
         header.extend(extra.clone().map(|(statistic, _)| inert(&format!("{name} {statistic}"))));
     }
+    // A file has no footnote.
+    let lists_algorithms = table.footnote().is_some();
+    header.extend(lists_algorithms.then(|| "Revision".into()));
     writer.write_record(header)?;
 
-    for row in &table.rows {
+    for (row, about) in table.rows.iter().zip(&table.about) {
         let mut record = Vec::new();
         for (cell, extra) in row.iter().zip(&extras) {
             record.push(match cell {
@@ -54,6 +58,7 @@ pub(super) fn of(table: &Table) -> Result<String> {
                 _ => String::new(),
             }));
         }
+        record.extend(lists_algorithms.then(|| inert(&status::summary(about))));
         writer.write_record(record)?;
     }
     Ok(String::from_utf8(writer.into_inner()?)?)
@@ -85,7 +90,7 @@ mod tests {
     fn names_are_no_formulas_and_numbers_stay_numbers() {
         let mut table = Table::new("t", "").key("Name").number("Change", "µs");
         for name in ["=1+1", " @SUM(A1)", "\t-2", "a;=b", "x\"y,\nz", "ML-KEM"] {
-            table.row(cells![name, -1.5]);
+            table.row([], cells![name, -1.5]);
         }
         let expected = r#""Name","Change (us)"
 "'=1+1",-1.5
@@ -101,7 +106,7 @@ mod tests {
     #[test]
     fn an_estimate_has_a_column_for_each_statistic() {
         let mut table = Table::new("t", "").number("Time", "ms");
-        table.row(cells![Summary::of(&[10.0, 20.0, 30.0])]);
+        table.row([], cells![Summary::of(&[10.0, 20.0, 30.0])]);
         let text = of(&table).unwrap();
         assert!(text.starts_with(r#""Time (ms)","Time (ms) low","Time (ms) high""#));
         assert!(text.ends_with("\n20,10,30,20,10,10,30,3\n"), "{text}");

@@ -104,6 +104,7 @@ fn table(table: &Table) -> String {
         format!("<tr>{cells}</tr>\n")
     });
     let (id, caption) = (escape(&table.id), escape(&table.caption));
+    let note = each(table.footnote(), |note| format!("<p class=\"note\">{}</p>\n", escape(&note)));
     format!(
         r#"<div class="card">
 <h3 id="table--{id}">{caption}</h3>
@@ -112,7 +113,7 @@ fn table(table: &Table) -> String {
 <tbody>
 {rows}</tbody>
 </table></div>
-</div>
+{note}</div>
 "#
     )
 }

@@ -18,6 +18,7 @@ use crate::{
     failure::usage,
     firmware,
     folder::Folder,
+    machine::Machine,
     network, possession,
     results::{self, Results},
     run::Options,
@@ -45,6 +46,8 @@ struct Run {
     name: String,
     title: String,
     warnings: Vec<String>,
+    link: Option<String>,
+    machine: String,
     sections: Vec<Section>,
     record: Section,
 }
@@ -101,7 +104,18 @@ impl Run {
         let experiment = results.command.iter().take_while(is_subcommand);
         let experiment = experiment.map(String::as_str).collect::<Vec<_>>().join(" ");
         let title = results.label.clone().unwrap_or(experiment);
-        Ok(Self { name, title, warnings, sections, record: record::section(results) })
+        let Machine { cores, cpu, optimised, .. } = &results.machine;
+        let machine = format!("{cores} × {cpu}, {}optimised", if *optimised { "" } else { "not " });
+        let link = network::link(results)?;
+        Ok(Self {
+            name,
+            title,
+            warnings,
+            link,
+            machine,
+            sections,
+            record: record::section(results),
+        })
     }
 }
 

@@ -1,6 +1,8 @@
 //! `reproduce`: published studies, run again with this engine.
 
+mod hybrid_cpu;
 mod hybrid_kemtls;
+mod kem_comparison;
 
 use anyhow::Result;
 use kemtls_traits::Algorithms;
@@ -13,18 +15,26 @@ const KEY: &str = "study";
 #[derive(clap::Subcommand)]
 pub(crate) enum Study {
     /// Hybrid KEMTLS with HQC, BIKE and Classic McEliece (Nascimento, UFSC, 2024)
-    HybridKemtls(hybrid_kemtls::Args),
+    HybridKemtls(Box<hybrid_kemtls::Args>),
+    /// Ten families of KEMs at three levels, in five views (Amorim and Henriques)
+    KemComparison(kem_comparison::Args),
+    /// The CPU cost of adding Kyber to ECDHE, in TLS 1.3 and TLS 1.2 (Intel)
+    HybridCpu(hybrid_cpu::Args),
 }
 
 pub(crate) fn run(study: &Study, table: &'static Algorithms) -> Result<()> {
     match study {
         Study::HybridKemtls(args) => hybrid_kemtls::run(args, table),
+        Study::KemComparison(args) => kem_comparison::run(args, table),
+        Study::HybridCpu(args) => hybrid_cpu::run(args, table),
     }
 }
 
-pub(crate) fn present(results: &Results, handshakes: &[Row]) -> Result<Option<Section>> {
-    match results.get::<String>(KEY)?.as_deref() {
-        Some(hybrid_kemtls::NAME) => hybrid_kemtls::present(results, handshakes).map(Some),
-        _ => Ok(None),
-    }
+pub(crate) fn present(results: &Results, handshakes: &[Row]) -> Result<Vec<Section>> {
+    Ok(match results.get::<String>(KEY)?.as_deref() {
+        Some(hybrid_kemtls::NAME) => vec![hybrid_kemtls::present(results, handshakes)?],
+        Some(kem_comparison::NAME) => vec![kem_comparison::present(results)?],
+        // Its figures have keys of their own, so a run that was cut short has them too.
+        _ => hybrid_cpu::present(results)?,
+    })
 }

@@ -26,6 +26,7 @@ pub(crate) use serving::{MAX_ANSWER, TIMING_PATH};
 use shelf::Shelf;
 
 use crate::{
+    archive,
     link::{self, sys},
     setup::Setup,
     terminal,
@@ -101,7 +102,9 @@ pub(crate) fn socket_for(address: SocketAddr) -> std::io::Result<Socket> {
 
 /// What both ends of a set-up are built with.
 fn configure<C>(builder: Builder<C>, setup: &Setup, table: &Algorithms) -> Builder<C> {
-    let builder = builder.algorithms(table.clone()).groups([setup.group.info.name]);
+    let builder = builder
+        .algorithms(archive::narrowed(table, &setup.algorithms()))
+        .groups([setup.group.info.name]);
     // As large as the protocol allows, for keys that the built-in table does not have.
     builder.resumption(false).max_message_size(16 << 20)
 }

@@ -18,7 +18,7 @@ use super::{
     control::{Question, Request, Usage, VERSION},
     shelf::Shelf,
 };
-use crate::{clock, link::sys};
+use crate::{clock, failure::without_panic, link::sys};
 
 /// Answered with the handshake's CPU time in nanoseconds and the initial window, in a line.
 pub(crate) const TIMING_PATH: &str = "/timing";
@@ -120,7 +120,8 @@ fn server_name(mut hello: &[u8]) -> Option<&[u8]> {
 async fn control(mut socket: TcpStream, shelf: Arc<Shelf>) -> Result<()> {
     let mut line = Vec::new();
     BufReader::new((&mut socket).take(16 << 10)).read_until(b'\n', &mut line).await?;
-    let reply = tokio::task::spawn_blocking(move || answer(&line, &shelf)).await?;
+    let reply =
+        tokio::task::spawn_blocking(move || without_panic(|| answer(&line, &shelf))).await?;
     let reply = reply.map_err(|error| format!("{error:#}"));
     Ok(socket.write_all((serde_json::to_string(&reply)? + "\n").as_bytes()).await?)
 }

@@ -10,7 +10,11 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use flags::{Flags, Switch, or_default};
 
-use crate::{failure::usage, status};
+use crate::{
+    archive,
+    failure::usage,
+    status::{self, Standing},
+};
 
 pub(crate) const DEFAULT_GROUP: &str = "X25519MLKEM768";
 pub(crate) const DEFAULT_KEY: &str = "MLKEM768-X25519";
@@ -44,6 +48,9 @@ pub(crate) struct Description {
     pub(crate) root: String,
     /// That of its least settled algorithm.
     pub(crate) status: String,
+    /// Each of its algorithms. The first results had none.
+    #[serde(default)]
+    algorithms: Vec<Standing>,
     /// Whether one of them has neither a standard's numbers nor a draft's.
     pub(crate) experimental: bool,
     pub(crate) classical: bool,
@@ -88,9 +95,7 @@ impl Setup {
     }
 
     pub(crate) fn describe(&self) -> Description {
-        let statuses = self.algorithms().map(status::of);
-        let has = |word: &&str| statuses.iter().any(|status| status == word);
-        let least_settled = ["broken", "withdrawn", "candidate"].into_iter().find(has);
+        let algorithms = status::distinct(self.algorithms().map(Standing::of));
         let is_agreed = |info: &Info| matches!(info.status, Status::Standard | Status::Draft);
         Description {
             name: self.name.clone(),
@@ -101,7 +106,8 @@ impl Setup {
             server_auth: self.key.to_string(),
             issuer: self.issuer.to_string(),
             root: self.root.to_string(),
-            status: least_settled.unwrap_or("standard").into(),
+            status: status::least_settled(&algorithms).into(),
+            algorithms,
             experimental: !self.algorithms().into_iter().all(is_agreed),
             classical: self.is_classical(),
         }
@@ -128,6 +134,13 @@ impl Description {
             cached: self.cached,
             mutual: self.mutual,
         })
+    }
+
+    pub(crate) fn about(&self) -> Vec<Standing> {
+        match self.algorithms.is_empty() {
+            true => vec![Standing::new(&self.name, &self.status, None)],
+            false => self.algorithms.clone(),
+        }
     }
 
     /// Without a word of the client's certificate.
@@ -189,13 +202,14 @@ impl Expectation {
     }
 }
 
-/// The table's first signature of this family at this level. Levels 1 and 2 count as one.
+/// The table's first signature of this family at this level, outside the archive. Levels 1 and 2
+/// count as one.
 pub(crate) fn authority(
     table: &Algorithms,
     family: Family,
     level: u8,
 ) -> Result<&'static SignatureAlgorithm> {
-    let rows = table.signatures.iter().copied();
+    let rows = table.signatures.iter().copied().filter(|row| !archive::holds(&row.info));
     let unfit = |row: &&SignatureAlgorithm| {
         (
             row.info.level < level,

@@ -5,6 +5,7 @@
 
 use std::{
     cell::Cell,
+    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
     sync::atomic::{AtomicBool, AtomicIsize, Ordering::Relaxed},
 };
 
@@ -32,9 +33,11 @@ pub(super) fn watch<T>(call: impl FnOnce() -> T) -> (T, Option<Usage>) {
     OTHER_THREAD.store(false, Relaxed);
     IS_WATCHER.set(true);
     WATCHING.store(true, Relaxed);
-    let result = call();
+    let result = catch_unwind(AssertUnwindSafe(call));
     WATCHING.store(false, Relaxed);
     IS_WATCHER.set(false);
+    // Counting would otherwise go on, and slow the other candidates' timings.
+    let result = result.unwrap_or_else(|panic| resume_unwind(panic));
     let [peak, held] = [&PEAK, &HELD].map(|bytes| bytes.load(Relaxed).try_into().unwrap_or(0));
     let usage = Usage { peak, held, other_thread: OTHER_THREAD.load(Relaxed) };
     let counted =
@@ -55,6 +58,9 @@ mod glibc {
 
     use super::{HELD, IS_WATCHER, OTHER_THREAD, PEAK, Relaxed, WATCHING};
 
+    // SAFETY: these are glibc's own signatures. Those that only allocate take any arguments.
+    // Replacing `malloc` is sound since every block still comes from glibc and goes back to it,
+    // and counting neither allocates nor locks.
     unsafe extern "C" {
         safe fn __libc_malloc(size: usize) -> *mut c_void;
         safe fn __libc_calloc(count: usize, size: usize) -> *mut c_void;

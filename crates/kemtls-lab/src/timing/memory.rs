@@ -38,23 +38,32 @@ pub(crate) fn on_a_deep_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) 
     })
 }
 
+/// The figure is a measurement, which no rule of the language promises: it takes a stack that grows
+/// downwards, and a signal's handler would count towards it. Soundness rests on less.
 #[inline(never)]
 #[allow(unsafe_code, reason = "no safe code can read a stack frame that has been left")]
 fn stack_of<T>(call: impl FnOnce() -> T) -> (usize, T) {
-    let lowest = paint();
-    let result = in_its_own_frame(call);
-    let mut untouched = 0;
-    // A plain loop: a call from here would write over what is being read.
-    while untouched < WATCHED {
-        let word = std::ptr::with_exposed_provenance::<u64>(lowest + 8 * untouched);
-        // SAFETY: the word lies in this thread's stack, which stays mapped, and `paint` wrote it.
-        // No reference to it exists. It is read as a device's memory would be, by its address.
-        if unsafe { word.read_volatile() } != PAINT {
-            break;
-        }
-        untouched += 1;
-    }
-    (8 * (WATCHED - untouched), result)
+    let (lowest, result) = beyond_a_gap(call);
+    let is_untouched = |word: &usize| {
+        let address = std::ptr::without_provenance::<u64>(lowest + 8 * word);
+        // SAFETY: `read_volatile` may read memory outside every allocation, through any pointer,
+        // if that neither traps nor changes an allocation. It cannot trap: `paint` wrote this
+        // aligned word, and a thread's stack stays mapped while the thread lives. The word is in
+        // no allocation: the frames beyond the gap have all returned, and the few that are live
+        // now fit in the gap.
+        unsafe { address.read_volatile() == PAINT }
+    };
+    (8 * (WATCHED - (0..WATCHED).take_while(is_untouched).count()), result)
+}
+
+/// Paints and calls so far down the stack that the caller's next frames do not reach there.
+#[inline(never)]
+fn beyond_a_gap<T>(call: impl FnOnce() -> T) -> (usize, T) {
+    let gap = [0_u8; 64 << 10];
+    black_box(&gap);
+    let outcome = (paint(), in_its_own_frame(call));
+    black_box(&gap);
+    outcome
 }
 
 /// Fills the stack below the caller's frame, and gives the lowest address filled.

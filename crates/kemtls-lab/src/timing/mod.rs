@@ -4,9 +4,7 @@ mod heap;
 mod memory;
 mod timed;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use serde::Serialize;
 
 use self::timed::Timed;
@@ -15,7 +13,7 @@ pub(crate) use self::{
     memory::{Memory, on_a_deep_stack},
     timed::{Effort, Operation, operation},
 };
-use crate::{interrupt, progress::Progress, run::Lab, stats::Summary};
+use crate::{failure::without_panic, interrupt, progress::Progress, run::Lab, stats::Summary};
 
 /// Where one operation's figures go in a row.
 pub(crate) type Slot<'a> = (&'a mut Option<Summary>, &'a mut Option<Memory>);
@@ -95,7 +93,7 @@ impl<S: Measurable> Candidate<S> {
     fn row(&self) -> S::Row {
         let mut row = self.row.clone();
         for ((time, memory), timed) in S::slots(&mut row).into_iter().zip(&self.operations) {
-            (*time, *memory) = (timed.microseconds(), Some(timed.memory));
+            (*time, *memory) = (timed.microseconds(), timed.memory);
         }
         row
     }
@@ -103,7 +101,5 @@ impl<S: Measurable> Candidate<S> {
 
 /// A library's failure or panic costs its own row, not the run.
 fn contained<T>(lab: &mut Lab, name: &str, work: impl FnOnce() -> Result<T>) -> Option<T> {
-    let outcome = catch_unwind(AssertUnwindSafe(work));
-    let outcome = outcome.unwrap_or_else(|_| Err(anyhow!("it panicked")));
-    outcome.map_err(|error| lab.warn(format!("{name} is left out: {error:#}"))).ok()
+    without_panic(work).map_err(|error| lab.warn(format!("{name} is left out: {error:#}"))).ok()
 }

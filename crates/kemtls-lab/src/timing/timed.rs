@@ -15,8 +15,39 @@ const SLOW: Duration = Duration::from_millis(100);
 
 /// One call of an operation, with its inputs and buffers ready.
 type Call = Box<dyn FnMut() -> Result<()>>;
-/// Prepares a call. That is not measured.
-pub(crate) type Operation = Box<dyn Fn() -> Result<Call>>;
+
+pub(crate) enum Operation {
+    /// Prepares a call. That is not measured.
+    Here(Box<dyn Fn() -> Result<Call>>),
+    /// Has another process make so many calls, and gives their CPU time.
+    Elsewhere(Box<dyn Fn(usize) -> Result<Duration>>),
+}
+
+impl Operation {
+    /// The time of one call, and its memory if that can be seen.
+    fn watch(&self) -> Result<(Option<Memory>, Duration)> {
+        match self {
+            Self::Here(prepare) => {
+                let mut calls = [prepare()?];
+                let (memory, time) = Memory::of(|| time(&mut calls));
+                Ok((Some(memory), time?))
+            }
+            Self::Elsewhere(run) => Ok((None, run(1)?)),
+        }
+    }
+
+    /// A batch of several follows one more call, since other candidates have had the caches.
+    fn time(&self, batch: usize) -> Result<Duration> {
+        let warm_up = || if batch > 1 { self.time(1).map(drop) } else { Ok(()) };
+        match self {
+            Self::Here(prepare) => {
+                let mut calls = (0..batch).map(|_| prepare()).collect::<Result<Vec<_>>>()?;
+                warm_up().and_then(|()| time(&mut calls))
+            }
+            Self::Elsewhere(run) => warm_up().and_then(|()| run(batch)),
+        }
+    }
+}
 
 /// An operation whose result is dropped.
 pub(crate) fn operation<T, E, C>(prepare: impl Fn() -> Result<C> + 'static) -> Operation
@@ -24,10 +55,10 @@ where
     C: FnMut() -> Result<T, E> + 'static,
     E: Into<anyhow::Error>,
 {
-    Box::new(move || {
+    Operation::Here(Box::new(move || {
         let mut call = prepare()?;
         Ok(Box::new(move || black_box(call()).map(drop).map_err(Into::into)))
-    })
+    }))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,7 +91,7 @@ impl Effort {
 
 /// An operation that is warm, and whose memory is known.
 pub(super) struct Timed {
-    pub(super) memory: Memory,
+    pub(super) memory: Option<Memory>,
     operation: Operation,
     batch: usize,
     wanted: usize,
@@ -70,18 +101,13 @@ pub(super) struct Timed {
 impl Timed {
     /// It must run within [`super::on_a_deep_stack`].
     pub(super) fn prepare(operation: Operation, effort: Effort) -> Result<Self> {
-        let run = || {
-            let mut calls = [operation()?];
-            let (memory, time) = Memory::of(|| time(&mut calls));
-            anyhow::Ok((memory, time?))
-        };
-        let (mut memory, mut time) = run()?;
+        let (mut memory, mut time) = operation.watch()?;
         let mut microseconds = Vec::new();
         if time >= SLOW {
             microseconds.push(time.as_secs_f64() * 1e6);
         } else {
             // A first call also pays for what libraries set up once.
-            (memory, time) = run()?;
+            (memory, time) = operation.watch()?;
         }
         let batch = BATCH.div_duration_f64(time).clamp(1.0, LARGEST_BATCH) as usize;
         Ok(Self { memory, operation, batch, wanted: effort.samples(time), microseconds })
@@ -92,12 +118,8 @@ impl Timed {
         if self.microseconds.len() * effort.rounds() > round * self.wanted {
             return Ok(());
         }
-        let mut calls = (0..self.batch).map(|_| (self.operation)()).collect::<Result<Vec<_>>>()?;
-        if self.batch > 1 {
-            // The candidates before this one have pushed it out of the caches.
-            (self.operation)()?()?;
-        }
-        self.microseconds.push(time(&mut calls)?.as_secs_f64() * 1e6 / self.batch as f64);
+        let time = self.operation.time(self.batch)?;
+        self.microseconds.push(time.as_secs_f64() * 1e6 / self.batch as f64);
         Ok(())
     }
 

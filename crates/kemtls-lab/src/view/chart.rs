@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::slug;
+use crate::status::Standing;
 
 /// One place in the report, where the reader switches between views.
 pub(crate) struct Figure {
@@ -92,7 +93,7 @@ pub(crate) struct Bar {
     pub(crate) value: f64,
     pub(crate) deviation: Option<f64>,
     pub(crate) published: Option<f64>,
-    pub(crate) status: String,
+    pub(crate) about: Vec<Standing>,
     pub(crate) tip: String,
 }
 
@@ -136,9 +137,10 @@ impl Bar {
         label: impl Into<String>,
         series: impl Into<String>,
         value: f64,
+        about: impl Into<Vec<Standing>>,
     ) -> Self {
         let (group, label, series) = (group.into(), label.into(), series.into());
-        Self { group, label, series, value, ..Self::default() }
+        Self { group, label, series, value, about: about.into(), ..Self::default() }
     }
 
     pub(crate) fn deviation(self, deviation: f64) -> Self {
@@ -147,11 +149,6 @@ impl Bar {
 
     pub(crate) fn published(self, published: impl Into<Option<f64>>) -> Self {
         Self { published: published.into(), ..self }
-    }
-
-    /// Any status but "standard" is marked.
-    pub(crate) fn status(self, status: impl Into<String>) -> Self {
-        Self { status: status.into(), ..self }
     }
 
     pub(crate) fn tip(self, tip: impl Into<String>) -> Self {
@@ -183,7 +180,7 @@ pub(crate) struct Point {
     pub(crate) area: f64,
     /// It is drawn as a line across the plot, and its `x` shows only in its tooltip.
     pub(crate) is_level: bool,
-    pub(crate) status: String,
+    pub(crate) about: Vec<Standing>,
     pub(crate) tip: String,
 }
 
@@ -206,8 +203,20 @@ impl Scatter {
 }
 
 impl Point {
-    pub(crate) fn new(label: impl Into<String>, series: impl Into<String>, x: f64, y: f64) -> Self {
-        Self { label: label.into(), series: series.into(), x, y, ..Self::default() }
+    pub(crate) fn new(
+        label: impl Into<String>,
+        series: impl Into<String>,
+        (x, y): (f64, f64),
+        about: impl Into<Vec<Standing>>,
+    ) -> Self {
+        Self {
+            label: label.into(),
+            series: series.into(),
+            x,
+            y,
+            about: about.into(),
+            ..Self::default()
+        }
     }
 }
 
@@ -215,6 +224,7 @@ impl Point {
 pub(crate) struct Flame {
     pub(crate) title: String,
     pub(crate) caption: String,
+    pub(crate) about: Vec<Standing>,
     /// Microseconds for each stack, whose frames are joined by `;`, outermost first.
     pub(crate) stacks: BTreeMap<String, f64>,
     /// The microseconds that one sample stands for.

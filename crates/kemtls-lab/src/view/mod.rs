@@ -8,7 +8,7 @@ mod text;
 pub(crate) use self::{
     chart::{Axis, Bar, Bars, Chart, Figure, Flame, Point, Scatter},
     table::{Cell, Column, Table, cells},
-    text::{escape, number, plain, slug, with_unit, wrap},
+    text::{escape, letters, number, plain, slug, with_unit, wrap},
 };
 
 pub(crate) struct Section {
@@ -39,9 +39,9 @@ impl Section {
         self.block(Block::Code(lines.into()))
     }
 
-    /// Adds a table, unless it has no rows.
+    /// Adds a table with the standing of its algorithms, unless it has no rows.
     pub(crate) fn table(self, table: Table) -> Self {
-        if table.rows.is_empty() { self } else { self.block(Block::Table(table)) }
+        if table.rows.is_empty() { self } else { self.block(Block::Table(table.marked())) }
     }
 
     /// Adds a chart, unless it has nothing to draw.

@@ -3,7 +3,10 @@
 use std::fmt;
 
 use super::number;
-use crate::stats::Summary;
+use crate::{
+    stats::Summary,
+    status::{self, Standing},
+};
 
 /// A row, from values of any types that make a [`Cell`].
 macro_rules! cells {
@@ -17,6 +20,8 @@ pub(crate) struct Table {
     pub(crate) caption: String,
     pub(crate) columns: Vec<Column>,
     pub(crate) rows: Vec<Vec<Cell>>,
+    /// The algorithms that each row is about.
+    pub(crate) about: Vec<Vec<Standing>>,
 }
 
 pub(crate) struct Column {
@@ -44,7 +49,8 @@ pub(crate) enum Cell {
 
 impl Table {
     pub(crate) fn new(id: impl Into<String>, caption: impl Into<String>) -> Self {
-        Self { id: id.into(), caption: caption.into(), columns: Vec::new(), rows: Vec::new() }
+        let (columns, rows, about) = Default::default();
+        Self { id: id.into(), caption: caption.into(), columns, rows, about }
     }
 
     /// Adds a column that, with any others of its kind, says which row is which.
@@ -68,9 +74,39 @@ impl Table {
         self
     }
 
-    pub(crate) fn row(&mut self, cells: Vec<Cell>) {
+    pub(crate) fn row(&mut self, about: impl Into<Vec<Standing>>, cells: Vec<Cell>) {
         debug_assert_eq!(cells.len(), self.columns.len(), "a row of {}", self.id);
         self.rows.push(cells);
+        self.about.push(about.into());
+    }
+
+    /// Adds each row's status after its keys. Its revision comes last, or else in the footnote.
+    pub(super) fn marked(mut self) -> Self {
+        let detail = self.columns.iter().all(|column| column.detail);
+        let at = self.columns.iter().rposition(Column::is_key).map_or(0, |last| last + 1);
+        let column = |name: &str| Column {
+            name: name.into(),
+            unit: String::new(),
+            detail,
+            role: Role::Text,
+        };
+        let has_revisions = self.footnote().is_none();
+        self.columns.insert(at, column("Status"));
+        self.columns.extend(has_revisions.then(|| column("Revision")));
+        for (row, about) in self.rows.iter_mut().zip(&self.about) {
+            let status = Some(status::least_settled(about)).filter(|word| !word.is_empty());
+            row.insert(at.min(row.len()), status.into());
+            let revision = about.first().and_then(|only| only.revision.as_ref());
+            row.extend(has_revisions.then(|| revision.into()));
+        }
+        self
+    }
+
+    /// Each algorithm's status and revision, if a row has too many of them for a column.
+    pub(crate) fn footnote(&self) -> Option<String> {
+        let has_several = self.about.iter().any(|about| about.len() > 1);
+        has_several
+            .then(|| format!("Algorithms: {}.", status::summary(self.about.iter().flatten())))
     }
 
     /// One column's cells, from the top.

@@ -56,6 +56,11 @@ pub(crate) fn slug(text: &str) -> String {
     words.collect::<Vec<_>>().join("-").to_ascii_lowercase().chars().take(100).collect()
 }
 
+/// What two spellings of a name have in common.
+pub(crate) fn letters(name: &str) -> String {
+    name.trim().replace(['-', '_'], "").to_lowercase()
+}
+
 /// Breaks a paragraph between words.
 pub(crate) fn wrap(text: &str, fits: impl Fn(&str) -> bool) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();

@@ -1,6 +1,7 @@
 //! Hybrid KEMTLS with the KEMs of NIST's fourth round, after Nascimento (UFSC, 2024).
 
 mod published;
+mod sizes;
 mod view;
 
 use std::time::{Duration, Instant};
@@ -20,7 +21,7 @@ use crate::{
     run::{Lab, Options},
     setup::Setup,
 };
-use published::{ISSUER, LEVELS, ROOT};
+use published::LEVELS;
 
 pub(super) const NAME: &str = "hybrid-kemtls";
 const QUICK_RUNS: u32 = 11;
@@ -35,6 +36,9 @@ pub(crate) struct Args {
     /// End within two minutes, after up to 11 runs
     #[arg(long)]
     quick: bool,
+    /// Use the study's own HQC of 2023 and round-3 Dilithium, from the archive
+    #[arg(long)]
+    original: bool,
     #[command(flatten)]
     path: path::Flags,
     #[command(flatten)]
@@ -42,12 +46,12 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: &Args, table: &'static Algorithms) -> Result<()> {
-    let (started, setups) = (Instant::now(), setups(table)?);
+    let (started, setups) = (Instant::now(), setups(table, args.original)?);
     let runs = args.runs.unwrap_or(if args.quick { QUICK_RUNS } else { 1000 });
     Lab::run(table, &args.output, |lab| {
         let path = Path::open(&args.path, table, lab.seed())?;
         let effort = if args.quick { Effort::Quick } else { Effort::Full };
-        if !algorithms::measure(lab, &subjects(table)?, effort)?.is_empty() {
+        if !algorithms::measure(lab, &subjects(table, args.original)?, effort)?.is_empty() {
             lab.put(super::KEY, NAME)?;
         }
         if interrupt::requested() {
@@ -65,14 +69,15 @@ fn store(lab: &mut Lab, rows: &[Row]) -> Result<()> {
     lab.put(handshakes::BASELINES_KEY, &classical)
 }
 
-fn subjects(table: &Algorithms) -> Result<Vec<Subject>> {
+fn subjects(table: &Algorithms, original: bool) -> Result<Vec<Subject>> {
     let algorithms = LEVELS.iter().flat_map(published::Level::algorithms);
-    algorithms.map(|algorithm| Ok(table.key_algorithm(algorithm.ours)?.into())).collect()
+    algorithms.map(|algorithm| Ok(table.key_algorithm(algorithm.name(original))?.into())).collect()
 }
 
 /// A classical one, the 12 without caches, and the 18 with.
-fn setups(table: &Algorithms) -> Result<Vec<Setup>> {
-    let (issuer, root) = (table.signature(ISSUER)?, table.signature(ROOT)?);
+fn setups(table: &Algorithms, original: bool) -> Result<Vec<Setup>> {
+    let [_, issuer, root] = LEVELS.each_ref().map(|level| level.dilithium.name(original));
+    let (issuer, root) = (table.signature(issuer)?, table.signature(root)?);
     let mut setups = vec![Setup::classical(table)?];
     for cached in [false, true] {
         for level in &LEVELS {
@@ -82,8 +87,8 @@ fn setups(table: &Algorithms) -> Result<Vec<Setup>> {
                 for key in keys.into_iter().flatten() {
                     setups.push(Setup {
                         name: format!("L{}-{}-{}", level.number, exchange.short, key.short),
-                        group: table.group(exchange.ours)?,
-                        key: table.key_algorithm(key.ours)?,
+                        group: table.group(exchange.name(original))?,
+                        key: table.key_algorithm(key.name(original))?,
                         issuer,
                         root,
                         cached,

@@ -2,7 +2,10 @@
 
 use anyhow::Result;
 
-use super::published::{Algorithm, CACHED_BIKE_L1_MS, LEVELS, Level, RTT_MS};
+use super::{
+    published::{Algorithm, CACHED_BIKE_L1_MS, LEVELS, Level, RTT_MS},
+    sizes,
+};
 use crate::{
     algorithms,
     handshakes::{
@@ -11,8 +14,11 @@ use crate::{
     },
     results::Results,
     stats::Summary,
+    status,
     view::{Section, Table, cells, number},
 };
+
+const CLASSICAL: &str = "Classical TLS";
 
 pub(crate) fn present(results: &Results, rows: &[Row]) -> Result<Section> {
     let measured: Vec<algorithms::Row> = results.get("algorithms")?.unwrap_or_default();
@@ -22,7 +28,7 @@ pub(crate) fn present(results: &Results, rows: &[Row]) -> Result<Section> {
          machines 50 ms apart, with the HQC of 2023, round-3 Dilithium and HPKE's DHKEM. Its \
          figures show what has changed; they are no baseline for a claim of speed. Our times count \
          from the sending of the ClientHello, whose keys are made while TCP connects.",
-    );
+    ).text(sizes::finding(&measured));
     let cached = rows.iter().filter(|row| row.setup.cached || row.setup.classical);
     let level = |row: &Row| level_of(row).map_or("Classical".into(), |n| format!("Level {n}"));
     let title = "Hybrid handshakes where the client knows the server";
@@ -41,6 +47,7 @@ pub(crate) fn present(results: &Results, rows: &[Row]) -> Result<Section> {
         .table(findings(rows))
         .table(operations(&measured, false))
         .table(operations(&measured, true))
+        .table(sizes::table(&measured))
         .table(authentication(rows)))
 }
 
@@ -51,10 +58,6 @@ fn level_of(row: &Row) -> Option<u8> {
 fn published_time(row: &Row) -> Option<f64> {
     let is_stated = row.setup.cached && row.setup.name.starts_with("L1-BIKE-");
     (is_stated && row.rtt_ms == RTT_MS).then_some(CACHED_BIKE_L1_MS)
-}
-
-fn published(name: &str) -> Option<&'static Algorithm> {
-    LEVELS.iter().flat_map(Level::algorithms).find(|algorithm| algorithm.ours == name)
 }
 
 /// Each statement of the study's text, with the same comparison of our medians.
@@ -83,7 +86,7 @@ fn findings(rows: &[Row]) -> Table {
     let hqc = pairs.iter().filter(|(bike, hqc)| is_clearly_less(hqc, bike)).count();
     let findings = [
         (
-            "Classical TLS",
+            CLASSICAL,
             "not measured",
             time("classical", false).map(|time| format!("{} ms", number(time.median))),
         ),
@@ -115,7 +118,9 @@ fn findings(rows: &[Row]) -> Table {
     let mut table =
         Table::new("study-findings", caption).key("Question").text("The study").text("Ours");
     for (question, theirs, ours) in findings.into_iter().filter(|(_, _, ours)| ours.is_some()) {
-        table.row(cells![question, theirs, ours]);
+        let asked = rows.iter().filter(|row| row.setup.classical == (question == CLASSICAL));
+        let about = status::distinct(asked.flat_map(|row| row.setup.about()));
+        table.row(about, cells![question, theirs, ours]);
     }
     table
 }
@@ -159,8 +164,8 @@ fn operations(measured: &[algorithms::Row], signatures: bool) -> Table {
         .number(output, "bytes").detail().number(&theirs(output), "bytes").detail();
     let ms = |us: Option<Summary>| us.map(|us| us.scaled(0.001));
     for row in measured.iter().filter(|row| row.signature_bytes.is_some() == signatures) {
-        let study = published(&row.name);
-        table.row(cells![
+        let study = Algorithm::behind(&row.name);
+        table.row([row.standing()], cells![
             &row.name, study.map(|study| study.theirs),
             ms(row.keygen_us), study.and_then(|study| study.keygen_ms),
             ms(row.encaps_us.or(row.sign_us)), study.map(|study| study.ms[0]),
@@ -187,7 +192,7 @@ fn authentication(rows: &[Row]) -> Table {
             continue;
         }
         seen.push((&setup.server_auth, setup.cached));
-        let theirs = published(&setup.server_auth).map(|&Algorithm { ms, bytes: [key, proof], .. }| {
+        let theirs = Algorithm::behind(&setup.server_auth).map(|&Algorithm { ms, bytes: [key, proof], .. }| {
             match (setup.protocol == "tls13", setup.cached) {
                 (_, true) => (ms[0] + ms[1], proof),
                 (true, false) => (ms[0] + ms[1], key + proof),
@@ -195,7 +200,8 @@ fn authentication(rows: &[Row]) -> Table {
             }
         });
         let (ms, bytes) = theirs.unzip();
-        table.row(cells![&setup.server_auth, setup.mode(), ours.study_ms, ms, ours.study_bytes, bytes]);
+        let key = setup.about().into_iter().filter(|one| one.name == setup.server_auth);
+        table.row(Vec::from_iter(key), cells![&setup.server_auth, setup.mode(), ours.study_ms, ms, ours.study_bytes, bytes]);
     }
     table
 }

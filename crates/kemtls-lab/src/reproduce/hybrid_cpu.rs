@@ -1,0 +1,139 @@
+//! What Kyber adds to the CPU time of an ECDHE handshake, after Intel's study of s2n-tls.
+
+use anyhow::Result;
+use kemtls_archive::tls12::Suite;
+use kemtls_traits::Algorithms;
+
+use crate::{
+    cpu::{self, Kind, Plan, Study},
+    interrupt,
+    results::Results,
+    run::{Lab, Options},
+    status::Standing,
+    view::{Bar, Bars, Section, Table, cells, number},
+};
+
+const NAME: &str = "hybrid-cpu";
+/// Each with its name, and its key in the results.
+const PROTOCOLS: [(Kind, &str, &str); 2] =
+    [(Kind::Tls13, "TLS 1.3", "tls13"), (Kind::Tls12, "TLS 1.2", "tls12")];
+
+/// Whole runs of s2n-tls's sample programs, without Kyber and with it, on a Xeon 8280.
+const INTEL_CYCLES: [f64; 2] = [75_069_418.0, 75_623_477.0];
+const INTEL_CYCLES_PER_US: f64 = 2700.0;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Runs of each protocol
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    runs: u32,
+    /// CPU time for each flame graph, or 0 for none [default: 10, or 1 with --quick]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(..=600))]
+    profile: Option<u32>,
+    /// Make 11 handshakes with each group in a run, in place of 201
+    #[arg(long)]
+    quick: bool,
+    #[command(flatten)]
+    output: Options,
+}
+
+pub(super) fn run(args: &Args, table: &'static Algorithms) -> Result<()> {
+    let groups = [table.group("P-256")?, table.group("P256-Kyber512")?];
+    let authentication = table.key_algorithm("RSA")?;
+    let (handshakes, seconds) = if args.quick { (11, 1) } else { (201, 10) };
+    let (runs, profile_seconds) = (args.runs, args.profile.unwrap_or(seconds));
+    Lab::run(table, &args.output, |lab| {
+        for (kind, _, key) in PROTOCOLS {
+            Plan { kind, groups, authentication, runs, handshakes, profile_seconds }
+                .carry_out(lab, key)?;
+            if interrupt::requested() {
+                return Ok(());
+            }
+        }
+        lab.put(super::KEY, NAME)
+    })
+}
+
+pub(super) fn present(results: &Results) -> Result<Vec<Section>> {
+    let (mut studies, mut sections) = (Vec::new(), Vec::new());
+    for (kind, protocol, key) in PROTOCOLS {
+        let Some(study) = results.get::<Study>(key)? else { continue };
+        let Some(whole) = study.parts.first() else { continue };
+        let section =
+            Section::new(key, protocol).text(cpu::finding(&study, whole)).text(match kind {
+                Kind::Tls12 => {
+                    format!("The archive's {} against its {}.", Suite::Hybrid, Suite::Classical)
+                }
+                _ => "The engine, with TLS_AES_256_GCM_SHA384.".into(),
+            });
+        sections.push(cpu::details(section, &study, &format!("-{key}")));
+        studies.push((protocol, study));
+    }
+    if let Some((_, first)) = studies.first() {
+        let overview = Section::new(NAME, "The CPU cost of Kyber, after Intel").text(format!(
+            "A run makes {} full handshakes in memory with each group, in turns, and gives their \
+             medians. The server has an RSA-3072 key, under an ECDSA CA. Intel counted the cycles \
+             of whole programs, their start included, ten times each on a Xeon 8280 at 2.7 GHz. So \
+             only its extra cost compares with ours, and that was other code on another machine.",
+            first.handshakes_per_run.unwrap_or(1)
+        ));
+        sections.insert(
+            0,
+            overview.table(summary(&studies)).chart(extra(&studies)).table(runs(&studies)),
+        );
+    }
+    Ok(sections)
+}
+
+fn intel_extra_cycles() -> f64 {
+    INTEL_CYCLES[1] - INTEL_CYCLES[0]
+}
+
+#[rustfmt::skip]
+fn summary(studies: &[(&str, Study)]) -> Table {
+    let mut table = Table::new(NAME, "Both sides of a handshake: ours, then Intel's")
+        .key("Handshake")
+        .number("ECDHE", "µs").number("With Kyber", "µs")
+        .number("Extra", "µs").number("Extra", "%").number("Extra", "cycles")
+        .text("Significant");
+    for (protocol, study) in studies {
+        let Some(whole) = study.parts.first() else { continue };
+        let (us, cycles) = (&whole.us, whole.cycles.as_ref().map(|cycles| cycles.extra.median));
+        table.row(study.about_both(), cells![
+            *protocol, us.classical, us.hybrid,
+            us.extra.median, 100.0 * us.extra.median / us.classical.median, cycles, us.extra.significant,
+        ]);
+    }
+    let [without, with] = INTEL_CYCLES.map(|cycles| cycles / INTEL_CYCLES_PER_US);
+    table.row([Standing::new("Intel's Kyber", "withdrawn", Some("as in s2n-tls"))], cells![
+        "Intel, whole programs", without, with,
+        with - without, 100.0 * (with - without) / without, intel_extra_cycles(), None::<bool>,
+    ]);
+    table
+}
+
+fn extra(studies: &[(&str, Study)]) -> Bars {
+    let mut bars =
+        Bars::new(NAME, "What Kyber adds to a handshake", "CPU time of both sides", "µs");
+    bars.mark(intel_extra_cycles() / INTEL_CYCLES_PER_US, "Intel");
+    bars.caption("The median of the runs.");
+    for (protocol, study) in studies {
+        let Some(extra) = study.parts.first().map(|whole| whole.us.extra) else { continue };
+        let interval = format!("interval: {} to {}", number(extra.low), number(extra.high));
+        bars.add(Bar::new("", *protocol, "", extra.median, study.about_both()).tip(interval));
+    }
+    bars
+}
+
+#[rustfmt::skip]
+fn runs(studies: &[(&str, Study)]) -> Table {
+    let mut table = Table::new("hybrid-cpu-runs", "Each run")
+        .key("Handshake").key("Run")
+        .number("ECDHE", "µs").number("With Kyber", "µs").number("Extra", "µs");
+    for (protocol, study) in studies {
+        for (&[without, with], run) in study.runs_us.iter().zip(1_u32..) {
+            table.row(study.about_both(), cells![*protocol, run.to_string(), without, with, with - without]);
+        }
+    }
+    table
+}

@@ -1,0 +1,198 @@
+//! The study's findings, each judged from the measured figures.
+
+use super::{
+    Field, MCELIECE, NOT_MEASURED, NTRU, SABER, SIKE,
+    balance::{CIPHERTEXT, DECAPS, ENCAPS, Figure, KEYGEN, PRIVATE_KEY, PUBLIC_KEY, VIEWS},
+};
+use crate::{
+    algorithms::Row,
+    stats::Summary,
+    status,
+    view::{Table, cells, number},
+};
+
+/// The study's words, as factors.
+const CLOSE: f64 = 2.0;
+const SLOW: f64 = 10.0;
+const TIMES_SABERS_KEY: f64 = 388.0;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Verdict {
+    Fails,
+    Unclear,
+    Holds,
+}
+
+impl From<bool> for Verdict {
+    fn from(holds: bool) -> Self {
+        if holds { Self::Holds } else { Self::Fails }
+    }
+}
+
+struct Judgement<'a> {
+    verdict: Verdict,
+    evidence: String,
+    rows: Vec<&'a Row>,
+}
+
+struct Finding {
+    words: &'static str,
+    /// Whether a family that was not measured could overturn it.
+    is_against_all: bool,
+    /// `None` if a family that it names was not measured.
+    judge: for<'a> fn(&Field<'a>) -> Option<Judgement<'a>>,
+}
+
+const FINDINGS: [Finding; 6] = [
+    Finding {
+        words: "Saber is the most balanced in every view",
+        is_against_all: true,
+        judge: saber_leads,
+    },
+    Finding { words: "NTRU is close to Saber", is_against_all: false, judge: ntru_is_close },
+    Finding {
+        words: "SIKE has the smallest keys",
+        is_against_all: true,
+        judge: |field| smallest(field, SIKE, &[("public ", PUBLIC_KEY), ("private ", PRIVATE_KEY)]),
+    },
+    Finding {
+        words: "SIKE is slow",
+        is_against_all: false,
+        judge: |field| {
+            slow(field, SIKE, "encapsulation and decapsulation", |row| {
+                ENCAPS(row).middle + DECAPS(row).middle
+            })
+        },
+    },
+    Finding {
+        words: "McEliece has the smallest ciphertexts",
+        is_against_all: true,
+        judge: |field| smallest(field, MCELIECE, &[("", CIPHERTEXT)]),
+    },
+    Finding {
+        words: "McEliece's key generation is slow",
+        is_against_all: false,
+        judge: |field| slow(field, MCELIECE, "key generation", |row| KEYGEN(row).middle),
+    },
+];
+
+pub(super) fn method() -> String {
+    format!(
+        "The study judged by eye. Here the most balanced KEM of a view has the least geometric mean \
+         of its three sizes and times, with the expanded private key, and a lead within the \
+         timings' intervals is too close to call. Close is within {CLOSE} times that mean in every \
+         view. Slow is at least {SLOW} times the median of the other families' sets. RSA does not \
+         compete."
+    )
+}
+
+pub(super) fn table(fields: &[Field<'_>]) -> Table {
+    let mut table = Table::new("comparison-findings", "Do the study's findings still hold?")
+        .key("Finding")
+        .key("Level")
+        .text("Verdict")
+        .text("Evidence");
+    let mut add =
+        |finding: &str, level: String, missing: &[&str], judged: Option<Judgement<'_>>| {
+            let Some(Judgement { verdict, evidence, rows }) = judged else {
+                return table.row([], cells![finding, level, NOT_MEASURED, None::<&str>]);
+            };
+            let verdict = match (verdict, missing) {
+                (Verdict::Fails, _) => "does not hold".into(),
+                (Verdict::Unclear, _) => "too close to call".into(),
+                (Verdict::Holds, []) => "holds".into(),
+                (Verdict::Holds, _) => format!("holds, without {}", missing.join(", ")),
+            };
+            let about = status::distinct(rows.into_iter().map(Row::standing));
+            table.row(about, cells![finding, level, verdict, evidence]);
+        };
+    for Finding { words, is_against_all, judge } in FINDINGS {
+        for field in fields {
+            let missing = if is_against_all { &field.missing[..] } else { &[] };
+            add(words, field.level.to_string(), missing, judge(field));
+        }
+    }
+    let finding = format!("McEliece's public key is {TIMES_SABERS_KEY} times Saber's");
+    add(&finding, "any".into(), &[], key_ratio(fields));
+    table
+}
+
+fn saber_leads<'a>(field: &Field<'a>) -> Option<Judgement<'a>> {
+    let (mut verdicts, mut rows, mut ahead) = (Vec::new(), Vec::new(), Vec::new());
+    for view in &VIEWS {
+        let saber = view.best(field, |family| family == SABER)?;
+        let rival = view.best(field, |family| family != SABER)?;
+        let (ours, theirs) = (view.cost(saber), view.cost(rival));
+        let is_clear = ours.high < theirs.low || theirs.high < ours.low;
+        verdicts.push(if is_clear {
+            (ours.middle < theirs.middle).into()
+        } else {
+            Verdict::Unclear
+        });
+        rows.extend([saber, rival]);
+        ahead.extend((theirs.middle <= ours.middle).then_some(rival.name.as_str()));
+    }
+    let mut evidence =
+        format!("it leads in {} of {} views", VIEWS.len() - ahead.len(), VIEWS.len());
+    ahead.sort_unstable();
+    for leads in ahead.chunk_by(|a, b| a == b) {
+        evidence += &format!(", {} in {}", leads.first()?, leads.len());
+    }
+    Some(Judgement { verdict: verdicts.into_iter().min()?, evidence, rows })
+}
+
+fn ntru_is_close<'a>(field: &Field<'a>) -> Option<Judgement<'a>> {
+    let (mut ratios, mut rows) = (Vec::new(), Vec::new());
+    for view in &VIEWS {
+        let [ntru, saber] = [NTRU, SABER].map(|name| view.best(field, |family| family == name));
+        ratios.push(view.cost(ntru?).middle / view.cost(saber?).middle);
+        rows.extend([ntru?, saber?]);
+    }
+    let Summary { min, max, .. } = Summary::of(&ratios)?;
+    let evidence = format!("{} to {} times Saber's cost", number(min), number(max));
+    Some(Judgement { verdict: (1.0 / CLOSE <= min && max <= CLOSE).into(), evidence, rows })
+}
+
+fn smallest<'a>(field: &Field<'a>, name: &str, sizes: &[(&str, Figure)]) -> Option<Judgement<'a>> {
+    let (mut holds, mut evidence, mut rows) = (true, Vec::new(), Vec::new());
+    for (which, size) in sizes {
+        let bytes = |row: &Row| size(row).middle;
+        let own = field.least(|family| family == name, bytes)?;
+        let rival = field.least(|family| family != name, bytes)?;
+        holds &= bytes(own) < bytes(rival);
+        let [ours, theirs] = [own, rival].map(|row| number(bytes(row)));
+        evidence.push(format!("{which}{ours} bytes against {}'s {theirs}", rival.name));
+        rows.extend([own, rival]);
+    }
+    Some(Judgement { verdict: holds.into(), evidence: evidence.join("; "), rows })
+}
+
+/// Judged by the family's fastest set.
+fn slow<'a>(
+    field: &Field<'a>,
+    name: &str,
+    what: &str,
+    us: fn(&Row) -> f64,
+) -> Option<Judgement<'a>> {
+    let own = field.least(|family| family == name, us)?;
+    let others = field.entrants.iter().filter(|(family, _)| *family != name);
+    let usual = Summary::of(&others.map(|(_, row)| us(row)).collect::<Vec<_>>())?.median;
+    let (ms, times) = (us(own) / 1000.0, us(own) / usual);
+    let evidence = format!("{what}: {} ms, {} times the median", number(ms), number(times));
+    Some(Judgement { verdict: (times >= SLOW).into(), evidence, rows: vec![own] })
+}
+
+/// The study gives one figure, and no level.
+fn key_ratio<'a>(fields: &[Field<'a>]) -> Option<Judgement<'a>> {
+    let (mut holds, mut evidence, mut rows) = (false, Vec::new(), Vec::new());
+    let bytes = |row: &Row| PUBLIC_KEY(row).middle;
+    for field in fields {
+        let [large, small] =
+            [MCELIECE, SABER].map(|name| field.least(|family| family == name, bytes));
+        let ratio = bytes(large?) / bytes(small?);
+        holds |= (ratio - TIMES_SABERS_KEY).abs() < 1.0;
+        evidence.push(format!("{} at level {}", number(ratio), field.level));
+        rows.extend([large?, small?]);
+    }
+    Some(Judgement { verdict: holds.into(), evidence: evidence.join(", "), rows })
+}

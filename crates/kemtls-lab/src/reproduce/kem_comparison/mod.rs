@@ -1,0 +1,141 @@
+//! Ten families of KEMs at three levels, after Amorim and Henriques.
+
+mod balance;
+mod findings;
+
+use anyhow::Result;
+use kemtls_traits::Algorithms;
+
+use crate::{
+    algorithms::{self, Effort, Row, Subject},
+    results::Results,
+    run::{Lab, Options},
+    view::{Cell, Section, Table, cells},
+};
+
+pub(super) const NAME: &str = "kem-comparison";
+const LEVELS: [u8; 3] = [1, 3, 5];
+const NOT_MEASURED: &str = "not measured";
+
+const MCELIECE: &str = "Classic McEliece";
+const NTRU: &str = "NTRU";
+const SABER: &str = "Saber";
+const SIKE: &str = "SIKE";
+/// The baseline, which does not compete.
+const RSA: &str = "RSA";
+
+/// Each family's parameter sets, at each of [`LEVELS`].
+#[rustfmt::skip]
+const FAMILIES: [(&str, [&[&str]; 3]); 10] = [
+    ("BIKE", [&["BIKE-L1"], &["BIKE-L3"], &["BIKE-L5"]]),
+    (MCELIECE, [&["McEliece348864"], &["McEliece460896"], &["McEliece6688128"]]),
+    ("Kyber", [&["Kyber512"], &["Kyber768"], &["Kyber1024"]]),
+    ("FrodoKEM", [&["FrodoKEM-640"], &["FrodoKEM-976"], &["FrodoKEM-1344"]]),
+    ("NewHope", [&["NewHope512"], &[], &["NewHope1024"]]),
+    (NTRU, [&["NTRU-HPS-2048-509"], &["NTRU-HPS-2048-677", "NTRU-HRSS-701"], &["NTRU-HPS-4096-821"]]),
+    (SABER, [&["LightSaber"], &["Saber"], &["FireSaber"]]),
+    ("ThreeBears", [&["BabyBear"], &["MamaBear"], &["PapaBear"]]),
+    (SIKE, [&["SIKEp434", "SIKEp434-compressed"], &["SIKEp610", "SIKEp610-compressed"], &["SIKEp751", "SIKEp751-compressed"]]),
+    (RSA, [&["RSA-3072"]; 3]),
+];
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Take fewer samples, and only one of the slowest operations
+    #[arg(long)]
+    quick: bool,
+    #[command(flatten)]
+    output: Options,
+}
+
+pub(super) fn run(args: &Args, table: &'static Algorithms) -> Result<()> {
+    let (installed, warnings) = algorithms::installed();
+    let find = |name: &&str| match algorithms::built_in(name, table) {
+        // A certificate's key comes after a group, and is loaded beforehand as the others' are.
+        Ok(named) => named.into_iter().rfind(|one| !matches!(one, Subject::Signature(_))),
+        Err(_) => installed.iter().copied().find(|one| one.info().name == *name),
+    };
+    let names = FAMILIES.iter().flat_map(|(_, levels)| levels.iter().copied().flatten());
+    let subjects: Vec<Subject> = names.filter_map(find).collect();
+    Lab::run(table, &args.output, |lab| {
+        warnings.into_iter().for_each(|warning| lab.warn(warning));
+        let rows = algorithms::measure(lab, &subjects, Effort::new(args.quick))?;
+        if !rows.is_empty() {
+            lab.put(super::KEY, NAME)?;
+        }
+        algorithms::check_none_failed(&subjects, &rows, table)
+    })
+}
+
+/// The five views follow, as those of any run of `algorithms`.
+pub(super) fn present(results: &Results) -> Result<Section> {
+    let mut rows: Vec<Row> = results.get(algorithms::KEY)?.unwrap_or_default();
+    rows.retain(|row| [row.keygen_us, row.encaps_us, row.decaps_us].iter().all(Option::is_some));
+    let fields: Vec<Field<'_>> =
+        (0..).zip(LEVELS).map(|(at, level)| Field::new(&rows, at, level)).collect();
+    Ok(Section::new(NAME, "KEMs compared, after Amorim and Henriques")
+        .text(
+            "The study measured the KEMs of NIST's second round with liboqs. Most of ours are later \
+             revisions, and their code differs in care: some is portable, as FrodoKEM's is, and \
+             some is tuned to the CPU. So a verdict on time is one on this code and this machine.",
+        )
+        .text(findings::method())
+        .table(findings::table(&fields))
+        .table(balance::table(&fields))
+        .table(families(&rows)))
+}
+
+/// The post-quantum KEMs of one level.
+struct Field<'a> {
+    level: u8,
+    /// Each with its family.
+    entrants: Vec<(&'static str, &'a Row)>,
+    /// The families that lack the figures of a set.
+    missing: Vec<&'static str>,
+}
+
+impl<'a> Field<'a> {
+    fn new(rows: &'a [Row], at: usize, level: u8) -> Self {
+        let (mut entrants, mut missing) = (Vec::new(), Vec::new());
+        for (family, levels) in FAMILIES.into_iter().filter(|(family, _)| *family != RSA) {
+            for name in levels.get(at).copied().unwrap_or_default() {
+                match rows.iter().find(|row| row.name == *name) {
+                    Some(row) => entrants.push((family, row)),
+                    None => missing.push(family),
+                }
+            }
+        }
+        missing.dedup();
+        Self { level, entrants, missing }
+    }
+
+    /// The set that has the least of a figure, among the families that `among` accepts.
+    fn least(&self, among: impl Fn(&str) -> bool, figure: impl Fn(&Row) -> f64) -> Option<&'a Row> {
+        let rows = self.entrants.iter().filter(|(family, _)| among(family)).map(|(_, row)| *row);
+        rows.min_by(|a, b| figure(a).total_cmp(&figure(b)))
+    }
+}
+
+fn families(rows: &[Row]) -> Table {
+    let mut table = Table::new("comparison-families", "What was measured").key("Family");
+    for level in LEVELS {
+        table = table.text(&format!("Level {level}"));
+    }
+    for (family, levels) in FAMILIES {
+        let measured = |names: &[&str]| -> Vec<&Row> {
+            rows.iter().filter(|row| names.contains(&row.name.as_str())).collect()
+        };
+        let cell = |names: &[&str]| -> Cell {
+            let found: Vec<&str> = measured(names).iter().map(|row| row.name.as_str()).collect();
+            match (names, &found[..]) {
+                ([], _) => "has no such set".into(),
+                (_, []) => NOT_MEASURED.into(),
+                _ => found.join(", ").into(),
+            }
+        };
+        // A family's sets are of one revision.
+        let about = measured(&levels.concat()).first().map(|row| row.standing());
+        table.row(Vec::from_iter(about), [cells![family], levels.map(cell).into()].concat());
+    }
+    table
+}
