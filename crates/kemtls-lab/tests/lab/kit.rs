@@ -1,7 +1,9 @@
 //! A folder to work in, and the command.
 
 use std::{
+    collections::HashMap,
     fs,
+    iter::repeat,
     path::PathBuf,
     process::{Command, Output},
 };
@@ -19,6 +21,7 @@ impl Desk {
     pub(crate) fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_kemtls-lab"));
         command.current_dir(self.0.path()).args(arguments.split(' '));
+        command.env("KEMTLS_LAB_KEMS", self.path("kems"));
         command
     }
 
@@ -47,6 +50,42 @@ impl Desk {
 
     pub(crate) fn results(&self, folder: &str) -> Value {
         self.read(&format!("{folder}/results.json")).parse().unwrap()
+    }
+
+    /// The rows of a CSV file, by their columns' names.
+    pub(crate) fn table(&self, name: &str) -> Vec<HashMap<String, String>> {
+        let mut reader = csv::Reader::from_path(self.path(name)).unwrap();
+        reader.deserialize().map(Result::unwrap).collect()
+    }
+
+    /// Every table and chart of a run gives the status and revision of its algorithms.
+    pub(crate) fn marks_every_algorithm(&self, folder: &str, printed: &str) {
+        const STATUSES: [&str; 4] = ["standard", "candidate", "withdrawn", "broken"];
+        let files = |folder: String, kind: &str| {
+            let names =
+                self.path(&folder).read_dir().unwrap().map(|file| file.unwrap().file_name());
+            let names = names.map(|name| format!("{folder}/{}", name.display()));
+            let names: Vec<String> = names.filter(|name| name.ends_with(kind)).collect();
+            assert!(!names.is_empty(), "{folder} has no {kind}");
+            names
+        };
+        let tables = files(folder.into(), ".csv");
+        for (name, row) in tables.iter().flat_map(|name| repeat(name).zip(self.table(name))) {
+            let (status, revision) = (&row["Status"], &row["Revision"]);
+            let is_absent = row.values().any(|cell| cell == "not measured");
+            assert!(STATUSES.contains(&status.as_str()) || is_absent, "{name}: {row:?}");
+            assert!(status != "withdrawn" || !revision.is_empty(), "{name}: {row:?}");
+        }
+        let page = self.read(&format!("{folder}/report.html"));
+        assert_eq!(page.matches(">Status<small>").count(), tables.len());
+        assert!(printed.contains("  Status  "), "{printed}");
+        for name in files(format!("{folder}/charts"), ".svg") {
+            let chart = self.read(&name);
+            assert!(
+                STATUSES.iter().any(|word| chart.contains(&format!(">Algorithms: {word}"))),
+                "{name}"
+            );
+        }
     }
 
     fn ends_with(&self, status: i32, arguments: &str) -> Output {

@@ -3,7 +3,9 @@ use crate::kit::{Desk, named, number};
 #[test]
 fn more_parties_give_a_shorter_and_slower_proof() {
     let desk = Desk::new();
-    desk.succeeds("possession --quick --alg ml-kem-512 --parties 1024,32,256 --out run");
+    let printed =
+        desk.succeeds("possession --quick --alg ml-kem-512 --parties 1024,32,256 --out run");
+    desk.marks_every_algorithm("run", &printed);
     let rows = &desk.results("run")["possession"];
     let with = |parties: u32| {
         rows.as_array().unwrap().iter().find(|row| row["parties"] == parties).unwrap()
@@ -16,7 +18,7 @@ fn more_parties_give_a_shorter_and_slower_proof() {
     assert!(time(with(32)) < time(with(1024)));
 
     let chart = desk.read("run/charts/possession-ml-kem-512-proving-log.svg");
-    for label in ["N = 1024 *", "N = 31", "ML-KEM-512, no proof", "ECDSA-P256"] {
+    for label in ["N = 1024 *", "N = 31 †", "ML-KEM-512, no proof", "ECDSA-P256"] {
         assert!(chart.contains(&format!(">{label}<")), "{label}");
     }
 }

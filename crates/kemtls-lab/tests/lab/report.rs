@@ -33,9 +33,9 @@ fn a_comparison_calls_a_figure_different_only_if_the_intervals_are_apart() {
     desk.succeeds("report before after --out both");
     let csv = desk.read("both/compare-algorithms.csv");
     let (different, same): (Vec<_>, Vec<_>) =
-        csv.lines().skip(1).partition(|line| !line.ends_with(r#""no clear difference""#));
+        csv.lines().skip(1).partition(|line| !line.contains(r#""no clear difference""#));
     assert_eq!((different.len(), same.len()), (1, 5), "{csv}");
-    assert!(different[0].contains("Encaps") && different[0].ends_with(r#",100,"higher""#), "{csv}");
+    assert!(different[0].contains("Encaps") && different[0].contains(r#",100,"higher""#), "{csv}");
 }
 
 #[test]
@@ -102,6 +102,7 @@ fn the_firmwares_figures_are_drawn_with_the_hosts_and_the_published_ones() {
     assert!(desk.fails(2, "report firmware firmware").contains("alone"));
     let printed = desk.succeeds("report firmware --out run");
     assert!(printed.contains("A whole PDK client") && printed.contains("6,318"), "{printed}");
+    desk.marks_every_algorithm("run", &printed);
     assert!(desk.read("run/charts/firmware-cycles-512.svg").contains("libcrux-ml-kem"));
 
     let variants = &desk.results("run")["variants"];

@@ -63,6 +63,9 @@ fn choose(arguments: &str) -> Vec<Value> {
     let bench = Bench::new();
     let printed = bench.succeed(&format!("choose --runs 3 {arguments}"));
     assert!(printed.replace('\n', " ").contains("the order may be chance"), "{printed}");
+    // The archive's Falcon is a candidate of level 1, and the smallest signature.
+    assert!(!bench.read("screening.csv").contains("Falcon") && !printed.contains("withdrawn"));
+    bench.0.marks_every_algorithm("out", &printed);
     let ranking = bench.results()["choice"]["ranking"].as_array().unwrap().clone();
     let (winner, report) = (&ranking[0], follow(&bench, &printed));
     for field in ["protocol", "group", "server_auth"] {
@@ -81,17 +84,17 @@ fn choose(arguments: &str) -> Vec<Value> {
 
 #[test]
 fn for_strangers_a_chain_that_fits_the_window_wins_and_its_commands_run() {
-    let ranking = choose("--level 3 --rtt 100");
+    let ranking = choose("--level 3 --rtt 200");
     assert_eq!(ranking[0]["protocol"], "kemtls");
     let signed = ranking.iter().find(|place| place["protocol"] == "tls13").unwrap();
     assert!(signed["why"].as_str().unwrap().contains("flight 2 passes TCP's window"), "{signed}");
-    assert!(figure(signed, "/ms/min") >= 300.0);
+    assert!(figure(signed, "/ms/min") >= 600.0);
 }
 
 #[test]
 fn for_known_servers_on_a_thin_link_pdk_wins_and_its_commands_run() {
     let ranking = choose(
-        "--level 1 --known-server --client-auth --rtt 5 --rate 400kbit --by send --uplink-rate unlimited",
+        "--level 1 --known-server --client-auth --rtt 5 --rate 150kbit --by send --uplink-rate unlimited",
     );
     assert!(
         ranking[0]["protocol"] == "kemtls-pdk" && ranking[0]["mutual"] == true,

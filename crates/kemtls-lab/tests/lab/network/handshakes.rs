@@ -3,7 +3,7 @@
 use std::{
     fs::{self, File, Permissions},
     io::{self, BufRead, BufReader, Write},
-    net::TcpListener,
+    net::{SocketAddr, TcpListener},
     os::{
         fd::AsRawFd,
         unix::{
@@ -53,6 +53,46 @@ fn by_default_every_protocol_runs_with_and_without_caches_and_client_certificate
     let link = &bench.results()["link"];
     assert!(link["congestion"] == "reno" && figure(link, "/emulator/late_us_max") > 0.0);
     assert_eq!(bench.read("handshakes.csv").lines().count(), 1 + expected.len());
+}
+
+#[test]
+fn the_archive_runs_by_name_and_makes_no_other_hello_longer() {
+    let bench = Bench::new();
+    let printed = bench.succeed(
+        "handshakes --groups X25519Kyber768Draft00,LightSaber --auth P256-NTRU-HPS-2048-509,Falcon-512 \
+         --link loopback --runs 1",
+    );
+    bench.0.marks_every_algorithm("out", &printed);
+    let rows = bench.rows("handshakes");
+    assert!(rows.len() == 17 && rows[1..].iter().all(|row| row["status"] == "withdrawn"));
+    for file in ["flights.csv", "report.html", "charts/handshakes-may-send.svg"] {
+        assert!(bench.read(file).contains("candidate (round 3, 2021-11-01"), "{file}");
+    }
+
+    let config = kemtls::ClientConfig::builder().groups(["X25519"]).resumption(false);
+    let signature = kemtls::ALGORITHMS.signature("ECDSA-P256").unwrap();
+    let config = config.trust(kemtls::pki::Ca::new(signature, signature).unwrap().trust_store());
+    let (config, name) = (config.max_message_size(16 << 20), "s000.lab.test".parse().unwrap());
+    let client = kemtls::Connection::client(&config.build().unwrap(), &name).unwrap();
+    assert_eq!(rows[0]["flights"][0]["bytes"], client.outgoing().len());
+}
+
+#[test]
+fn a_comparison_says_when_the_links_differ() {
+    let desk = Bench::new().0;
+    for (folder, link) in [("near", "--rtt 2"), ("again", "--rtt 2"), ("far", "--rtt 4 --mtu 1280")]
+    {
+        desk.succeeds(&format!("{ONE} {link} --runs 1 --out {folder}"));
+    }
+    assert!(!desk.succeeds("report near again --out same").contains("links differ"));
+    let printed = desk.succeeds("report near far --out both");
+    desk.marks_every_algorithm("both", &printed);
+    for words in ["links differ", "Run 1: near: 2 ms round trip", "Run 2: far: 4 ms round trip"] {
+        assert!(
+            printed.contains(words) && desk.read("both/report.html").contains(words),
+            "{words}"
+        );
+    }
 }
 
 #[test]
@@ -193,7 +233,11 @@ fn a_target_is_a_lab_server_that_the_user_started() {
             && link["server_congestion"] == "reno"
     );
     assert!(rows.len() == 9 && rows.iter().all(|row| figure(row, "/rtt_ms") > 0.0));
-    drop(server);
+
+    // Bound, so that no other test can take the port and listen.
+    let deaf = socket2::Socket::new(socket2::Domain::IPV4, socket2::Type::STREAM, None).unwrap();
+    deaf.bind(&SocketAddr::from(([127, 0, 0, 1], 0)).into()).unwrap();
+    let address = deaf.local_addr().unwrap().as_socket().unwrap();
     bench.fail(1, &format!("handshakes --target {address}"), "cannot connect to");
 }
 

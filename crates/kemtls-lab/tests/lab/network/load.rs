@@ -38,7 +38,9 @@ fn at_a_fixed_rate_each_request_gets_a_checked_handshake() {
 #[test]
 fn kept_connections_need_no_further_handshakes() {
     let bench = Bench::new();
-    bench.succeed("load --keep-alive --concurrency 3 --duration 600ms --auth X-Wing --client-auth --timeout 60s");
+    let printed = bench.succeed("load --keep-alive --concurrency 3 --duration 600ms --auth P384-Saber --client-auth --timeout 60s");
+    bench.0.marks_every_algorithm("out", &printed);
+    assert!(bench.read("charts/load-rate.svg").contains("withdrawn (round 3"));
     for row in bench.rows("load") {
         assert!(figure(&row, "/requests") >= 18.0 && figure(&row, "/handshakes") <= 3.0, "{row}");
         assert_eq!(row["errors"], 0);

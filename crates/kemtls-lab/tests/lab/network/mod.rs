@@ -4,6 +4,7 @@
 #![cfg(target_os = "linux")]
 
 mod choose;
+mod comparison;
 mod handshakes;
 mod load;
 mod reproduce;

@@ -1,4 +1,5 @@
 use super::{Bench, figure};
+use crate::kit::named;
 
 #[test]
 fn the_study_has_its_thirty_setups_and_its_figures_beside_ours() {
@@ -40,5 +41,47 @@ fn the_study_has_its_thirty_setups_and_its_figures_beside_ours() {
     assert!(printed.contains("about 80 ms") && bench.read("study-kems.csv").contains("235.69"));
     for chart in ["", "-level-1", "-level-3", "-level-5"] {
         assert!(bench.read(&format!("charts/hybrid-kemtls{chart}.svg")).contains("classical"));
+    }
+}
+
+#[test]
+fn with_its_own_algorithms_the_study_has_its_sizes_but_for_one_byte() {
+    let bench = Bench::new();
+    let printed =
+        bench.succeed("reproduce hybrid-kemtls --original --quick --runs 1 --link loopback");
+    bench.0.marks_every_algorithm("out", &printed);
+    let rows = bench.0.results("out")["handshakes"].clone();
+    assert_eq!(rows.as_array().unwrap().len(), 30);
+    let used =
+        ["group", "server_auth", "issuer", "root"].map(|part| &named(&rows, "L1-HQC-DIL")[part]);
+    assert_eq!(
+        used,
+        ["P256-HQC-128-2023", "P256-Dilithium2", "P384-Dilithium3", "P521-Dilithium5"]
+    );
+
+    let sizes = bench.0.table("out/study-sizes.csv");
+    let others: Vec<_> = sizes.iter().filter(|size| size["Verdict"] != "the same").collect();
+    assert_eq!((sizes.len(), others.len()), (24, 1), "{others:?}");
+    let columns = ["Algorithm", "Size (bytes)", "Size, study (bytes)"];
+    assert_eq!(columns.map(|column| &others[0][column]), ["P521-Dilithium5", "4736", "4737"]);
+    assert!(others[0]["Verdict"].contains("at most 139"));
+}
+
+#[test]
+fn intels_study_has_ten_runs_and_flame_graphs_of_both_protocols() {
+    let bench = Bench::new();
+    let printed = bench.succeed("reproduce hybrid-cpu --quick");
+    bench.0.marks_every_algorithm("out", &printed);
+    assert!(printed.contains("554,059") && printed.contains("ECDHE-KYBER-RSA-AES256-GCM-SHA384"));
+    assert_eq!(bench.0.table("out/hybrid-cpu-runs.csv").len(), 2 * 10);
+    for (protocol, first, code) in
+        [("tls13", "client", "kemtls_proto"), ("tls12", "server", "kemtls_archive::tls12")]
+    {
+        let study = &bench.results()[protocol];
+        assert!(study["hybrid"]["name"] == "P256-Kyber512" && study["parts"][3]["side"] == first);
+        assert!(figure(study, "/parts/3/us/extra/median") > 0.0, "two keys take longer than one");
+        for graph in ["classical", "hybrid", "difference"] {
+            assert!(bench.read(&format!("charts/flame-{protocol}-{graph}.svg")).contains(code));
+        }
     }
 }
