@@ -5,10 +5,10 @@ use std::{
     future::poll_fn,
     io::{self, IsTerminal},
     pin::Pin,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
-use kemtls::{Address, Error, tokio::Stream};
+use kemtls::{Address, ClientConfig, Error, tokio::Stream};
 use kemtls_pki::LoadOptions;
 use kemtls_proxy::{ClientOptions, summary};
 use tokio::{
@@ -20,6 +20,7 @@ use crate::{failure::Failure, output, report, tls};
 
 /// Standard input and output pass through a thread, so large pieces pay.
 const CHUNK: usize = 256 * 1024;
+const REDIAL: Duration = Duration::from_millis(50);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -28,6 +29,9 @@ pub(crate) struct Args {
     address: Address,
     #[command(flatten)]
     client: ClientOptions,
+    /// Dial again for this long while nothing listens there, as when a server is still starting
+    #[arg(long, value_name = "TIME", value_parser = tls::duration)]
+    wait: Option<Duration>,
     #[command(flatten)]
     report: report::Args,
 }
@@ -37,9 +41,7 @@ pub(crate) fn run(args: Args, load: LoadOptions<'_>) -> Result<(), Failure> {
     let report = args.report.file()?;
     let runtime = tls::runtime(tokio::runtime::Builder::new_current_thread())?;
     let outcome = runtime.block_on(async {
-        let name = args.client.name().unwrap_or(args.address.host());
-        let stream = Stream::connect_as(&config, &args.address, name).await;
-        let stream = RefCell::new(stream.map_err(|error| explain(error, &args))?);
+        let stream = RefCell::new(open(&config, &args).await?);
         let peer_closed = Notify::new();
         let sending = async {
             match send(&stream, &peer_closed, args.client.half_close_timeout()).await {
@@ -70,6 +72,29 @@ pub(crate) fn run(args: Args, load: LoadOptions<'_>) -> Result<(), Failure> {
     // A read of standard input cannot be cancelled, so its thread is not waited for.
     runtime.shutdown_background();
     outcome
+}
+
+async fn open(config: &ClientConfig, args: &Args) -> Result<Stream, Failure> {
+    let (name, start) = (args.client.name().unwrap_or(args.address.host()), Instant::now());
+    loop {
+        match (Stream::connect_as(config, &args.address, name).await, args.wait) {
+            (Err(Error::Io(cause)), Some(limit)) if is_not_listening(&cause) => {
+                if start.elapsed() >= limit {
+                    return Err(Failure::new(format_args!(
+                        "{cause}\n  it was dialled for {limit:?} (set by --wait)"
+                    )));
+                }
+                tokio::time::sleep(REDIAL).await;
+            }
+            (outcome, _) => return outcome.map_err(|error| explain(error, args)),
+        }
+    }
+}
+
+/// Of a name's addresses, only the last one's error is known, and IPv6 may be switched off.
+fn is_not_listening(cause: &io::Error) -> bool {
+    use io::ErrorKind::{AddrNotAvailable, ConnectionRefused, NetworkUnreachable};
+    matches!(cause.kind(), ConnectionRefused | AddrNotAvailable | NetworkUnreachable)
 }
 
 fn explain(error: Error, args: &Args) -> Failure {

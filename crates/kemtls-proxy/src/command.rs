@@ -100,7 +100,7 @@ impl Start {
             }
         };
         let file = config.map(|path| (path, command));
-        let (mut reloader, services) = Reloader::start(plan, file, Loader::new(load)?)?;
+        let (mut reloader, services) = Reloader::start(plan, file, Loader::new(load, check)?)?;
         if check {
             return Ok(Some(reloader.loader.take_warnings()));
         }

@@ -1,7 +1,8 @@
 //! The proxy behind `kemtls serve` and `kemtls tunnel`.
 //!
-//! Its interface is those commands' flags and their configuration file. Each option is defined
-//! once, here, for both; the types are opaque, and are made by `clap`.
+//! Its interface is those commands' flags and their configuration file, and each option is defined
+//! once, here, for both. It has no Rust API: the hidden items are for `kemtls-cli` of the same
+//! version, and may change in any release. Programs use the crate `kemtls`.
 
 #![cfg(unix)]
 #![forbid(unsafe_code)]
@@ -27,10 +28,13 @@ mod tunnel;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use command::{Serve, Tunnel};
-pub use error::Error;
-pub use observe::{facts, summary};
-pub use options::{ClientOptions, parse_duration, parse_size};
+#[doc(hidden)]
+pub use self::{
+    command::{Serve, Tunnel},
+    error::Error,
+    observe::{facts, summary},
+    options::{ClientOptions, parse_duration, parse_size},
+};
 
 /// Nothing that we guard is left half-changed by a panic, so poison means nothing.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -26,6 +26,8 @@ use crate::{
 pub(crate) struct Loader<'a> {
     pub(crate) options: LoadOptions<'a>,
     pub(crate) key_log: Option<Arc<File>>,
+    /// A check makes no file or folder: it may run as another user than the service.
+    pub(crate) only_checks: bool,
     warnings: Vec<String>,
     /// `None` until the first set is in force.
     in_force: Option<Set>,
@@ -44,17 +46,26 @@ struct Set {
 }
 
 impl<'a> Loader<'a> {
-    pub(crate) fn new(options: LoadOptions<'a>) -> Result<Self, Error> {
+    pub(crate) fn new(options: LoadOptions<'a>, only_checks: bool) -> Result<Self, Error> {
         let (mut key_log, mut warnings) = (None, Vec::new());
         if let Some(path) = env::var_os("SSLKEYLOGFILE").filter(|path| !path.is_empty()) {
             let shown = path.display();
-            let file = File::options().mode(0o600).append(true).create(true).open(&path);
-            key_log = Some(Arc::new(file.map_err(|error| {
-                Error::Failed(format!("cannot write SSLKEYLOGFILE {shown}: {error}"))
-            })?));
+            if !only_checks {
+                let file = File::options().mode(0o600).append(true).create(true).open(&path);
+                key_log = Some(Arc::new(file.map_err(|error| {
+                    Error::Failed(format!("cannot write SSLKEYLOGFILE {shown}: {error}"))
+                })?));
+            }
             warnings.push(format!("traffic secrets are written to {shown} (SSLKEYLOGFILE)"));
         }
-        Ok(Self { options, key_log, warnings, in_force: None, loading: Set::default() })
+        Ok(Self {
+            options,
+            key_log,
+            only_checks,
+            warnings,
+            in_force: None,
+            loading: Set::default(),
+        })
     }
 
     pub(crate) fn take_warnings(&mut self) -> Vec<String> {

@@ -19,7 +19,7 @@ use crate::{
     lock,
     net::{Endpoint, Socket},
     observe::{Outcome, Record},
-    options::TunnelOptions,
+    options::{Loaded, TunnelOptions},
     relay::Timeouts,
     service::{Share, Shared, Status, is_quick},
 };
@@ -51,14 +51,16 @@ impl Client {
                 return Err(origin.wrong("to", problem));
             }
         };
-        let (mut builder, identities) = client.builder(origin, loader)?;
+        let Loaded { mut builder, identities, roots } = client.load(origin, loader)?;
         if client.cache.is_none() {
             builder = builder.cache_in_memory();
         }
         let config = builder.send_before_server_finished(client.early).build();
         let config = config.map_err(|error| origin.blame_all(error))?;
 
-        let mut status = Status::new(&client.tls.groups()?, Share::Some, &identities);
+        // No list shuts out a pinned key.
+        let ways_in = [roots.as_ref()].into_iter().chain(client.has_pin().then_some(None));
+        let mut status = Status::new(&client.tls.groups()?, Share::Some, &identities, ways_in);
         if client.require.contains(&Requirement::PqKeyExchange) {
             status.pq_key_exchange = Share::All;
         }

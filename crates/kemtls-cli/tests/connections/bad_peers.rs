@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 
 use kemtls::{ClientConfig, Connection, ServerName, TrustStore};
 
-use crate::kit::{Desk, Process, Server, files};
+use crate::kit::{Desk, HANG, Process, Server, closed_port, files};
 
 const TRUST: &str = "--ca ca/root.pem";
 
@@ -42,14 +42,35 @@ fn a_server_goes_on_serving_after_garbage_old_clients_and_among_silent_ones() {
 #[test]
 fn a_client_names_a_server_that_is_not_tls_or_not_there() {
     let desk = Desk::new();
-    let (port, server) = desk.scripted_server("kem", |_, mut socket| {
+    let (port, _server) = desk.scripted_server("kem", |_, mut socket| {
         socket.write_all(b"220 ready\r\n").map(|()| socket).unwrap()
     });
-    let connect = || Process::start(&mut desk.connect_command(port, TRUST)).feed(b"");
-    connect().failed(1, "not TLS records");
-    // The socket that is still open keeps other tests from listening on this port.
-    let _socket = server.join().unwrap();
-    connect().failed(1, &format!("cannot connect to 127.0.0.1:{port}"));
+    let connect = |port, options| {
+        Process::start(&mut desk.connect_command(port, &format!("{TRUST} {options}"))).feed(b"")
+    };
+    // Only a port that is closed is waited for.
+    connect(port, "--wait 1h").failed(1, "not TLS records");
+    let (port, _held) = closed_port();
+    connect(port, "").failed(1, &format!("cannot connect to 127.0.0.1:{port}"));
+    connect(port, "--wait 200ms").failed(1, "200ms (set by --wait)");
+}
+
+#[test]
+fn a_client_waits_for_a_server_that_is_still_starting() {
+    let (desk, (port, socket)) = (Desk::new(), closed_port());
+    let mut command = desk.connect_command(port, &format!("{TRUST} --wait 1m"));
+    // The warning comes just before the first attempt.
+    let mut client = Process::start(command.env("SSLKEYLOGFILE", "secrets"));
+    client.says("SSLKEYLOGFILE");
+    std::thread::sleep(std::time::Duration::from_millis(200));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let config = kemtls::ServerConfig::builder().identity(desk.identity("kem")).build().unwrap();
+    let _stream = runtime.block_on(async {
+        let listener = socket.listen(1).unwrap();
+        let (socket, _) = tokio::time::timeout(HANG, listener.accept()).await.unwrap().unwrap();
+        kemtls::tokio::Stream::accept(&config, socket).await.unwrap()
+    });
+    client.says("connected to");
 }
 
 /// Of one length, so that either can stand in for the other in DER or in a hello.

@@ -7,7 +7,7 @@ use std::{
 
 use kemtls::{Connection, blocking::Stream};
 
-use crate::kit::{Desk, Process, Server};
+use crate::kit::{Desk, Process, Server, with_time_enough};
 
 const TRUST: &str = "--ca ca/root.pem";
 
@@ -30,7 +30,8 @@ fn megabytes_of_binary_data_come_back_intact_in_each_protocol() {
 #[test]
 fn empty_input_gives_empty_output_and_one_line_of_summary() {
     let desk = Desk::new();
-    let mut server = desk.serve("kem", "");
+    // Under the same name, or the port might be another test's on the name's first address.
+    let mut server = Server::start(&mut desk.serve_command("localhost:0", "kem", ""));
     let outcome = desk.run(&format!("connect localhost:{} {TRUST}", server.port), b"");
     assert_eq!((outcome.succeeded(), outcome.stderr.lines().count()), (&b""[..], 1));
     let summary = server.logs("kemtls, key exchange X25519MLKEM768");
@@ -114,20 +115,24 @@ fn input_that_cannot_be_read_is_not_passed_off_as_its_end() {
 
 /// What a server that keeps its Finished back is sent, until the client gives up.
 fn sent_before_finished(options: &str) -> Vec<u8> {
+    with_time_enough(|seconds| sent_within(seconds, options))
+}
+
+fn sent_within(seconds: u64, options: &str) -> Option<Vec<u8>> {
     let desk = Desk::new();
     let (port, server) = desk.scripted_server("kem", |config, mut socket| {
         let (mut connection, mut bytes) = (Connection::server(config), [0; 4096]);
         while let Ok(len @ 1..) = socket.read(&mut bytes) {
             connection.receive(&bytes[..len]).unwrap();
             if !connection.is_established() {
-                socket.write_all(connection.outgoing()).unwrap();
+                socket.write_all(connection.outgoing()).ok()?;
                 connection.sent(usize::MAX);
             }
         }
-        assert!(connection.is_established());
-        connection.read(&mut bytes).map(|len| bytes[..len].to_vec()).unwrap()
+        let data = connection.read(&mut bytes).map(|len| bytes[..len].to_vec()).unwrap();
+        connection.is_established().then_some(data)
     });
-    let options = format!("{TRUST} --handshake-timeout 4s {options}");
+    let options = format!("{TRUST} --handshake-timeout {seconds}s {options}");
     let outcome = Process::start(&mut desk.connect_command(port, &options)).feed(b"ping");
     outcome.failed(1, "the handshake timed out");
     server.join().unwrap()

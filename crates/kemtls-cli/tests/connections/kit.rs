@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    io::{BufRead, BufReader, Read, Write},
+    io::{self, BufRead, BufReader, Read, Write},
     net::{TcpListener, TcpStream},
     path::PathBuf,
     process::{Child, ChildStdin, Command, Stdio},
@@ -21,9 +21,13 @@ pub(crate) const KEM: &str = "MLKEM768-X25519";
 pub(crate) struct Desk(tempfile::TempDir);
 
 impl Desk {
+    pub(crate) fn empty() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
     /// With a default CA in `ca`, and its default certificate in kem.pem and kem.key.
     pub(crate) fn new() -> Self {
-        let desk = Self(tempfile::tempdir().unwrap());
+        let desk = Self::empty();
         desk.run("ca init ca", b"").succeeded();
         desk.issue("kem", "ca");
         desk
@@ -125,6 +129,21 @@ impl Desk {
 
 pub(crate) fn files(name: &str) -> String {
     format!(" --cert {name}.pem --key {name}.key ")
+}
+
+/// Holds a port on which nothing listens, and which no other test can take.
+///
+/// A listener that was closed would not do: a child that another test is just starting has a copy.
+pub(crate) fn closed_port() -> (u16, tokio::net::TcpSocket) {
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    (socket.local_addr().unwrap().port(), socket)
+}
+
+/// For a test that waits for a handshake's time limit, but needs the steps before it to be done by
+/// then. `attempt` gives `None` if they were not, and then gets a longer limit, in seconds.
+pub(crate) fn with_time_enough<T>(attempt: impl FnMut(u64) -> Option<T>) -> T {
+    [2, 8, 32].into_iter().find_map(attempt).expect("no limit was long enough")
 }
 
 /// The port with which a line of either log format ends.
@@ -233,9 +252,12 @@ impl Server {
     }
 
     pub(crate) fn dial(&self) -> TcpStream {
-        let socket = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
-        socket.set_read_timeout(Some(HANG)).unwrap();
-        socket
+        self.try_dial().unwrap()
+    }
+
+    pub(crate) fn try_dial(&self) -> io::Result<TcpStream> {
+        let socket = TcpStream::connect(("127.0.0.1", self.port))?;
+        socket.set_read_timeout(Some(HANG)).map(|()| socket)
     }
 }
 

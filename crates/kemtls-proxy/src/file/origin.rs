@@ -26,13 +26,24 @@ pub(super) struct Place {
 }
 
 impl Source {
+    /// Quotes the line.
     pub(super) fn error(&self, offset: usize, problem: impl Display) -> Error {
-        let index = self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
+        let index = self.line_index(offset);
         let line = self.text.lines().nth(index).unwrap_or_default().trim();
         let line = printable(&line.chars().take(QUOTED).collect::<String>());
         let (path, number) = (self.path.display(), index + 1);
         let quote = if line.is_empty() { line } else { format!("\n  line {number}: {line}") };
         Error::Failed(format!("{path}:{number}: {problem}{quote}"))
+    }
+
+    /// For a line that is no option's: it may hold a passphrase, or be part of a key.
+    pub(super) fn error_without_quote(&self, offset: usize, problem: impl Display) -> Error {
+        let (path, number) = (self.path.display(), self.line_index(offset) + 1);
+        Error::Failed(format!("{path}:{number}: {problem}"))
+    }
+
+    fn line_index(&self, offset: usize) -> usize {
+        self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
     }
 }
 

@@ -24,8 +24,13 @@ pub(crate) struct Table<'a> {
 
 impl<'a> Table<'a> {
     pub(super) fn parse(source: &'a Arc<Source>) -> Result<Self, Error> {
+        // Taken for a path, a key that was pasted in would be printed whole.
+        if let Some(offset) = source.text.find("PRIVATE KEY-----") {
+            let problem = "a private key does not belong here: `key` takes the name of its file";
+            return Err(source.error_without_quote(offset, problem));
+        }
         let entries = DeTable::parse(&source.text).map_err(|error| {
-            source.error(error.span().map_or(0, |span| span.start), error.message())
+            source.error_without_quote(error.span().map_or(0, |span| span.start), error.message())
         })?;
         Ok(Self::new(entries.into_inner(), source, 0))
     }
@@ -106,7 +111,8 @@ impl<'a> Table<'a> {
             }
             _ => format!("this table takes {}", known.join(", ")),
         };
-        Err(self.place.source.error(unknown.span().start, format!("unknown key {name:?}; {hint}")))
+        let problem = format!("unknown key {name:?}; {hint}");
+        Err(self.place.source.error_without_quote(unknown.span().start, problem))
     }
 
     fn new(entries: DeTable<'a>, source: &Arc<Source>, table: usize) -> Self {

@@ -70,6 +70,10 @@ impl Listener {
             Endpoint::Unix(path) if is_abandoned(path, address) => fs::remove_file(path)?,
             Endpoint::Unix(_) => {}
         }
+        if address.is_ipv6() {
+            // Whether [::] takes IPv4 too is otherwise up to the system. Some never allow it.
+            let _ = socket.set_only_v6(false);
+        }
         socket.bind(address)?;
         socket.listen(BACKLOG)?;
         let file = match endpoint {

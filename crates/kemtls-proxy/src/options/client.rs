@@ -1,4 +1,7 @@
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use kemtls::{
     Builder, ClientConfig, Identity, PublicKey, Requirement, ServerName, TrustStore,
@@ -38,14 +41,22 @@ pub struct ClientOptions {
     pub(crate) tls: TlsOptions,
 }
 
+/// What a client's files hold.
+pub(crate) struct Loaded {
+    pub(crate) builder: Builder<ClientConfig>,
+    pub(crate) identities: Vec<Identity>,
+    /// `None` for a pin alone.
+    pub(crate) roots: Option<TrustStore>,
+}
+
 impl ClientOptions {
     /// Reads the files for a single connection, which has no use for tickets. Each warning is
     /// passed to `warn`.
     pub fn config(&self, load: LoadOptions<'_>, warn: fn(&str)) -> Result<ClientConfig, Error> {
-        let mut loader = Loader::new(load)?;
-        let loaded = self.builder(&Origin::default(), &mut loader);
+        let mut loader = Loader::new(load, false)?;
+        let loaded = self.load(&Origin::default(), &mut loader);
         loader.take_warnings().iter().for_each(|warning| warn(warning));
-        Ok(loaded?.0.resumption(false).build()?)
+        Ok(loaded?.builder.resumption(false).build()?)
     }
 
     /// The name that was given in place of the host's.
@@ -87,12 +98,7 @@ impl ClientOptions {
         self.tls.files().chain(&self.ca).chain(&self.server_key)
     }
 
-    /// A builder with all that the files hold, and our own identities.
-    pub(crate) fn builder(
-        &self,
-        origin: &Origin,
-        loader: &mut Loader<'_>,
-    ) -> Result<(Builder<ClientConfig>, Vec<Identity>), Error> {
+    pub(crate) fn load(&self, origin: &Origin, loader: &mut Loader<'_>) -> Result<Loaded, Error> {
         if self.ca.is_none() && self.has_pin() && !self.tls.crl.is_empty() {
             let [crl, ca] = ["crl", "ca"].map(|key| origin.name(key));
             let problem = format!("{crl} needs {ca}: no list can revoke a pinned key");
@@ -100,24 +106,41 @@ impl ClientOptions {
         }
         let identities = self.tls.identities(Usage::Client, origin, loader)?;
         let mut builder = self.tls.apply(ClientConfig::builder(), &identities, loader);
-        if self.ca.is_some() || !self.tls.crl.is_empty() {
-            let roots = match &self.ca {
+        let mut roots = None;
+        if self.ca.is_some() || !self.has_pin() {
+            let store = match &self.ca {
                 Some(file) => TrustStore::load_with(file, loader.options),
                 None => TrustStore::system_with(loader.options),
             };
-            let roots = roots.map_err(|error| origin.blame("ca", 0, error))?;
-            builder = builder.trust(loader.revoking(roots, &self.tls.crl, origin)?);
+            let store = store.map_err(|error| origin.blame("ca", 0, error))?;
+            let store = loader.revoking(store, &self.tls.crl, origin)?;
+            builder = builder.trust(roots.insert(store).clone());
         }
         if let Some(file) = &self.server_key {
             let key = PublicKey::load_with(file, loader.options);
             builder = builder.pin(key.map_err(|error| origin.blame("server-key", 0, error))?);
         }
         if let Some(folder) = &self.cache {
-            builder = builder.cache_in_folder(folder);
+            check_cache(folder).map_err(|error| origin.blame("cache", 0, error))?;
+            if !loader.only_checks {
+                builder = builder.cache_in_folder(folder);
+            }
         }
         if self.early {
             builder = builder.send_before_server_finished(true);
         }
-        Ok((self.require.iter().copied().fold(builder, Builder::require), identities))
+        let builder = self.require.iter().copied().fold(builder, Builder::require);
+        Ok(Loaded { builder, identities, roots })
+    }
+}
+
+/// Whether `folder` is one, or nothing stands in the way of making it.
+fn check_cache(folder: &Path) -> Result<(), Error> {
+    match folder.ancestors().find(|path| path.symlink_metadata().is_ok()) {
+        Some(found) if !found.is_dir() => {
+            let (folder, found) = (folder.display(), found.display());
+            Err(Error::Failed(format!("cannot use {folder} as a cache: {found} is not a folder")))
+        }
+        _ => Ok(()),
     }
 }

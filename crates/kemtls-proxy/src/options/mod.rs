@@ -9,6 +9,7 @@ mod values;
 mod waits;
 
 pub use client::ClientOptions;
+pub(crate) use client::Loaded;
 pub(crate) use process::{LogFormat, ProcessOptions};
 pub(crate) use serve::{RouteOptions, ServeOptions};
 pub(crate) use tls::TlsOptions;

@@ -90,8 +90,9 @@ impl Server {
             || !groups.iter().copied().all(is_quick)
             || !keys.iter().all(|one| is_quick(one.key().algorithm().info()));
         let pq_authentication = Share::of(keys.iter().map(|one| one.is_post_quantum()));
+        let ways_in = material.sites.iter().map(|(_, roots)| roots.as_ref());
         Ok(Self {
-            status: Status::new(&groups, pq_authentication, &identities),
+            status: Status::new(&groups, pq_authentication, &identities, ways_in),
             config,
             lenient,
             identities,

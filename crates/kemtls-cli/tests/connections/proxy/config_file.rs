@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::kit::*;
-use crate::kit::{Desk, Server, files};
+use crate::kit::{Desk, Process, Server, files};
 
 const CHECK: &str = "serve --check --config proxy.toml";
 
@@ -58,6 +58,34 @@ fn each_mistake_is_reported_with_its_line() {
         desk.write("proxy.toml", text);
         desk.run(CHECK, b"").failed(1, words);
     }
+}
+
+#[test]
+fn a_secret_that_was_put_in_the_file_is_not_repeated() {
+    let desk = Desk::new();
+    let key = desk.read("kem.key");
+    let secret = key.lines().nth(1).unwrap();
+    for (rest, words) in [
+        (format!("previous-key = '''{key}'''"), "proxy.toml:6: a private key does not belong"),
+        (format!("passphrase = '{secret}'"), "proxy.toml:6: unknown key \"passphrase\""),
+        (secret.into(), "proxy.toml:6: "),
+    ] {
+        desk.configure(&rest);
+        let outcome = desk.run(CHECK, b"");
+        outcome.failed(1, words);
+        assert!(!outcome.stderr.contains(secret), "{}", outcome.stderr);
+    }
+}
+
+#[test]
+fn a_check_makes_no_file_and_no_folder() {
+    let desk = Desk::new();
+    let before = desk.list("");
+    let check = format!("tunnel --check --listen 127.0.0.1:0 --to localhost:1 {TRUST} --cache");
+    let mut command = desk.command(&format!("{check} new/cache --report report.json"));
+    Process::start(command.env("SSLKEYLOGFILE", "secrets")).finish().succeeded();
+    assert_eq!(desk.list(""), before);
+    desk.run(&format!("{check} kem.pem/cache"), b"").failed(1, "kem.pem is not a folder");
 }
 
 #[test]

@@ -1,8 +1,9 @@
 //! Half-closes, cuts, timeouts and the drain.
 
 use std::{
-    io::{Read, Write},
+    io::Write,
     net::{Shutdown, TcpStream},
+    time::Instant,
 };
 
 use super::kit::*;
@@ -98,10 +99,14 @@ fn connect_prints_the_answer_of_a_backend_that_then_resets_and_fails() {
 #[test]
 fn an_alert_reaches_a_client_that_is_still_writing() {
     let chain = Chain::new("");
-    let (mut socket, mut alert) = (chain.server.dial(), [0; 7]);
-    socket.write_all(&vec![b'x'; 16 << 20]).unwrap();
-    socket.read_exact(&mut alert).unwrap();
-    assert_eq!((alert, read_all(&mut socket).unwrap()), ([21, 3, 3, 0, 2, 2, 10], vec![]));
+    let garbage = vec![b'x'; 16 << 20];
+    let answer = eventually(|| {
+        let (mut socket, start) = (chain.server.dial(), Instant::now());
+        let answer = socket.write_all(&garbage).and_then(|()| read_all(&mut socket));
+        // The server waits for two seconds, which a busy machine can use up.
+        (answer.is_ok() || start.elapsed().as_secs() < 2).then_some(answer)
+    });
+    assert_eq!(answer.unwrap(), [21, 3, 3, 0, 2, 2, 10]);
 }
 
 #[test]
@@ -125,9 +130,10 @@ fn a_backend_or_a_server_that_is_down_fails_its_connections_and_nothing_else() {
 
 #[test]
 fn a_connection_that_stands_still_is_cut_at_its_limit() {
-    let mut chain = Chain::new("--idle-timeout 2s");
-    chain.open().iter().for_each(|mut end| is_reset(read_all(&mut end)));
-    chain.server.logs("2s (set by --idle-timeout)");
+    let mut chain = Chain::new("--idle-timeout 500ms");
+    is_reset(chain.tunnel.try_dial().and_then(|mut client| read_all(&mut client)));
+    is_reset(read_all(&mut chain.backend.accept()));
+    chain.server.logs("500ms (set by --idle-timeout)");
 
     let mut chain = Chain::new("--half-close-timeout 200ms");
     for first in [0, 1] {

@@ -11,7 +11,7 @@ use kemtls::{Connection, blocking::Stream};
 use serde_json::json;
 
 use super::kit::*;
-use crate::kit::{Desk, Process, files, has};
+use crate::kit::{Desk, Process, files, has, with_time_enough};
 
 #[test]
 fn megabytes_cross_a_tunnel_and_a_server_both_ways_at_once() {
@@ -99,29 +99,30 @@ fn the_backend_is_dialled_only_for_a_client_that_has_proved_itself() {
 
 #[test]
 fn a_tunnel_sends_nothing_before_the_servers_finished_unless_told_to() {
-    for (option, expected) in [("", &b""[..]), ("--early", b"ping")] {
+    let sent_within = |seconds, option| {
         let desk = Desk::new();
         let (port, server) = desk.scripted_server("kem", |config, mut socket| {
             let (mut connection, mut bytes) = (Connection::server(config), [0; 4096]);
-            let mut data = Vec::new();
+            let mut data = Vec::<u8>::new();
             while let Ok(len @ 1..) = socket.read(&mut bytes) {
                 let _ = connection.receive(&bytes[..len]);
                 let len = connection.read(&mut bytes).unwrap_or(0);
                 data.extend(&bytes[..len]);
                 if !connection.is_established() {
-                    socket.write_all(connection.outgoing()).unwrap();
+                    socket.write_all(connection.outgoing()).ok()?;
                     connection.sent(usize::MAX);
                 }
             }
-            (connection.is_established(), data)
+            connection.is_established().then_some(data)
         });
-        let mut tunnel = desk.tunnel(port, &format!("--handshake-timeout 4s {option}"));
+        let mut tunnel = desk.tunnel(port, &format!("--handshake-timeout {seconds}s {option}"));
         let mut client = tunnel.dial();
-        client.write_all(b"ping").unwrap();
-        is_reset(read_all(&mut client));
+        is_reset(client.write_all(b"ping").and_then(|()| read_all(&mut client)));
         tunnel.logs("error: the handshake timed out");
-        assert_eq!(server.join().unwrap(), (true, expected.to_vec()));
-    }
+        server.join().unwrap()
+    };
+    assert_eq!(with_time_enough(|seconds| sent_within(seconds, "")), b"");
+    assert_eq!(with_time_enough(|seconds| sent_within(seconds, "--early")), b"ping");
 }
 
 #[test]

@@ -115,7 +115,8 @@ impl Server {
 
     /// The same for a tunnel.
     pub(super) fn ask_plainly(&self) -> io::Result<String> {
-        let mut socket = self.dial();
+        // A reset can come so soon that connecting reports it.
+        let mut socket = self.try_dial()?;
         // If the reset has come already, the read reports it.
         let _ = socket.shutdown(Shutdown::Write);
         read_all(&mut socket).map(|answer| String::from_utf8(answer).unwrap())

@@ -18,8 +18,7 @@ fn past_the_limit_a_connection_is_refused_until_another_ends() {
     let mut tunnel = desk.tunnel(server.port, "--max-connections 2");
     let mut open = [tunnel.dial(), tunnel.dial()];
     open.iter_mut().for_each(echoes);
-    let refused = std::net::TcpStream::connect(("127.0.0.1", tunnel.port));
-    is_reset(refused.and_then(|mut socket| read_all(&mut socket)));
+    is_reset(tunnel.ask_plainly());
     tunnel.logs("the limit is 2 (set by --max-connections)");
     let [mut kept, ended] = open;
     drop(ended);
@@ -40,7 +39,7 @@ fn silent_peers_give_way_to_a_client_and_an_open_connection_never_does() {
     let mut streams = vec![open()];
     let _silent: Vec<_> = (0..20).map(|_| server.dial()).collect();
     streams.extend([open(), open(), open()]);
-    let _refused = std::net::TcpStream::connect(("127.0.0.1", server.port));
+    let _refused = server.try_dial();
     server.logs("made room for a newer connection");
     server.logs("refused: too many connections are open; the limit is 4");
     streams.iter_mut().for_each(echoes);

@@ -1,9 +1,12 @@
 //! Revocation lists, as they change under a running process.
 
-use kemtls::Protocol;
+use std::time::Duration;
+
+use kemtls::{Protocol, pki::Ca};
+use serde_json::Value;
 
 use super::kit::*;
-use crate::kit::Desk;
+use crate::kit::{Desk, Server};
 
 fn publish(desk: &Desk, revoked: &[&str]) {
     for name in revoked {
@@ -93,4 +96,41 @@ fn a_revoked_server_is_refused_although_its_key_is_cached() {
     is_reset(tunnel.ask_plainly());
     tunnel.logs("revoked");
     desk.connect(&server, &connect).failed(1, "revoked");
+}
+
+#[test]
+fn the_health_check_fails_while_stale_lists_shut_out_every_peer_of_a_listener() {
+    let desk = Desk::new();
+    desk.issue("client", "ca --usage client");
+    let list = Ca::open(desk.path("ca")).unwrap().crl(&[], Duration::from_secs(1)).unwrap();
+    desk.write("ca.crl", list.to_pem());
+    let (lists, metrics) = ("--crl ca.crl", "--metrics 127.0.0.1:0");
+    let mut server = desk.serve("kem", &format!("--client-ca ca/root.pem {lists} {metrics}"));
+    let mut tunnel = desk.tunnel(server.port, &format!("{lists} {metrics}"));
+    let mut pinned = desk.tunnel(server.port, &format!("{lists} {metrics} --server-key kem.pem"));
+    let route = "names = 'a.test'\necho = true\nclient-ca = 'ca/root.pem'\ncrl = 'ca.crl'";
+    desk.configure(&format!("echo = true\n[[serve.route]]\n{route}"));
+    desk.write("proxy.toml", format!("metrics = '127.0.0.1:0'\n{}", desk.read("proxy.toml")));
+    let mut partly_open = desk.serve_file();
+
+    let monitors = [&mut server, &mut tunnel, &mut pinned, &mut partly_open].map(Server::monitor);
+    let all_say = |expected: [(u16, &str, &str); 4]| {
+        for (monitor, (code, status, stale)) in monitors.iter().zip(expected) {
+            let answer = eventually(|| {
+                let (code, body) = monitor.get("/health");
+                let body: Value = body.parse().unwrap();
+                (body["listeners"][0]["stale_crl"] == stale).then(|| (code, body["status"].clone()))
+            });
+            assert_eq!(answer, (code, status.into()));
+        }
+    };
+    let (shut, partly) = ((503, "stale_crl", "all"), (200, "ok", "some"));
+    all_say([shut, shut, partly, partly]);
+    let client = desk.client().identity(desk.identity("client")).build().unwrap();
+    // Validation counts in whole seconds.
+    eventually(|| server.ask(&client, "localhost").err());
+
+    publish(&desk, &[]);
+    all_say([(200, "ok", "none"); 4]);
+    server.ask(&client, "localhost").unwrap();
 }
