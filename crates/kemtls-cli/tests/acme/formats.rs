@@ -1,0 +1,116 @@
+//! The database, the accounts and the plans that an earlier release stored, in `tests/formats/v1`.
+
+use std::{fs, path::Path};
+
+use kemtls_pki::{Chain, PrivateKey};
+use rusqlite::Connection;
+use serde_json::{Value, json};
+
+use crate::{
+    kit::{
+        World,
+        dns::Record,
+        succeeded,
+        user::{User, summary, text},
+    },
+    revocation::is_revoked,
+};
+
+const POLICY: &str = "--allow challenge.test statement.test --allow-network 127.0.0.0/8";
+const PREFIXES: [&str; 4] = ["challenge", "proof", "signer", "statement"];
+
+/// The samples, with the plans moved to this world's folder and addresses.
+fn stored_world() -> World {
+    let world = World::new();
+    fs::rename(world.path("ca"), world.path("new")).unwrap();
+    let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats/v1/acme/.");
+    succeeded(world.program("cp", "-R --no-preserve=mode").arg(samples).arg(".").output().unwrap());
+    for name in PREFIXES.map(|prefix| format!("{prefix}.acme.json")) {
+        let plan = world
+            .read(&name)
+            .replace("127.0.0.1:24443", &world.address(10).to_string())
+            .replace("127.0.0.2:24880", &world.address(2).to_string())
+            .replace("/tmp/kemtls-sample/acme/", world.path("").to_str().unwrap());
+        fs::write(world.path(&name), plan).unwrap();
+    }
+    world
+}
+
+/// The account of this key, as the CA finds it.
+fn account(world: &World, key: &str) -> (User, Value) {
+    let mut user = world.api(10).with_key(&PrivateKey::load(world.path(key)).unwrap());
+    let reply = user.post("/new-account", json!({"onlyReturnExisting": true}));
+    user.kid = Some(reply.header("location"));
+    (user, reply.expect(200))
+}
+
+#[test]
+fn the_stored_database_serves_its_accounts_orders_certificates_and_revocations() {
+    let world = stored_world();
+    let server = world.replica("ca", 10, POLICY);
+    let (first, object) = account(&world, "challenge.account.key");
+    assert_eq!(object["contact"], json!(["mailto:admin@example.com"]));
+    let (bound, object) = account(&world, "proof.account.key");
+    assert!(object["externalAccountBinding"].is_object());
+    bound.order(&["other.bound.test"]);
+    assert_eq!(first.try_order(&["other.bound.test"]).status / 100, 4);
+
+    let database = Connection::open(world.path("ca/acme.sqlite")).unwrap();
+    for (prefix, user) in PREFIXES.into_iter().zip([&first, &bound, &first, &first]) {
+        let chain = Chain::load(world.path(&format!("{prefix}.pem"))).unwrap();
+        let query = "SELECT id FROM acme_orders WHERE serial = ?1";
+        let id: String =
+            database.query_row(query, [summary(&chain).serial], |row| row.get(0)).unwrap();
+        let order = user.read(&format!("/order/{id}"));
+        assert_eq!(order["status"], "valid");
+        assert_eq!(order["identifiers"][0]["value"], summary(&chain).names[0]);
+        let challenge = &user.read(text(&order["authorizations"][0]))["challenges"][0];
+        let kind = if prefix == "statement" { "dns-01" } else { "http-01" };
+        assert_eq!([&challenge["type"], &challenge["status"]], [kind, "valid"]);
+        let served = user.download(user.post(&format!("/order/{id}"), Value::Null));
+        assert_eq!(served.to_pem(), chain.to_pem());
+        assert_eq!(is_revoked(&world, &server.api, &chain), prefix == "challenge");
+    }
+
+    let compromised = "--name challenge.test --webroot www --key challenge.key --out again";
+    world.fails(&world.order_line(compromised), 1, "compromised");
+    let unused: Value = world.read("binding.json").parse().unwrap();
+    let binding =
+        format!("--eab-kid {} --eab-hmac-key={}", text(&unused["kid"]), text(&unused["hmac_key"]));
+    world
+        .ok(&world.order_line(&format!("--name a.later.test --webroot www --out later {binding}")));
+}
+
+#[test]
+fn each_stored_plan_renews_its_certificate_with_its_stored_account() {
+    let world = stored_world();
+    let _server = world.replica("ca", 10, POLICY);
+    world.dns.add("proof.bound.test", Record::Address(2));
+    // A file that this process wrote may still be open in another test's child, and not run.
+    fs::write(world.path("hook.txt"), "#!/bin/sh\necho $2 $3 >> txt\n").unwrap();
+    succeeded(world.program("install", "-m755 hook.txt hook").output().unwrap());
+
+    for prefix in PREFIXES {
+        let leaf = || summary(&Chain::load(world.path(&format!("{prefix}.pem"))).unwrap());
+        let before = leaf();
+        world.ok(&format!("acme renew {prefix} --force"));
+        let after = leaf();
+        assert!(after.serial != before.serial && after.names == before.names, "{prefix}");
+        assert_eq!(after.key_algorithm, before.key_algorithm);
+        assert_eq!(after.key_fingerprint == before.key_fingerprint, prefix == "statement");
+    }
+}
+
+/// So a step that has been released cannot be edited unnoticed.
+#[test]
+fn migrating_the_stored_database_gives_the_schema_of_a_new_one() {
+    let world = stored_world();
+    let [migrated, new] = ["ca", "new"].map(|folder| {
+        world.ok(&format!("acme bind {folder} --allow a.test"));
+        let database = Connection::open(world.path(&format!("{folder}/acme.sqlite"))).unwrap();
+        let query =
+            "SELECT group_concat(sql, '\n') FROM (SELECT sql FROM sqlite_schema ORDER BY name)";
+        database.query_row(query, [], |row| row.get::<_, String>(0)).unwrap()
+    });
+    assert_eq!(migrated, new);
+}

@@ -1,0 +1,77 @@
+//! The CA's folder, certificates, CRLs, requests and challenges.
+
+use kemtls::PublicKey;
+use serde_json::Value;
+
+use crate::{
+    kit::{Desk, has},
+    samples::{files_in, sample},
+};
+
+#[test]
+fn every_file_says_what_it_always_said() {
+    let desk = Desk::with_samples();
+    let contents: Value = desk.read("contents.json").parse().unwrap();
+    for (line, stored) in contents.as_object().unwrap() {
+        let (found, stored) = (desk.json(line), stored.as_array().unwrap());
+        assert_eq!(found.as_array().unwrap().len(), stored.len(), "{line}");
+        stored.iter().enumerate().for_each(|(index, one)| has(&found[index], one.clone()));
+    }
+    assert!(files_in(&desk.path("")) == files_in(&sample("")), "reading changed a file");
+}
+
+#[test]
+fn the_stored_list_passes_the_valid_certificates_and_refuses_the_revoked_one() {
+    let desk = Desk::with_samples();
+    let verify = "verify --ca ca/root.pem --crl ca.crl";
+    desk.ok(&format!("{verify} server.pem --name localhost"));
+    desk.ok(&format!("{verify} client.pem"));
+    let serial = desk.json("inspect ca.crl")[0]["revoked"][0]["serial"].clone();
+    let leaf = desk.read(&format!("ca/issued/{}.pem", serial.as_str().unwrap()));
+    desk.write("revoked.pem", leaf + &desk.read("ca/issuer.pem"));
+    desk.run(&format!("{verify} revoked.pem"), b"").failed(1, "revoked");
+}
+
+#[test]
+fn the_ca_goes_on_issuing_and_revoking_and_keeps_its_records() {
+    let desk = Desk::with_samples();
+    desk.ok("ca issue ca --name new.example.com --out new");
+    desk.ok("verify new.pem --ca ca/root.pem --crl ca.crl --name new.example.com");
+    desk.ok("ca revoke ca server.pem");
+    desk.ok("ca crl ca --out new.crl");
+    desk.run("verify server.pem --ca ca/root.pem --crl new.crl", b"").failed(1, "revoked");
+
+    let [old, new] = ["ca.crl", "new.crl"].map(|file| desk.json(&format!("inspect {file}")));
+    let revoked = new[0]["revoked"].as_array().unwrap();
+    assert!(revoked.len() == 2 && revoked.contains(&old[0]["revoked"][0]), "{new:#}");
+    let now = files_in(&desk.path("ca"));
+    for (name, content) in files_in(&sample("ca/issued")) {
+        assert!(now[&std::path::Path::new("issued").join(name)] == content);
+    }
+}
+
+#[test]
+fn a_request_with_each_kind_of_possession_gets_its_certificate() {
+    let desk = Desk::with_samples();
+    let (challenge, answer) =
+        ("--challenge requests/challenge.pem", desk.read("requests/answer.txt"));
+    let key = "--key keys/MLKEM768-X25519.key";
+    assert_eq!(desk.ok(&format!("csr answer requests/challenge.csr {key} {challenge}")), answer);
+    for (kind, name, key, options) in [
+        ("signature", "signature", "keys/ECDSA-P256.key", ""),
+        ("generation", "generation", "requests/generation.key", ""),
+        ("statement", "app", "keys/ML-KEM-512.key", ""),
+        (
+            "challenge",
+            "challenge",
+            "keys/MLKEM768-X25519.key",
+            &format!("{challenge} --answer {answer}"),
+        ),
+    ] {
+        desk.ok(&format!("ca sign ca --csr requests/{kind}.csr {options} --out {kind}.pem"));
+        desk.ok(&format!("verify {kind}.pem --ca ca/root.pem --name {name}.example.com"));
+        let [certified, held] =
+            [&format!("{kind}.pem"), key].map(|file| PublicKey::load(desk.path(file)).unwrap());
+        assert_eq!(certified, held);
+    }
+}
