@@ -12,6 +12,7 @@ mod emulator;
 mod firmware;
 mod interop;
 mod machines;
+mod manual;
 mod oqs;
 mod package;
 mod possession;
@@ -52,6 +53,8 @@ enum Chore {
     Deny(deny::Args),
     /// Package the crates, then install and run the programs outside the checkout
     Package(package::Args),
+    /// Run the commands of the README and the operators' page, and check the manual's links
+    Manual(manual::Args),
     /// Measure kemtls against other stacks
     Bench(bench::Args),
 }
@@ -71,6 +74,7 @@ fn main() -> anyhow::Result<()> {
         Chore::Machines(args) => machines::run(args),
         Chore::Deny(args) => deny::run(args),
         Chore::Package(args) => package::run(args),
+        Chore::Manual(args) => manual::run(args),
         Chore::Bench(args) => bench::run(args),
     }
 }
