@@ -9,6 +9,7 @@
 mod accounts;
 mod client;
 mod durability;
+mod formats;
 mod kit;
 mod limits;
 mod messages;
