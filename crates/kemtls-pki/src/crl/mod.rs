@@ -7,6 +7,7 @@ mod signers;
 mod write;
 
 use std::{
+    collections::HashMap,
     fmt,
     path::{Path, PathBuf},
     sync::Arc,
@@ -141,13 +142,9 @@ impl Crl {
         self.0.file.as_deref()
     }
 
-    /// Whether it bears the name of that certificate's issuer.
-    pub(crate) fn is_about(&self, id: &CertificateId) -> bool {
-        self.0.issuer_hash == id.issuer_name
-    }
-
-    pub(crate) fn names_issuer(&self, ca: &Certificate<'_>) -> bool {
-        *self.0.issuer == *ca.subject
+    /// The content of its issuer's Name.
+    pub(crate) fn issuer_name(&self) -> &[u8] {
+        &self.0.issuer
     }
 
     pub(crate) fn find(&self, id: &CertificateId) -> Option<Entry> {
@@ -177,5 +174,31 @@ impl fmt::Debug for Crl {
             .field("issuer", &self.issuer())
             .field("entries", &self.len())
             .finish_non_exhaustive()
+    }
+}
+
+/// A trust store's lists, found by name so that a handshake's cost does not grow with them.
+#[derive(Default)]
+pub(crate) struct Crls {
+    all: Vec<Crl>,
+    by_issuer: HashMap<id::NameHash, Vec<Crl>>,
+}
+
+impl Crls {
+    pub(crate) fn new(crls: impl IntoIterator<Item = Crl>) -> Self {
+        let mut new = Self { all: crls.into_iter().collect(), by_issuer: HashMap::new() };
+        for crl in &new.all {
+            new.by_issuer.entry(crl.0.issuer_hash).or_default().push(crl.clone());
+        }
+        new
+    }
+
+    pub(crate) fn all(&self) -> &[Crl] {
+        &self.all
+    }
+
+    /// Those that bear the name of that certificate's issuer.
+    pub(crate) fn about(&self, id: &CertificateId) -> impl Iterator<Item = &Crl> {
+        self.by_issuer.get(&id.issuer_name).into_iter().flatten()
     }
 }

@@ -2,8 +2,10 @@
 
 mod adapter;
 mod error;
+mod long_path;
 mod path;
 mod revocation;
+mod roots;
 mod rules;
 mod stand_in;
 
@@ -14,18 +16,19 @@ use std::{
     time::SystemTime,
 };
 
-use kemtls_traits::Algorithms;
-use rustls_pki_types::TrustAnchor;
-
-use self::adapter::Schemes;
 pub use self::error::VerifyError;
+use self::roots::Roots;
 use crate::{
-    CertificateId, Crl, Error, ErrorKind, LoadOptions, PublicKey, ServerName, asn1,
+    CertificateId, Crl, Error, ErrorKind, LoadOptions, PublicKey, ServerName,
     certificate::Certificate,
     chain::distinct_certificates,
+    crl::Crls,
     input::{self, Contents},
     name, text, time,
 };
+
+/// webpki reads no element that is longer.
+pub(crate) const MAX_CERTIFICATE_LEN: usize = 0xffff;
 
 /// What a chain is to be good for.
 #[derive(Clone, Copy, Debug)]
@@ -44,17 +47,8 @@ pub enum Purpose<'a> {
 #[derive(Clone)]
 pub struct TrustStore {
     roots: Arc<Roots>,
-    crls: Arc<[Crl]>,
+    crls: Arc<Crls>,
     max_chain: usize,
-}
-
-struct Roots {
-    /// webpki's view, which lacks a root's validity and most of its limits.
-    anchors: Vec<TrustAnchor<'static>>,
-    /// The same roots in the same order, whole.
-    certificates: Vec<Box<[u8]>>,
-    schemes: Schemes,
-    algorithms: Algorithms,
 }
 
 impl TrustStore {
@@ -91,16 +85,17 @@ impl TrustStore {
         Self::system_with(LoadOptions::default())
     }
 
-    /// As [`TrustStore::system`], with another table or another chain limit.
+    /// As [`TrustStore::system`], with another table or other limits.
     pub fn system_with<'a>(options: impl Into<LoadOptions<'a>>) -> Result<Self, Error> {
-        let found = rustls_native_certs::load_native_certs();
+        let options = options.into();
+        let (found, problem) = roots::of_the_system(options)?;
         // One odd root in the system's store must not take the others with it.
-        let roots: Vec<_> = found.certs.iter().flat_map(|der| Certificate::parse(der)).collect();
+        let roots: Vec<_> = found.iter().flat_map(|der| Certificate::parse(der)).collect();
         if roots.is_empty() {
-            let why = found.errors.first().map_or("its store is empty".into(), |e| e.to_string());
+            let why = problem.unwrap_or("its store is empty".into());
             return Err(ErrorKind::NoSystemRoots(why).into());
         }
-        Ok(Self::new(&roots, options.into()))
+        Ok(Self::new(&roots, options))
     }
 
     /// Sets how many certificates a chain may have.
@@ -117,14 +112,14 @@ impl TrustStore {
     /// A CRL's signature is checked once: here if it is a root's, and otherwise when the first
     /// chain shows its CA, or by [`TrustStore::check_crls`].
     pub fn with_crls(mut self, crls: impl IntoIterator<Item = Crl>) -> Result<Self, Error> {
-        self.crls = crls.into_iter().collect();
+        self.crls = Arc::new(Crls::new(crls));
         self.check_crls([])?;
         Ok(self)
     }
 
     /// The CRLs that are checked.
     pub fn crls(&self) -> &[Crl] {
-        &self.crls
+        self.crls.all()
     }
 
     /// Checks now the signatures of those CRLs that are from the CAs among these DER certificates,
@@ -135,13 +130,13 @@ impl TrustStore {
         for der in cas {
             all.extend(Certificate::parse(der));
         }
-        revocation::check_signatures(&self.crls, &all, &self.roots.algorithms)
+        revocation::check_signatures(self.crls(), &all, &self.roots.algorithms)
     }
 
     /// The DER of the CAs that were found to have signed the CRLs, for the next store's
     /// [`TrustStore::check_crls`].
     pub fn crl_issuers(&self) -> Vec<Vec<u8>> {
-        self.crls.iter().flat_map(Crl::signers).collect()
+        self.crls().iter().flat_map(Crl::signers).collect()
     }
 
     /// Checks a path that was validated earlier against today's CRLs, and against nothing else.
@@ -172,29 +167,16 @@ impl TrustStore {
     }
 
     pub(crate) fn new(roots: &[Certificate<'_>], options: LoadOptions<'_>) -> Self {
-        let anchors = roots.iter().map(|root| {
-            let spki = asn1::only(asn1::SEQUENCE, root.spki).unwrap_or_default();
-            TrustAnchor {
-                subject: root.subject.to_vec().into(),
-                subject_public_key_info: spki.to_vec().into(),
-                name_constraints: root.extensions.name_constraints.map(|der| der.to_vec().into()),
-            }
-        });
-        let roots = Roots {
-            anchors: anchors.collect(),
-            certificates: roots.iter().map(|root| root.der.into()).collect(),
-            schemes: Schemes::new(options.algorithms),
-            algorithms: options.algorithms.clone(),
-        };
-        Self { roots: Arc::new(roots), crls: Arc::new([]), max_chain: options.max_chain }
+        let roots = Arc::new(Roots::new(roots, options.algorithms));
+        Self { roots, crls: Arc::default(), max_chain: options.max_chain }
     }
 }
 
 impl fmt::Debug for TrustStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("TrustStore")
-            .field("roots", &self.roots.anchors.len())
-            .field("crls", &self.crls)
+            .field("roots", &self.roots.certificates.len())
+            .field("crls", &self.crls())
             .field("max_chain", &self.max_chain)
             .finish_non_exhaustive()
     }

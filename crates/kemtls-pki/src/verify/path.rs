@@ -11,38 +11,39 @@ use std::{
 };
 
 use kemtls_traits::KeyAlgorithm;
-use rustls_pki_types::{CertificateDer, SignatureVerificationAlgorithm, UnixTime};
+use rustls_pki_types::{CertificateDer, SignatureVerificationAlgorithm, TrustAnchor, UnixTime};
 use webpki::{EndEntityCert, VerifiedPath};
 
 use super::{
-    Leaf, Purpose, Roots, TrustStore, Verified, VerifyError, revocation,
+    Leaf, MAX_CERTIFICATE_LEN, Purpose, Roots, TrustStore, Verified, VerifyError, revocation,
+    roots::anchor,
     rules::{self, Role},
     stand_in::StandIn,
 };
 use crate::{
-    CertificateId, Crl, PublicKey,
+    CertificateId, PublicKey,
     certificate::{Certificate, KeyUsage},
+    crl::Crls,
     name,
 };
 
-/// webpki reads no element that is longer.
-const MAX_CERTIFICATE_LEN: usize = 0xffff;
+pub(super) type Schemes<'a> = &'a [&'a dyn SignatureVerificationAlgorithm];
 
 /// What the certificates above a leaf add to it.
-struct Issuers {
+pub(super) struct Issuers {
     are_post_quantum: bool,
     not_after: u64,
     ids: Vec<CertificateId>,
 }
 
-struct Validation<'a> {
-    roots: &'a Roots,
-    crls: &'a [Crl],
-    chain: &'a [&'a [u8]],
+pub(super) struct Validation<'a> {
+    pub(super) roots: &'a Roots,
+    crls: &'a Crls,
+    pub(super) chain: &'a [&'a [u8]],
     leaf: &'a Certificate<'a>,
     /// What `end_entity` was read from, if not from the leaf itself.
-    stand_in: Option<&'a StandIn<'a>>,
-    end_entity: &'a EndEntityCert<'a>,
+    pub(super) stand_in: Option<&'a StandIn<'a>>,
+    pub(super) end_entity: &'a EndEntityCert<'a>,
     intermediates: &'a [CertificateDer<'a>],
     now: u64,
 }
@@ -127,7 +128,7 @@ impl Validation<'_> {
     fn best_path(&self, role: Role) -> Result<Issuers, VerifyError> {
         let leaf = self.leaf;
         if leaf.looks_self_signed()
-            && self.roots.certificates.iter().any(|root| **root == *leaf.der)
+            && self.roots.named(leaf.subject).any(|root| root.der == leaf.der)
         {
             return self.trusted_leaf(role);
         }
@@ -157,14 +158,23 @@ impl Validation<'_> {
         }
     }
 
-    fn path(
-        &self,
-        role: Role,
-        schemes: &[&dyn SignatureVerificationAlgorithm],
-    ) -> Result<Issuers, VerifyError> {
+    fn path(&self, role: Role, schemes: Schemes<'_>) -> Result<Issuers, VerifyError> {
+        let roots = self.roots.above(self.chain);
+        let anchors: Vec<_> = roots.iter().map(anchor).collect();
+        let check_found = |path: &VerifiedPath<'_>| {
+            let encoded: Vec<_> = path.intermediate_certificates().map(|one| one.der()).collect();
+            let intermediates = encoded.iter().map(|der| Certificate::parse(der));
+            let intermediates =
+                intermediates.collect::<Result<Vec<_>, _>>().map_err(rules::unreadable)?;
+            // By address, because a renewed root has the name and the key of the one before it.
+            let mut roots = anchors.iter().zip(&roots);
+            let root = roots.find(|(anchor, _)| std::ptr::eq(*anchor, path.anchor()));
+            let (_, root) = root.ok_or(VerifyError::BadSignature)?;
+            self.check_issuers(&intermediates.iter().collect::<Vec<_>>(), root, role)
+        };
         // Our rules run inside the search, so that a path that breaks one gives way to the next.
         let (accepted, refused) = (Cell::new(None), OnceCell::new());
-        let check = |path: &VerifiedPath<'_>| match self.check_issuers(path, role) {
+        let check = |path: &VerifiedPath<'_>| match check_found(path) {
             Ok(issuers) => {
                 accepted.set(Some(issuers));
                 Ok(())
@@ -174,34 +184,54 @@ impl Validation<'_> {
                 Err(webpki::Error::UnknownIssuer)
             }
         };
+        let start = (self.end_entity, self.stand_in);
+        let outcome = self.search(start, self.intermediates, &anchors, role, schemes, &check);
+        let outcome = outcome.and_then(|()| accepted.take().ok_or(webpki::Error::UnknownIssuer));
+        outcome.or_else(|cause| match (refused.into_inner(), cause) {
+            // A path that we refused had passed all of webpki's checks, so it came nearest.
+            (Some(reason), _) => Err(reason),
+            (None, webpki::Error::MaximumPathDepthExceeded) => self.long_path(role, schemes),
+            (None, cause) => Err(self.explain(cause, role)),
+        })
+    }
+
+    /// Has webpki look for a path that `check` accepts.
+    pub(super) fn search(
+        &self,
+        (start, stand_in): (&EndEntityCert<'_>, Option<&StandIn<'_>>),
+        intermediates: &[CertificateDer<'_>],
+        anchors: &[TrustAnchor<'_>],
+        role: Role,
+        schemes: Schemes<'_>,
+        check: &dyn Fn(&VerifiedPath<'_>) -> Result<(), webpki::Error>,
+    ) -> Result<(), webpki::Error> {
         let usage = match role {
             Role::Server => webpki::KeyUsage::server_auth(),
             Role::Client => webpki::KeyUsage::client_auth(),
         };
-        let adapted: Vec<_> = (self.stand_in.iter())
+        let adapted: Vec<_> = (stand_in.iter())
             .flat_map(|copy| schemes.iter().map(|&scheme| copy.adapt(scheme)))
             .collect();
         let adapted: Vec<_> =
             adapted.iter().map(|scheme| scheme as &dyn SignatureVerificationAlgorithm).collect();
-        let outcome = self.end_entity.verify_for_usage(
-            if self.stand_in.is_some() { &adapted } else { schemes },
-            &self.roots.anchors,
-            self.intermediates,
-            UnixTime::since_unix_epoch(Duration::from_secs(self.now)),
-            usage,
-            None,
-            Some(&check),
-        );
-        let outcome = outcome.and_then(|_| accepted.take().ok_or(webpki::Error::UnknownIssuer));
-        // A path that we refused had passed all of webpki's checks, so it came nearest.
-        outcome.map_err(|cause| {
-            refused
-                .into_inner()
-                .unwrap_or_else(|| rules::explain(cause, self.roots, self.chain, role, self.now))
-        })
+        let schemes = if stand_in.is_some() { &adapted } else { schemes };
+        let now = UnixTime::since_unix_epoch(Duration::from_secs(self.now));
+        start
+            .verify_for_usage(schemes, anchors, intermediates, now, usage, None, Some(check))
+            .map(drop)
     }
 
-    fn check_issuers(&self, path: &VerifiedPath<'_>, role: Role) -> Result<Issuers, VerifyError> {
+    pub(super) fn explain(&self, cause: webpki::Error, role: Role) -> VerifyError {
+        rules::explain(cause, self.roots, self.chain, role, self.now)
+    }
+
+    /// What webpki leaves out. `intermediates` run from the leaf up.
+    pub(super) fn check_issuers(
+        &self,
+        intermediates: &[&Certificate<'_>],
+        root: &Certificate<'_>,
+        role: Role,
+    ) -> Result<Issuers, VerifyError> {
         let mut issuers = Issuers { are_post_quantum: true, not_after: u64::MAX, ids: Vec::new() };
         let mut add = |issuer: &Certificate<'_>| {
             issuers.are_post_quantum &= self.roots.schemes.is_post_quantum(issuer.key_algorithm);
@@ -214,29 +244,17 @@ impl Validation<'_> {
             rules::check_key_usage(self.leaf, KeyUsage::KEY_CERT_SIGN)?;
             depth += usize::from(self.leaf.issuer != self.leaf.subject);
         }
-        let encoded: Vec<_> = path.intermediate_certificates().map(|one| one.der()).collect();
-        let intermediates = encoded.iter().map(|der| Certificate::parse(der));
-        let intermediates =
-            intermediates.collect::<Result<Vec<_>, _>>().map_err(rules::unreadable)?;
-        for intermediate in &intermediates {
+        for intermediate in intermediates {
             add(intermediate)?;
             rules::check_path_length(intermediate, depth)?;
             // Section 6.1.4 (l): a CA's certificate for its own new key does not count.
             depth += usize::from(intermediate.issuer != intermediate.subject);
         }
-
-        // By address, because a renewed root has the name and the key of the one before it.
-        let mut roots = self.roots.anchors.iter().zip(&self.roots.certificates);
-        let root = roots.find(|(anchor, _)| std::ptr::eq(*anchor, path.anchor()));
-        let root = Certificate::parse(root.map_or(&[], |(_, der)| der));
-        let root = root.map_err(rules::unreadable)?;
-        if !root.is_ca() {
-            return Err(VerifyError::NotACa { certificate: rules::describe(&root) });
-        }
-        rules::check_trusted(&root, role, self.now)?;
-        rules::check_path_length(&root, depth)?;
-        add(&root)?;
-        let whole: Vec<_> = [self.leaf].into_iter().chain(&intermediates).chain([&root]).collect();
+        rules::check_is_ca(root)?;
+        rules::check_trusted(root, role, self.now)?;
+        rules::check_path_length(root, depth)?;
+        add(root)?;
+        let whole = [&[self.leaf], intermediates, &[root]].concat();
         issuers.ids = revocation::check_path(self.crls, &whole, &self.roots.algorithms, self.now)?;
         Ok(issuers)
     }

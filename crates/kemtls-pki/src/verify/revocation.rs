@@ -1,16 +1,21 @@
 //! What CRLs say about the certificates of a path. docs/pki.md gives the policy.
 
+use std::collections::HashMap;
+
 use kemtls_traits::Algorithms;
 
 use super::{VerifyError, rules};
 use crate::{
-    CertificateId, Crl, Error, ErrorKind, certificate::Certificate, crl::Verdict, text::shorten,
+    CertificateId, Crl, Error, ErrorKind,
+    certificate::Certificate,
+    crl::{Crls, Verdict},
+    text::shorten,
     time::system_time,
 };
 
 /// Checks a path, from its leaf to its root, and gives the identifiers of all but the root.
 pub(super) fn check_path(
-    crls: &[Crl],
+    crls: &Crls,
     path: &[&Certificate<'_>],
     table: &Algorithms,
     now: u64,
@@ -18,7 +23,7 @@ pub(super) fn check_path(
     let links = || path.iter().copied().zip(path.iter().copied().skip(1));
     let ids: Vec<_> = links().map(|(one, issuer)| CertificateId::new(one, issuer)).collect();
     let outcomes = links().zip(&ids).enumerate().map(|(at, ((certificate, issuer), id))| {
-        for crl in crls.iter().filter(|crl| crl.is_about(id) && crl.verdict(id).is_none()) {
+        for crl in crls.about(id).filter(|crl| crl.verdict(id).is_none()) {
             crl.meet(issuer, table);
         }
         check(crls, id, Some(certificate), at == 0, now)
@@ -26,7 +31,7 @@ pub(super) fn check_path(
     gravest(outcomes).map(|()| ids)
 }
 
-pub(super) fn recheck(crls: &[Crl], ids: &[CertificateId], now: u64) -> Result<(), VerifyError> {
+pub(super) fn recheck(crls: &Crls, ids: &[CertificateId], now: u64) -> Result<(), VerifyError> {
     gravest(ids.iter().enumerate().map(|(at, id)| check(crls, id, None, at == 0, now)))
 }
 
@@ -37,8 +42,12 @@ pub(super) fn check_signatures(
     cas: &[Certificate<'_>],
     table: &Algorithms,
 ) -> Result<(), Error> {
+    let mut by_subject = HashMap::<_, Vec<_>>::new();
+    for ca in cas.iter().filter(|ca| ca.is_ca()) {
+        by_subject.entry(ca.subject).or_default().push(ca);
+    }
     for crl in crls {
-        let named = || cas.iter().filter(|ca| ca.is_ca() && crl.names_issuer(ca));
+        let named = || by_subject.get(crl.issuer_name()).into_iter().flatten();
         // Twice, since a later CA may turn out to be the signer.
         named().for_each(|ca| _ = crl.meet(ca, table));
         for ca in named() {
@@ -58,16 +67,16 @@ fn gravest(outcomes: impl Iterator<Item = Result<(), VerifyError>>) -> Result<()
 }
 
 fn check(
-    crls: &[Crl],
+    crls: &Crls,
     id: &CertificateId,
     certificate: Option<&Certificate<'_>>,
     is_leaf: bool,
     now: u64,
 ) -> Result<(), VerifyError> {
-    let mut is_required = is_leaf && !crls.is_empty();
+    let mut is_required = is_leaf && !crls.all().is_empty();
     let mut newest: Option<&Crl> = None;
     let mut doubt = None;
-    for crl in crls.iter().filter(|crl| crl.is_about(id)) {
+    for crl in crls.about(id) {
         match crl.verdict(id) {
             Some(Verdict::Signed) => {
                 if let Some(entry) = crl.find(id) {

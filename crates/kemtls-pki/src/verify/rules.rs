@@ -29,6 +29,10 @@ pub(super) fn check_trusted(
     check_purpose(certificate, role)
 }
 
+pub(super) fn check_is_ca(issuer: &Certificate<'_>) -> Result<(), VerifyError> {
+    if issuer.is_ca() { Ok(()) } else { Err(VerifyError::NotACa { certificate: describe(issuer) }) }
+}
+
 pub(super) fn check_key_usage(
     certificate: &Certificate<'_>,
     usage: KeyUsage,
@@ -126,7 +130,6 @@ pub(super) fn explain(
             Some(VerifyError::NameConstraints { held: name::list(alt_names.unwrap_or_default()) })
         }),
         CertDistrusted => Some(VerifyError::Distrusted),
-        MaximumPathDepthExceeded => Some(VerifyError::TooComplex("6 intermediates in a path")),
         MaximumSignatureChecksExceeded => Some(VerifyError::TooComplex("100 signatures")),
         MaximumPathBuildCallsExceeded => Some(VerifyError::TooComplex("200,000 search steps")),
         MaximumNameConstraintComparisonsExceeded => {
@@ -152,7 +155,7 @@ fn unsupported_constraint(roots: &Roots, path: &[&Certificate<'_>]) -> Option<Ve
     const URI: u8 = asn1::primitive(6);
     const DIRECTORY_NAME: u8 = asn1::constructed(4);
 
-    let roots: Vec<_> = roots.certificates.iter().flat_map(|der| Certificate::parse(der)).collect();
+    let roots: Vec<_> = path.iter().flat_map(|one| roots.named(one.issuer)).collect();
     path.iter().copied().skip(1).chain(&roots).find_map(|ca| {
         let below = path.get(..=path.iter().position(|issued| issued.issuer == ca.subject)?)?;
         let names = below.iter().filter_map(|issued| issued.extensions.alt_names);
@@ -200,7 +203,9 @@ fn name_of(name: &[u8]) -> String {
 }
 
 /// The leaf and its issuers, going by names alone.
-fn apparent_path<'a, 'der>(chain: &'a [Certificate<'der>]) -> Vec<&'a Certificate<'der>> {
+pub(super) fn apparent_path<'a, 'der>(
+    chain: &'a [Certificate<'der>],
+) -> Vec<&'a Certificate<'der>> {
     let mut unused: Vec<_> = chain.iter().skip(1).collect();
     let next = |last: &&Certificate<'_>| {
         let at = unused.iter().position(|other| other.subject == last.issuer)?;

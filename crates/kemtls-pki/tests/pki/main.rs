@@ -11,6 +11,7 @@ mod files;
 mod keys;
 mod kit;
 mod large_keys;
+mod long_paths;
 mod names;
 mod own_algorithm;
 mod records;
