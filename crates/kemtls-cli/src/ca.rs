@@ -100,7 +100,7 @@ fn refuse_the_cas_own_files(ca: &Path, out: &Path) -> Result<(), Failure> {
     let is = |path: &Path, name| ca.join(name).canonicalize().is_ok_and(|own| own == path);
     let own = ["format", "root.pem", "root.key", "issuer.pem", "issuer.key"];
     if own.into_iter().any(|name| is(&target, name))
-        || target.parent().is_some_and(|folder| is(folder, "issued"))
+        || target.ancestors().any(|folder| is(folder, "issued") || is(folder, "revoked.index"))
     {
         return Err(Failure::usage(format_args!("{} is the CA's own file", out.display())));
     }

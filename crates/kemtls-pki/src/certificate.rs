@@ -84,7 +84,7 @@ pub(crate) struct Certificate<'a> {
     pub(crate) subject: &'a [u8],
     pub(crate) spki: &'a [u8],
     pub(crate) key_algorithm: &'a [u8],
-    key: &'a [u8],
+    pub(crate) key: &'a [u8],
     pub(crate) extensions: Extensions<'a>,
     pub(crate) signature_algorithm: &'a [u8],
 }

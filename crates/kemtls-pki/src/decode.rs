@@ -2,22 +2,41 @@
 
 use std::path::Path;
 
+use zeroize::Zeroizing;
+
 use crate::{Error, LoadOptions, input};
 
 /// The text of a file in UTF-8 or UTF-16, without a byte-order mark, and with `\n` ending its
 /// lines. What is neither, such as a comment in Latin-1, becomes U+FFFD.
+///
+/// No other copy is left in memory, so the text may be a secret.
 pub fn decode_text(bytes: &[u8]) -> String {
+    // A string that grew would free its old copy unwiped. No byte makes more than three.
+    let with_room = || Zeroizing::new(String::with_capacity(3 * bytes.len()));
     let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let units: Vec<_> = bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
-        String::from_utf16_lossy(&units)
+        let (mut text, units) = (with_room(), bytes.as_chunks().0.iter().map(|&pair| unit(pair)));
+        text.extend(
+            char::decode_utf16(units).map(|one| one.unwrap_or(char::REPLACEMENT_CHARACTER)),
+        );
+        text
     };
     // Without a mark, the first character is taken to be ASCII.
-    let text = match bytes {
-        [0xff, 0xfe, ..] | [1..0x80, 0, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, 1..0x80, ..] => utf16(u16::from_be_bytes),
-        _ => String::from_utf8_lossy(bytes).into(),
+    let converted = match bytes {
+        [0xff, 0xfe, ..] | [1..0x80, 0, ..] => Some(utf16(u16::from_le_bytes)),
+        [0xfe, 0xff, ..] | [0, 1..0x80, ..] => Some(utf16(u16::from_be_bytes)),
+        _ if str::from_utf8(bytes).is_ok() => None,
+        _ => Some(bytes.utf8_chunks().fold(with_room(), |mut text, chunk| {
+            text.extend([chunk.valid(), if chunk.invalid().is_empty() { "" } else { "\u{fffd}" }]);
+            text
+        })),
     };
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
+    let text =
+        converted.as_ref().map_or_else(|| str::from_utf8(bytes).unwrap_or_default(), |text| text);
+    let mut lines = text.trim_start_matches('\u{feff}').split('\r');
+    let mut clean = String::with_capacity(text.len());
+    clean.extend(lines.next());
+    clean.extend(lines.flat_map(|line| ["\n", line.strip_prefix('\n').unwrap_or(line)]));
+    clean
 }
 
 /// Reads a file of at most [`LoadOptions::max_file_size`] through [`decode_text`].

@@ -22,6 +22,8 @@ use crate::{
 const MAX_ITERATIONS: u64 = 10_000_000;
 const MAX_SCRYPT_MEMORY: u64 = 256 << 20;
 const MAX_SCRYPT_LANES: u64 = 16;
+/// Besides its N blocks, scrypt takes p + 1 more.
+const MAX_SCRYPT_BLOCK: u64 = 1024;
 
 const DAMAGED: ErrorKind = ErrorKind::Malformed("encrypted private key");
 
@@ -106,11 +108,13 @@ impl Kdf {
     fn scrypt(mut fields: Reader<'_>) -> Result<Self, Error> {
         let mut number = || fields.number().filter(|&number| number > 0).ok_or(DAMAGED);
         let (n, r, p) = (number()?, number()?, number()?);
-        if n.max(p).saturating_mul(r).saturating_mul(128) > MAX_SCRYPT_MEMORY
+        if n.saturating_mul(r).saturating_mul(128) > MAX_SCRYPT_MEMORY
+            || r > MAX_SCRYPT_BLOCK
             || p > MAX_SCRYPT_LANES
         {
             return Err(unsupported(&format!(
-                "scrypt at N={n}, r={r}, p={p}, where the limit is {} MiB and p={MAX_SCRYPT_LANES}",
+                "scrypt at N={n}, r={r}, p={p}, where the limit is {} MiB, \
+                 r={MAX_SCRYPT_BLOCK} and p={MAX_SCRYPT_LANES}",
                 MAX_SCRYPT_MEMORY >> 20
             )));
         }

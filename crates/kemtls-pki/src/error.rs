@@ -198,7 +198,7 @@ pub enum ErrorKind {
     #[error("not a usable CA: {0}")]
     InvalidCa(&'static str),
     /// A later release wrote the CA's folder.
-    #[error("the CA has format {found}, and this kemtls knows only format {known}; upgrade kemtls")]
+    #[error("the CA has format {found}, and this kemtls knows none above {known}; upgrade kemtls")]
     #[non_exhaustive]
     NewerCa {
         /// The folder's format.

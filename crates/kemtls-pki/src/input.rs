@@ -126,7 +126,8 @@ fn read(path: &Path, options: LoadOptions<'_>) -> Result<Zeroizing<Vec<u8>>, Err
     }
     // A pipe or a device has no size to check beforehand.
     let mut file = file.take(limit.saturating_add(1));
-    let mut bytes = Zeroizing::new(Vec::new());
+    let mut bytes =
+        with_room(if metadata.is_file() { metadata.len() } else { 0 }).map_err(failed)?;
     let mut chunk = Zeroizing::new([0; 8192]);
     loop {
         let new = match file.read(&mut *chunk) {
@@ -137,7 +138,8 @@ fn read(path: &Path, options: LoadOptions<'_>) -> Result<Zeroizing<Vec<u8>>, Err
         };
         // A Vec that grows by itself would free the old copy unwiped.
         if bytes.capacity() - bytes.len() < new.len() {
-            let mut larger = Zeroizing::new(Vec::with_capacity(2 * bytes.len() + new.len()));
+            let room = 2 * bytes.len() as u64 + new.len() as u64;
+            let mut larger = with_room(room.min(limit.saturating_add(1))).map_err(failed)?;
             larger.extend_from_slice(&bytes);
             bytes = larger;
         }
@@ -147,6 +149,13 @@ fn read(path: &Path, options: LoadOptions<'_>) -> Result<Zeroizing<Vec<u8>>, Err
         return Err(options.too_large(None).in_file(path));
     }
     Ok(bytes)
+}
+
+/// A limit may have been raised past what the machine has.
+fn with_room(len: u64) -> io::Result<Zeroizing<Vec<u8>>> {
+    let mut bytes = Vec::new();
+    let reserved = bytes.try_reserve_exact(len.try_into().unwrap_or(usize::MAX));
+    reserved.map(|()| Zeroizing::new(bytes)).map_err(|_| io::ErrorKind::OutOfMemory.into())
 }
 
 /// The objects of a DER file, which may be several, and may have gained a final newline.

@@ -1,6 +1,6 @@
 //! Host names and IP addresses: as people type them, and as certificates list them.
 
-use std::{fmt, net::IpAddr, str::FromStr, sync::Arc};
+use std::{collections::HashSet, fmt, net::IpAddr, str::FromStr, sync::Arc};
 
 use rustls_pki_types::DnsName;
 
@@ -62,6 +62,11 @@ impl ServerName {
         let ascii = idna::domain_to_ascii_cow(name.as_bytes(), idna::AsciiDenyList::URL);
         let ascii = ascii.map_err(|_| hint)?;
         let text = ascii.strip_suffix('.').unwrap_or(&ascii);
+        // URLs and resolvers take 10.0.0.0x1 for an address, as they do 10.0.0.1.
+        let digits = text.rsplit('.').next().and_then(|last| last.strip_prefix("0x"));
+        if digits.is_some_and(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit())) {
+            return Err(hint);
+        }
         let parsed = dns_name(text).ok_or(hint)?.to_owned().into();
         Ok(Self(Arc::new(Inner { text: text.into(), parsed })))
     }
@@ -105,10 +110,10 @@ pub(crate) fn canonical_names(names: &[impl AsRef<str>]) -> Result<Vec<String>, 
     if names.is_empty() {
         return Err(ErrorKind::InvalidRequest("a certificate needs a name").into());
     }
-    let mut distinct = Vec::new();
+    let (mut distinct, mut seen) = (Vec::new(), HashSet::new());
     for name in names {
         let name = canonical_name(name.as_ref())?;
-        distinct.extend((!distinct.contains(&name)).then_some(name));
+        distinct.extend(seen.insert(name.clone()).then_some(name));
     }
     Ok(distinct)
 }

@@ -1,13 +1,13 @@
 //! `ca issue`, `ca sign` and `ca challenge`.
 
 use std::{
-    path::{Path, PathBuf},
+    path::PathBuf,
     time::{Duration, SystemTime},
 };
 
 use kemtls_crypto::ALGORITHMS;
 use kemtls_pki::{
-    Access, AtomicFile, Binding, Ca, Csr, LoadOptions, Possession, Reason, Request, format_time,
+    Access, AtomicFile, Binding, Ca, Csr, LoadOptions, Possession, Request, format_time,
 };
 use kemtls_traits::{Family, KeyAlgorithm};
 
@@ -135,7 +135,6 @@ pub(super) fn sign(args: Sign, load: LoadOptions<'_>) -> Result<(), Failure> {
     let ca = Ca::open_with(&args.dir, load)?;
     let file = create(&args.dir, &args.out, Access::Public, args.force)?;
     let request = Csr::load_with(&args.csr, load)?;
-    refuse_a_compromised_key(&ca, &request, &args.csr)?;
     let mut policy = args.proofs.policy();
     if let Some(issuers) = &args.signer_ca {
         policy = policy.signers(verify::trust_store(issuers, &args.signer_crl, load)?);
@@ -202,21 +201,6 @@ pub(super) fn challenge(args: Challenge, load: LoadOptions<'_>) -> Result<(), Fa
             ),
         ],
     ))
-}
-
-/// Its old request stays valid, and whoever stole the key can answer a challenge.
-fn refuse_a_compromised_key(ca: &Ca, request: &Csr, file: &Path) -> Result<(), Failure> {
-    let key = request.public_key().fingerprint();
-    for revoked in ca.revocations()?.iter().filter(|one| one.reason == Reason::KeyCompromise) {
-        if ca.find(&revoked.serial)?.is_some_and(|issued| issued.summary.key_fingerprint == key) {
-            return Err(Failure::new(format_args!(
-                "{}: its key was revoked as compromised at {}\n  `kemtls csr new` makes a new one",
-                file.display(),
-                format_time(revoked.time)
-            )));
-        }
-    }
-    Ok(())
 }
 
 fn answer(text: &str) -> Result<[u8; 32], &'static str> {

@@ -167,6 +167,7 @@ impl Ca {
         answer: &[u8],
     ) -> Result<AcceptedCsr, Error> {
         csr.check_names()?;
+        self.check_key(csr)?;
         let end = time::encode(challenge.not_after);
         let tag = self.tag(&end, csr.public_key(), binding, &challenge.ciphertext, answer);
         if !bool::from(tag.ct_eq(&challenge.tag)) {

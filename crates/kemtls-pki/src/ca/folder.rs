@@ -8,7 +8,8 @@ use crate::{
 };
 
 /// Raise it when a release that knows only this format would do harm in a newer folder.
-const VERSION: u64 = 1;
+/// Format 1 has no index, and a release that knows no other would revoke without a mark in it.
+const VERSION: u64 = 2;
 
 const FORMAT: &str = "format";
 const ROOT: &str = "root.pem";
@@ -16,6 +17,7 @@ const ROOT_KEY: &str = "root.key";
 const ISSUER: &str = "issuer.pem";
 const ISSUER_KEY: &str = "issuer.key";
 pub(super) const ISSUED: &str = "issued";
+pub(super) const INDEX: &str = "revoked.index";
 
 pub(super) fn read(folder: &Path, options: LoadOptions<'_>) -> Result<(Chain, Identity), Error> {
     if !exists(&folder.join(FORMAT)) {
@@ -63,9 +65,13 @@ pub(super) fn write(
         Ok((AtomicFile::create(folder.join(name), access, overwrite)?, content))
     });
     let pending = pending.into_iter().collect::<Result<Vec<_>, Error>>()?;
+    // Forced runs take turns where the system can lock a folder, or their files could mix.
+    let _turn = fs::File::open(folder).and_then(|folder| folder.lock().map(|()| folder));
     if overwrite == Overwrite::Yes {
         set_records_aside(folder)?;
     }
+    let index = folder.join(INDEX);
+    fs::create_dir_all(&index).map_err(|cause| Error::io("create the folder", &index, cause))?;
     AtomicFile::commit_all(pending)
 }
 

@@ -27,8 +27,10 @@ pub use self::{
 use crate::{
     Chain, Error, ErrorKind, Identity, LoadOptions, Overwrite, PrivateKey, PublicKey, TrustStore,
     certificate::{Certificate, KeyUsage},
+    csr::refusal,
     name,
     time::{self, DAY},
+    verify::MAX_CERTIFICATE_LEN,
 };
 
 const ROOT_LIFETIME: u64 = 20 * 365 * DAY;
@@ -177,6 +179,14 @@ impl Ca {
             not_after: (now + u64::from(terms.days) * DAY).min(ca.not_after),
         };
         let leaf = draft.sign(Some(&Certificate::parse(self.issuer().leaf())?), ca.issuer.key())?;
+        let is_kem = matches!(key.algorithm(), KeyAlgorithm::Kem(_));
+        let size = leaf.len() - if is_kem { key.key().len() } else { 0 };
+        if size > MAX_CERTIFICATE_LEN {
+            return Err(refusal(format_args!(
+                "with these names the certificate has {size} bytes, and at most \
+                 {MAX_CERTIFICATE_LEN} can be validated"
+            )));
+        }
         if let Some(folder) = &self.folder {
             records::add_certificate(folder, &Certificate::parse(&leaf)?)?;
         }

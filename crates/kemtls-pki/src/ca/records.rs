@@ -1,19 +1,26 @@
 //! What the CA has issued and revoked: a file for each fact, written whole and never replaced. So
 //! runs need no lock, a kill loses nothing, and a serial that came twice would be refused.
+//!
+//! The index spares a search of all that was issued. Its marks are empty files, made before their
+//! records, so a mark says only where to look.
 
 use std::{
     fs, io,
     path::{Path, PathBuf},
 };
 
-use super::folder::{ISSUED, exists};
+use super::folder::{INDEX, ISSUED, exists};
 use crate::{
     Access, AtomicFile, Chain, Error, ErrorKind, LoadOptions, Overwrite, Reason, Revocation,
-    atomic::sync_name, certificate::Certificate, format_time, input, pem, text, time,
+    atomic::sync_name, certificate::Certificate, format_time, input, pem, public_key::sha256, text,
+    time,
 };
 
-pub(super) const CERTIFICATE: &str = "pem";
-pub(super) const REVOCATION: &str = "revoked";
+const CERTIFICATE: &str = "pem";
+const REVOCATION: &str = "revoked";
+
+/// The last word of a revocation that does not speak for the key.
+const UNPROVEN: &str = "unproven";
 
 /// The first word of a revocation's file.
 const VERSION: u64 = 1;
@@ -28,9 +35,31 @@ pub(super) fn add_certificate(folder: &Path, certificate: &Certificate<'_>) -> R
     add(&path, &pem::encode("CERTIFICATE", certificate.der))
 }
 
-pub(super) fn add_revocation(folder: &Path, revocation: &Revocation) -> Result<(), Error> {
-    let line = format!("{VERSION} {} {}\n", format_time(revocation.time), revocation.reason);
-    add(&path(folder, &revocation.serial, REVOCATION), line.as_bytes())
+/// `key` is the certificate's raw key, if the revocation speaks for it.
+pub(super) fn add_revocation(
+    folder: &Path,
+    revocation: &Revocation,
+    key: Option<&[u8]>,
+) -> Result<(), Error> {
+    let Revocation { serial, time, reason } = revocation;
+    let is_compromise = *reason == Reason::KeyCompromise;
+    // An index that was begun now would lack the earlier revocations.
+    if exists(&folder.join(INDEX)) {
+        let by_key = key.filter(|_| is_compromise).map(|key| index(folder, Some(key)));
+        for marks in by_key.into_iter().chain([index(folder, None)]) {
+            is_new(add(&marks.join(format!("{serial}.{REVOCATION}")), &[]))?;
+        }
+    }
+    let doubt = if is_compromise && key.is_none() { format!(" {UNPROVEN}") } else { String::new() };
+    let line = format!("{VERSION} {} {reason}{doubt}\n", format_time(*time));
+    add(&path(folder, serial, REVOCATION), line.as_bytes())
+}
+
+pub(super) fn is_new(added: Result<(), Error>) -> Result<bool, Error> {
+    match added {
+        Err(error) if matches!(error.kind(), ErrorKind::Exists) => Ok(false),
+        added => added.map(|()| true),
+    }
 }
 
 pub(super) fn certificate(folder: &Path, serial: &str) -> Result<Option<Chain>, Error> {
@@ -39,6 +68,19 @@ pub(super) fn certificate(folder: &Path, serial: &str) -> Result<Option<Chain>, 
 }
 
 pub(super) fn revocation(folder: &Path, serial: &str) -> Result<Option<Revocation>, Error> {
+    Ok(read_revocation(folder, serial)?.map(|(revocation, _)| revocation))
+}
+
+pub(super) fn revocations(folder: &Path, serials: Vec<String>) -> Result<Vec<Revocation>, Error> {
+    serials.iter().filter_map(|serial| revocation(folder, serial).transpose()).collect()
+}
+
+/// The revocation, if it bars the certificate's key.
+pub(super) fn compromise(folder: &Path, serial: &str) -> Result<Option<Revocation>, Error> {
+    Ok(read_revocation(folder, serial)?.and_then(|(revocation, bars)| bars.then_some(revocation)))
+}
+
+fn read_revocation(folder: &Path, serial: &str) -> Result<Option<(Revocation, bool)>, Error> {
     let path = path(folder, serial, REVOCATION);
     let read = input::load(&path, unlimited(), |bytes| {
         let damaged = ErrorKind::InvalidCa("this file should hold a format, a time and a reason");
@@ -53,17 +95,37 @@ pub(super) fn revocation(folder: &Path, serial: &str) -> Result<Option<Revocatio
         }
         let time = words.next().and_then(time::parse);
         let (time, reason) = time.zip(words.next().and_then(Reason::from_name)).ok_or(damaged)?;
-        Revocation::new(serial, time, reason)
+        let bars_key = reason == Reason::KeyCompromise && words.next() != Some(UNPROVEN);
+        Ok((Revocation::new(serial, time, reason)?, bars_key))
     });
     absent_as_none(read, &path)
 }
 
-/// The serials that have a record of this kind, in order.
-pub(super) fn serials(folder: &Path, kind: &str) -> Result<Vec<String>, Error> {
-    let issued = folder.join(ISSUED);
-    let failed = |cause| Error::io("list", &issued, cause);
-    let entries = match fs::read_dir(&issued) {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound && !exists(&issued) => {
+pub(super) fn issued_serials(folder: &Path) -> Result<Vec<String>, Error> {
+    serials(&folder.join(ISSUED), CERTIFICATE)
+}
+
+pub(super) fn revoked_serials(folder: &Path) -> Result<Vec<String>, Error> {
+    serials(&folder.join(ISSUED), REVOCATION)
+}
+
+/// At least the serials that are revoked; with a raw key, at least those that bar it.
+pub(super) fn marked_serials(folder: &Path, key: Option<&[u8]>) -> Result<Vec<String>, Error> {
+    match exists(&folder.join(INDEX)) {
+        true => serials(&index(folder, key), REVOCATION),
+        false => revoked_serials(folder),
+    }
+}
+
+fn index(folder: &Path, key: Option<&[u8]>) -> PathBuf {
+    key.iter().fold(folder.join(INDEX), |all, key| all.join(text::hex(&sha256(key))))
+}
+
+/// The serials that have a file of this kind, in order.
+fn serials(files: &Path, kind: &str) -> Result<Vec<String>, Error> {
+    let failed = |cause| Error::io("list", files, cause);
+    let entries = match fs::read_dir(files) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound && !files.is_symlink() => {
             return Ok(Vec::new());
         }
         entries => entries.map_err(failed)?,

@@ -5,9 +5,12 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use super::{Ca, records};
+use super::{
+    Ca,
+    records::{self, is_new},
+};
 use crate::{
-    CertificateSummary, Chain, Crl, Error, ErrorKind, Reason, Revocation,
+    CertificateSummary, Chain, Crl, Error, ErrorKind, PublicKey, Reason, Revocation,
     certificate::{Certificate, KeyUsage},
     crl, inspect, text,
 };
@@ -27,7 +30,10 @@ pub struct Issued {
 impl Ca {
     /// Every certificate in the CA's folder, the oldest first. A CA in memory keeps no records.
     pub fn list(&self) -> Result<Vec<Issued>, Error> {
-        let mut all = self.each(records::CERTIFICATE, |_, serial| self.find(serial))?;
+        let Some(folder) = &self.folder else { return Ok(Vec::new()) };
+        let serials = records::issued_serials(folder)?;
+        let found = serials.iter().filter_map(|serial| self.find(serial).transpose());
+        let mut all = found.collect::<Result<Vec<_>, _>>()?;
         all.sort_by_key(|issued| issued.summary.not_before);
         Ok(all)
     }
@@ -55,25 +61,58 @@ impl Ca {
 
     /// Revokes a DER certificate that this CA signed, durably and for good. Gives the revocation
     /// that stands, which is the first, and whether that is this one.
+    ///
+    /// After [`Reason::KeyCompromise`], the CA takes no request for that key.
     pub fn revoke(
         &self,
         leaf: &[u8],
         reason: Reason,
         time: SystemTime,
     ) -> Result<(Revocation, bool), Error> {
-        if !reason.fits_a_leaf() {
-            let problem = "that reason is not one for revoking a leaf for good";
-            return Err(ErrorKind::InvalidRequest(problem).into());
-        }
-        let (folder, serial) = (self.records()?, self.record(leaf)?.summary.serial);
-        let ours = Revocation::new(&serial, time, reason)?;
-        let is_new = is_new(records::add_revocation(folder, &ours))?;
-        Ok((records::revocation(folder, &serial)?.unwrap_or(ours), is_new))
+        self.add_revocation(leaf, reason, time, Some(Certificate::parse(leaf)?.key))
     }
 
-    /// Every revocation in the CA's folder.
+    /// As [`Ca::revoke`], on the word of somebody who has not shown that they hold the key. That
+    /// never bars the key, which may be another's.
+    pub fn revoke_unproven(
+        &self,
+        leaf: &[u8],
+        reason: Reason,
+        time: SystemTime,
+    ) -> Result<(Revocation, bool), Error> {
+        self.add_revocation(leaf, reason, time, None)
+    }
+
+    /// Every revocation in the CA's folder. This searches the names of all its records.
     pub fn revocations(&self) -> Result<Vec<Revocation>, Error> {
-        self.each(records::REVOCATION, records::revocation)
+        let Some(folder) = &self.folder else { return Ok(Vec::new()) };
+        records::revocations(folder, records::revoked_serials(folder)?)
+    }
+
+    /// The revocations whose serials the caller does not know yet. This is for polling: it goes by
+    /// the folder's index, so its cost does not grow with what was issued.
+    pub fn revocations_except(
+        &self,
+        is_known: impl Fn(&str) -> bool,
+    ) -> Result<Vec<Revocation>, Error> {
+        let Some(folder) = &self.folder else { return Ok(Vec::new()) };
+        let mut serials = records::marked_serials(folder, None)?;
+        serials.retain(|serial| !is_known(serial));
+        records::revocations(folder, serials)
+    }
+
+    /// The revocation in the CA's folder that bars this key, under whichever OID, if there is one.
+    pub fn compromise(&self, key: &PublicKey) -> Result<Option<Revocation>, Error> {
+        let Some(folder) = &self.folder else { return Ok(None) };
+        for serial in records::marked_serials(folder, Some(key.key()))? {
+            if let Some(revocation) = records::compromise(folder, &serial)?
+                && let Some(revoked) = records::certificate(folder, &serial)?
+                && Certificate::parse(revoked.leaf())?.key == key.key()
+            {
+                return Ok(Some(revocation));
+            }
+        }
+        Ok(None)
     }
 
     /// Signs a CRL of the folder's revocations and `others`, which goes stale after `lifetime`.
@@ -112,20 +151,20 @@ impl Ca {
         Ok(self.folder.as_deref().ok_or(ErrorKind::InvalidRequest(problem))?)
     }
 
-    fn each<T>(
+    fn add_revocation(
         &self,
-        kind: &str,
-        read: impl Fn(&Path, &str) -> Result<Option<T>, Error>,
-    ) -> Result<Vec<T>, Error> {
-        let Some(folder) = &self.folder else { return Ok(Vec::new()) };
-        let serials = records::serials(folder, kind)?;
-        serials.iter().filter_map(|serial| read(folder, serial).transpose()).collect()
-    }
-}
-
-fn is_new(added: Result<(), Error>) -> Result<bool, Error> {
-    match added {
-        Err(error) if matches!(error.kind(), ErrorKind::Exists) => Ok(false),
-        added => added.map(|()| true),
+        leaf: &[u8],
+        reason: Reason,
+        time: SystemTime,
+        key: Option<&[u8]>,
+    ) -> Result<(Revocation, bool), Error> {
+        if !reason.fits_a_leaf() {
+            let problem = "that reason is not one for revoking a leaf for good";
+            return Err(ErrorKind::InvalidRequest(problem).into());
+        }
+        let (folder, serial) = (self.records()?, self.record(leaf)?.summary.serial);
+        let ours = Revocation::new(&serial, time, reason)?;
+        let is_new = is_new(records::add_revocation(folder, &ours, key))?;
+        Ok((records::revocation(folder, &serial)?.unwrap_or(ours), is_new))
     }
 }

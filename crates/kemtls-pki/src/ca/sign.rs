@@ -32,9 +32,10 @@ impl AcceptedCsr {
 
 impl Ca {
     /// Checks a request's signature, proof or statement. A statement's signer may be a certificate
-    /// of this CA that is not revoked in its folder.
+    /// of this CA that is not revoked in its folder. A key with a [`Ca::compromise`] is refused.
     pub fn accept(&self, csr: &Csr, policy: &CsrPolicy) -> Result<AcceptedCsr, Error> {
         csr.check_names()?;
+        self.check_key(csr)?;
         let now = SystemTime::now();
         if csr.possession() == Possession::Statement {
             let statement = Statement::of(csr)?;
@@ -59,7 +60,16 @@ impl Ca {
     /// recorded the certificate durably by the time that this returns.
     pub fn sign(&self, request: &AcceptedCsr, terms: &Terms) -> Result<Issued, Error> {
         self.check_terms(terms)?;
+        // Again, since an accepted request may be kept for any time.
+        self.check_key(&request.csr)?;
         self.issued(&self.certify(request.csr.public_key(), request.csr.names(), terms)?)
+    }
+
+    /// A compromised key's old request stays valid, and its thief can answer a challenge.
+    pub(super) fn check_key(&self, csr: &Csr) -> Result<(), Error> {
+        let Some(revocation) = self.compromise(csr.public_key())? else { return Ok(()) };
+        let time = format_time(revocation.time);
+        Err(refusal(format_args!("its key was revoked as compromised at {time}; make a new one")))
     }
 
     fn own_signer(&self, statement: &Statement<'_>) -> Result<Option<Issued>, Error> {

@@ -12,7 +12,7 @@ use std::{fmt, path::Path, sync::Arc};
 pub(crate) use self::statement::Statement;
 pub use self::verify::CsrPolicy;
 use crate::{
-    Error, ErrorKind, LoadOptions, PublicKey,
+    Error, ErrorKind, LoadOptions, PublicKey, canonical_name,
     input::{self, Contents, Item},
     pem,
 };
@@ -23,6 +23,7 @@ use crate::{
 #[derive(Clone)]
 pub struct Csr(Arc<Inner>);
 
+#[derive(Clone)]
 struct Inner {
     der: Box<[u8]>,
     public_key: PublicKey,
@@ -121,6 +122,16 @@ impl Csr {
     /// Its subject's common name: in canonical form if it is a host's, and always safe to print.
     pub fn common_name(&self) -> Option<&str> {
         self.0.common_name.as_deref()
+    }
+
+    /// The same request, with its common name among its [`names`](Csr::names) if that is a host's.
+    /// ACME lets a name stand in either place (RFC 8555, section 7.4).
+    pub fn with_common_name(mut self) -> Self {
+        let host = self.common_name().and_then(|name| canonical_name(name).ok());
+        if let Some(host) = host.filter(|host| !self.names().contains(host)) {
+            Arc::make_mut(&mut self.0).names.push(host);
+        }
+        self
     }
 
     /// The method that it claims.

@@ -135,7 +135,7 @@ fn of_concurrent_inits_one_wins_whole() {
     });
     let winners: Vec<_> = outcomes.iter().flatten().map(Ca::root).collect();
     assert_eq!(winners, [Ca::open(&folder).unwrap().root()]);
-    assert_eq!(files(&folder).len(), 5);
+    assert_eq!(files(&folder).len(), 6);
 }
 
 #[test]
@@ -154,10 +154,10 @@ fn a_ca_is_replaced_only_on_request_and_its_records_are_set_aside() {
 #[test]
 fn a_newer_folder_is_refused_unharmed() {
     let (folder, ca) = saved_ca();
-    fs::write(folder.path().join("format"), "2\nand more\n").unwrap();
+    fs::write(folder.path().join("format"), "3\nand more\n").unwrap();
     let before = files(&folder);
-    assert_says(Ca::open(&folder).unwrap_err(), "has format 2");
-    assert_says(ca.save(&folder, Overwrite::Yes).unwrap_err(), "has format 2");
+    assert_says(Ca::open(&folder).unwrap_err(), "has format 3");
+    assert_says(ca.save(&folder, Overwrite::Yes).unwrap_err(), "has format 3");
     assert_eq!(files(&folder), before);
 }
 
@@ -181,4 +181,33 @@ fn an_expired_ca_says_so_and_issues_nothing() {
     fs::write(folder.path().join("issuer.key"), &*path.issuer.key.to_pem()).unwrap();
     let error = Ca::open(&folder).unwrap().issue(&request()).unwrap_err();
     assert_says(error, "to 2021-01-01T00:00:00Z");
+}
+
+#[test]
+fn a_certificate_too_large_to_validate_is_neither_issued_nor_recorded() {
+    let (_folder, ca) = saved_ca();
+    let names: Vec<_> = (0..1100).map(|number| format!("{number:058}.a")).collect();
+    let names: Vec<_> = names.iter().map(String::as_str).collect();
+    let issue = |names| ca.issue(&Request::new(names, algorithm("X25519")));
+    assert_says(issue(&names).unwrap_err(), "at most 65535 can be validated");
+    check(&ca, &issue(&names[..1040]).unwrap(), Purpose::Any).unwrap();
+    assert_eq!(ca.list().unwrap().len(), 1);
+}
+
+#[test]
+fn forced_saves_at_once_leave_one_whole_ca() {
+    for _ in 0..10 {
+        let (folder, barrier) = (tempfile::tempdir().unwrap(), std::sync::Barrier::new(4));
+        std::thread::scope(|scope| {
+            for ca in [(); 4].map(|()| ca("Ed25519")) {
+                let (folder, barrier) = (&folder, &barrier);
+                scope.spawn(move || {
+                    barrier.wait();
+                    ca.save(folder, Overwrite::Yes).unwrap()
+                });
+            }
+        });
+        let root = Ca::open(&folder).unwrap().root().clone();
+        Identity::new(root, PrivateKey::load(folder.path().join("root.key")).unwrap()).unwrap();
+    }
 }

@@ -71,6 +71,7 @@ fn a_file_cannot_demand_endless_work() {
     assert_says(refusal(pbkdf2, &[&[1, 0, 0, 0, 1]]), "4294967297 rounds of PBKDF2");
     assert_says(refusal(scrypt, &[&[0x40, 0, 0], &[8], &[1]]), "N=4194304");
     assert_says(refusal(scrypt, &[&[2], &[0x7f; 9], &[1]]), "the limit is 256 MiB");
+    assert_says(refusal(scrypt, &[&[2], &[0x10, 0, 0], &[2]]), "r=1024");
     assert_says(refusal(scrypt, &[&[2], &[1], &[17]]), "p=17");
     assert_says(refusal(pbkdf2, &[&[0]]), "damaged");
     assert_says(refusal(scrypt, &[&[3], &[1], &[1]]), "damaged");

@@ -14,6 +14,7 @@ fn a_name_has_one_canonical_form() {
         ("DB.Example.COM.", "db.example.com", true),
         (" localhost\n", "localhost", true),
         ("my_service.internal", "my_service.internal", true),
+        ("0x1.0xg", "0x1.0xg", true),
         ("Bücher.example", "xn--bcher-kva.example", true),
         ("例え。テスト。", "xn--r8jz45g.xn--zckzah", true),
         ("192.0.2.1", "192.0.2.1", false),
@@ -33,6 +34,9 @@ fn what_is_no_host_is_refused() {
     let (long_label, long_name) = ("a".repeat(64), "a.".repeat(127) + "a");
     let names =
         ["", ".", "a..b", "a.b..", "-a", "a b", "a\0b", "*.a.b", "1.2.3", "256.1.1.1", "[a]"];
+    let addresses_to_others = ["10.0.0.0x1", "0X7f000001", "a.0x"];
+    let bad_punycode = ["xn--a.test", "xn--.test", "xn--abc-.test"];
+    let names = [&names[..], &addresses_to_others, &bad_punycode].concat();
     for name in names.into_iter().chain([long_label.as_str(), &long_name]) {
         assert!(ServerName::parse(name).is_err(), "{name:?}");
     }

@@ -115,3 +115,56 @@ fn a_killed_runs_leftover_is_ignored_and_a_damaged_or_newer_revocation_stops_the
         assert_says(ca.crl(&[], HOUR).unwrap_err(), words);
     }
 }
+
+#[test]
+fn a_compromised_key_is_barred_on_its_holders_word_with_or_without_the_index() {
+    for has_index in [true, false] {
+        let (folder, ca) = saved_ca();
+        if !has_index {
+            fs::remove_dir(folder.path().join("revoked.index")).unwrap();
+            fs::write(folder.path().join("format"), "1\n").unwrap();
+        }
+        let key = key("ML-KEM-512");
+        let csr = Csr::new(&[HOST], &key).unwrap();
+        let binding = Binding::to_request(&csr);
+        let challenge = ca.challenge(csr.public_key(), binding, HOUR).unwrap();
+        let answer = Challenge::answer(&key, challenge.ciphertext(), binding).unwrap();
+        let accept = || ca.accept_answer(&csr, &challenge, binding, &answer);
+        let accepted = accept().unwrap();
+        let sign = || ca.sign(&accepted, &Terms::default());
+        let leaf = || sign().unwrap().chain.certificates().next().unwrap().to_vec();
+
+        ca.revoke(&issue(&ca)[0], Reason::KeyCompromise, year(2024)).unwrap();
+        ca.revoke(&leaf(), Reason::Superseded, year(2024)).unwrap();
+        ca.revoke_unproven(&leaf(), Reason::KeyCompromise, year(2024)).unwrap();
+        let (last, _) = ca.revoke(&leaf(), Reason::KeyCompromise, year(2025)).unwrap();
+        for refused in [accept().map(drop), sign().map(drop)] {
+            assert_says(refused.unwrap_err(), "revoked as compromised at 2025");
+        }
+        assert_eq!(Ca::open(&folder).unwrap().crl(&[], HOUR).unwrap().len(), 4);
+        assert_eq!(ca.revocations_except(|serial| serial != last.serial).unwrap(), [last]);
+        assert_eq!(folder.path().join("revoked.index").exists(), has_index);
+    }
+}
+
+#[test]
+fn a_run_that_was_killed_between_its_marks_and_its_record_has_revoked_nothing() {
+    let (folder, ca) = saved_ca();
+    let leaf = &issue(&ca)[0];
+    let key = PublicKey::from_bytes(leaf).unwrap();
+    let (revocation, _) = ca.revoke(leaf, Reason::KeyCompromise, year(2025)).unwrap();
+    fs::remove_file(folder.path().join(format!("issued/{}.revoked", revocation.serial))).unwrap();
+    assert_eq!((ca.revocations().unwrap(), ca.compromise(&key).unwrap()), (vec![], None));
+    assert!(ca.revoke(leaf, Reason::KeyCompromise, year(2025)).unwrap().1);
+    assert_eq!(ca.compromise(&key).unwrap(), Some(revocation));
+}
+
+#[test]
+fn a_crl_does_not_rely_on_the_index() {
+    let (folder, ca) = saved_ca();
+    let (revocation, _) = ca.revoke(&issue(&ca)[0], Reason::Superseded, year(2025)).unwrap();
+    // As after `issued` alone was restored from a backup.
+    let mark = folder.path().join(format!("revoked.index/{}.revoked", revocation.serial));
+    fs::remove_file(mark).unwrap();
+    assert_eq!(ca.crl(&[], HOUR).unwrap().revocations().collect::<Vec<_>>(), [revocation]);
+}
