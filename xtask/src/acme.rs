@@ -20,6 +20,8 @@ use crate::tools;
 
 const CERTBOT: &str = "certbot==5.9.0";
 
+const HOST: &str = "127.0.0.2";
+
 /// PostgreSQL refuses to run as root.
 const NOBODY: u32 = 65534;
 
@@ -60,6 +62,9 @@ struct Postgres {
     folder: PathBuf,
     owner: Option<u32>,
     url: String,
+    /// It holds the port on 127.0.0.1, so that no other program is given it while the cluster is
+    /// made. The cluster takes it on [`HOST`].
+    _port: TcpListener,
 }
 
 impl Postgres {
@@ -76,12 +81,12 @@ impl Postgres {
 
         let signature = ALGORITHMS.signature("ECDSA-P256")?;
         let ca = Ca::new(signature, signature)?;
-        let identity =
-            ca.issue(&Request::new(&["127.0.0.1"], ALGORITHMS.key_algorithm("ECDSA-P256")?))?;
+        let identity = ca.issue(&Request::new(&[HOST], ALGORITHMS.key_algorithm("ECDSA-P256")?))?;
         let password = hex::encode(identity.public_key().fingerprint());
-        let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
-        let url = format!("postgres://acme:{password}@127.0.0.1:{port}");
-        let postgres = Self { programs, folder, owner, url };
+        let held = TcpListener::bind("127.0.0.1:0")?;
+        let port = held.local_addr()?.port();
+        let url = format!("postgres://acme:{password}@{HOST}:{port}");
+        let postgres = Self { programs, folder, owner, url, _port: held };
         postgres.write("password", password.as_bytes())?;
         postgres.write("root.pem", ca.root().to_pem().as_bytes())?;
         postgres.write("server.pem", identity.chain().to_pem().as_bytes())?;
@@ -97,7 +102,7 @@ impl Postgres {
         ];
         tools::output(postgres.command("initdb").args(initdb))?;
         let settings = format!(
-            "-c listen_addresses=127.0.0.1 -c port={port} -c unix_socket_directories= -c max_connections=500 \
+            "-c listen_addresses={HOST} -c port={port} -c unix_socket_directories= -c max_connections=500 \
              -c ssl=on -c ssl_cert_file=../server.pem -c ssl_key_file=../server.key"
         );
         let started = tools::output(postgres.command("pg_ctl").args([

@@ -1,19 +1,28 @@
 use std::fmt;
 
+use zeroize::Zeroizing;
+
 /// What a client needs to make one bound account.
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct ExternalAccount {
-    /// The key's identifier.
-    pub kid: String,
-    /// The secret, in base64url.
-    pub hmac_key: String,
+    kid: String,
+    hmac_key: Zeroizing<String>,
 }
 
 impl ExternalAccount {
     /// As a CA's operator handed them out.
     pub fn new(kid: impl Into<String>, hmac_key: impl Into<String>) -> Self {
-        Self { kid: kid.into(), hmac_key: hmac_key.into() }
+        Self { kid: kid.into(), hmac_key: Zeroizing::new(hmac_key.into()) }
+    }
+
+    /// The key's identifier.
+    pub fn kid(&self) -> &str {
+        &self.kid
+    }
+
+    /// The secret, in base64url.
+    pub fn hmac_key(&self) -> &str {
+        &self.hmac_key
     }
 }
 

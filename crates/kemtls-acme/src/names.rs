@@ -26,6 +26,16 @@ pub(crate) fn without_wildcard(name: &str) -> &str {
     name.strip_prefix("*.").unwrap_or(name)
 }
 
+/// Whether a `mailto:` URL of this is one address, and nothing more (RFC 8555, section 7.3).
+pub(crate) fn is_mailbox(address: &str) -> bool {
+    const MAX_LEN: usize = 320;
+    let is_plain = address.bytes().all(|byte| byte.is_ascii_graphic() && !b",?<>".contains(&byte));
+    let has_parts = address.split_once('@').is_some_and(|(user, domain)| {
+        !user.is_empty() && kemtls::ServerName::parse(domain).is_ok()
+    });
+    is_plain && has_parts && address.len() <= MAX_LEN
+}
+
 /// What names a certificate to `renewalInfo` and in `replaces` (RFC 9773, section 4.1).
 pub(crate) fn certificate_id(certificate: &kemtls_pki::CertificateSummary) -> Option<String> {
     let mut serial = hex::decode(&certificate.serial).ok()?;

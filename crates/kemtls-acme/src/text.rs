@@ -3,6 +3,7 @@
 use aws_lc_rs::{digest, rand};
 use base64ct::{Base64UrlUnpadded, Encoding};
 use serde::de::{DeserializeOwned, Error as _};
+use zeroize::Zeroizing;
 
 use crate::Error;
 
@@ -34,6 +35,14 @@ pub(crate) fn random<const N: usize>() -> Result<[u8; N], Error> {
     Ok(bytes)
 }
 
+/// A key for a MAC. It begins with a letter, so that no command line takes it for a flag.
+pub(crate) fn new_secret() -> Result<Zeroizing<String>, Error> {
+    let mut bytes = Zeroizing::new([0; 32]);
+    rand::fill(&mut *bytes).map_err(|_| Error::Crypto)?;
+    bytes[0] &= 0x7f;
+    Ok(Zeroizing::new(encode(bytes.as_slice())))
+}
+
 /// A name for a resource that nobody can guess, and that cannot pass for a command's flag.
 pub(crate) fn new_id() -> Result<String, Error> {
     random::<16>().map(hex::encode)
@@ -41,7 +50,11 @@ pub(crate) fn new_id() -> Result<String, Error> {
 
 /// Whether the text is safe as a file's name, in a URL and in a database.
 pub(crate) fn is_token(text: &str) -> bool {
-    (1..=200).contains(&text.len())
+    text.len() <= 200 && is_base64url(text)
+}
+
+pub(crate) fn is_base64url(text: &str) -> bool {
+    !text.is_empty()
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
 }
 

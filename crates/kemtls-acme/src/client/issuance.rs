@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     Error,
+    jose::AccountKey,
     names::{self, Identifier},
     text,
 };
@@ -76,6 +77,14 @@ impl Request {
         Ok(Self { key, csr })
     }
 
+    /// RFC 8555, section 11.1.
+    pub(super) fn check_apart_from(&self, account_key: &AccountKey) -> Result<(), Error> {
+        match self.csr.public_key().key() == account_key.public.raw() {
+            true => Err(Error::Settings("the account's own key cannot be certified".into())),
+            false => Ok(()),
+        }
+    }
+
     pub(super) fn obtain(
         self,
         account: &mut Account<'_, '_>,
@@ -107,10 +116,13 @@ impl Request {
 
         // What would not work must not replace what does.
         let unfit = |why: String| Error::Protocol(format!("the CA's certificate is unfit: {why}"));
-        let chain = Chain::from_bytes_with(
-            account.post(&certificate, None)?.body(),
-            account.session.client.load,
-        );
+        let answer = account.post(&certificate, None)?;
+        // RFC 8555, section 11.4.
+        let text = kemtls_pki::decode_text(answer.body());
+        if text.split("-----BEGIN").skip(1).any(|block| !block.starts_with(" CERTIFICATE-")) {
+            return Err(unfit("its file holds more than certificates".into()));
+        }
+        let chain = Chain::from_bytes_with(answer.body(), account.session.client.load);
         let identity = chain
             .and_then(|chain| Identity::new(chain, self.key))
             .map_err(|error| unfit(error.to_string()))?;

@@ -32,6 +32,8 @@ pub struct Client<'a> {
     pub load: LoadOptions<'a>,
     /// How long to wait for each answer, and for each validation or issuance.
     pub timeout: Duration,
+    /// How long one run of a DNS hook may take.
+    pub hook_timeout: Duration,
     /// Bytes in one answer of the CA.
     pub max_body_size: u64,
 }
@@ -41,6 +43,7 @@ impl Default for Client<'_> {
         Self {
             load: LoadOptions::default(),
             timeout: Duration::from_secs(120),
+            hook_timeout: Duration::from_secs(600),
             max_body_size: 8 << 20,
         }
     }
@@ -87,9 +90,10 @@ impl Client<'_> {
         let _lock = files.lock()?;
         files.check_free(&plan, overwrite)?;
         let request = issuance::Request::new(&plan, self.load)?;
-        let mut solver = solver::Running::start(&plan.solver)?;
+        let mut solver = solver::Running::start(&plan.solver, self.hook_timeout)?;
         let mut session = Session::open(self, &plan)?;
         let key = files.account_key(&plan, true, self.load)?;
+        request.check_apart_from(&key)?;
         let mut account = session.account(key, Some(registration))?;
         let identity = request.obtain(&mut account, &mut solver, None)?;
         // The plan first: if we die between the two, a renewal finishes the job.
@@ -126,10 +130,12 @@ impl Client<'_> {
         }
         let mut session = session?;
         let request = issuance::Request::new(&plan, self.load)?;
-        let mut solver = solver::Running::start(&plan.solver)?;
+        let mut solver = solver::Running::start(&plan.solver, self.hook_timeout)?;
         let replaces =
             current.as_ref().and_then(names::certificate_id).filter(|_| session.advises());
-        let mut account = session.account(files.account_key(&plan, false, self.load)?, None)?;
+        let key = files.account_key(&plan, false, self.load)?;
+        request.check_apart_from(&key)?;
+        let mut account = session.account(key, None)?;
         let identity = request.obtain(&mut account, &mut solver, replaces)?;
         files.install(&plan, identity, solver.finish()).map(Renewal::Renewed)
     }
@@ -156,9 +162,30 @@ fn moment((start, end): (i64, i64), certificate: &CertificateSummary) -> i64 {
     let digest =
         aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, certificate.serial.as_bytes());
     let draw = digest.as_ref().first_chunk().map_or(0, |&bytes| u32::from_be_bytes(bytes));
-    start + i64::from(draw) % (end - start).max(1)
+    // Advice that reaches past the certificate's end must not cause an outage.
+    let [first, last] = [certificate.not_before, certificate.not_after].map(time::seconds);
+    (start + i64::from(draw) % (end - start).max(1)).min(last - (last - first) / 10)
 }
 
 fn absolute(path: &Path) -> Result<PathBuf, Error> {
     std::path::absolute(path).map_err(Error::file("find", path))
+}
+
+#[cfg(test)]
+mod tests {
+    use kemtls_pki::{Ca, Request};
+
+    use super::*;
+
+    #[test]
+    fn advice_is_followed_unless_it_would_let_the_certificate_expire() {
+        let signature = kemtls::ALGORITHMS.signature("Ed25519").unwrap();
+        let request =
+            Request::new(&["a.test"], kemtls::ALGORITHMS.key_algorithm("X25519").unwrap());
+        let identity = Ca::new(signature, signature).unwrap().issue(&request).unwrap();
+        let leaf = CertificateSummary::from_der(identity.chain().certificates().next().unwrap());
+        let (leaf, end) = (leaf.unwrap(), time::seconds(identity.not_after()));
+        assert!((100..200).contains(&moment((100, 200), &leaf)));
+        assert_eq!((end - moment((end, end + time::DAY), &leaf)) / time::DAY, 9);
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use base64ct::{Base64Unpadded, Encoding};
 use hyper::{Method, Response, body::Bytes};
 use kemtls::{ClientConfig, TrustStore, tokio::Stream};
 use kemtls_pki::{CertificateSummary, VerifyError};
@@ -9,6 +10,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 use url::Url;
+use zeroize::Zeroizing;
 
 use super::{Client, Plan, Registration};
 use crate::{Error, error::with_causes, http, jose::AccountKey, names, text, time};
@@ -115,19 +117,22 @@ impl<'a> Session<'a> {
             fields.insert("termsOfServiceAgreed".into(), true.into());
         }
         if !registration.emails.is_empty() {
-            let url =
-                |address: &String| format!("mailto:{}", address.trim_start_matches("mailto:"));
-            fields.insert("contact".into(), registration.emails.iter().map(url).collect());
+            let url = |address: &String| match address.trim_start_matches("mailto:") {
+                address if names::is_mailbox(address) => Ok(format!("mailto:{address}")),
+                other => Err(Error::Settings(format!("{other:?} is not one mail address"))),
+            };
+            let urls = registration.emails.iter().map(url).collect::<Result<Value, _>>()?;
+            fields.insert("contact".into(), urls);
         }
         if let Some(binding) = &registration.binding {
             // CAs hand the key out in either alphabet, with or without padding.
-            let secret =
-                binding.hmac_key.trim().trim_end_matches('=').replace('+', "-").replace('/', "_");
-            let secret = text::decode(&secret)
+            let digits = binding.hmac_key().trim().trim_end_matches('=');
+            let secret = (text::decode(digits).or_else(|| Base64Unpadded::decode_vec(digits).ok()))
+                .map(Zeroizing::new)
                 .ok_or_else(|| Error::Settings("the binding's key is not base64url".into()))?;
             fields.insert(
                 "externalAccountBinding".into(),
-                key.binding(&binding.kid, &secret, &self.directory.new_account)?,
+                key.binding(binding.kid(), &secret, &self.directory.new_account)?,
             );
         }
         Ok(fields.into())
@@ -146,8 +151,10 @@ impl<'a> Session<'a> {
             if self.nonce.is_none() {
                 self.send(Method::HEAD, &self.directory.new_nonce.clone(), Bytes::new())?;
             }
-            let nonce =
-                self.nonce.take().ok_or_else(|| Error::Protocol("the CA gave no nonce".into()))?;
+            let nonce = self
+                .nonce
+                .take()
+                .ok_or_else(|| Error::Protocol("the CA gave no valid nonce".into()))?;
             match self.send(
                 Method::POST,
                 url,
@@ -189,7 +196,9 @@ impl<'a> Session<'a> {
         let answer = answer
             .unwrap_or_else(|_| Err(format!("no answer within {timeout:?} (set by timeout)")))
             .map_err(failed)?;
-        if let Some(nonce) = http::header(answer.headers(), "replay-nonce") {
+        // RFC 8555, section 6.5.1: an invalid one is ignored.
+        let nonce = http::header(answer.headers(), "replay-nonce");
+        if let Some(nonce) = nonce.filter(|nonce| text::is_base64url(nonce)) {
             self.nonce = Some(nonce.into());
         }
         if answer.status().is_success() {

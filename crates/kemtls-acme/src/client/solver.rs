@@ -6,9 +6,10 @@ use std::{
     net::SocketAddr,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::{Child, Command, Stdio},
     sync::{Arc, Mutex, PoisonError},
-    time::Duration,
+    thread,
+    time::{Duration, Instant},
 };
 
 use http_body_util::Full;
@@ -33,11 +34,11 @@ type Answers = Arc<Mutex<HashMap<String, String>>>;
 pub(super) enum Running {
     Server { answers: Answers, _runtime: Runtime },
     Webroot { folder: PathBuf, files: Vec<PathBuf> },
-    Hook { program: PathBuf, records: Vec<[String; 2]> },
+    Hook { hook: Hook, records: Vec<[String; 2]> },
 }
 
 impl Running {
-    pub(super) fn start(solver: &Solver) -> Result<Self, Error> {
+    pub(super) fn start(solver: &Solver, time_limit: Duration) -> Result<Self, Error> {
         Ok(match solver {
             Solver::HttpListen(address) => {
                 listen(*address).map_err(Error::io(format_args!("listen on {address}")))?
@@ -46,9 +47,10 @@ impl Running {
                 folder: challenge_folder(root).map_err(Error::file("write under", root))?,
                 files: Vec::new(),
             },
-            Solver::DnsHook(program) => {
-                Self::Hook { program: program.clone(), records: Vec::new() }
-            }
+            Solver::DnsHook(program) => Self::Hook {
+                hook: Hook { program: program.clone(), time_limit },
+                records: Vec::new(),
+            },
         })
     }
 
@@ -72,10 +74,11 @@ impl Running {
                     .and_then(|()| fs::set_permissions(&path, PermissionsExt::from_mode(0o644)));
                 written.map_err(Error::file("write", &path))?;
             }
-            Self::Hook { program, records } => {
+            Self::Hook { hook, records } => {
                 let record = [format!("_acme-challenge.{name}"), text::hash(answer)];
-                run_hook(program, "add", &record)?;
-                records.push(record);
+                // A hook that fails may have added it first.
+                records.push(record.clone());
+                hook.run("add", &record)?;
             }
         }
         Ok(())
@@ -89,8 +92,8 @@ impl Running {
                 .drain(..)
                 .map(|path| fs::remove_file(&path).map_err(Error::file("remove", &path)))
                 .collect(),
-            Self::Hook { program, records } => {
-                records.drain(..).map(|record| run_hook(program, "remove", &record)).collect()
+            Self::Hook { hook, records } => {
+                records.drain(..).map(|record| hook.run("remove", &record)).collect()
             }
         };
         outcomes.into_iter().filter_map(|outcome| Some(outcome.err()?.to_string())).collect()
@@ -103,18 +106,34 @@ impl Drop for Running {
     }
 }
 
-fn run_hook(program: &Path, action: &str, record: &[String; 2]) -> Result<(), Error> {
-    let status = Command::new(program)
-        .arg(action)
-        .args(record)
-        .stdin(Stdio::null())
-        .stdout(io::stderr())
-        .status();
-    let checked = status.and_then(|status| match status.success() {
-        true => Ok(()),
-        false => Err(io::Error::other(status.to_string())),
-    });
-    checked.map_err(Error::io(format_args!("{action} {} with {}", record[0], program.display())))
+pub(super) struct Hook {
+    program: PathBuf,
+    time_limit: Duration,
+}
+
+impl Hook {
+    fn run(&self, action: &str, record: &[String; 2]) -> Result<(), Error> {
+        let mut command = Command::new(&self.program);
+        command.arg(action).args(record).stdin(Stdio::null()).stdout(io::stderr());
+        let failed = format!("{action} {} with {}", record[0], self.program.display());
+        command.spawn().and_then(|child| self.wait(child)).map_err(Error::io(failed))
+    }
+
+    fn wait(&self, mut child: Child) -> io::Result<()> {
+        let (start, limit) = (Instant::now(), self.time_limit);
+        loop {
+            match child.try_wait()? {
+                Some(status) if status.success() => return Ok(()),
+                Some(status) => return Err(io::Error::other(status.to_string())),
+                None if start.elapsed() < limit => thread::sleep(Duration::from_millis(10)),
+                None => {
+                    child.kill().and_then(|()| child.wait())?;
+                    let problem = format!("it took more than {limit:?} (set by hook-timeout)");
+                    return Err(io::Error::other(problem));
+                }
+            }
+        }
+    }
 }
 
 /// The root itself must exist: making it would hide a typing error.

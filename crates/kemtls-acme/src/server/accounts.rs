@@ -5,17 +5,17 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    NamePattern, bindings, certificates,
+    NamePattern, bindings,
     problem::{Problem, with},
     rate::Counter,
     reply::Reply,
     request::{self, Call, Signed, Signer},
+    revocations,
     store::{Row, Transaction, damaged},
 };
-use crate::{Error, jose::Jwk, text};
+use crate::{Error, jose::Jwk, names, text};
 
 const MAX_CONTACTS: usize = 10;
-const MAX_CONTACT_LEN: usize = 320;
 
 const SELECT: &str = "SELECT id, jwk, status, contact, binding, allowed FROM acme_accounts";
 
@@ -136,7 +136,7 @@ pub(super) fn create(call: &Call, body: &[u8]) -> Result<Reply, Problem> {
 }
 
 pub(super) fn update(call: &Call, signed: Signed, id: &str) -> Result<Reply, Problem> {
-    let Signed { mut account, payload } = signed;
+    let Signed { mut account, payload, .. } = signed;
     account.check_owns(id)?;
     if payload.is_empty() {
         return Ok(account.reply(call));
@@ -173,7 +173,7 @@ pub(super) fn change_key(call: &Call, signed: Signed) -> Result<Reply, Problem> 
         account: String,
         old_key: Value,
     }
-    let Signed { mut account, payload } = signed;
+    let Signed { mut account, kid, payload } = signed;
     let inner = request::parse_jws(&payload)?;
     if inner.header.url != call.own_url() || inner.header.nonce.is_some() {
         return Err(Problem::malformed(
@@ -182,7 +182,7 @@ pub(super) fn change_key(call: &Call, signed: Signed) -> Result<Reply, Problem> 
     }
     let new_key = request::embedded_key(&inner)?;
     let change: KeyChange = request::parse(&request::verify(inner, &new_key)?)?;
-    if !change.account.ends_with(&format!("/account/{}", account.id)) {
+    if change.account != kid {
         return Err(Problem::malformed("`account` is not the account that signed"));
     }
     if !Jwk::parse(&change.old_key).is_ok_and(|old| old.raw() == account.key.raw()) {
@@ -208,7 +208,7 @@ pub(super) fn change_key(call: &Call, signed: Signed) -> Result<Reply, Problem> 
 }
 
 fn check_not_compromised(tx: &mut Transaction<'_>, key: &Jwk) -> Result<(), Problem> {
-    match certificates::is_compromised(tx, key.raw())? {
+    match revocations::is_compromised(tx, key.raw())? {
         true => Err(Problem::new("badPublicKey", "this key was reported as compromised")),
         false => Ok(()),
     }
@@ -223,12 +223,7 @@ fn checked_contacts(contacts: Vec<String>) -> Result<Vec<String>, Problem> {
         let address = contact.strip_prefix("mailto:");
         let address = address
             .ok_or_else(|| Problem::new("unsupportedContact", "a contact must be a mailto: URL"))?;
-        let is_plain =
-            address.bytes().all(|byte| byte.is_ascii_graphic() && !b",?<>".contains(&byte));
-        let is_address = address.split_once('@').is_some_and(|(user, domain)| {
-            !user.is_empty() && kemtls::ServerName::parse(domain).is_ok()
-        });
-        if !is_plain || !is_address || address.len() > MAX_CONTACT_LEN {
+        if !names::is_mailbox(address) {
             return Err(Problem::new(
                 "invalidContact",
                 "a contact must be one address, as mailto:user@example.com",

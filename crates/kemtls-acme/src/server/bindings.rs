@@ -2,6 +2,7 @@
 
 use hyper::StatusCode;
 use serde_json::{Value, json};
+use zeroize::Zeroizing;
 
 use super::{
     NamePattern, Storage, blocking, open,
@@ -18,14 +19,11 @@ use crate::{
 pub async fn bind(storage: Storage, allowed: &[NamePattern]) -> Result<ExternalAccount, Error> {
     let allowed = json!(allowed.iter().map(ToString::to_string).collect::<Vec<_>>()).to_string();
     blocking(move || {
-        let mut secret = text::random::<32>()?;
-        // Its text then begins with a letter, so that no command line takes it for a flag.
-        secret[0] &= 0x7f;
-        let account = ExternalAccount::new(text::new_id()?, text::encode(secret));
+        let account = ExternalAccount::new(text::new_id()?, text::new_secret()?.as_str());
         let sql = "INSERT INTO acme_bindings VALUES ($1, $2, $3, '')";
         open(&storage)?
             .1
-            .query(sql, &[&account.kid, &account.hmac_key, &allowed].map(Into::into))?;
+            .query(sql, &[account.kid(), account.hmac_key(), &allowed].map(Into::into))?;
         Ok(account)
     })
     .await
@@ -74,8 +72,9 @@ pub(super) fn redeem(
         || Problem::unauthorized("the binding's key is unknown, wrong, withdrawn or used");
     let kid = jws.header.kid.clone().filter(|kid| text::is_token(kid)).ok_or_else(refused)?;
     let sql = "SELECT secret FROM acme_bindings WHERE id = $1 AND secret <> ''";
-    let secret = tx.one(sql, &[(&kid).into()])?.ok_or_else(refused)?.text()?;
-    let secret = text::decode(&secret).ok_or_else(|| damaged("a binding's secret"))?;
+    let secret = Zeroizing::new(tx.one(sql, &[(&kid).into()])?.ok_or_else(refused)?.text()?);
+    let secret =
+        text::decode(&secret).map(Zeroizing::new).ok_or_else(|| damaged("a binding's secret"))?;
     let payload = jws.verify_mac(&secret).ok_or_else(refused)?;
     let bound = serde_json::from_slice(&payload).ok().and_then(|jwk| Jwk::parse(&jwk).ok());
     if bound.is_none_or(|bound| bound.raw() != key.raw()) {

@@ -1,26 +1,21 @@
-//! Issued certificates: fetching and revoking them (RFC 8555, sections 7.4.2 and 7.6), the CRL,
-//! and renewal information (RFC 9773).
+//! Issued certificates: fetching and revoking them (RFC 8555, sections 7.4.2 and 7.6), and
+//! renewal information (RFC 9773).
 
-use std::{sync::PoisonError, time::Duration};
-
-use hyper::body::Bytes;
 use kemtls::ALGORITHMS;
-use kemtls_pki::{CertificateSummary, Chain, PublicKey, Reason, Revocation};
+use kemtls_pki::{CertificateSummary, Chain, PublicKey, Revocation};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::{
-    State,
     authorizations::Authorization,
     problem::Problem,
     reply::Reply,
     request::{self, Call, Signed, Signer},
-    store::{Transaction, damaged},
-    upkeep,
+    revocations::{self, is_revoked, reason},
+    store::Transaction,
 };
 use crate::{Error, names, text, time};
 
-const CRL_LIFETIME: Duration = Duration::from_secs(7 * time::DAY as u64);
 const RENEWAL_POLL: i64 = 6 * time::HOUR;
 
 pub(super) struct Stored {
@@ -64,49 +59,6 @@ pub(super) fn leaf(chain: &Chain) -> &[u8] {
     chain.certificates().next().unwrap_or_default()
 }
 
-pub(super) fn is_revoked(tx: &mut Transaction<'_>, serial: &str) -> Result<bool, Error> {
-    Ok(tx.one("SELECT serial FROM acme_revocations WHERE serial = $1", &[serial.into()])?.is_some())
-}
-
-pub(super) fn is_compromised(tx: &mut Transaction<'_>, key: &[u8]) -> Result<bool, Error> {
-    let sql = "SELECT serial FROM acme_revocations WHERE key_hash = $1 LIMIT 1";
-    Ok(tx.one(sql, &[(&text::hash(key)).into()])?.is_some())
-}
-
-/// Says whether it is new. With `bars_key`, a compromised key is never taken again.
-pub(super) fn store_revocation(
-    tx: &mut Transaction<'_>,
-    certificate: &[u8],
-    revocation: &Revocation,
-    bars_key: bool,
-) -> Result<bool, Error> {
-    let key_hash = match bars_key && revocation.reason == Reason::KeyCompromise {
-        true => text::hash(PublicKey::from_certificate(certificate, &ALGORITHMS)?.key()),
-        false => String::new(),
-    };
-    let (revoked, reason) = (time::seconds(revocation.time), i64::from(revocation.reason.code()));
-    let pem = Chain::from_der(&[certificate]).to_pem();
-    let row = [
-        (&revocation.serial).into(),
-        revoked.into(),
-        reason.into(),
-        (&key_hash).into(),
-        (&pem).into(),
-    ];
-    let sql = "INSERT INTO acme_revocations VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING RETURNING serial";
-    Ok(tx.one(sql, &row)?.is_some())
-}
-
-pub(super) fn revocations(state: &State) -> Result<Vec<Revocation>, Error> {
-    let rows = state.store.query("SELECT serial, revoked, reason FROM acme_revocations", &[])?;
-    let read = |mut row: super::store::Row| {
-        let (serial, revoked) = (row.text()?, time::system_time(row.integer()?));
-        let reason = reason(row.integer()?).ok_or_else(|| damaged("a revocation's reason"))?;
-        Ok(Revocation::new(&serial, revoked, reason)?)
-    };
-    rows.into_iter().map(read).collect()
-}
-
 pub(super) fn download(call: &Call, signed: Signed, serial: &str) -> Result<Reply, Problem> {
     signed.expect_empty()?;
     let stored = call.state.store.transaction(|tx| Stored::with_serial(tx, serial))?;
@@ -140,8 +92,8 @@ pub(super) fn revoke(call: &Call, body: &[u8]) -> Result<Reply, Problem> {
         let key = PublicKey::from_certificate(&der, &ALGORITHMS).map_err(Error::from)?;
         let (may_revoke, speaks_for_key) = match &signer {
             Signer::Key(signer) => (signer.raw() == key.key(), true),
-            Signer::Account(account) if account.id == stored.account => (true, stored.is_proved),
-            Signer::Account(account) => {
+            Signer::Account(account, _) if account.id == stored.account => (true, stored.is_proved),
+            Signer::Account(account, _) => {
                 let held = stored.summary.names.iter().map(|name| Authorization::is_held(tx, &account.id, name, call.now));
                 (!held.collect::<Result<Vec<_>, _>>()?.contains(&false), false)
             }
@@ -151,10 +103,10 @@ pub(super) fn revoke(call: &Call, body: &[u8]) -> Result<Reply, Problem> {
                 "only its key, its account, or an account with authorizations for all its names may revoke a certificate",
             ));
         }
-        Ok(store_revocation(tx, &der, &revocation, speaks_for_key)?)
+        Ok(revocations::store(tx, &der, &revocation, speaks_for_key)?)
     })?;
     // Should this fail, the upkeep makes up for it.
-    let copied = upkeep::share_revocations(state);
+    let copied = revocations::copy_to_folder(state, &serial);
     copied.unwrap_or_else(|error| {
         call.log(format_args!("warning: the CA's folder is behind: {error}"))
     });
@@ -163,31 +115,6 @@ pub(super) fn revoke(call: &Call, body: &[u8]) -> Result<Reply, Problem> {
     }
     call.log(format_args!("revoked {serial} ({reason})"));
     Ok(Reply::empty())
-}
-
-pub(super) struct SignedCrl {
-    der: Bytes,
-    entries: usize,
-    signed: i64,
-}
-
-/// Anyone may ask, so it is signed anew only after a revocation, or an hour.
-pub(super) fn crl(call: &Call) -> Result<Reply, Problem> {
-    let state = &call.state;
-    let mut cached = state.crl.lock().unwrap_or_else(PoisonError::into_inner);
-    let entries = upkeep::share_revocations(state).and_then(|()| revocations(state))?;
-    let is_fresh =
-        |crl: &SignedCrl| crl.entries == entries.len() && call.now < crl.signed + time::HOUR;
-    let crl = match cached.take().filter(is_fresh) {
-        Some(crl) => crl,
-        None => {
-            let der = Bytes::copy_from_slice(
-                state.ca.crl(&entries, CRL_LIFETIME).map_err(Error::from)?.der(),
-            );
-            SignedCrl { der, entries: entries.len(), signed: call.now }
-        }
-    };
-    Ok(Reply::new("application/pkix-crl", cached.insert(crl).der.clone()))
 }
 
 pub(super) fn renewal_info(call: &Call, id: &str) -> Result<Reply, Problem> {
@@ -210,8 +137,4 @@ pub(super) fn renewal_info(call: &Call, id: &str) -> Result<Reply, Problem> {
     let window =
         json!({"suggestedWindow": {"start": time::format(start), "end": time::format(end)}});
     Ok(Reply::json(&window).header("retry-after", RENEWAL_POLL))
-}
-
-fn reason(code: i64) -> Option<Reason> {
-    Reason::from_code(code.try_into().ok()?)
 }

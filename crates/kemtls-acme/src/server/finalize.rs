@@ -12,12 +12,12 @@ use serde_json::json;
 
 use super::{
     accounts::Account,
-    certificates,
     orders::{self, Order},
     problem::Problem,
     rate::Counter,
     reply::Reply,
     request::{self, Call, Signed},
+    revocations,
     store::{Transaction, damaged},
 };
 use crate::{Error, names::Identifier, text, time};
@@ -81,11 +81,14 @@ fn certify(call: &Call, signed: &Signed, id: &str) -> Result<Reply, Problem> {
         // Again, since it may have been barred while its proof was checked.
         check_key(tx, accepted.csr().public_key().key())?;
         if let Some(signer) = accepted.signer_serial()
-            && certificates::is_revoked(tx, signer)?
+            && revocations::is_revoked(tx, signer)?
         {
             return Err(bad_csr("the certificate that signed the statement is revoked"));
         }
-        let issued = state.ca.sign(&accepted, &state.settings.terms).map_err(Problem::internal)?;
+        let issued = state.ca.sign(&accepted, &state.settings.terms).map_err(|error| {
+            let is_refusal = matches!(error.kind(), ErrorKind::BadRequest(_));
+            if is_refusal { refusal(error) } else { Problem::internal(error) }
+        })?;
         order.serial = issued.summary.serial;
         let (serial, chain) = (&order.serial, issued.chain.to_pem());
         let proved = i64::from(accepted.csr().possession() != Possession::Statement);
@@ -135,17 +138,13 @@ fn accept(
 ) -> Result<AcceptedCsr, Problem> {
     let (ca, settings) = (&call.state.ca, &call.state.settings);
     let csr = Csr::from_der_with(&request::binary("csr", &finalize.csr)?, settings.storage.load)
-        .map_err(refusal)?;
+        .map_err(refusal)?
+        .with_common_name();
     let ordered: BTreeSet<_> = order.names().into_iter().collect();
-    let common_name = csr.common_name().and_then(|name| kemtls_pki::canonical_name(name).ok());
-    let requested: BTreeSet<_> =
-        csr.names().iter().chain(&common_name).map(String::as_str).collect();
-    // The certificate gets `names`, so the common name may not make up for one that is missing.
-    if requested != ordered || csr.names().len() < ordered.len() {
+    let requested: BTreeSet<_> = csr.names().iter().map(String::as_str).collect();
+    if requested != ordered {
         return Err(bad_csr(format_args!(
-            "the order is for {ordered:?}, but the request for {:?} with the common name {:?}",
-            csr.names(),
-            csr.common_name().unwrap_or_default()
+            "the order is for {ordered:?}, but the request, with its common name, for {requested:?}"
         )));
     }
     call.state.store.transaction(|tx| check_key(tx, csr.public_key().key()))?;
@@ -191,7 +190,7 @@ fn check_key(tx: &mut Transaction<'_>, key: &[u8]) -> Result<(), Problem> {
     if Account::with_key(tx, key)?.is_some() {
         return Err(bad_csr("an account's key cannot be certified"));
     }
-    match certificates::is_compromised(tx, key)? {
+    match revocations::is_compromised(tx, key)? {
         true => Err(bad_csr("this key was reported as compromised")),
         false => Ok(()),
     }

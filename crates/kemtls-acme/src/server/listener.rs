@@ -18,7 +18,14 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{State, blocking, problem::Problem, reply::Reply, request::Call, routes::Route};
+use super::{
+    State, blocking,
+    places::{Place, Places},
+    problem::Problem,
+    reply::Reply,
+    request::Call,
+    routes::Route,
+};
 use crate::{http, time};
 
 /// Even a busy connection ends, so that none keeps its place for ever.
@@ -27,15 +34,25 @@ const MAX_HEAD_LEN: usize = 64 << 10;
 
 pub(super) async fn accept(listener: &TcpListener, state: &Arc<State>) -> Infallible {
     let limit = state.settings.limits.max_connections;
-    let places = Arc::new(Semaphore::new(limit.min(Semaphore::MAX_PERMITS)));
+    let places = Places::default();
     loop {
         match listener.accept().await {
-            Ok((socket, client)) => match places.clone().try_acquire_owned() {
-                Ok(place) => drop(tokio::spawn(serve(state.clone(), socket, client, place))),
-                Err(_) => state.log(format_args!(
-                    "{client}: refused, since {limit} connections are open (set by --max-connections)"
-                )),
-            },
+            Ok((socket, client)) => {
+                let (state, place) =
+                    (state.clone(), places.take(client.ip(), &state.settings.limits));
+                tokio::spawn(async move {
+                    let fate = match &place {
+                        Some(place) => tokio::select! {
+                            () = serve(&state, socket, client, place) => return,
+                            () = place.lost() => "closed to make room for another address",
+                        },
+                        None => "refused",
+                    };
+                    state.log(format_args!(
+                        "{client}: {fate}, since {limit} connections are open (set by --max-connections)"
+                    ));
+                });
+            }
             Err(error) => {
                 // Most likely out of descriptors, which connections that end will give back.
                 state.log(format_args!("warning: cannot accept a connection: {error}"));
@@ -45,22 +62,17 @@ pub(super) async fn accept(listener: &TcpListener, state: &Arc<State>) -> Infall
     }
 }
 
-async fn serve(
-    state: Arc<State>,
-    socket: TcpStream,
-    client: SocketAddr,
-    _place: OwnedSemaphorePermit,
-) {
+async fn serve(state: &Arc<State>, socket: TcpStream, client: SocketAddr, place: &Place) {
     // Only speed depends on it.
     let _ = socket.set_nodelay(true);
     let stream = match Stream::accept(&state.https.config(), socket).await {
         Ok(stream) => stream,
         Err(error) => return state.log(format_args!("{client}: TLS: {error}")),
     };
-    let patience = state.settings.limits.request_timeout;
-    let service = service_fn(|request| {
-        let state = state.clone();
-        async move { Ok::<_, Infallible>(answer(&state, request, client).await.0) }
+    // hyper adds it to the clock unchecked.
+    let patience = state.settings.limits.request_timeout.min(Duration::from_secs(time::DAY as u64));
+    let service = service_fn(|request| async move {
+        Ok::<_, Infallible>(answer(state, request, client, &place.memory).await.0)
     });
     let mut builder = http1::Builder::new();
     builder
@@ -75,13 +87,18 @@ async fn serve(
     }
 }
 
-async fn answer(state: &Arc<State>, request: Request<Incoming>, client: SocketAddr) -> Reply {
+async fn answer(
+    state: &Arc<State>,
+    request: Request<Incoming>,
+    client: SocketAddr,
+    share: &Arc<Semaphore>,
+) -> Reply {
     let (method, path) = (request.method().clone(), request.uri().path().to_owned());
     let wants_nonce = method == Method::POST || Route::parse(&path) == Some(Route::NewNonce);
     let base = base(state, &request);
     let index =
         base.as_ref().ok().filter(|_| path != "/directory").map(|base| format!("{base}/directory"));
-    let outcome = async { handle(state, request, base?, client).await }.await;
+    let outcome = async { handle(state, request, base?, client, share).await }.await;
     let mut reply = outcome.unwrap_or_else(|problem| {
         state.log(format_args!("{client}: {method} {path}: {}", problem.for_log()));
         problem.into_reply()
@@ -110,10 +127,12 @@ async fn handle(
     request: Request<Incoming>,
     base: String,
     client: SocketAddr,
+    share: &Arc<Semaphore>,
 ) -> Result<Reply, Problem> {
     let (head, mut body) = request.into_parts();
     let limits = &state.settings.limits;
-    let Ok(received) = timeout(limits.request_timeout, receive(state, &mut body)).await else {
+    let Ok(received) = timeout(limits.request_timeout, receive(state, &mut body, share)).await
+    else {
         let limit = limits.request_timeout;
         let detail = format!("the body took more than {limit:?} (set by --request-timeout)");
         return Err(Problem::malformed(detail).status(StatusCode::REQUEST_TIMEOUT));
@@ -136,15 +155,16 @@ async fn handle(
     .await
 }
 
-/// The body, and the share of the server's memory that it takes.
+/// The body, and what it takes of its source's share of the memory, and of the whole.
 async fn receive(
     state: &State,
     body: &mut Incoming,
-) -> Result<(Vec<u8>, Option<OwnedSemaphorePermit>), Problem> {
+    share: &Arc<Semaphore>,
+) -> Result<(Vec<u8>, [Option<OwnedSemaphorePermit>; 2]), Problem> {
     /// Ordinary requests go on while large ones wait.
     const FREE: usize = 16 << 10;
     let limit = state.settings.limits.max_body_size;
-    let (mut bytes, mut held) = (Vec::new(), None::<OwnedSemaphorePermit>);
+    let (mut bytes, mut held) = (Vec::new(), [None::<OwnedSemaphorePermit>, None]);
     loop {
         let size = body.size_hint().lower().saturating_add(bytes.len() as u64);
         if size > limit {
@@ -160,13 +180,14 @@ async fn receive(
             .into_data()
             .unwrap_or_default();
         bytes.extend_from_slice(&data);
-        if bytes.len() > FREE {
-            let more = state.memory.clone().try_acquire_many_owned(data.len() as u32);
+        let pools = [share, &state.memory].into_iter().filter(|_| bytes.len() > FREE);
+        for (pool, held) in pools.zip(&mut held) {
+            let more = pool.clone().try_acquire_many_owned(data.len() as u32);
             let more = more
                 .map_err(|_| Problem::rate_limited("too many large requests are under way", 5))?;
-            match &mut held {
+            match held {
                 Some(held) => held.merge(more),
-                None => held = Some(more),
+                None => *held = Some(more),
             }
         }
     }

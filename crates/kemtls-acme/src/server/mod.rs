@@ -13,10 +13,12 @@ mod https;
 mod listener;
 mod nonce;
 mod orders;
+mod places;
 mod problem;
 mod rate;
 mod reply;
 mod request;
+mod revocations;
 mod routes;
 mod settings;
 mod store;
@@ -39,15 +41,18 @@ pub use self::{
     bindings::{bind, unbind},
     settings::{Limits, Settings, Storage},
 };
-use self::{https::Https, nonce::Nonces, store::Store, validation::Validator};
+use self::{
+    https::Https, nonce::Nonces, revocations::Revocations, store::Store, validation::Validator,
+};
 use crate::{Error, text};
 
 /// Requests that hold a thread, and validations that hold sockets. Others wait their turn.
 const MAX_HANDLERS: usize = 32;
 const MAX_VALIDATIONS: usize = 128;
 
-/// How many bodies of the largest size may be in memory together.
+/// How many bodies of the largest size may be in memory together, and how many from one source.
 const BODIES_IN_MEMORY: u64 = 16;
+const BODIES_OF_A_SOURCE: u64 = 4;
 
 /// One replica of the CA.
 pub struct Server {
@@ -70,7 +75,7 @@ struct State {
     validating: Mutex<HashSet<String>>,
     /// Bytes of bodies.
     memory: Arc<Semaphore>,
-    crl: Mutex<Option<certificates::SignedCrl>>,
+    revocations: Revocations,
     log: Box<dyn Fn(&str) + Send + Sync>,
 }
 
@@ -115,9 +120,6 @@ impl State {
         let (ca, store) = open(&settings.storage)?;
         ca.check_terms(&settings.terms)?;
         let limits = &settings.limits;
-        let semaphore =
-            |permits: usize| Arc::new(Semaphore::new(permits.clamp(1, Semaphore::MAX_PERMITS)));
-        let memory = limits.max_body_size.saturating_mul(BODIES_IN_MEMORY);
         Ok(Self {
             nonces: Nonces::new(&store)?,
             validator: Validator::new(&settings, ca.trust_store())?,
@@ -127,8 +129,8 @@ impl State {
             crl_readers: semaphore(1),
             validations: Semaphore::new(MAX_VALIDATIONS),
             validating: Mutex::default(),
-            memory: semaphore(memory.try_into().unwrap_or(usize::MAX)),
-            crl: Mutex::new(None),
+            memory: room_for(BODIES_IN_MEMORY, limits),
+            revocations: Revocations::default(),
             settings,
             ca,
             store,
@@ -139,6 +141,15 @@ impl State {
     fn log(&self, line: impl fmt::Display) {
         (self.log)(&text::printable(&line.to_string()));
     }
+}
+
+fn semaphore(permits: usize) -> Arc<Semaphore> {
+    Arc::new(Semaphore::new(permits.clamp(1, Semaphore::MAX_PERMITS)))
+}
+
+/// A permit for each byte.
+fn room_for(bodies: u64, limits: &Limits) -> Arc<Semaphore> {
+    semaphore(limits.max_body_size.saturating_mul(bodies).try_into().unwrap_or(usize::MAX))
 }
 
 fn open(storage: &Storage) -> Result<(Ca, Store), Error> {

@@ -4,17 +4,28 @@
 //! for, writes nothing; its use is recorded, once a signature has been checked.
 
 use aws_lc_rs::hmac;
+use zeroize::Zeroizing;
 
-use super::{problem::Problem, store::Store};
+use super::{
+    problem::Problem,
+    store::{Store, Transaction},
+};
 use crate::{Error, text, time};
 
 const LIFETIME: i64 = time::HOUR;
 
 pub(super) struct Nonces(hmac::Key);
 
+/// One of ours that has not expired.
+#[must_use]
+pub(super) struct Nonce<'a> {
+    text: &'a str,
+    expires: i64,
+}
+
 impl Nonces {
     pub(super) fn new(store: &Store) -> Result<Self, Error> {
-        let secret = store.constant("nonce key", &text::encode(text::random::<32>()?))?;
+        let secret = Zeroizing::new(store.constant("nonce key", &text::new_secret()?)?);
         Ok(Self(hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes())))
     }
 
@@ -23,12 +34,7 @@ impl Nonces {
         Ok(text::encode([&content, hmac::sign(&self.0, &content).as_ref()].concat()))
     }
 
-    pub(super) fn spend(
-        &self,
-        store: &Store,
-        nonce: Option<&str>,
-        now: i64,
-    ) -> Result<(), Problem> {
+    pub(super) fn check<'a>(&self, nonce: Option<&'a str>, now: i64) -> Result<Nonce<'a>, Problem> {
         let bad = |detail| Problem::new("badNonce", detail);
         let nonce = nonce.ok_or_else(|| bad("the JWS has no nonce"))?;
         if !nonce.is_empty() && !text::is_token(nonce) {
@@ -38,12 +44,7 @@ impl Nonces {
         if expires <= now {
             return Err(bad("the nonce has expired"));
         }
-        let sql =
-            "INSERT INTO acme_used_nonces VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING expires";
-        match store.query(sql, &[nonce.into(), expires.into()])?.is_empty() {
-            true => Err(bad("the nonce has been used")),
-            false => Ok(()),
-        }
+        Ok(Nonce { text: nonce, expires })
     }
 
     fn expiry(&self, nonce: &str) -> Option<i64> {
@@ -51,6 +52,15 @@ impl Nonces {
         let (content, tag) = bytes.split_first_chunk::<24>()?;
         hmac::verify(&self.0, content, tag).ok()?;
         Some(i64::from_be_bytes(*content.first_chunk()?))
+    }
+}
+
+impl Nonce<'_> {
+    pub(super) fn spend(self, tx: &mut Transaction<'_>) -> Result<(), Problem> {
+        let sql =
+            "INSERT INTO acme_used_nonces VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING expires";
+        let added = tx.one(sql, &[self.text.into(), self.expires.into()])?;
+        added.map(drop).ok_or_else(|| Problem::new("badNonce", "the nonce has been used"))
     }
 }
 
@@ -70,12 +80,13 @@ mod tests {
         let store = Store::open(folder.path(), None, None).unwrap();
         let nonces = Nonces::new(&store).unwrap();
         let nonce = nonces.issue(1000).unwrap();
-        nonces.spend(&store, Some(&nonce), 1000).unwrap();
+        let spend = |now| store.transaction(|tx| nonces.check(Some(&nonce), now)?.spend(tx));
+        spend(1000).unwrap();
         for (later, why) in
             [(LIFETIME - 1, "been used"), (LIFETIME, "expired"), (3 * time::HOUR, "expired")]
         {
             forget_expired(&store, 1000 + later).unwrap();
-            let refusal = nonces.spend(&store, Some(&nonce), 1000 + later).unwrap_err();
+            let refusal = spend(1000 + later).unwrap_err();
             assert!(refusal.for_log().ends_with(why), "{refusal:?}");
         }
         assert!(store.query("SELECT nonce FROM acme_used_nonces", &[]).unwrap().is_empty());

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::{Limits, problem::Problem, store::Transaction};
+use super::{Limits, places::Source, problem::Problem, store::Transaction};
 use crate::{Error, time};
 
 pub(super) struct Counter {
@@ -14,16 +14,20 @@ pub(super) struct Counter {
 
 impl Counter {
     pub(super) fn accounts(limits: &Limits, client: IpAddr) -> Self {
-        let name = match client.to_canonical() {
-            IpAddr::V4(address) => format!("accounts {address}"),
-            // Whoever has one address has its /64.
-            IpAddr::V6(address) => format!("accounts {:x}", address.to_bits() >> 64),
-        };
         Self {
-            name,
+            name: format!("accounts {}", Source::of(client)),
             limit: limits.max_accounts_per_hour,
             what: "new accounts from this address",
             setting: "accounts",
+        }
+    }
+
+    pub(super) fn anonymous(limits: &Limits, client: IpAddr) -> Self {
+        Self {
+            name: format!("anonymous {}", Source::of(client)),
+            limit: limits.max_anonymous_per_hour,
+            what: "requests without an account from this address",
+            setting: "anonymous",
         }
     }
 

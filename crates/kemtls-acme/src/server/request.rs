@@ -6,7 +6,7 @@ use hyper::{StatusCode, http::request::Parts};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::{State, accounts::Account, problem::Problem};
+use super::{State, accounts::Account, problem::Problem, rate::Counter, store::Transaction};
 use crate::{
     http,
     jose::{Jwk, Jws},
@@ -26,13 +26,15 @@ pub(super) struct Call {
 }
 
 pub(super) enum Signer {
-    Account(Box<Account>),
+    /// With the URL by which the request names it.
+    Account(Box<Account>, String),
     Key(Box<Jwk>),
 }
 
 /// What a valid account has signed, with a fresh nonce, for this URL.
 pub(super) struct Signed {
     pub(super) account: Account,
+    pub(super) kid: String,
     pub(super) payload: Vec<u8>,
 }
 
@@ -51,7 +53,9 @@ impl Call {
 
     pub(super) fn signed_by_account(&self, body: &[u8]) -> Result<Signed, Problem> {
         match self.authenticate(body)? {
-            (Signer::Account(account), payload) => Ok(Signed { account: *account, payload }),
+            (Signer::Account(account, kid), payload) => {
+                Ok(Signed { account: *account, kid, payload })
+            }
             (Signer::Key(_), _) => Err(Problem::malformed("this request needs `kid`, not `jwk`")),
         }
     }
@@ -71,20 +75,35 @@ impl Call {
             return Err(Problem::unauthorized(detail).status(StatusCode::UNAUTHORIZED));
         }
         let signer = match &jws.header.kid {
-            Some(url) => Signer::Account(Box::new(self.account_at(url)?)),
+            Some(url) => Signer::Account(Box::new(self.account_at(url)?), url.clone()),
             None => Signer::Key(Box::new(embedded_key(&jws)?)),
         };
         let key = match &signer {
-            Signer::Account(account) => &account.key,
+            Signer::Account(account, _) => &account.key,
             Signer::Key(key) => key,
         };
         let nonce = jws.header.nonce.take();
         let payload = verify(jws, key)?;
-        self.state.nonces.spend(&self.state.store, nonce.as_deref(), self.now)?;
-        if let Signer::Account(account) = &signer {
-            account.check_valid()?;
-        }
+        let nonce = self.state.nonces.check(nonce.as_deref(), self.now)?;
+        self.state.store.transaction(|tx| {
+            self.admit(tx, &signer)?;
+            nonce.spend(tx)
+        })?;
         Ok((signer, payload))
+    }
+
+    /// Anyone can sign with a key of their own, and each nonce that is spent is a write to disk.
+    fn admit(&self, tx: &mut Transaction<'_>, signer: &Signer) -> Result<(), Problem> {
+        let key = match signer {
+            Signer::Account(account, _) => return account.check_valid(),
+            Signer::Key(key) => key,
+        };
+        if Account::with_key(tx, key.raw())?.is_none_or(|account| account.check_valid().is_err()) {
+            let counter = Counter::anonymous(&self.state.settings.limits, self.client.ip());
+            counter.check(tx, self.now)?;
+            counter.add(tx, self.now)?;
+        }
+        Ok(())
     }
 
     /// The URL may be under another name of this CA, or another replica's.

@@ -8,7 +8,7 @@ use tokio::sync::Semaphore;
 
 use super::{
     State, accounts, authorizations, certificates, finalize, orders, problem::Problem,
-    reply::Reply, request::Call,
+    reply::Reply, request::Call, revocations,
 };
 use crate::text;
 
@@ -85,7 +85,7 @@ impl Route {
             Self::Directory => Ok(directory(call)),
             Self::NewNonce if method == Method::HEAD => Ok(Reply::empty()),
             Self::NewNonce => Ok(Reply::empty().status(StatusCode::NO_CONTENT)),
-            Self::Crl => certificates::crl(call),
+            Self::Crl => revocations::crl(call),
             Self::RenewalInfo(id) => certificates::renewal_info(call, id),
             Self::NewAccount => accounts::create(call, body),
             Self::KeyChange => accounts::change_key(call, signed()?),

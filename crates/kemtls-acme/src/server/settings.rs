@@ -96,12 +96,14 @@ pub struct Limits {
     pub max_body_size: u64,
     /// Names in an order.
     pub max_names: usize,
-    /// Open connections.
+    /// Open connections. Once all are taken, the address with the most gives way to others.
     pub max_connections: usize,
     /// Certificate requests and challenges that are worked on at once; others wait.
     pub max_proofs: usize,
     /// New accounts from one IPv4 address, or one IPv6 /64.
     pub max_accounts_per_hour: u32,
+    /// Requests from one such address that are signed by a key with no valid account.
+    pub max_anonymous_per_hour: u32,
     /// New orders of one account.
     pub max_orders_per_hour: u32,
     /// Failed validations and refused certificate requests of one account.
@@ -120,6 +122,7 @@ impl Default for Limits {
             max_connections: 512,
             max_proofs: thread::available_parallelism().map_or(1, usize::from),
             max_accounts_per_hour: 300,
+            max_anonymous_per_hour: 3000,
             max_orders_per_hour: 1000,
             max_failures_per_hour: 100,
             request_timeout: Duration::from_secs(60),

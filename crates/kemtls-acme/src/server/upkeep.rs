@@ -1,15 +1,14 @@
 //! What a replica does unasked. Above all it keeps its folder and the database in step, so that
 //! `ca list`, `ca revoke` and `ca crl` work on any copy of the folder.
 
-use std::{collections::HashSet, convert::Infallible, sync::Arc, time::Duration};
-
-use kemtls_pki::{Chain, Revocation};
-
-use super::{
-    State, authorizations, blocking,
-    certificates::{self, Stored},
-    nonce,
+use std::{
+    collections::{BTreeSet, HashSet},
+    convert::Infallible,
+    sync::Arc,
+    time::Duration,
 };
+
+use super::{State, authorizations, blocking, certificates::Stored, nonce, revocations};
 use crate::{Error, time};
 
 const PAUSE: Duration = Duration::from_secs(3);
@@ -23,7 +22,8 @@ struct Progress {
     rounds: u64,
     copied_until: i64,
     /// The serials of the last round, which the next would otherwise look for again.
-    copied: HashSet<String>,
+    seen: HashSet<String>,
+    to_copy: BTreeSet<String>,
     warnings: Vec<String>,
 }
 
@@ -45,7 +45,7 @@ fn round(state: &Arc<State>, mut progress: Progress) -> Progress {
     let outcomes = [
         ("resume validations", authorizations::resume(state, due)),
         ("replace the HTTPS certificate", refresh_https(state, now)),
-        ("share revocations", share_revocations(state)),
+        ("share revocations", revocations::share(state).map(drop)),
         ("copy certificates to the folder", copy_certificates(state, &mut progress, now)),
         ("remove what has expired", if is_time_to_prune { prune(state, now) } else { Ok(()) }),
     ];
@@ -67,47 +67,26 @@ fn refresh_https(state: &State, now: i64) -> Result<(), Error> {
     Ok(())
 }
 
-/// Gives the folder and the database each other's revocations.
-pub(super) fn share_revocations(state: &State) -> Result<(), Error> {
-    let (in_folder, in_database) = (state.ca.revocations()?, certificates::revocations(state)?);
-    for revocation in missing(&in_database, &in_folder) {
-        let sql = "SELECT certificate FROM acme_revocations WHERE serial = $1";
-        for mut row in state.store.query(sql, &[(&revocation.serial).into()])? {
-            let chain = Chain::from_bytes(row.text()?.as_bytes())?;
-            state.ca.revoke(certificates::leaf(&chain), revocation.reason, revocation.time)?;
-        }
-    }
-    for revocation in missing(&in_folder, &in_database) {
-        if let Some(issued) = state.ca.find(&revocation.serial)? {
-            let leaf = certificates::leaf(&issued.chain);
-            state
-                .store
-                .transaction(|tx| certificates::store_revocation(tx, leaf, revocation, true))?;
-        }
-    }
-    Ok(())
-}
-
-fn missing<'a>(
-    these: &'a [Revocation],
-    from: &'a [Revocation],
-) -> impl Iterator<Item = &'a Revocation> {
-    let known: HashSet<_> = from.iter().map(|one| &one.serial).collect();
-    these.iter().filter(move |one| !known.contains(&one.serial))
-}
-
 fn copy_certificates(state: &State, progress: &mut Progress, now: i64) -> Result<(), Error> {
     let sql = "SELECT serial FROM acme_certificates WHERE issued >= $1";
     let rows = state.store.query(sql, &[(progress.copied_until - SLACK).into()])?;
     let serials = rows.into_iter().map(|mut row| row.text()).collect::<Result<HashSet<_>, _>>()?;
-    for serial in serials.difference(&progress.copied) {
-        if state.ca.find(serial)?.is_none()
-            && let Some(stored) = state.store.transaction(|tx| Stored::with_serial(tx, serial))?
-        {
-            state.ca.record(stored.leaf())?;
-        }
+    progress.to_copy.extend(serials.difference(&progress.seen).cloned());
+    (progress.seen, progress.copied_until) = (serials, now);
+    // One that cannot be copied does not hold up the others, and alone is tried again.
+    let mut failure = None;
+    progress.to_copy.retain(|serial| {
+        copy_certificate(state, serial).map_err(|error| _ = failure.get_or_insert(error)).is_err()
+    });
+    failure.map_or(Ok(()), Err)
+}
+
+fn copy_certificate(state: &State, serial: &str) -> Result<(), Error> {
+    if state.ca.find(serial)?.is_none()
+        && let Some(stored) = state.store.transaction(|tx| Stored::with_serial(tx, serial))?
+    {
+        state.ca.record(stored.leaf())?;
     }
-    (progress.copied, progress.copied_until) = (serials, now);
     Ok(())
 }
 

@@ -108,6 +108,9 @@ struct Patience {
     /// How long to wait for each answer, validation or issuance
     #[arg(long, value_name = "TIME", value_parser = tls::duration, default_value = "120s")]
     timeout: Duration,
+    /// How long one run of the DNS hook may take
+    #[arg(long, value_name = "TIME", value_parser = tls::duration, default_value = "10m")]
+    hook_timeout: Duration,
     /// The largest answer to take from the CA
     #[arg(long, value_name = "SIZE", value_parser = options::size, default_value = "8MiB")]
     max_body_size: u64,
@@ -244,6 +247,7 @@ impl Patience {
         let mut client = Client::default();
         (client.load, client.timeout, client.max_body_size) =
             (load, self.timeout, self.max_body_size);
+        client.hook_timeout = self.hook_timeout;
         client
     }
 }

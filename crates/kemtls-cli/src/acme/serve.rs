@@ -76,7 +76,7 @@ struct Limits {
     /// The most names in an order
     #[arg(long, value_name = "N", value_parser = count(), default_value_t = defaults().max_names)]
     max_names: usize,
-    /// The most open connections
+    /// The most open connections; at the limit, the address with the most gives way to others
     #[arg(long, value_name = "N", value_parser = count(), default_value_t = defaults().max_connections)]
     max_connections: usize,
     /// The most proofs that are checked at once [default: one for each core]
@@ -85,6 +85,9 @@ struct Limits {
     /// The most new accounts from one address
     #[arg(long, value_name = "N", default_value_t = defaults().max_accounts_per_hour)]
     max_accounts_per_hour: u32,
+    /// The most requests from one address that are signed by a key without an account
+    #[arg(long, value_name = "N", default_value_t = defaults().max_anonymous_per_hour)]
+    max_anonymous_per_hour: u32,
     /// The most orders of one account
     #[arg(long, value_name = "N", default_value_t = defaults().max_orders_per_hour)]
     max_orders_per_hour: u32,
@@ -148,13 +151,14 @@ pub(super) fn serve(args: Serve, load: LoadOptions<'static>) -> Result<(), Failu
 pub(super) fn bind(args: Bind, load: LoadOptions<'static>) -> Result<(), Failure> {
     let binding = server::bind(args.storage.open(load)?, &args.allow);
     let binding = tls::runtime(Builder::new_current_thread())?.block_on(binding)?;
+    let (kid, key) = (binding.kid(), binding.hmac_key());
     if args.json {
-        return output::print_json(&json!({"kid": binding.kid, "hmac_key": binding.hmac_key}));
+        return output::print_json(&json!({"kid": kid, "hmac_key": key}));
     }
     let names: Vec<_> = args.allow.iter().map(ToString::to_string).collect();
     output::print(&output::fields(
         "Made a binding for one account; keep its key secret",
-        &[("names", names.join(", ")), ("kid", binding.kid), ("HMAC key", binding.hmac_key)],
+        &[("names", names.join(", ")), ("kid", kid.into()), ("HMAC key", key.into())],
     ))
 }
 
@@ -183,6 +187,7 @@ impl Limits {
         limits.max_connections = self.max_connections;
         limits.max_proofs = self.max_proofs.map_or(limits.max_proofs, usize::from);
         limits.max_accounts_per_hour = self.max_accounts_per_hour;
+        limits.max_anonymous_per_hour = self.max_anonymous_per_hour;
         limits.max_orders_per_hour = self.max_orders_per_hour;
         limits.max_failures_per_hour = self.max_failures_per_hour;
         limits.request_timeout = self.request_timeout;

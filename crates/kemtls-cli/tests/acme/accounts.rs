@@ -67,6 +67,9 @@ fn a_key_change_needs_both_keys_and_keeps_the_orders() {
     };
     change(&old, header(&new), &old, &old).problem(400, "malformed", "signature");
     change(&new, header(&new), &other, &old).problem(400, "malformed", "`account`");
+    let mut elsewhere = old.clone();
+    elsewhere.kid = old.kid.as_ref().map(|url| url.replace("127.0.0.10", "other.test"));
+    change(&new, header(&new), &elsewhere, &old).problem(400, "malformed", "`account`");
     change(&new, header(&new), &old, &other).problem(400, "malformed", "`oldKey`");
     change(&new, new.header("/key-change", "AAAA"), &old, &old).problem(
         400,

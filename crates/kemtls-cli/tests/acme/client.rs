@@ -98,6 +98,13 @@ fn a_hook_publishes_a_name_and_its_wildcard() {
         1,
         "cannot add _acme-challenge.a.test with false",
     );
+    fs::write(world.path("stuck"), "#!/bin/sh\n[ $1 = remove ] || exec sleep 600\n").unwrap();
+    succeeded(world.program("install", "-m755 stuck stuck.sh").output().unwrap());
+    world.fails(
+        &world.order_line("--name a.test --dns-hook stuck.sh --hook-timeout 300ms --out a"),
+        1,
+        "more than 300ms (set by --hook-timeout)",
+    );
     world.ok(&world.order_line("--name a.test *.a.test --dns-hook hook.sh --out a"));
     assert_eq!(world.identity("a").names(), ["a.test", "*.a.test"]);
     assert_eq!((world.read("txt").lines().count(), world.read("removed")), (2, world.read("txt")));
@@ -205,4 +212,20 @@ fn a_damaged_certificate_is_reported_and_a_forced_renewal_replaces_it() {
     world.fails("acme renew a", 1, "empty file");
     world.ok("acme renew a --force");
     assert!(world.identity("a").is_for("a.test"));
+}
+
+#[test]
+fn the_client_asks_for_nothing_that_the_protocol_forbids() {
+    let world = World::new();
+    let ca = world.serve(OPEN);
+    world.ok("key new --alg ECDSA-P256 --out one.key");
+    for (options, saying) in [
+        ("--key one.key --account-key one.key", "the account's own key"),
+        ("--email a@b.test,c@d.test", "not one mail address"),
+        ("--email a@b.test?subject=x", "not one mail address"),
+    ] {
+        let line = world.order_line(&format!("--name a.test --webroot www --out a {options}"));
+        world.fails(&line, 2, saying);
+    }
+    assert!(!ca.process.log().contains("new account"));
 }

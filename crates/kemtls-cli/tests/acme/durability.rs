@@ -75,16 +75,23 @@ fn replicas_share_accounts_orders_nonces_certificates_and_revocations() {
 #[test]
 fn a_validation_outlives_the_replica_that_began_it() {
     let world = World::new();
-    let options = format!("{OPEN} --validation-timeout 8s");
-    let [a, b] = [10, 11].map(|last| world.replica(&world.storage("ca"), last, &options));
+    let options = format!("{OPEN} --validation-timeout 1h");
+    succeeded(world.program("cp", "-a ca copy").output().unwrap());
+    let [a, b] = [("ca", 10), ("copy", 11)]
+        .map(|(folder, last)| world.replica(&world.storage(folder), last, &options));
     let user = a.api.user();
+    // A replica's first round takes over every validation. Once the other's folder has this
+    // revocation, that step is behind it.
+    user.revoke(&user.certificate(&world, &["b.test"], &new_key("Ed25519")), 0).expect(200);
+    eventually(|| world.listed("copy").iter().any(|[_, status]| status == "revoked"));
     let order = user.order(&["a.test"]);
     let [url, path, answer] = user.challenge(&order.object["authorizations"][0], "http-01");
     world.web.set(&path, web::SILENCE);
     user.post(&url, json!({})).expect(200);
-    eventually(|| !world.web.seen().is_empty());
+    eventually(|| world.web.seen().iter().any(|head| head.contains(&path)));
     drop(a);
     world.web.set(&path, &web::answer(200, &answer));
+    world.sql("UPDATE acme_authorizations SET moment = moment - 3602");
     eventually(|| user.at(&b.api).read(&order.url)["status"] == "ready");
 }
 

@@ -1,5 +1,8 @@
+use std::{io::Write, net::TcpStream};
+
 use kemtls::{ALGORITHMS, blocking::Stream};
 use kemtls_pki::Csr;
+use serde_json::json;
 
 use crate::kit::{
     OPEN, World, eventually,
@@ -64,7 +67,7 @@ fn rates_are_counted_for_each_account_and_across_restarts() {
     let good = Csr::new(&["a.test"], &new_key("Ed25519")).unwrap();
     for (reply, saying) in [
         (
-            server.api.stranger().post("/new-account", serde_json::json!({})),
+            server.api.stranger().post("/new-account", json!({})),
             "2 (set by --max-accounts-per-hour)",
         ),
         (busy.try_order(&["a.test"]), "3 (set by --max-orders-per-hour)"),
@@ -129,4 +132,56 @@ fn a_queued_validation_dials_nothing_once_its_account_has_failed_too_often() {
     eventually(|| user.read(&queued.url)["status"] == "invalid");
     is_problem(&user.read(&queued.url)["error"], "rateLimited", "--max-failures-per-hour");
     assert_eq!(world.web.seen().len(), 1);
+}
+
+#[test]
+fn keys_without_an_account_get_only_so_many_nonces_written() {
+    let world = World::new();
+    let server = world.serve(&format!("{OPEN} --max-anonymous-per-hour 3"));
+    let (api, known) = (&server.api, server.api.stranger());
+    known.clone().register(json!({}));
+    let (stranger, find) = (api.stranger(), json!({"onlyReturnExisting": true}));
+    let jws = stranger.sign(&stranger.header("/new-account", &api.nonce()), &find);
+    api.post("/new-account", &jws).problem(400, "accountDoesNotExist", "");
+    api.post("/new-account", &jws).problem(400, "badNonce", "used");
+    stranger.post("/revoke-cert", json!({})).problem(400, "malformed", "certificate");
+
+    let nonce = api.nonce();
+    let refused =
+        api.post("/new-account", &stranger.sign(&stranger.header("/new-account", &nonce), &find));
+    refused.problem(429, "rateLimited", "3 (set by --max-anonymous-per-hour)");
+    api.post("/new-account", &known.sign(&known.header("/new-account", &nonce), &find)).expect(200);
+}
+
+/// A socket that does not come from 127.0.0.1, as all others do.
+fn from_elsewhere(server: std::net::SocketAddr) -> TcpStream {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 99], 0).into()).unwrap();
+    let socket = runtime.block_on(socket.connect(server)).unwrap().into_std().unwrap();
+    socket.set_nonblocking(false).unwrap();
+    socket
+}
+
+#[test]
+fn one_address_cannot_use_up_the_connections_or_the_memory_for_bodies() {
+    let world = World::new();
+    let options = "--max-connections 20 --max-body-size 1MiB --request-timeout 1h";
+    let server = world.serve(&format!("{OPEN} {options}"));
+    let (api, name) = (&server.api, "127.0.0.10".parse().unwrap());
+    let dial = || Stream::client(&api.tls, &name, from_elsewhere(api.address));
+    let mut held = [(); 20].map(|()| dial().unwrap());
+    assert!(dial().is_err());
+    api.get("/directory").expect(200);
+    server.process.wait_for("closed to make room for another address");
+
+    let head = "POST /new-order HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1048576\r\n\r\n";
+    let unfinished = head.to_owned() + &"x".repeat((1 << 20) - 1);
+    for stream in &mut held[1..] {
+        // A refusal may end the connection.
+        let _ = stream.write_all(unfinished.as_bytes());
+    }
+    let refusals = || server.process.log().matches("too many large requests").count();
+    eventually(|| refusals() >= 15);
+    api.send("POST", "/new-order", &"x".repeat(1 << 20)).unwrap().problem(400, "malformed", "JWS");
 }

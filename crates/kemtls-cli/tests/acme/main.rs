@@ -8,6 +8,7 @@
 
 mod accounts;
 mod client;
+mod dishonest_ca;
 mod durability;
 mod formats;
 mod kit;
@@ -17,4 +18,5 @@ mod orders;
 mod peers;
 mod possession;
 mod revocation;
+mod storage;
 mod validation;

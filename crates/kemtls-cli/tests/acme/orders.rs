@@ -1,3 +1,4 @@
+use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
 use kemtls_pki::Csr;
 use serde_json::{Value, json};
 
@@ -27,6 +28,7 @@ fn only_allowed_names_in_their_canonical_form_can_be_ordered() {
         "x\n.b.test",
         "*.*.b.test",
         "x/.b.test",
+        "xn--a.b.test",
         "",
     ] {
         let problem = user.try_order(&["a.test", name]).problem(400, "rejectedIdentifier", "");
@@ -136,4 +138,28 @@ fn the_operator_sets_usage_and_lifetime() {
         summary(&server.api.user().certificate(&world, &["127.0.0.1"], &new_key("ML-DSA-44")));
     assert_eq!(leaf.extended_key_usage, ["server", "client"]);
     assert_eq!(leaf.not_after.duration_since(leaf.not_before).unwrap().as_secs() / 86400, 2);
+}
+
+#[test]
+fn a_name_may_stand_in_the_common_name_alone() {
+    let world = World::new();
+    let server = world.serve(OPEN);
+    let user = server.api.user();
+    // A request for b.test, with another key and common name, and signed again.
+    let (model, key) = (new_key("Ed25519"), Ed25519KeyPair::generate().unwrap());
+    let mut der = Csr::new(&["b.test"], &model).unwrap().der().to_vec();
+    let mut replace = |old: &[u8], new: &[u8]| {
+        let at = der.windows(old.len()).position(|bytes| bytes == old).unwrap();
+        der[at..][..old.len()].copy_from_slice(new);
+    };
+    replace(b"b.test", b"a.test");
+    replace(model.public_key().key(), key.public_key().as_ref());
+    let (body, signature) = (3..der.len() - 74, der.len() - 64..);
+    let signed = key.sign(&der[body]);
+    der[signature].copy_from_slice(signed.as_ref());
+
+    let order = user.ready_order(&world, &["b.test"]);
+    user.finalize(&order, &der).problem(400, "badCSR", "the order is for");
+    let order = user.ready_order(&world, &["a.test", "b.test"]);
+    assert_eq!(summary(&user.download(user.finalize(&order, &der))).names, ["b.test", "a.test"]);
 }

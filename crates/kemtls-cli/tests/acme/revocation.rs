@@ -128,7 +128,22 @@ fn a_statement_about_the_key_of_another_cannot_have_it_barred() {
     rival.revoke(&chain, 1).expect(200);
     assert!(is_revoked(&world, &server.api, &chain));
 
+    fs::write(world.path("holder.csr"), csr.der()).unwrap();
+    world.ok("ca sign ca --csr holder.csr --out holder.pem");
     let order = || holder.finalize(&holder.ready_order(&world, NAMES), csr.der());
     holder.revoke(&holder.download(order()), 1).expect(200);
     order().problem(400, "badCSR", "compromised");
+    world.fails("ca sign ca --csr holder.csr --out again.pem", 1, "compromised");
+}
+
+#[test]
+fn a_key_that_ca_revoke_bars_is_refused_at_once() {
+    let world = World::new();
+    let server = world.serve(OPEN);
+    let (user, key) = (server.api.user(), new_key("Ed25519"));
+    let serial = summary(&user.certificate(&world, NAMES, &key)).serial;
+    let order = user.ready_order(&world, NAMES);
+    world.ok(&format!("ca revoke ca {serial} --reason key-compromise"));
+    let again = Csr::new(NAMES, &key).unwrap();
+    user.finalize(&order, again.der()).problem(400, "badCSR", "compromised");
 }

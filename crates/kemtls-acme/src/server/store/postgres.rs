@@ -40,6 +40,7 @@ pub(super) struct Source {
 impl Source {
     /// No message repeats the URL, which may hold a password.
     pub(super) fn new(url: &str, roots: Option<TrustStore>) -> Result<Self, Error> {
+        check_user_part(url)?;
         // Here `require` checks the certificate and its name, as these do.
         let url = url.replace("sslmode=verify-full", "sslmode=require");
         let mut config =
@@ -76,6 +77,20 @@ impl Source {
         let driver = self.runtime.spawn(driver).abort_handle();
         Ok(Postgres { client, driver, runtime: self.runtime.clone() })
     }
+}
+
+/// tokio-postgres ends the password at the first `@`. The rest of one would be looked up as a host,
+/// or shown in a message.
+fn check_user_part(url: &str) -> Result<(), Error> {
+    let rest = url.split_once(':').and_then(|(_, rest)| rest.strip_prefix("//"));
+    let problem = match rest.map(|rest| rest.split_once('@')) {
+        None => "it must begin with postgres://",
+        Some(Some((user, rest))) if rest.contains('@') || user.contains("password=") => {
+            "only the @ before the host may stand as it is: write any other as %40"
+        }
+        Some(_) => return Ok(()),
+    };
+    Err(Error::Settings(format!("the database's URL: {problem}")))
 }
 
 pub(super) struct Postgres {

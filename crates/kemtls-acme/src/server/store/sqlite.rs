@@ -42,7 +42,8 @@ impl Sqlite {
             std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
             options.append(true).create(true).open(path).map_err(Error::file("create", path))?;
         }
-        let opened = rusqlite::Connection::open(path).and_then(|connection| {
+        // SQLite takes a name that begins with `file:` for a URL.
+        let opened = rusqlite::Connection::open(Path::new(".").join(path)).and_then(|connection| {
             connection.busy_timeout(PATIENCE)?;
             execute(
                 &connection,

@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    io::{Read, Write},
+    io::{self, Read, Write},
     net::{SocketAddr, TcpListener, UdpSocket},
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
@@ -31,8 +31,8 @@ pub(crate) struct Dns(Arc<Mutex<Vec<(String, Record)>>>);
 
 impl Dns {
     /// Each line of `texts` is a name and one more TXT record.
-    pub(crate) fn start(address: SocketAddr, texts: PathBuf) -> Self {
-        let (udp, tcp) = (UdpSocket::bind(address).unwrap(), TcpListener::bind(address).unwrap());
+    pub(crate) fn start(address: SocketAddr, texts: PathBuf) -> io::Result<Self> {
+        let (udp, tcp) = (UdpSocket::bind(address)?, TcpListener::bind(address)?);
         let dns = Self::default();
         let (zone, file) = (dns.clone(), texts.clone());
         thread::spawn(move || {
@@ -56,7 +56,7 @@ impl Dns {
                 let _ = socket.write_all(&with_length(&zone.reply(&query, &texts)));
             }
         });
-        dns
+        Ok(dns)
     }
 
     pub(crate) fn add(&self, name: &str, record: Record) {

@@ -45,14 +45,19 @@ impl World {
     pub(crate) fn with_ca(options: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         fs::create_dir(folder.path().join("www")).unwrap();
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let port = listener.local_addr().unwrap().port();
+        // The port is ours only for TCP: any program's UDP socket may have it at this moment.
+        let bind = |_| {
+            let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+            let port = listener.local_addr().unwrap().port();
+            let dns = Dns::start(([127, 0, 0, 53], port).into(), folder.path().join("txt"));
+            Some((listener, port, dns.ok()?))
+        };
+        let (listener, port, dns) = (0..100).find_map(bind).unwrap();
         let postgres = env::var("KEMTLS_TEST_POSTGRES").ok().map(|server| {
             psql(&format!("{server}/postgres"), &format!("CREATE DATABASE test{port}"));
             format!("{server}/test{port}")
         });
         let web = Web::start(listener, folder.path().join("www"));
-        let dns = Dns::start(([127, 0, 0, 53], port).into(), folder.path().join("txt"));
         let world = Self { folder, port, web, dns, postgres };
         world.ok(&format!("ca init ca {options}"));
         world
@@ -114,10 +119,11 @@ impl World {
     pub(crate) fn sql(&self, statement: &str) {
         match &self.postgres {
             Some(url) => psql(url, statement),
-            None => rusqlite::Connection::open(self.path("ca/acme.sqlite"))
-                .unwrap()
-                .execute_batch(statement)
-                .unwrap(),
+            None => {
+                let database = rusqlite::Connection::open(self.path("ca/acme.sqlite")).unwrap();
+                database.busy_timeout(HANG).unwrap();
+                database.execute_batch(statement).unwrap();
+            }
         }
     }
 

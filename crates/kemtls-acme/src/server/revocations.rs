@@ -1,0 +1,153 @@
+//! Revocations, which the database and every copy of the folder all come to hold.
+
+use std::{
+    collections::HashSet,
+    sync::{Mutex, PoisonError},
+    time::Duration,
+};
+
+use hyper::body::Bytes;
+use kemtls::ALGORITHMS;
+use kemtls_pki::{Chain, PublicKey, Reason, Revocation};
+
+use super::{
+    State,
+    certificates::leaf,
+    problem::Problem,
+    reply::Reply,
+    request::Call,
+    store::{Transaction, damaged},
+};
+use crate::{Error, text, time};
+
+const CRL_LIFETIME: Duration = Duration::from_secs(7 * time::DAY as u64);
+
+#[derive(Default)]
+pub(super) struct Revocations {
+    shared: Mutex<Shared>,
+    crl: Mutex<Option<SignedCrl>>,
+}
+
+/// What need not be looked at again. A revocation is never taken back.
+#[derive(Default)]
+struct Shared {
+    serials: HashSet<String>,
+    /// How many the database had when the folder last had them all.
+    rows: i64,
+}
+
+struct SignedCrl {
+    der: Bytes,
+    entries: usize,
+    signed: i64,
+}
+
+pub(super) fn reason(code: i64) -> Option<Reason> {
+    Reason::from_code(code.try_into().ok()?)
+}
+
+pub(super) fn is_revoked(tx: &mut Transaction<'_>, serial: &str) -> Result<bool, Error> {
+    Ok(tx.one("SELECT serial FROM acme_revocations WHERE serial = $1", &[serial.into()])?.is_some())
+}
+
+/// The CA checks its folder, which may be some seconds behind another replica's word.
+pub(super) fn is_compromised(tx: &mut Transaction<'_>, key: &[u8]) -> Result<bool, Error> {
+    let sql = "SELECT serial FROM acme_revocations WHERE key_hash = $1 LIMIT 1";
+    Ok(tx.one(sql, &[(&text::hash(key)).into()])?.is_some())
+}
+
+/// Says whether it is new. With `bars_key`, a compromised key is never taken again.
+pub(super) fn store(
+    tx: &mut Transaction<'_>,
+    certificate: &[u8],
+    revocation: &Revocation,
+    bars_key: bool,
+) -> Result<bool, Error> {
+    let key_hash = match bars_key && revocation.reason == Reason::KeyCompromise {
+        true => text::hash(PublicKey::from_certificate(certificate, &ALGORITHMS)?.key()),
+        false => String::new(),
+    };
+    let (revoked, reason) = (time::seconds(revocation.time), i64::from(revocation.reason.code()));
+    let pem = Chain::from_der(&[certificate]).to_pem();
+    let row = [
+        (&revocation.serial).into(),
+        revoked.into(),
+        reason.into(),
+        (&key_hash).into(),
+        (&pem).into(),
+    ];
+    let sql = "INSERT INTO acme_revocations VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING RETURNING serial";
+    Ok(tx.one(sql, &row)?.is_some())
+}
+
+pub(super) fn copy_to_folder(state: &State, serial: &str) -> Result<(), Error> {
+    let sql =
+        "SELECT revoked, reason, key_hash, certificate FROM acme_revocations WHERE serial = $1";
+    for mut row in state.store.query(sql, &[serial.into()])? {
+        let revoked = time::system_time(row.integer()?);
+        let reason = reason(row.integer()?).ok_or_else(|| damaged("a revocation's reason"))?;
+        let (key_hash, chain) = (row.text()?, Chain::from_bytes(row.text()?.as_bytes())?);
+        match key_hash.is_empty() {
+            true => state.ca.revoke_unproven(leaf(&chain), reason, revoked)?,
+            false => state.ca.revoke(leaf(&chain), reason, revoked)?,
+        };
+    }
+    Ok(())
+}
+
+fn copy_to_database(state: &State, revocation: &Revocation) -> Result<(), Error> {
+    let Some(issued) = state.ca.find(&revocation.serial)? else { return Ok(()) };
+    let leaf = leaf(&issued.chain);
+    let bars_key = revocation.reason == Reason::KeyCompromise
+        && state.ca.compromise(&PublicKey::from_certificate(leaf, &ALGORITHMS)?)?.is_some();
+    state.store.transaction(|tx| store(tx, leaf, revocation, bars_key)).map(drop)
+}
+
+/// Gives the folder and the database each other's revocations, and says how many there are.
+pub(super) fn share(state: &State) -> Result<usize, Error> {
+    let mut shared = state.revocations.shared.lock().unwrap_or_else(PoisonError::into_inner);
+    let new_in_folder = state.ca.revocations_except(|serial| shared.serials.contains(serial))?;
+    let count = state.store.query("SELECT count(*) FROM acme_revocations", &[])?.pop();
+    let rows = count.unwrap_or_default().integer()?;
+    let mut new_in_database = HashSet::new();
+    if rows != shared.rows {
+        for mut row in state.store.query("SELECT serial FROM acme_revocations", &[])? {
+            new_in_database.extend(Some(row.text()?).filter(|one| !shared.serials.contains(one)));
+        }
+    }
+
+    // One that cannot be copied does not hold up the others.
+    let mut failure = None;
+    let mut note = |serial, copied| match copied {
+        Ok(()) => _ = shared.serials.insert(serial),
+        Err(error) => _ = failure.get_or_insert(error),
+    };
+    for revocation in new_in_folder {
+        let is_there = new_in_database.remove(&revocation.serial);
+        let copied = if is_there { Ok(()) } else { copy_to_database(state, &revocation) };
+        note(revocation.serial, copied);
+    }
+    for serial in new_in_database {
+        let copied = copy_to_folder(state, &serial);
+        note(serial, copied);
+    }
+    failure.map_or(Ok(()), Err)?;
+    shared.rows = rows;
+    Ok(shared.serials.len())
+}
+
+/// Anyone may ask, so it is signed anew only after a revocation, or an hour.
+pub(super) fn crl(call: &Call) -> Result<Reply, Problem> {
+    let state = &call.state;
+    let mut cached = state.revocations.crl.lock().unwrap_or_else(PoisonError::into_inner);
+    let entries = share(state)?;
+    let is_fresh = |crl: &SignedCrl| crl.entries == entries && call.now < crl.signed + time::HOUR;
+    let crl = match cached.take().filter(is_fresh) {
+        Some(crl) => crl,
+        None => {
+            let crl = state.ca.crl(&[], CRL_LIFETIME).map_err(Error::from)?;
+            SignedCrl { der: Bytes::copy_from_slice(crl.der()), entries, signed: call.now }
+        }
+    };
+    Ok(Reply::new("application/pkix-crl", cached.insert(crl).der.clone()))
+}
