@@ -16,7 +16,8 @@ const TARGETS: [(&str, &[(&str, f64)]); 3] = [
 ];
 
 pub(super) fn json(kems: &[kems::Figures], clients: &[client::Figures]) -> Value {
-    let mut all = json!({ "model": MODEL, "device": { "ram": DEVICE_RAM, "flash": DEVICE_FLASH } });
+    let device = json!({ "ram": DEVICE_RAM, "flash": DEVICE_FLASH });
+    let mut all = json!({ "version": 1, "model": MODEL, "device": device });
     for ours in
         kems.iter().filter(|row| (row.implementation, row.variant) == (kems::OURS, "ML-KEM"))
     {

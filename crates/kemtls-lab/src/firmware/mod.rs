@@ -18,6 +18,8 @@ use crate::{
 
 /// Where the chore keeps its output, within `target/firmware`.
 pub(crate) const FILE_NAME: &str = "report.json";
+/// Of the chore's output, in which it may be absent.
+const VERSION: u64 = 1;
 const KEY: &str = "firmware";
 const HOST_KEY: &str = "variants";
 
@@ -79,6 +81,12 @@ pub(crate) fn is_its_output(json: &Value) -> bool {
 }
 
 pub(crate) fn check(json: &Value) -> Result<()> {
+    if let Some(version) = json.get("version") {
+        ensure!(
+            *version == VERSION,
+            "the figures have version {version}, and this kemtls-lab reads {VERSION}; use a newer one"
+        );
+    }
     let firmware = Firmware::deserialize(json)?;
     ensure!(!firmware.kems.is_empty(), "`kems` is empty");
     firmware.clients().map(drop)

@@ -5,6 +5,7 @@
 mod algorithms;
 mod archive;
 mod cpu;
+mod formats;
 mod kit;
 mod network;
 mod possession;
