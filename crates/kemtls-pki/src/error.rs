@@ -114,7 +114,7 @@ pub enum ErrorKind {
         problem: &'static str,
     },
     /// The named structure is not valid DER of its kind.
-    #[error("the {0} is damaged: its DER encoding is not valid")]
+    #[error("the {0} is damaged: its DER encoding is not valid, or is of an unknown version")]
     Malformed(&'static str),
     /// The private key is under a passphrase, and the options give none.
     #[error("the private key is encrypted, and no passphrase was given")]
