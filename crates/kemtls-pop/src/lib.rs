@@ -42,6 +42,8 @@ mod verifier;
 mod views;
 
 pub use error::Error;
+// For this project's own checks and benchmarks: no part of the stable interface.
+#[doc(hidden)]
 pub use kemtls_simd::Kernel;
 pub use options::Options;
 pub use parameters::Parameters;

@@ -26,7 +26,8 @@ impl Options {
         Self { threads, ..self }
     }
 
-    /// The vector instructions to use.
+    /// The vector instructions to use. For this project's own checks: it may change or go.
+    #[doc(hidden)]
     #[must_use]
     pub fn with_kernel(self, kernel: Kernel) -> Self {
         Self { kernel, ..self }

@@ -75,15 +75,6 @@ impl Kernel {
     pub const fn level(self) -> Level {
         self.0
     }
-
-    /// How many Keccak states its vectors hold.
-    pub const fn lanes(self) -> usize {
-        match self.0 {
-            Level::Portable => 1,
-            Level::Avx2 => 4,
-            Level::Avx512 => 8,
-        }
-    }
 }
 
 impl fmt::Debug for Kernel {

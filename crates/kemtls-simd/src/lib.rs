@@ -1,5 +1,8 @@
 //! CPU dispatch, and Keccak on up to eight states at once.
 //!
+//! **Internal to kemtls.** It serves `kemtls-codes` and `kemtls-pop`, checks its arguments only as
+//! far as soundness needs, and may change in any release.
+//!
 //! ```
 //! use kemtls_simd::{Function, Kernel, Sponge};
 //!

@@ -26,16 +26,6 @@ impl States {
     pub fn read_bytes(&self, lane: usize, offset: usize, bytes: &mut [u8]) {
         read_bytes(offset, bytes, |word| self.0[word][lane]);
     }
-
-    /// Sets one state to zero.
-    pub fn clear_lane(&mut self, lane: usize) {
-        self.0.iter_mut().for_each(|words| words[lane] = 0);
-    }
-
-    /// Overwrites one state with another.
-    pub fn copy_lane(&mut self, from: usize, to: usize) {
-        self.0.iter_mut().for_each(|words| words[to] = words[from]);
-    }
 }
 
 impl Drop for States {

@@ -86,18 +86,14 @@ fn every_kernel_permutes_any_number_of_states_as_it_does_one() {
         let mut two = from_fn(|i| from_fn(|lane| word(i, lane)));
         kernel.permute2(&mut two);
         assert_eq!(two, from_fn(|i| from_fn(|lane| expected[lane][i])));
-        let mut four = from_fn(|i| from_fn(|lane| word(i, lane)));
-        kernel.permute4(&mut four);
-        assert_eq!(four, from_fn(|i| from_fn(|lane| expected[lane][i])));
     }
 }
 
 #[test]
-fn a_lane_is_written_copied_and_cleared_without_touching_the_others() {
+fn a_lane_is_written_and_read_without_touching_the_others() {
     let (mut states, mut read) = (States::new(), [0; 20]);
-    states.xor_bytes(2, 5, &message(1, 20));
-    states.copy_lane(2, 6);
-    states.clear_lane(2);
+    states.xor_bytes(6, 5, &message(1, 20));
+    assert!(states.0.iter().all(|words| words[..6] == [0; 6] && words[7] == 0));
     states.read_bytes(6, 5, &mut read);
     assert_eq!(read[..], message(1, 20));
     states.xor_bytes(6, 5, &read);

@@ -26,11 +26,6 @@ impl Kernel {
         self.permute_first(states, 2);
     }
 
-    /// Keccak-f\[1600\] on four states.
-    pub fn permute4(self, states: &mut [[u64; 4]; 25]) {
-        self.permute_first(states, 4);
-    }
-
     /// Keccak-f\[1600\] on the first `count` states. It may permute others too.
     pub fn permute_lanes(self, states: &mut States, count: usize) {
         self.permute_first(&mut states.0, count.min(LANES));

@@ -1,7 +1,9 @@
 //! The kernels for x86-64.
 //!
 //! The vector types are private to this module, and their safe methods need CPU features. That is
-//! sound because the only way in is [`arithmetic`], which takes proof of the features.
+//! sound because the only way in is [`arithmetic`], which takes proof of the features. The only
+//! such methods that touch memory are `Field`'s `load` and `store`, whose array is as long as their
+//! vector and is read without regard to alignment.
 
 #![allow(unsafe_code, reason = "vector instructions, and calls that need CPU features")]
 
