@@ -96,9 +96,14 @@ func (p Parameters) ProofLen() int { return int(C.kemtls_pop_proof_len(p.set)) }
 type Key struct {
 	// Public is the content of a SubjectPublicKeyInfo's BIT STRING.
 	Public []byte
-	// Private is the content of PKCS#8's privateKey.
+	// Private is the content of PKCS#8's privateKey. Clear it after use.
 	Private []byte
 	Proof   []byte
+}
+
+// Format keeps the private key out of whatever fmt and log print.
+func (k Key) Format(f fmt.State, _ rune) {
+	fmt.Fprintf(f, "pop.Key{%d public bytes, %d of proof}", len(k.Public), len(k.Proof))
 }
 
 // Generate makes a key with its proof. ctx1 is what is known of the request before the key exists.

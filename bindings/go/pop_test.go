@@ -83,3 +83,14 @@ func TestGoroutinesShareParameters(t *testing.T) {
 		}
 	}
 }
+
+func TestAPrintedKeyShowsNoSecret(t *testing.T) {
+	key := pop.Key{Public: []byte{1}, Private: []byte("secret"), Proof: []byte{2, 3}}
+	for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%x"} {
+		for _, value := range []any{key, &key} {
+			if got := fmt.Sprintf(verb, value); got != "pop.Key{1 public bytes, 2 of proof}" {
+				t.Errorf("%s gives %s", verb, got)
+			}
+		}
+	}
+}

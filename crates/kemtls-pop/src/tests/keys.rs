@@ -120,3 +120,11 @@ fn secrets_and_errors_have_their_kems_distribution() {
         }
     }
 }
+
+#[test]
+fn keys_print_their_parameters_alone() {
+    let pending = generate(set("MLKEM768-X25519", 32), CTX1, one_thread()).unwrap();
+    assert_eq!(format!("{pending:#?}"), "PendingKey(MLKEM768-X25519 with 32 parties)");
+    let proven = pending.prove(CTX2).unwrap();
+    assert_eq!(format!("{proven:#?}"), "ProvenKey(MLKEM768-X25519 with 32 parties)");
+}
