@@ -19,17 +19,19 @@ pub(crate) struct Hybrid {
     pq: &'static dyn Kem,
     classical: &'static Dh,
     combiner: Combiner,
+    /// Whether a loaded key keeps its post-quantum half as it is stored.
+    keeps_stored: bool,
 }
 
 impl Hybrid {
     /// A group whose shares and secret start with the post-quantum half.
     pub(crate) const fn pq_first(pq: &'static dyn Kem, classical: &'static Dh) -> Self {
-        Self { pq, classical, combiner: Combiner::PqFirst }
+        Self::new(pq, classical, Combiner::PqFirst)
     }
 
     /// A group whose shares and secret start with the curve.
     pub(crate) const fn curve_first(classical: &'static Dh, pq: &'static dyn Kem) -> Self {
-        Self { pq, classical, combiner: Combiner::CurveFirst }
+        Self::new(pq, classical, Combiner::CurveFirst)
     }
 
     /// A certificate KEM of the composite KEM draft, whose combiner suits no other KEM.
@@ -38,12 +40,22 @@ impl Hybrid {
         classical: &'static Dh,
         label: &'static [u8],
     ) -> Self {
-        Self { pq, classical, combiner: Combiner::Lamps { label } }
+        Self::new(pq, classical, Combiner::Lamps { label })
     }
 
     /// A certificate KEM under this project's arc.
     pub(crate) const fn arc(scheme: u16, classical: &'static Dh, pq: &'static dyn Kem) -> Self {
-        Self { pq, classical, combiner: Combiner::Arc { scheme } }
+        Self::new(pq, classical, Combiner::Arc { scheme })
+    }
+
+    /// For a KEM that decapsulates straight from its stored key. Loading that half would gain
+    /// nothing but a second copy of its public key, which for Classic McEliece is up to a megabyte.
+    pub(crate) const fn keeping_stored_key(self) -> Self {
+        Self { keeps_stored: true, ..self }
+    }
+
+    const fn new(pq: &'static dyn Kem, classical: &'static Dh, combiner: Combiner) -> Self {
+        Self { pq, classical, combiner, keeps_stored: false }
     }
 
     /// Where a public key or a ciphertext of `len` bytes divides, if `len` is `expected`.
@@ -166,9 +178,12 @@ impl Kem for Hybrid {
         &'static self,
         private_key: &[u8],
     ) -> Result<Box<dyn DecapsulationKey>, CryptoError> {
-        let keys = self.load_halves(private_key)?;
+        let mut keys = self.load_halves(private_key)?;
         let public_key = self.join_public_key(keys.public_keys());
         let binding = self.combiner.binding(keys.public_keys());
+        if self.keeps_stored {
+            keys.pq = Box::new(StoredHalf { kem: self.pq, stored: keys.pq.private_key() });
+        }
         Ok(Box::new(PrivateKey { hybrid: self, keys, public_key, binding }))
     }
 
@@ -246,6 +261,26 @@ impl DecapsulationKey for PrivateKey {
 
     fn decapsulate(&self, ciphertext: &[u8]) -> Result<SecretBytes, CryptoError> {
         self.hybrid.decapsulate_with(&self.keys, &self.binding, ciphertext)
+    }
+}
+
+/// A half that has been checked, and whose public key lies in the hybrid's alone.
+struct StoredHalf {
+    kem: &'static dyn Kem,
+    stored: SecretBytes,
+}
+
+impl DecapsulationKey for StoredHalf {
+    fn public_key(&self) -> &[u8] {
+        &[]
+    }
+
+    fn private_key(&self) -> SecretBytes {
+        self.stored.clone()
+    }
+
+    fn decapsulate(&self, ciphertext: &[u8]) -> Result<SecretBytes, CryptoError> {
+        self.kem.decapsulate(&self.stored, ciphertext)
     }
 }
 

@@ -5,6 +5,7 @@ use kemtls_traits::{
     Status::{Draft, Experimental},
 };
 
+use super::revision::{FIPS_203, FRODO, HQC, ROUND_4};
 use crate::kem::{
     codes::{BIKE_L1, BIKE_L3, BIKE_L5, HQC_1, HQC_3, HQC_5},
     dh::{P256, P384, P521, X25519},
@@ -40,12 +41,28 @@ macro_rules! seedless {
 
 /// A hybrid with this project's combiner, under ARC.1.n. Any aliases come last.
 macro_rules! arc_hybrid {
-    ($name:literal, $level:literal, $scheme:literal, $n:literal, $curve:expr, $pq:expr $(, $alias:literal)*) => {
+    ($name:literal, $level:literal, $scheme:literal, $n:literal, $curve:expr, $pq:expr, $revision:expr $(, $alias:literal)*) => {
         KemAlgorithm::new(
-            Info::new($name, Family::Hybrid, $level, Experimental).with_aliases(&[$($alias),*]),
+            Info::new($name, Family::Hybrid, $level, Experimental)
+                .with_aliases(&[$($alias),*])
+                .with_revision($revision),
             $scheme,
             arc_oid!($n),
             &Hybrid::arc($scheme, $curve, $pq),
+        )
+    };
+}
+
+/// The same for Classic McEliece.
+macro_rules! mceliece_hybrid {
+    ($name:literal, $level:literal, $scheme:literal, $n:literal, $curve:expr, $pq:expr, $alias:literal) => {
+        KemAlgorithm::new(
+            Info::new($name, Family::Hybrid, $level, Experimental)
+                .with_aliases(&[$alias])
+                .with_revision(ROUND_4),
+            $scheme,
+            arc_oid!($n),
+            &Hybrid::arc($scheme, $curve, $pq).keeping_stored_key(),
         )
     };
 }
@@ -92,17 +109,17 @@ pub(super) static ROWS: &[&KemAlgorithm] = &[
         &Hybrid::lamps(&ML_KEM_1024, &P521.with_ec_private_keys(), b"MLKEM1024-P521"),
     )
     .with_other_forms(&[seedless!(7, 3168 + 66)]),
-    &arc_hybrid!("P256-MLKEM512", 1, 0xFF88, 8, &P256, &ML_KEM_512)
+    &arc_hybrid!("P256-MLKEM512", 1, 0xFF88, 8, &P256, &ML_KEM_512, FIPS_203)
         .with_other_forms(&[seedless!(8, 1632 + 32)]),
-    &arc_hybrid!("P256-HQC-1", 1, 0xFF90, 16, &P256, &HQC_1, "P256-HQC-128"),
-    &arc_hybrid!("P384-HQC-3", 3, 0xFF91, 17, &P384, &HQC_3, "P384-HQC-192"),
-    &arc_hybrid!("P521-HQC-5", 5, 0xFF92, 18, &P521, &HQC_5, "P521-HQC-256"),
+    &arc_hybrid!("P256-HQC-1", 1, 0xFF90, 16, &P256, &HQC_1, HQC, "P256-HQC-128"),
+    &arc_hybrid!("P384-HQC-3", 3, 0xFF91, 17, &P384, &HQC_3, HQC, "P384-HQC-192"),
+    &arc_hybrid!("P521-HQC-5", 5, 0xFF92, 18, &P521, &HQC_5, HQC, "P521-HQC-256"),
     // A long-lived BIKE key is only as safe as its decoding failure rate, which is estimated and
     // not proven.
-    &arc_hybrid!("P256-BIKE-L1", 1, 0xFF93, 19, &P256, &BIKE_L1),
-    &arc_hybrid!("P384-BIKE-L3", 3, 0xFF94, 20, &P384, &BIKE_L3),
-    &arc_hybrid!("P521-BIKE-L5", 5, 0xFF95, 21, &P521, &BIKE_L5),
-    &arc_hybrid!(
+    &arc_hybrid!("P256-BIKE-L1", 1, 0xFF93, 19, &P256, &BIKE_L1, ROUND_4),
+    &arc_hybrid!("P384-BIKE-L3", 3, 0xFF94, 20, &P384, &BIKE_L3, ROUND_4),
+    &arc_hybrid!("P521-BIKE-L5", 5, 0xFF95, 21, &P521, &BIKE_L5, ROUND_4),
+    &mceliece_hybrid!(
         "P256-McEliece348864",
         1,
         0xFF96,
@@ -111,7 +128,7 @@ pub(super) static ROWS: &[&KemAlgorithm] = &[
         &MCELIECE_348864,
         "P256-Classic-McEliece-348864"
     ),
-    &arc_hybrid!(
+    &mceliece_hybrid!(
         "P384-McEliece460896",
         3,
         0xFF97,
@@ -120,7 +137,7 @@ pub(super) static ROWS: &[&KemAlgorithm] = &[
         &MCELIECE_460896,
         "P384-Classic-McEliece-460896"
     ),
-    &arc_hybrid!(
+    &mceliece_hybrid!(
         "P521-McEliece6688128",
         5,
         0xFF98,
@@ -151,19 +168,19 @@ pub(super) static ROWS: &[&KemAlgorithm] = &[
     )
     .with_hpke_id(0x0040),
     &KemAlgorithm::new(
-        experimental("FrodoKEM-640", 1, &["FrodoKEM-640-SHAKE", "Frodo640SHAKE"]),
+        frodo("FrodoKEM-640", 1, &["FrodoKEM-640-SHAKE", "Frodo640SHAKE"]),
         0xFF99,
         arc_oid!(25),
         &FRODO_640,
     ),
     &KemAlgorithm::new(
-        experimental("FrodoKEM-976", 3, &["FrodoKEM-976-SHAKE", "Frodo976SHAKE"]),
+        frodo("FrodoKEM-976", 3, &["FrodoKEM-976-SHAKE", "Frodo976SHAKE"]),
         0xFF9A,
         arc_oid!(26),
         &FRODO_976,
     ),
     &KemAlgorithm::new(
-        experimental("FrodoKEM-1344", 5, &["FrodoKEM-1344-SHAKE", "Frodo1344SHAKE"]),
+        frodo("FrodoKEM-1344", 5, &["FrodoKEM-1344-SHAKE", "Frodo1344SHAKE"]),
         0xFF9B,
         arc_oid!(27),
         &FRODO_1344,
@@ -179,13 +196,15 @@ pub(super) static ROWS: &[&KemAlgorithm] = &[
 ];
 
 const fn lamps(name: &'static str, level: u8, aliases: &'static [&'static str]) -> Info {
-    Info::new(name, Family::Hybrid, level, Draft).with_aliases(aliases)
+    Info::new(name, Family::Hybrid, level, Draft).with_aliases(aliases).with_revision(FIPS_203)
 }
 
 const fn pure(name: &'static str, level: u8) -> Info {
-    Info::new(name, Family::PostQuantum, level, Draft)
+    Info::new(name, Family::PostQuantum, level, Draft).with_revision(FIPS_203)
 }
 
-const fn experimental(name: &'static str, level: u8, aliases: &'static [&'static str]) -> Info {
-    Info::new(name, Family::PostQuantum, level, Experimental).with_aliases(aliases)
+const fn frodo(name: &'static str, level: u8, aliases: &'static [&'static str]) -> Info {
+    Info::new(name, Family::PostQuantum, level, Experimental)
+        .with_aliases(aliases)
+        .with_revision(FRODO)
 }

@@ -10,6 +10,16 @@ use crate::symmetric::{
     hash::{SHA256, SHA384},
 };
 
+/// Of a row's post-quantum part.
+mod revision {
+    pub(super) const FIPS_203: &str = "FIPS 203";
+    pub(super) const FIPS_204: &str = "FIPS 204";
+    pub(super) const FIPS_205: &str = "FIPS 205";
+    pub(super) const FRODO: &str = "salted, SHAKE";
+    pub(super) const HQC: &str = "v5.1";
+    pub(super) const ROUND_4: &str = "round 4";
+}
+
 /// Every algorithm of this crate, each list in order of preference.
 pub static ALGORITHMS: Algorithms =
     Algorithms::new(groups::ROWS, kems::ROWS, signatures::ROWS, CIPHER_SUITES, &SHA256);

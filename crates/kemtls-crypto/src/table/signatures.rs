@@ -4,7 +4,10 @@ use kemtls_traits::{
 };
 use slh_dsa::{Sha2_128f, Sha2_128s, Sha2_192f, Sha2_192s, Sha2_256f, Sha2_256s};
 
-use super::classical_signatures::{ECDSA_P256, ECDSA_P384, ECDSA_P521, ED25519, RSA};
+use super::{
+    classical_signatures::{ECDSA_P256, ECDSA_P384, ECDSA_P521, ED25519, RSA},
+    revision::{FIPS_204, FIPS_205},
+};
 use crate::sign::{
     composite::Composite,
     ecdsa::{P256, P384, P521},
@@ -29,7 +32,9 @@ macro_rules! row {
 macro_rules! composite {
     ($name:literal, $aliases:expr, $level:literal, $code:literal, $n:literal, $algorithm:expr) => {
         row!(
-            Info::new($name, Family::Hybrid, $level, Draft).with_aliases(&$aliases),
+            Info::new($name, Family::Hybrid, $level, Draft)
+                .with_aliases(&$aliases)
+                .with_revision(FIPS_204),
             $code,
             concat!("1.3.6.1.5.5.7.6.", $n),
             $algorithm
@@ -40,7 +45,7 @@ macro_rules! composite {
 macro_rules! ml_dsa {
     ($name:literal, $level:literal, $code:literal, $n:literal, $algorithm:expr) => {
         row!(
-            Info::new($name, Family::PostQuantum, $level, Standard),
+            Info::new($name, Family::PostQuantum, $level, Standard).with_revision(FIPS_204),
             $code,
             concat!("2.16.840.1.101.3.4.3.", $n),
             $algorithm
@@ -52,7 +57,8 @@ macro_rules! slh_dsa {
     ($set:literal, $level:literal, $code:literal, $n:literal, $algorithm:expr) => {
         row!(
             Info::new(concat!("SLH-DSA-SHA2-", $set), Family::PostQuantum, $level, Draft)
-                .with_aliases(&[concat!("SLH-DSA-", $set)]),
+                .with_aliases(&[concat!("SLH-DSA-", $set)])
+                .with_revision(FIPS_205),
             $code,
             concat!("2.16.840.1.101.3.4.3.", $n),
             $algorithm

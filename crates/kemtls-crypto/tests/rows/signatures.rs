@@ -168,3 +168,14 @@ fn a_compressed_point_or_a_whole_key_info_is_no_public_key() {
         assert_eq!(signed.verify(key_info.as_ref(), &signed.signature), Err(InvalidPublicKey));
     }
 }
+
+/// Any server can make a client verify one, and the library keeps it on the stack.
+#[test]
+fn the_largest_signature_verifies_on_a_small_stack() {
+    let row = ALGORITHMS.signature("SLH-DSA-SHA2-256f").unwrap();
+    let key = row.signer.load_private(&row.signer.generate(&mut SystemRandom).unwrap()).unwrap();
+    let signature = key.sign(&row.schemes[0], b"text", &mut SystemRandom).unwrap();
+    let verify = move || row.schemes[0].verifier.verify(key.public_key(), b"text", &signature);
+    let thread = std::thread::Builder::new().stack_size(1 << 20).spawn(verify).unwrap();
+    assert_eq!(thread.join().unwrap(), Ok(()));
+}

@@ -111,9 +111,10 @@ fn keys_are_preferred_hybrid_then_post_quantum_then_classical() {
 }
 
 #[test]
-fn exactly_the_post_quantum_rows_have_a_level() {
+fn exactly_the_post_quantum_rows_have_a_level_and_a_revision() {
     let groups = ALGORITHMS.groups.iter().map(|row| &row.info);
     for info in groups.chain(ALGORITHMS.key_algorithms().map(|row| row.info())) {
         assert_eq!(info.is_post_quantum(), (1..=5).contains(&info.level), "{}", info.name);
+        assert_eq!(info.is_post_quantum(), info.revision.is_some(), "{}", info.name);
     }
 }
