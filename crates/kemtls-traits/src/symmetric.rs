@@ -109,6 +109,9 @@ pub trait AeadKey: Send + Sync {
 
 /// The output of a hash or an HMAC, without an allocation. Key schedule secrets are such
 /// outputs, so it is wiped when dropped and never printed.
+///
+/// A move leaves a copy that nothing wipes. So keep a secret one in a `Box` of its own, not in a
+/// struct or a collection that it will be moved out of.
 #[derive(Clone)]
 pub struct Digest {
     bytes: [u8; Self::MAX_LEN],

@@ -35,8 +35,8 @@ const NONCE: [u8; 12] = [0; 12];
 pub struct TicketKeys(Arc<Source>);
 
 enum Source {
-    /// A secret for each period of [`SESSION_LIFETIME`], whose number is its id. It is forgotten
-    /// once no ticket under it can be valid.
+    /// A secret for each period of [`SESSION_LIFETIME`], whose number is its id. Once no ticket
+    /// under it can be valid, the next use of any forgets it.
     Memory(Mutex<Vec<Key>>),
     /// With the time from which each seals, oldest first.
     File(Vec<(Duration, Key)>),
@@ -45,7 +45,8 @@ enum Source {
 #[derive(Clone)]
 struct Key {
     id: u32,
-    secret: Arc<dyn HmacKey>,
+    /// It stays in its box: an `Arc<dyn HmacKey>` would copy it, and free the original unwiped.
+    secret: Arc<Box<dyn HmacKey>>,
 }
 
 impl TicketKeys {
@@ -62,7 +63,7 @@ impl TicketKeys {
     /// As [`load`](Self::load), with another limit on the file's size.
     pub fn load_with(path: impl AsRef<Path>, options: LoadOptions<'_>) -> Result<Self, Error> {
         let keys = ticket_file::read(path.as_ref(), options)?.into_iter().map(|entry| {
-            let secret: Arc<dyn HmacKey> = ALGORITHMS.sha256.hmac_key(&entry.secret).into();
+            let secret = Arc::new(ALGORITHMS.sha256.hmac_key(&entry.secret));
             let id = secret.sign(&[b"key id"]).first_chunk().copied().unwrap_or_default();
             (entry.seals_from, Key { id: u32::from_be_bytes(id), secret })
         });
@@ -106,7 +107,7 @@ impl TicketKeys {
                 if !keys.iter().any(|key| key.id == id) {
                     let mut secret = SecretBytes::zeroed(SECRET_LEN);
                     SystemRandom.fill(&mut secret).ok()?;
-                    keys.push(Key { id, secret: ALGORITHMS.sha256.hmac_key(&secret).into() });
+                    keys.push(Key { id, secret: Arc::new(ALGORITHMS.sha256.hmac_key(&secret)) });
                 }
                 keys.iter().find(|key| key.id == id).cloned()
             }
