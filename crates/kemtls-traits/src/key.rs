@@ -2,7 +2,7 @@ use core::fmt;
 
 use crate::{DecapsulationKey, Info, KemAlgorithm, SignatureAlgorithm, SigningKey};
 
-/// The algorithm of a certificate's key.
+/// The algorithm of a certificate's key. There will be no third kind, so a `match` needs no `_`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KeyAlgorithm {
     /// The holder proves who it is by decapsulating.

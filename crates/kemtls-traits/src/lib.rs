@@ -4,6 +4,8 @@
 //! [`CipherSuite`] that holds its names, numbers and implementation. An [`Algorithms`] table of
 //! such rows is a value handed to the engine and the PKI, so a KEM from another crate needs one
 //! [`Kem`] implementation and one row.
+//!
+//! The traits are for others to implement, so a method that one gains will have a default.
 
 #![no_std]
 #![forbid(unsafe_code)]

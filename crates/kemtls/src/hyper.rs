@@ -26,7 +26,8 @@ use crate::{Address, ClientConfig, Error, tokio::Stream};
 
 /// Connects to `https` URIs, and refuses all others. Each response has the connection's
 /// [`Negotiated`](crate::Negotiated) among its extensions. HTTP/2 is used where the
-/// configuration's [`alpn`](crate::Builder::alpn) and the server agree on `h2`.
+/// configuration's [`alpn`](crate::Builder::alpn) and the server agree on `h2`. List that only
+/// if your program turns on the feature `http2` of `hyper-util`, whose client otherwise panics.
 #[derive(Clone, Debug)]
 pub struct Connector {
     config: ClientConfig,

@@ -75,7 +75,8 @@ impl Builder<ClientConfig> {
     }
 
     /// As [`cache_in_memory`](Self::cache_in_memory), and in files that outlive the process.
-    /// They are validated again when read.
+    /// They are validated again when read. The thread that runs a handshake reads and writes them,
+    /// under tokio too, whenever the server is not in memory or has a new chain.
     pub fn cache_in_folder(mut self, folder: impl Into<PathBuf>) -> Self {
         self.client.cache = Some(Some(folder.into()));
         self

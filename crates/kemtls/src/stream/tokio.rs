@@ -30,6 +30,10 @@ use crate::{
 /// error. So `shutdown` a stream when all is written: dropping it looks like a cut. That ends
 /// our direction alone, and reading goes on. Only reading to the end shows that the peer has
 /// had it all.
+///
+/// A write may leave data in the stream's buffer, so `flush` before waiting for anything but a
+/// read. Reads, writes and [`wait_until_established`](Self::wait_until_established) can be
+/// cancelled, as in `select!`, and lose nothing.
 pub struct Stream<T = TcpStream> {
     task: Polled<T>,
     negotiated: Negotiated,
