@@ -9,3 +9,4 @@ mod signatures;
 mod stored_keys;
 mod symmetric;
 mod table;
+mod wire_format;
