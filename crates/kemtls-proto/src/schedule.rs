@@ -21,7 +21,9 @@ pub(crate) enum Side {
 /// A secret with the label that it has in a key log.
 pub(crate) struct Secret {
     pub(crate) label: &'static str,
-    pub(crate) value: Digest,
+    /// Boxed, as is each secret that a state holds: a state is moved out of memory that is then
+    /// freed unwiped.
+    pub(crate) value: Box<Digest>,
 }
 
 /// A secret for each direction.
@@ -111,7 +113,7 @@ impl MainStage {
             Side::Client => "client finished",
             Side::Server => "server finished",
         };
-        FinishedKey { hash: self.0.hash, key: self.0.derive(label, &[]) }
+        FinishedKey { hash: self.0.hash, key: self.0.derive(label, &[]).into() }
     }
 
     pub(crate) fn client_traffic_secret(&self, transcript: &Digest) -> Secret {
@@ -145,12 +147,12 @@ impl ResumptionSecret {
 
 pub(crate) struct FinishedKey {
     hash: &'static dyn Hash,
-    key: Digest,
+    key: Box<Digest>,
 }
 
 /// Signed TLS takes a Finished key from the sender's handshake secret (RFC 8446, section 4.4.4).
 pub(crate) fn finished_key(hash: &'static dyn Hash, base: &Digest) -> FinishedKey {
-    FinishedKey { hash, key: Expander::new(hash, base).derive("finished", &[]) }
+    FinishedKey { hash, key: Expander::new(hash, base).derive("finished", &[]).into() }
 }
 
 impl FinishedKey {
@@ -217,7 +219,7 @@ impl Expander {
     }
 
     fn secret(&self, label: &str, log_label: &'static str, transcript: &Digest) -> Secret {
-        Secret { label: log_label, value: self.derive(label, transcript) }
+        Secret { label: log_label, value: self.derive(label, transcript).into() }
     }
 
     /// HKDF-Expand-Label to a digest's length.

@@ -50,7 +50,7 @@ pub(crate) enum Progress<P> {
     /// We have sent our Finished and may send data; the peer's Finished is still due.
     Sending(Outcome<P>),
     /// Both Finished messages have passed. With the exporter secret.
-    Established(Outcome<P>, Digest),
+    Established(Outcome<P>, Box<Digest>),
 }
 
 pub(crate) struct Outcome<P> {
@@ -171,7 +171,7 @@ impl<C: Context> Cx<'_, C> {
         secret: &Secret,
     ) -> Result<Protection, Error> {
         self.log(secret);
-        Protection::new(suite, secret.value.clone())
+        Protection::new(suite, Digest::clone(&secret.value))
     }
 
     fn log(&self, secret: &Secret) {

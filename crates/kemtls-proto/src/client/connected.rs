@@ -19,7 +19,7 @@ const MAX_TICKET_LEN: usize = 32 * 1024;
 /// What a client needs to resume a session. It holds a secret.
 pub struct Ticket<P> {
     pub(super) identity: Vec<u8>,
-    pub(super) psk: Digest,
+    pub(super) psk: Box<Digest>,
     pub(super) age_add: u32,
     pub(super) suite: &'static CipherSuite,
     pub(super) server: P,
@@ -96,7 +96,7 @@ impl Connected {
         {
             cx.context.store_ticket(Ticket {
                 identity: identity.into(),
-                psk: resumption.psk(nonce),
+                psk: resumption.psk(nonce).into(),
                 age_add,
                 suite: negotiated.cipher_suite,
                 server: server.clone(),

@@ -43,7 +43,7 @@ impl Share {
 
 pub(super) struct OfferedKey<P> {
     pub(super) server: P,
-    pub(super) secret: Digest,
+    pub(super) secret: Box<Digest>,
     /// The credential whose Certificate followed the hello.
     pub(super) early_auth: Option<Choice>,
 }
@@ -280,7 +280,7 @@ fn write_stored_key<C: ClientContext>(
         w.extension(extension::EARLY_AUTH, |_| ());
     }
     let secret = cx.hpke_secret(algorithm, &kem_secret, Side::Server);
-    Ok(OfferedKey { server: stored.server, secret, early_auth })
+    Ok(OfferedKey { server: stored.server, secret: secret.into(), early_auth })
 }
 
 /// Leaves the binder zero, since it covers the lengths that are not yet written.

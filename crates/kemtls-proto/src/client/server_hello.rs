@@ -139,11 +139,11 @@ impl<P: Peer> AwaitServerHello<P> {
             return Err(Error::illegal("resumed without a key exchange"));
         }
         let early_input = match (&stored_key, &ticket) {
-            (Some(key), None) => Some(&*key.secret),
+            (Some(key), None) => Some(&**key.secret),
             (None, _) if C::PDK_ONLY => return Err(Error::StoredKeyDeclined),
             (None, None) => None,
             (None, Some(ticket)) if psk_index == Some(0) && ticket.fits(suite) => {
-                Some(&*ticket.psk)
+                Some(&**ticket.psk)
             }
             (None, Some(_)) => return Err(Error::illegal("chose a ticket that we did not offer")),
             (Some(_), Some(_)) => return Err(Error::illegal("accepted a ticket and a stored key")),

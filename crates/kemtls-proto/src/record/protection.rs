@@ -9,7 +9,7 @@ use crate::{Error, schedule::Expander};
 /// One direction's traffic key and sequence number (RFC 8446, sections 5.2, 5.3 and 7.3).
 pub(crate) struct Protection {
     suite: &'static CipherSuite,
-    secret: Digest,
+    secret: Box<Digest>,
     key: Box<dyn AeadKey>,
     iv: Zeroizing<[u8; 12]>,
     sequence: u64,
@@ -23,7 +23,7 @@ impl Protection {
         let key = key.ok_or(Error::Misuse("an AEAD key has at most 32 bytes"))?;
         expander.expand_label(b"key", &[], key);
         expander.expand_label(b"iv", &[], &mut *iv);
-        Ok(Self { suite, secret, key: suite.aead.key(key)?, iv, sequence: 0 })
+        Ok(Self { suite, secret: secret.into(), key: suite.aead.key(key)?, iv, sequence: 0 })
     }
 
     /// The key that follows a KeyUpdate (RFC 8446, section 7.2).

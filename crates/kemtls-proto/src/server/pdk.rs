@@ -83,7 +83,7 @@ pub(super) fn await_early_certificate<C: ServerContext>(
         hello: hello.raw.into(),
         parameters,
         ours: known.ours,
-        secret,
+        secret: secret.into(),
     }))
 }
 
@@ -91,7 +91,7 @@ struct AwaitEarlyCertificate {
     hello: Vec<u8>,
     parameters: Parameters,
     ours: Choice,
-    secret: Digest,
+    secret: Box<Digest>,
 }
 
 /// A client whose early Certificate we trust. Anyone can replay that; its Finished is the proof.

@@ -129,14 +129,14 @@ impl Schedule {
 
         let (mut values, empty) = (BTreeMap::new(), hash.hash(&[]));
         let early = EarlyStage::new(hash, psk);
-        values.insert("early", early.early_handshake_secret(&empty).value);
+        values.insert("early", *early.early_handshake_secret(&empty).value);
         if psk.is_some() {
             let truncated = &messages[0][..messages[0].len() - 3 - hash.output_len()];
             values.insert("binder", early.binder(&hash.hash(&[truncated])));
         }
 
         let handshake = early.into_handshake(&key_share_secret(steps));
-        values.insert("handshake", handshake.traffic_secrets(&empty).client.value);
+        values.insert("handshake", *handshake.traffic_secrets(&empty).client.value);
         let secrets = handshake.traffic_secrets(&hash_of_first(2));
         for (side, label, secret, at) in [
             ("client", "c hs traffic", secrets.client.value, client_finished),
@@ -144,14 +144,14 @@ impl Schedule {
         ] {
             let (key, transcript) = (finished_key(hash, &secret), hash_of_first(at));
             key.verify(&transcript, &messages[at][4..]).unwrap();
-            values.extend([(side, key.verify_data(&transcript)), (label, secret)]);
+            values.extend([(side, key.verify_data(&transcript)), (label, *secret)]);
         }
 
         let (main, transcript) = (handshake.into_main(None), hash_of_first(server_finished + 1));
-        values.insert("master", main.exporter_secret(&empty).value);
-        values.insert("c ap traffic", main.client_traffic_secret(&transcript).value);
-        values.insert("s ap traffic", main.server_traffic_secret(&transcript).value);
-        values.insert("exp master", main.exporter_secret(&transcript).value);
+        values.insert("master", *main.exporter_secret(&empty).value);
+        values.insert("c ap traffic", *main.client_traffic_secret(&transcript).value);
+        values.insert("s ap traffic", *main.server_traffic_secret(&transcript).value);
+        values.insert("exp master", *main.exporter_secret(&transcript).value);
         let resumption = main.into_resumption(&hash_of_first(client_finished + 1));
         values.insert("resumption", resumption.psk(TICKET_NONCE));
         Self { values }
