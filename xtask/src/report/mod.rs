@@ -66,7 +66,7 @@ fn make_reports(scratch: &Path) -> Result<Vec<PathBuf>> {
         Ok(scratch.join(name))
     };
     let mut folders = vec![
-        run("algorithms", "algorithms --quick")?,
+        run("algorithms", "algorithms --all --quick")?,
         run("cpu", "cpu --quick --hybrid Thesis-KEM")?,
         run("handshakes", &format!("handshakes {OWN} --rtt 4ms --runs 6"))?,
         run("load", &format!("load {OWN} --duration 1s"))?,
@@ -80,11 +80,26 @@ fn make_reports(scratch: &Path) -> Result<Vec<PathBuf>> {
     fs::copy(firmware, scratch.join("firmware.json"))?;
     folders.push(run("firmware", "report firmware.json")?);
     folders.push(run("possession", "possession --quick --alg ML-KEM-512,FrodoKEM-640")?);
+    folders.push(run("hybrid-cpu", "reproduce hybrid-cpu --quick --runs 6")?);
     let hostile = with_hostile_names(&folders)?;
     fs::write(scratch.join("hostile.json"), hostile.to_string())?;
     folders.push(run("hostile", "report hostile.json")?);
     folders.push(run("comparison", "report algorithms hostile.json")?);
+    fs::write(scratch.join("study.json"), as_the_study(&scratch.join("algorithms"))?.to_string())?;
+    folders.push(run("kem-comparison", "report study.json")?);
     Ok(folders)
+}
+
+/// `algorithms --all` has measured all that `reproduce kem-comparison` would.
+fn as_the_study(folder: &Path) -> Result<Value> {
+    let mut results: Value = fs::read_to_string(folder.join("results.json"))?.parse()?;
+    let rows = results["algorithms"].as_array_mut().context("the results have no algorithms")?;
+    for status in ["standard", "candidate", "withdrawn"] {
+        ensure!(rows.iter().any(|row| row["status"] == status), "no algorithm is {status}");
+    }
+    rows.retain(|row| row["kind"] != "signature" && row["family"] != "hybrid");
+    results["study"] = "kem-comparison".into();
+    Ok(results)
 }
 
 /// All these runs as one, with the example's KEM renamed.

@@ -44,16 +44,31 @@ pub(crate) fn on_a_deep_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) 
 #[allow(unsafe_code, reason = "no safe code can read a stack frame that has been left")]
 fn stack_of<T>(call: impl FnOnce() -> T) -> (usize, T) {
     let (lowest, result) = beyond_a_gap(call);
-    let is_untouched = |word: &usize| {
-        let address = std::ptr::without_provenance::<u64>(lowest + 8 * word);
-        // SAFETY: `read_volatile` may read memory outside every allocation, through any pointer,
-        // if that neither traps nor changes an allocation. It cannot trap: `paint` wrote this
-        // aligned word, and a thread's stack stays mapped while the thread lives. The word is in
-        // no allocation: the frames beyond the gap have all returned, and the few that are live
-        // now fit in the gap.
-        unsafe { address.read_volatile() == PAINT }
+    // SAFETY: both ranges lie within what `paint` wrote. The frames beyond the gap have all
+    // returned, and the few that are live now fit in the gap.
+    let untouched = unsafe {
+        // In blocks first, which an unoptimised build needs.
+        let most = painted_words::<64>(lowest, WATCHED);
+        most + painted_words::<1>(lowest + 8 * most, WATCHED - most)
     };
-    (8 * (WATCHED - (0..WATCHED).take_while(is_untouched).count()), result)
+    (8 * (WATCHED - untouched), result)
+}
+
+/// How many of the `words` from `lowest` up still hold the paint, in whole blocks.
+///
+/// # Safety
+///
+/// They are aligned words of this thread's stack that have been written, and are in no live frame.
+#[allow(unsafe_code, reason = "as for `stack_of`")]
+unsafe fn painted_words<const BLOCK: usize>(lowest: usize, words: usize) -> usize {
+    let paint = [PAINT; BLOCK];
+    let is_painted = |block: &usize| {
+        let address = std::ptr::without_provenance::<[u64; BLOCK]>(lowest + 8 * BLOCK * block);
+        // SAFETY: `read_volatile` may read memory that is outside every allocation, through any
+        // pointer, if that does not trap. A thread's stack stays mapped while the thread lives.
+        unsafe { address.read_volatile() == paint }
+    };
+    BLOCK * (0..words / BLOCK).take_while(is_painted).count()
 }
 
 /// Paints and calls so far down the stack that the caller's next frames do not reach there.

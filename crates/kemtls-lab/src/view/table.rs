@@ -22,6 +22,7 @@ pub(crate) struct Table {
     pub(crate) rows: Vec<Vec<Cell>>,
     /// The algorithms that each row is about.
     pub(crate) about: Vec<Vec<Standing>>,
+    statuses: Vec<Cell>,
 }
 
 pub(crate) struct Column {
@@ -49,8 +50,8 @@ pub(crate) enum Cell {
 
 impl Table {
     pub(crate) fn new(id: impl Into<String>, caption: impl Into<String>) -> Self {
-        let (columns, rows, about) = Default::default();
-        Self { id: id.into(), caption: caption.into(), columns, rows, about }
+        let (columns, rows, about, statuses) = Default::default();
+        Self { id: id.into(), caption: caption.into(), columns, rows, about, statuses }
     }
 
     /// Adds a column that, with any others of its kind, says which row is which.
@@ -77,7 +78,17 @@ impl Table {
     pub(crate) fn row(&mut self, about: impl Into<Vec<Standing>>, cells: Vec<Cell>) {
         debug_assert_eq!(cells.len(), self.columns.len(), "a row of {}", self.id);
         self.rows.push(cells);
-        self.about.push(about.into());
+        let about = about.into();
+        self.statuses
+            .push(Some(status::least_settled(&about)).filter(|word| !word.is_empty()).into());
+        self.about.push(about);
+    }
+
+    /// Adds algorithms that the last row is set against, and that do not count for its status.
+    pub(crate) fn mention(&mut self, others: impl IntoIterator<Item = Standing>) {
+        if let Some(about) = self.about.last_mut() {
+            *about = status::distinct(about.drain(..).chain(others));
+        }
     }
 
     /// Adds each row's status after its keys. Its revision comes last, or else in the footnote.
@@ -93,9 +104,8 @@ impl Table {
         let has_revisions = self.footnote().is_none();
         self.columns.insert(at, column("Status"));
         self.columns.extend(has_revisions.then(|| column("Revision")));
-        for (row, about) in self.rows.iter_mut().zip(&self.about) {
-            let status = Some(status::least_settled(about)).filter(|word| !word.is_empty());
-            row.insert(at.min(row.len()), status.into());
+        for ((row, about), status) in self.rows.iter_mut().zip(&self.about).zip(&self.statuses) {
+            row.insert(at.min(row.len()), status.clone());
             let revision = about.first().and_then(|only| only.revision.as_ref());
             row.extend(has_revisions.then(|| revision.into()));
         }

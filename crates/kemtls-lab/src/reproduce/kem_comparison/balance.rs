@@ -1,11 +1,10 @@
-//! The study judged balance by eye. Here a KEM's cost in a view is the geometric mean of its three
-//! sizes and times, so that the ratio of two costs depends on no unit and on no third KEM.
+//! Balance, as a figure. A KEM's cost in a view is the geometric mean of its three sizes and times,
+//! so that the ratio of two costs depends on no unit and on no third KEM.
 
 use super::{Field, NTRU, SABER};
 use crate::{
     algorithms::Row,
     stats::Summary,
-    status,
     view::{Table, cells},
 };
 
@@ -81,9 +80,11 @@ pub(super) fn table(fields: &[Field<'_>]) -> Table {
         let rivals = [SABER, NTRU].map(|name| view.best(field, |family| family == name));
         let [saber, ntru] =
             rivals.map(|row| Some(view.cost(row?).middle / view.cost(leader).middle));
-        let about =
-            status::distinct(rivals.into_iter().flatten().chain([leader]).map(Row::standing));
-        table.row(about, cells![field.level.to_string(), view.0, &leader.name, saber, ntru]);
+        table.row(
+            [leader.standing()],
+            cells![field.level.to_string(), view.0, &leader.name, saber, ntru],
+        );
+        table.mention(rivals.into_iter().flatten().map(Row::standing));
     }
     table
 }

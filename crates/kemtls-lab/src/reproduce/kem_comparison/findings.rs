@@ -7,7 +7,6 @@ use super::{
 use crate::{
     algorithms::Row,
     stats::Summary,
-    status,
     view::{Table, cells, number},
 };
 
@@ -32,6 +31,7 @@ impl From<bool> for Verdict {
 struct Judgement<'a> {
     verdict: Verdict,
     evidence: String,
+    /// The one that is judged, and then those that it is set against.
     rows: Vec<&'a Row>,
 }
 
@@ -53,7 +53,7 @@ const FINDINGS: [Finding; 6] = [
     Finding {
         words: "SIKE has the smallest keys",
         is_against_all: true,
-        judge: |field| smallest(field, SIKE, &[("public ", PUBLIC_KEY), ("private ", PRIVATE_KEY)]),
+        judge: sike_has_the_smallest_keys,
     },
     Finding {
         words: "SIKE is slow",
@@ -67,7 +67,7 @@ const FINDINGS: [Finding; 6] = [
     Finding {
         words: "McEliece has the smallest ciphertexts",
         is_against_all: true,
-        judge: |field| smallest(field, MCELIECE, &[("", CIPHERTEXT)]),
+        judge: |field| smallest(field, MCELIECE, CIPHERTEXT),
     },
     Finding {
         words: "McEliece's key generation is slow",
@@ -78,11 +78,12 @@ const FINDINGS: [Finding; 6] = [
 
 pub(super) fn method() -> String {
     format!(
-        "The study judged by eye. Here the most balanced KEM of a view has the least geometric mean \
-         of its three sizes and times, with the expanded private key, and a lead within the \
-         timings' intervals is too close to call. Close is within {CLOSE} times that mean in every \
-         view. Slow is at least {SLOW} times the median of the other families' sets. RSA does not \
-         compete."
+        "Its findings are words, and are read as follows. The most balanced KEM of a view has the \
+         least geometric mean of its three sizes and times, with the expanded private key; a lead \
+         within the timings' intervals is too close to call. Close is within {CLOSE} times that mean \
+         in every view. Slow is at least {SLOW} times the median of the other families' sets. The \
+         smallest keys are the public ones, since any private key can be kept as a seed, as \
+         ThreeBears' is. RSA does not compete."
     )
 }
 
@@ -103,8 +104,9 @@ pub(super) fn table(fields: &[Field<'_>]) -> Table {
                 (Verdict::Holds, []) => "holds".into(),
                 (Verdict::Holds, _) => format!("holds, without {}", missing.join(", ")),
             };
-            let about = status::distinct(rows.into_iter().map(Row::standing));
-            table.row(about, cells![finding, level, verdict, evidence]);
+            let mut rows = rows.into_iter().map(Row::standing);
+            table.row(Vec::from_iter(rows.next()), cells![finding, level, verdict, evidence]);
+            table.mention(rows);
         };
     for Finding { words, is_against_all, judge } in FINDINGS {
         for field in fields {
@@ -153,18 +155,25 @@ fn ntru_is_close<'a>(field: &Field<'a>) -> Option<Judgement<'a>> {
     Some(Judgement { verdict: (1.0 / CLOSE <= min && max <= CLOSE).into(), evidence, rows })
 }
 
-fn smallest<'a>(field: &Field<'a>, name: &str, sizes: &[(&str, Figure)]) -> Option<Judgement<'a>> {
-    let (mut holds, mut evidence, mut rows) = (true, Vec::new(), Vec::new());
-    for (which, size) in sizes {
-        let bytes = |row: &Row| size(row).middle;
-        let own = field.least(|family| family == name, bytes)?;
-        let rival = field.least(|family| family != name, bytes)?;
-        holds &= bytes(own) < bytes(rival);
-        let [ours, theirs] = [own, rival].map(|row| number(bytes(row)));
-        evidence.push(format!("{which}{ours} bytes against {}'s {theirs}", rival.name));
-        rows.extend([own, rival]);
-    }
-    Some(Judgement { verdict: holds.into(), evidence: evidence.join("; "), rows })
+fn sike_has_the_smallest_keys<'a>(field: &Field<'a>) -> Option<Judgement<'a>> {
+    let (mut public, private) =
+        (smallest(field, SIKE, PUBLIC_KEY)?, smallest(field, SIKE, PRIVATE_KEY)?);
+    public.evidence = format!("public: {}; private: {}", public.evidence, private.evidence);
+    public.rows.extend(private.rows);
+    Some(public)
+}
+
+fn smallest<'a>(field: &Field<'a>, name: &str, size: Figure) -> Option<Judgement<'a>> {
+    let bytes = |row: &Row| size(row).middle;
+    let own = field.least(|family| family == name, bytes)?;
+    let rival = field.least(|family| family != name, bytes)?;
+    let [ours, theirs] = [own, rival].map(|row| number(bytes(row)));
+    let evidence = format!("{ours} bytes against {}'s {theirs}", rival.name);
+    Some(Judgement {
+        verdict: (bytes(own) < bytes(rival)).into(),
+        evidence,
+        rows: vec![own, rival],
+    })
 }
 
 /// Judged by the family's fastest set.

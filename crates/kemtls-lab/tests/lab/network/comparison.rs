@@ -49,6 +49,9 @@ fn each_finding_is_judged_from_the_figures_or_is_not_measured() {
     }
     assert_eq!(verdicts(&bench, "SIKE"), ["not measured"; 6]);
     assert_eq!(verdicts(&bench, "388 times"), ["holds"]);
+    let findings = bench.0.table("out/comparison-findings.csv");
+    let mut of_mceliece = findings.iter().filter(|row| row["Finding"].starts_with("McEliece"));
+    assert!(of_mceliece.all(|row| row["Status"] == "candidate"), "its rivals are withdrawn");
     assert_eq!(verdicts(&bench, "ciphertexts")[1], "holds, without ThreeBears, SIKE");
 
     // With SIKEp434's published sizes, and Saber far the fastest.
