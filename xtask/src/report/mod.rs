@@ -81,34 +81,39 @@ fn make_reports(scratch: &Path) -> Result<Vec<PathBuf>> {
     folders.push(run("firmware", "report firmware.json")?);
     folders.push(run("possession", "possession --quick --alg ML-KEM-512,FrodoKEM-640")?);
     folders.push(run("hybrid-cpu", "reproduce hybrid-cpu --quick --runs 6")?);
-    let hostile = with_hostile_names(&folders)?;
-    fs::write(scratch.join("hostile.json"), hostile.to_string())?;
-    folders.push(run("hostile", "report hostile.json")?);
-    folders.push(run("comparison", "report algorithms hostile.json")?);
-    fs::write(scratch.join("study.json"), as_the_study(&scratch.join("algorithms"))?.to_string())?;
+
+    let all: Value = fs::read_to_string(scratch.join("algorithms/results.json"))?.parse()?;
+    // It has measured all that this study would.
+    let mut study = with_rows(&all, |row| row["kind"] != "signature" && row["family"] != "hybrid")?;
+    study["study"] = "kem-comparison".into();
+    // One level is enough to draw twice more.
+    let few = with_rows(&all, |row| row["level"].as_u64() <= Some(1))?;
+    let mut hostile = with_hostile_names(&folders)?;
+    hostile["algorithms"] = renamed(&few["algorithms"].to_string()).parse()?;
+    for (name, results) in [("study", study), ("few", few), ("hostile", hostile)] {
+        fs::write(scratch.join(format!("{name}.json")), results.to_string())?;
+    }
     folders.push(run("kem-comparison", "report study.json")?);
+    folders.push(run("hostile", "report hostile.json")?);
+    folders.push(run("comparison", "report few.json hostile.json")?);
     Ok(folders)
 }
 
-/// `algorithms --all` has measured all that `reproduce kem-comparison` would.
-fn as_the_study(folder: &Path) -> Result<Value> {
-    let mut results: Value = fs::read_to_string(folder.join("results.json"))?.parse()?;
-    let rows = results["algorithms"].as_array_mut().context("the results have no algorithms")?;
-    for status in ["standard", "candidate", "withdrawn"] {
-        ensure!(rows.iter().any(|row| row["status"] == status), "no algorithm is {status}");
-    }
-    rows.retain(|row| row["kind"] != "signature" && row["family"] != "hybrid");
-    results["study"] = "kem-comparison".into();
+fn with_rows(results: &Value, keep: impl Fn(&Value) -> bool) -> Result<Value> {
+    let mut results = results.clone();
+    results["algorithms"].as_array_mut().context("the results have no algorithms")?.retain(keep);
     Ok(results)
+}
+
+fn renamed(json: &str) -> String {
+    json.replace("Thesis-KEM", json!(HOSTILE).to_string().trim_matches('"'))
 }
 
 /// All these runs as one, with the example's KEM renamed.
 fn with_hostile_names(folders: &[PathBuf]) -> Result<Value> {
     let mut merged = serde_json::Map::new();
-    let name = json!(HOSTILE).to_string();
     for folder in folders {
-        let text = fs::read_to_string(folder.join("results.json"))?;
-        let text = text.replace("Thesis-KEM", name.trim_matches('"'));
+        let text = renamed(&fs::read_to_string(folder.join("results.json"))?);
         merged.append(&mut serde_json::from_str(&text)?);
     }
     merged.insert("label".into(), HOSTILE.into());
