@@ -104,7 +104,7 @@ fn copy(from: &Path, to: &Path) -> Result<()> {
     for entry in fs::read_dir(from)? {
         let entry = entry?;
         let (name, kind) = (entry.file_name(), entry.file_type()?);
-        if kind.is_file() {
+        if entry.path().is_file() {
             fs::copy(entry.path(), to.join(name))?;
         } else if kind.is_dir() && ![".git", "node_modules", "target"].iter().any(|it| name == *it)
         {

@@ -1,7 +1,7 @@
 //! The CA's folder, certificates, CRLs, requests and challenges.
 
 use kemtls::PublicKey;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     kit::{Desk, has},
@@ -48,6 +48,23 @@ fn the_ca_goes_on_issuing_and_revoking_and_keeps_its_records() {
     for (name, content) in files_in(&sample("ca/issued")) {
         assert!(now[&std::path::Path::new("issued").join(name)] == content);
     }
+}
+
+#[test]
+fn a_folder_of_format_2_keeps_its_revocation_and_bars_the_compromised_key() {
+    let desk = Desk::with_samples();
+    let sign = |request| format!("ca sign ca-2 --csr requests/{request}.csr --out new.pem");
+    desk.run(&sign("signature"), b"").failed(1, "compromised");
+    desk.ok(&sign("generation"));
+    desk.ok("ca crl ca-2 --out new.crl");
+    desk.ok("verify new.pem --ca ca-2/root.pem --crl new.crl");
+    let stored = desk.json("ca list ca-2")[0].clone();
+    let listed = desk.json("inspect new.crl")[0]["revoked"].clone();
+    let [serial, time] = [&stored["serial"], &stored["revoked_at"]];
+    assert_eq!(
+        listed,
+        json!([{ "serial": serial, "revoked_at": time, "reason": "keyCompromise" }])
+    );
 }
 
 #[test]

@@ -57,7 +57,7 @@ fn a_ca_folder() {
         "acme bind ca --allow a.test",
         &ACME.replace("acme/ca", "ca"),
     ];
-    Desk::with_text("ca/format", "1", "1000").refuses(&lines, "1000");
+    Desk::with_text("ca/format", "1", "1000").refuses(&lines, "format 1000");
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn a_revocation() {
     let names = Desk::with_samples().list("ca/issued");
     let name = names.iter().find(|name| name.ends_with(".revoked")).unwrap();
     let desk = Desk::with_text(&format!("ca/issued/{name}"), "1", "1000");
-    desk.refuses(&["ca list ca", "ca crl ca --out ca.crl --force"], "1000");
+    desk.refuses(&["ca list ca", "ca crl ca --out ca.crl --force"], "format 1000");
 }
 
 #[test]
@@ -113,12 +113,12 @@ fn a_configuration() {
 #[test]
 fn a_standard_format_with_a_higher_version() {
     let serve = format!("{SERVE} --cert server.pem --key server.key");
-    Desk::with_der("server.key", &[2, 1, 0], 9).refuses(&[&serve], "PKCS#8 private key");
-    Desk::with_der("ca.crl", &[2, 1, 1], 9).refuses(&["inspect ca.crl"], "revocation list");
+    Desk::with_der("server.key", &[2, 1, 0], 9).refuses(&[&serve], "unknown version");
+    Desk::with_der("ca.crl", &[2, 1, 1], 9).refuses(&["inspect ca.crl"], "unknown version");
     let desk = Desk::with_der("requests/signature.csr", &[2, 1, 0], 9);
-    desk.refuses(&["csr verify requests/signature.csr"], "certificate request");
+    desk.refuses(&["csr verify requests/signature.csr"], "unknown version");
     let desk = Desk::with_der("server.pem", &[0xa0, 3, 2, 1, 2], 9);
-    desk.refuses(&["verify server.pem --ca ca/root.pem"], "ersion");
+    desk.refuses(&["verify server.pem --ca ca/root.pem"], "version");
 }
 
 /// 2.16.840.1.101.3.4.4.1
