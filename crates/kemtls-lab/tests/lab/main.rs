@@ -5,6 +5,7 @@
 mod algorithms;
 mod archive;
 mod cpu;
+mod external;
 mod formats;
 mod kit;
 mod network;
