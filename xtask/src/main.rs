@@ -4,11 +4,13 @@
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
 mod acme;
+mod archive;
 mod avx512;
 mod bench;
 mod constant_time;
 mod deny;
 mod emulator;
+mod external_kems;
 mod firmware;
 mod interop;
 mod machines;
@@ -37,6 +39,10 @@ enum Chore {
     Oqs,
     /// Test signed TLS 1.3 against rustls, OpenSSL 4 and Go
     Interop(interop::Args),
+    /// Test the archive's TLS 1.2 and draft groups against OpenSSL 4 and s2n-tls
+    Archive,
+    /// Build NewHope, ThreeBears and SIKE, test them, and install them for the lab
+    ExternalKems,
     /// Test verifiable key generation from C and Go, with OpenSSL 4, and under valgrind
     Possession(possession::Args),
     /// Test ACME against certbot and Pebble, and on PostgreSQL
@@ -66,6 +72,8 @@ fn main() -> anyhow::Result<()> {
         Chore::Avx512(args) => avx512::run(args),
         Chore::Oqs => oqs::run(),
         Chore::Interop(args) => interop::run(args),
+        Chore::Archive => archive::run(),
+        Chore::ExternalKems => external_kems::run(),
         Chore::Possession(args) => possession::run(args),
         Chore::Acme => acme::run(),
         Chore::Proxy(args) => proxy::run(args),
