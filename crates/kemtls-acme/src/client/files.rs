@@ -64,7 +64,11 @@ impl Files {
     }
 
     /// Keeps other runs out, and clears up after one that was killed.
-    pub(super) fn lock(&self) -> Result<File, Error> {
+    pub(super) fn lock(&self, load: LoadOptions<'_>) -> Result<File, Error> {
+        // Neither the lock nor the clearing up is for the files of a later release.
+        if let Err(newer @ Error::Newer { .. }) = self.load_plan(load) {
+            return Err(newer);
+        }
         let path = self.hidden(".lock");
         let file = File::options()
             .append(true)
@@ -82,9 +86,7 @@ impl Files {
     }
 
     pub(super) fn open(&self, load: LoadOptions<'_>) -> Result<(Plan, File), Error> {
-        // Before the lock too, whose clearing up is not for the files of a later release.
-        self.load_plan(load)?;
-        let lock = self.lock()?;
+        let lock = self.lock(load)?;
         Ok((self.load_plan(load)?, lock))
     }
 
@@ -116,10 +118,7 @@ impl Files {
         for path in [self.certificate(), self.plan()] {
             AtomicFile::create(path, Access::Public, overwrite)?;
         }
-        match self.load_plan(LoadOptions::default()) {
-            Err(newer @ Error::Newer { .. }) => Err(newer),
-            _ => Ok(()),
-        }
+        Ok(())
     }
 
     pub(super) fn save_plan(&self, plan: &Plan) -> Result<(), Error> {

@@ -36,6 +36,14 @@ pub struct Client<'a> {
     pub hook_timeout: Duration,
     /// Bytes in one answer of the CA.
     pub max_body_size: u64,
+    /// How long a TLS handshake with the CA may take.
+    pub handshake_timeout: Duration,
+    /// As [`kemtls::Builder::max_message_size`], if it is set.
+    pub max_message_size: Option<usize>,
+    /// As [`kemtls::Builder::max_certificate_size`], if it is set.
+    pub max_certificate_size: Option<usize>,
+    /// Certificates in the CA's HTTPS chain.
+    pub max_chain: usize,
 }
 
 impl Default for Client<'_> {
@@ -45,6 +53,10 @@ impl Default for Client<'_> {
             timeout: Duration::from_secs(120),
             hook_timeout: Duration::from_secs(600),
             max_body_size: 8 << 20,
+            handshake_timeout: Duration::from_secs(10),
+            max_message_size: None,
+            max_certificate_size: None,
+            max_chain: LoadOptions::DEFAULT_MAX_CHAIN,
         }
     }
 }
@@ -87,7 +99,7 @@ impl Client<'_> {
         overwrite: Overwrite,
     ) -> Result<Obtained, Error> {
         let plan = plan.checked()?;
-        let _lock = files.lock()?;
+        let _lock = files.lock(self.load)?;
         files.check_free(&plan, overwrite)?;
         let request = issuance::Request::new(&plan, self.load)?;
         let mut solver = solver::Running::start(&plan.solver, self.hook_timeout)?;

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use base64ct::{Base64Unpadded, Encoding};
 use hyper::{Method, Response, body::Bytes};
-use kemtls::{ClientConfig, TrustStore, tokio::Stream};
+use kemtls::{Builder, ClientConfig, TrustStore, tokio::Stream};
 use kemtls_pki::{CertificateSummary, VerifyError};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
@@ -50,7 +50,11 @@ impl<'a> Session<'a> {
             .trust(roots)
             .alpn(["http/1.1"])
             .send_before_server_finished(false)
-            .build()?;
+            .handshake_timeout(client.handshake_timeout)
+            .max_chain(client.max_chain);
+        let tls = client.max_message_size.into_iter().fold(tls, Builder::max_message_size);
+        let tls = client.max_certificate_size.into_iter().fold(tls, Builder::max_certificate_size);
+        let tls = tls.build()?;
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()

@@ -9,7 +9,7 @@ use std::{
 use kemtls::{ALGORITHMS, Identity, ServerConfig, ServerName};
 use kemtls_pki::{Ca, Request};
 
-use super::Settings;
+use super::{Limits, Settings};
 use crate::{Error, time};
 
 /// KEMTLS for our clients, and a signature for all others.
@@ -31,7 +31,8 @@ impl Https {
     pub(super) fn new(settings: &Settings, ca: &Ca, address: SocketAddr) -> Result<Self, Error> {
         let named = settings.hostnames.iter().map(|name| name.as_str().to_owned());
         let names: Vec<_> = named.chain(local_names(address.ip())).collect();
-        let current = RwLock::new(Current::new(identities(settings, ca, &names)?)?);
+        let current =
+            RwLock::new(Current::new(identities(settings, ca, &names)?, &settings.limits)?);
         Ok(Self { names, port: address.port(), current })
     }
 
@@ -71,7 +72,8 @@ impl Https {
         if new.iter().any(|new| new.chain().certificates().eq(old.chain().certificates())) {
             return Ok(false);
         }
-        *self.current.write().unwrap_or_else(PoisonError::into_inner) = Current::new(new)?;
+        *self.current.write().unwrap_or_else(PoisonError::into_inner) =
+            Current::new(new, &settings.limits)?;
         Ok(true)
     }
 
@@ -81,10 +83,13 @@ impl Https {
 }
 
 impl Current {
-    fn new(identities: Vec<Identity>) -> Result<Arc<Self>, Error> {
+    fn new(identities: Vec<Identity>, limits: &Limits) -> Result<Arc<Self>, Error> {
         let identity = identities.first().cloned().ok_or(Error::Crypto)?;
-        let builder =
-            identities.into_iter().fold(ServerConfig::builder(), kemtls::Builder::identity);
+        let builder = identities
+            .into_iter()
+            .fold(ServerConfig::builder(), kemtls::Builder::identity)
+            .max_message_size(limits.max_message_size)
+            .handshake_timeout(limits.handshake_timeout);
         Ok(Arc::new(Self { config: builder.alpn(["http/1.1"]).build()?, identity }))
     }
 }

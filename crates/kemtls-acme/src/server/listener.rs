@@ -67,7 +67,9 @@ async fn serve(state: &Arc<State>, socket: TcpStream, client: SocketAddr, place:
     let _ = socket.set_nodelay(true);
     let stream = match Stream::accept(&state.https.config(), socket).await {
         Ok(stream) => stream,
-        Err(error) => return state.log(format_args!("{client}: TLS: {error}")),
+        Err(error) => {
+            return state.log(format!("{client}: TLS: {error}").replace("(set by ", "(set by --"));
+        }
     };
     // hyper adds it to the clock unchecked.
     let patience = state.settings.limits.request_timeout.min(Duration::from_secs(time::DAY as u64));

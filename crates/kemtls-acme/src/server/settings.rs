@@ -94,6 +94,8 @@ impl fmt::Debug for Storage {
 pub struct Limits {
     /// Bytes in a request's body.
     pub max_body_size: u64,
+    /// Bytes in one message of a TLS handshake.
+    pub max_message_size: usize,
     /// Names in an order.
     pub max_names: usize,
     /// Open connections. Once all are taken, the address with the most gives way to others.
@@ -108,6 +110,8 @@ pub struct Limits {
     pub max_orders_per_hour: u32,
     /// Failed validations and refused certificate requests of one account.
     pub max_failures_per_hour: u32,
+    /// For a TLS handshake.
+    pub handshake_timeout: Duration,
     /// For a request's head to arrive, and as long again for its body.
     pub request_timeout: Duration,
     /// For one validation, with its lookups and redirects.
@@ -118,6 +122,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             max_body_size: 8 << 20,
+            max_message_size: 128 << 10,
             max_names: 100,
             max_connections: 512,
             max_proofs: thread::available_parallelism().map_or(1, usize::from),
@@ -125,6 +130,7 @@ impl Default for Limits {
             max_anonymous_per_hour: 3000,
             max_orders_per_hour: 1000,
             max_failures_per_hour: 100,
+            handshake_timeout: Duration::from_secs(10),
             request_timeout: Duration::from_secs(60),
             validation_timeout: Duration::from_secs(20),
         }

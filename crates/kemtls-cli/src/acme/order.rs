@@ -114,6 +114,19 @@ struct Patience {
     /// The largest answer to take from the CA
     #[arg(long, value_name = "SIZE", value_parser = options::size, default_value = "8MiB")]
     max_body_size: u64,
+    /// How long a handshake with the CA may take
+    #[arg(long, value_name = "TIME", value_parser = tls::duration, default_value = "10s")]
+    handshake_timeout: Duration,
+    /// The largest handshake message to take [default: 128KiB]
+    #[arg(long, value_name = "SIZE", value_parser = options::size)]
+    max_message_size: Option<u64>,
+    /// The largest Certificate message to take [default: 2MiB, or --max-message-size if that is
+    /// given]
+    #[arg(long, value_name = "SIZE", value_parser = options::size)]
+    max_certificate_size: Option<u64>,
+    /// The most certificates in a chain
+    #[arg(long, value_name = "N", default_value_t = LoadOptions::DEFAULT_MAX_CHAIN)]
+    max_chain: usize,
 }
 
 #[derive(clap::Args)]
@@ -245,9 +258,15 @@ impl Account {
 impl Patience {
     fn client<'a>(&self, load: LoadOptions<'a>) -> Client<'a> {
         let mut client = Client::default();
-        (client.load, client.timeout, client.max_body_size) =
-            (load, self.timeout, self.max_body_size);
+        let size = |bytes: u64| bytes.try_into().unwrap_or(usize::MAX);
+        client.load = load.max_chain(self.max_chain);
+        client.timeout = self.timeout;
         client.hook_timeout = self.hook_timeout;
+        client.handshake_timeout = self.handshake_timeout;
+        client.max_body_size = self.max_body_size;
+        client.max_message_size = self.max_message_size.map(size);
+        client.max_certificate_size = self.max_certificate_size.map(size);
+        client.max_chain = self.max_chain;
         client
     }
 }

@@ -73,6 +73,9 @@ struct Limits {
     /// The largest body of a request
     #[arg(long, value_name = "SIZE", value_parser = options::size, default_value = "8MiB")]
     max_body_size: u64,
+    /// The largest handshake message to take
+    #[arg(long, value_name = "SIZE", value_parser = options::size, default_value = "128KiB")]
+    max_message_size: u64,
     /// The most names in an order
     #[arg(long, value_name = "N", value_parser = count(), default_value_t = defaults().max_names)]
     max_names: usize,
@@ -94,6 +97,9 @@ struct Limits {
     /// The most failed validations and refused certificate requests of one account
     #[arg(long, value_name = "N", default_value_t = defaults().max_failures_per_hour)]
     max_failures_per_hour: u32,
+    /// How long a handshake may take
+    #[arg(long, value_name = "TIME", value_parser = tls::duration, default_value = "10s")]
+    handshake_timeout: Duration,
     /// How long a request's head may take to arrive, and then its body
     #[arg(long, value_name = "TIME", value_parser = tls::duration, default_value = "60s")]
     request_timeout: Duration,
@@ -183,6 +189,8 @@ impl Limits {
     fn for_the_server(&self) -> server::Limits {
         let mut limits = defaults();
         limits.max_body_size = self.max_body_size;
+        limits.max_message_size = self.max_message_size.try_into().unwrap_or(usize::MAX);
+        limits.handshake_timeout = self.handshake_timeout;
         limits.max_names = self.max_names;
         limits.max_connections = self.max_connections;
         limits.max_proofs = self.max_proofs.map_or(limits.max_proofs, usize::from);

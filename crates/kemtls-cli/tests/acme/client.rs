@@ -154,9 +154,11 @@ fn a_plan_opens_as_an_editor_saves_it_and_a_newer_one_is_left_alone() {
 
     let newer = plan.replace("\"version\": 1", "\"version\": 2");
     fs::write(world.path("a.acme.json"), &newer).unwrap();
+    fs::create_dir(world.path(".a.stage")).unwrap();
     world.fails("acme renew a", 1, "upgrade kemtls");
     world.fails(&order, 1, "upgrade kemtls");
     assert_eq!(world.read("a.acme.json"), newer);
+    assert!(world.path(".a.stage").exists());
 }
 
 #[test]

@@ -185,3 +185,29 @@ fn one_address_cannot_use_up_the_connections_or_the_memory_for_bodies() {
     eventually(|| refusals() >= 15);
     api.send("POST", "/new-order", &"x".repeat(1 << 20)).unwrap().problem(400, "malformed", "JWS");
 }
+
+#[test]
+fn both_sides_take_the_limits_of_a_handshake() {
+    let world = World::new();
+    let order =
+        |flag: &str| world.order_line(&format!("--name a.test --webroot www --out a {flag}"));
+    let names = |flag: &str| format!("(set by {})", flag.split(' ').next().unwrap());
+    let server = world.serve(OPEN);
+    for flag in ["--max-message-size 100", "--max-certificate-size 100", "--max-chain 1"] {
+        world.fails(&order(flag), 1, &names(flag));
+    }
+    drop(server);
+
+    let flag = "--max-message-size 100";
+    let server = world.serve(&format!("{OPEN} {flag}"));
+    world.fails(&order(""), 1, "/directory");
+    server.process.wait_for(&names(flag));
+    drop(server);
+
+    let server = world.serve(&format!("{OPEN} --handshake-timeout 200ms"));
+    let _silent = TcpStream::connect(server.api.address).unwrap();
+    server.process.wait_for("200ms (set by --handshake-timeout)");
+    drop(server);
+    let _deaf = std::net::TcpListener::bind(world.address(10)).unwrap();
+    world.fails(&order("--handshake-timeout 2s"), 1, "2s (set by --handshake-timeout)");
+}

@@ -168,3 +168,15 @@ fn a_crl_does_not_rely_on_the_index() {
     fs::remove_file(mark).unwrap();
     assert_eq!(ca.crl(&[], HOUR).unwrap().revocations().collect::<Vec<_>>(), [revocation]);
 }
+
+#[test]
+fn signing_and_polling_search_the_index_alone() {
+    let (folder, ca) = saved_ca();
+    issue(&ca);
+    // Only a search of all the records would come upon this one.
+    fs::write(folder.path().join("issued/ab.revoked"), "").unwrap();
+    ca.revocations().unwrap_err();
+    assert_eq!(ca.revocations_except(|_| false).unwrap(), []);
+    let csr = Csr::new(&[HOST], &key("Ed25519")).unwrap();
+    ca.sign(&ca.accept(&csr, &CsrPolicy::default()).unwrap(), &Terms::default()).unwrap();
+}
