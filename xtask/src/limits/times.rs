@@ -1,0 +1,110 @@
+//! The limits on a handshake's time, and on standing still after a half-close.
+//!
+//! A busy machine can make a limit come late but never early, so only the second is a failure.
+
+use std::{
+    io::{Read, Write},
+    net::TcpListener,
+    thread::{self, JoinHandle},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, ensure};
+
+use super::{
+    desk::{Desk, Server},
+    messages::{OWN, PATIENT},
+};
+
+/// Peers that wait for a server's default limits to pass.
+pub(super) struct Defaults(Peers);
+
+impl Defaults {
+    pub(super) fn start(desk: &Desk) -> Result<Self> {
+        Peers::start(desk, ["", ""]).map(Self)
+    }
+
+    pub(super) fn finish(self) -> Result<()> {
+        self.0.finish([10, 60].map(Duration::from_secs))
+    }
+}
+
+pub(super) fn set(desk: &Desk) -> Result<()> {
+    let (limit, flags) =
+        (Duration::from_secs(1), ["--handshake-timeout 1s", "--half-close-timeout 1s"]);
+    let peers = Peers::start(desk, flags)?;
+    let patient = desk.serve(&forward(&peers.backend, PATIENT)?)?;
+    for (address, options, setting) in [
+        (peers.backend.local_addr()?.to_string(), "", flags[0]),
+        (patient.address.clone(), PATIENT, flags[1]),
+    ] {
+        let (start, name) = (Instant::now(), setting.trim_end_matches(" 1s"));
+        let line = format!("connect {address} --ca ca/root.pem {options} {setting}");
+        desk.refuses(&line, &[&format!("1s (set by {name})")])?;
+        report(&format!("connect {setting}"), start.elapsed(), limit)?;
+    }
+    peers.finish([limit; 2])
+}
+
+struct Peers {
+    /// It accepts nothing, so whoever dials it hears nothing.
+    backend: TcpListener,
+    /// One for each limit, so that a slow machine cannot trip the other.
+    servers: [Server; 2],
+    /// A silent one, one that trickles, and one that has closed its direction.
+    lives: [JoinHandle<Duration>; 3],
+}
+
+impl Peers {
+    fn start(desk: &Desk, [handshake, half_close]: [&str; 2]) -> Result<Self> {
+        let backend = TcpListener::bind("127.0.0.1:0")?;
+        let servers = [
+            desk.serve(&forward(&backend, handshake)?)?,
+            desk.serve(&forward(&backend, &format!("{half_close} {PATIENT}"))?)?,
+        ];
+        let until_cut = |start: Instant, mut peer: Box<dyn Read + Send>| {
+            thread::spawn(move || {
+                let _ = peer.read_to_end(&mut Vec::new());
+                start.elapsed()
+            })
+        };
+        let start = Instant::now();
+        let (silent, slow) = (servers[0].dial()?, servers[0].dial()?);
+        let mut writer = slow.try_clone()?;
+        // A ClientHello of 16,000 bytes, which at this pace takes longer than any wait here.
+        let hello = [&[22, 3, 3, 0x3e, 0x84, 1, 0, 0x3e, 0x80][..], &[0; 16_000]].concat();
+        thread::spawn(move || {
+            hello.into_iter().try_for_each(|byte| {
+                thread::sleep(Duration::from_millis(100));
+                writer.write_all(&[byte])
+            })
+        });
+        let [silent, slow] = [silent, slow].map(|peer| until_cut(start, Box::new(peer)));
+
+        let client = desk.client()?.half_close_timeout(Duration::from_secs(300)).build()?;
+        let mut stream = servers[1].connect(&client)?;
+        stream.wait_until_established()?;
+        let start = Instant::now();
+        stream.close()?;
+        Ok(Self { backend, servers, lives: [silent, slow, until_cut(start, Box::new(stream))] })
+    }
+
+    fn finish(mut self, [handshake, half_close]: [Duration; 2]) -> Result<()> {
+        self.servers[0].logs(&format!("{handshake:?} (set by --handshake-timeout)"), 2)?;
+        self.servers[1].logs(&format!("{half_close:?} (set by --half-close-timeout)"), 1)?;
+        let [silent, slow, half_closed] = self.lives.map(|life| life.join().unwrap());
+        report("serve, with a silent peer", silent, handshake)?;
+        report("serve, with a peer that sends ten bytes a second", slow, handshake)?;
+        report("serve, half closed", half_closed, half_close)
+    }
+}
+
+fn forward(backend: &TcpListener, options: &str) -> Result<String> {
+    Ok(format!("serve --threads 2 --no-watch {OWN} --forward {} {options}", backend.local_addr()?))
+}
+
+fn report(what: &str, waited: Duration, limit: Duration) -> Result<()> {
+    println!("  {what}: cut after {waited:.2?}, where the limit is {limit:?}");
+    ensure!(waited >= limit, "that is too early");
+    Ok(())
+}
