@@ -1,6 +1,8 @@
 use alloc::boxed::Box;
 use core::ops::Range;
 
+use kemtls_traits::Digest;
+
 use crate::{
     Alert, ClientContext, Context, Error, Negotiated, Output, ServerContext, client,
     message::{Joiner, Message, kind},
@@ -11,6 +13,11 @@ use crate::{
 
 /// How many records or KeyUpdates without data may follow one another while no data flows.
 const MAX_IDLE_RECORDS: u8 = 32;
+/// What a user_canceled counts for, so that four may come. A peer has reason to send one.
+const CANCELLATION: u8 = MAX_IDLE_RECORDS / 4;
+
+const WARNING: u8 = 1;
+const FATAL: u8 = 2;
 
 /// One side of a connection.
 ///
@@ -210,9 +217,11 @@ impl<C: Context> Connection<C> {
             // The first error is the one to report, whether or not its alert fits.
             let _ = self.session.outbound.alert(alert, out);
         }
-        if !self.is_established() {
+        match &mut self.session.progress {
+            // RFC 8446, section 6: a failed connection forgets its secrets.
+            Progress::Established(_, exporter) => Digest::clone_from(exporter, &Digest::new(&[])),
             // Nothing confirmed the peer or the negotiation, so neither may be reported.
-            self.session.progress = Progress::Handshaking;
+            unconfirmed => *unconfirmed = Progress::Handshaking,
         }
         self.session.inbound = Inbound::default();
         self.session.outbound.key = None;
@@ -260,11 +269,11 @@ impl<C: Context> Connection<C> {
         match content_type {
             content::HANDSHAKE => self.receive_messages(payload, out)?,
             // Before Finished anyone may have sent it, so no alert is taken for a clean end.
-            content::ALERT if !established => return Err(Error::AlertReceived(alert(payload)?)),
+            content::ALERT if !established => return Err(Error::AlertReceived(alert(payload)?.1)),
             _ if !self.joiner.is_empty() => {
                 return Err(Error::unexpected("broke off a handshake message for another record"));
             }
-            content::APPLICATION_DATA if established && payload.is_empty() => self.count_idle()?,
+            content::APPLICATION_DATA if established && payload.is_empty() => self.count_idle(1)?,
             content::APPLICATION_DATA if established => {
                 self.idle_records = 0;
                 return Ok(payload.len());
@@ -273,9 +282,9 @@ impl<C: Context> Connection<C> {
                 return Err(Error::unexpected("sent data before Finished"));
             }
             content::ALERT if protected => match alert(payload)? {
-                Alert::CLOSE_NOTIFY => self.peer_closed = true,
-                Alert::USER_CANCELED => self.count_idle()?,
-                other => return Err(Error::AlertReceived(other)),
+                (_, Alert::CLOSE_NOTIFY) => self.peer_closed = true,
+                (WARNING, Alert::USER_CANCELED) => self.count_idle(CANCELLATION)?,
+                (_, other) => return Err(Error::AlertReceived(other)),
             },
             content::CHANGE_CIPHER_SPEC
                 if !protected
@@ -283,7 +292,7 @@ impl<C: Context> Connection<C> {
                     && self.session.client_random.is_some()
                     && payload == [1] =>
             {
-                self.count_idle()?;
+                self.count_idle(1)?;
             }
             _ => return Err(Error::unexpected("sent a record of a type that has no place here")),
         }
@@ -301,19 +310,21 @@ impl<C: Context> Connection<C> {
             let next = self.joiner.next(&mut payload, settings.max_message_size, max_certificate);
             let Some(raw) = next? else { return Ok(()) };
             let message = Message::new(&raw);
-            if message.kind == kind::KEY_UPDATE {
-                self.count_idle()?;
+            if !self.is_established() {
+                self.idle_records = 0;
+            } else if message.kind == kind::KEY_UPDATE {
+                self.count_idle(1)?;
             }
             let state = core::mem::replace(&mut self.state, Err(INTERRUPTED))?;
             self.state = Ok(state.receive(&mut self.cx(out, payload.is_empty()), message)?);
         }
     }
 
-    fn count_idle(&mut self) -> Result<(), Error> {
-        if self.idle_records == MAX_IDLE_RECORDS {
+    fn count_idle(&mut self, weight: u8) -> Result<(), Error> {
+        self.idle_records += weight;
+        if self.idle_records > MAX_IDLE_RECORDS {
             return Err(Error::unexpected("sent too many records without data"));
         }
-        self.idle_records += 1;
         Ok(())
     }
 }
@@ -321,9 +332,11 @@ impl<C: Context> Connection<C> {
 /// Stands in for the state while a state is at work.
 const INTERRUPTED: Error = Error::Misuse("the handshake was interrupted");
 
-fn alert(payload: &[u8]) -> Result<Alert, Error> {
+/// An alert's level and description.
+fn alert(payload: &[u8]) -> Result<(u8, Alert), Error> {
     match *payload {
-        [_level, description] => Ok(Alert(description)),
+        [level @ (WARNING | FATAL), description] => Ok((level, Alert(description))),
+        [_, _] => Err(Error::illegal("sent an alert of an unknown level")),
         // RFC 8446, section 5.4.
         [] => Err(Error::unexpected("sent an empty alert record")),
         _ => Err(Error::Malformed("alert")),

@@ -184,8 +184,8 @@ pub(crate) fn export(
     context: &[u8],
     out: &mut [u8],
 ) -> Result<(), Error> {
-    if label.is_empty() || label.len() > 255 - LABEL_PREFIX.len() {
-        return Err(Error::Misuse("an exporter's label must have 1 to 249 bytes"));
+    if label.len() > 255 - LABEL_PREFIX.len() {
+        return Err(Error::Misuse("an exporter's label has at most 249 bytes"));
     }
     if out.len() > 255 * hash.output_len() {
         return Err(Error::Misuse("an exporter gives at most 255 times the hash's length"));

@@ -57,8 +57,13 @@ pub(crate) fn start<C: ClientContext>(cx: &mut Cx<'_, C>) -> Next<C> {
     else {
         return Err(Error::Misuse("a client needs a cipher suite and a group"));
     };
-    if algorithms.kems.is_empty() && algorithms.signatures.is_empty() {
+    if algorithms.kems.is_empty() && settings.signature_schemes().next().is_none() {
         return Err(Error::Misuse("a client must offer some way for the server to authenticate"));
+    }
+    // RFC 8446, section 4.2.8.
+    let mut groups = algorithms.groups.iter();
+    if !settings.key_shares.iter().all(|share| groups.any(|group| group.code == share.code)) {
+        return Err(Error::Misuse("key shares must be among the groups, and in their order"));
     }
 
     let stored_key = context.stored_key();

@@ -34,7 +34,7 @@ struct Retry {
 
 impl<C: ClientContext> State<C> for AwaitServerHello<C::Peer> {
     fn receive(self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
-        let hello = ServerHello::parse(message)?;
+        let hello = ServerHello::parse(message, self.retry.is_some())?;
         cx.require_record_end()?;
         if hello.is_retry && self.retry.is_some() {
             return Err(Error::unexpected("sent a second HelloRetryRequest"));

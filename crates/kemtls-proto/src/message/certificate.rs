@@ -100,6 +100,13 @@ impl CertificateRequest {
         keys: impl Iterator<Item = u16>,
         settings: &Settings,
     ) -> Result<Vec<u8>, Error> {
+        let mut keys = keys.peekable();
+        if keys.peek().is_none() {
+            return Err(Error::Misuse(
+                "client certificates are asked for, but no algorithm of our own key's kind \
+                 (KEM or signing) is accepted",
+            ));
+        }
         encode(kind::CERTIFICATE_REQUEST, 160, |w| {
             w.bytes_field(1, &[]);
             w.field(2, |w| OfferedSchemes::write(w, keys, settings));

@@ -1,5 +1,5 @@
 use super::{Extensions, LEGACY_VERSION, Message, TLS_1_3, extension, kind};
-use crate::{Error, Mismatch};
+use crate::{Alert, Error, Mismatch};
 
 /// The random that makes a ServerHello a HelloRetryRequest: SHA-256 of "HelloRetryRequest".
 pub(crate) const RETRY_RANDOM: [u8; 32] = [
@@ -16,24 +16,35 @@ pub(crate) struct ServerHello<'a> {
 }
 
 impl<'a> ServerHello<'a> {
-    pub(crate) fn parse(message: Message<'a>) -> Result<Self, Error> {
+    pub(crate) fn parse(message: Message<'a>, after_retry: bool) -> Result<Self, Error> {
         let mut body = message.expect(kind::SERVER_HELLO)?;
         let legacy_version = body.u16()?;
-        let is_retry = *body.array()? == RETRY_RANDOM;
+        let random = body.array::<32>()?;
         let session_id = body.field(1)?.rest();
         let cipher_suite = body.u16()?;
         let compression = body.u8()?;
         let extensions =
             if body.is_empty() { Extensions::default() } else { Extensions::read_last(body)? };
 
-        let version = extensions.get(extension::SUPPORTED_VERSIONS);
-        let version = version.ok_or(Error::Incompatible(Mismatch::Version))?.only_u16()?;
-        if version != TLS_1_3 || legacy_version != LEGACY_VERSION {
-            return Err(Error::illegal("chose a version that we did not offer"));
+        let Some(version) = extensions.get(extension::SUPPORTED_VERSIONS) else {
+            // RFC 8446, sections 4.1.3 and 4.1.4: either shows that the server has TLS 1.3.
+            let is_marked = matches!(random, [.., b'D', b'O', b'W', b'N', b'G', b'R', b'D', 0 | 1]);
+            return Err(if is_marked || after_retry {
+                Error::illegal("has TLS 1.3 but chose an older version, which is a downgrade")
+            } else {
+                Error::Incompatible(Mismatch::Version)
+            });
+        };
+        const NOT_OFFERED: &str = "chose a version that we did not offer";
+        if version.only_u16()? != TLS_1_3 {
+            return Err(Error::illegal(NOT_OFFERED));
+        }
+        if legacy_version != LEGACY_VERSION {
+            return Err(Error::misbehaved(Alert::PROTOCOL_VERSION, NOT_OFFERED));
         }
         if compression != 0 {
             return Err(Error::illegal("chose compression"));
         }
-        Ok(Self { is_retry, session_id, cipher_suite, extensions })
+        Ok(Self { is_retry: *random == RETRY_RANDOM, session_id, cipher_suite, extensions })
     }
 }

@@ -21,6 +21,11 @@ pub trait ServerContext: Context<Credential: ServerCredential> {
     /// one moment at which a context may change its settings and credentials.
     fn select(&self, _server_name: &str) {}
 
+    /// Whether [`select`](Self::select) made such a change, which the client is then told.
+    fn has_selected(&self) -> bool {
+        false
+    }
+
     /// Whether clients must show a certificate.
     fn client_auth(&self, server_name: Option<&str>) -> ClientAuth;
 

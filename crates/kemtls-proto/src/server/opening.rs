@@ -125,7 +125,8 @@ impl Opening<'_> {
     ) -> Result<Vec<u8>, Error> {
         // RFC 6066, section 3: the name is acknowledged where it guided our choice.
         let any_is = |wanted| context.credentials().iter().any(|ours| self.wants(ours) == wanted);
-        let name_guided = !matches!(accept, Accept::Ticket { .. }) && any_is(false) && any_is(true);
+        let name_guided = !matches!(accept, Accept::Ticket { .. })
+            && (context.has_selected() || any_is(false) && any_is(true));
         message::encode(kind::ENCRYPTED_EXTENSIONS, 32, |w| {
             w.field(2, |w| {
                 if name_guided {

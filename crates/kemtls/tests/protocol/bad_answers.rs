@@ -46,9 +46,29 @@ fn a_server_with_only_tls_1_2_is_reported_as_such() {
 }
 
 #[test]
+fn an_older_version_from_a_server_that_has_tls_1_3_is_a_downgrade() {
+    for (last, alert, text) in [
+        (0, ILLEGAL, "downgrade"),
+        (1, ILLEGAL, "downgrade"),
+        (2, Alert::PROTOCOL_VERSION, "TLS 1.2"),
+    ] {
+        hello(&SIGNED, alert, text, |hello| {
+            hello.remove(SUPPORTED_VERSIONS);
+            hello.body[26..33].copy_from_slice(b"DOWNGRD");
+            hello.body[33] = last;
+        });
+    }
+    let mut link = SIGNED.link_after_retry(true);
+    link.flight(Client).flight(Server).edit(Server, SERVER_HELLO, |h| h.remove(SUPPORTED_VERSIONS));
+    link.assert_refused(Client, ILLEGAL, "downgrade");
+}
+
+#[test]
 fn a_server_hello_may_choose_only_what_was_offered() {
     hello(&KEMTLS, ILLEGAL, "version", |hello| hello.set(SUPPORTED_VERSIONS, &[3, 3]));
-    hello(&KEMTLS, ILLEGAL, "version", |hello| hello.body[1] = 4);
+    for minor in [0, 2, 4] {
+        hello(&KEMTLS, Alert::PROTOCOL_VERSION, "version", |hello| hello.body[1] = minor);
+    }
     hello(&KEMTLS, ILLEGAL, "session id", |hello| hello.body[35] ^= 1);
     hello(&KEMTLS, ILLEGAL, "cipher suite", |hello| hello.body[SUITE] = 4);
     hello(&KEMTLS, ILLEGAL, "compression", |hello| hello.body[SUITE + 1] = 1);

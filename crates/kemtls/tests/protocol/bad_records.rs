@@ -24,7 +24,7 @@ fn bytes_that_are_not_tls_are_refused_at_once() {
 
 #[test]
 fn an_established_connection_refuses_records_that_have_no_place() {
-    let cases: [(Epoch, Content, &[u8], Alert, &str); 10] = [
+    let cases: [(Epoch, Content, &[u8], Alert, &str); 11] = [
         (Plain, ALERT, &[1, 0], UNEXPECTED, "no place here"),
         (Plain, CHANGE_CIPHER_SPEC, &[1], UNEXPECTED, "no place here"),
         (Plain, Content::Message(KEY_UPDATE), &[0], UNEXPECTED, "without protection"),
@@ -34,6 +34,7 @@ fn an_established_connection_refuses_records_that_have_no_place() {
         (Application, Content::Record(0), &[0; 3], UNEXPECTED, "without a content type"),
         (Application, HANDSHAKE, &[], UNEXPECTED, "empty handshake record"),
         (Application, ALERT, &[], UNEXPECTED, "empty alert record"),
+        (Application, ALERT, &[3, 0], Alert::ILLEGAL_PARAMETER, "unknown level"),
         (Application, ALERT, &[1, 0, 0], Alert::DECODE_ERROR, "malformed alert"),
     ];
     for (epoch, content, body, alert, text) in cases {
@@ -126,8 +127,12 @@ fn data_cannot_be_replayed_reordered_dropped_or_reflected() {
 
 #[test]
 fn a_fatal_alert_is_named_and_not_answered() {
-    for (body, text) in [([2, 80], "internal_error"), ([1, 49], "access_denied"), ([2, 222], "222")]
-    {
+    for (body, text) in [
+        ([2, 80], "internal_error"),
+        ([1, 49], "access_denied"),
+        ([2, 90], "user_canceled"),
+        ([2, 222], "222"),
+    ] {
         let mut link = established();
         link.inject(&Item::new(Client, Application, ALERT, &body));
         assert_says(link.server.failure(), text);

@@ -76,7 +76,8 @@ fn an_exporter_refuses_what_hkdf_cannot_encode() {
     let mut link = KEMTLS.link();
     let client = link.run().client.library();
     client.export(&[b'x'; 249], &[], &mut [0; 255 * 32]).unwrap();
-    assert_says(client.export(&[b'x'; 250], &[], &mut [0; 1]).unwrap_err(), "1 to 249 bytes");
+    client.export(b"", &[], &mut [0; 32]).unwrap();
+    assert_says(client.export(&[b'x'; 250], &[], &mut [0; 1]).unwrap_err(), "at most 249 bytes");
     assert_says(client.export(b"x", &[], &mut [0; 255 * 32 + 1]).unwrap_err(), "at most 255");
 }
 

@@ -1,5 +1,8 @@
 //! Each limit, from just inside and just outside.
 
+use kemtls::{ALGORITHMS, algorithms::SignatureAlgorithm};
+use kemtls_crypto::SystemRandom;
+
 use crate::kit::*;
 
 #[test]
@@ -186,19 +189,19 @@ fn nothing_is_skipped_unless_early_records_were_declined_or_once_a_record_decryp
 }
 
 #[test]
-fn thirty_two_records_without_data_may_come_in_a_row() {
+fn only_so_many_records_without_data_may_come_in_a_row() {
     const USER_CANCELED: &[u8] = &[1, 90];
-    for (content, body) in
-        [(DATA, &[][..]), (ALERT, USER_CANCELED), (Content::Message(KEY_UPDATE), &[1])]
+    for (content, body, most) in
+        [(DATA, &[][..], 32), (ALERT, USER_CANCELED, 4), (Content::Message(KEY_UPDATE), &[1], 32)]
     {
         for from in [Client, Server] {
             let (mut link, idle) =
                 (KEMTLS.link(), Item::new(from, Epoch::Application, content, body));
             link.run();
-            for _ in 0..2 {
-                link.inject(&idle.beside(DATA, b"x"));
-                (0..32).for_each(|_| _ = link.inject(&idle));
-            }
+            // The handshake's ChangeCipherSpec is not held against the first run.
+            (0..most).for_each(|_| _ = link.inject(&idle));
+            link.inject(&idle.beside(DATA, b"x"));
+            (0..most).for_each(|_| _ = link.inject(&idle));
             assert!(link.end(from.other()).error.is_none());
             link.inject(&idle).assert_refused(from.other(), Alert::UNEXPECTED_MESSAGE, "too many");
         }
@@ -225,4 +228,41 @@ fn settings_that_the_wire_cannot_carry_are_refused_when_built() {
     let longest = [[b'a'; 255]];
     let agreed = link(client().alpn(longest), server(&KEM).alpn(longest)).complete();
     assert_eq!(agreed.alpn.unwrap().len(), 255);
+}
+
+#[test]
+fn a_client_sends_no_hello_that_its_settings_would_make_illegal() {
+    let refusal = |edit: fn(&mut kemtls_proto::Settings)| {
+        let (mut client, mut out) = (custom().groups(&["X25519", "P-256"]), Vec::new());
+        edit(&mut client.settings);
+        let started = kemtls_proto::Connection::client(client, SystemRandom, &mut out);
+        assert!(out.is_empty());
+        started.err().unwrap()
+    };
+    let among = "key shares must be among the groups";
+    assert_says(refusal(|s| s.key_shares = vec![ALGORITHMS.group("P-384").unwrap()]), among);
+    assert_says(refusal(|s| s.key_shares = s.key_shares.repeat(2)), among);
+    assert_says(refusal(|s| s.key_shares.insert(0, s.algorithms.groups[1])), among);
+    let no_keys = |settings: &mut kemtls_proto::Settings| {
+        settings.algorithms.kems.to_mut().clear();
+        settings.algorithms.signatures = vec![*FOR_CERTIFICATES_ONLY].into();
+    };
+    assert_says(refusal(no_keys), "some way for the server to authenticate");
+}
+
+static FOR_CERTIFICATES_ONLY: Shared<&SignatureAlgorithm> = Shared::new(|| {
+    let rsa = ALGORITHMS.signature("RSA").unwrap();
+    let pkcs1 = rsa.schemes.iter().position(|scheme| !scheme.signs_handshakes).unwrap();
+    let schemes = &rsa.schemes[pkcs1..=pkcs1];
+    Box::leak(Box::new(SignatureAlgorithm::new(rsa.info, rsa.oid, 0, 0, schemes, rsa.signer)))
+});
+
+#[test]
+fn a_server_sends_no_certificate_request_that_lists_nothing() {
+    let mut table = ALGORITHMS.clone();
+    table.kems.to_mut().clear();
+    let server = server(&KEM).algorithms(table).allow_client_auth(CA.trust_store());
+    let mut link = link(client(), server);
+    link.run().assert_refused(Server, Alert::INTERNAL_ERROR, "no algorithm of our own key's kind");
+    assert_eq!(link.count(Server, Content::Message(CERTIFICATE_REQUEST)), 0);
 }
