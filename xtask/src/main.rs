@@ -7,6 +7,7 @@ mod acme;
 mod archive;
 mod avx512;
 mod bench;
+mod bogo;
 mod constant_time;
 mod deny;
 mod emulator;
@@ -34,6 +35,8 @@ enum Chore {
     /// Look for timing leaks in the compiled HQC and BIKE
     ConstantTime(constant_time::Args),
     /// Run the AVX-512 kernels in an emulator
+    /// Run BoGo, BoringSSL's protocol tests, with a runner that was built elsewhere
+    Bogo(bogo::Args),
     Avx512(avx512::Args),
     /// Test BIKE against liboqs
     Oqs,
@@ -55,6 +58,7 @@ enum Chore {
     Report(report::Args),
     /// Run the tests on AArch64, or on an x86-64 without AVX2, under qemu-user
     Machines(machines::Args),
+        Chore::Bogo(args) => bogo::run(args),
     /// Check the dependencies' licences, sources and advisories
     Deny(deny::Args),
     /// Package the crates, then install and run the programs outside the checkout
