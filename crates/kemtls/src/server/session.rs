@@ -63,6 +63,10 @@ impl ServerContext for Session {
         }
     }
 
+    fn has_selected(&self) -> bool {
+        self.site.get().is_some()
+    }
+
     fn client_auth(&self, _: Option<&str>) -> ClientAuth {
         self.shared().clients.as_ref().map_or(ClientAuth::None, |(policy, _)| *policy)
     }

@@ -24,6 +24,20 @@ fn the_name_asked_picks_the_configuration_exact_before_wildcard() {
 }
 
 #[test]
+fn a_name_that_picked_the_configuration_is_acknowledged() {
+    let identity = CA.issue(&request(&[HOST, OTHER_HOST], DEFAULT_KEM)).unwrap();
+    let server = server(&identity).for_name(HOST, server(&identity).build().unwrap());
+    let (server, client) = (server.build().unwrap(), client().build().unwrap());
+    // The second handshake is a resumption, in which no name is acknowledged.
+    let acknowledged = [HOST, HOST, OTHER_HOST].map(|name| {
+        let mut link = dial(&client, name, &server);
+        link.complete();
+        link.message(Server, ENCRYPTED_EXTENSIONS).extension(SERVER_NAME).is_some()
+    });
+    assert_eq!(acknowledged, [true, false, false]);
+}
+
+#[test]
 fn a_names_client_roots_bind_every_flow_under_that_name() {
     let identity = CA.issue(&request(&[HOST, OTHER_HOST], DEFAULT_KEM)).unwrap();
     let strict = server(&identity).require_client_auth(OTHER_CA.trust_store()).build().unwrap();
