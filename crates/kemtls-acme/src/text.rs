@@ -39,7 +39,8 @@ pub(crate) fn random<const N: usize>() -> Result<[u8; N], Error> {
 pub(crate) fn new_secret() -> Result<Zeroizing<String>, Error> {
     let mut bytes = Zeroizing::new([0; 32]);
     rand::fill(&mut *bytes).map_err(|_| Error::Crypto)?;
-    bytes[0] &= 0x7f;
+    let [first, ..] = &mut *bytes;
+    *first &= 0x7f;
     Ok(Zeroizing::new(encode(bytes.as_slice())))
 }
 

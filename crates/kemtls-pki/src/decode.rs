@@ -30,8 +30,10 @@ pub fn decode_text(bytes: &[u8]) -> String {
             text
         })),
     };
-    let text =
-        converted.as_ref().map_or_else(|| str::from_utf8(bytes).unwrap_or_default(), |text| text);
+    let text = match &converted {
+        Some(text) => text.as_str(),
+        None => str::from_utf8(bytes).unwrap_or_default(),
+    };
     let mut lines = text.trim_start_matches('\u{feff}').split('\r');
     let mut clean = String::with_capacity(text.len());
     clean.extend(lines.next());
