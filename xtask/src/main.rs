@@ -14,6 +14,7 @@ mod emulator;
 mod external_kems;
 mod firmware;
 mod interop;
+mod limits;
 mod machines;
 mod manual;
 mod oqs;
@@ -50,6 +51,8 @@ enum Chore {
     Possession(possession::Args),
     /// Test ACME against certbot and Pebble, and on PostgreSQL
     Acme,
+    /// Try each limit under caps on memory and time, and measure growth at ten times the size
+    Limits(limits::Args),
     /// Try serve and tunnel with curl, Chromium, PostgreSQL and HAProxy, and at scale
     Proxy(proxy::Args),
     /// Build ML-KEM and the PDK client for a Cortex-M0+, then test and measure them in emulators
@@ -80,6 +83,7 @@ fn main() -> anyhow::Result<()> {
         Chore::ExternalKems => external_kems::run(),
         Chore::Possession(args) => possession::run(args),
         Chore::Acme => acme::run(),
+        Chore::Limits(args) => limits::run(args),
         Chore::Proxy(args) => proxy::run(args),
         Chore::Firmware(args) => firmware::run(args),
         Chore::Report(args) => report::run(args),
