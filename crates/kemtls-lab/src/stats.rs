@@ -68,6 +68,11 @@ impl Summary {
         Some(arm / self.median.abs()).filter(|share| share.is_finite() && self.samples > 1)
     }
 
+    /// Whether there are samples enough for the sign test to find anything.
+    pub(crate) fn allows_a_test(&self) -> bool {
+        self.samples >= 8
+    }
+
     /// Whether there are samples enough for the interval to hold at 95%.
     pub(crate) fn has_interval(&self) -> bool {
         self.samples >= 6

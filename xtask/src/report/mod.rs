@@ -80,7 +80,7 @@ fn make_reports(scratch: &Path) -> Result<Vec<PathBuf>> {
     fs::copy(firmware, scratch.join("firmware.json"))?;
     folders.push(run("firmware", "report firmware.json")?);
     folders.push(run("possession", "possession --quick --alg ML-KEM-512,FrodoKEM-640")?);
-    folders.push(run("hybrid-cpu", "reproduce hybrid-cpu --quick --runs 6")?);
+    folders.push(run("hybrid-cpu", "reproduce hybrid-cpu --quick")?);
 
     let all: Value = fs::read_to_string(scratch.join("algorithms/results.json"))?.parse()?;
     // It has measured all that this study would.

@@ -42,16 +42,17 @@ pub(crate) fn finding(study: &Study, whole: &Part) -> String {
     let (classical, hybrid) = (named(&study.classical), named(&study.hybrid));
     let handshake = format!("a full handshake with a certificate for {}", study.authentication);
     let extra = whole.us.extra;
-    if !extra.significant {
+    if whole.us.is_significant() == Some(false) {
         return format!("In {handshake}, {hybrid} and {classical} differ by nothing significant.");
     }
     let cycles = whole.cycles.as_ref().map(|cycles| number(cycles.extra.median.abs()));
     format!(
-        "In {handshake}, {hybrid} takes the two sides {} µs{} {} than {classical}: {:+.1}%.",
+        "In {handshake}, {hybrid} takes the two sides {} µs{} {} than {classical}: {:+.1}%{}.",
         number(extra.median.abs()),
         cycles.map(|cycles| format!(", or {cycles} cycles,")).unwrap_or_default(),
         if extra.median < 0.0 { "less" } else { "more" },
         100.0 * extra.median / whole.us.classical.median,
+        if extra.significant { "" } else { ", in too few runs to rule out chance" },
     )
 }
 
@@ -77,10 +78,10 @@ fn table(
             .number("At most", unit)
             .text("Significant");
     for part in &study.parts {
-        if let Some(Comparison { classical, hybrid, extra }) = figures(part) {
+        if let Some(figures @ Comparison { classical, hybrid, extra }) = figures(part) {
             let (side, operation) = (&part.side, &part.operation);
             let (median, low, high, significant) =
-                (extra.median, extra.low, extra.high, extra.significant);
+                (extra.median, extra.low, extra.high, figures.is_significant());
             table.row(
                 study.about_both(),
                 cells![side, operation, classical, hybrid, median, low, high, significant],

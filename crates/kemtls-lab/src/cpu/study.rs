@@ -73,6 +73,13 @@ pub(crate) struct Comparison {
     pub(crate) extra: Difference,
 }
 
+impl Comparison {
+    /// `None` after too few runs to tell.
+    pub(crate) fn is_significant(&self) -> Option<bool> {
+        self.classical.allows_a_test().then_some(self.extra.significant)
+    }
+}
+
 /// What each part cost, with the classical group and with the hybrid one.
 type Round = [[Cost; PARTS]; 2];
 

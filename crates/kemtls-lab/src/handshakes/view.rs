@@ -7,9 +7,6 @@ use crate::{
     view::{Axis, Bar, Bars, Figure, Point, Scatter, Section, Table, cells, number},
 };
 
-/// With fewer runs, the sign test can find nothing.
-const FEWEST_FOR_A_TEST: usize = 8;
-
 /// A moment of a connection, as the client sees it.
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -158,7 +155,7 @@ fn times(rows: &[Row]) -> Table {
         .number("Runs", "").detail()
         .number("Failures", "").detail();
     for row in rows {
-        let significant = row.over_classical.filter(|_| row.send.samples >= FEWEST_FOR_A_TEST);
+        let significant = row.over_classical.filter(|_| row.send.allows_a_test());
         table.row(row.setup.about(), cells![
             &row.setup.name, row.setup.mode(), row.round_trips_needed,
             row.send, row.authenticated, row.first_byte,

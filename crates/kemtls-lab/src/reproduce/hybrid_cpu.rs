@@ -67,7 +67,8 @@ pub(super) fn present(results: &Results) -> Result<Vec<Section>> {
                 _ => "The engine, with TLS_AES_256_GCM_SHA384.".into(),
             });
         sections.push(cpu::details(section, &study, &format!("-{key}")));
-        studies.push((protocol, study));
+        // The status beside it is Kyber's, not the protocol's.
+        studies.push((format!("Kyber512 in {protocol}"), study));
     }
     if let Some((_, first)) = studies.first() {
         let overview = Section::new(NAME, "The CPU cost of Kyber, after Intel").text(format!(
@@ -90,7 +91,7 @@ fn intel_extra_cycles() -> f64 {
 }
 
 #[rustfmt::skip]
-fn summary(studies: &[(&str, Study)]) -> Table {
+fn summary(studies: &[(String, Study)]) -> Table {
     let mut table = Table::new(NAME, "Both sides of a handshake: ours, then Intel's")
         .key("Handshake")
         .number("ECDHE", "µs").number("With Kyber", "µs")
@@ -100,19 +101,19 @@ fn summary(studies: &[(&str, Study)]) -> Table {
         let Some(whole) = study.parts.first() else { continue };
         let (us, cycles) = (&whole.us, whole.cycles.as_ref().map(|cycles| cycles.extra.median));
         table.row(study.about_both(), cells![
-            *protocol, us.classical, us.hybrid,
-            us.extra.median, 100.0 * us.extra.median / us.classical.median, cycles, us.extra.significant,
+            protocol, us.classical, us.hybrid,
+            us.extra.median, 100.0 * us.extra.median / us.classical.median, cycles, us.is_significant(),
         ]);
     }
     let [without, with] = INTEL_CYCLES.map(|cycles| cycles / INTEL_CYCLES_PER_US);
     table.row([Standing::new("Intel's Kyber", "withdrawn", Some("as in s2n-tls"))], cells![
-        "Intel, whole programs", without, with,
+        "Intel's Kyber, whole programs", without, with,
         with - without, 100.0 * (with - without) / without, intel_extra_cycles(), None::<bool>,
     ]);
     table
 }
 
-fn extra(studies: &[(&str, Study)]) -> Bars {
+fn extra(studies: &[(String, Study)]) -> Bars {
     let mut bars =
         Bars::new(NAME, "What Kyber adds to a handshake", "CPU time of both sides", "µs");
     bars.mark(intel_extra_cycles() / INTEL_CYCLES_PER_US, "Intel");
@@ -120,19 +121,19 @@ fn extra(studies: &[(&str, Study)]) -> Bars {
     for (protocol, study) in studies {
         let Some(extra) = study.parts.first().map(|whole| whole.us.extra) else { continue };
         let interval = format!("interval: {} to {}", number(extra.low), number(extra.high));
-        bars.add(Bar::new("", *protocol, "", extra.median, study.about_both()).tip(interval));
+        bars.add(Bar::new("", protocol, "", extra.median, study.about_both()).tip(interval));
     }
     bars
 }
 
 #[rustfmt::skip]
-fn runs(studies: &[(&str, Study)]) -> Table {
+fn runs(studies: &[(String, Study)]) -> Table {
     let mut table = Table::new("hybrid-cpu-runs", "Each run")
         .key("Handshake").key("Run")
         .number("ECDHE", "µs").number("With Kyber", "µs").number("Extra", "µs");
     for (protocol, study) in studies {
         for (&[without, with], run) in study.runs_us.iter().zip(1_u32..) {
-            table.row(study.about_both(), cells![*protocol, run.to_string(), without, with, with - without]);
+            table.row(study.about_both(), cells![protocol, run.to_string(), without, with, with - without]);
         }
     }
     table

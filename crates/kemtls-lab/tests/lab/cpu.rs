@@ -30,6 +30,12 @@ fn a_hybrid_costs_each_side_more_and_the_flame_graphs_show_where() {
     }
 }
 
+#[test]
+fn too_few_runs_for_a_test_are_not_said_to_show_no_difference() {
+    let printed = Desk::new().succeeds("cpu --hybrid P256-Kyber512 --runs 7 --profile 0 --out run");
+    assert!(printed.replace('\n', " ").contains("too few runs to rule out chance"), "{printed}");
+}
+
 /// One comparison in a hundred is significant by chance, but a bias would make all.
 #[test]
 fn a_group_compared_with_itself_differs_by_nothing_significant() {

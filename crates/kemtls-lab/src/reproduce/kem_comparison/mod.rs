@@ -123,7 +123,7 @@ fn families(rows: &[Row]) -> Table {
     }
     for (family, levels) in FAMILIES {
         let measured = |names: &[&str]| -> Vec<&Row> {
-            rows.iter().filter(|row| names.contains(&row.name.as_str())).collect()
+            names.iter().filter_map(|name| rows.iter().find(|row| row.name == *name)).collect()
         };
         let cell = |names: &[&str]| -> Cell {
             let found: Vec<&str> = measured(names).iter().map(|row| row.name.as_str()).collect();
