@@ -36,13 +36,13 @@ enum Chore {
     /// Look for timing leaks in the compiled HQC and BIKE
     ConstantTime(constant_time::Args),
     /// Run the AVX-512 kernels in an emulator
-    /// Run BoGo, BoringSSL's protocol tests, with a runner that was built elsewhere
-    Bogo(bogo::Args),
     Avx512(avx512::Args),
     /// Test BIKE against liboqs
     Oqs,
     /// Test signed TLS 1.3 against rustls, OpenSSL 4 and Go
     Interop(interop::Args),
+    /// Run BoGo, BoringSSL's protocol tests, with a runner that was built elsewhere
+    Bogo(bogo::Args),
     /// Test the archive's TLS 1.2 and draft groups against OpenSSL 4 and s2n-tls
     Archive,
     /// Build NewHope, ThreeBears and SIKE, test them, and install them for the lab
@@ -61,7 +61,6 @@ enum Chore {
     Report(report::Args),
     /// Run the tests on AArch64, or on an x86-64 without AVX2, under qemu-user
     Machines(machines::Args),
-        Chore::Bogo(args) => bogo::run(args),
     /// Check the dependencies' licences, sources and advisories
     Deny(deny::Args),
     /// Package the crates, then install and run the programs outside the checkout
@@ -79,6 +78,7 @@ fn main() -> anyhow::Result<()> {
         Chore::Avx512(args) => avx512::run(args),
         Chore::Oqs => oqs::run(),
         Chore::Interop(args) => interop::run(args),
+        Chore::Bogo(args) => bogo::run(args),
         Chore::Archive => archive::run(),
         Chore::ExternalKems => external_kems::run(),
         Chore::Possession(args) => possession::run(args),
