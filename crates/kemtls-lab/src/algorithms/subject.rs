@@ -72,9 +72,9 @@ impl Measurable for Subject {
             Self::Signature(algorithm) => signature_operations(algorithm, &mut row)?,
         };
         let appended = archive::appended_bytes(self.info(), row.public_key_bytes);
-        let less = |bytes: usize| bytes.saturating_sub(appended);
-        row.private_key_stored_bytes = less(row.private_key_stored_bytes);
-        row.private_key_expanded_bytes = row.private_key_expanded_bytes.map(less);
+        row.private_key_stored_bytes = row.private_key_stored_bytes.saturating_sub(appended);
+        row.private_key_expanded_bytes =
+            row.private_key_expanded_bytes.map(|bytes| bytes.saturating_sub(appended));
         Ok((row, operations.into()))
     }
 
