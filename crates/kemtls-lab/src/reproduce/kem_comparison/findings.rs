@@ -79,11 +79,12 @@ const FINDINGS: [Finding; 6] = [
 pub(super) fn method() -> String {
     format!(
         "Its findings are words, and are read as follows. The most balanced KEM of a view has the \
-         least geometric mean of its three sizes and times, with the expanded private key; a lead \
-         within the timings' intervals is too close to call. Close is within {CLOSE} times that mean \
-         in every view. Slow is at least {SLOW} times the median of the other families' sets. The \
-         smallest keys are the public ones, since any private key can be kept as a seed, as \
-         ThreeBears' is. RSA does not compete."
+         least geometric mean of its three sizes and times; a lead within the timings' intervals is \
+         too close to call. A private key counts in the form that decapsulation takes. For \
+         ThreeBears that is a seed of 40 bytes, which favours it in the two views that have one. \
+         Close is within {CLOSE} times that mean in every view. Slow is at least {SLOW} times the \
+         median of the other families' sets. The smallest keys are the public ones, since any \
+         private key can be kept as a seed. RSA does not compete."
     )
 }
 
