@@ -16,7 +16,7 @@ use super::{
     problem::Problem,
     reply::Reply,
     request::Call,
-    store::{Transaction, damaged},
+    store::{Row, Transaction, damaged},
 };
 use crate::{Error, text, time};
 
@@ -136,6 +136,16 @@ pub(super) fn share(state: &State) -> Result<usize, Error> {
     Ok(shared.serials.len())
 }
 
+fn in_database(state: &State) -> Result<Vec<Revocation>, Error> {
+    let rows = state.store.query("SELECT serial, revoked, reason FROM acme_revocations", &[])?;
+    let read = |mut row: Row| {
+        let (serial, revoked) = (row.text()?, time::system_time(row.integer()?));
+        let reason = reason(row.integer()?).ok_or_else(|| damaged("a revocation's reason"))?;
+        Ok(Revocation::new(&serial, revoked, reason)?)
+    };
+    rows.into_iter().map(read).collect()
+}
+
 /// Anyone may ask, so it is signed anew only after a revocation, or an hour.
 pub(super) fn crl(call: &Call) -> Result<Reply, Problem> {
     let state = &call.state;
@@ -145,7 +155,8 @@ pub(super) fn crl(call: &Call) -> Result<Reply, Problem> {
     let crl = match cached.take().filter(is_fresh) {
         Some(crl) => crl,
         None => {
-            let crl = state.ca.crl(&[], CRL_LIFETIME).map_err(Error::from)?;
+            // The folder may have lost what was shared, as when an older copy is put back.
+            let crl = state.ca.crl(&in_database(state)?, CRL_LIFETIME).map_err(Error::from)?;
             SignedCrl { der: Bytes::copy_from_slice(crl.der()), entries, signed: call.now }
         }
     };

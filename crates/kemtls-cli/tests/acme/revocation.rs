@@ -147,3 +147,17 @@ fn a_key_that_ca_revoke_bars_is_refused_at_once() {
     let again = Csr::new(NAMES, &key).unwrap();
     user.finalize(&order, again.der()).problem(400, "badCSR", "compromised");
 }
+
+#[test]
+fn the_crl_keeps_a_revocation_that_the_folder_has_lost() {
+    let world = World::new();
+    let server = world.serve(OPEN);
+    let user = server.api.user();
+    let chains = [(); 2].map(|()| user.certificate(&world, NAMES, &new_key("Ed25519")));
+    user.revoke(&chains[0], 0).expect(200);
+    assert!(is_revoked(&world, &server.api, &chains[0]));
+    let record = format!("ca/issued/{}.revoked", summary(&chains[0]).serial);
+    fs::remove_file(world.path(&record)).unwrap();
+    user.revoke(&chains[1], 0).expect(200);
+    assert!(chains.iter().all(|chain| is_revoked(&world, &server.api, chain)));
+}
