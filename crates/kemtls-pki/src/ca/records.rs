@@ -18,6 +18,8 @@ use crate::{
 
 const CERTIFICATE: &str = "pem";
 const REVOCATION: &str = "revoked";
+/// Bars the key of a certificate whose revocation came first, and does not.
+const COMPROMISE: &str = "compromised";
 
 /// The last word of a revocation that does not speak for the key.
 const UNPROVEN: &str = "unproven";
@@ -52,7 +54,12 @@ pub(super) fn add_revocation(
     }
     let doubt = if is_compromise && key.is_none() { format!(" {UNPROVEN}") } else { String::new() };
     let line = format!("{VERSION} {} {reason}{doubt}\n", format_time(*time));
-    add(&path(folder, serial, REVOCATION), line.as_bytes())
+    let added = add(&path(folder, serial, REVOCATION), line.as_bytes());
+    let is_second = added.as_ref().is_err_and(|error| matches!(error.kind(), ErrorKind::Exists));
+    if is_second && is_compromise && key.is_some() && compromise(folder, serial)?.is_none() {
+        is_new(add(&path(folder, serial, COMPROMISE), line.as_bytes()))?;
+    }
+    added
 }
 
 pub(super) fn is_new(added: Result<(), Error>) -> Result<bool, Error> {
@@ -68,20 +75,29 @@ pub(super) fn certificate(folder: &Path, serial: &str) -> Result<Option<Chain>, 
 }
 
 pub(super) fn revocation(folder: &Path, serial: &str) -> Result<Option<Revocation>, Error> {
-    Ok(read_revocation(folder, serial)?.map(|(revocation, _)| revocation))
+    Ok(read_revocation(folder, serial, REVOCATION)?.map(|(revocation, _)| revocation))
 }
 
 pub(super) fn revocations(folder: &Path, serials: Vec<String>) -> Result<Vec<Revocation>, Error> {
     serials.iter().filter_map(|serial| revocation(folder, serial).transpose()).collect()
 }
 
-/// The revocation, if it bars the certificate's key.
+/// The revocation or the later report that bars the certificate's key, if either does.
 pub(super) fn compromise(folder: &Path, serial: &str) -> Result<Option<Revocation>, Error> {
-    Ok(read_revocation(folder, serial)?.and_then(|(revocation, bars)| bars.then_some(revocation)))
+    for kind in [REVOCATION, COMPROMISE] {
+        if let Some((revocation, true)) = read_revocation(folder, serial, kind)? {
+            return Ok(Some(revocation));
+        }
+    }
+    Ok(None)
 }
 
-fn read_revocation(folder: &Path, serial: &str) -> Result<Option<(Revocation, bool)>, Error> {
-    let path = path(folder, serial, REVOCATION);
+fn read_revocation(
+    folder: &Path,
+    serial: &str,
+    kind: &str,
+) -> Result<Option<(Revocation, bool)>, Error> {
+    let path = path(folder, serial, kind);
     let read = input::load(&path, unlimited(), |bytes| {
         let damaged = ErrorKind::InvalidCa("this file should hold a format, a time and a reason");
         let line = crate::decode_text(bytes);

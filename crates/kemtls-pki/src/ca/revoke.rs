@@ -62,7 +62,8 @@ impl Ca {
     /// Revokes a DER certificate that this CA signed, durably and for good. Gives the revocation
     /// that stands, which is the first, and whether that is this one.
     ///
-    /// After [`Reason::KeyCompromise`], the CA takes no request for that key.
+    /// After [`Reason::KeyCompromise`], the CA takes no request for that key, even if the
+    /// revocation that stands has another reason.
     pub fn revoke(
         &self,
         leaf: &[u8],

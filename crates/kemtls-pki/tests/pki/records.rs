@@ -148,6 +148,26 @@ fn a_compromised_key_is_barred_on_its_holders_word_with_or_without_the_index() {
 }
 
 #[test]
+fn a_key_is_barred_although_its_certificate_was_revoked_before() {
+    for reason in [Reason::Superseded, Reason::KeyCompromise] {
+        let (folder, ca) = saved_ca();
+        let leaf = &issue(&ca)[0];
+        let key = PublicKey::from_bytes(leaf).unwrap();
+        let barred_since = || ca.compromise(&key).unwrap().map(|report| report.time);
+        let (first, _) = ca.revoke_unproven(leaf, reason, year(2023)).unwrap();
+        ca.revoke_unproven(leaf, Reason::KeyCompromise, year(2024)).unwrap();
+        assert_eq!(barred_since(), None);
+        for later in [2025, 2026] {
+            assert!(!ca.revoke(leaf, Reason::KeyCompromise, year(later)).unwrap().1);
+            assert_eq!(barred_since(), Some(year(2025)));
+        }
+        fs::remove_dir_all(folder.path().join("revoked.index")).unwrap();
+        assert_eq!(barred_since(), Some(year(2025)));
+        assert_eq!(ca.revocations().unwrap(), [first]);
+    }
+}
+
+#[test]
 fn a_run_that_was_killed_between_its_marks_and_its_record_has_revoked_nothing() {
     let (folder, ca) = saved_ca();
     let leaf = &issue(&ca)[0];
