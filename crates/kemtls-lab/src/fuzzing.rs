@@ -1,0 +1,64 @@
+//! For the targets in `fuzz/`: the private parsers. Nothing here measures, or opens a socket.
+
+use std::path::Path;
+
+use anyhow::Result;
+use clap::Parser;
+use kemtls::ALGORITHMS;
+
+pub use crate::external::fuzzing::external_line;
+use crate::{
+    firmware,
+    folder::Folder,
+    link, report,
+    results::{self, Results},
+    setup::{self, Switch},
+};
+
+/// Reads results, and draws their report into `out`.
+pub fn report(file: &Path, out: &Path) -> Result<()> {
+    let json = results::read_json(file)?;
+    if firmware::is_its_output(&json) {
+        return firmware::check(&json);
+    }
+    report::publish(&Results::from_json(json)?, &Folder::open(Some(out), true)?)
+}
+
+/// Reads a file of set-ups, and gives their number.
+pub fn setups(file: &Path) -> Result<usize> {
+    #[derive(Parser)]
+    struct Call {
+        #[command(flatten)]
+        flags: setup::Flags,
+    }
+    let call = Call::try_parse_from([Path::new(""), Path::new("--setups"), file])?;
+    Ok(call.flags.setups(&ALGORITHMS, Switch::Off)?.len())
+}
+
+/// Reads the flags that describe a link, and says whether they do.
+pub fn link(words: &str) -> bool {
+    #[derive(Parser)]
+    struct Call {
+        #[command(flatten)]
+        flags: link::Flags,
+        #[arg(long, value_parser = link::units::duration)]
+        duration: Option<std::time::Duration>,
+    }
+    let call = Call::try_parse_from([""].into_iter().chain(words.split('\n')));
+    let Ok(Ok(Some(shape))) = call.map(|call| call.flags.shape()) else { return false };
+    assert!(0.0 <= shape.jitter_ms && shape.jitter_ms <= shape.rtt_ms && shape.rtt_ms <= 60_000.0);
+    assert!((0.0..100.0).contains(&shape.loss_percent), "{shape}");
+    assert!(shape.bits_per_second.is_none_or(|rate| rate.is_finite() && rate >= 1e3), "{shape}");
+    true
+}
+
+#[test]
+fn each_parser_is_reached() {
+    assert!(link("--link=mobile\n--rtt=1s") && !link("--rtt=1ms\n--jitter=2ms"));
+    assert!(external_line("ok 5 00ff 01") && !external_line("ok 5 00 01"));
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("file");
+    std::fs::write(&file, "[[setup]]\ngroup = 'X25519'\nauth = 'X-Wing'").unwrap();
+    assert_eq!(setups(&file).unwrap(), 2);
+    assert!(report(&file, folder.path()).is_err());
+}

@@ -1,0 +1,66 @@
+//! For the targets in `fuzz/`: the private parsers. Each function says whether its input was taken,
+//! and none opens a socket.
+
+#![allow(clippy::indexing_slicing, clippy::panic)]
+
+use std::{
+    fmt::{Debug, Display},
+    path::Path,
+    pin::pin,
+    str::FromStr,
+    task::{Context, Poll, Waker},
+};
+
+use kemtls::pki::LoadOptions;
+
+use crate::{
+    file::{Command, ListenerOptions, Plan},
+    net::{Endpoint, Network, header},
+    pattern::Pattern,
+    routes::Routes,
+};
+
+/// A configuration file and its routes, but none of the files that it names.
+pub fn configuration(file: &Path) -> Result<(), String> {
+    let read = |command| Plan::read(file, command, LoadOptions::default());
+    let plan = read(Command::Serve).or_else(|error| read(Command::Tunnel).map_err(|_| error));
+    for listener in &plan.map_err(|error| error.to_string())?.listeners {
+        if let ListenerOptions::Serve(options) = listener {
+            Routes::new(options).map_err(|error| error.to_string())?;
+        }
+    }
+    Ok(())
+}
+
+/// A PROXY header means the same whatever follows it, and nothing without its last byte.
+pub fn proxy_header(bytes: &[u8]) -> bool {
+    let read = |mut rest: &[u8]| {
+        let len = rest.len();
+        let read = pin!(header::read(&mut rest)).poll(&mut Context::from_waker(Waker::noop()));
+        let Poll::Ready(addresses) = read else { panic!("a slice does not wait") };
+        addresses.ok().map(|addresses| (addresses, len - rest.len()))
+    };
+    let Some((addresses, len)) = read(bytes) else { return false };
+    assert_eq!(read(&bytes[..len]), Some((addresses, len)));
+    assert_eq!(read(&bytes[..len - 1]), None);
+    true
+}
+
+/// The value of a flag: an endpoint, a pattern of names or a network.
+pub fn value(text: &str) -> bool {
+    [reads_back::<Endpoint>(text), reads_back::<Pattern>(text), text.parse::<Network>().is_ok()]
+        .contains(&true)
+}
+
+fn reads_back<T: FromStr + Display + Debug + PartialEq>(text: &str) -> bool {
+    let Ok(value) = text.parse::<T>() else { return false };
+    assert_eq!(value.to_string().parse().ok(), Some(value));
+    true
+}
+
+#[test]
+fn each_parser_is_reached() {
+    assert!(proxy_header(b"PROXY UNKNOWN\r\nmore") && !proxy_header(b"PROXY UNKNOWN\r"));
+    assert!(value("[::1]:443") && value("*.a.test") && value("10.0.0.0/8") && !value("*"));
+    assert!(configuration(Path::new("")).is_err());
+}

@@ -1,0 +1,143 @@
+//! Builds the targets in `fuzz/`, makes their seeds, and runs each for some minutes of CPU time.
+
+use std::{
+    fs::{self, File},
+    path::{Path, PathBuf},
+    process::{Child, Command},
+    thread,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::builder::PossibleValuesParser;
+
+use crate::tools;
+
+/// Each with the greatest length of an input.
+const TARGETS: [(&str, usize); 8] = [
+    ("client", 4096),
+    ("server", 4096),
+    ("streams", 8192),
+    ("certificates", 4096),
+    ("files", 12_000),
+    ("primitives", 64),
+    ("acme", 2048),
+    ("settings", 32_000),
+];
+
+/// Of `/proc`, on every Linux.
+const TICKS_A_MINUTE: f64 = 6000.0;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Run only this target
+    #[arg(value_parser = PossibleValuesParser::new(TARGETS.map(|(name, _)| name)))]
+    target: Option<String>,
+    /// Minutes of CPU time for each target; with 0, it only runs its seeds and its corpus
+    #[arg(long, value_name = "N", default_value_t = 10.0)]
+    minutes: f64,
+    /// Run only this input, such as one that a run has saved
+    #[arg(long, value_name = "FILE", requires = "target", conflicts_with = "minutes")]
+    input: Option<PathBuf>,
+}
+
+pub(crate) fn run(args: Args) -> Result<()> {
+    ensure!(cfg!(target_os = "linux"), "this chore counts CPU time in /proc, and so needs Linux");
+    ensure!(args.minutes >= 0.0, "--minutes must be 0 or more");
+    let programs = build(args.target.as_deref())?;
+    for (name, max_len) in TARGETS {
+        if args.target.as_deref().is_some_and(|wanted| wanted != name) {
+            continue;
+        }
+        // The parsers that take a path write each input to a file, which the CA syncs.
+        let memory = Some(Path::new("/dev/shm")).filter(|folder| folder.is_dir());
+        let scratch = memory.map_or_else(std::env::temp_dir, Into::into);
+        let scratch = scratch.join(format!("kemtls-fuzz-{}", std::process::id()));
+        fs::create_dir(&scratch)?;
+        let program = || {
+            let mut program = Command::new(programs.join(name));
+            program.env("TMPDIR", &scratch);
+            program
+        };
+        let outcome = match &args.input {
+            Some(input) => tools::output(program().arg(input)).map(drop),
+            None => fuzz(name, max_len, args.minutes, program),
+        };
+        fs::remove_dir_all(&scratch)?;
+        outcome?;
+    }
+    Ok(())
+}
+
+/// Gives the folder of the programs.
+fn build(target: Option<&str>) -> Result<PathBuf> {
+    let cargo = |arguments: &[&str]| {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.current_dir(tools::repository()).args(arguments);
+        cargo
+    };
+    if !cargo(&["fuzz", "--version"]).output()?.status.success() {
+        tools::output(&mut cargo(&["install", "--locked", "cargo-fuzz"]))?;
+    }
+    // cargo-fuzz has no --locked to pass on.
+    tools::output(&mut tools::cargo("fuzz", "fetch"))?;
+    let version = tools::output(&mut cargo(&["--version", "--verbose"]))?;
+    let host = version.lines().find_map(|line| line.strip_prefix("host: "));
+    let host = host.context("cargo does not name its host")?;
+
+    let folder = tools::repository().join("fuzz");
+    let mut build = cargo(&["fuzz", "build", "--sanitizer=none", "--codegen-units=16"]);
+    build.args(["--target", host]).arg("--target-dir").arg(folder.join("target")).args(target);
+    tools::output(build.env("RUSTC_WRAPPER", folder.join("instrument.sh")))?;
+    Ok(folder.join("target").join(host).join("release"))
+}
+
+fn fuzz(name: &str, max_len: usize, minutes: f64, program: impl Fn() -> Command) -> Result<()> {
+    let [seeds, corpus, artifacts] = ["seeds", "corpus", "artifacts"]
+        .map(|kind| tools::repository().join("fuzz").join(kind).join(name));
+    [&seeds, &corpus, &artifacts].into_iter().try_for_each(fs::create_dir_all)?;
+    let made = program().env("KEMTLS_FUZZ_SEEDS", &seeds).output()?;
+    ensure!(made.status.success(), "{name}'s seeds: {}", String::from_utf8_lossy(&made.stderr));
+
+    let log = artifacts.join("log");
+    eprintln!("fuzzing {name}; its log is {}", log.display());
+    let mut fuzzer = program();
+    fuzzer.args([corpus, seeds]).arg(format!("-artifact_prefix={}/", artifacts.display()));
+    fuzzer.args([&format!("-max_len={max_len}"), "-len_control=0", "-close_fd_mask=3"]);
+    // Quick inputs get more turns. The time limits are of the wall clock, and allow for load.
+    fuzzer.args(["-entropic_scale_per_exec_time=1", "-timeout=120", "-report_slow_units=120"]);
+    fuzzer.arg("-print_final_stats=1").args((minutes == 0.0).then_some("-runs=0"));
+    let mut child = fuzzer.stderr(File::create(&log)?).spawn()?;
+    let used = stop_after(&mut child, minutes)?;
+
+    let is_clean = child.wait()?.success();
+    let log = String::from_utf8_lossy(&fs::read(log)?).into_owned();
+    let last = |before: &str| log.rsplit_once(before)?.1.split_whitespace().next();
+    if !is_clean {
+        let Some(input) = last("Test unit written to ") else { bail!("{name} failed:\n{log}") };
+        bail!("{name} failed; to see why, run\n  cargo xtask fuzz {name} --input {input}");
+    }
+    let runs = last("stat::number_of_executed_units:").context("the log has no count of runs")?;
+    let edges = last(" cov: ").context("the log has no count of edges")?;
+    println!("{name}: {used:.1} CPU minutes, {runs} executions, {edges} edges");
+    Ok(())
+}
+
+/// Gives the minutes of CPU time that the fuzzer has used. libFuzzer's own limit is of the wall
+/// clock, which says little on a busy machine.
+fn stop_after(fuzzer: &mut Child, minutes: f64) -> Result<f64> {
+    let mut used = 0.0;
+    while fuzzer.try_wait()?.is_none() {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", fuzzer.id()))?;
+        let fields = stat.rsplit_once(") ").context("/proc has no stat")?.1.split(' ');
+        let ticks = fields.skip(11).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()?;
+        used = ticks / TICKS_A_MINUTE;
+        if minutes > 0.0 && used >= minutes {
+            // On this signal libFuzzer ends its input, prints its counts and exits with 0.
+            tools::output(Command::new("sh").arg("-c").arg(format!("kill -USR1 {}", fuzzer.id())))?;
+            break;
+        }
+        thread::sleep(Duration::from_millis(500));
+    }
+    Ok(used)
+}
