@@ -66,7 +66,8 @@ impl FromStr for NamePattern {
             _ if text == "*" => Pattern::Suffix(String::new()),
             _ if text.starts_with('.') => {
                 return Err(Error::Settings(format!(
-                    "for the names below a domain, write *{text}"
+                    "for the names below a domain, write *{}",
+                    crate::text::printable(text)
                 )));
             }
             (_, Some(domain)) => Pattern::Suffix(format!(".{}", dns_name(domain)?)),
@@ -110,5 +111,11 @@ mod tests {
         for wrong in ["", ".a.test", "*a.test", "a.*.test", "*.10.0.0.1", "10.0.0.0/33"] {
             assert!(wrong.parse::<NamePattern>().is_err(), "{wrong}");
         }
+    }
+
+    #[test]
+    fn a_wrong_pattern_is_quoted_without_its_control_characters() {
+        let error = ".a\u{1b}b".parse::<NamePattern>().unwrap_err().to_string();
+        assert!(error.ends_with(r"write *.a\u{1b}b"), "{error}");
     }
 }
