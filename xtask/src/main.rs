@@ -13,6 +13,7 @@ mod deny;
 mod emulator;
 mod external_kems;
 mod firmware;
+mod fuzz;
 mod interop;
 mod limits;
 mod machines;
@@ -67,6 +68,8 @@ enum Chore {
     Package(package::Args),
     /// Run the commands of the README and the operators' page, and check the manual's links
     Manual(manual::Args),
+    /// Fuzz the parsers and the state machines
+    Fuzz(fuzz::Args),
     /// Measure kemtls against other stacks
     Bench(bench::Args),
 }
@@ -91,6 +94,7 @@ fn main() -> anyhow::Result<()> {
         Chore::Deny(args) => deny::run(args),
         Chore::Package(args) => package::run(args),
         Chore::Manual(args) => manual::run(args),
+        Chore::Fuzz(args) => fuzz::run(args),
         Chore::Bench(args) => bench::run(args),
     }
 }

@@ -23,6 +23,8 @@ mod external;
 mod failure;
 mod firmware;
 mod folder;
+#[cfg(all(target_os = "linux", any(test, fuzzing)))]
+pub mod fuzzing;
 mod interrupt;
 mod machine;
 mod noise;

@@ -11,6 +11,8 @@ mod command;
 mod connection;
 mod error;
 mod file;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod gate;
 mod load;
 mod net;

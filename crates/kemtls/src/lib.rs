@@ -62,6 +62,8 @@ pub use kemtls_proto::{
 };
 pub use kemtls_traits as algorithms;
 pub use peer::Peer;
+#[cfg(any(test, fuzzing))]
+pub use server::fuzzing;
 pub use server::{ServerConfig, TicketKeys};
 pub use stream::blocking;
 #[cfg(feature = "tokio")]

@@ -2,6 +2,8 @@
 //! be made from an async task.
 
 mod files;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod issuance;
 mod pair;
 mod plan;

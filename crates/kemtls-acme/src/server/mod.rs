@@ -9,6 +9,8 @@ mod authorizations;
 mod bindings;
 mod certificates;
 mod finalize;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod https;
 mod listener;
 mod nonce;

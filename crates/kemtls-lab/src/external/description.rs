@@ -52,7 +52,7 @@ pub(super) fn greeting(process: &mut Process) -> Result<Vec<Description>> {
 }
 
 impl Description {
-    fn parse(line: &str) -> Result<Self> {
+    pub(super) fn parse(line: &str) -> Result<Self> {
         let mut fields = line.splitn(10, ' ');
         ensure!(fields.next() == Some("kem"), "the line is neither \"kem ...\" nor \"ready\"");
         let mut next = |what: &str| fields.next().with_context(|| format!("the {what} is missing"));

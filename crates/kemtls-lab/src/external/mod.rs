@@ -1,6 +1,8 @@
 //! KEMs in other processes, measured by the protocol of `docs/external-kems.md`.
 
 mod description;
+#[cfg(all(target_os = "linux", any(test, fuzzing)))]
+pub(crate) mod fuzzing;
 mod installed;
 mod process;
 mod session;

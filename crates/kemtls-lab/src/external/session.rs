@@ -113,7 +113,7 @@ impl Remote {
     }
 }
 
-fn answer<const N: usize>(line: &str, values: [(&str, usize); N]) -> Result<Answer<N>> {
+pub(super) fn answer<const N: usize>(line: &str, values: [(&str, usize); N]) -> Result<Answer<N>> {
     let (word, rest) = line.split_once(' ').unwrap_or((line, ""));
     if word == "error" {
         bail!(Refusal(quoted(rest)));

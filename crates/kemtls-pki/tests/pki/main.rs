@@ -14,6 +14,7 @@ mod large_keys;
 mod long_paths;
 mod names;
 mod own_algorithm;
+mod properties;
 mod records;
 mod requests;
 mod statements;

@@ -1,5 +1,7 @@
 //! A server's configuration.
 
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod session;
 mod sites;
 mod ticket_file;

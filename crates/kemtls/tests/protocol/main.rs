@@ -20,6 +20,7 @@ mod limits;
 mod negotiation;
 mod order;
 mod pins;
+mod properties;
 mod record_size;
 mod replicas;
 mod requirements;

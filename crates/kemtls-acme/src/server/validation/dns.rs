@@ -140,14 +140,14 @@ async fn ask(
     answers(reply.ok_or_else(|| io::Error::other("the name server's reply is malformed"))?)
 }
 
-fn answers(reply: Packet<'_>) -> io::Result<Vec<(String, RData<'static>)>> {
+pub(super) fn answers(reply: Packet<'_>) -> io::Result<Vec<(String, RData<'static>)>> {
     if !matches!(reply.rcode(), RCODE::NoError | RCODE::NameError) {
         return Err(io::Error::other(format!("the name server says {:?}", reply.rcode())));
     }
     Ok(reply.answers.into_iter().map(|one| (plain(&one.name), one.rdata.into_owned())).collect())
 }
 
-fn plain(name: &Name<'_>) -> String {
+pub(super) fn plain(name: &Name<'_>) -> String {
     let labels: Vec<_> = name.as_bytes().map(String::from_utf8_lossy).collect();
     labels.join(".").to_ascii_lowercase()
 }
@@ -161,7 +161,7 @@ fn system_servers() -> Vec<SocketAddr> {
     file.lines().filter_map(server).collect()
 }
 
-fn in_hosts(file: &str, name: &str) -> Vec<IpAddr> {
+pub(super) fn in_hosts(file: &str, name: &str) -> Vec<IpAddr> {
     let address = |line| {
         let mut words = words(line);
         let address = words.next()?.parse().ok()?;

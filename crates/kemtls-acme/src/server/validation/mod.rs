@@ -4,6 +4,8 @@
 //! may reach hosts that the client cannot, and must not read them out.
 
 mod dns;
+#[cfg(any(test, fuzzing))]
+pub(super) mod fuzzing;
 mod guard;
 
 use std::{
