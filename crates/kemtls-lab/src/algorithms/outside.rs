@@ -75,7 +75,7 @@ pub(crate) fn installed() -> (Vec<Subject>, Vec<String>) {
     for program in &programs {
         match of(program) {
             Ok(kems) => subjects.extend(kems),
-            Err(error) => warnings.push(format!("{program} is left out: {error:#}")),
+            Err(error) => warnings.push(format!("a program is left out: {error:#}")),
         }
     }
     if !missing.is_empty() {

@@ -183,6 +183,14 @@ fn names_and_revisions_stay_text() {
 }
 
 #[test]
+fn a_name_that_is_not_found_comes_with_the_failures_of_installed_programs() {
+    let desk = Desk::new();
+    script(&desk, "kems/sike", "echo rubbish");
+    let errors = desk.fails(2, &format!("{RUN} --alg SIKEp434"));
+    assert!(errors.contains("kems/sike: its first line is \"rubbish\""), "{errors}");
+}
+
+#[test]
 fn installed_programs_are_found_in_the_data_folder_and_never_in_the_current_one() {
     let desk = with_toy();
     let finds = |settings: &[(&str, &str)]| {
