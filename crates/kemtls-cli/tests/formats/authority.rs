@@ -68,6 +68,15 @@ fn a_folder_of_format_2_keeps_its_revocation_and_bars_the_compromised_key() {
 }
 
 #[test]
+fn a_compromise_that_was_reported_after_the_revocation_still_bars_the_key() {
+    let desk = Desk::with_samples();
+    let sign = "ca sign ca-2-late --csr requests/signature.csr --out new.pem";
+    desk.run(sign, b"").failed(1, "compromised");
+    desk.ok("ca crl ca-2-late --out new.crl");
+    assert_eq!(desk.json("inspect new.crl")[0]["revoked"][0]["reason"], "superseded");
+}
+
+#[test]
 fn a_request_with_each_kind_of_possession_gets_its_certificate() {
     let desk = Desk::with_samples();
     let (challenge, answer) =
