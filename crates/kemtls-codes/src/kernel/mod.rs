@@ -27,6 +27,7 @@ pub(crate) use self::counters::{COUNTER_BITS, counting_space, window_len};
 pub(crate) const WORDS_PER_VECTOR: usize = 8;
 
 /// The most positions that are drawn at once: BIKE's heaviest error, in whole vectors.
+#[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only vector kernels need it"))]
 const MOST_POSITIONS: usize = 272;
 
 /// Elements of GF(256), modulo x^8 + x^4 + x^3 + x + 1.
