@@ -85,6 +85,8 @@ fn seeds() -> Seeds {
     for document in [
         r#"{"newNonce":"a","newAccount":"a","newOrder":"a","revokeCert":"a","meta":{}}"#,
         r#"{"type":"urn:ietf:params:acme:error:x","detail":"a","subproblems":[{"detail":"b"}]}"#,
+        r#"{"status":"valid","authorizations":["a"],"finalize":"a","error":{"type":"a"}}"#,
+        r#"{"status":"a","identifier":{"type":"dns","value":"a"},"challenges":[{"type":"a","url":"a"}]}"#,
         r#""2025-01-02T09:30:00.5+05:30""#,
         &format!(r#"{{"kty":"EC","crv":"P-256",{generator}}}"#),
         &format!(r#"{{"kty":"OKP","crv":"Ed25519",{generator}}}"#),

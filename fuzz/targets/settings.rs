@@ -1,5 +1,5 @@
 //! What operators and researchers write: the proxy's configuration, values of flags, the PROXY
-//! protocol, and the lab's set-ups, links and results.
+//! protocol, and the lab's set-ups, links and results. Also what their plain-text ports read.
 
 #![no_main]
 // The crates have their hooks only in the fuzzer's build.
@@ -20,11 +20,13 @@ const SETUPS: u8 = 4;
 const LINK: u8 = 5;
 const RESULTS: u8 = 6;
 const EXTERNAL: u8 = 7;
+const MONITOR: u8 = 8;
+const LAB_SERVER: u8 = 9;
 
 /// Whether the input was taken.
 fn run(parser: u8, bytes: &[u8]) -> bool {
     let text = &*String::from_utf8_lossy(bytes);
-    match parser % 8 {
+    match parser % 10 {
         #[cfg(fuzzing)]
         CONFIGURATION => told(proxy::configuration(&as_file("serve.toml", bytes))).is_some(),
         #[cfg(fuzzing)]
@@ -39,6 +41,10 @@ fn run(parser: u8, bytes: &[u8]) -> bool {
         RESULTS => results(bytes, |file, out| lab::report(file, out).is_ok()),
         #[cfg(fuzzing)]
         EXTERNAL => lab::external_line(text),
+        #[cfg(fuzzing)]
+        MONITOR => proxy::monitor_request(bytes),
+        #[cfg(fuzzing)]
+        LAB_SERVER => lab::server_opening(bytes),
         _ if text.len() > 100 => false,
         _ => {
             told(ALGORITHMS.group(text)).is_some() | told(ALGORITHMS.key_algorithm(text)).is_some()
@@ -133,6 +139,13 @@ fn seeds() -> Seeds {
     add(VALUE, &[b"[::1]:443", b"unix:/a", b"10.0.0.0/8", b"1.5h", b"16MiB", b"pq-kex"]);
     add(VALUE, &["*.bücher.Example.".as_bytes(), b"xn--bcher-kva.test:1"]);
     add(EXTERNAL, &[b"kem A 1 standard hybrid 8 8 8 32 round 3", b"ok 5 00ff 01"]);
+    add(EXTERNAL, &[b"kemtls-kem 1"]);
+    add(MONITOR, &[b"GET /metrics?a HTTP/1.1\r\nHost: a\r\n\r\n"]);
+    let hello = [&[22; 43][..], b"\0\0\x02\x13\x01\x01\0\0\x0e\0\x17\0\0\0\0\0\x06\0\x04\0\0\x01a"];
+    let prepare = br#"{"kemtls_lab":1,"question":{"prepare":{"name":"a","protocol":"kemtls",
+        "cached":true,"mutual":false,"group":"X25519","server_auth":"X-Wing","issuer":"Ed25519",
+        "root":"Ed25519","status":"candidate","experimental":false,"classical":false}}}"#;
+    add(LAB_SERVER, &[&hello.concat(), prepare, br#"{"kemtls_lab":1,"question":"usage"}"#]);
     add(ALGORITHM, &[b"secp256r1_hqc128", b"X-Wing", b"mldsa44"]);
     let setup = "[[setup]]\nname = 'a'\ngroup = 'X25519'\nauth = 'X-Wing'\ncache = true\n";
     add(SETUPS, &[format!("version = 1\n{setup}mutual = true\nissuer-alg = 'Ed25519'").as_bytes()]);

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Parser;
 use kemtls::ALGORITHMS;
 
-pub use crate::external::fuzzing::external_line;
+pub use crate::{external::fuzzing::external_line, server::fuzzing::server_opening};
 use crate::{
     firmware,
     folder::Folder,
@@ -56,6 +56,7 @@ pub fn link(words: &str) -> bool {
 fn each_parser_is_reached() {
     assert!(link("--link=mobile\n--rtt=1s") && !link("--rtt=1ms\n--jitter=2ms"));
     assert!(external_line("ok 5 00ff 01") && !external_line("ok 5 00 01"));
+    assert!(server_opening(br#"{"kemtls_lab":1,"question":"usage"}"#) && !server_opening(b"{}"));
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("file");
     std::fs::write(&file, "[[setup]]\ngroup = 'X25519'\nauth = 'X-Wing'").unwrap();

@@ -16,6 +16,7 @@ use kemtls::pki::LoadOptions;
 use crate::{
     file::{Command, ListenerOptions, Plan},
     net::{Endpoint, Network, header},
+    observe::http,
     pattern::Pattern,
     routes::Routes,
 };
@@ -36,14 +37,27 @@ pub fn configuration(file: &Path) -> Result<(), String> {
 pub fn proxy_header(bytes: &[u8]) -> bool {
     let read = |mut rest: &[u8]| {
         let len = rest.len();
-        let read = pin!(header::read(&mut rest)).poll(&mut Context::from_waker(Waker::noop()));
-        let Poll::Ready(addresses) = read else { panic!("a slice does not wait") };
+        let addresses = at_once(header::read(&mut rest));
         addresses.ok().map(|addresses| (addresses, len - rest.len()))
     };
     let Some((addresses, len)) = read(bytes) else { return false };
     assert_eq!(read(&bytes[..len]), Some((addresses, len)));
     assert_eq!(read(&bytes[..len - 1]), None);
     true
+}
+
+/// A request to the metrics port.
+pub fn monitor_request(bytes: &[u8]) -> bool {
+    let Ok((method, path)) = at_once(http::read_request(bytes)) else { return false };
+    assert!(bytes.starts_with(method.as_bytes()) && !path.contains(['?', ' ', '\n']));
+    !path.is_empty()
+}
+
+fn at_once<T>(read: impl Future<Output = T>) -> T {
+    match pin!(read).poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(value) => value,
+        Poll::Pending => panic!("a slice does not wait"),
+    }
 }
 
 /// The value of a flag: an endpoint, a pattern of names or a network.
@@ -62,5 +76,6 @@ fn reads_back<T: FromStr + Display + Debug + PartialEq>(text: &str) -> bool {
 fn each_parser_is_reached() {
     assert!(proxy_header(b"PROXY UNKNOWN\r\nmore") && !proxy_header(b"PROXY UNKNOWN\r"));
     assert!(value("[::1]:443") && value("*.a.test") && value("10.0.0.0/8") && !value("*"));
+    assert!(monitor_request(b"GET /health?a HTTP/1.1\r\n\r\n") && !monitor_request(b"GET"));
     assert!(configuration(Path::new("")).is_err());
 }

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{
     Files,
+    issuance::{self, Authorization},
     session::{self, Answer, Directory},
 };
 use crate::{Error, jose::Jwk, time};
@@ -15,24 +16,31 @@ pub fn plan(files: &Files) -> Result<(), Error> {
     files.open(LoadOptions::default()).map(drop)
 }
 
-/// Whether this is a directory, a problem, a key or a time. No text of a CA's can steer a terminal.
+/// Whether this is a directory, an order, an authorization, a problem, a key or a time. No text of
+/// a CA's can steer a terminal.
 pub fn document(bytes: &[u8]) -> bool {
     let is_plain = |error: &Error| !error.to_string().replace('\n', "").contains(char::is_control);
-    let directory = session::parse::<Directory>(&Answer::new(bytes.into()), "directory");
+    let answer = Answer::new(bytes.into());
+    let resources = [
+        session::parse::<Directory>(&answer, "directory").map(drop),
+        session::parse(&answer, "order").and_then(|it| issuance::expect(it, "valid")).map(drop),
+        session::parse::<Authorization>(&answer, "authorization").map(drop),
+    ];
     let json: Value = serde_json::from_slice(bytes).unwrap_or_default();
     let refusal = session::refusal(&json);
-    assert!(directory.as_ref().err().into_iter().chain(&refusal).all(is_plain));
+    assert!(resources.iter().filter_map(|one| one.as_ref().err()).chain(&refusal).all(is_plain));
 
     let key = Jwk::parse(&json);
     if let Ok(key) = &key {
         assert_eq!(Jwk::parse(key.json()).map(|again| again.thumbprint()), Ok(key.thumbprint()));
     }
     let time = json.as_str().and_then(time::parse).map(time::format);
-    directory.is_ok() || refusal.is_some() || key.is_ok() || time.is_some()
+    resources.iter().any(Result::is_ok) || refusal.is_some() || key.is_ok() || time.is_some()
 }
 
 #[test]
 fn each_parser_is_reached() {
     assert!(document(br#"{"type":"a\u001b"}"#) && document(br#""2025-01-02T04:00:00Z""#));
+    assert!(document(br#"{"status":"valid","authorizations":[],"finalize":""}"#));
     assert!(!document(b"{}") && plan(&Files::new("absent")).is_err());
 }

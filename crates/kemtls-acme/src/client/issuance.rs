@@ -19,7 +19,7 @@ use crate::{
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Order {
+pub(super) struct Order {
     status: String,
     authorizations: Vec<String>,
     finalize: String,
@@ -29,7 +29,7 @@ struct Order {
 }
 
 #[derive(Deserialize)]
-struct Authorization {
+pub(super) struct Authorization {
     status: String,
     identifier: Identifier,
     #[serde(default)]
@@ -221,7 +221,7 @@ impl Request {
     }
 }
 
-fn expect(order: Order, status: &str) -> Result<Order, Error> {
+pub(super) fn expect(order: Order, status: &str) -> Result<Order, Error> {
     if order.status == status {
         return Ok(order);
     }

@@ -30,13 +30,7 @@ pub(crate) struct Description {
 }
 
 pub(super) fn greeting(process: &mut Process) -> Result<Vec<Description>> {
-    let first = process.read_line(LONGEST_LINE)?;
-    let version = first.split_once(' ').filter(|(word, _)| *word == GREETING);
-    match version.and_then(|(_, version)| number(version)) {
-        Some(VERSION) => {}
-        Some(other) => bail!("it speaks version {other} of the protocol, this lab only {VERSION}"),
-        None => bail!("its first line is {}, not \"{GREETING} {VERSION}\"", quoted(&first)),
-    }
+    check_version(&process.read_line(LONGEST_LINE)?)?;
     let mut kems: Vec<Description> = Vec::new();
     loop {
         let line = process.read_line(LONGEST_LINE)?;
@@ -48,6 +42,15 @@ pub(super) fn greeting(process: &mut Process) -> Result<Vec<Description>> {
         ensure!(kems.iter().all(|other| other.name != kem.name), "it offers {} twice", kem.name);
         ensure!(kems.len() < MOST_KEMS, "it offers more than {MOST_KEMS} KEMs");
         kems.push(kem);
+    }
+}
+
+pub(super) fn check_version(first: &str) -> Result<()> {
+    let version = first.split_once(' ').filter(|(word, _)| *word == GREETING);
+    match version.and_then(|(_, version)| number(version)) {
+        Some(VERSION) => Ok(()),
+        Some(other) => bail!("it speaks version {other} of the protocol, this lab only {VERSION}"),
+        None => bail!("its first line is {}, not \"{GREETING} {VERSION}\"", quoted(first)),
     }
 }
 

@@ -6,6 +6,8 @@
 
 pub(crate) mod control;
 mod cost;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod serving;
 mod shelf;
 

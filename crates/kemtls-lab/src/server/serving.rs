@@ -100,7 +100,7 @@ async fn name_asked(socket: &TcpStream) -> Result<Option<Vec<u8>>> {
     anyhow::bail!("the ClientHello was cut short")
 }
 
-fn server_name(mut hello: &[u8]) -> Option<&[u8]> {
+pub(super) fn server_name(mut hello: &[u8]) -> Option<&[u8]> {
     fn field<'a>(bytes: &mut &'a [u8], width: usize) -> Option<&'a [u8]> {
         let len =
             bytes.split_off(..width)?.iter().fold(0, |len, byte| len << 8 | usize::from(*byte));
@@ -126,14 +126,18 @@ async fn control(mut socket: TcpStream, shelf: Arc<Shelf>) -> Result<()> {
     Ok(socket.write_all((serde_json::to_string(&reply)? + "\n").as_bytes()).await?)
 }
 
-fn answer(line: &[u8], shelf: &Shelf) -> Result<Value> {
+pub(super) fn question(line: &[u8]) -> Result<Question> {
     let Request { kemtls_lab, question } =
         serde_json::from_slice(line).context("this is a server for kemtls-lab")?;
     ensure!(
         kemtls_lab == VERSION,
         "it speaks version {VERSION}, and the client {kemtls_lab}; use one kemtls-lab on both ends"
     );
-    Ok(match serde_json::from_value(question)? {
+    Ok(serde_json::from_value(question)?)
+}
+
+fn answer(line: &[u8], shelf: &Shelf) -> Result<Value> {
+    Ok(match question(line)? {
         Question::Prepare(setup) => {
             serde_json::to_value(shelf.prepare(setup.resolve(shelf.table())?)?)?
         }

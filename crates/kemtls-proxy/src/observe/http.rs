@@ -3,7 +3,7 @@
 use std::{io, sync::Arc, time::Duration};
 
 use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader},
     time::{sleep, timeout},
 };
 
@@ -35,23 +35,29 @@ pub(crate) async fn monitor(listener: Listener, shared: Arc<Shared>, fronts: Arc
     }
 }
 
-async fn answer(mut socket: Socket, shared: &Shared, fronts: &[Arc<Front>]) -> io::Result<()> {
-    let mut request = BufReader::new((&mut socket).take(MAX_REQUEST)).lines();
+/// A request's method, and its path without the query. Either is empty if it is missing.
+pub(crate) async fn read_request(client: impl AsyncRead + Unpin) -> io::Result<(String, String)> {
+    let mut request = BufReader::new(client.take(MAX_REQUEST)).lines();
     let first = request.next_line().await?.unwrap_or_default();
     while request.next_line().await?.is_some_and(|header| !header.is_empty()) {}
 
     let mut words = first.split(' ');
     let (method, path) = (words.next(), words.next().and_then(|target| target.split('?').next()));
-    let (status, kind, body) = match (method, path) {
-        (Some("GET" | "HEAD"), Some("/metrics")) => {
+    Ok((method.unwrap_or_default().into(), path.unwrap_or_default().into()))
+}
+
+async fn answer(mut socket: Socket, shared: &Shared, fronts: &[Arc<Front>]) -> io::Result<()> {
+    let (method, path) = read_request(&mut socket).await?;
+    let (status, kind, body) = match (method.as_str(), path.as_str()) {
+        ("GET" | "HEAD", "/metrics") => {
             ("200 OK", "text/plain; version=0.0.4; charset=utf-8", metrics::render(shared, fronts))
         }
-        (Some("GET" | "HEAD"), Some("/health" | "/healthz")) => {
+        ("GET" | "HEAD", "/health" | "/healthz") => {
             let (is_well, details) = health::check(shared, fronts);
             let status = if is_well { "200 OK" } else { "503 Service Unavailable" };
             (status, "application/json", format!("{details:#}\n"))
         }
-        (Some("GET" | "HEAD"), _) => {
+        ("GET" | "HEAD", _) => {
             ("404 Not Found", "text/plain", "there are /metrics and /health\n".into())
         }
         _ => ("405 Method Not Allowed", "text/plain", String::new()),
@@ -60,7 +66,7 @@ async fn answer(mut socket: Socket, shared: &Shared, fronts: &[Arc<Front>]) -> i
         "HTTP/1.1 {status}\r\nContent-Type: {kind}\r\nContent-Length: {}\r\nAllow: GET, HEAD\r\n\
          Connection: close\r\n\r\n{}",
         body.len(),
-        if method == Some("HEAD") { "" } else { &body },
+        if method == "HEAD" { "" } else { &body },
     );
     socket.write_all(response.as_bytes()).await?;
     socket.linger().await;

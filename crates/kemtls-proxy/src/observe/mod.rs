@@ -2,7 +2,7 @@
 
 mod describe;
 mod health;
-mod http;
+pub(crate) mod http;
 mod log;
 mod metrics;
 mod record;

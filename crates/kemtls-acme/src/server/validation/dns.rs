@@ -105,11 +105,6 @@ async fn ask(
     let asked = Name::new(name).map_err(|_| io::Error::other("it is no DNS name"))?;
     query.questions.push(Question::new(asked, kind.into(), CLASS::IN.into(), false));
     let bytes = query.build_bytes_vec().map_err(io::Error::other)?;
-    let is_reply = |reply: &Packet<'_>| {
-        reply.id() == query.id()
-            && reply.has_flags(PacketFlag::RESPONSE)
-            && matches!(&reply.questions[..], [one] if plain(&one.qname) == name && one.qtype == kind.into())
-    };
 
     // A new socket has a new port, which a forger must guess as well as the number.
     let any: IpAddr =
@@ -127,7 +122,7 @@ async fn ask(
         {
             break;
         }
-        if let Some(reply) = Packet::parse(datagram).ok().filter(is_reply) {
+        if let Some(reply) = reply_to(query.id(), name, kind, datagram) {
             return answers(reply);
         }
     }
@@ -136,8 +131,17 @@ async fn ask(
     stream.write_all(&[&(bytes.len() as u16).to_be_bytes(), &bytes[..]].concat()).await?;
     buffer.resize(stream.read_u16().await?.into(), 0);
     stream.read_exact(&mut buffer).await?;
-    let reply = Packet::parse(&buffer).ok().filter(is_reply);
+    let reply = reply_to(query.id(), name, kind, &buffer);
     answers(reply.ok_or_else(|| io::Error::other("the name server's reply is malformed"))?)
+}
+
+/// `None` unless the bytes are the reply to this very question.
+pub(super) fn reply_to<'a>(id: u16, name: &str, kind: TYPE, bytes: &'a [u8]) -> Option<Packet<'a>> {
+    Packet::parse(bytes).ok().filter(|reply| {
+        reply.id() == id
+            && reply.has_flags(PacketFlag::RESPONSE)
+            && matches!(&reply.questions[..], [one] if plain(&one.qname) == name && one.qtype == kind.into())
+    })
 }
 
 pub(super) fn answers(reply: Packet<'_>) -> io::Result<Vec<(String, RData<'static>)>> {
@@ -153,7 +157,10 @@ pub(super) fn plain(name: &Name<'_>) -> String {
 }
 
 fn system_servers() -> Vec<SocketAddr> {
-    let file = fs::read_to_string("/etc/resolv.conf").unwrap_or_default();
+    in_resolv_conf(&fs::read_to_string("/etc/resolv.conf").unwrap_or_default())
+}
+
+pub(super) fn in_resolv_conf(file: &str) -> Vec<SocketAddr> {
     let server = |line| {
         let mut words = words(line);
         (words.next()? == "nameserver").then_some(SocketAddr::new(words.next()?.parse().ok()?, 53))

@@ -6,16 +6,21 @@
 use std::io::Cursor;
 
 use hyper::{Method, body::Bytes};
-use simple_dns::{Packet, rdata::RData};
+use simple_dns::{Packet, TYPE, rdata::RData};
 use tokio::{io, runtime::Builder};
 use url::Url;
 
 use super::{MAX_BODY_LEN, dns, redirect};
 use crate::http;
 
-/// A name server's reply, and the file of hosts.
+/// A name server's reply, and the system's files of hosts and of name servers.
 pub fn dns_reply(bytes: &[u8]) -> bool {
-    dns::in_hosts(&String::from_utf8_lossy(bytes), "a.test");
+    let text = String::from_utf8_lossy(bytes);
+    dns::in_hosts(&text, "a.test");
+    dns::in_resolv_conf(&text);
+    if dns::reply_to(1, "a.test", TYPE::TXT, bytes).is_some() {
+        assert!(matches!(bytes, [0, 1, 0x80.., _, 0, 1, ..]));
+    }
     let Ok(Ok(answers)) = Packet::parse(bytes).map(dns::answers) else { return false };
     for (_, record) in answers {
         match record {
