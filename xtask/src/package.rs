@@ -24,7 +24,10 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let scratch = scratch.path();
     let mut package = tools::cargo(".", "package");
-    package.args(["--workspace", "--quiet"]).args(args.quick.then_some("--no-verify"));
+    package.args(["--workspace", "--quiet"]);
+    if args.quick {
+        package.args(["--no-verify", "--allow-dirty"]);
+    }
     tools::output(package.arg("--target-dir").arg(builds()))?;
     let crates = unpack(scratch)?;
     println!("{} crates are packaged", crates.len());

@@ -42,5 +42,6 @@ pub fn document(bytes: &[u8]) -> bool {
 fn each_parser_is_reached() {
     assert!(document(br#"{"type":"a\u001b"}"#) && document(br#""2025-01-02T04:00:00Z""#));
     assert!(document(br#"{"status":"valid","authorizations":[],"finalize":""}"#));
-    assert!(!document(b"{}") && plan(&Files::new("absent")).is_err());
+    let folder = tempfile::tempdir().unwrap();
+    assert!(!document(b"{}") && plan(&Files::new(folder.path().join("absent"))).is_err());
 }
