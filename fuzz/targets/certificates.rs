@@ -55,7 +55,8 @@ fn path(bytes: &[u8], large_leaf: bool) -> Option<Verified> {
     assert!((leaf.not_before..=leaf.not_after).contains(&now()));
     assert!((now()..=leaf.not_after).contains(&verified.not_after()));
     assert_eq!(verified.public_key().fingerprint(), leaf.key_fingerprint);
-    assert_eq!(verified.names(), leaf.names);
+    // A summary also shows the names that can match nothing.
+    assert!(verified.names().iter().eq(leaf.names.iter().filter(|it| !it.ends_with(" (invalid)"))));
 
     // Resumption checks the path again without its chain, and must let no more through.
     let store = told(plain.with_crls(crls))?;
