@@ -19,7 +19,7 @@ pub fn dns_reply(bytes: &[u8]) -> bool {
     dns::in_hosts(&text, "a.test");
     dns::in_resolv_conf(&text);
     if dns::reply_to(1, "a.test", TYPE::TXT, bytes).is_some() {
-        assert!(matches!(bytes, [0, 1, 0x80.., _, 0, 1, ..]));
+        assert!(matches!(bytes, [0, 1, 0x80..=0xff, _, 0, 1, ..]));
     }
     let Ok(Ok(answers)) = Packet::parse(bytes).map(dns::answers) else { return false };
     for (_, record) in answers {
