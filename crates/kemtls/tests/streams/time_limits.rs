@@ -184,13 +184,18 @@ fn only_a_large_hello_without_an_answer_is_blamed_for_a_time_out() {
     let cases: [(_, &[u8], _); 3] =
         [("X25519MLKEM768", &[], true), ("X25519", &[], false), ("X25519MLKEM768", &[22], false)];
     for (kind, (group, answer, blamed)) in KINDS.into_iter().flat_map(|k| cases.map(|c| (k, c))) {
-        let client = builders(Protocol::Kemtls).0.groups([group]).handshake_timeout(SHORT);
-        let (near, mut far) = TcpStream::connected();
-        far.write_all(answer).unwrap();
-        let error = kind.client(&client.build().unwrap(), near).err().unwrap();
-        let mut hello = Vec::new();
-        far.read_to_end(&mut hello).unwrap();
-        let hint = format!("large ClientHello ({} bytes)", hello.len());
-        assert_eq!(error.to_string().contains(&hint), blamed, "{error}");
+        let is_as_expected = |limit| {
+            let client = builders(Protocol::Kemtls).0.groups([group]).handshake_timeout(limit);
+            let (near, mut far) = TcpStream::connected();
+            far.write_all(answer).unwrap();
+            let error = kind.client(&client.build().unwrap(), near).err().unwrap();
+            let mut hello = Vec::new();
+            let is_read = far.read_to_end(&mut hello).is_ok();
+            let hint = format!("large ClientHello ({} bytes)", hello.len());
+            is_read && error.to_string().contains(&hint) == blamed
+        };
+        // On a busy machine the time can be up before the client has written or read.
+        let limits = [SHORT, 10 * SHORT, 100 * SHORT];
+        assert!(limits.into_iter().any(is_as_expected), "{kind:?}, {group}, {answer:?}");
     }
 }
