@@ -3,7 +3,7 @@
 use std::{
     collections::HashSet,
     sync::{Mutex, PoisonError},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use hyper::body::Bytes;
@@ -34,6 +34,8 @@ struct Shared {
     serials: HashSet<String>,
     /// How many the database had when the folder last had them all.
     rows: i64,
+    /// The serials that bar their keys, which may come long after the revocation.
+    bars: HashSet<String>,
 }
 
 struct SignedCrl {
@@ -56,7 +58,8 @@ pub(super) fn is_compromised(tx: &mut Transaction<'_>, key: &[u8]) -> Result<boo
     Ok(tx.one(sql, &[(&text::hash(key)).into()])?.is_some())
 }
 
-/// Says whether it is new. With `bars_key`, a compromised key is never taken again.
+/// Says whether it is new. With `bars_key`, a compromised key is never taken again, even if the
+/// certificate was revoked before: its thief may have done that.
 pub(super) fn store(
     tx: &mut Transaction<'_>,
     certificate: &[u8],
@@ -77,7 +80,15 @@ pub(super) fn store(
         (&pem).into(),
     ];
     let sql = "INSERT INTO acme_revocations VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING RETURNING serial";
-    Ok(tx.one(sql, &row)?.is_some())
+    let is_new = tx.one(sql, &row)?.is_some();
+    if !key_hash.is_empty() {
+        let sql = "UPDATE acme_revocations SET key_hash = $2 WHERE serial = $1";
+        tx.query(sql, &[&revocation.serial, &key_hash].map(Into::into))?;
+        let sql =
+            "UPDATE acme_accounts SET status = 'revoked' WHERE key_hash = $1 AND status = 'valid'";
+        tx.query(sql, &[(&key_hash).into()])?;
+    }
+    Ok(is_new)
 }
 
 pub(super) fn copy_to_folder(state: &State, serial: &str) -> Result<(), Error> {
@@ -91,6 +102,9 @@ pub(super) fn copy_to_folder(state: &State, serial: &str) -> Result<(), Error> {
             true => state.ca.revoke_unproven(leaf(&chain), reason, revoked)?,
             false => state.ca.revoke(leaf(&chain), reason, revoked)?,
         };
+        if !key_hash.is_empty() && reason != Reason::KeyCompromise {
+            state.ca.revoke(leaf(&chain), Reason::KeyCompromise, SystemTime::now())?;
+        }
     }
     Ok(())
 }
@@ -106,6 +120,7 @@ fn copy_to_database(state: &State, revocation: &Revocation) -> Result<(), Error>
 /// Gives the folder and the database each other's revocations, and says how many there are.
 pub(super) fn share(state: &State) -> Result<usize, Error> {
     let mut shared = state.revocations.shared.lock().unwrap_or_else(PoisonError::into_inner);
+    let late_in_folder = state.ca.late_compromises_except(|serial| shared.bars.contains(serial))?;
     let new_in_folder = state.ca.revocations_except(|serial| shared.serials.contains(serial))?;
     let count = state.store.query("SELECT count(*) FROM acme_revocations", &[])?.pop();
     let rows = count.unwrap_or_default().integer()?;
@@ -124,16 +139,40 @@ pub(super) fn share(state: &State) -> Result<usize, Error> {
     };
     for revocation in new_in_folder {
         let is_there = new_in_database.remove(&revocation.serial);
-        let copied = if is_there { Ok(()) } else { copy_to_database(state, &revocation) };
+        let copied = match is_there && revocation.reason != Reason::KeyCompromise {
+            true => Ok(()),
+            false => copy_to_database(state, &revocation),
+        };
         note(revocation.serial, copied);
     }
     for serial in new_in_database {
         let copied = copy_to_folder(state, &serial);
         note(serial, copied);
     }
+    let bars = share_bars(state, &mut shared, late_in_folder);
     failure.map_or(Ok(()), Err)?;
     shared.rows = rows;
-    Ok(shared.serials.len())
+    bars.map(|()| shared.serials.len())
+}
+
+fn share_bars(state: &State, shared: &mut Shared, late: Vec<Revocation>) -> Result<(), Error> {
+    let mut outcome = Ok(());
+    // The revocation that stands goes first, or the report would take its place.
+    for report in late.iter().filter(|report| shared.serials.contains(&report.serial)) {
+        outcome = outcome.and(copy_to_database(state, report));
+    }
+    let barring = "FROM acme_revocations WHERE key_hash > ''";
+    let count = state.store.query(&format!("SELECT count(*) {barring}"), &[])?.pop();
+    if count.unwrap_or_default().integer()? != shared.bars.len() as i64 {
+        for mut row in state.store.query(&format!("SELECT serial {barring}"), &[])? {
+            let serial = row.text()?;
+            if !shared.bars.contains(&serial) {
+                let copied = copy_to_folder(state, &serial);
+                outcome = outcome.and(copied.map(|()| _ = shared.bars.insert(serial)));
+            }
+        }
+    }
+    outcome
 }
 
 fn in_database(state: &State) -> Result<Vec<Revocation>, Error> {

@@ -1,11 +1,11 @@
 use std::{fs, time::SystemTime};
 
 use kemtls::{ALGORITHMS, Identity};
-use kemtls_pki::{Chain, Csr, format_time};
+use kemtls_pki::{Ca, Chain, Csr, Reason, format_time};
 use serde_json::json;
 
 use crate::kit::{
-    OPEN, World,
+    OPEN, World, eventually, succeeded,
     user::{Api, base64, identifiers, new_key, summary, text},
 };
 
@@ -146,6 +146,39 @@ fn a_key_that_ca_revoke_bars_is_refused_at_once() {
     world.ok(&format!("ca revoke ca {serial} --reason key-compromise"));
     let again = Csr::new(NAMES, &key).unwrap();
     user.finalize(&order, again.der()).problem(400, "badCSR", "compromised");
+}
+
+#[test]
+fn a_thief_who_revokes_first_cannot_keep_the_key_from_being_barred_on_every_replica() {
+    let world = World::new();
+    succeeded(world.program("cp", "-a ca copy").output().unwrap());
+    let servers = [("ca", 10), ("copy", 11)]
+        .map(|(folder, last)| world.replica(&world.storage(folder), last, OPEN));
+    let (api, owner) = (&servers[0].api, servers[0].api.user());
+    for is_reported_by_acme in [true, false] {
+        let key = new_key("ECDSA-P256");
+        let chain = owner.certificate(&world, NAMES, &key);
+        let thief = api.with_key(&key).register(json!({}));
+        api.with_key(&key).revoke(&chain, 4).expect(200);
+        assert!(servers.iter().all(|server| is_revoked(&world, &server.api, &chain)));
+        thief.order(NAMES);
+
+        let serial = summary(&chain).serial;
+        match is_reported_by_acme {
+            true => drop(owner.revoke(&chain, 1).problem(400, "alreadyRevoked", "")),
+            false => drop(world.ok(&format!("ca revoke copy {serial} --reason key-compromise"))),
+        }
+        for folder in ["ca", "copy"] {
+            let ca = Ca::open(world.path(folder)).unwrap();
+            eventually(|| ca.compromise(&key.public_key()).unwrap().is_some());
+            let stands = ca.find(&serial).unwrap().unwrap().revocation.unwrap();
+            assert_eq!(stands.reason, Reason::Superseded);
+        }
+        let again = Csr::new(NAMES, &key).unwrap();
+        let refusal = owner.finalize(&owner.ready_order(&world, NAMES), again.der());
+        refusal.problem(400, "badCSR", "");
+        thief.try_order(NAMES).problem(401, "unauthorized", "revoked");
+    }
 }
 
 #[test]

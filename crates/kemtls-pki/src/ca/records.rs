@@ -57,6 +57,9 @@ pub(super) fn add_revocation(
     let added = add(&path(folder, serial, REVOCATION), line.as_bytes());
     let is_second = added.as_ref().is_err_and(|error| matches!(error.kind(), ErrorKind::Exists));
     if is_second && is_compromise && key.is_some() && compromise(folder, serial)?.is_none() {
+        if exists(&folder.join(INDEX)) {
+            is_new(add(&index(folder, None).join(format!("{serial}.{COMPROMISE}")), &[]))?;
+        }
         is_new(add(&path(folder, serial, COMPROMISE), line.as_bytes()))?;
     }
     added
@@ -131,6 +134,11 @@ pub(super) fn marked_serials(folder: &Path, key: Option<&[u8]>) -> Result<Vec<St
         true => serials(&index(folder, key), REVOCATION),
         false => revoked_serials(folder),
     }
+}
+
+/// At least the serials whose keys were barred after their revocation.
+pub(super) fn late_serials(folder: &Path) -> Result<Vec<String>, Error> {
+    serials(&folder.join(if exists(&folder.join(INDEX)) { INDEX } else { ISSUED }), COMPROMISE)
 }
 
 fn index(folder: &Path, key: Option<&[u8]>) -> PathBuf {

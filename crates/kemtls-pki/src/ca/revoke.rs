@@ -75,6 +75,7 @@ impl Ca {
 
     /// As [`Ca::revoke`], on the word of somebody who has not shown that they hold the key. That
     /// never bars the key, which may be another's.
+    #[doc(hidden)]
     pub fn revoke_unproven(
         &self,
         leaf: &[u8],
@@ -92,6 +93,7 @@ impl Ca {
 
     /// The revocations whose serials the caller does not know yet. This is for polling: it goes by
     /// the folder's index, so its cost does not grow with what was issued.
+    #[doc(hidden)]
     pub fn revocations_except(
         &self,
         is_known: impl Fn(&str) -> bool,
@@ -100,6 +102,18 @@ impl Ca {
         let mut serials = records::marked_serials(folder, None)?;
         serials.retain(|serial| !is_known(serial));
         records::revocations(folder, serials)
+    }
+
+    /// As [`Ca::revocations_except`], for the reports of a compromised key that came when its
+    /// certificate was revoked already.
+    #[doc(hidden)]
+    pub fn late_compromises_except(
+        &self,
+        is_known: impl Fn(&str) -> bool,
+    ) -> Result<Vec<Revocation>, Error> {
+        let Some(folder) = &self.folder else { return Ok(Vec::new()) };
+        let serials = records::late_serials(folder)?.into_iter().filter(|serial| !is_known(serial));
+        serials.filter_map(|serial| records::compromise(folder, &serial).transpose()).collect()
     }
 
     /// The revocation in the CA's folder that bars this key, under whichever OID, if there is one.

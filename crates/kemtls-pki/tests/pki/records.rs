@@ -161,8 +161,11 @@ fn a_key_is_barred_although_its_certificate_was_revoked_before() {
             assert!(!ca.revoke(leaf, Reason::KeyCompromise, year(later)).unwrap().1);
             assert_eq!(barred_since(), Some(year(2025)));
         }
+        let late = || ca.late_compromises_except(|_| false).unwrap().pop().map(|it| it.time);
+        assert_eq!(late(), Some(year(2025)));
+        assert_eq!(ca.late_compromises_except(|serial| serial == first.serial).unwrap(), []);
         fs::remove_dir_all(folder.path().join("revoked.index")).unwrap();
-        assert_eq!(barred_since(), Some(year(2025)));
+        assert_eq!([barred_since(), late()], [Some(year(2025)); 2]);
         assert_eq!(ca.revocations().unwrap(), [first]);
     }
 }
