@@ -116,7 +116,7 @@ impl Authority {
                 "CREATE TEMP TABLE made (s); INSERT INTO made VALUES {};
                 INSERT INTO acme_certificates SELECT s, account, 0, chain, 1 FROM made, acme_certificates;
                 INSERT INTO acme_orders SELECT s, account, expires, '', '', s FROM made, acme_orders;
-                INSERT INTO acme_authorizations SELECT s, s, 0, name, token, status, challenge, moment, error
+                INSERT INTO acme_authorizations SELECT s, s, 0, name, token, status, challenge, moment, error, thumbprint
                     FROM made, acme_authorizations;",
                 list.collect::<Vec<_>>().join(",")
             ),

@@ -61,6 +61,10 @@ impl Jwk {
         &self.canonical
     }
 
+    pub(crate) fn algorithm(&self) -> &str {
+        self.algorithm
+    }
+
     pub(crate) fn thumbprint(&self) -> String {
         text::hash(self.canonical.to_string())
     }

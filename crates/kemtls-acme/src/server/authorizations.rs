@@ -30,7 +30,7 @@ use crate::{
 const BRIEF_WAIT: Duration = Duration::from_millis(500);
 
 const SELECT: &str =
-    "SELECT a.id, o.account, o.expires, name, token, status, challenge, moment, error
+    "SELECT a.id, o.account, o.expires, name, token, status, challenge, moment, error, thumbprint
     FROM acme_authorizations a JOIN acme_orders o ON o.id = a.order_id";
 
 pub(super) struct Authorization {
@@ -43,6 +43,7 @@ pub(super) struct Authorization {
     challenge: String,
     moment: i64,
     pub(super) error: Option<Value>,
+    thumbprint: String,
 }
 
 impl Authorization {
@@ -53,8 +54,7 @@ impl Authorization {
         name: &str,
     ) -> Result<(), Error> {
         let (id, token) = (text::new_id()?, text::encode(text::random::<32>()?));
-        let sql =
-            "INSERT INTO acme_authorizations VALUES ($1, $2, $3, $4, $5, 'pending', '', 0, 'null')";
+        let sql = "INSERT INTO acme_authorizations VALUES ($1, $2, $3, $4, $5, 'pending', '', 0, 'null', '')";
         tx.query(sql, &[(&id).into(), order.into(), place.into(), name.into(), (&token).into()])
             .map(drop)
     }
@@ -107,6 +107,7 @@ impl Authorization {
             challenge: row.text()?,
             moment: row.integer()?,
             error: row.json()?,
+            thumbprint: row.text()?,
         })
     }
 
@@ -123,12 +124,18 @@ impl Authorization {
         }
     }
 
-    fn challenge_object(&self, call: &Call, kind: &str) -> Value {
-        let status = match self.stored_status.as_str() {
-            _ if kind != self.challenge => "pending",
-            "deactivated" => "invalid",
+    /// Of the challenge that was answered. It stays valid when the authorization is deactivated.
+    fn challenge_status(&self) -> &str {
+        match self.stored_status.as_str() {
+            _ if self.challenge.is_empty() => "pending",
+            "deactivated" if self.moment == 0 => "invalid",
+            "deactivated" => "valid",
             status => status,
-        };
+        }
+    }
+
+    fn challenge_object(&self, call: &Call, kind: &str) -> Value {
+        let status = if kind == self.challenge { self.challenge_status() } else { "pending" };
         let url = call.url(&["challenge", &self.id, kind]);
         let object = json!({"type": kind, "url": url, "status": status, "token": self.token});
         let object =
@@ -158,12 +165,14 @@ pub(super) fn update(call: &Call, signed: Signed, id: &str) -> Result<Reply, Pro
         if deactivates {
             signed.account.lock(tx)?;
             Authorization::of(&signed.account, tx, id)?;
-            let sql = "UPDATE acme_authorizations SET status = 'deactivated' WHERE id = $1 AND status <> 'invalid'";
+            let sql = "UPDATE acme_authorizations
+                SET status = 'deactivated', moment = CASE status WHEN 'valid' THEN moment ELSE 0 END
+                WHERE id = $1 AND status IN ('pending', 'processing', 'valid')";
             tx.query(sql, &[id.into()])?;
         }
         Authorization::of(&signed.account, tx, id)
     })?;
-    let is_decided = matches!(shown.stored_status.as_str(), "valid" | "invalid");
+    let is_decided = matches!(shown.challenge_status(), "valid" | "invalid");
     let kinds = shown.offered().iter().filter(|&&kind| !is_decided || kind == shown.challenge);
     let object = json!({
         "status": shown.status(call.now),
@@ -192,10 +201,12 @@ pub(super) fn respond(call: &Call, signed: Signed, id: &str, kind: &str) -> Resu
         }
         account.lock(tx)?;
         Counter::failures(&state.settings.limits, &account.id).check(tx, call.now)?;
-        let sql =
-            "UPDATE acme_authorizations SET status = 'processing', challenge = $2, moment = $3
+        // A later change of the account's key must not fail it (RFC 8555, section 7.3.5).
+        let sql = "UPDATE acme_authorizations
+            SET status = 'processing', challenge = $2, moment = $3, thumbprint = $4
             WHERE id = $1 AND status = 'pending' RETURNING id";
-        Ok(tx.one(sql, &[id.into(), kind.into(), lease(state, call.now).into()])?.is_some())
+        let (lease, thumbprint) = (lease(state, call.now), account.key.thumbprint());
+        Ok(tx.one(sql, &[id.into(), kind.into(), lease.into(), (&thumbprint).into()])?.is_some())
     })?;
     if starts {
         let _ = start(state, id.into()).recv_timeout(BRIEF_WAIT);
@@ -255,16 +266,20 @@ async fn validate(state: &Arc<State>, id: String) -> Result<(), Problem> {
             let failures = Counter::failures(&reader.settings.limits, &account.id);
             match failures.check(tx, time::now()) {
                 Err(problem) if problem.kind() != "rateLimited" => Err(problem),
-                allowance => Ok((authorization, account, allowance)),
+                allowance => {
+                    let allowance = account.check_valid().and(allowance);
+                    Ok((authorization, account, allowance))
+                }
             }
         })
     })
     .await?;
-    let Authorization { id, name, token, challenge, stored_status, .. } = authorization;
+    let Authorization { id, name, token, challenge, stored_status, thumbprint, .. } = authorization;
     if stored_status != "processing" {
         return Ok(());
     }
-    let expected = format!("{token}.{}", account.key.thumbprint());
+    let thumbprint = if thumbprint.is_empty() { account.key.thumbprint() } else { thumbprint };
+    let expected = format!("{token}.{thumbprint}");
     let host = names::without_wildcard(&name);
     let outcome = match allowance {
         Ok(()) => state.validator.validate(&challenge, host, &token, &expected).await,

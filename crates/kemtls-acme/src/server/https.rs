@@ -50,7 +50,8 @@ impl Https {
     }
 
     /// URLs are made from the Host header. If any host would do, another CA could pass on to this
-    /// one the requests that were signed for it (RFC 8555, section 6.4).
+    /// one the requests that were signed for it (RFC 8555, section 6.4). The port is not checked,
+    /// since a load balancer may have another.
     pub(super) fn answers_to(&self, host: &str) -> bool {
         ServerName::parse(host).is_ok_and(|host| {
             self.names.iter().any(|name| name == host.as_str())

@@ -143,7 +143,12 @@ pub(super) fn parse_jws(json: &[u8]) -> Result<Jws, Problem> {
 
 pub(super) fn embedded_key(jws: &Jws) -> Result<Jwk, Problem> {
     let jwk = jws.header.jwk.as_ref().ok_or_else(|| Problem::malformed("the JWS needs `jwk`"))?;
+    let fits = |key: Jwk| match key.algorithm() == jws.header.alg {
+        true => Ok(key),
+        false => Err("it is not of the kind that `alg` needs"),
+    };
     Jwk::parse(jwk)
+        .and_then(fits)
         .map_err(|why| Problem::new("badPublicKey", format_args!("the JWS's key: {why}")))
 }
 

@@ -95,6 +95,35 @@ fn a_validation_outlives_the_replica_that_began_it() {
     eventually(|| user.at(&b.api).read(&order.url)["status"] == "ready");
 }
 
+#[test]
+fn a_validation_survives_a_change_of_key_but_not_the_end_of_its_account() {
+    let world = World::new();
+    let options = format!("{OPEN} --validation-timeout 1h");
+    let server = world.serve(&options);
+    let (old, mut new, closed) = (server.api.user(), server.api.stranger(), server.api.user());
+    let challenges = [&old, &closed].map(|user| {
+        let order = user.order(&["a.test"]);
+        let [url, path, answer] = user.challenge(&order.object["authorizations"][0], "http-01");
+        world.web.set(&path, web::SILENCE);
+        user.post(&url, json!({})).expect(200);
+        eventually(|| world.web.seen().iter().any(|head| head.contains(&path)));
+        world.web.set(&path, &web::answer(200, &answer));
+        url
+    });
+    let header = json!({"alg": "ES256", "jwk": new.jwk(), "url": server.api.url("/key-change")});
+    let change = new.sign(&header, &json!({"account": old.kid, "oldKey": old.jwk()}));
+    old.post("/key-change", change).expect(200);
+    new.kid = old.kid;
+    closed.post(closed.kid.as_ref().unwrap(), json!({"status": "deactivated"})).expect(200);
+
+    drop(server);
+    let server = world.serve(&options);
+    server.process.wait_for("the account is deactivated");
+    eventually(|| new.read(&challenges[0])["status"] != "processing");
+    assert_eq!(new.read(&challenges[0])["status"], "valid");
+    assert_eq!(world.web.seen().len(), 3);
+}
+
 /// What the replicas have handed out and taken.
 #[derive(Default)]
 struct Ledger {

@@ -46,7 +46,17 @@ fn account(world: &World, key: &str) -> (User, Value) {
 
 #[test]
 fn the_stored_database_serves_its_accounts_orders_certificates_and_revocations() {
+    with_each_database(serves_what_it_holds);
+}
+
+fn with_each_database(test: fn(World)) {
+    test(stored_world());
     let world = stored_world();
+    fs::rename(world.path("acme-2.sqlite"), world.path("ca/acme.sqlite")).unwrap();
+    test(world);
+}
+
+fn serves_what_it_holds(world: World) {
     let server = world.replica("ca", 10, POLICY);
     let (first, object) = account(&world, "challenge.account.key");
     assert_eq!(object["contact"], json!(["mailto:admin@example.com"]));
@@ -104,7 +114,10 @@ fn each_stored_plan_renews_its_certificate_with_its_stored_account() {
 /// So a step that has been released cannot be edited unnoticed.
 #[test]
 fn migrating_the_stored_database_gives_the_schema_of_a_new_one() {
-    let world = stored_world();
+    with_each_database(has_the_schema_of_a_new_one);
+}
+
+fn has_the_schema_of_a_new_one(world: World) {
     let [migrated, new] = ["ca", "new"].map(|folder| {
         world.ok(&format!("acme bind {folder} --allow a.test"));
         let database = Connection::open(world.path(&format!("{folder}/acme.sqlite"))).unwrap();

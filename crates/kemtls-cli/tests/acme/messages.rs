@@ -108,6 +108,7 @@ fn accounts_may_have_other_keys_than_p256_but_only_valid_ones() {
         let sign = |message: &[u8]| base64(key.sign(&SystemRandom::new(), message).unwrap());
         let jwk = |y| json!({"kty": "EC", "crv": curve, "x": base64(x), "y": base64(y)});
         register(algorithm, jwk(y), &sign).expect(201);
+        register("ES256", jwk(y), &sign).problem(400, "badPublicKey", "`alg`");
         register(algorithm, jwk(x), &sign).problem(400, "badPublicKey", "no valid");
     }
 }

@@ -112,8 +112,12 @@ fn deactivation_expiry_and_a_narrower_policy_each_stop_a_ready_order() {
     let user = server.api.user();
     let csr = Csr::new(&["a.test"], &new_key("Ed25519")).unwrap();
     let [given_up, kept] = [(); 2].map(|()| user.ready_order(&world, &["a.test"]));
-    user.post(text(&given_up.object["authorizations"][0]), json!({"status": "deactivated"}))
-        .expect(200);
+    let authorization = text(&given_up.object["authorizations"][0]);
+    let challenges = &user.read(authorization)["challenges"];
+    for _ in 0..2 {
+        let after = user.post(authorization, json!({"status": "deactivated"})).expect(200);
+        assert_eq!((&after["status"], &after["challenges"]), (&"deactivated".into(), challenges));
+    }
     user.finalize(&given_up, csr.der()).problem(403, "orderNotReady", "invalid");
     assert_eq!(
         user.read(&format!("{}/orders", user.kid.as_ref().unwrap())),

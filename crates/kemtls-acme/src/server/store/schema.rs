@@ -5,7 +5,8 @@ use crate::Error;
 
 /// A step that has been released never changes: add another. Times are seconds since 1970, and
 /// no column is ever NULL.
-pub(super) const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
+pub(super) const MIGRATIONS: &[&str] =
+    &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
 
 /// All steps are in the caller's transaction, so a database is never left between two.
 pub(super) fn migrate(tx: &mut Transaction<'_>, steps: &[&str]) -> Result<(), Error> {
