@@ -86,6 +86,8 @@ impl Files {
     }
 
     pub(super) fn open(&self, load: LoadOptions<'_>) -> Result<(Plan, File), Error> {
+        // A mistyped prefix gets no lock file.
+        fs::metadata(self.plan()).map_err(Error::file("read", &self.plan()))?;
         let lock = self.lock(load)?;
         Ok((self.load_plan(load)?, lock))
     }

@@ -5,6 +5,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use kemtls_acme::client::{Client, Files};
+
 use crate::kit::{OPEN, World, dns::Record, eventually, succeeded, user::summary};
 
 #[test]
@@ -159,6 +161,15 @@ fn a_plan_opens_as_an_editor_saves_it_and_a_newer_one_is_left_alone() {
     world.fails(&order, 1, "upgrade kemtls");
     assert_eq!(world.read("a.acme.json"), newer);
     assert!(world.path(".a.stage").exists());
+}
+
+#[test]
+fn renewing_a_prefix_without_a_plan_leaves_no_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let files = Files::new(folder.path().join("mistyped"));
+    let error = Client::default().renew(&files, false).unwrap_err();
+    assert!(error.to_string().contains("mistyped.acme.json"), "{error}");
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
 }
 
 #[test]
