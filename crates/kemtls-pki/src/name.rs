@@ -52,12 +52,18 @@ impl ServerName {
         if let Ok(address) = bare.unwrap_or(name).parse::<IpAddr>() {
             return Ok(Self(Arc::new(Inner { text: address.to_string(), parsed: address.into() })));
         }
+        // Punycode takes quadratic time. No name of 253 characters needs more bytes than this.
+        if name.len() > 4 * 256 {
+            return Err("it is longer than a DNS name can be");
+        }
         let hint = match name {
             "" => "it is empty",
             _ if name.contains([':', '/']) => "give the host alone, without scheme, port or path",
             _ if name.contains([',', ' ']) => "give each name by itself",
             _ if name.contains('*') => "only a certificate can hold a wildcard, as *.example.com",
-            _ => "labels have 1 to 63 letters, digits and inner hyphens, and the last is no number",
+            _ => {
+                "labels have 1 to 63 letters, digits, _ and inner hyphens, and the last is no number"
+            }
         };
         let ascii = idna::domain_to_ascii_cow(name.as_bytes(), idna::AsciiDenyList::URL);
         let ascii = ascii.map_err(|_| hint)?;

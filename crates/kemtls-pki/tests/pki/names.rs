@@ -44,6 +44,14 @@ fn what_is_no_host_is_refused() {
 }
 
 #[test]
+fn a_name_of_more_than_a_kilobyte_is_refused_before_it_is_converted() {
+    // Conversion would drop the soft hyphens, and leave a valid name.
+    let padded = |count| format!("a{}.test", "\u{ad}".repeat(count));
+    assert_eq!(ServerName::parse(&padded(500)).unwrap().as_str(), "a.test");
+    assert_says(ServerName::parse(&padded(600)).unwrap_err(), "longer than a DNS name");
+}
+
+#[test]
 fn the_wrong_name_is_refused_with_both_sides_of_the_story() {
     let path = holding(&[&dns("A.example.com"), &ip(&[192, 0, 2, 1])]);
     let error = refused!(path.verify_for("b.example.com"), WrongName { .. });
