@@ -3,11 +3,12 @@
 use std::{
     fmt,
     io::{self, Read, Write},
-    net::{Shutdown, TcpStream, ToSocketAddrs},
+    net::{Shutdown, TcpStream},
     time::Duration,
 };
 
 use super::{
+    dial,
     driver::{Driver, Side},
     wire::{Patience, Wire, is_stall},
 };
@@ -21,7 +22,13 @@ const SHORTEST_WAIT: Duration = Duration::from_millis(1);
 ///
 /// A read gives 0 only after the peer's close_notify; a connection that was cut is an error.
 /// So [`close`](Self::close) a stream when all is written: dropping it looks like a cut.
-/// Only reading to the end shows that the peer has had it all.
+///
+/// Read to the end before you drop a stream: TCP resets a connection when bytes, such as a
+/// server's tickets, reach a dropped socket, and discards what it had yet to send. A clean end
+/// shows that all of the peer's data came; only its answer shows that it has had ours.
+///
+/// Once either side has closed, a read or write that stands still for
+/// [`half_close_timeout`](crate::Builder::half_close_timeout) fails.
 pub struct Stream<T = TcpStream> {
     driver: Driver,
     negotiated: Negotiated,
@@ -33,9 +40,7 @@ impl Stream {
     pub fn connect(config: &ClientConfig, address: &str) -> Result<Self, Error> {
         let address: Address = address.parse()?;
         let limit = config.common().environment.handshake_timeout;
-        Self::connect_with(config, address.host(), || {
-            dial(&address, limit).map_err(|cause| address.unreachable(cause))
-        })
+        Self::connect_with(config, address.host(), || dial::blocking(&address, limit))
     }
 }
 
@@ -83,13 +88,15 @@ impl<T: Transport> Stream<T> {
         self.driver.close(&mut self.wire)
     }
 
-    /// Ends both directions with a fatal alert, so that the peer learns why.
+    /// Ends both directions with a fatal alert, so that the peer learns why. It adds nothing after
+    /// a failure, or once our direction is closed.
     pub fn abort(&mut self, alert: Alert) -> io::Result<()> {
         self.driver.connection.abort(alert);
         self.driver.send_last_words(&mut self.wire)
     }
 
-    /// Moves to a new sending key, and asks the peer to do the same.
+    /// Moves to a new sending key, and asks the peer to do the same. A kemtls peer ends the
+    /// connection after more than 32 updates with no data between them.
     pub fn update_keys(&mut self) -> Result<(), Error> {
         self.driver.connection.update_keys()?;
         Ok(self.flush()?)
@@ -251,15 +258,4 @@ fn within(
     let ran_out = || start.elapsed() + Duration::from_millis(10) >= left;
     call(left)
         .map_err(|error| if is_stall(&error) && ran_out() { patience.exhausted() } else { error })
-}
-
-fn dial(address: &Address, limit: Duration) -> io::Result<TcpStream> {
-    let mut outcome = Err(io::Error::new(io::ErrorKind::NotFound, "the host has no address"));
-    for candidate in (address.host().as_str(), address.port()).to_socket_addrs()? {
-        outcome = TcpStream::connect_timeout(&candidate, limit);
-        if outcome.is_ok() {
-            break;
-        }
-    }
-    outcome.and_then(|socket| socket.set_nodelay(true).map(|()| socket))
 }

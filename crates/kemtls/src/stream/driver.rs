@@ -165,13 +165,21 @@ impl Driver {
             }
             // The data is ours now, and goes out with the next call.
             Err(error) if is_stall(&error) => Ok(data.len()),
-            result => result.map(|()| data.len()),
+            result => {
+                // The transport may have a buffer of its own.
+                self.owes_flush |= result.is_ok();
+                result.map(|()| data.len())
+            }
         }
     }
 
-    pub(super) fn flush(&mut self, wire: &mut impl Wire) -> io::Result<()> {
+    pub(super) fn flush<W: Wire>(&mut self, wire: &mut W) -> io::Result<()> {
         self.drain(wire)?;
-        wire.flush()
+        let flushed = wire.flush().inspect(|()| self.owes_flush = false);
+        if flushed.as_ref().is_err_and(W::is_pending) && self.lacks_only_finished() {
+            self.await_finished(wire)?;
+        }
+        flushed
     }
 
     pub(super) fn close(&mut self, wire: &mut impl Wire) -> io::Result<()> {
@@ -215,14 +223,17 @@ impl Driver {
         self.process(wire)
     }
 
+    /// The handshake's limit must not fall on a write or a flush because nobody read the Finished.
+    fn lacks_only_finished(&self) -> bool {
+        self.connection.negotiated().is_some() && !self.connection.is_established()
+    }
+
     fn drain<W: Wire>(&mut self, wire: &mut W) -> io::Result<()> {
         loop {
             match self.write_out(wire) {
-                // The handshake's limit must not fall on a write because nobody read the Finished.
                 Err(error)
                     if (W::is_pending(&error) || is_exhausted(&error))
-                        && self.connection.negotiated().is_some()
-                        && !self.connection.is_established() =>
+                        && self.lacks_only_finished() =>
                 {
                     if is_exhausted(&error) && !self.had_grace {
                         self.deadline = Some(Instant::now());

@@ -1,6 +1,7 @@
 //! Streams. The blocking and the tokio one are thin shells around one [`Driver`](driver::Driver).
 
 pub mod blocking;
+mod dial;
 mod driver;
 #[cfg(feature = "tokio")]
 pub mod tokio;

@@ -12,10 +12,11 @@ use std::{
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
     net::TcpStream,
-    time::{Sleep, sleep, timeout},
+    time::{Sleep, sleep},
 };
 
 use super::{
+    dial,
     driver::{Driver, MAX_READ, Side},
     wire::{Patience, Wire},
 };
@@ -28,8 +29,14 @@ use crate::{
 ///
 /// A read gives 0 bytes only after the peer's close_notify; a connection that was cut is an
 /// error. So `shutdown` a stream when all is written: dropping it looks like a cut. That ends
-/// our direction alone, and reading goes on. Only reading to the end shows that the peer has
-/// had it all.
+/// our direction alone, and reading goes on.
+///
+/// Read to the end before you drop a stream: TCP resets a connection when bytes, such as a
+/// server's tickets, reach a dropped socket, and discards what it had yet to send. A clean end
+/// shows that all of the peer's data came; only its answer shows that it has had ours.
+///
+/// Once either side has closed, a read or write that stands still for
+/// [`half_close_timeout`](crate::Builder::half_close_timeout) fails.
 ///
 /// A write may leave data in the stream's buffer, so `flush` before waiting for anything but a
 /// read. Reads, writes and [`wait_until_established`](Self::wait_until_established) can be
@@ -53,14 +60,7 @@ impl Stream {
         name: &ServerName,
     ) -> Result<Self, Error> {
         let limit = config.common().environment.handshake_timeout;
-        let dial = || async {
-            let socket =
-                timeout(limit, TcpStream::connect((address.host().as_str(), address.port()))).await;
-            let socket = socket.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()));
-            let socket = socket.map_err(|cause| address.unreachable(cause))?;
-            socket.set_nodelay(true).map(|()| socket)
-        };
-        Self::connect_with(config, name, dial).await
+        Self::connect_with(config, name, || dial::tokio(address, limit)).await
     }
 }
 
@@ -111,13 +111,15 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Stream<T> {
         self.task.poll(cx, READER, |driver, wire| driver.await_finished(wire)).map_err(Into::into)
     }
 
-    /// Ends both directions with a fatal alert, so that the peer learns why.
+    /// Ends both directions with a fatal alert, so that the peer learns why. It adds nothing after
+    /// a failure, or once our direction is closed.
     pub async fn abort(&mut self, alert: Alert) -> io::Result<()> {
         self.task.driver.connection.abort(alert);
         poll_fn(|cx| self.task.poll(cx, WRITER, |driver, wire| driver.send_last_words(wire))).await
     }
 
-    /// Moves to a new sending key, and asks the peer to do the same.
+    /// Moves to a new sending key, and asks the peer to do the same. A kemtls peer ends the
+    /// connection after more than 32 updates with no data between them.
     pub async fn update_keys(&mut self) -> Result<(), Error> {
         self.task.driver.connection.update_keys()?;
         Ok(poll_fn(|cx| Pin::new(&mut *self).poll_flush(cx)).await?)

@@ -120,7 +120,7 @@ fn a_peer_that_ended_cleanly_need_not_stay_for_our_close() {
 }
 
 #[test]
-fn a_client_that_only_writes_loses_nothing_by_leaving_at_once() {
+fn tickets_that_a_client_has_not_read_do_not_reset_its_connection_after_it_closes() {
     for (kind, protocol) in cases() {
         let [mut client, mut server] = pair::<TcpStream>([kind; 2], &configs(protocol));
         let data = pattern(8 << 20, 3);

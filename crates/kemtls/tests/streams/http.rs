@@ -63,6 +63,20 @@ fn hyper_fetches_from_axum_and_both_know_what_was_agreed() {
 }
 
 #[test]
+fn a_listener_asks_for_its_configuration_at_each_connection() {
+    let protocols = [Protocol::Kemtls, Protocol::Tls13];
+    let mut servers = protocols.map(|protocol| configs(protocol).1).into_iter();
+    run(async {
+        let address =
+            serve(Listener::with_current(socket().await, move || servers.next().unwrap()));
+        for protocol in protocols {
+            let fetched = fetch(&configs(protocol).0, &format!("https://{address}/")).await;
+            assert_eq!(fetched.unwrap().0, protocol);
+        }
+    });
+}
+
+#[test]
 fn the_connector_dials_nothing_for_plain_http_or_an_impossible_port() {
     let (client, _) = configs(Protocol::Kemtls);
     for (uri, complaint) in [

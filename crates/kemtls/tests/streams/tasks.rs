@@ -115,14 +115,30 @@ fn a_transport_that_buffers_is_flushed() {
 
 #[test]
 fn a_question_that_was_not_flushed_goes_out_while_its_answer_is_awaited() {
-    run(async {
-        let [mut client, mut server] = handshake(configs(Protocol::Kemtls), duplex(16)).await;
+    async fn ask<T: Pipe>(pipes: (T, T)) {
+        let [mut client, mut server] = handshake(configs(Protocol::Kemtls), pipes).await;
         spawn(async move {
             server.read_exact(&mut [0; 1000]).await.unwrap();
             server.write_u8(42).await.and(server.flush().await)
         });
         client.write_all(&[0; 1000]).await.unwrap();
         assert_eq!(client.read_u8().await.unwrap(), 42);
+    }
+    run(ask(duplex(16)));
+    let (near, far) = duplex(16);
+    run(ask((BufStream::new(near), BufStream::new(far))));
+}
+
+#[test]
+fn a_flush_that_has_to_wait_takes_the_servers_finished_and_so_ends_the_handshakes_limit() {
+    run(async {
+        let (near, far) = duplex(1 << 15);
+        let pipes = (BufStream::with_capacity(1, 1 << 20, near), BufStream::new(far));
+        let [mut client, _deaf] = handshake(configs(Protocol::Kemtls), pipes).await;
+        client.write_all(&[0; 1 << 16]).await.unwrap();
+        assert!(!client.connection().is_established());
+        assert!(or_cancel(client.flush()).await.is_none());
+        assert!(client.connection().is_established());
     });
 }
 
