@@ -73,6 +73,12 @@ impl Folder {
             "{} exists; choose another --out, or replace it with --force",
             path.display()
         );
+        if !self.holds_our_results
+            && path.is_file()
+            && let Ok(old) = results::read_json(&path)
+        {
+            results::refuse_newer(&old).with_context(|| format!("{} stays", path.display()))?;
+        }
         let overwrite = if replace { Overwrite::Yes } else { Overwrite::No };
         Ok(AtomicFile::create(path, Access::Public, overwrite)?)
     }

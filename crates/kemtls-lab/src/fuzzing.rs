@@ -10,8 +10,10 @@ pub use crate::{external::fuzzing::external_line, server::fuzzing::server_openin
 use crate::{
     firmware,
     folder::Folder,
+    handshakes::client::read_timing,
     link, report,
     results::{self, Results},
+    server::control::{Offer, Usage, read_reply},
     setup::{self, Switch},
 };
 
@@ -52,11 +54,19 @@ pub fn link(words: &str) -> bool {
     true
 }
 
+/// Reads what a lab server answers, outside TLS and inside, and says whether it is either.
+pub fn server_answer(bytes: &[u8]) -> bool {
+    read_reply::<Offer>(bytes).is_ok()
+        | read_reply::<Usage>(bytes).is_ok()
+        | read_timing(&mut { bytes }, Vec::new()).is_ok()
+}
+
 #[test]
 fn each_parser_is_reached() {
     assert!(link("--link=mobile\n--rtt=1s") && !link("--rtt=1ms\n--jitter=2ms"));
     assert!(external_line("ok 5 00ff 01") && !external_line("ok 5 00 01"));
     assert!(server_opening(br#"{"kemtls_lab":1,"question":"usage"}"#) && !server_opening(b"{}"));
+    assert!(server_answer(b"HTTP/1.1 200 OK\r\n\r\n5 10\n") && !server_answer(br#"{"Err":"no"}"#));
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("file");
     std::fs::write(&file, "[[setup]]\ngroup = 'X25519'\nauth = 'X-Wing'").unwrap();

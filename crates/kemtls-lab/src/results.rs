@@ -53,14 +53,12 @@ impl Results {
             json.get("format").is_some_and(|format| format == FORMAT),
             "these are not results of kemtls-lab"
         );
-        match json.get("version").and_then(Value::as_u64) {
-            Some(..=VERSION) => Ok(serde_json::from_value(json)?),
-            Some(version) => bail!(
-                "the results have version {version}, and this kemtls-lab reads up to {VERSION}; \
-                 use a newer one"
-            ),
-            None => bail!("the results' `version` is missing, or is not a whole number such as 1"),
-        }
+        refuse_newer(&json)?;
+        ensure!(
+            json["version"].is_u64(),
+            "the results' `version` is missing, or is not a whole number such as 1"
+        );
+        Ok(serde_json::from_value(json)?)
     }
 
     pub(crate) fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
@@ -76,6 +74,16 @@ impl Results {
     /// Whether anything was measured. An empty list is nothing.
     pub(crate) fn has_figures(&self) -> bool {
         self.figures.values().any(|value| !value.as_array().is_some_and(Vec::is_empty))
+    }
+}
+
+pub(crate) fn refuse_newer(json: &Value) -> Result<()> {
+    match json["version"].as_u64().filter(|_| json["format"] == FORMAT) {
+        Some(version) if version > VERSION => bail!(
+            "the results have version {version}, and this kemtls-lab reads up to {VERSION}; \
+             use a newer one"
+        ),
+        _ => Ok(()),
     }
 }
 

@@ -5,7 +5,12 @@ use kemtls_archive::{CLASSIC_MCELIECE, RSA_3072};
 use kemtls_traits::{Algorithms, UnknownAlgorithm};
 
 use super::{Args, Subject, outside};
-use crate::{archive, external::Program, failure::usage, view::letters};
+use crate::{
+    archive,
+    external::{HOW_TO_GET, Program},
+    failure::usage,
+    view::letters,
+};
 
 /// Each name of NewHope, ThreeBears and SIKE holds one of these.
 const OUTSIDE_FAMILIES: [&str; 3] = ["newhope", "bear", "sike"];
@@ -82,11 +87,13 @@ pub(super) fn completed(subjects: &[Subject], table: &Algorithms) -> Vec<Subject
 fn installed(name: &str, unknown: UnknownAlgorithm) -> Result<Subject> {
     let (subjects, warnings) = outside::installed();
     let found = subjects.into_iter().find(|subject| is_called(subject, name));
-    // They say which programs are missing, or why one failed.
-    let causes: String = warnings.iter().map(|warning| format!("\n{warning}")).collect();
-    found.ok_or_else(|| match OUTSIDE_FAMILIES.iter().any(|part| letters(name).contains(part)) {
+    let is_ours = OUTSIDE_FAMILIES.iter().any(|part| letters(name).contains(part));
+    // Any name may be that of a program that failed, but only ours come from the chore.
+    let causes = warnings.iter().filter(|warning| is_ours || !warning.ends_with(HOW_TO_GET));
+    let causes: String = causes.map(|warning| format!("\n{warning}")).collect();
+    found.ok_or_else(|| match is_ours {
         true => usage(format!("no installed program has a KEM named {name:?}{causes}")),
-        false => unknown.into(),
+        false => usage(format!("{unknown}{causes}")),
     })
 }
 

@@ -109,7 +109,7 @@ impl Client {
     }
 }
 
-fn read_timing(stream: &mut impl Read, mut answer: Vec<u8>) -> Result<(Duration, u32)> {
+pub(crate) fn read_timing(stream: &mut impl Read, mut answer: Vec<u8>) -> Result<(Duration, u32)> {
     const STRANGE: &str = "the answer is not a lab server's";
     loop {
         let text = String::from_utf8_lossy(&answer);

@@ -1,6 +1,6 @@
 //! `handshakes`: how long each set-up takes over a link, and why.
 
-mod client;
+pub(crate) mod client;
 mod flights;
 pub(crate) mod path;
 mod row;

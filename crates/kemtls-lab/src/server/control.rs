@@ -18,6 +18,7 @@ use crate::setup::{Description, Setup};
 /// It rises when an older peer would misunderstand.
 pub(super) const VERSION: u32 = 1;
 const MAX_REPLY: u64 = 64 << 20;
+const STRANGER: &str = "it does not answer as `kemtls-lab serve` does";
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Request<Q> {
@@ -85,7 +86,6 @@ impl Offer {
 }
 
 fn ask<T: DeserializeOwned>(mut server: TcpStream, question: Question) -> Result<T> {
-    const STRANGER: &str = "it does not answer as `kemtls-lab serve` does";
     let line = serde_json::to_string(&Request { kemtls_lab: VERSION, question })? + "\n";
     let mut reply = Vec::new();
     server.write_all(line.as_bytes())?;
@@ -93,6 +93,10 @@ fn ask<T: DeserializeOwned>(mut server: TcpStream, question: Question) -> Result
         std::io::ErrorKind::WouldBlock => anyhow!("no answer came in time (set by --timeout)"),
         _ => anyhow!("{STRANGER}: {error}"),
     })?;
-    let reply: Result<T, String> = serde_json::from_slice(&reply).ok().context(STRANGER)?;
+    read_reply(&reply)
+}
+
+pub(crate) fn read_reply<T: DeserializeOwned>(reply: &[u8]) -> Result<T> {
+    let reply: Result<T, String> = serde_json::from_slice(reply).ok().context(STRANGER)?;
     reply.map_err(anyhow::Error::msg)
 }

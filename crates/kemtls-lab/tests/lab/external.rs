@@ -186,8 +186,11 @@ fn names_and_revisions_stay_text() {
 fn a_name_that_is_not_found_comes_with_the_failures_of_installed_programs() {
     let desk = Desk::new();
     script(&desk, "kems/sike", "echo rubbish");
-    let errors = desk.fails(2, &format!("{RUN} --alg SIKEp434"));
-    assert!(errors.contains("kems/sike: its first line is \"rubbish\""), "{errors}");
+    for (name, is_from_the_chore) in [("SIKEp434", true), ("Mine-512", false)] {
+        let errors = desk.fails(2, &format!("{RUN} --alg {name}"));
+        assert!(errors.contains("kems/sike: its first line is \"rubbish\""), "{errors}");
+        assert_eq!(errors.contains("cargo xtask external-kems"), is_from_the_chore, "{errors}");
+    }
 }
 
 #[test]

@@ -59,6 +59,11 @@ fn newer_files_are_refused_and_left_alone() {
     };
     for (name, text, line) in [
         ("results.json", newer(include_str!("version-1.json")), "report . --force"),
+        (
+            "results.json",
+            newer(include_str!("version-1.json")),
+            "algorithms --quick --alg X25519 --out . --force",
+        ),
         ("firmware.json", newer(include_str!("firmware.json")), "report firmware.json --out run"),
         #[cfg(target_os = "linux")]
         ("a.toml", SETUPS.replacen("= 1", "= 1000", 1), "handshakes --setups a.toml --out run"),
