@@ -22,18 +22,20 @@ const SIGNATURE: u8 = 3;
 const SIGNING_KEY: u8 = 4;
 const MICRO: u8 = 5;
 const PROOF: u8 = 6;
+const SEEDLESS_KEY: u8 = 7;
 
 fn run(parser: u8, bytes: &[u8]) {
     let [row, changes @ ..] = bytes else { return };
     let row = usize::from(*row);
-    match parser % 7 {
+    match parser % 8 {
         PUBLIC_KEY => KEMS[row % KEMS.len()].public_key(changes),
         CIPHERTEXT => KEMS[row % KEMS.len()].ciphertext(changes),
         PRIVATE_KEY => KEMS[row % KEMS.len()].private_key(changes),
         SIGNATURE => SIGNERS[row % SIGNERS.len()].signature(changes),
         SIGNING_KEY => SIGNERS[row % SIGNERS.len()].private_key(changes),
         MICRO => micro(row % 3, changes),
-        _ => proof(row % PROVEN.len(), changes),
+        PROOF => proof(row % PROVEN.len(), changes),
+        _ => seedless_key(row % PROVEN.len(), changes),
     }
 }
 
@@ -211,21 +213,44 @@ fn micro(level: usize, changes: &[u8]) {
 
 const PROVEN: [&str; 4] = ["ML-KEM-512", "MLKEM768-X25519", "P256-MLKEM512", "FrodoKEM-640"];
 
-fn proof(row: usize, changes: &[u8]) {
+fn proven(row: usize) -> (&'static ProvenKey, Parameters, Options) {
     static VALID: [OnceLock<ProvenKey>; PROVEN.len()] = [const { OnceLock::new() }; PROVEN.len()];
     let (set, options) =
         (Parameters::new(PROVEN[row], 32).unwrap(), Options::default().with_threads(1));
     let valid = VALID[row]
         .get_or_init(|| kemtls_pop::generate(set, b"1", options).unwrap().prove(b"2").unwrap());
+    (valid, set, options)
+}
+
+/// A key that comes with a proof has no seed, and so is read and checked in its expanded form.
+fn seedless_key(row: usize, changes: &[u8]) {
+    let (valid, kem) = (proven(row).0, ALGORITHMS.kem(PROVEN[row]).unwrap().kem);
+    let stored = changed(valid.private_key(), changes);
+    let Some(key) = told(kem.load_private(&stored)) else {
+        return assert!(stored != valid.private_key());
+    };
+    assert_eq!(kem.public_key(&key.private_key()).unwrap(), key.public_key());
+    let mut ciphertext = vec![0; kem.sizes().ciphertext];
+    kem.encapsulate(key.public_key(), &mut SystemRandom, &mut ciphertext).unwrap();
+    key.decapsulate(&ciphertext).unwrap();
+}
+
+fn proof(row: usize, changes: &[u8]) {
+    let (valid, set, options) = proven(row);
     let [key, proof] = one_changed([valid.public_key(), valid.proof()], changes);
     let verifies = told(kemtls_pop::verify(set, &key, b"1", b"2", &proof, options)).is_some();
     assert_eq!(verifies, key == valid.public_key() && proof == valid.proof());
 }
 
 fn seeds() -> Seeds {
-    let rows = [KEMS.len(), KEMS.len(), KEMS.len(), SIGNERS.len(), SIGNERS.len(), 3, PROVEN.len()];
     let mut seeds = Seeds::new();
-    for (parser, count) in (0..).zip(rows) {
+    for parser in PUBLIC_KEY..=SEEDLESS_KEY {
+        let count = match parser {
+            PUBLIC_KEY | CIPHERTEXT | PRIVATE_KEY => KEMS.len(),
+            SIGNATURE | SIGNING_KEY => SIGNERS.len(),
+            MICRO => 3,
+            _ => PROVEN.len(),
+        };
         let which: &[&[u8]] =
             if matches!(parser, SIGNATURE | MICRO | PROOF) { &[&[0], &[1]] } else { &[&[]] };
         for (row, which) in (0..count).flat_map(|row| which.iter().map(move |one| (row, one))) {

@@ -22,11 +22,12 @@ const RESULTS: u8 = 6;
 const EXTERNAL: u8 = 7;
 const MONITOR: u8 = 8;
 const LAB_SERVER: u8 = 9;
+const LAB_CLIENT: u8 = 10;
 
 /// Whether the input was taken.
 fn run(parser: u8, bytes: &[u8]) -> bool {
     let text = &*String::from_utf8_lossy(bytes);
-    match parser % 10 {
+    match parser % 11 {
         #[cfg(fuzzing)]
         CONFIGURATION => told(proxy::configuration(&as_file("serve.toml", bytes))).is_some(),
         #[cfg(fuzzing)]
@@ -45,6 +46,8 @@ fn run(parser: u8, bytes: &[u8]) -> bool {
         MONITOR => proxy::monitor_request(bytes),
         #[cfg(fuzzing)]
         LAB_SERVER => lab::server_opening(bytes),
+        #[cfg(fuzzing)]
+        LAB_CLIENT => lab::server_answer(bytes),
         _ if text.len() > 100 => false,
         _ => {
             told(ALGORITHMS.group(text)).is_some() | told(ALGORITHMS.key_algorithm(text)).is_some()
@@ -124,7 +127,8 @@ fn seeds() -> Seeds {
         let files = files_in(folder).into_iter().filter(|(name, _)| name.ends_with(ending));
         files.for_each(|(_, bytes)| add(parser, &[&bytes]));
     }
-    for experiment in ["choose", "cpu", "handshakes", "load", "possession", "reproduce"] {
+    let studies = ["hybrid-cpu", "kem-comparison", "reproduce"];
+    for experiment in ["choose", "cpu", "handshakes", "load", "possession"].iter().chain(&studies) {
         let files = files_in(&format!("crates/kemtls-lab/tests/lab/v1/{experiment}"));
         let (_, bytes) = files.iter().find(|(name, _)| name == "results.json").unwrap();
         add(RESULTS, &[bytes]);
@@ -146,6 +150,8 @@ fn seeds() -> Seeds {
         "cached":true,"mutual":false,"group":"X25519","server_auth":"X-Wing","issuer":"Ed25519",
         "root":"Ed25519","status":"candidate","experimental":false,"classical":false}}}"#;
     add(LAB_SERVER, &[&hello.concat(), prepare, br#"{"kemtls_lab":1,"question":"usage"}"#]);
+    let usage = br#"{"Ok":{"cpu":{"secs":1,"nanos":2},"peak_resident_bytes":3}}"#;
+    add(LAB_CLIENT, &[usage, b"HTTP/1.1 200 OK\r\n\r\n5 10\n"]);
     add(ALGORITHM, &[b"secp256r1_hqc128", b"X-Wing", b"mldsa44"]);
     let setup = "[[setup]]\nname = 'a'\ngroup = 'X25519'\nauth = 'X-Wing'\ncache = true\n";
     add(SETUPS, &[format!("version = 1\n{setup}mutual = true\nissuer-alg = 'Ed25519'").as_bytes()]);
