@@ -92,6 +92,7 @@ pub(super) fn run(
         });
     }
     meets_wrong_keys(&plain, &desk)?;
+    opens_stored_keys(&plain, &desk)?;
     meets_bad_servers(&hybrid, &desk)?;
     gnutls::gets_small_records(&desk)?;
     Ok(all)
@@ -116,6 +117,25 @@ fn meets_wrong_keys(image: &Image, desk: &Desk) -> Result<()> {
         expect(case, &qemu::run(image, &desk.device_keys(known, client)?, port)?, expected)?;
     }
     Ok(())
+}
+
+/// What the first release wrote to flash, and the same under a later version.
+fn opens_stored_keys(image: &Image, desk: &Desk) -> Result<()> {
+    let samples = tools::repository().join("crates/kemtls-cli/tests/formats/v1");
+    for file in ["firmware/stored.pem", "firmware/stored.key", "ca-2/root.pem"] {
+        let file = samples.join(file);
+        fs::copy(&file, desk.folder.join(file.file_name().unwrap()))?;
+    }
+    let (stored, newer) = (samples.join("firmware/keys.bin"), desk.folder.join("keys.bin"));
+    let mut page = fs::read(&stored)?;
+    page[b"kemtls-keys".len()] += 1;
+    fs::write(&newer, &page)?;
+    let replaced = desk.device_keys("stored", None);
+    ensure!(replaced.is_err() && fs::read(&newer)? == page, "newer keys were replaced");
+    let (_server, port) = desk.serve(&["stored"], "--client-ca root.pem")?;
+    expect("stored keys", &qemu::run(image, &stored, port)?, SUCCESS)?;
+    expect("newer keys", &qemu::run(image, &newer, port)?, "for a newer program")?;
+    Ok(fs::remove_file(newer)?)
 }
 
 /// With the set-up that leaves the least heap to spare.

@@ -1,6 +1,6 @@
 //! Turns key files into the part of flash that `firmware/pdk-client/src/keys.rs` reads.
 
-use std::path::PathBuf;
+use std::{fs, path::PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use kemtls_micro::{ML_KEM_512, ML_KEM_768};
@@ -10,6 +10,9 @@ use kemtls_traits::SecretBytes;
 /// As in `firmware/pdk-client/memory.x`.
 pub(super) const ADDRESS: usize = 0x18000;
 pub(super) const ROOM: usize = 32 * 1024;
+
+const MAGIC: &[u8] = b"kemtls-keys";
+const VERSION: u8 = 1;
 
 /// A key of ML-KEM-1024, on either side, can need more heap than the device has.
 const SERVER_ALGORITHMS: [&str; 3] = ["ML-KEM-512", "ML-KEM-768", "MLKEM768-X25519"];
@@ -57,9 +60,13 @@ pub(super) fn run(args: Args) -> Result<()> {
     let fields = [server.spki(), name.as_bytes(), &certificate_message, &private_key];
     let lens = fields.map(|field| (field.len() as u16).to_le_bytes());
     let fields = lens.iter().zip(fields).flat_map(|(len, field)| [len, field]);
-    let page =
-        SecretBytes::concat(&Vec::from_iter([&b"kemtls-keys\x01"[..]].into_iter().chain(fields)));
+    let page = SecretBytes::concat(&Vec::from_iter([MAGIC, &[VERSION]].into_iter().chain(fields)));
     ensure!(page.len() <= ROOM, "the keys take {} bytes; flash has room for {ROOM}", page.len());
+    if args.out.is_file() {
+        let old = SecretBytes::from(fs::read(&args.out)?);
+        let is_newer = matches!(old.strip_prefix(MAGIC), Some([version, ..]) if *version > VERSION);
+        ensure!(!is_newer, "{} is of a newer release, and stays", args.out.display());
+    }
     let overwrite = if args.force { Overwrite::Yes } else { Overwrite::No };
     Ok(AtomicFile::create(args.out, Access::Private, overwrite)?.commit(&page)?)
 }

@@ -24,8 +24,12 @@ struct Flow {
     outcome: &'static str,
     server: &'static str,
     client: Option<&'static str>,
+    /// Whether the server asks a client without a certificate for one.
+    asks_in_vain: bool,
     /// The server's certificate that the client has beforehand.
     known: Option<&'static str>,
+    /// Or else a known KEM certificate is cached information.
+    tries_pdk: bool,
     client_groups: [&'static str; 2],
     suite: &'static str,
     /// The connection that these two had before.
@@ -37,7 +41,9 @@ const SIGNED: Flow = Flow {
     outcome: "tls13",
     server: "signing",
     client: None,
+    asks_in_vain: false,
     known: None,
+    tries_pdk: true,
     client_groups: GROUPS,
     suite: AES_128,
     after: None,
@@ -46,13 +52,23 @@ const KEMTLS: Flow = Flow { name: "kemtls", outcome: "kemtls", server: "kem", ..
 const MUTUAL: Flow =
     Flow { name: "kemtls-mutual", outcome: "kemtls mutual", client: Some("client"), ..KEMTLS };
 
-const FLOWS: [Flow; 11] = [
+const FLOWS: [Flow; 17] = [
     SIGNED,
     Flow { name: "retry", outcome: "tls13 retry", client_groups: [GROUPS[1], GROUPS[0]], ..SIGNED },
     Flow { name: "resumption", outcome: "tls13 resumed", after: Some(&SIGNED), ..SIGNED },
     Flow { name: "cached", outcome: "tls13 cached", known: Some("signing"), ..SIGNED },
+    Flow { name: "signed-mutual", outcome: "tls13 mutual", client: Some("signer"), ..SIGNED },
+    Flow { name: "signed-no-certificate", asks_in_vain: true, ..SIGNED },
     KEMTLS,
+    Flow { name: "kemtls-no-certificate", asks_in_vain: true, ..KEMTLS },
     Flow { name: "kemtls-sha384", suite: "TLS_AES_256_GCM_SHA384", ..KEMTLS },
+    Flow {
+        name: "kemtls-cached",
+        outcome: "kemtls cached",
+        known: Some("kem"),
+        tries_pdk: false,
+        ..KEMTLS
+    },
     MUTUAL,
     Flow { name: "pdk", outcome: "kemtls-pdk", known: Some("kem"), ..KEMTLS },
     Flow { name: "pdk-mutual", outcome: "kemtls-pdk mutual", known: Some("kem"), ..MUTUAL },
@@ -65,19 +81,34 @@ const FLOWS: [Flow; 11] = [
         suite: "TLS_CHACHA20_POLY1305_SHA256",
         ..KEMTLS
     },
+    Flow {
+        name: "pdk-mutual-declined",
+        outcome: "kemtls mutual declined",
+        known: Some("old"),
+        ..MUTUAL
+    },
+    // A retry discards the early Certificate, without which this server declines the key.
+    Flow {
+        name: "pdk-mutual-retry",
+        outcome: "kemtls mutual retry declined",
+        known: Some("kem"),
+        client_groups: [GROUPS[1], GROUPS[0]],
+        ..MUTUAL
+    },
 ];
 
 impl Flow {
     fn client(&self) -> Party {
         let mut party = Party::new(self.client, self.client_groups, self.suite);
-        self.known.inspect(|server| party.learn(server));
+        self.known.inspect(|server| party.learn(server, self.tries_pdk));
         self.after.inspect(|earlier| earlier.replay_as_client(&party));
         party
     }
 
     fn server(&self) -> Party {
         let mut party = Party::new(Some(self.server), GROUPS, self.suite);
-        party.client_auth = self.client.map_or(ClientAuth::None, |_| ClientAuth::Required);
+        let without = if self.asks_in_vain { ClientAuth::Optional } else { ClientAuth::None };
+        party.client_auth = self.client.map_or(without, |_| ClientAuth::Required);
         self.after.inspect(|earlier| earlier.replay_as_server(&party));
         party
     }

@@ -62,16 +62,19 @@ impl Party {
         }
     }
 
-    pub(super) fn learn(&mut self, server: &str) {
+    pub(super) fn learn(&mut self, server: &str, tries_pdk: bool) {
         let held = Held::new(server);
         let (key, kem) = (held.identity.public_key(), self.settings.algorithms.kems[0].kem);
         let is_kem = matches!(key.algorithm(), KeyAlgorithm::Kem(_));
-        let stored = is_kem.then(|| kem.load_public(key.key()).unwrap());
+        let stored = (is_kem && tries_pdk).then(|| kem.load_public(key.key()).unwrap());
         self.known = Some((held, stored));
     }
 
     fn verify(&self, chain: &[&[u8]], purpose: Purpose<'_>) -> Certified {
-        let verified = roots().verify(chain, purpose, SystemTime::UNIX_EPOCH + NOW).unwrap();
+        let now = SystemTime::UNIX_EPOCH + NOW;
+        let signers_root = || TrustStore::load(sample("ca-2/root.pem")).unwrap();
+        let verified = roots().verify(chain, purpose, now);
+        let verified = verified.or_else(|_| signers_root().verify(chain, purpose, now)).unwrap();
         let key = verified.public_key();
         let mut rows = self.settings.algorithms.key_algorithms();
         Certified(rows.find(|row| *row == key.algorithm()).unwrap(), key.key().into())
