@@ -7,6 +7,8 @@ use kemtls::{
     pki::{Ca, Request},
 };
 use kemtls_archive::tls12::{Connection, Error, Suite};
+use kemtls_crypto::SystemRandom;
+use kemtls_traits::KeyRef;
 
 pub(crate) static PARTIES: LazyLock<(Ca, Identity)> = LazyLock::new(|| {
     let ecdsa = ALGORITHMS.signature("ECDSA-P256").unwrap();
@@ -70,6 +72,27 @@ fn a_changed_byte_in_any_flight_establishes_no_client() {
             assert!(!ends[0].is_established(), "flight {flight}, byte {at}");
         }
     }
+}
+
+#[test]
+fn a_good_signature_under_a_scheme_that_was_not_offered_is_refused() {
+    const RSA_PSS_SHA384: u16 = 0x0805;
+    let KeyRef::Signing(row, key) = PARTIES.1.key().as_key_ref() else { panic!("not RSA") };
+    let scheme = row.schemes.iter().find(|scheme| scheme.code == RSA_PSS_SHA384).unwrap();
+    let [mut client, mut server] = pair([Suite::Classical; 2], "lab.test");
+    let hello = client.take_outgoing();
+    server.receive(&hello).unwrap();
+    let mut flight = server.take_outgoing();
+
+    // A named curve, P-256, and an uncompressed point; then the scheme and the signature.
+    let start = flight.windows(5).rposition(|bytes| bytes == [3, 0, 23, 65, 4]).unwrap();
+    let end = start + 4 + 65;
+    let signed = [&hello[11..43], &flight[11..43], &flight[start..end]].concat();
+    let signature = key.sign(scheme, &signed, &mut SystemRandom).unwrap();
+    flight[end..end + 2].copy_from_slice(&RSA_PSS_SHA384.to_be_bytes());
+    flight[end + 4..][..signature.len()].copy_from_slice(&signature);
+    let error = client.receive(&flight).unwrap_err();
+    assert!(error.to_string().contains("not offered"), "{error}");
 }
 
 #[test]
