@@ -126,12 +126,13 @@ struct Flag {
 impl Flags {
     pub(super) fn parse(arguments: &[String]) -> Self {
         let (mut given, mut unknown) = (Vec::new(), Vec::new());
+        let is_server = arguments.iter().any(|flag| flag == "-server");
         let mut arguments = arguments.iter().map(String::as_str).peekable();
         while let Some(flag) = arguments.next() {
             let (name, resuming) =
                 match (flag.strip_prefix("-on-initial"), flag.strip_prefix("-on-resume")) {
                     (Some(name), _) => (name, Some(false)),
-                    (_, Some(name)) if flag != UNCHANGEABLE => (name, Some(true)),
+                    (_, Some(name)) if is_server || flag != UNCHANGEABLE => (name, Some(true)),
                     _ => (flag, None),
                 };
             let mut give = |value: &str| {
