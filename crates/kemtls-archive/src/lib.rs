@@ -22,7 +22,9 @@ use std::panic::{UnwindSafe, catch_unwind};
 
 use kemtls_traits::{Algorithms, CryptoError, Info};
 
+#[doc(hidden)]
 pub use mceliece::CLASSIC_MCELIECE;
+#[doc(hidden)]
 pub use rsa::RSA_3072;
 
 /// Appends the archive's groups, certificate KEMs and signatures, alone and hybrid, to a table.
@@ -33,6 +35,7 @@ pub fn extend(table: &mut Algorithms) {
 }
 
 /// Whether a row is one of those that [`extend`] appends.
+#[doc(hidden)]
 pub fn contains(info: &Info) -> bool {
     let rows::Rows { groups, kems, signatures } = &*rows::ROWS;
     let groups = groups.iter().map(|row| &row.info);
@@ -42,6 +45,7 @@ pub fn contains(info: &Info) -> bool {
 
 /// Whether an archived row stores its post-quantum public key behind the private key, which the
 /// library cannot derive it from. Published sizes of private keys do not count it.
+#[doc(hidden)]
 pub fn appends_public_key(info: &Info) -> bool {
     CLASSIC_MCELIECE.iter().any(|row| row.info.name == info.name)
         || rows::ROWS.signatures.iter().any(|row| row.info.name == info.name)

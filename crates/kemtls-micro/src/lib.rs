@@ -28,7 +28,7 @@
 //! | --- | --- |
 //! | `pdk` | The module `pdk`: a client for a server whose key is known. It needs a heap |
 //! | `x25519` | To that client, the hybrid of ML-KEM-768 and X25519 |
-//! | `study` | The module `study`: round-3 Kyber and its variants, **not for use** |
+//! | `study` | The module `study`: round-3 Kyber and its variants, **not for use**, and free to change in any release |
 
 #![no_std]
 
@@ -53,3 +53,4 @@ mod symmetric;
 pub use error::Error;
 pub use fips203::{ML_KEM_512, ML_KEM_768, ML_KEM_1024};
 pub use kem::{Kem, PrivateKey, PublicKey};
+pub use rand_core;

@@ -50,18 +50,24 @@ mod text;
 mod time;
 mod verify;
 
-pub use atomic::{Access, AtomicFile, Overwrite};
+pub use atomic::Overwrite;
 pub use ca::{AcceptedCsr, Binding, Ca, Challenge, Issued, Request, Terms, Usage};
 pub use chain::Chain;
 pub use crl::{CertificateId, Crl, Reason, Revocation};
 pub use csr::{Csr, CsrPolicy, Possession};
-pub use decode::{decode_text, read_text};
 pub use error::{Error, ErrorKind};
 pub use identity::Identity;
 pub use inspect::{CertificateSummary, Summary};
-pub use name::{ServerName, canonical_name};
+pub use name::ServerName;
 pub use options::LoadOptions;
 pub use private_key::PrivateKey;
 pub use public_key::PublicKey;
-pub use time::format_time;
 pub use verify::{Purpose, TrustStore, Verified, VerifyError};
+// For our own programs, as are the hidden methods.
+#[doc(hidden)]
+pub use {
+    atomic::{Access, AtomicFile},
+    decode::{decode_text, read_text},
+    name::canonical_name,
+    time::format_time,
+};

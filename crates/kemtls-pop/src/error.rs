@@ -11,6 +11,7 @@ pub enum Error {
     /// The number of parties is not one of [`Parameters::PARTIES`].
     UnknownParties(u32),
     /// The proof does not have the length that its parameters fix.
+    #[non_exhaustive]
     ProofLength {
         /// [`Parameters::proof_len`].
         expected: usize,
@@ -18,6 +19,7 @@ pub enum Error {
         found: usize,
     },
     /// The public key does not have its KEM's length.
+    #[non_exhaustive]
     PublicKeyLength {
         /// [`Parameters::public_key_len`].
         expected: usize,

@@ -1,7 +1,10 @@
 //! Finds out what a TLS 1.3 server supports, and which ClientHellos reach it.
 //!
-//! A [`Probe`] makes about fifty handshakes, one after the other, and sends no data. It does not
+//! A probe makes about fifty handshakes, one after the other, and sends no data. It does not
 //! validate certificates, so it says what answers at an address, and not who.
+//!
+//! It has no Rust API: the hidden items are for `kemtls-cli` of the same version, and may change
+//! in any release. Its interface is `kemtls probe`.
 
 #![forbid(unsafe_code)]
 
@@ -18,6 +21,7 @@ use kemtls_traits::{Algorithms, CipherSuite, Group};
 
 /// What to probe, and how patiently.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct Probe {
     host: ServerName,
     port: u16,
@@ -56,6 +60,7 @@ impl Probe {
 /// What a server supports.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Findings {
     /// How a client with the default settings fares, and what it gets.
     pub default: Result<Negotiated, Outcome>,
@@ -77,6 +82,7 @@ pub struct Findings {
 /// How one attempt ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum Outcome {
     /// It worked.
     Accepted,
@@ -99,6 +105,7 @@ impl fmt::Display for Outcome {
 /// A shape of ClientHello that servers and middleboxes are known to mishandle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum Hello {
     /// Padded to at least this many bytes.
     Padded(usize),
@@ -111,6 +118,7 @@ pub enum Hello {
 /// Why nothing could be found out.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum Error {
     /// No connection could be made.
     #[error("cannot connect: {0}")]

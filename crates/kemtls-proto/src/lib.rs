@@ -36,6 +36,7 @@ pub use client::{ClientContext, StoredKey, Ticket};
 pub use connection::{Connection, Received};
 pub use context::{Context, Credential, Peer};
 pub use error::{Error, Limit, Mismatch};
+#[doc(hidden)]
 pub use hpke::possession_secret;
 pub use message::certificate_message;
 pub use negotiated::{Authentication, Negotiated, Protocol};

@@ -1,7 +1,8 @@
 //! A KEMTLS client for a server whose key it already holds: one round trip, no signature, and no
 //! certificate to check. It runs on `kemtls-proto`, of which it links this flow alone.
 //!
-//! Bring a transport (`embedded-io`), a random source (`rand_core`), and a heap of about 7 KB.
+//! Bring a transport (`embedded-io` 0.7), a random source (`rand_core` 0.10), and a heap of about
+//! 7 KB. This crate exports both.
 //!
 //! ```no_run
 //! use embedded_io::{Read, Write};
@@ -30,4 +31,5 @@ mod suite;
 
 pub use client::Client;
 pub use config::Config;
+pub use embedded_io;
 pub use error::Error;

@@ -159,6 +159,7 @@ impl Ca {
     }
 
     /// Whether it could issue now on these terms, so that a service can refuse to start if not.
+    #[doc(hidden)]
     pub fn check_terms(&self, terms: &Terms) -> Result<(), Error> {
         terms.check()?;
         let ca = &*self.inner;

@@ -25,6 +25,7 @@ impl AcceptedCsr {
     }
 
     /// The serial of its statement's signer, if that is one of this CA's certificates.
+    #[doc(hidden)]
     pub fn signer_serial(&self) -> Option<&str> {
         self.signer_serial.as_deref()
     }

@@ -76,6 +76,7 @@ impl Reason {
     }
 
     /// Whether [`Ca::revoke`](crate::Ca::revoke) takes it, which revokes leaves, and for good.
+    #[doc(hidden)]
     pub fn fits_a_leaf(self) -> bool {
         !matches!(self, Self::CaCompromise | Self::CertificateHold | Self::AaCompromise)
     }

@@ -120,12 +120,14 @@ impl Csr {
     }
 
     /// Its subject's common name: in canonical form if it is a host's, and always safe to print.
+    #[doc(hidden)]
     pub fn common_name(&self) -> Option<&str> {
         self.0.common_name.as_deref()
     }
 
     /// The same request, with its common name among its [`names`](Csr::names) if that is a host's.
     /// ACME lets a name stand in either place (RFC 8555, section 7.4).
+    #[doc(hidden)]
     pub fn with_common_name(mut self) -> Self {
         let host = self.common_name().and_then(|name| canonical_name(name).ok());
         if let Some(host) = host.filter(|host| !self.names().contains(host)) {

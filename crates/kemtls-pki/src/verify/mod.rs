@@ -135,6 +135,7 @@ impl TrustStore {
 
     /// The DER of the CAs that were found to have signed the CRLs, for the next store's
     /// [`TrustStore::check_crls`].
+    #[doc(hidden)]
     pub fn crl_issuers(&self) -> Vec<Vec<u8>> {
         self.crls().iter().flat_map(Crl::signers).collect()
     }
