@@ -2,7 +2,7 @@
 //! renewal information (RFC 9773).
 
 use kemtls::ALGORITHMS;
-use kemtls_pki::{CertificateSummary, Chain, PublicKey, Revocation};
+use kemtls_pki::{CertificateSummary, Chain, PublicKey, Reason, Revocation};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -86,7 +86,7 @@ pub(super) fn revoke(call: &Call, body: &[u8]) -> Result<Reply, Problem> {
     let revocation =
         Revocation::new(&serial, time::system_time(call.now), reason).map_err(|_| unknown())?;
 
-    let is_new = state.store.transaction(|tx| {
+    let (is_new, speaks_for_key) = state.store.transaction(|tx| {
         // A forgery with a true serial must not lend its key or its names to the checks below.
         let stored = Stored::with_serial(tx, &serial)?.filter(|stored| stored.leaf() == der).ok_or_else(unknown)?;
         let key = PublicKey::from_certificate(&der, &ALGORITHMS).map_err(Error::from)?;
@@ -103,13 +103,16 @@ pub(super) fn revoke(call: &Call, body: &[u8]) -> Result<Reply, Problem> {
                 "only its key, its account, or an account with authorizations for all its names may revoke a certificate",
             ));
         }
-        Ok(revocations::store(tx, &der, &revocation, speaks_for_key)?)
+        Ok((revocations::store(tx, &der, &revocation, speaks_for_key)?, speaks_for_key))
     })?;
     // Should this fail, the upkeep makes up for it.
     let copied = revocations::copy_to_folder(state, &serial);
     copied.unwrap_or_else(|error| {
         call.log(format_args!("warning: the CA's folder is behind: {error}"))
     });
+    if speaks_for_key && reason == Reason::KeyCompromise {
+        call.log(format_args!("barred the key of {serial}, and closed any account that has it"));
+    }
     if !is_new {
         return Err(Problem::new("alreadyRevoked", "the certificate is revoked already"));
     }

@@ -6,6 +6,7 @@
 mod accounts;
 mod allow;
 mod authorizations;
+mod bars;
 mod bindings;
 mod certificates;
 mod finalize;

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashSet,
-    sync::{Mutex, PoisonError},
+    sync::{Mutex, MutexGuard, PoisonError},
     time::{Duration, SystemTime},
 };
 
@@ -34,8 +34,8 @@ struct Shared {
     serials: HashSet<String>,
     /// How many the database had when the folder last had them all.
     rows: i64,
-    /// The serials that bar their keys, which may come long after the revocation.
-    bars: HashSet<String>,
+    /// The folder's compromises, where the database had a revocation that may not bar the key.
+    reports: Vec<Revocation>,
 }
 
 struct SignedCrl {
@@ -109,18 +109,22 @@ pub(super) fn copy_to_folder(state: &State, serial: &str) -> Result<(), Error> {
     Ok(())
 }
 
-fn copy_to_database(state: &State, revocation: &Revocation) -> Result<(), Error> {
+/// A key of an algorithm that this program lacks needs no bar here, as no order can have it.
+pub(super) fn folder_bars(state: &State, leaf: &[u8]) -> Result<bool, Error> {
+    let Ok(key) = PublicKey::from_certificate(leaf, &ALGORITHMS) else { return Ok(false) };
+    Ok(state.ca.compromise(&key)?.is_some())
+}
+
+pub(super) fn copy_to_database(state: &State, revocation: &Revocation) -> Result<(), Error> {
     let Some(issued) = state.ca.find(&revocation.serial)? else { return Ok(()) };
     let leaf = leaf(&issued.chain);
-    let bars_key = revocation.reason == Reason::KeyCompromise
-        && state.ca.compromise(&PublicKey::from_certificate(leaf, &ALGORITHMS)?)?.is_some();
+    let bars_key = revocation.reason == Reason::KeyCompromise && folder_bars(state, leaf)?;
     state.store.transaction(|tx| store(tx, leaf, revocation, bars_key)).map(drop)
 }
 
 /// Gives the folder and the database each other's revocations, and says how many there are.
 pub(super) fn share(state: &State) -> Result<usize, Error> {
-    let mut shared = state.revocations.shared.lock().unwrap_or_else(PoisonError::into_inner);
-    let late_in_folder = state.ca.late_compromises_except(|serial| shared.bars.contains(serial))?;
+    let shared = &mut *shared(state);
     let new_in_folder = state.ca.revocations_except(|serial| shared.serials.contains(serial))?;
     let count = state.store.query("SELECT count(*) FROM acme_revocations", &[])?.pop();
     let rows = count.unwrap_or_default().integer()?;
@@ -139,40 +143,31 @@ pub(super) fn share(state: &State) -> Result<usize, Error> {
     };
     for revocation in new_in_folder {
         let is_there = new_in_database.remove(&revocation.serial);
-        let copied = match is_there && revocation.reason != Reason::KeyCompromise {
-            true => Ok(()),
-            false => copy_to_database(state, &revocation),
-        };
+        let copied = if is_there { Ok(()) } else { copy_to_database(state, &revocation) };
+        if is_there && revocation.reason == Reason::KeyCompromise {
+            shared.reports.push(revocation.clone());
+        }
         note(revocation.serial, copied);
     }
     for serial in new_in_database {
         let copied = copy_to_folder(state, &serial);
         note(serial, copied);
     }
-    let bars = share_bars(state, &mut shared, late_in_folder);
     failure.map_or(Ok(()), Err)?;
     shared.rows = rows;
-    bars.map(|()| shared.serials.len())
+    Ok(shared.serials.len())
 }
 
-fn share_bars(state: &State, shared: &mut Shared, late: Vec<Revocation>) -> Result<(), Error> {
-    let mut outcome = Ok(());
-    // The revocation that stands goes first, or the report would take its place.
-    for report in late.iter().filter(|report| shared.serials.contains(&report.serial)) {
-        outcome = outcome.and(copy_to_database(state, report));
-    }
-    let barring = "FROM acme_revocations WHERE key_hash > ''";
-    let count = state.store.query(&format!("SELECT count(*) {barring}"), &[])?.pop();
-    if count.unwrap_or_default().integer()? != shared.bars.len() as i64 {
-        for mut row in state.store.query(&format!("SELECT serial {barring}"), &[])? {
-            let serial = row.text()?;
-            if !shared.bars.contains(&serial) {
-                let copied = copy_to_folder(state, &serial);
-                outcome = outcome.and(copied.map(|()| _ = shared.bars.insert(serial)));
-            }
-        }
-    }
-    outcome
+pub(super) fn is_shared(state: &State, serial: &str) -> bool {
+    shared(state).serials.contains(serial)
+}
+
+pub(super) fn take_reports(state: &State) -> Vec<Revocation> {
+    std::mem::take(&mut shared(state).reports)
+}
+
+fn shared(state: &State) -> MutexGuard<'_, Shared> {
+    state.revocations.shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn in_database(state: &State) -> Result<Vec<Revocation>, Error> {

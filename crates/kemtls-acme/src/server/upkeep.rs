@@ -8,7 +8,9 @@ use std::{
     time::Duration,
 };
 
-use super::{State, authorizations, blocking, certificates::Stored, nonce, revocations};
+use super::{
+    State, authorizations, bars::Bars, blocking, certificates::Stored, nonce, revocations,
+};
 use crate::{Error, time};
 
 const PAUSE: Duration = Duration::from_secs(3);
@@ -24,6 +26,7 @@ struct Progress {
     /// The serials of the last round, which the next would otherwise look for again.
     seen: HashSet<String>,
     to_copy: BTreeSet<String>,
+    bars: Bars,
     warnings: Vec<String>,
 }
 
@@ -46,6 +49,7 @@ fn round(state: &Arc<State>, mut progress: Progress) -> Progress {
         ("resume validations", authorizations::resume(state, due)),
         ("replace the HTTPS certificate", refresh_https(state, now)),
         ("share revocations", revocations::share(state).map(drop)),
+        ("share barred keys", progress.bars.share(state)),
         ("copy certificates to the folder", copy_certificates(state, &mut progress, now)),
         ("remove what has expired", if is_time_to_prune { prune(state, now) } else { Ok(()) }),
     ];

@@ -155,13 +155,13 @@ fn a_thief_who_revokes_first_cannot_keep_the_key_from_being_barred_on_every_repl
     let servers = [("ca", 10), ("copy", 11)]
         .map(|(folder, last)| world.replica(&world.storage(folder), last, OPEN));
     let (api, owner) = (&servers[0].api, servers[0].api.user());
-    for is_reported_by_acme in [true, false] {
+    for (is_reported_by_acme, has_account) in [(true, true), (false, true), (true, false)] {
         let key = new_key("ECDSA-P256");
         let chain = owner.certificate(&world, NAMES, &key);
-        let thief = api.with_key(&key).register(json!({}));
+        let thief = has_account.then(|| api.with_key(&key).register(json!({})));
         api.with_key(&key).revoke(&chain, 4).expect(200);
         assert!(servers.iter().all(|server| is_revoked(&world, &server.api, &chain)));
-        thief.order(NAMES);
+        thief.iter().for_each(|thief| _ = thief.order(NAMES));
 
         let serial = summary(&chain).serial;
         match is_reported_by_acme {
@@ -175,10 +175,34 @@ fn a_thief_who_revokes_first_cannot_keep_the_key_from_being_barred_on_every_repl
             assert_eq!(stands.reason, Reason::Superseded);
         }
         let again = Csr::new(NAMES, &key).unwrap();
-        let refusal = owner.finalize(&owner.ready_order(&world, NAMES), again.der());
-        refusal.problem(400, "badCSR", "");
-        thief.try_order(NAMES).problem(401, "unauthorized", "revoked");
+        let finalize = || owner.finalize(&owner.ready_order(&world, NAMES), again.der());
+        match thief {
+            Some(thief) => thief.try_order(NAMES).problem(401, "unauthorized", "revoked"),
+            None => finalize().problem(400, "badCSR", "compromised"),
+        };
     }
+    servers[0].process.wait_for("barred the key of");
+}
+
+#[test]
+fn a_bar_that_only_the_folder_has_reaches_the_database_and_a_damaged_one_stops_no_crl() {
+    let world = World::new();
+    succeeded(world.program("cp", "-a ca copy").output().unwrap());
+    let server = world.serve(OPEN);
+    let (user, key) = (server.api.user(), new_key("ECDSA-P256"));
+    let chain = user.certificate(&world, NAMES, &key);
+    user.revoke(&chain, 0).expect(200);
+    fs::write(world.path("stolen.pem"), chain.to_pem()).unwrap();
+    world.ok("ca revoke copy stolen.pem --reason key-compromise");
+    let report = format!("{}.compromised", summary(&chain).serial);
+    fs::write(world.path(&format!("ca/revoked.index/{report}")), "").unwrap();
+    fs::write(world.path(&format!("ca/issued/{report}")), "damaged").unwrap();
+    server.process.wait_for("cannot share barred keys");
+    assert!(is_revoked(&world, &server.api, &chain));
+
+    let thief = server.api.with_key(&key).register(json!({}));
+    let _copy = world.replica(&world.storage("copy"), 11, OPEN);
+    eventually(|| thief.post(thief.kid.as_ref().unwrap(), json!(null)).status == 401);
 }
 
 #[test]
