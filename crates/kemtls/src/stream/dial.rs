@@ -77,7 +77,8 @@ fn turns(
     })
 }
 
-#[cfg(all(test, feature = "tokio", target_os = "linux"))]
+#[cfg(test)]
+#[cfg(all(feature = "tokio", target_os = "linux"))]
 mod tests {
     use tokio::net::{TcpListener, TcpSocket};
 

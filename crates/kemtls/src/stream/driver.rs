@@ -146,7 +146,7 @@ impl Driver {
         }
     }
 
-    pub(super) fn write(&mut self, wire: &mut impl Wire, data: &[u8]) -> io::Result<usize> {
+    pub(super) fn write<W: Wire>(&mut self, wire: &mut W, data: &[u8]) -> io::Result<usize> {
         if let Some(patience) = self.gave_up {
             return Err(patience.exhausted());
         }
@@ -165,10 +165,12 @@ impl Driver {
             }
             // The data is ours now, and goes out with the next call.
             Err(error) if is_stall(&error) => Ok(data.len()),
-            result => {
-                // The transport may have a buffer of its own.
-                self.owes_flush |= result.is_ok();
-                result.map(|()| data.len())
+            Err(error) => Err(error),
+            Ok(()) => {
+                // The transport may have a buffer of its own. The next read flushes that, but
+                // another task's read may be waiting already.
+                self.owes_flush = W::BLOCKS || wire.flush().is_err();
+                Ok(data.len())
             }
         }
     }

@@ -115,18 +115,28 @@ fn a_transport_that_buffers_is_flushed() {
 
 #[test]
 fn a_question_that_was_not_flushed_goes_out_while_its_answer_is_awaited() {
-    async fn ask<T: Pipe>(pipes: (T, T)) {
+    async fn ask<T: Pipe>(pipes: (T, T), waits_first: bool) {
         let [mut client, mut server] = handshake(configs(Protocol::Kemtls), pipes).await;
         spawn(async move {
             server.read_exact(&mut [0; 1000]).await.unwrap();
             server.write_u8(42).await.and(server.flush().await)
         });
-        client.write_all(&[0; 1000]).await.unwrap();
-        assert_eq!(client.read_u8().await.unwrap(), 42);
+        if !waits_first {
+            client.write_all(&[0; 1000]).await.unwrap();
+            return assert_eq!(client.read_u8().await.unwrap(), 42);
+        }
+        client.wait_until_established().await.unwrap();
+        let (mut reader, mut writer) = io::split(client);
+        let answer = spawn(async move { reader.read_u8().await.unwrap() });
+        tokio::time::sleep(SHORT).await;
+        writer.write_all(&[0; 1000]).await.unwrap();
+        assert_eq!(answer.await.unwrap(), 42);
     }
-    run(ask(duplex(16)));
-    let (near, far) = duplex(16);
-    run(ask((BufStream::new(near), BufStream::new(far))));
+    for waits_first in [false, true] {
+        run(ask(duplex(16), waits_first));
+        let (near, far) = duplex(16);
+        run(ask((BufStream::new(near), BufStream::new(far)), waits_first));
+    }
 }
 
 #[test]
