@@ -55,7 +55,7 @@ impl Results {
         );
         refuse_newer(&json)?;
         ensure!(
-            json["version"].is_u64(),
+            json.get("version").is_some_and(Value::is_u64),
             "the results' `version` is missing, or is not a whole number such as 1"
         );
         Ok(serde_json::from_value(json)?)
