@@ -1,12 +1,12 @@
 //! Packages the crates, then installs and runs the two programs outside the checkout.
 
 use std::{
-    fs,
+    env, fs,
     path::{Path, PathBuf},
     process::Command,
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use crate::tools;
@@ -27,6 +27,8 @@ pub(crate) fn run(args: Args) -> Result<()> {
     package.args(["--workspace", "--quiet"]);
     if args.quick {
         package.args(["--no-verify", "--allow-dirty"]);
+    } else {
+        forget_earlier_packages()?;
     }
     tools::output(package.arg("--target-dir").arg(builds()))?;
     let crates = unpack(scratch)?;
@@ -60,6 +62,24 @@ pub(crate) fn run(args: Args) -> Result<()> {
 
 fn builds() -> PathBuf {
     tools::repository().join("target/packaging")
+}
+
+/// Cargo checks each package against its siblings in a local registry, and takes it that a
+/// version never changes. So it would use what it unpacked and built in an earlier run.
+fn forget_earlier_packages() -> Result<()> {
+    let within = |folder: PathBuf, prefix: &str| -> Vec<PathBuf> {
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        let named = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
+        named.map(|entry| entry.path()).collect()
+    };
+    let home = env::var_os("CARGO_HOME").map(PathBuf::from);
+    let home =
+        home.or_else(|| Some(env::home_dir()?.join(".cargo"))).context("there is no home")?;
+    // A registry's folder is named after its host, which a local one lacks.
+    let mut folders = within(home.join("registry/src"), "-");
+    folders.push(builds().join("debug/.fingerprint"));
+    let mut stale = folders.into_iter().flat_map(|folder| within(folder, "kemtls-"));
+    Ok(stale.try_for_each(fs::remove_dir_all)?)
 }
 
 /// The name and the unpacked folder of each crate that users get.
