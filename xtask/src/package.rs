@@ -65,7 +65,8 @@ fn builds() -> PathBuf {
 }
 
 /// Cargo checks each package against its siblings in a local registry, and takes it that a
-/// version never changes. So it would use what it unpacked and built in an earlier run.
+/// version never changes. So it would use what it unpacked and built in an earlier run. An
+/// install from git likewise takes the build of an earlier commit for this one's.
 fn forget_earlier_packages() -> Result<()> {
     let within = |folder: PathBuf, prefix: &str| -> Vec<PathBuf> {
         let entries = fs::read_dir(folder).into_iter().flatten().flatten();
@@ -77,7 +78,7 @@ fn forget_earlier_packages() -> Result<()> {
         home.or_else(|| Some(env::home_dir()?.join(".cargo"))).context("there is no home")?;
     // A registry's folder is named after its host, which a local one lacks.
     let mut folders = within(home.join("registry/src"), "-");
-    folders.push(builds().join("debug/.fingerprint"));
+    folders.extend(["debug", "release"].map(|profile| builds().join(profile).join(".fingerprint")));
     let mut stale = folders.into_iter().flat_map(|folder| within(folder, "kemtls-"));
     Ok(stale.try_for_each(fs::remove_dir_all)?)
 }
