@@ -75,7 +75,11 @@ enum Command {
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    let load = cli.limits.load_options();
+    let (load, passphrases) = cli.limits.load_options();
+    let may_write_keys = matches!(
+        cli.command,
+        Command::Key(_) | Command::Ca(_) | Command::Csr(_) | Command::Acme(_)
+    );
     let outcome = match cli.command {
         Command::Demo(args) => demo::run(args),
         Command::Algorithms(args) => algorithms::run(args),
@@ -93,5 +97,8 @@ fn main() -> ExitCode {
         Command::Man(args) => manual::man(args, Cli::command()),
         Command::Completions(args) => manual::completions(args, Cli::command()),
     };
+    if may_write_keys && outcome.is_ok() {
+        passphrases.warn_if_unused();
+    }
     outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
 }

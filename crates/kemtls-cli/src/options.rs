@@ -23,20 +23,21 @@ pub(crate) struct Limits {
     /// The largest certificate request to read [default: 4MiB]
     #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
     max_request_size: Option<u64>,
-    /// Holds the passphrase of encrypted keys in its first line [default: $KEMTLS_PASSPHRASE, or
-    /// else a prompt]
+    /// Its first line opens encrypted keys; new keys are not encrypted [default: $KEMTLS_PASSPHRASE,
+    /// or else a prompt]
     #[arg(long, global = true, value_name = "FILE")]
     passphrase_file: Option<PathBuf>,
 }
 
 impl Limits {
-    pub(crate) fn load_options(&self) -> LoadOptions<'static> {
+    pub(crate) fn load_options(&self) -> (LoadOptions<'static>, &'static Passphrases) {
         let bytes = self.max_file_size.unwrap_or(LoadOptions::DEFAULT_MAX_FILE_SIZE);
         let request = self.max_request_size.unwrap_or(LoadOptions::DEFAULT_MAX_REQUEST_SIZE);
-        let passphrases = Passphrases::new(self.passphrase_file.clone());
         // Made once, and needed for as long as a server reloads its keys.
+        let passphrases = &*Box::leak(Box::new(Passphrases::new(self.passphrase_file.clone())));
         let ask = Box::leak(Box::new(move |key: Option<&Path>| passphrases.get(key)));
-        LoadOptions::default().max_file_size(bytes).max_request_size(request).ask_passphrase(ask)
+        let limited = LoadOptions::default().max_file_size(bytes).max_request_size(request);
+        (limited.ask_passphrase(ask), passphrases)
     }
 }
 

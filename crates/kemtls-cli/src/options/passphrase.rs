@@ -6,26 +6,43 @@ use std::{
     fs::File,
     io::{self, IsTerminal, Read},
     path::{Path, PathBuf},
-    sync::{Mutex, PoisonError},
+    sync::{
+        Mutex, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use kemtls_traits::SecretBytes;
 
+use crate::output;
+
 const VARIABLE: &str = "KEMTLS_PASSPHRASE";
 const MAX_FILE: usize = 4096;
 
-pub(super) struct Passphrases {
+pub(crate) struct Passphrases {
     file: Option<PathBuf>,
     /// What a person or a pipe gave, which a reload cannot ask for again.
     remembered: Mutex<HashMap<PathBuf, SecretBytes>>,
+    was_needed: AtomicBool,
 }
 
 impl Passphrases {
     pub(super) fn new(file: Option<PathBuf>) -> Self {
-        Self { file, remembered: Mutex::default() }
+        Self { file, remembered: Mutex::default(), was_needed: AtomicBool::new(false) }
+    }
+
+    /// Whoever gives a passphrase to a command that makes keys may believe that they are encrypted.
+    pub(crate) fn warn_if_unused(&self) {
+        if self.file.is_some() && !self.was_needed.load(Ordering::Relaxed) {
+            output::note(
+                "warning: --passphrase-file was not used: it only opens keys, and kemtls writes \
+                 them unencrypted",
+            );
+        }
     }
 
     pub(super) fn get(&self, key: Option<&Path>) -> io::Result<SecretBytes> {
+        self.was_needed.store(true, Ordering::Relaxed);
         match (&self.file, env::var_os(VARIABLE)) {
             (Some(file), _) if file.is_file() => first_line(file),
             (Some(pipe), _) => self.once(pipe, first_line),

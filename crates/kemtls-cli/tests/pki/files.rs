@@ -59,3 +59,13 @@ fn a_passphrase_comes_from_a_file_or_the_environment() {
     desk.fails("inspect key --passphrase-file missing", 1, "missing: ");
     desk.fails("inspect key", 1, "give --passphrase-file, set KEMTLS_PASSPHRASE");
 }
+
+#[test]
+fn a_passphrase_is_not_taken_silently_by_a_command_that_writes_plain_keys() {
+    let desk = Desk::new();
+    desk.write("secret", "grüße 1");
+    for line in ["key new --out key", "ca init ca", "csr new --name a --out a"] {
+        let [_, stderr] = desk.run(&format!("{line} --passphrase-file secret"), 0);
+        assert!(stderr.starts_with("warning: ") && stderr.contains("unencrypted"), "{stderr}");
+    }
+}
