@@ -4,7 +4,7 @@ use std::{fs::File, io::Read, path::Path, time::SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::{machine::Machine, noise::Noise};
 
@@ -58,12 +58,19 @@ impl Results {
             json.get("version").is_some_and(Value::is_u64),
             "the results' `version` is missing, or is not a whole number such as 1"
         );
-        Ok(serde_json::from_value(json)?)
+        Self::deserialize(&json).with_context(|| {
+            // Each field has a default, so the one at fault fails by itself too.
+            let mut fields = json.as_object().into_iter().flatten();
+            match fields.find(|&(key, value)| Self::deserialize(json!({ key: value })).is_err()) {
+                Some((key, _)) => damaged(key),
+                None => "the results are damaged".into(),
+            }
+        })
     }
 
     pub(crate) fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
         let parsed = self.figures.get(key).map(T::deserialize).transpose();
-        parsed.with_context(|| format!("`{key}` in the results is damaged"))
+        parsed.with_context(|| damaged(key))
     }
 
     pub(crate) fn set(&mut self, key: &str, figures: &(impl Serialize + ?Sized)) -> Result<()> {
@@ -75,6 +82,10 @@ impl Results {
     pub(crate) fn has_figures(&self) -> bool {
         self.figures.values().any(|value| !value.as_array().is_some_and(Vec::is_empty))
     }
+}
+
+fn damaged(key: &str) -> String {
+    format!("`{key}` in the results is damaged")
 }
 
 pub(crate) fn refuse_newer(json: &Value) -> Result<()> {
@@ -93,4 +104,18 @@ pub(crate) fn read_json(path: &Path) -> Result<Value> {
     ensure!(bytes.len() as u64 <= MAX_FILE_SIZE, "it is larger than {} MiB", MAX_FILE_SIZE >> 20);
     let text = str::from_utf8(&bytes).context("it is not UTF-8 text")?;
     serde_json::from_str(text.trim_start_matches('\u{feff}')).context("it is not valid JSON")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_field_of_the_wrong_type_is_named() {
+        for (key, value) in [("seed", json!("7")), ("label", json!([])), ("machine", json!(1))] {
+            let json = json!({ "format": FORMAT, "version": VERSION, "cpu": 1, key: value });
+            let error = format!("{:#}", Results::from_json(json).unwrap_err());
+            assert!(error.starts_with(&format!("`{key}` in the results is damaged: ")), "{error}");
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! Text files as editors on any system save them.
 
-use std::path::Path;
+use std::{ops::Range, path::Path};
 
 use zeroize::Zeroizing;
 
@@ -47,4 +47,15 @@ pub fn read_text<'a>(
     options: impl Into<LoadOptions<'a>>,
 ) -> Result<String, Error> {
     input::load(path.as_ref(), options.into(), |bytes| Ok(decode_text(bytes)))
+}
+
+/// What to add to a syntax error at `place`, if a character there is not ASCII. Text that was
+/// pasted from a web page has spaces, quotes and dashes that only look like the right ones.
+pub fn look_alike_hint(text: &str, place: Range<usize>) -> String {
+    let rest = text.get(place.start..).unwrap_or_default().char_indices();
+    let mut within = rest.take_while(|(offset, _)| *offset < place.len().max(1));
+    let found = within.find(|(_, character)| !character.is_ascii());
+    found.map_or_else(String::new, |(_, character)| {
+        format!("; the character U+{:04X} here is not ASCII", u32::from(character))
+    })
 }

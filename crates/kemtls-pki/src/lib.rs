@@ -67,7 +67,7 @@ pub use verify::{Purpose, TrustStore, Verified, VerifyError};
 #[doc(hidden)]
 pub use {
     atomic::{Access, AtomicFile},
-    decode::{decode_text, read_text},
+    decode::{decode_text, look_alike_hint, read_text},
     name::canonical_name,
     time::format_time,
 };

@@ -61,7 +61,12 @@ impl Source<'_> {
     fn parse(&self, table: &Algorithms) -> Result<Vec<Setup>> {
         let bad_toml =
             |error: toml::de::Error| self.error(error.span().unwrap_or(0..0), error.message());
-        // First, since a newer file may have keys that are unknown here.
+        if let Err(error) = toml::de::DeTable::parse(self.text) {
+            let place = error.span().unwrap_or(0..0);
+            let hint = kemtls_pki::look_alike_hint(self.text, place.clone());
+            return Err(self.error(place, format_args!("{}{hint}", error.message())));
+        }
+        // Before the rest, since a newer file may have keys that are unknown here.
         let Versioned { version } = toml::from_str(self.text).map_err(bad_toml)?;
         if let Some(newer) = version.filter(|version| *version.get_ref() > VERSION) {
             let problem = format!("this kemtls-lab reads up to version {VERSION}; use a newer one");
@@ -146,6 +151,8 @@ mod tests {
             (TWO.replace("auth = 'ML-DSA-44'\n", ""), "a.toml:6: ", "missing field `auth`"),
             (TWO.replace("'signed'", "' '"), "a.toml:7: ", "1 to 100 characters"),
             (TWO.replace("'X25519'", "X25519"), "a.toml:8: ", "quoted"),
+            (TWO.replace("cache =", "cache\u{a0}="), "a.toml:4: ", "U+00A0 here is not ASCII"),
+            (TWO.replace("'X25519'", "‘X25519’"), "a.toml:8: ", "U+2018 here is not ASCII"),
             (TWO.repeat(2), "a.toml:12: ", "another `name`"),
             (format!("version = 2\nnew = 1\n{TWO}"), "a.toml:1: ", "use a newer one"),
             ("# nothing\n".into(), "a.toml ", "no [[setup]]"),

@@ -30,7 +30,9 @@ impl<'a> Table<'a> {
             return Err(source.error_without_quote(offset, problem));
         }
         let entries = DeTable::parse(&source.text).map_err(|error| {
-            source.error_without_quote(error.span().map_or(0, |span| span.start), error.message())
+            let place = error.span().unwrap_or(0..0);
+            let hint = kemtls::pki::look_alike_hint(&source.text, place.clone());
+            source.error_without_quote(place.start, format_args!("{}{hint}", error.message()))
         })?;
         Ok(Self::new(entries.into_inner(), source, 0))
     }

@@ -47,6 +47,11 @@ fn each_mistake_is_reported_with_its_line() {
     }
     for (text, words) in [
         ("", "must begin with version = 1"),
+        ("version\u{a0}= 1", "U+00A0 here is not ASCII"),
+        ("version =\u{a0}1", "U+00A0 here is not ASCII"),
+        ("version = 1\n\u{a0}\u{a0}threads = 1", "U+00A0 here is not ASCII"),
+        ("version = 1\nmetrics = “a:1”", "U+201C here is not ASCII"),
+        ("version = 1\nmax–connections = 1", "U+2013 here is not ASCII"),
         ("version = 1", "there is no [[serve]] table"),
         ("version = 1\n[[serve]]\necho = true", "proxy.toml:2: `listen` is missing"),
         ("version = 2\nnew-key = 1", "proxy.toml:1: invalid `version`: this file is for a newer"),
