@@ -25,6 +25,7 @@ mod routes;
 mod run;
 mod serve;
 mod service;
+mod status;
 mod succession;
 mod tunnel;
 

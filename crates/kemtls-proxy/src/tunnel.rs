@@ -21,7 +21,8 @@ use crate::{
     observe::{Outcome, Record},
     options::{Loaded, TunnelOptions},
     relay::Timeouts,
-    service::{Share, Shared, Status, is_quick},
+    service::{Shared, is_quick},
+    status::{Share, Status},
 };
 
 pub(crate) struct Client {

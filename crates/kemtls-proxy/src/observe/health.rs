@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use super::metrics::Kind;
 use crate::{
     lock,
-    service::{Front, Share, Shared},
+    service::{Front, Shared},
+    status::Share,
 };
 
 /// Whether all is well, and the details.

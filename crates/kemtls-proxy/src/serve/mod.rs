@@ -15,7 +15,8 @@ use crate::{
     options::ServeOptions,
     relay::Timeouts,
     routes::{Routes, Site},
-    service::{Share, Status, is_quick},
+    service::is_quick,
+    status::{Share, Status},
 };
 
 pub(crate) struct Server {
