@@ -1,4 +1,4 @@
-use std::{collections::HashSet, fmt, path::Path, sync::Arc};
+use std::{collections::HashSet, fmt, ops::RangeInclusive, path::Path, sync::Arc};
 
 use crate::{
     Error, ErrorKind, LoadOptions,
@@ -100,6 +100,31 @@ pub(crate) fn distinct_certificates(contents: &Contents) -> Result<Vec<Certifica
     let distinct = contents.certificates().filter(|der| seen.insert(*der));
     let all: Vec<_> = distinct.map(Certificate::parse).collect::<Result<_, _>>()?;
     if all.is_empty() { Err(contents.lacks("a certificate")) } else { Ok(all) }
+}
+
+/// When a chain that starts with its leaf is of use, in seconds.
+///
+/// Only a peer knows which roots it holds. Every peer needs the leaf and one certificate of its
+/// issuer. Above those, a chain may end in cross-certificates for peers that lack the issuer's own
+/// root, so certificates at its end do not shorten its life.
+pub(crate) fn validity(chain: &[Certificate<'_>]) -> RangeInclusive<u64> {
+    // From the leaf up. Any one certificate of a CA will do, so each CA has the span of them all.
+    let mut spans = Vec::new();
+    let mut level: Vec<_> = chain.iter().take(1).collect();
+    let mut unused: Vec<_> = chain.iter().skip(1).collect();
+    let dates = |one: &&Certificate<'_>| (one.not_before, one.not_after);
+    while let Some(span) = level.iter().map(dates).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))) {
+        spans.push(span);
+        let is_next = |ca: &&Certificate<'_>| level.iter().any(|one| one.names_issuer(ca));
+        (level, unused) = unused.into_iter().partition(is_next);
+    }
+    let shared = |a: (u64, u64), b: &(u64, u64)| (a.0.max(b.0), a.1.min(b.1));
+    let needed = spans.iter().take(2).fold((0, u64::MAX), shared);
+    while spans.last().is_some_and(|last| shared(needed, last) != needed) {
+        spans.pop();
+    }
+    let (start, end) = spans.iter().fold(needed, shared);
+    start..=end
 }
 
 /// The certificate that issued no other. Among several, one that is no CA comes before one that

@@ -7,6 +7,7 @@ use crate::{
     algorithm::Identifier,
     asn1::Reader,
     certificate::{Certificate, oid},
+    chain::validity,
     input::{self, Contents},
     name, time,
 };
@@ -90,7 +91,11 @@ impl Identity {
         let is_self_signed = |one: &&Certificate<'_>| {
             one.looks_self_signed() && one.is_signed_by(one, algorithms).unwrap_or(false)
         };
-        for certificate in certificates.iter().filter(|one| !is_self_signed(one)) {
+        // No peer can follow a cross-certificate that had expired when the leaf was made.
+        let usable = certificates.iter().filter(|one| {
+            one.not_after >= leaf.not_before || std::ptr::eq(*one, leaf) || leaf.names_issuer(one)
+        });
+        for certificate in usable.filter(|one| !is_self_signed(one)) {
             // A signature that the table lacks is no obstacle: the peer may know it.
             let found = Identifier::parse(certificate.signature_algorithm)?.scheme(algorithms);
             is_post_quantum &= found.is_some_and(|(row, _)| row.info.is_post_quantum());
@@ -101,12 +106,13 @@ impl Identity {
             let listed = leaf.extensions.extended_key_usage;
             listed.is_none_or(|listed| Reader::new(listed).any(|one| one.content == purpose))
         };
+        let (not_before, not_after) = validity(&certificates).into_inner();
         Ok(Self(Arc::new(Inner {
             for_server: allows(oid::SERVER_AUTH),
             for_client: allows(oid::CLIENT_AUTH),
             names: name::list(leaf.extensions.alt_names.unwrap_or_default()),
-            not_before: certificates.iter().map(|one| one.not_before).fold(0, u64::max),
-            not_after: certificates.iter().map(|one| one.not_after).fold(u64::MAX, u64::min),
+            not_before,
+            not_after,
             chain,
             key,
             public_key,
@@ -159,12 +165,13 @@ impl Identity {
         self.0.is_post_quantum
     }
 
-    /// When the last of the certificates becomes valid.
+    /// When the chain becomes valid, by the same certificates as [`Identity::not_after`].
     pub fn not_before(&self) -> SystemTime {
         time::system_time(self.0.not_before)
     }
 
-    /// When the first of the certificates expires.
+    /// When the chain expires. Certificates at its end, above the leaf's issuer, do not count:
+    /// they may be cross-certificates, which a peer that holds the newer root never reads.
     pub fn not_after(&self) -> SystemTime {
         time::system_time(self.0.not_after)
     }

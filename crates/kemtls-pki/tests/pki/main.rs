@@ -5,6 +5,7 @@
 mod ca;
 mod challenges;
 mod crls;
+mod cross_certificates;
 mod encoding;
 mod encrypted;
 mod files;
