@@ -106,9 +106,10 @@ fn crl(crl: &Crl, as_json: bool) -> (String, Value) {
     let is_stale = crl.next_update().is_some_and(|end| SystemTime::now() > end);
     let (made, end) = (format_time(crl.this_update()), crl.next_update().map(format_time));
     let state = if is_stale { " (expired)" } else { "" };
+    let warning = if crl.is_future(SystemTime::now()) { " (in the future)" } else { "" };
     let mut fields = vec![
         ("issuer", crl.issuer()),
-        ("made", made.clone()),
+        ("made", made.clone() + warning),
         ("next update", end.clone().unwrap_or_default() + state),
         ("number", crl.number().unwrap_or_default().into()),
         ("revoked", crl.len().to_string()),

@@ -36,6 +36,7 @@ pub(crate) fn run(args: Args, load: LoadOptions<'_>) -> Result<(), Failure> {
     let file = args.cert.display();
     let verified = roots
         .verify(&certificates, purpose, SystemTime::now())
+        .and_then(|verified| verified.check_key().map(|()| verified))
         .map_err(|error| Failure::new(format_args!("{file}: {error}")))?;
     let heading = match &name {
         Some(name) => format!("{file}: OK for the server {name}"),

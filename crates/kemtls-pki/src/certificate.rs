@@ -27,8 +27,19 @@ pub(crate) mod oid {
     pub(crate) const CERTIFICATE_ISSUER: &[u8] = &[0x55, 29, 29];
     pub(crate) const NAME_CONSTRAINTS: &[u8] = &[0x55, 29, 30];
     pub(crate) const CRL_DISTRIBUTION_POINTS: &[u8] = &[0x55, 29, 31];
+    pub(crate) const CERTIFICATE_POLICIES: &[u8] = &[0x55, 29, 32];
+    pub(crate) const ANY_POLICY: &[u8] = &[0x55, 29, 32, 0];
+    pub(crate) const POLICY_MAPPINGS: &[u8] = &[0x55, 29, 33];
     pub(crate) const AUTHORITY_KEY_ID: &[u8] = &[0x55, 29, 35];
+    pub(crate) const POLICY_CONSTRAINTS: &[u8] = &[0x55, 29, 36];
     pub(crate) const EXTENDED_KEY_USAGE: &[u8] = &[0x55, 29, 37];
+    pub(crate) const INHIBIT_ANY_POLICY: &[u8] = &[0x55, 29, 54];
+    /// ARC.4.1 of docs/wire-format.md: a CRL's extension with the certificates of its signer.
+    pub(crate) const CRL_SIGNER_CHAIN: &[u8] = &[
+        0x2a, 0x86, 0x48, 0x86, 0xf7, 0x14, 0x01, 0xbe, 0x40, 0x93, 0x7a, 0x82, 0xc6, 0x24, 0x82,
+        0xbb, 0x50, 0x82, 0xa2, 0x2f, 0x81, 0x8b, 0x14, 0x82, 0x8e, 0x6f, 0x85, 0xf9, 0xb1, 0x3a,
+        0x82, 0x81, 0xfe, 0x78, 0x04, 0x01,
+    ];
     pub(crate) const SERVER_AUTH: &[u8] = &[0x2b, 6, 1, 5, 5, 7, 3, 1];
     pub(crate) const CLIENT_AUTH: &[u8] = &[0x2b, 6, 1, 5, 5, 7, 3, 2];
 }
@@ -41,15 +52,19 @@ pub(crate) struct KeyUsage {
 }
 
 impl KeyUsage {
-    const DIGITAL_SIGNATURE: Self = Self { bit: 0x80, name: "digitalSignature" };
+    pub(crate) const DIGITAL_SIGNATURE: Self = Self { bit: 0x80, name: "digitalSignature" };
+    const NON_REPUDIATION: Self = Self { bit: 0x40, name: "nonRepudiation" };
     const KEY_ENCIPHERMENT: Self = Self { bit: 0x20, name: "keyEncipherment" };
     const KEY_AGREEMENT: Self = Self { bit: 0x08, name: "keyAgreement" };
     pub(crate) const KEY_CERT_SIGN: Self = Self { bit: 0x04, name: "keyCertSign" };
     pub(crate) const CRL_SIGN: Self = Self { bit: 0x02, name: "cRLSign" };
 
+    pub(crate) const SIGNING: [Self; 4] =
+        [Self::DIGITAL_SIGNATURE, Self::NON_REPUDIATION, Self::KEY_CERT_SIGN, Self::CRL_SIGN];
+
     pub(crate) const ALL: [Self; 7] = [
         Self::DIGITAL_SIGNATURE,
-        Self { bit: 0x40, name: "nonRepudiation" },
+        Self::NON_REPUDIATION,
         Self::KEY_ENCIPHERMENT,
         Self { bit: 0x10, name: "dataEncipherment" },
         Self::KEY_AGREEMENT,
@@ -100,6 +115,11 @@ pub(crate) struct Extensions<'a> {
     pub(crate) key_id: Option<&'a [u8]>,
     pub(crate) crl_points: Option<&'a [u8]>,
     pub(crate) authority_key_id: Option<&'a [u8]>,
+    pub(crate) policies: Option<&'a [u8]>,
+    /// `requireExplicitPolicy`: after how many more certificates the path needs a policy.
+    pub(crate) require_policy_after: Option<u64>,
+    pub(crate) maps_policies: bool,
+    pub(crate) inhibits_any_policy: bool,
     /// The OID of the first critical extension that validation does not understand.
     pub(crate) unknown_critical: Option<&'a [u8]>,
 }
@@ -209,6 +229,14 @@ impl<'a> Extensions<'a> {
                 oid::NAME_CONSTRAINTS => once(&mut found.name_constraints, sequence()?)?,
                 oid::CRL_DISTRIBUTION_POINTS => found.crl_points = sequence(),
                 _ if is_critical => found.unknown_critical = found.unknown_critical.or(Some(id)),
+                oid::CERTIFICATE_POLICIES => found.policies = sequence(),
+                oid::POLICY_CONSTRAINTS => {
+                    let skip = require_explicit_policy(sequence()?)?;
+                    let both = found.require_policy_after.into_iter().chain(skip);
+                    found.require_policy_after = both.min();
+                }
+                oid::POLICY_MAPPINGS => found.maps_policies = true,
+                oid::INHIBIT_ANY_POLICY => found.inhibits_any_policy = true,
                 oid::SUBJECT_KEY_ID => found.key_id = asn1::only(asn1::OCTET_STRING, value),
                 oid::AUTHORITY_KEY_ID => {
                     found.authority_key_id = extension::authority_key_id(value);
@@ -228,6 +256,22 @@ fn basic_constraints(content: &[u8]) -> Option<(bool, Option<usize>)> {
         _ => Some(usize::try_from(fields.number()?).unwrap_or(usize::MAX)),
     };
     fields.end().map(|()| (is_ca, path_length))
+}
+
+/// That field of policyConstraints, if it is there. `None` if the extension is malformed.
+fn require_explicit_policy(content: &[u8]) -> Option<Option<u64>> {
+    let mut fields = Reader::new(content);
+    let [required, _inhibit_mapping] = [0, 1].map(|number| fields.content(asn1::primitive(number)));
+    fields.end()?;
+    match required {
+        None => Some(None),
+        Some(digits @ [0..0x80, ..]) => Some(Some(match asn1::magnitude(digits) {
+            &[skip] => skip.into(),
+            // No path is that long.
+            _ => u64::MAX,
+        })),
+        Some(_) => None,
+    }
 }
 
 fn key_usage(value: &[u8]) -> Option<u8> {

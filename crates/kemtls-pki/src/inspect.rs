@@ -9,6 +9,7 @@ use crate::{
     algorithm::Identifier,
     asn1::{self, Reader},
     certificate::{Certificate, KeyUsage, oid},
+    crl::serial_text,
     input::{self, Contents, Item},
     name,
     public_key::sha256,
@@ -142,7 +143,7 @@ pub(crate) fn summarise(
     Ok(CertificateSummary {
         subject: text::distinguished_name(certificate.subject),
         issuer: text::distinguished_name(certificate.issuer),
-        serial: text::serial(certificate.serial),
+        serial: serial_text(certificate.serial),
         authority_key_id: extensions.authority_key_id.map(Into::into),
         names: names.collect(),
         not_before: time::system_time(certificate.not_before),

@@ -85,7 +85,7 @@ impl<'a> Loader<'a> {
     /// When the first of the lists read since the last commit goes stale.
     pub(crate) fn first_stale_crl(&self) -> Option<SystemTime> {
         let lists = self.loading.stores.iter().flat_map(|(_, store)| store.crls());
-        lists.filter_map(Crl::next_update).min()
+        lists.filter_map(|list| list.next_update()).min()
     }
 
     pub(crate) fn vet(

@@ -48,7 +48,7 @@ impl Status {
 /// For each issuer, when the last of its lists goes stale. Without lists, one way stays open.
 fn closings(roots: Option<&TrustStore>) -> Vec<Option<SystemTime>> {
     let mut issuers = HashMap::new();
-    for list in roots.map_or(&[][..], TrustStore::crls) {
+    for list in roots.map(TrustStore::crls).unwrap_or_default() {
         let last = issuers.entry(list.issuer()).or_insert(list.next_update());
         *last = last.zip(list.next_update()).map(|(one, other)| one.max(other));
     }

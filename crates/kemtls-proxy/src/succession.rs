@@ -48,15 +48,20 @@ pub(crate) fn crl_problem(store: &TrustStore, before: &TrustStore) -> Option<Str
     }
     known.iter().filter_map(name).find_map(|issuer| {
         let (new, old) = (newest(store, &issuer)?, newest(before, &issuer)?);
-        (order(new) < order(old)).then(|| {
+        (order(&new) < order(&old)).then(|| {
             let made = format_time(new.this_update());
             format!("the CRL of {issuer} from {made} is older than the one in force")
         })
     })
 }
 
-fn newest<'a>(store: &'a TrustStore, issuer: &str) -> Option<&'a Crl> {
-    store.crls().iter().filter(|list| list.issuer() == issuer).max_by_key(|list| order(list))
+fn newest(store: &TrustStore, issuer: &str) -> Option<Crl> {
+    store
+        .crls()
+        .iter()
+        .filter(|list| list.issuer() == issuer)
+        .max_by_key(|list| order(list))
+        .cloned()
 }
 
 /// Greater for a later list. Within a second only the number tells.

@@ -1,6 +1,7 @@
 use crate::{
     asn1,
     certificate::{Certificate, KeyUsage},
+    text,
 };
 
 pub(super) type NameHash = [u8; 8];
@@ -37,6 +38,17 @@ impl CertificateId {
             serial: serial_hash(certificate.serial),
         }
     }
+
+    /// Stands for any certificate of this CA that is on no list.
+    pub(crate) fn any_leaf_of(issuer: &Certificate<'_>) -> Self {
+        let issuer_name = name_hash(issuer.subject);
+        Self { issuer_name, issuer: issuer_hash(issuer), serial: SerialHash::default() }
+    }
+
+    /// [`CertificateId::any_leaf_of`] this certificate's issuer.
+    pub(crate) fn without_serial(self) -> Self {
+        Self { serial: SerialHash::default(), ..self }
+    }
 }
 
 pub(super) fn name_hash(name: &[u8]) -> NameHash {
@@ -51,7 +63,28 @@ pub(super) fn issuer_hash(ca: &Certificate<'_>) -> IssuerHash {
 }
 
 pub(super) fn serial_hash(serial: &[u8]) -> SerialHash {
-    hash(&[asn1::magnitude(serial)])
+    match negated(serial) {
+        // No magnitude has a zero before other digits.
+        Some(digits) => hash(&[&[0], asn1::magnitude(&digits)]),
+        None => hash(&[asn1::magnitude(serial)]),
+    }
+}
+
+/// A serial in hexadecimal, with its sign. RFC 5280 forbids negative ones, and asks that they be
+/// handled all the same (section 4.1.2.2).
+pub(crate) fn serial_text(serial: &[u8]) -> String {
+    negated(serial)
+        .map_or_else(|| text::serial(serial), |digits| format!("-{}", text::serial(&digits)))
+}
+
+/// The absolute value of an INTEGER that is negative.
+fn negated(integer: &[u8]) -> Option<Vec<u8>> {
+    let [0x80..=0xff, ..] = integer else { return None };
+    let (mut digits, mut carry) = (integer.to_vec(), true);
+    for digit in digits.iter_mut().rev() {
+        (*digit, carry) = (!*digit).overflowing_add(carry.into());
+    }
+    Some(digits)
 }
 
 fn hash<const LEN: usize>(parts: &[&[u8]]) -> [u8; LEN] {

@@ -1,13 +1,15 @@
 //! Certificate revocation lists (RFC 5280, section 5).
 
 mod id;
+mod index;
+mod name;
 mod read;
 mod revocation;
 mod signers;
+mod succession;
 mod write;
 
 use std::{
-    collections::HashMap,
     fmt,
     path::{Path, PathBuf},
     sync::Arc,
@@ -18,14 +20,22 @@ pub use self::{
     id::CertificateId,
     revocation::{Reason, Revocation},
 };
-use self::{read::Scope, signers::Signers};
-pub(crate) use self::{signers::Verdict, write::write};
+pub(crate) use self::{
+    id::serial_text,
+    index::{Crls, Lists},
+    signers::Verdict,
+    write::write,
+};
+use self::{name::CaName, read::Scope, signers::Signers};
 use crate::{
     Error, LoadOptions,
     certificate::Certificate,
     input::{self, Contents, Item},
     pem, text, time,
 };
+
+/// By how many seconds a CA's clock may be ahead of ours.
+const CLOCK_SKEW: u64 = 5 * 60;
 
 /// One CA's list of the certificates that it has revoked, indexed for look-up. Its signature is
 /// checked by the [`TrustStore`](crate::TrustStore) that is given it.
@@ -36,7 +46,10 @@ struct Inner {
     der: Box<[u8]>,
     file: Option<PathBuf>,
     issuer: Box<[u8]>,
-    issuer_hash: id::NameHash,
+    fingerprint: [u8; 32],
+    /// Certificates that came in the list or in its file. They may show who signed it, and are
+    /// not trusted.
+    attached: Vec<Box<[u8]>>,
     authority_key_id: Option<Box<[u8]>>,
     this_update: u64,
     next_update: Option<u64>,
@@ -55,7 +68,8 @@ pub(crate) struct Entry {
 }
 
 impl Crl {
-    /// Reads every CRL of a file, of which there must be one at least.
+    /// Reads every CRL of a file, of which there must be one at least. Any certificates in the
+    /// file serve to check their signatures, and gain no trust by that.
     pub fn load(path: impl AsRef<Path>) -> Result<Vec<Self>, Error> {
         Self::load_with(path, LoadOptions::default())
     }
@@ -82,11 +96,14 @@ impl Crl {
         let options = options.into();
         let contents = Contents::parse(bytes, options)?;
         let crls = contents.0.iter().filter_map(|item| match item {
-            Item::Crl(der) => Some(Self::from_der(der, options)),
+            Item::Crl(der) => Some(read::parse(der, options)),
             _ => None,
         });
-        let crls = crls.collect::<Result<Vec<_>, _>>()?;
-        if crls.is_empty() { Err(contents.lacks("a revocation list")) } else { Ok(crls) }
+        let mut crls = crls.collect::<Result<Vec<_>, _>>()?;
+        // A trust store pools them, so one list can bring them for all.
+        let first = crls.first_mut().ok_or_else(|| contents.lacks("a revocation list"))?;
+        first.attached.extend(contents.certificates().map(Into::into));
+        Ok(crls.into_iter().map(|crl| Self(Arc::new(crl))).collect())
     }
 
     /// Its encoding.
@@ -112,6 +129,11 @@ impl Crl {
     /// When it goes stale, if it says.
     pub fn next_update(&self) -> Option<SystemTime> {
         self.0.next_update.map(time::system_time)
+    }
+
+    /// Whether it is dated after `now`, by more than the five minutes that clocks may differ.
+    pub fn is_future(&self, now: SystemTime) -> bool {
+        self.is_ahead(time::seconds(now))
     }
 
     /// How many certificates it lists.
@@ -142,14 +164,12 @@ impl Crl {
         self.0.file.as_deref()
     }
 
-    /// The content of its issuer's Name.
-    pub(crate) fn issuer_name(&self) -> &[u8] {
-        &self.0.issuer
+    pub(crate) fn attached(&self) -> impl Iterator<Item = &[u8]> {
+        self.0.attached.iter().map(|der| &**der)
     }
 
     pub(crate) fn find(&self, id: &CertificateId) -> Option<Entry> {
-        let at = self.0.entries.binary_search_by_key(&id.serial, |entry| entry.serial).ok()?;
-        self.0.entries.get(at).copied()
+        self.entry(&id.serial)
     }
 
     /// Whether it would list the certificate if that were revoked. Without the certificate, only
@@ -162,9 +182,22 @@ impl Crl {
         self.0.scope.only_leaves
     }
 
+    pub(crate) fn leaves_out_leaves(&self) -> bool {
+        self.0.scope.only_cas
+    }
+
     /// When it goes stale, in seconds.
     pub(crate) fn end(&self) -> u64 {
         self.0.next_update.unwrap_or(u64::MAX)
+    }
+
+    fn is_ahead(&self, now: u64) -> bool {
+        self.0.this_update > now.saturating_add(CLOCK_SKEW)
+    }
+
+    fn entry(&self, serial: &id::SerialHash) -> Option<Entry> {
+        let at = self.0.entries.binary_search_by_key(serial, |entry| entry.serial).ok()?;
+        self.0.entries.get(at).copied()
     }
 }
 
@@ -174,31 +207,5 @@ impl fmt::Debug for Crl {
             .field("issuer", &self.issuer())
             .field("entries", &self.len())
             .finish_non_exhaustive()
-    }
-}
-
-/// A trust store's lists, found by name so that a handshake's cost does not grow with them.
-#[derive(Default)]
-pub(crate) struct Crls {
-    all: Vec<Crl>,
-    by_issuer: HashMap<id::NameHash, Vec<Crl>>,
-}
-
-impl Crls {
-    pub(crate) fn new(crls: impl IntoIterator<Item = Crl>) -> Self {
-        let mut new = Self { all: crls.into_iter().collect(), by_issuer: HashMap::new() };
-        for crl in &new.all {
-            new.by_issuer.entry(crl.0.issuer_hash).or_default().push(crl.clone());
-        }
-        new
-    }
-
-    pub(crate) fn all(&self) -> &[Crl] {
-        &self.all
-    }
-
-    /// Those that bear the name of that certificate's issuer.
-    pub(crate) fn about(&self, id: &CertificateId) -> impl Iterator<Item = &Crl> {
-        self.by_issuer.get(&id.issuer_name).into_iter().flatten()
     }
 }

@@ -8,6 +8,7 @@ use crate::{
     asn1::{self, Reader, SEQUENCE, constructed, primitive},
     certificate::{Certificate, oid},
     extension::{self, Extension, once},
+    public_key::sha256,
     signed::Signed,
     text, time,
 };
@@ -16,12 +17,12 @@ const DAMAGED: ErrorKind = ErrorKind::Malformed("revocation list");
 const INDIRECT: &str = "is an indirect CRL, which speaks for other CAs";
 
 /// Which of its CA's certificates a list is about (section 5.2.5).
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub(super) struct Scope {
     /// The GeneralNames of its distribution point.
     point: Option<Box<[u8]>>,
     pub(super) only_leaves: bool,
-    only_cas: bool,
+    pub(super) only_cas: bool,
 }
 
 struct Fields<'a> {
@@ -40,6 +41,7 @@ pub(super) fn parse(der: &[u8], options: LoadOptions<'_>) -> Result<Inner, Error
         return Err(ErrorKind::UnsupportedAlgorithm(algorithm.to_string()).into());
     }
     let (mut authority_key_id, mut number, mut scope) = (None, None, None);
+    let mut attached = Vec::new();
     for extension in extension::each(fields.extensions) {
         let extension = extension.ok_or(DAMAGED)?;
         let value = extension.value;
@@ -48,6 +50,10 @@ pub(super) fn parse(der: &[u8], options: LoadOptions<'_>) -> Result<Inner, Error
             oid::CRL_NUMBER => number = asn1::only(asn1::INTEGER, value).filter(|n| n.len() <= 21),
             oid::ISSUING_DISTRIBUTION_POINT => {
                 once(&mut scope, Scope::read(value)?).ok_or(DAMAGED)?;
+            }
+            oid::CRL_SIGNER_CHAIN => {
+                let chain = Reader::new(asn1::only(SEQUENCE, value).ok_or(DAMAGED)?);
+                attached = chain.take(options.max_chain).map(|ca| ca.encoded.into()).collect();
             }
             oid::DELTA_CRL_INDICATOR => {
                 return Err(unsupported("is a delta CRL, which lists only changes"));
@@ -70,7 +76,8 @@ pub(super) fn parse(der: &[u8], options: LoadOptions<'_>) -> Result<Inner, Error
         der: der.into(),
         file: options.file.map(Into::into),
         issuer: fields.issuer.into(),
-        issuer_hash: id::name_hash(fields.issuer),
+        fingerprint: sha256(der),
+        attached,
         authority_key_id: authority_key_id.map(Into::into),
         this_update: fields.this_update,
         next_update: fields.next_update,
@@ -85,7 +92,7 @@ pub(super) fn parse(der: &[u8], options: LoadOptions<'_>) -> Result<Inner, Error
 pub(super) fn revocations(der: &[u8]) -> impl Iterator<Item = Revocation> {
     let entries = Reader::new(Fields::read(der).map_or(&[], |fields| fields.entries));
     entries.flat_map(|entry| read_entry(entry.content)).map(|(serial, time, reason)| Revocation {
-        serial: text::serial(serial),
+        serial: id::serial_text(serial),
         time: time::system_time(time),
         reason,
     })

@@ -56,6 +56,18 @@ impl Crl {
         signers.map(|one| one.certificate.to_vec()).collect()
     }
 
+    /// Whether a CA of its name has been seen, so that its signature could be checked.
+    #[doc(hidden)]
+    pub fn has_met_a_ca(&self) -> bool {
+        !self.0.signers.0.read().unwrap_or_else(PoisonError::into_inner).is_empty()
+    }
+
+    /// False once it has met CAs of its name, and none of them signed it.
+    pub(super) fn may_be_genuine(&self) -> bool {
+        let known = self.0.signers.0.read().unwrap_or_else(PoisonError::into_inner);
+        known.is_empty() || known.iter().any(|one| one.verdict == Verdict::Signed)
+    }
+
     fn judge(&self, ca: &Certificate<'_>, table: &Algorithms) -> Verdict {
         let is_signed = Signed::parse(self.der()).is_some_and(|crl| ca.signed(&crl, table));
         let key_ids = self.0.authority_key_id.as_deref().zip(ca.extensions.key_id);

@@ -41,7 +41,7 @@ pub enum VerifyError {
     /// The table has no row for the leaf's key, or for a signature.
     #[error("a certificate uses the unsupported algorithm {0}")]
     UnsupportedAlgorithm(String),
-    /// The leaf's key has the wrong length for its algorithm.
+    /// The leaf's key has the wrong length or form for its algorithm.
     #[error("the certificate's {0} key is not valid")]
     InvalidKey(KeyAlgorithm),
     /// The chain leads to no trusted root.
@@ -110,6 +110,29 @@ pub enum VerifyError {
         certificate: String,
         /// The missing bit, by RFC 5280's name.
         needed: &'static str,
+    },
+    /// The leaf's key is a KEM's, and its key usage says that it signs.
+    #[error(
+        "the key usage of the certificate \"{certificate}\" has {usage}, but its KEM key cannot sign"
+    )]
+    #[non_exhaustive]
+    SigningUsageOnKem {
+        /// Which one.
+        certificate: String,
+        /// The bit, by RFC 5280's name.
+        usage: &'static str,
+    },
+    /// A certificate demands that the path has a certificate policy, and none can be confirmed.
+    #[error(
+        "the certificate \"{certificate}\" requires a certificate policy (requireExplicitPolicy), \
+         and {problem}"
+    )]
+    #[non_exhaustive]
+    PolicyRequired {
+        /// Which one.
+        certificate: String,
+        /// Why the demand is not met.
+        problem: &'static str,
     },
     /// An issuer, trusted or not, is no CA.
     #[error("the certificate \"{certificate}\" issued another, but is not a CA")]
@@ -191,6 +214,19 @@ pub enum VerifyError {
         /// When the CRL went stale.
         next_update: SystemTime,
     },
+    /// A CA's only CRLs are dated in the future.
+    #[error(
+        "revocation cannot be checked: the CRL of \"{issuer}\" is not valid before {}; check the \
+         CA's clock and ours",
+        format_time(*this_update)
+    )]
+    #[non_exhaustive]
+    FutureCrl {
+        /// Which CA.
+        issuer: String,
+        /// The CRL's date.
+        this_update: SystemTime,
+    },
     /// A CRL is not from the CA whose name it bears.
     #[error("the CRL of \"{issuer}\" is not valid: {problem}")]
     #[non_exhaustive]
@@ -225,22 +261,31 @@ impl VerifyError {
             | Self::NotACa { .. }
             | Self::LeafIsCa { .. }
             | Self::PathTooLong
+            | Self::PolicyRequired { .. }
             | Self::NameConstraints { .. } => BAD_CERTIFICATE,
             Self::TooLarge { .. }
             | Self::UnsupportedAlgorithm(_)
             | Self::WrongPurpose { .. }
             | Self::WrongKeyUsage { .. }
+            | Self::SigningUsageOnKem { .. }
             | Self::UnsupportedNameConstraint { .. }
             | Self::UnknownCriticalExtension { .. } => UNSUPPORTED_CERTIFICATE,
             Self::Expired { .. } | Self::NotYetValid { .. } => CERTIFICATE_EXPIRED,
             Self::Revoked { .. } => CERTIFICATE_REVOKED,
             Self::NoCrl { .. }
             | Self::StaleCrl { .. }
+            | Self::FutureCrl { .. }
             | Self::BadCrl { .. }
             | Self::NotRechecked => CERTIFICATE_UNKNOWN,
             Self::InvalidKey(_) => ILLEGAL_PARAMETER,
             Self::UnknownIssuer { .. } | Self::Distrusted => UNKNOWN_CA,
         }
+    }
+
+    /// This refusal, unless only `other` is a revocation.
+    pub(super) fn or_revoked(self, other: Self) -> Self {
+        let is_revoked = |refusal: &Self| matches!(refusal, Self::Revoked { .. });
+        if is_revoked(&other) && !is_revoked(&self) { other } else { self }
     }
 }
 

@@ -23,7 +23,7 @@ impl Validation<'_> {
     ) -> Result<Issuers, VerifyError> {
         // The leaf has been parsed before, so it stays the first.
         let chain: Vec<_> = self.chain.iter().flat_map(|der| Certificate::parse(der)).collect();
-        let (mut path, mut refused) = (Vec::new(), None);
+        let (mut path, mut refused) = (Vec::new(), Vec::new());
         for top in rules::apparent_path(&chain) {
             path.push(top);
             for root in self.roots.named(top.issuer) {
@@ -32,10 +32,11 @@ impl Validation<'_> {
                     .and_then(|()| self.check_issuers(intermediates, &root, role));
                 match outcome {
                     Ok(issuers) => return Ok(issuers),
-                    Err(reason) => _ = refused.get_or_insert(reason),
+                    Err(reason) => refused.push(reason),
                 }
             }
         }
+        let refused = refused.into_iter().reduce(VerifyError::or_revoked);
         Err(refused.unwrap_or_else(|| self.explain(webpki::Error::UnknownIssuer, role)))
     }
 

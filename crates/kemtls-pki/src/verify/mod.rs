@@ -2,8 +2,13 @@
 
 mod adapter;
 mod error;
+mod issuers;
+mod leaf;
+mod lists;
 mod long_path;
+mod outlook;
 mod path;
+mod policy;
 mod revocation;
 mod roots;
 mod rules;
@@ -12,14 +17,14 @@ mod stand_in;
 use std::{
     fmt,
     path::Path,
-    sync::{Arc, OnceLock},
+    sync::{Arc, OnceLock, RwLock},
     time::SystemTime,
 };
 
 pub use self::error::VerifyError;
 use self::roots::Roots;
 use crate::{
-    CertificateId, Crl, Error, ErrorKind, LoadOptions, PublicKey, ServerName,
+    CertificateId, Error, ErrorKind, LoadOptions, PublicKey, ServerName,
     certificate::Certificate,
     chain::distinct_certificates,
     crl::Crls,
@@ -47,7 +52,8 @@ pub enum Purpose<'a> {
 #[derive(Clone)]
 pub struct TrustStore {
     roots: Arc<Roots>,
-    crls: Arc<Crls>,
+    /// Shared with its clones, so that new lists can reach configurations that are in use.
+    crls: Arc<RwLock<Arc<Crls>>>,
     max_chain: usize,
 }
 
@@ -104,57 +110,15 @@ impl TrustStore {
         self
     }
 
-    /// Checks every certificate below a root against these CRLs, in place of any given before.
-    ///
-    /// Unless there are none, a leaf's issuer must have one. A CA above is checked where its
-    /// issuer has one. A CRL that is stale or forged refuses all of its CA's certificates.
-    ///
-    /// A CRL's signature is checked once: here if it is a root's, and otherwise when the first
-    /// chain shows its CA, or by [`TrustStore::check_crls`].
-    pub fn with_crls(mut self, crls: impl IntoIterator<Item = Crl>) -> Result<Self, Error> {
-        self.crls = Arc::new(Crls::new(crls));
-        self.check_crls([])?;
-        Ok(self)
-    }
-
-    /// The CRLs that are checked.
-    pub fn crls(&self) -> &[Crl] {
-        self.crls.all()
-    }
-
-    /// Checks now the signatures of those CRLs that are from the CAs among these DER certificates,
-    /// so that a reload can refuse a damaged file. That puts no trust in the certificates.
-    pub fn check_crls<'a>(&self, cas: impl IntoIterator<Item = &'a [u8]>) -> Result<(), Error> {
-        let roots = self.certificates().flat_map(Certificate::parse);
-        let mut all: Vec<_> = roots.collect();
-        for der in cas {
-            all.extend(Certificate::parse(der));
-        }
-        revocation::check_signatures(self.crls(), &all, &self.roots.algorithms)
-    }
-
-    /// The DER of the CAs that were found to have signed the CRLs, for the next store's
-    /// [`TrustStore::check_crls`].
-    #[doc(hidden)]
-    pub fn crl_issuers(&self) -> Vec<Vec<u8>> {
-        self.crls().iter().flat_map(Crl::signers).collect()
-    }
-
-    /// Checks a path that was validated earlier against today's CRLs, and against nothing else.
-    /// `ids` are its [`Verified::ids`], in their order.
-    ///
-    /// Where that needs the chain, such as for a CRL whose signature is yet to be checked, it
-    /// fails with [`VerifyError::NotRechecked`].
-    pub fn recheck(&self, ids: &[CertificateId], now: SystemTime) -> Result<(), VerifyError> {
-        revocation::recheck(&self.crls, ids, time::seconds(now))
-    }
-
     /// The DER of each trusted certificate.
     pub fn certificates(&self) -> impl ExactSizeIterator<Item = &[u8]> + Clone {
         self.roots.certificates.iter().map(|der| &**der)
     }
 
     /// Validates a chain of DER certificates: the leaf, then the others in any order.
+    ///
+    /// [`VerifyError::Revoked`] comes before any fault in the dates of certificates or CRLs, and
+    /// before a CRL that is missing. Outside a handshake, call [`Verified::check_key`] too.
     pub fn verify(
         &self,
         chain: &[&[u8]],
@@ -165,6 +129,7 @@ impl TrustStore {
             return Err(VerifyError::ChainTooLong { length: chain.len(), limit: self.max_chain });
         }
         path::verify(self, chain, purpose, time::seconds(now))
+            .map_err(|refusal| path::behind_the_dates(refusal, self, chain, purpose))
     }
 
     pub(crate) fn new(roots: &[Certificate<'_>], options: LoadOptions<'_>) -> Self {

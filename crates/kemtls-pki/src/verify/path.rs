@@ -2,10 +2,11 @@
 //!
 //! webpki builds the path and checks signatures, names, name constraints, and the validity, basic
 //! constraints, extended key usage and critical extensions of all but the root. What it leaves out
-//! is checked here: key usage throughout, revocation, and everything that a root says about itself.
+//! is checked here: key usage throughout, policy constraints, revocation, and everything that a root
+//! says about itself.
 
 use std::{
-    cell::{Cell, OnceCell},
+    cell::Cell,
     sync::{Arc, OnceLock},
     time::Duration,
 };
@@ -15,7 +16,8 @@ use rustls_pki_types::{CertificateDer, SignatureVerificationAlgorithm, TrustAnch
 use webpki::{EndEntityCert, VerifiedPath};
 
 use super::{
-    Leaf, MAX_CERTIFICATE_LEN, Purpose, Roots, TrustStore, Verified, VerifyError, revocation,
+    Leaf, MAX_CERTIFICATE_LEN, Purpose, Roots, TrustStore, Verified, VerifyError, policy,
+    revocation,
     roots::anchor,
     rules::{self, Role},
     stand_in::StandIn,
@@ -23,8 +25,8 @@ use super::{
 use crate::{
     CertificateId, PublicKey,
     certificate::{Certificate, KeyUsage},
-    crl::Crls,
-    name,
+    chain::validity,
+    name, time,
 };
 
 pub(super) type Schemes<'a> = &'a [&'a dyn SignatureVerificationAlgorithm];
@@ -38,7 +40,7 @@ pub(super) struct Issuers {
 
 pub(super) struct Validation<'a> {
     pub(super) roots: &'a Roots,
-    crls: &'a Crls,
+    store: &'a TrustStore,
     pub(super) chain: &'a [&'a [u8]],
     leaf: &'a Certificate<'a>,
     /// What `end_entity` was read from, if not from the leaf itself.
@@ -76,7 +78,7 @@ pub(super) fn verify(
     let intermediates: Vec<_> = others.iter().map(|&der| CertificateDer::from(der)).collect();
     let validation = Validation {
         roots,
-        crls: &store.crls,
+        store,
         chain,
         leaf: &leaf,
         stand_in: stand_in.as_ref(),
@@ -92,7 +94,7 @@ pub(super) fn verify(
     }?;
     // A trusted root is in order as it is, and any other CA was checked with its path.
     if !is_ca_file {
-        rules::check_key_usage(&leaf, KeyUsage::of_leaf(public_key.algorithm()))?;
+        rules::check_leaf_usage(&leaf, public_key.algorithm())?;
     }
     let alt_names = leaf.extensions.alt_names.unwrap_or_default();
     if let Purpose::Server(asked) = purpose {
@@ -110,6 +112,33 @@ pub(super) fn verify(
         names: OnceLock::new(),
         ids: issuers.ids,
     })))
+}
+
+/// Dates are checked first, so they would hide that a chain is also untrusted or revoked. Those
+/// say more: they end a connection that is open, and no change of the clock mends them.
+pub(super) fn behind_the_dates(
+    refusal: VerifyError,
+    store: &TrustStore,
+    chain: &[&[u8]],
+    purpose: Purpose<'_>,
+) -> VerifyError {
+    let (VerifyError::Expired { not_after: edge, .. }
+    | VerifyError::NotYetValid { not_before: edge, .. }) = refusal
+    else {
+        return refusal;
+    };
+    if store.roots.above(chain).is_empty() {
+        return rules::explain(webpki::Error::UnknownIssuer, &store.roots, chain, Role::Server, 0);
+    }
+    if store.lists().given().is_empty() {
+        return refusal;
+    }
+    let parsed: Vec<_> = chain.iter().flat_map(|der| Certificate::parse(der)).collect();
+    let (start, end) = validity(&parsed).into_inner();
+    match verify(store, chain, purpose, time::seconds(edge).max(start).min(end)) {
+        Err(then) => refusal.or_revoked(then),
+        Ok(_) => refusal,
+    }
 }
 
 impl Validation<'_> {
@@ -149,6 +178,7 @@ impl Validation<'_> {
     /// not matter whether it calls itself a CA.
     fn trusted_leaf(&self, role: Role) -> Result<Issuers, VerifyError> {
         rules::check_trusted(self.leaf, role, self.now)?;
+        policy::check(&[self.leaf])?;
         match self.leaf.is_signed_by(self.leaf, &self.roots.algorithms) {
             Ok(true) => {
                 Ok(Issuers { are_post_quantum: true, not_after: u64::MAX, ids: Vec::new() })
@@ -173,14 +203,16 @@ impl Validation<'_> {
             self.check_issuers(&intermediates.iter().collect::<Vec<_>>(), root, role)
         };
         // Our rules run inside the search, so that a path that breaks one gives way to the next.
-        let (accepted, refused) = (Cell::new(None), OnceCell::new());
+        let (accepted, refused) = (Cell::new(None), Cell::new(None));
         let check = |path: &VerifiedPath<'_>| match check_found(path) {
             Ok(issuers) => {
                 accepted.set(Some(issuers));
                 Ok(())
             }
             Err(reason) => {
-                refused.get_or_init(|| reason);
+                refused.set(
+                    refused.take().into_iter().chain([reason]).reduce(VerifyError::or_revoked),
+                );
                 Err(webpki::Error::UnknownIssuer)
             }
         };
@@ -255,7 +287,8 @@ impl Validation<'_> {
         rules::check_path_length(root, depth)?;
         add(root)?;
         let whole = [&[self.leaf], intermediates, &[root]].concat();
-        issuers.ids = revocation::check_path(self.crls, &whole, &self.roots.algorithms, self.now)?;
+        policy::check(&whole)?;
+        issuers.ids = revocation::check_path(self.store, &whole, self.now)?;
         Ok(issuers)
     }
 }

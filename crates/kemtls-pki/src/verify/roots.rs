@@ -6,7 +6,7 @@ use kemtls_traits::Algorithms;
 use rustls_native_certs::{load_certs_from_paths, load_native_certs};
 use rustls_pki_types::{CertificateDer, TrustAnchor, pem::PemObject};
 
-use super::adapter::Schemes;
+use super::{adapter::Schemes, issuers::KnownIssuers};
 use crate::{
     Error, ErrorKind, LoadOptions,
     asn1::{self, Reader, SEQUENCE},
@@ -21,6 +21,7 @@ pub(super) struct Roots {
     by_subject: HashMap<Box<[u8]>, Vec<usize>>,
     pub(super) schemes: Schemes,
     pub(super) algorithms: Algorithms,
+    pub(super) issuers: KnownIssuers,
 }
 
 impl Roots {
@@ -34,6 +35,7 @@ impl Roots {
             by_subject,
             schemes: Schemes::new(algorithms),
             algorithms: algorithms.clone(),
+            issuers: KnownIssuers::default(),
         }
     }
 

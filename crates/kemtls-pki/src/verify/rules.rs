@@ -1,9 +1,11 @@
 //! The rules that concern one certificate. They decide for roots; for the others webpki decides,
 //! and they find the certificate to blame.
 
+use kemtls_traits::KeyAlgorithm;
+
 use super::{Roots, VerifyError};
 use crate::{
-    Error, ErrorKind,
+    Error, ErrorKind, Usage,
     algorithm::Identifier,
     asn1::{self, Reader},
     certificate::{Certificate, KeyUsage, oid},
@@ -16,6 +18,12 @@ use crate::{
 pub(super) enum Role {
     Server,
     Client,
+}
+
+impl From<Usage> for Role {
+    fn from(side: Usage) -> Self {
+        if side == Usage::Client { Self::Client } else { Self::Server }
+    }
 }
 
 /// The limits that a certificate in the store sets on its own use.
@@ -43,6 +51,21 @@ pub(super) fn check_key_usage(
     Err(VerifyError::WrongKeyUsage { certificate: describe(certificate), needed: usage.name })
 }
 
+/// A leaf's key usage must allow what a handshake does with its key, and a KEM's no signing.
+pub(super) fn check_leaf_usage(
+    leaf: &Certificate<'_>,
+    algorithm: KeyAlgorithm,
+) -> Result<(), VerifyError> {
+    check_key_usage(leaf, KeyUsage::of_leaf(algorithm))?;
+    let bits = leaf.extensions.key_usage.unwrap_or_default();
+    match (algorithm, KeyUsage::SIGNING.iter().find(|usage| bits & usage.bit != 0)) {
+        (KeyAlgorithm::Kem(_), Some(usage)) => {
+            Err(VerifyError::SigningUsageOnKem { certificate: describe(leaf), usage: usage.name })
+        }
+        _ => Ok(()),
+    }
+}
+
 pub(super) fn check_path_length(ca: &Certificate<'_>, cas_below: usize) -> Result<(), VerifyError> {
     match ca.extensions.basic_constraints {
         Some((_, Some(most))) if cas_below > most => Err(VerifyError::PathTooLong),
@@ -68,7 +91,7 @@ fn check_critical_extensions(certificate: &Certificate<'_>) -> Result<(), Verify
     Err(VerifyError::UnknownCriticalExtension { certificate: describe(certificate), oid })
 }
 
-fn check_purpose(certificate: &Certificate<'_>, role: Role) -> Result<(), VerifyError> {
+pub(super) fn check_purpose(certificate: &Certificate<'_>, role: Role) -> Result<(), VerifyError> {
     let (oid, purpose) = match role {
         Role::Server => (oid::SERVER_AUTH, "server"),
         Role::Client => (oid::CLIENT_AUTH, "client"),

@@ -1,67 +1,15 @@
-//! What CRLs mean to validation. They are built here, without the crate's own writer.
+//! What CRLs mean to validation.
+
+use std::time::Duration;
 
 use kemtls_pki::{
-    CertificateId, Chain, Crl, Reason, TrustStore, Verified,
+    CertificateId, CertificateSummary, Chain, Crl, Purpose, Reason, TrustStore, Verified,
     VerifyError::{self, *},
 };
 
-use crate::kit::*;
+use crate::{kit::*, lists::*};
 
 const SCOPE: &str = "2.5.29.28";
-
-/// A CRL before it is signed. Every certificate of the kit has the serial 1.
-struct List {
-    serials: Vec<u32>,
-    years: [u16; 2],
-    extensions: Vec<u8>,
-    entry_extensions: Vec<u8>,
-}
-
-impl List {
-    fn of(serials: &[u32]) -> Self {
-        let (extensions, entry_extensions) = (Vec::new(), Vec::new());
-        Self { serials: serials.into(), years: [2029, 2031], extensions, entry_extensions }
-    }
-
-    fn with(mut self, id: &str, critical: bool, value: &[u8]) -> Self {
-        self.extensions.extend(extension(id, critical, value));
-        self
-    }
-
-    fn der(&self, issuer: &Draft) -> Vec<u8> {
-        let unless_empty =
-            |content: &[u8], whole: Vec<u8>| if content.is_empty() { vec![] } else { whole };
-        let extra = unless_empty(&self.entry_extensions, sequence(&[&self.entry_extensions]));
-        let tail = [utc(2025), extra].concat();
-        let mut entries = Vec::new();
-        for serial in &self.serials {
-            let digits = &serial.to_be_bytes()[(serial.leading_zeros() as usize - 1) / 8..];
-            entries.extend(sequence(&[&der(2, &[digits]), &tail]));
-        }
-        let identifier = signature_identifier(&issuer.key);
-        let body = sequence(&[
-            &[2, 1, 1],
-            &identifier,
-            &common_name(&issuer.name),
-            &utc(self.years[0]),
-            &utc(self.years[1]),
-            &unless_empty(&entries, sequence(&[&entries])),
-            &unless_empty(&self.extensions, der(0xa0, &[&sequence(&[&self.extensions])])),
-        ]);
-        signed(&body, &identifier, &issuer.key)
-    }
-}
-
-fn path() -> Path {
-    Path::with(|path| {
-        path.root.key_usage(KEY_CERT_SIGN | CRL_SIGN);
-        path.issuer.key_usage(KEY_CERT_SIGN | CRL_SIGN);
-    })
-}
-
-fn with(path: &Path, crls: &[Vec<u8>]) -> TrustStore {
-    path.store().with_crls(Crl::from_bytes(&crls.concat()).unwrap()).unwrap()
-}
 
 /// Validates, and holds `recheck` to the same verdict.
 fn check(path: &Path, crls: &[Vec<u8>]) -> Result<Verified, VerifyError> {
@@ -240,4 +188,145 @@ fn openssls_crls_of_both_versions_are_understood() {
         (ids.len(), stored.as_str()),
         (1, "99ebe417771ab08138506daba73a47c856ffebc5591b7cc95037822dec5a4d59")
     );
+}
+
+#[test]
+fn a_crl_from_the_future_revokes_what_it_lists_and_vouches_for_nothing() {
+    let path = path();
+    let list = |serials, years| List::of(serials).during(years).der(&path.issuer);
+    let [stale, right, future] = [[2020, 2021], [2029, 2031], [2031, 2035]];
+    let error = refused!(check(&path, &[list(&[], future)]), FutureCrl { .. });
+    assert_says(error, "not valid before 2031-01-01T00:00:00Z; check the CA's clock");
+    refused!(check(&path, &[list(&[], future), list(&[], stale)]), StaleCrl { .. });
+    refused!(
+        check(&path, &[list(&[], right), List::of(&[]).during(future).der(&path.root)]),
+        FutureCrl { .. }
+    );
+    check(&path, &[list(&[], future), list(&[], right)]).unwrap();
+    refused!(check(&path, &[list(&[], future), list(&[1], right)]), Revoked { .. });
+    refused!(check(&path, &[list(&[1], future), list(&[], right)]), Revoked { .. });
+
+    let store = with(&path, &[list(&[], future)]);
+    let early_by = |seconds| {
+        let now = year(2031) - Duration::from_secs(seconds);
+        store.verify(&slices(&path.chain()), Purpose::Any, now)
+    };
+    early_by(300).unwrap();
+    refused!(early_by(301), FutureCrl { .. });
+}
+
+#[test]
+fn a_crl_is_matched_however_it_spells_its_issuers_name() {
+    let mut path = path();
+    path.root.name = "Zoë CA".into();
+    let wide = |width: usize| -> Vec<u8> {
+        "Zoë CA".chars().flat_map(|it| (it as u32).to_be_bytes()[4 - width..].to_vec()).collect()
+    };
+    let named = |tag, value: &[u8]| {
+        sequence(&[&der(0x31, &[&sequence(&[&oid("2.5.4.3"), &der(tag, &[value])])])])
+    };
+    let of_issuer = List::of(&[]).der_as(&named(0x13, b"issuer"), &path.issuer);
+    for (tag, value) in
+        [(0x14, wide(1)), (0x1e, wide(2)), (0x1c, wide(4)), (0x0c, " ZOË  ca ".into())]
+    {
+        let of_root = |serials| List::of(serials).der_as(&named(tag, &value), &path.root);
+        check(&path, &[of_issuer.clone(), of_root(&[2])]).unwrap();
+        let crls = [of_issuer.clone(), of_root(&[1])];
+        refused!(check(&path, &crls), Revoked { certificate, .. } if certificate == "CN=issuer");
+        refused!(recheck(&path, &with(&path, &crls)), Revoked { .. });
+    }
+}
+
+#[test]
+fn recheck_does_not_overlook_the_list_of_a_ca_that_it_has_never_seen() {
+    let (mut path, mut middle) = (path(), path().issuer);
+    middle.name = "middle".into();
+    path.issuer.serial = vec![7];
+    let chain =
+        [path.chain().remove(0), path.issuer.signed_by(&middle), middle.signed_by(&path.root)];
+    let ids = verify(&path.store(), &chain).unwrap().ids().to_vec();
+    let revoking = List::of(&[7]).der_as(&common_name("MIDDLE"), &middle);
+    let store = with(&path, &[List::of(&[]).der(&path.issuer), revoking]);
+    store.check_crls([&chain[1][..]]).unwrap();
+    refused!(store.recheck(&ids, year(2030)), NotRechecked);
+    refused!(verify(&store, &chain), Revoked { .. });
+    refused!(store.recheck(&ids, year(2030)), Revoked { .. });
+}
+
+#[test]
+fn a_negative_serial_is_no_other_number() {
+    let mut path = path();
+    let serials: [(&[u8], i32); 5] =
+        [(&[0xff], -1), (&[0, 0xff], 255), (&[1], 1), (&[0xff, 0], -256), (&[0x80], -128)];
+    for (encoded, own) in serials {
+        path.leaf.serial = encoded.into();
+        for (_, listed) in serials {
+            let verdict = check(&path, &[List::of(&[listed]).der(&path.issuer)]);
+            assert_eq!(matches!(verdict, Err(Revoked { .. })), own == listed, "{own}, {listed}");
+        }
+    }
+    let list = Crl::from_bytes(&List::of(&[-1, 255, -256, -128]).der(&path.issuer)).unwrap();
+    let shown: Vec<_> = list[0].revocations().map(|entry| entry.serial).collect();
+    assert_eq!(shown, ["-01", "ff", "-0100", "-80"]);
+    assert_eq!(CertificateSummary::from_der(&path.chain()[0]).unwrap().serial, "-80");
+}
+
+#[test]
+fn a_revocation_is_reported_before_any_date_and_any_other_list() {
+    let path = path();
+    let stale = |serials| List::of(serials).during([2020, 2021]);
+    let forged = List::of(&[]).der(&Draft::ca("issuer", "Ed25519"));
+    for crls in [
+        vec![stale(&[1]).der(&path.issuer), stale(&[]).der(&path.root)],
+        vec![stale(&[]).der(&path.issuer), stale(&[1]).der(&path.root)],
+        vec![forged, stale(&[1]).der(&path.issuer)],
+    ] {
+        let store = with(&path, &crls);
+        refused!(verify(&store, &path.chain()), Revoked { .. });
+        refused!(recheck(&path, &store), Revoked { .. });
+    }
+    for years in [[2020, 2025], [2035, 2040]] {
+        for (mut path, _) in Path::with_each(|draft| draft.years = years) {
+            path.issuer.key_usage(KEY_CERT_SIGN | CRL_SIGN);
+            let listing = |serials| with(&path, &[List::of(serials).der(&path.issuer)]);
+            refused!(verify(&listing(&[1]), &path.chain()), Revoked { .. });
+            refused!(verify(&listing(&[2]), &path.chain()), Expired { .. } | NotYetValid { .. });
+            refused!(
+                verify(&store(&[Draft::ca("other", "Ed25519").self_signed()]), &path.chain()),
+                UnknownIssuer { .. }
+            );
+        }
+    }
+}
+
+#[test]
+fn a_revocation_on_one_path_is_reported_before_a_stale_list_on_another() {
+    let (path, mut other) = (path(), path().root);
+    other.name = "other".into();
+    let crls = [
+        List::of(&[]).der(&path.issuer),
+        List::of(&[]).during([2020, 2021]).der(&path.root),
+        List::of(&[1]).der(&other),
+    ];
+    let store = store(&[path.root.self_signed(), other.self_signed()]);
+    let store = store.with_crls(Crl::from_bytes(&crls.concat()).unwrap()).unwrap();
+    let mut chain = [path.chain(), vec![path.issuer.signed_by(&other)]].concat();
+    for _ in 0..2 {
+        refused!(verify(&store, &chain), Revoked { .. });
+        chain.swap(1, 2);
+    }
+}
+
+#[test]
+fn a_certificate_beside_a_list_checks_its_signature_at_once_and_gains_no_trust() {
+    let (path, stranger) = (path(), path());
+    let issuer = path.chain().remove(1);
+    recheck(&path, &with(&path, &[List::of(&[]).der(&path.issuer), issuer.clone()])).unwrap();
+    let forged = Crl::from_bytes(&[List::of(&[]).der(&stranger.issuer), issuer].concat());
+    assert_says(path.store().with_crls(forged.unwrap()).unwrap_err(), "altered or forged");
+
+    let theirs = [List::of(&[]).der(&stranger.issuer), stranger.chain().remove(1)];
+    let store = with(&path, &theirs);
+    refused!(verify(&store, &stranger.chain()), BadSignature);
+    refused!(verify(&store, &path.chain()), NoCrl { .. });
 }

@@ -77,6 +77,8 @@ pub(crate) struct Draft {
     pub(crate) key: PrivateKey,
     pub(crate) spki: Vec<u8>,
     pub(crate) years: [u16; 2],
+    /// The content of the INTEGER.
+    pub(crate) serial: Vec<u8>,
     pub(crate) is_version_1: bool,
     /// To claim another signature algorithm than the true one.
     pub(crate) signature_oid: Option<&'static str>,
@@ -91,6 +93,7 @@ impl Draft {
             spki: key.public_key().spki().into(),
             key,
             years: [2020, 2040],
+            serial: vec![1],
             is_version_1: false,
             signature_oid: None,
             extensions: Vec::new(),
@@ -161,7 +164,7 @@ impl Draft {
         let extensions = der(0xa3, &[&sequence(&[&extensions.collect::<Vec<_>>()])]);
         let tbs = sequence(&[
             if self.is_version_1 { &[] } else { &[0xa0, 3, 2, 1, 2] },
-            &[2, 1, 1],
+            &der(2, &[&self.serial]),
             &identifier,
             &common_name(&issuer.name),
             &sequence(&[&utc(self.years[0]), &utc(self.years[1])]),

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use kemtls_pki::{Purpose, VerifyError::*};
+use kemtls_pki::{
+    Purpose,
+    VerifyError::{self, *},
+};
 
 use crate::kit::*;
 
@@ -390,4 +393,53 @@ fn pre_standard_dilithium_is_called_so_in_a_key_and_in_a_signature() {
         kemtls_pki::Identity::new(chain, key("ML-DSA-65")).unwrap_err(),
         "pre-standard Dilithium",
     );
+}
+
+#[test]
+fn a_kem_leaf_may_claim_no_signing_usage() {
+    for (algorithm, own) in [("ML-KEM-768", KEY_ENCIPHERMENT), ("X25519", KEY_AGREEMENT)] {
+        for (bit, name) in [
+            (DIGITAL_SIGNATURE, "digitalSignature"),
+            (0x40, "nonRepudiation"),
+            (KEY_CERT_SIGN, "keyCertSign"),
+            (CRL_SIGN, "cRLSign"),
+        ] {
+            let path = Path::with(|path| path.leaf = Draft::leaf(algorithm, own | bit));
+            refused!(path.verify(), SigningUsageOnKem { usage, .. } if *usage == name);
+        }
+    }
+    let rsa_style = Draft::leaf("ECDSA-P256", DIGITAL_SIGNATURE | KEY_ENCIPHERMENT);
+    Path::with(|path| path.leaf = rsa_style).verify().unwrap();
+}
+
+/// Checks a leaf's key of this algorithm, after a change to its bytes.
+fn check_changed_key(algorithm: &str, change: fn(&mut Vec<u8>)) -> Result<(), VerifyError> {
+    let mut path = Path::with(|path| path.leaf = Draft::leaf(algorithm, 0));
+    let mut key = path.leaf.key.public_key().key().to_vec();
+    change(&mut key);
+    path.leaf.spki = sequence(&[&fields(&path.leaf.spki)[0], &der(3, &[&[0], &key])]);
+    path.leaf.remove(KEY_USAGE);
+    path.verify()?.check_key()
+}
+
+#[test]
+fn a_key_that_no_handshake_could_use_is_found_without_one() {
+    let off_the_curve: fn(&mut Vec<u8>) = |key| *key.last_mut().unwrap() ^= 1;
+    let short: fn(&mut Vec<u8>) = |key| _ = key.pop();
+    for (algorithm, change) in [
+        ("ECDSA-P256", off_the_curve),
+        ("MLKEM768-P256", off_the_curve),
+        ("Ed25519", short),
+        ("ML-DSA-44", short),
+        ("MLDSA44-Ed25519", short),
+        ("ML-KEM-768", |key| key[..3].fill(0xff)),
+        ("X25519", |key| key.fill(0)),
+        ("RSA", |key| *key = sequence(&[&der(2, &[&[0x7f; 128]]), &[2, 3, 1, 0, 1]])),
+        ("RSA", |key| *key = sequence(&[&fields(key)[0], &[2, 1, 1]])),
+        ("RSA", |key| *key = sequence(&[&der(2, &[&[0x7e; 300]]), &[2, 3, 1, 0, 1]])),
+    ] {
+        check_changed_key(algorithm, |_| ()).unwrap();
+        let outcome = check_changed_key(algorithm, change);
+        assert!(matches!(outcome, Err(InvalidKey(_))), "{algorithm}: {outcome:?}");
+    }
 }
