@@ -117,7 +117,7 @@ fn revocation(bytes: &[u8]) -> Option<()> {
     let revocation = told(ca.find(serial))?.unwrap().revocation.unwrap();
     let crl = told(ca.crl(&[], Duration::from_secs(60)))?;
     let listed: Vec<_> = crl.revocations().map(|one| (one.serial, one.time)).collect();
-    assert_eq!(listed, [(revocation.serial, revocation.time)]);
+    assert_eq!(listed, [(revocation.serial, revocation.time.min(crl.this_update()))]);
     Some(())
 }
 

@@ -89,9 +89,9 @@ fn ca_algorithm(name: &str) -> Result<&'static SignatureAlgorithm, Failure> {
     })
 }
 
-fn create(ca: &Path, out: &Path, access: Access, force: bool) -> Result<AtomicFile, Failure> {
+fn create(ca: &Path, out: &Path, force: bool) -> Result<AtomicFile, Failure> {
     refuse_the_cas_own_files(ca, out)?;
-    Ok(AtomicFile::create(out, access, options::overwrite(force))?)
+    Ok(AtomicFile::create(out, Access::Public, options::overwrite(force))?)
 }
 
 /// Whoever forces a file to be replaced does not mean to lose the CA.

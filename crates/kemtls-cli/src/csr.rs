@@ -5,8 +5,8 @@ use std::{
 
 use kemtls_crypto::ALGORITHMS;
 use kemtls_pki::{
-    Access, AtomicFile, Binding, Ca, Challenge, Csr, CsrPolicy, Identity, LoadOptions, Possession,
-    PrivateKey,
+    Access, AtomicFile, Binding, Ca, Challenge, Csr, CsrPolicy, FileSet, Identity, LoadOptions,
+    Possession, PrivateKey,
 };
 
 use crate::{
@@ -110,6 +110,12 @@ pub(crate) fn run(command: Command, load: LoadOptions<'_>) -> Result<(), Failure
     }
 }
 
+/// What `csr new` writes.
+enum Files {
+    Request(AtomicFile),
+    WithKey(FileSet<2>),
+}
+
 fn new(args: New, load: LoadOptions<'_>) -> Result<(), Failure> {
     let algorithm = ALGORITHMS.key_algorithm(&args.alg)?;
     let names: Vec<_> = args.name.iter().map(String::as_str).collect();
@@ -119,10 +125,13 @@ fn new(args: New, load: LoadOptions<'_>) -> Result<(), Failure> {
     let signer = args.signer_cert.as_ref().zip(args.signer_key.as_ref());
     let signer = signer.map(|(cert, key)| Identity::load_with(cert, key, load)).transpose()?;
     let overwrite = options::overwrite(args.force);
-    let key_file =
-        existing.is_none().then(|| AtomicFile::create(&key_path, Access::Private, overwrite));
-    let key_file = key_file.transpose()?;
-    let csr_file = AtomicFile::create(&csr_path, Access::Public, overwrite)?;
+    let files = match existing {
+        Some(_) => Files::Request(AtomicFile::create(&csr_path, Access::Public, overwrite)?),
+        None => {
+            let both = [(&*key_path, Access::Private), (&*csr_path, Access::Public)];
+            Files::WithKey(FileSet::create(both, overwrite)?)
+        }
+    };
 
     let can_prove = existing.is_none() && signer.is_none() && Csr::can_generate(algorithm);
     let (key, csr) = if can_prove || args.parties.is_some() {
@@ -135,9 +144,10 @@ fn new(args: New, load: LoadOptions<'_>) -> Result<(), Failure> {
         };
         (key, csr)
     };
-    let (key_pem, csr_pem) = (key.to_pem(), csr.to_pem());
-    let key_file = key_file.map(|file| (file, &*key_pem));
-    AtomicFile::commit_all(key_file.into_iter().chain([(csr_file, csr_pem.as_bytes())]))?;
+    match files {
+        Files::Request(file) => file.commit(csr.to_pem().as_bytes())?,
+        Files::WithKey(both) => both.commit([&key.to_pem(), csr.to_pem().as_bytes()])?,
+    }
 
     if csr.possession() == Possession::Challenge {
         output::note(

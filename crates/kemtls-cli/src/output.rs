@@ -3,6 +3,7 @@
 use std::{
     fmt::Display,
     io::{self, Write},
+    path::Path,
 };
 
 use crate::failure::Failure;
@@ -51,4 +52,14 @@ pub(crate) fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> String 
 
 pub(crate) fn yes_or_no(fact: bool) -> String {
     if fact { "yes" } else { "no" }.into()
+}
+
+/// A path as one word of a command that the reader may paste into a shell.
+pub(crate) fn word(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    let text = if text.starts_with('-') { format!("./{text}") } else { text.into_owned() };
+    match text.chars().all(|c| c.is_alphanumeric() || "+,-./:@_".contains(c)) {
+        true => text,
+        false => format!("'{}'", text.replace('\'', r"'\''")),
+    }
 }

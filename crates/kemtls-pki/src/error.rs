@@ -197,6 +197,20 @@ pub enum ErrorKind {
     /// The folder holds no usable CA, for the reason given.
     #[error("not a usable CA: {0}")]
     InvalidCa(&'static str),
+    /// The CA's index marks certificates as revoked whose records are missing.
+    #[error(
+        "revoked.index marks {serial} as revoked, but issued/{serial}.revoked is missing{}\n  \
+         restore `issued` from a backup, or run `kemtls ca revoke` for that certificate again; if \
+         it was not this CA's, delete its mark",
+        if *count > 1 { format!(", like {} more", count - 1) } else { String::new() }
+    )]
+    #[non_exhaustive]
+    LostRevocation {
+        /// The serial of the first.
+        serial: String,
+        /// How many there are.
+        count: usize,
+    },
     /// A later release wrote the CA's folder.
     #[error("the CA has format {found}, and this kemtls knows none above {known}; upgrade kemtls")]
     #[non_exhaustive]

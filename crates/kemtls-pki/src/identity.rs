@@ -55,7 +55,14 @@ impl Identity {
                 Ok((Chain::from_contents(&contents, options)?, key))
             })?
         } else {
-            (Chain::load_with(chain_path, options)?, PrivateKey::load_with(key_path, options)?)
+            let chain = Chain::load_with(chain_path, options)?;
+            let key = PrivateKey::load_with(key_path, options)?;
+            // Both may have been replaced between the two reads, or while a passphrase was typed.
+            let fits = |leaf: Certificate<'_>| leaf.key == key.public_key().key();
+            match Certificate::parse(chain.leaf()).is_ok_and(fits) || !chain_path.is_file() {
+                true => (chain, key),
+                false => (Chain::load_with(chain_path, options)?, key),
+            }
         };
         Self::new_with(chain, key, options.algorithms).map_err(|error| match *error.kind() {
             ErrorKind::KeyMismatch { certified, held, .. } => {

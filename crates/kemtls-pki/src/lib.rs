@@ -66,7 +66,7 @@ pub use verify::{Purpose, TrustStore, Verified, VerifyError};
 // For our own programs, as are the hidden methods.
 #[doc(hidden)]
 pub use {
-    atomic::{Access, AtomicFile},
+    atomic::{Access, AtomicFile, FileSet},
     decode::{decode_text, look_alike_hint, read_text},
     name::canonical_name,
     time::format_time,

@@ -7,11 +7,11 @@ use std::{
 
 use kemtls_crypto::ALGORITHMS;
 use kemtls_pki::{
-    Access, AtomicFile, Binding, Ca, Csr, LoadOptions, Possession, Request, format_time,
+    Access, Binding, Ca, Csr, FileSet, LoadOptions, Possession, Request, format_time,
 };
 use kemtls_traits::{Family, KeyAlgorithm};
 
-use super::create;
+use super::{create, refuse_the_cas_own_files};
 use crate::{csr, failure::Failure, options, output, verify};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -112,11 +112,12 @@ pub(super) fn issue(args: Issue, load: LoadOptions<'_>) -> Result<(), Failure> {
     let ca = Ca::open_with(&args.dir, load)?;
 
     // Before issuing, so that a refusal leaves no record of a certificate that nobody got.
-    let key_file = create(&args.dir, &key_path, Access::Private, args.force)?;
-    let chain_file = create(&args.dir, &chain_path, Access::Public, args.force)?;
+    let files = [(&*key_path, Access::Private), (&*chain_path, Access::Public)];
+    files.iter().try_for_each(|(path, _)| refuse_the_cas_own_files(&args.dir, path))?;
+    let files = FileSet::create(files, options::overwrite(args.force))?;
     let identity = ca.issue(&request)?;
     let (key, chain) = (identity.key().to_pem(), identity.chain().to_pem());
-    AtomicFile::commit_all([(key_file, &*key), (chain_file, chain.as_bytes())])?;
+    files.commit([&key, chain.as_bytes()])?;
 
     args.terms.report(
         &ca,
@@ -133,7 +134,7 @@ pub(super) fn issue(args: Issue, load: LoadOptions<'_>) -> Result<(), Failure> {
 
 pub(super) fn sign(args: Sign, load: LoadOptions<'_>) -> Result<(), Failure> {
     let ca = Ca::open_with(&args.dir, load)?;
-    let file = create(&args.dir, &args.out, Access::Public, args.force)?;
+    let file = create(&args.dir, &args.out, args.force)?;
     let request = Csr::load_with(&args.csr, load)?;
     let mut policy = args.proofs.policy();
     if let Some(issuers) = &args.signer_ca {
@@ -180,13 +181,13 @@ pub(super) fn sign(args: Sign, load: LoadOptions<'_>) -> Result<(), Failure> {
 
 pub(super) fn challenge(args: Challenge, load: LoadOptions<'_>) -> Result<(), Failure> {
     let ca = Ca::open_with(&args.dir, load)?;
-    let file = create(&args.dir, &args.out, Access::Public, args.force)?;
+    let file = create(&args.dir, &args.out, args.force)?;
     let request = Csr::load_with(&args.csr, load)?;
     let challenge = ca
         .challenge(request.public_key(), Binding::to_request(&request), CHALLENGE_LIFETIME)
         .map_err(|error| csr::refused(&args.csr, &error, ""))?;
     file.commit(challenge.to_pem().as_bytes())?;
-    let [dir, csr, out] = [&args.dir, &args.csr, &args.out].map(|path| path.display());
+    let [dir, csr, out] = [&args.dir, &args.csr, &args.out].map(|path| output::word(path));
     output::print(&output::fields(
         &format!("Wrote a challenge to {out}"),
         &[

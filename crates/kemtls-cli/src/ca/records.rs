@@ -6,7 +6,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use kemtls_pki::{Access, Ca, Chain, ErrorKind, Issued, LoadOptions, Revocation, format_time};
+use kemtls_pki::{Ca, Chain, ErrorKind, Issued, LoadOptions, Revocation, format_time};
 use serde_json::{Value, json};
 
 use crate::{failure::Failure, inspect, output};
@@ -17,7 +17,7 @@ pub(crate) struct Revoke {
     dir: PathBuf,
     /// The certificate's file, or its serial as `ca list` shows it
     cert: PathBuf,
-    /// Why, as the CRL will say
+    /// Why, as the CRL will say; key-compromise revokes every unexpired certificate for the key
     #[arg(long, value_enum, ignore_case = true, default_value_t = Reason::Unspecified)]
     reason: Reason,
 }
@@ -77,23 +77,39 @@ pub(super) fn revoke(args: Revoke, load: LoadOptions<'_>) -> Result<(), Failure>
     let ca = Ca::open_with(&args.dir, load)?;
     let chain = file_or_serial(&ca, &args.cert, load)?;
     let leaf = chain.certificates().next().unwrap_or_default();
-    let issued = ca.record(leaf).map_err(|error| match error.kind() {
+    let revoked = match args.reason {
+        Reason::KeyCompromise => ca.revoke_key(leaf, SystemTime::now()),
+        reason => ca
+            .revoke(leaf, reason.into(), SystemTime::now())
+            .and_then(|(_, is_new)| Ok(vec![(ca.record(leaf)?, is_new)])),
+    };
+    let revoked = revoked.map_err(|error| match error.kind() {
         ErrorKind::NotIssuedHere { .. } => {
             Failure::new(format_args!("{}: {error}", args.cert.display()))
         }
         _ => error.into(),
     })?;
-    let (revocation, is_new) = ca.revoke(leaf, args.reason.into(), SystemTime::now())?;
-    output::print(&output::fields(
-        if is_new { "Revoked a certificate" } else { "The certificate was revoked already" },
-        &[
-            ("names", issued.summary.names.join(", ")),
-            ("serial", revocation.serial),
-            ("revoked at", format_time(revocation.time)),
-            ("reason", revocation.reason.to_string()),
-            ("tell peers", format!("kemtls ca crl {} --out FILE", args.dir.display())),
-        ],
-    ))
+    let mut text = String::new();
+    for (number, (issued, is_new)) in revoked.iter().enumerate() {
+        let heading = match (number, is_new) {
+            (0, true) => "Revoked a certificate",
+            (0, false) => "The certificate was revoked already",
+            (_, true) => "Revoked another certificate for that key",
+            (_, false) => "Another certificate for that key was revoked already",
+        };
+        let revocation = issued.revocation.as_ref();
+        text += &output::fields(
+            heading,
+            &[
+                ("names", issued.summary.names.join(", ")),
+                ("serial", issued.summary.serial.clone()),
+                ("revoked at", revocation.map(|it| format_time(it.time)).unwrap_or_default()),
+                ("reason", revocation.map(|it| it.reason.to_string()).unwrap_or_default()),
+            ],
+        );
+    }
+    let dir = output::word(&args.dir);
+    output::print(&format!("{text}To tell peers, run: kemtls ca crl {dir} --out FILE\n"))
 }
 
 fn file_or_serial(ca: &Ca, cert: &Path, load: LoadOptions<'_>) -> Result<Chain, Failure> {
@@ -108,10 +124,14 @@ fn file_or_serial(ca: &Ca, cert: &Path, load: LoadOptions<'_>) -> Result<Chain, 
 
 pub(super) fn crl(args: Crl, load: LoadOptions<'_>) -> Result<(), Failure> {
     let ca = Ca::open_with(&args.dir, load)?;
-    let file = super::create(&args.dir, &args.out, Access::Public, args.force)?;
+    let file = super::create(&args.dir, &args.out, args.force)?;
     // Runs take turns where the system can lock a folder, or an older list could be written last.
     let _turn = File::open(&args.dir).and_then(|folder| folder.lock().map(|()| folder));
-    let crl = ca.crl(&[], Duration::from_secs(u64::from(args.days) * 24 * 60 * 60))?;
+    // What is replaced need not be a CRL.
+    let read = || kemtls_pki::Crl::load_with(&args.out, load.max_file_size(u64::MAX)).ok();
+    let earlier = args.out.is_file().then(read).flatten().unwrap_or_default();
+    let lifetime = Duration::from_secs(u64::from(args.days) * 24 * 60 * 60);
+    let crl = ca.crl_after(&earlier, &[], lifetime)?;
     file.commit(crl.to_pem().as_bytes())?;
     output::print(&output::fields(
         &format!("Wrote a CRL to {}", args.out.display()),

@@ -86,3 +86,53 @@ fn runs_at_once_and_killed_runs_lose_no_revocation_that_was_reported() {
     assert!(revoked.iter().all(|serial| listed.iter().any(|entry| entry["serial"] == *serial)));
     assert_eq!(listed.len(), 8);
 }
+
+#[test]
+fn a_compromise_lists_each_unexpired_certificate_for_the_key() {
+    let desk = Desk::with_certificate();
+    desk.ok("csr new --name db.test --parties 32 --out new");
+    for name in ["first", "second"] {
+        desk.ok(&format!("ca sign ca --csr new.csr --out {name}.pem"));
+    }
+    desk.ok("ca revoke ca first.pem --reason superseded");
+    let shown = desk.ok("ca revoke ca first.pem --reason key-compromise");
+    let (named, other) = shown.split_once("Revoked another certificate for that key").unwrap();
+    assert!(named.contains(&serial(&desk, "first.pem")) && named.contains("superseded"));
+    assert!(other.contains(&serial(&desk, "second.pem")) && other.contains("keyCompromise"));
+    desk.ok("ca crl ca --out crl");
+    desk.fails("verify second.pem --ca ca/root.pem --crl crl", 1, "was revoked");
+    desk.ok("verify db.pem --ca ca/root.pem --crl crl");
+}
+
+#[test]
+fn a_list_from_an_older_copy_of_the_folder_keeps_what_the_published_one_has() {
+    let desk = Desk::with_certificate();
+    desk.ok("ca revoke ca db.pem");
+    desk.ok("ca crl ca --out crl");
+    for folder in ["issued", "revoked.index"] {
+        let name = format!("ca/{folder}/{}.revoked", serial(&desk, "db.pem"));
+        std::fs::remove_file(desk.0.path().join(name)).unwrap();
+    }
+    desk.ok("ca crl ca --out crl --force");
+    desk.fails("verify db.pem --ca ca/root.pem --crl crl", 1, "was revoked");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_forced_init_that_cannot_write_leaves_the_ca_as_it_was() {
+    let desk = Desk::with_certificate();
+    desk.ok("ca revoke ca db.pem");
+    let before = desk.list("ca");
+    // With room for no file, and then for all but the certificate of the root's large key.
+    for blocks in [0, 10] {
+        let script = format!(
+            "trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" ca init ca --force --issuer-alg Ed25519"
+        );
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_kemtls")]).current_dir(&desk.0);
+        assert_eq!(shell.output().unwrap().status.code(), Some(1));
+        assert_eq!(desk.list("ca"), before);
+    }
+    desk.ok("ca crl ca --out crl");
+    desk.fails("verify db.pem --ca ca/root.pem --crl crl", 1, "was revoked");
+}

@@ -3,7 +3,9 @@
 mod challenge;
 mod folder;
 mod profile;
+mod publish;
 mod records;
+mod replace;
 mod request;
 mod revoke;
 mod sign;
@@ -15,7 +17,7 @@ use std::{
     time::SystemTime,
 };
 
-use kemtls_traits::{Algorithms, KeyAlgorithm, SignatureAlgorithm};
+use kemtls_traits::{Algorithms, KeyAlgorithm, SecretBytes, SignatureAlgorithm};
 
 use self::profile::{Draft, Profile};
 pub use self::{
@@ -109,12 +111,23 @@ impl Ca {
 
     /// Writes a CA from [`Ca::new`] to a folder, and gives the same CA, recording there what it
     /// issues. Where it replaces another, that one's records are set aside, not deleted.
+    ///
+    /// If it fails or is killed, the folder holds the old CA with all its records, or the new one.
     pub fn save(&self, folder: impl AsRef<Path>, overwrite: Overwrite) -> Result<Self, Error> {
-        let folder = folder.as_ref();
+        self.save_keys(folder.as_ref(), overwrite, |key| Ok(key.to_pem()))
+    }
+
+    fn save_keys(
+        &self,
+        folder: &Path,
+        overwrite: Overwrite,
+        encode: impl Fn(&PrivateKey) -> Result<SecretBytes, Error>,
+    ) -> Result<Self, Error> {
         let root_key = self.inner.root_key.as_ref().ok_or(ErrorKind::InvalidRequest(
             "a CA that was opened from a folder cannot be saved; copy the folder",
         ))?;
-        folder::write(folder, &self.inner.root, root_key, &self.inner.issuer, overwrite)?;
+        let (root_key, issuer_key) = (encode(root_key)?, encode(self.inner.issuer.key())?);
+        replace::write(folder, [&root_key, &issuer_key], [self.root(), self.issuer()], overwrite)?;
         Ok(Self { inner: self.inner.clone(), folder: Some(Arc::new(folder.into())) })
     }
 
@@ -164,10 +177,14 @@ impl Ca {
         terms.check()?;
         let ca = &*self.inner;
         if !(ca.not_before..ca.not_after).contains(&time::seconds(SystemTime::now())) {
-            let (not_before, not_after) = (time::system_time(ca.not_before), self.not_after());
-            return Err(ErrorKind::CaNotValid { not_before, not_after }.into());
+            return Err(self.not_valid());
         }
         Ok(())
+    }
+
+    fn not_valid(&self) -> Error {
+        let (not_before, not_after) = (time::system_time(self.inner.not_before), self.not_after());
+        ErrorKind::CaNotValid { not_before, not_after }.into()
     }
 
     /// Signs and records a leaf. Its two callers have made the key, or seen possession shown.
@@ -188,8 +205,9 @@ impl Ca {
                  {MAX_CERTIFICATE_LEN} can be validated"
             )));
         }
-        if let Some(folder) = &self.folder {
-            records::add_certificate(folder, &Certificate::parse(&leaf)?)?;
+        if self.folder.is_some() {
+            let certificate = Certificate::parse(&leaf)?;
+            self.write_records(|folder| records::add_certificate(folder, &certificate))?;
         }
         Ok(leaf)
     }

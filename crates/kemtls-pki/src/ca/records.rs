@@ -1,23 +1,27 @@
 //! What the CA has issued and revoked: a file for each fact, written whole and never replaced. So
 //! runs need no lock, a kill loses nothing, and a serial that came twice would be refused.
 //!
-//! The index spares a search of all that was issued. Its marks are empty files, made before their
-//! records, so a mark says only where to look.
+//! The index spares a search of all that was issued. Its marks are empty files. A serial's mark is
+//! made after its record, so one without a record shows a loss. The mark of a barred key is made
+//! before, so that no bar is ever overlooked, and says only where to look.
 
 use std::{
     fs, io,
     path::{Path, PathBuf},
 };
 
-use super::folder::{INDEX, ISSUED, exists};
+use super::folder::{INDEX, ISSUED};
 use crate::{
     Access, AtomicFile, Chain, Error, ErrorKind, LoadOptions, Overwrite, Reason, Revocation,
-    atomic::sync_name, certificate::Certificate, format_time, input, pem, public_key::sha256, text,
-    time,
+    atomic::{exists, sync_name},
+    certificate::Certificate,
+    format_time, input, pem,
+    public_key::sha256,
+    text, time,
 };
 
 const CERTIFICATE: &str = "pem";
-const REVOCATION: &str = "revoked";
+pub(super) const REVOCATION: &str = "revoked";
 /// Bars the key of a certificate whose revocation came first, and does not.
 const COMPROMISE: &str = "compromised";
 
@@ -28,7 +32,7 @@ const UNPROVEN: &str = "unproven";
 const VERSION: u64 = 1;
 
 /// A record was small enough to be signed, whatever the limit of the run that reads it.
-fn unlimited() -> LoadOptions<'static> {
+pub(super) fn unlimited() -> LoadOptions<'static> {
     LoadOptions::default().max_file_size(u64::MAX)
 }
 
@@ -37,32 +41,78 @@ pub(super) fn add_certificate(folder: &Path, certificate: &Certificate<'_>) -> R
     add(&path, &pem::encode("CERTIFICATE", certificate.der))
 }
 
-/// `key` is the certificate's raw key, if the revocation speaks for it.
+/// Says whether it is the first. `key` is the certificate's raw key, if the revocation speaks for it.
 pub(super) fn add_revocation(
     folder: &Path,
     revocation: &Revocation,
     key: Option<&[u8]>,
-) -> Result<(), Error> {
+) -> Result<bool, Error> {
     let Revocation { serial, time, reason } = revocation;
     let is_compromise = *reason == Reason::KeyCompromise;
-    // An index that was begun now would lack the earlier revocations.
-    if exists(&folder.join(INDEX)) {
-        let by_key = key.filter(|_| is_compromise).map(|key| index(folder, Some(key)));
-        for marks in by_key.into_iter().chain([index(folder, None)]) {
-            is_new(add(&marks.join(format!("{serial}.{REVOCATION}")), &[]))?;
-        }
+    if let Some(key) = key.filter(|_| is_compromise) {
+        mark(folder, Some(key), serial, REVOCATION)?;
     }
     let doubt = if is_compromise && key.is_none() { format!(" {UNPROVEN}") } else { String::new() };
     let line = format!("{VERSION} {} {reason}{doubt}\n", format_time(*time));
-    let added = add(&path(folder, serial, REVOCATION), line.as_bytes());
-    let is_second = added.as_ref().is_err_and(|error| matches!(error.kind(), ErrorKind::Exists));
-    if is_second && is_compromise && key.is_some() && compromise(folder, serial)?.is_none() {
-        if exists(&folder.join(INDEX)) {
-            is_new(add(&index(folder, None).join(format!("{serial}.{COMPROMISE}")), &[]))?;
+    let is_first = is_new(add(&path(folder, serial, REVOCATION), line.as_bytes()))?;
+    mark(folder, None, serial, REVOCATION)?;
+    if !is_first && is_compromise && key.is_some() {
+        if compromise(folder, serial)?.is_none() {
+            is_new(add(&path(folder, serial, COMPROMISE), line.as_bytes()))?;
         }
-        is_new(add(&path(folder, serial, COMPROMISE), line.as_bytes()))?;
+        if exists(&path(folder, serial, COMPROMISE)) {
+            mark(folder, None, serial, COMPROMISE)?;
+        }
     }
-    added
+    Ok(is_first)
+}
+
+/// Makes the marks of a record that has none, after a kill or because it was restored alone.
+pub(super) fn mark_again(folder: &Path, serial: &str) -> Result<(), Error> {
+    if compromise(folder, serial)?.is_some()
+        && let Some(chain) = certificate(folder, serial)?
+    {
+        mark(folder, Some(Certificate::parse(chain.leaf())?.key), serial, REVOCATION)?;
+    }
+    if exists(&path(folder, serial, COMPROMISE)) {
+        mark(folder, None, serial, COMPROMISE)?;
+    }
+    mark(folder, None, serial, REVOCATION)
+}
+
+fn mark(folder: &Path, key: Option<&[u8]>, serial: &str, kind: &str) -> Result<(), Error> {
+    // An index that was begun now would lack the earlier revocations.
+    if !exists(&folder.join(INDEX)) {
+        return Ok(());
+    }
+    is_new(add(&index(folder, key).join(format!("{serial}.{kind}")), &[])).map(drop)
+}
+
+/// A revocation or report that bars this raw key, if any does.
+pub(super) fn bar(folder: &Path, key: &[u8]) -> Result<Option<Revocation>, Error> {
+    for serial in marked_serials(folder, Some(key))? {
+        if let Some(revocation) = compromise(folder, &serial)?
+            && let Some(revoked) = certificate(folder, &serial)?
+            && Certificate::parse(revoked.leaf())?.key == key
+        {
+            return Ok(Some(revocation));
+        }
+    }
+    Ok(None)
+}
+
+/// Fails if a revocation that barred this raw key has been lost.
+pub(super) fn check_bars(folder: &Path, key: &[u8]) -> Result<(), Error> {
+    let is_lost = |serial: &&String| {
+        exists(&index(folder, None).join(format!("{serial}.{REVOCATION}")))
+            && !exists(&path(folder, serial, REVOCATION))
+    };
+    let serials = serials(&index(folder, Some(key)), REVOCATION)?;
+    serials.iter().find(is_lost).map_or(Ok(()), |serial| Err(lost(folder, serial, 1)))
+}
+
+pub(super) fn lost(folder: &Path, serial: &str, count: usize) -> Error {
+    ErrorKind::LostRevocation { serial: serial.into(), count }.in_file(folder)
 }
 
 pub(super) fn is_new(added: Result<(), Error>) -> Result<bool, Error> {
@@ -73,7 +123,11 @@ pub(super) fn is_new(added: Result<(), Error>) -> Result<bool, Error> {
 }
 
 pub(super) fn certificate(folder: &Path, serial: &str) -> Result<Option<Chain>, Error> {
-    let path = path(folder, serial, CERTIFICATE);
+    certificate_in(&folder.join(ISSUED), serial)
+}
+
+pub(super) fn certificate_in(records: &Path, serial: &str) -> Result<Option<Chain>, Error> {
+    let path = records.join(format!("{serial}.{CERTIFICATE}"));
     absent_as_none(Chain::load_with(&path, unlimited()), &path)
 }
 
@@ -146,7 +200,7 @@ fn index(folder: &Path, key: Option<&[u8]>) -> PathBuf {
 }
 
 /// The serials that have a file of this kind, in order.
-fn serials(files: &Path, kind: &str) -> Result<Vec<String>, Error> {
+pub(super) fn serials(files: &Path, kind: &str) -> Result<Vec<String>, Error> {
     let failed = |cause| Error::io("list", files, cause);
     let entries = match fs::read_dir(files) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound && !files.is_symlink() => {

@@ -1,18 +1,14 @@
 //! Listing and revoking what a CA has issued.
 
-use std::{
-    path::Path,
-    time::{Duration, SystemTime},
-};
+use std::{path::Path, time::SystemTime};
 
 use super::{
-    Ca,
+    Ca, folder,
     records::{self, is_new},
 };
 use crate::{
-    CertificateSummary, Chain, Crl, Error, ErrorKind, PublicKey, Reason, Revocation,
-    certificate::{Certificate, KeyUsage},
-    crl, inspect, text,
+    CertificateSummary, Chain, Error, ErrorKind, PublicKey, Reason, Revocation,
+    certificate::Certificate, inspect, text, time,
 };
 
 /// A certificate that a CA has issued.
@@ -30,41 +26,65 @@ pub struct Issued {
 impl Ca {
     /// Every certificate in the CA's folder, the oldest first. A CA in memory keeps no records.
     pub fn list(&self) -> Result<Vec<Issued>, Error> {
-        let Some(folder) = &self.folder else { return Ok(Vec::new()) };
-        let serials = records::issued_serials(folder)?;
-        let found = serials.iter().filter_map(|serial| self.find(serial).transpose());
-        let mut all = found.collect::<Result<Vec<_>, _>>()?;
-        all.sort_by_key(|issued| issued.summary.not_before);
-        Ok(all)
+        self.read_records(|folder| {
+            let serials = records::issued_serials(folder)?;
+            let found = serials.iter().filter_map(|one| self.find_in(folder, one).transpose());
+            let mut all = found.collect::<Result<Vec<_>, _>>()?;
+            all.sort_by_key(|issued| issued.summary.not_before);
+            Ok(all)
+        })
     }
 
     /// The certificate with this hexadecimal serial, if the CA's folder has it.
     pub fn find(&self, serial: &str) -> Result<Option<Issued>, Error> {
-        let (Some(folder), Some(serial)) = (&self.folder, text::parse_serial(serial)) else {
-            return Ok(None);
-        };
-        let leaf = records::certificate(folder, &text::serial(&serial))?;
-        leaf.map(|leaf| self.issued(leaf.leaf())).transpose()
+        self.read_records(|folder| self.find_in(folder, serial))
     }
 
     /// Puts a DER certificate that this CA signed into its folder, unless it is there. This keeps
-    /// copies of one folder in step.
+    /// copies of one folder in step. If its key is barred here and it has not expired, it is revoked.
     pub fn record(&self, leaf: &[u8]) -> Result<Issued, Error> {
-        let certificate = Certificate::parse(leaf)?;
-        if !self.has_signed(&certificate)? {
-            let issuer = text::shorten(text::distinguished_name(certificate.issuer));
-            return Err(ErrorKind::NotIssuedHere { issuer }.into());
-        }
-        is_new(records::add_certificate(self.records()?, &certificate))?;
-        self.issued(leaf)
+        self.write_records(|folder| {
+            let certificate = self.add_own(folder, leaf)?;
+            self.revoke_if_barred(folder, &certificate)?;
+            self.issued(leaf)
+        })
     }
 
     /// Revokes a DER certificate that this CA signed, durably and for good. Gives the revocation
     /// that stands, which is the first, and whether that is this one.
     ///
-    /// After [`Reason::KeyCompromise`], the CA takes no request for that key, even if the
-    /// revocation that stands has another reason.
+    /// With [`Reason::KeyCompromise`], it does all that [`Ca::revoke_key`] does.
     pub fn revoke(
+        &self,
+        leaf: &[u8],
+        reason: Reason,
+        time: SystemTime,
+    ) -> Result<(Revocation, bool), Error> {
+        let revoked = self.revoke_alone(leaf, reason, time)?;
+        if reason == Reason::KeyCompromise {
+            self.revoke_others(leaf, time)?;
+        }
+        Ok(revoked)
+    }
+
+    /// Revokes as compromised a DER certificate that this CA signed, and every unexpired one in its
+    /// folder that has the same key. The CA takes no request for that key again. A certificate
+    /// that was revoked before keeps its first revocation.
+    ///
+    /// Gives them all, `leaf` first, each with whether this call revoked it. It reads every
+    /// certificate in the folder. If it fails or is killed, another call finishes the job.
+    pub fn revoke_key(&self, leaf: &[u8], time: SystemTime) -> Result<Vec<(Issued, bool)>, Error> {
+        // The bar comes first: a certificate that is signed during the search is revoked by it.
+        let (_, is_new) = self.revoke_alone(leaf, Reason::KeyCompromise, time)?;
+        let mut all = vec![(self.issued(leaf)?, is_new)];
+        all.extend(self.revoke_others(leaf, time)?);
+        Ok(all)
+    }
+
+    /// As [`Ca::revoke`], without the search for other certificates of a compromised key. This is
+    /// for copying revocations from elsewhere.
+    #[doc(hidden)]
+    pub fn revoke_alone(
         &self,
         leaf: &[u8],
         reason: Reason,
@@ -74,7 +94,7 @@ impl Ca {
     }
 
     /// As [`Ca::revoke`], on the word of somebody who has not shown that they hold the key. That
-    /// never bars the key, which may be another's.
+    /// never bars the key, which may be another's, nor touches its other certificates.
     #[doc(hidden)]
     pub fn revoke_unproven(
         &self,
@@ -87,8 +107,7 @@ impl Ca {
 
     /// Every revocation in the CA's folder. This searches the names of all its records.
     pub fn revocations(&self) -> Result<Vec<Revocation>, Error> {
-        let Some(folder) = &self.folder else { return Ok(Vec::new()) };
-        records::revocations(folder, records::revoked_serials(folder)?)
+        self.read_records(|folder| records::revocations(folder, records::revoked_serials(folder)?))
     }
 
     /// The revocations whose serials the caller does not know yet. This is for polling: it goes by
@@ -98,10 +117,11 @@ impl Ca {
         &self,
         is_known: impl Fn(&str) -> bool,
     ) -> Result<Vec<Revocation>, Error> {
-        let Some(folder) = &self.folder else { return Ok(Vec::new()) };
-        let mut serials = records::marked_serials(folder, None)?;
-        serials.retain(|serial| !is_known(serial));
-        records::revocations(folder, serials)
+        self.read_records(|folder| {
+            let mut serials = records::marked_serials(folder, None)?;
+            serials.retain(|serial| !is_known(serial));
+            records::revocations(folder, serials)
+        })
     }
 
     /// As [`Ca::revocations_except`], for the reports of a compromised key that came when its
@@ -111,39 +131,51 @@ impl Ca {
         &self,
         is_known: impl Fn(&str) -> bool,
     ) -> Result<Vec<Revocation>, Error> {
-        let Some(folder) = &self.folder else { return Ok(Vec::new()) };
-        let serials = records::late_serials(folder)?.into_iter().filter(|serial| !is_known(serial));
-        serials.filter_map(|serial| records::compromise(folder, &serial).transpose()).collect()
+        self.read_records(|folder| {
+            let serials =
+                records::late_serials(folder)?.into_iter().filter(|serial| !is_known(serial));
+            serials.filter_map(|serial| records::compromise(folder, &serial).transpose()).collect()
+        })
     }
 
     /// The revocation in the CA's folder that bars this key, under whichever OID, if there is one.
     pub fn compromise(&self, key: &PublicKey) -> Result<Option<Revocation>, Error> {
-        let Some(folder) = &self.folder else { return Ok(None) };
-        for serial in records::marked_serials(folder, Some(key.key()))? {
-            if let Some(revocation) = records::compromise(folder, &serial)?
-                && let Some(revoked) = records::certificate(folder, &serial)?
-                && Certificate::parse(revoked.leaf())?.key == key.key()
-            {
-                return Ok(Some(revocation));
-            }
-        }
-        Ok(None)
+        self.read_records(|folder| records::bar(folder, key.key()))
     }
 
-    /// Signs a CRL of the folder's revocations and `others`, which goes stale after `lifetime`.
-    pub fn crl(&self, others: &[Revocation], lifetime: Duration) -> Result<Crl, Error> {
-        let ca = &*self.inner;
-        if lifetime.as_secs() == 0 {
-            return Err(ErrorKind::InvalidRequest("a CRL must last for some time").into());
+    /// Reads the records, if there is a folder, and checks that they were this CA's all along.
+    pub(super) fn read_records<T: Default>(
+        &self,
+        read: impl FnOnce(&Path) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let Some(folder) = &self.folder else { return Ok(T::default()) };
+        let read = read(folder);
+        self.check_in_force(folder).and(read)
+    }
+
+    /// Changes the records, and checks that they were this CA's all along.
+    pub(super) fn write_records<T>(
+        &self,
+        write: impl FnOnce(&Path) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let problem = "a CA in memory keeps no records: save it, or give `crl` the revocations";
+        let folder = self.folder.as_deref().ok_or(ErrorKind::InvalidRequest(problem))?;
+        self.check_in_force(folder)?;
+        let written = write(folder);
+        self.check_in_force(folder).and(written)
+    }
+
+    /// Gives the revocation that bars the key of a recorded certificate, if one does.
+    pub(super) fn revoke_if_barred(
+        &self,
+        folder: &Path,
+        certificate: &Certificate<'_>,
+    ) -> Result<Option<Revocation>, Error> {
+        let bar = records::bar(folder, certificate.key)?;
+        if bar.is_some() && !has_expired(certificate) {
+            revoke_with_its_key(folder, certificate, SystemTime::now())?;
         }
-        if !Certificate::parse(ca.issuer.chain().leaf())?.allows(KeyUsage::CRL_SIGN) {
-            return Err(ErrorKind::InvalidCa("its issuer may not sign CRLs").into());
-        }
-        // Before reading, so that a list has every revocation that is older than its number.
-        let now = SystemTime::now();
-        let recorded = self.revocations()?;
-        let der = crl::write(&ca.issuer, recorded.iter().chain(others), now, lifetime)?;
-        Crl::from_der(&der, (&ca.algorithms).into())
+        Ok(bar)
     }
 
     pub(super) fn issued(&self, leaf: &[u8]) -> Result<Issued, Error> {
@@ -161,9 +193,50 @@ impl Ca {
             && issuer.signed(&certificate.envelope, &self.inner.algorithms))
     }
 
-    fn records(&self) -> Result<&Path, Error> {
-        let problem = "a CA in memory keeps no records: save it, or give `crl` the revocations";
-        Ok(self.folder.as_deref().ok_or(ErrorKind::InvalidRequest(problem))?)
+    fn check_in_force(&self, folder: &Path) -> Result<(), Error> {
+        let problem = "another CA has been put into the folder since it was opened; start again";
+        match folder::has_issuer(folder, &Certificate::parse(self.issuer().leaf())?)? {
+            true => Ok(()),
+            false => Err(ErrorKind::InvalidCa(problem).in_file(folder)),
+        }
+    }
+
+    fn find_in(&self, folder: &Path, serial: &str) -> Result<Option<Issued>, Error> {
+        let Some(serial) = text::parse_serial(serial) else { return Ok(None) };
+        let leaf = records::certificate(folder, &text::serial(&serial))?;
+        leaf.map(|leaf| self.issued(leaf.leaf())).transpose()
+    }
+
+    fn add_own<'a>(&self, folder: &Path, leaf: &'a [u8]) -> Result<Certificate<'a>, Error> {
+        let certificate = Certificate::parse(leaf)?;
+        if !self.has_signed(&certificate)? {
+            let issuer = text::shorten(text::distinguished_name(certificate.issuer));
+            return Err(ErrorKind::NotIssuedHere { issuer }.into());
+        }
+        is_new(records::add_certificate(folder, &certificate))?;
+        Ok(certificate)
+    }
+
+    /// The other unexpired certificates for the key of `leaf`, the oldest first.
+    fn revoke_others(&self, leaf: &[u8], time: SystemTime) -> Result<Vec<(Issued, bool)>, Error> {
+        let named = Certificate::parse(leaf)?;
+        self.write_records(|folder| {
+            let revoke = |serial: &String| {
+                let Some(chain) = records::certificate(folder, serial)? else { return Ok(None) };
+                let other = Certificate::parse(chain.leaf())?;
+                if other.key != named.key || other.serial == named.serial || has_expired(&other) {
+                    return Ok(None);
+                }
+                let is_new = revoke_with_its_key(folder, &other, time)?;
+                Ok(Some((self.issued(chain.leaf())?, is_new)))
+            };
+            // All are tried before the first error is given, so one damaged record spares no other.
+            let serials = records::issued_serials(folder)?;
+            let tried: Vec<_> = serials.iter().filter_map(|one| revoke(one).transpose()).collect();
+            let mut all = tried.into_iter().collect::<Result<Vec<_>, Error>>()?;
+            all.sort_by_key(|(issued, _)| issued.summary.not_before);
+            Ok(all)
+        })
     }
 
     fn add_revocation(
@@ -177,9 +250,27 @@ impl Ca {
             let problem = "that reason is not one for revoking a leaf for good";
             return Err(ErrorKind::InvalidRequest(problem).into());
         }
-        let (folder, serial) = (self.records()?, self.record(leaf)?.summary.serial);
-        let ours = Revocation::new(&serial, time, reason)?;
-        let is_new = is_new(records::add_revocation(folder, &ours, key))?;
-        Ok((records::revocation(folder, &serial)?.unwrap_or(ours), is_new))
+        self.write_records(|folder| {
+            let serial = text::serial(self.add_own(folder, leaf)?.serial);
+            let ours = Revocation::new(&serial, time, reason)?;
+            let is_new = records::add_revocation(folder, &ours, key)?;
+            Ok((records::revocation(folder, &serial)?.unwrap_or(ours), is_new))
+        })
     }
+}
+
+fn revoke_with_its_key(
+    folder: &Path,
+    certificate: &Certificate<'_>,
+    time: SystemTime,
+) -> Result<bool, Error> {
+    let serial = text::serial(certificate.serial);
+    let revocation = Revocation::new(&serial, time, Reason::KeyCompromise)?;
+    // Another certificate bars the key already, so one that is revoked needs no second record.
+    let key = records::revocation(folder, &serial)?.is_none().then_some(certificate.key);
+    records::add_revocation(folder, &revocation, key)
+}
+
+fn has_expired(certificate: &Certificate<'_>) -> bool {
+    certificate.not_after < time::seconds(SystemTime::now())
 }

@@ -2,9 +2,9 @@
 
 use std::time::SystemTime;
 
-use super::{Ca, Issued, Terms};
+use super::{Ca, Issued, Terms, records};
 use crate::{
-    Csr, CsrPolicy, Error, Possession,
+    Csr, CsrPolicy, Error, Possession, Revocation,
     certificate::Certificate,
     csr::{Statement, refusal},
     format_time, text,
@@ -63,14 +63,23 @@ impl Ca {
         self.check_terms(terms)?;
         // Again, since an accepted request may be kept for any time.
         self.check_key(&request.csr)?;
-        self.issued(&self.certify(request.csr.public_key(), request.csr.names(), terms)?)
+        let leaf = self.certify(request.csr.public_key(), request.csr.names(), terms)?;
+        // A revocation of the key bars it and then searches the records; this does the reverse. So
+        // of two runs at once, at least one sees what the other did.
+        let certificate = Certificate::parse(&leaf)?;
+        match self.read_records(|folder| self.revoke_if_barred(folder, &certificate))? {
+            Some(bar) => Err(barred(&bar)),
+            None => self.issued(&leaf),
+        }
     }
 
     /// A compromised key's old request stays valid, and its thief can answer a challenge.
     pub(super) fn check_key(&self, csr: &Csr) -> Result<(), Error> {
-        let Some(revocation) = self.compromise(csr.public_key())? else { return Ok(()) };
-        let time = format_time(revocation.time);
-        Err(refusal(format_args!("its key was revoked as compromised at {time}; make a new one")))
+        let key = csr.public_key().key();
+        self.read_records(|folder| match records::bar(folder, key)? {
+            Some(bar) => Err(barred(&bar)),
+            None => records::check_bars(folder, key),
+        })
     }
 
     fn own_signer(&self, statement: &Statement<'_>) -> Result<Option<Issued>, Error> {
@@ -80,4 +89,9 @@ impl Ca {
             None => self.find(&text::serial(statement.serial)),
         }
     }
+}
+
+fn barred(bar: &Revocation) -> Error {
+    let time = format_time(bar.time);
+    refusal(format_args!("its key was revoked as compromised at {time}; make a new one"))
 }

@@ -13,10 +13,11 @@ use crate::{
     extension, signed, time,
 };
 
-/// Lists each serial once, with its earliest revocation.
+/// Lists each serial once, with its earliest revocation, under a number above `last_number`.
 pub(crate) fn write<'a>(
     issuer: &Identity,
     revocations: impl Iterator<Item = &'a Revocation>,
+    last_number: u128,
     now: SystemTime,
     lifetime: Duration,
 ) -> Result<Vec<u8>, Error> {
@@ -28,14 +29,16 @@ pub(crate) fn write<'a>(
             *kept = revocation;
         }
     }
-    let entries: Vec<u8> = earliest.iter().flat_map(|(serial, one)| entry(serial, one)).collect();
+    let entries: Vec<u8> =
+        earliest.iter().flat_map(|(serial, one)| entry(serial, one, now)).collect();
     // RFC 5280, section 5.1.2.6: an empty list is left out.
     let entries = if entries.is_empty() { entries } else { sequence(&[&entries]) };
 
     let ca = Certificate::parse(issuer.chain().leaf())?;
     let key_id = ca.extensions.key_id.map(extension::encode_authority_key_id).unwrap_or_default();
     // The clock rises on every replica, where a counter would have to be shared.
-    let number = now.duration_since(UNIX_EPOCH).unwrap_or_default().as_micros().to_be_bytes();
+    let number = now.duration_since(UNIX_EPOCH).unwrap_or_default().as_micros();
+    let number = number.max(last_number.saturating_add(1)).to_be_bytes();
     let number = extension::encode(oid::CRL_NUMBER, false, &asn1::integer(&number));
     let now = time::seconds(now);
     signed::sign(issuer.key(), |identifier| {
@@ -51,7 +54,7 @@ pub(crate) fn write<'a>(
     })
 }
 
-fn entry(serial: &[u8], revocation: &Revocation) -> Vec<u8> {
+fn entry(serial: &[u8], revocation: &Revocation, now: SystemTime) -> Vec<u8> {
     let extensions = match revocation.reason {
         // Section 5.3.1 prefers no extension to this code.
         Reason::Unspecified => Vec::new(),
@@ -60,5 +63,6 @@ fn entry(serial: &[u8], revocation: &Revocation) -> Vec<u8> {
             sequence(&[&extension::encode(oid::REASON_CODE, false, &code)])
         }
     };
-    sequence(&[serial, &time::encode(time::seconds(revocation.time)), &extensions])
+    // Some verifiers accept a certificate until its entry's date, which a fast clock may have set.
+    sequence(&[serial, &time::encode(time::seconds(revocation.time.min(now))), &extensions])
 }

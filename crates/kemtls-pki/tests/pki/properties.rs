@@ -56,7 +56,7 @@ fn names_survive_a_request_a_certificate_and_their_files() {
     }
 }
 
-/// The times lie on both sides of 2050, where their encoding changes.
+/// The next updates lie on both sides of 2050, where the encoding of a time changes.
 #[test]
 fn serials_times_and_reasons_survive_a_crl() {
     let (mut random, ca) = (Seeded(0x7F4A_7C15), ca("Ed25519"));
@@ -64,13 +64,15 @@ fn serials_times_and_reasons_survive_a_crl() {
     for _ in 0..40 {
         let entry = |number| {
             let serial = format!("{}{number:02x}", random.text(b"0189af", 36));
-            let time = UNIX_EPOCH + Duration::from_secs(random.below(1 << 32));
+            let time = UNIX_EPOCH + Duration::from_secs(random.below(1 << 30));
             let reason = Reason::from_code([0, 1, 3, 4, 5, 9][random.below(6) as usize]).unwrap();
             Revocation::new(&serial, time, reason).unwrap()
         };
         let entries: Vec<_> = (1..10).map(entry).collect();
-        let pem = ca.crl(&entries, Duration::from_secs(60)).unwrap().to_pem();
+        let lifetime = Duration::from_secs(1 + random.below(1 << 31));
+        let pem = ca.crl(&entries, lifetime).unwrap().to_pem();
         let read = Crl::from_bytes(pem.as_bytes()).unwrap().remove(0);
+        assert_eq!(read.next_update(), Some(read.this_update() + lifetime));
         let mut found: Vec<_> = read.revocations().map(|one| facts(&one)).collect();
         let mut expected: Vec<_> = entries.iter().map(facts).collect();
         found.sort();

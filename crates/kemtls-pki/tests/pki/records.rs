@@ -16,6 +16,16 @@ fn issue(ca: &Ca) -> Vec<Vec<u8>> {
     identity.chain().certificates().map(Vec::from).collect()
 }
 
+fn sign(ca: &Ca, csr: &Csr) -> Vec<u8> {
+    let accepted = ca.accept(csr, &CsrPolicy::default()).unwrap();
+    let issued = ca.sign(&accepted, &Terms::default()).unwrap();
+    issued.chain.certificates().next().unwrap().into()
+}
+
+fn mark(folder: &tempfile::TempDir, revocation: &Revocation) -> std::path::PathBuf {
+    folder.path().join(format!("revoked.index/{}.revoked", revocation.serial))
+}
+
 fn check(ca: &Ca, crl: &Crl, chain: &[Vec<u8>]) -> Result<Verified, VerifyError> {
     let store = ca.trust_store().with_crls(Crl::from_bytes(crl.to_pem().as_bytes()).unwrap());
     store.unwrap().verify(&slices(chain), Purpose::Any, SystemTime::now())
@@ -171,25 +181,163 @@ fn a_key_is_barred_although_its_certificate_was_revoked_before() {
 }
 
 #[test]
-fn a_run_that_was_killed_between_its_marks_and_its_record_has_revoked_nothing() {
+fn a_run_that_was_killed_before_its_record_has_revoked_nothing() {
     let (folder, ca) = saved_ca();
     let leaf = &issue(&ca)[0];
     let key = PublicKey::from_bytes(leaf).unwrap();
     let (revocation, _) = ca.revoke(leaf, Reason::KeyCompromise, year(2025)).unwrap();
     fs::remove_file(folder.path().join(format!("issued/{}.revoked", revocation.serial))).unwrap();
+    fs::remove_file(mark(&folder, &revocation)).unwrap();
+    assert_eq!(ca.crl(&[], HOUR).unwrap().len(), 0);
     assert_eq!((ca.revocations().unwrap(), ca.compromise(&key).unwrap()), (vec![], None));
     assert!(ca.revoke(leaf, Reason::KeyCompromise, year(2025)).unwrap().1);
     assert_eq!(ca.compromise(&key).unwrap(), Some(revocation));
 }
 
 #[test]
-fn a_crl_does_not_rely_on_the_index() {
+fn a_record_that_the_index_lacks_is_listed_and_marked_again() {
     let (folder, ca) = saved_ca();
-    let (revocation, _) = ca.revoke(&issue(&ca)[0], Reason::Superseded, year(2025)).unwrap();
+    let leaf = &issue(&ca)[0];
+    let (revocation, _) = ca.revoke(leaf, Reason::KeyCompromise, year(2025)).unwrap();
     // As after `issued` alone was restored from a backup.
-    let mark = folder.path().join(format!("revoked.index/{}.revoked", revocation.serial));
-    fs::remove_file(mark).unwrap();
-    assert_eq!(ca.crl(&[], HOUR).unwrap().revocations().collect::<Vec<_>>(), [revocation]);
+    fs::remove_dir_all(folder.path().join("revoked.index")).unwrap();
+    fs::create_dir(folder.path().join("revoked.index")).unwrap();
+    let listed: Vec<_> = ca.crl(&[], HOUR).unwrap().revocations().collect();
+    assert_eq!(ca.revocations_except(|_| false).unwrap(), listed);
+    assert_eq!(listed, std::slice::from_ref(&revocation));
+    assert_eq!(ca.compromise(&PublicKey::from_bytes(leaf).unwrap()).unwrap(), Some(revocation));
+}
+
+#[test]
+fn no_list_is_signed_and_no_barred_key_certified_while_records_are_missing() {
+    let (folder, ca) = saved_ca();
+    let csr = Csr::new(&[HOST], &key("Ed25519")).unwrap();
+    let leaf = sign(&ca, &csr);
+    let (revocation, _) = ca.revoke(&leaf, Reason::KeyCompromise, year(2025)).unwrap();
+    let words = format!("issued/{}.revoked is missing", revocation.serial);
+    fs::remove_dir_all(folder.path().join("issued")).unwrap();
+    assert_says(ca.crl(&[], HOUR).unwrap_err(), &words);
+    assert_says(ca.accept(&csr, &CsrPolicy::default()).unwrap_err(), &words);
+    assert_eq!(ca.crl(&[revocation], HOUR).unwrap().len(), 1);
+
+    ca.revoke(&leaf, Reason::KeyCompromise, year(2025)).unwrap();
+    assert_eq!(ca.crl(&[], HOUR).unwrap().len(), 1);
+    for name in ["issued", "revoked.index"] {
+        fs::remove_dir_all(folder.path().join(name)).unwrap();
+    }
+    assert_says(ca.crl(&[], HOUR).unwrap_err(), "its revocations are not known");
+}
+
+/// Both states are what `ca init --force` of version 0.1.0 left.
+#[test]
+fn records_that_were_set_aside_stop_a_list_only_if_they_are_this_cas() {
+    let (folder, old) = saved_ca();
+    let (revocation, _) = old.revoke(&issue(&old)[0], Reason::Superseded, year(2025)).unwrap();
+    fs::rename(folder.path().join("issued"), folder.path().join("issued.old1")).unwrap();
+    assert_says(old.crl(&[], HOUR).unwrap_err(), "issued.old1: not a usable CA");
+
+    let new = ca("Ed25519").save(&folder, Overwrite::Yes).unwrap();
+    fs::write(mark(&folder, &revocation), "").unwrap();
+    assert_eq!(new.crl(&[], HOUR).unwrap().len(), 0);
+}
+
+#[test]
+fn a_ca_that_was_replaced_leaves_the_folder_alone_and_one_saved_twice_keeps_its_records() {
+    let (folder, old) = saved_ca();
+    let leaf = &issue(&old)[0];
+    old.revoke(leaf, Reason::Superseded, year(2025)).unwrap();
+    assert_eq!(old.save(&folder, Overwrite::Yes).unwrap().crl(&[], HOUR).unwrap().len(), 1);
+    let new = ca("Ed25519").save(&folder, Overwrite::Yes).unwrap();
+    for refused in [
+        old.crl(&[], HOUR).map(drop),
+        old.issue(&Request::new(&[HOST], algorithm("X25519"))).map(drop),
+        old.revoke(leaf, Reason::Superseded, year(2025)).map(drop),
+    ] {
+        assert_says(refused.unwrap_err(), "another CA has been put into the folder");
+    }
+    assert!(new.list().unwrap().is_empty());
+}
+
+#[test]
+fn a_list_keeps_the_entries_of_the_one_before_and_outranks_it_whatever_the_clock_said() {
+    let (folder, ca) = saved_ca();
+    let issuer = CertificateSummary::from_der(ca.issuer().certificates().next().unwrap()).unwrap();
+    let key = PrivateKey::load(folder.path().join("issuer.key")).unwrap();
+    let entry = Revocation::new("05", year(2025), Reason::Superseded).unwrap();
+    let earlier = ca.crl(std::slice::from_ref(&entry), HOUR).unwrap();
+    // Its number ends the signed part, and is raised by 2^48 microseconds: nine years.
+    let [mut body, identifier, _] = fields(earlier.der()).try_into().unwrap();
+    let at = body.len() - 7;
+    body[at] += 1;
+    let read = |key| Crl::from_bytes(&signed(&body, &identifier, key)).unwrap();
+    let (ahead, forged) = (read(&key), read(&PrivateKey::generate(key.algorithm()).unwrap()));
+    assert_eq!(ahead[0].issuer(), issuer.subject);
+
+    let next = ca.crl_after(&ahead, &[], HOUR).unwrap();
+    assert!(next.number() > ahead[0].number() && next.this_update() <= SystemTime::now());
+    assert_eq!(next.revocations().collect::<Vec<_>>(), [entry]);
+    let next = ca.crl_after(&forged, &[], HOUR).unwrap();
+    assert!(next.number() < ahead[0].number() && next.is_empty());
+}
+
+#[test]
+fn a_revocation_that_a_fast_clock_dated_takes_effect_with_the_list() {
+    let (_folder, ca) = saved_ca();
+    ca.revoke(&issue(&ca)[0], Reason::Superseded, SystemTime::now() + 24 * HOUR).unwrap();
+    let crl = ca.crl(&[], HOUR).unwrap();
+    assert_eq!(crl.revocations().next().unwrap().time, crl.this_update());
+}
+
+#[test]
+fn a_compromise_revokes_every_certificate_for_the_key_and_a_rerun_finishes_the_job() {
+    let (folder, ca) = saved_ca();
+    let csr = Csr::new(&[HOST], &key("Ed25519")).unwrap();
+    let [named, superseded, valid] = [(); 3].map(|()| sign(&ca, &csr));
+    let unrelated = issue(&ca);
+    for leaf in [&named, &superseded] {
+        ca.revoke(leaf, Reason::Superseded, year(2024)).unwrap();
+    }
+    // As a run that was killed once it had barred the key.
+    ca.revoke_alone(&named, Reason::KeyCompromise, year(2025)).unwrap();
+    let revoke = || {
+        let all = ca.revoke_key(&named, year(2025)).unwrap();
+        assert_eq!(all.len(), 3);
+        assert_eq!(all[0].0.chain.certificates().next().unwrap(), named);
+        [&named, &superseded, &valid].map(|leaf| {
+            let found = all.iter().find(|it| it.0.chain.certificates().next().unwrap() == *leaf);
+            found.map(|(one, is_new)| (one.revocation.as_ref().unwrap().reason, *is_new)).unwrap()
+        })
+    };
+    let kept = (Reason::Superseded, false);
+    assert_eq!(revoke(), [kept, kept, (Reason::KeyCompromise, true)]);
+    assert_eq!(revoke(), [kept, kept, (Reason::KeyCompromise, false)]);
+    check(&ca, &Ca::open(&folder).unwrap().crl(&[], HOUR).unwrap(), &unrelated).unwrap();
+}
+
+#[test]
+fn a_damaged_record_spares_no_certificate_of_a_compromised_key() {
+    let (folder, ca) = saved_ca();
+    let csr = Csr::new(&[HOST], &key("Ed25519")).unwrap();
+    let [named, _] = [(); 2].map(|()| sign(&ca, &csr));
+    fs::write(folder.path().join("issued/01.pem"), "").unwrap();
+    assert_says(ca.revoke(&named, Reason::KeyCompromise, year(2025)).unwrap_err(), "01.pem");
+    assert_eq!(ca.revocations().unwrap().len(), 2);
+}
+
+#[test]
+fn a_certificate_that_arrives_during_or_after_the_compromise_of_its_key_is_revoked_too() {
+    let (folder, in_memory) = (tempfile::tempdir().unwrap(), ca("Ed25519"));
+    let ca = in_memory.save(&folder, Overwrite::No).unwrap();
+    let csr = Csr::new(&[HOST], &key("Ed25519")).unwrap();
+    let (named, accepted) = (sign(&ca, &csr), ca.accept(&csr, &CsrPolicy::default()).unwrap());
+    thread::scope(|scope| {
+        for _ in 0..3 {
+            scope.spawn(|| (0..50).all(|_| ca.sign(&accepted, &Terms::default()).is_ok()));
+        }
+        ca.revoke(&named, Reason::KeyCompromise, year(2025)).unwrap();
+    });
+    ca.record(&sign(&in_memory, &csr)).unwrap();
+    assert!(ca.list().unwrap().iter().all(|one| one.revocation.is_some()));
 }
 
 #[test]
