@@ -14,12 +14,9 @@ use crate::{
     options, output, verify,
 };
 
-pub(crate) const CHALLENGE_ADVICE: &str =
-    "\n  `kemtls ca challenge` makes one, and `kemtls csr answer` answers it";
-
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
-    /// Make a key and a request that proves possession of it
+    /// Make a key and a request for its certificate
     New(New),
     /// Check a request's signature, proof or statement
     Verify(Verify),
@@ -35,11 +32,15 @@ pub(crate) struct New {
     /// The new key's algorithm: a KEM for KEMTLS, a signature algorithm for TLS 1.3
     #[arg(long, default_value = options::DEFAULT_KEY)]
     alg: String,
-    /// The proof's simulated parties: 32, 256, 1024 or 65536. More make it shorter and slower
-    /// [default: 256]
+    /// Make a KEM key together with a proof of possession, which spares the CA's challenge. The
+    /// proof has had no outside review, and a flaw in it could leak the key
+    #[arg(long, conflicts_with_all = ["key", "signer_cert"])]
+    proof: bool,
+    /// As --proof, among 32, 256, 1024 or 65536 simulated parties. More make it shorter and slower
+    /// [with --proof alone: 256]
     #[arg(long, value_name = "N", conflicts_with_all = ["key", "signer_cert"])]
     parties: Option<u32>,
-    /// Ask for a key that exists already. A KEM's then needs a statement or a challenge
+    /// Ask for a key that exists already
     #[arg(long, value_name = "FILE", conflicts_with = "alg")]
     key: Option<PathBuf>,
     /// Vouch for a KEM key with this signing certificate for the same names (RFC 9883)
@@ -133,8 +134,7 @@ fn new(args: New, load: LoadOptions<'_>) -> Result<(), Failure> {
         }
     };
 
-    let can_prove = existing.is_none() && signer.is_none() && Csr::can_generate(algorithm);
-    let (key, csr) = if can_prove || args.parties.is_some() {
+    let (key, csr) = if args.proof || args.parties.is_some() {
         Csr::generate(&names, algorithm, args.parties.unwrap_or(Csr::DEFAULT_PARTIES))?
     } else {
         let key = existing.map_or_else(|| PrivateKey::generate(algorithm), Ok)?;
@@ -149,18 +149,39 @@ fn new(args: New, load: LoadOptions<'_>) -> Result<(), Failure> {
         Files::WithKey(both) => both.commit([&key.to_pem(), csr.to_pem().as_bytes()])?,
     }
 
-    if csr.possession() == Possession::Challenge {
-        output::note(
-            "note: this key cannot be given a proof, so the request is unsigned\n  \
-             the CA will send a challenge for `kemtls csr answer`; or vouch for the key with \
-             --signer-cert and --signer-key",
-        );
-    }
+    let key_path = args.key.unwrap_or(key_path);
     let files = [
         ("request", csr_path.display().to_string()),
-        ("private key", args.key.unwrap_or(key_path).display().to_string()),
+        ("private key", key_path.display().to_string()),
     ];
-    output::print(&summary("Made a certificate request", &csr, &files))
+    let next = match csr.possession() {
+        Possession::Challenge => format!(
+            "A KEM key cannot sign its request, so the CA will challenge it. Next:{}\n",
+            challenge_steps(&csr_path, None, Some(&key_path), None)
+        ),
+        _ => String::new(),
+    };
+    output::print(&(summary("Made a certificate request", &csr, &files) + &next))
+}
+
+/// The commands that get an unsigned request signed, with the paths that are known.
+pub(crate) fn challenge_steps(
+    csr: &Path,
+    ca: Option<&Path>,
+    key: Option<&Path>,
+    out: Option<&Path>,
+) -> String {
+    let beside = |ending| output::word(&csr.with_extension(ending));
+    let (challenge, out) = (beside("challenge"), out.map_or_else(|| beside("pem"), output::word));
+    let [ca, key] =
+        [(ca, "DIR"), (key, "KEY")].map(|(path, or)| path.map_or(or.into(), output::word));
+    let csr = output::word(csr);
+    format!(
+        "\n  at the CA     kemtls ca challenge {ca} --csr {csr} --out {challenge}\
+         \n  at the key    kemtls csr answer {csr} --key {key} --challenge {challenge}\
+         \n  at the CA     kemtls ca sign {ca} --csr {csr} --challenge {challenge} --answer HEX \
+         --out {out}"
+    )
 }
 
 fn check(args: Verify, load: LoadOptions<'_>) -> Result<(), Failure> {
@@ -176,14 +197,20 @@ fn check(args: Verify, load: LoadOptions<'_>) -> Result<(), Failure> {
         Some(file) => csr.verify(&policy.signers(verify::trust_store(file, &args.crl, load)?), now),
         None => csr.verify(&policy, now),
     };
-    let advice = match csr.possession() {
-        Possession::Challenge => CHALLENGE_ADVICE,
-        Possession::Statement if args.ca.is_none_or(|ca| !ca.is_dir()) => {
-            "\n  --ca takes the folder of the signer's CA, or the certificate of its issuer"
-        }
-        _ => "",
-    };
-    outcome.map_err(|error| refused(&args.file, &error, advice))?;
+    let folder = args.ca.as_deref().filter(|ca| ca.is_dir());
+    outcome.map_err(|error| {
+        let advice = match csr.possession() {
+            Possession::Statement if folder.is_none() => {
+                "\n  --ca takes the folder of the signer's CA, or the certificate of its issuer"
+                    .into()
+            }
+            Possession::Challenge if csr.check_names().is_ok() => {
+                challenge_steps(&args.file, folder, None, None)
+            }
+            _ => String::new(),
+        };
+        refused(&args.file, &error, &advice)
+    })?;
     output::print(&summary(&format!("{}: OK", args.file.display()), &csr, &[]))
 }
 
@@ -220,6 +247,7 @@ pub(crate) fn summary(heading: &str, csr: &Csr, more: &[(&str, String)]) -> Stri
     let fields = [
         ("subject", csr.subject().into()),
         ("names", csr.names().join(", ")),
+        ("left out", csr.left_out().join(", ")),
         ("key", csr.public_key().algorithm().to_string()),
         ("key SHA-256", hex::encode(csr.public_key().fingerprint())),
         ("possession", method(csr)),

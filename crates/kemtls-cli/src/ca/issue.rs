@@ -152,12 +152,14 @@ pub(super) fn sign(args: Sign, load: LoadOptions<'_>) -> Result<(), Failure> {
         }
         None => {
             let advice = match request.possession() {
-                Possession::Challenge => csr::CHALLENGE_ADVICE,
-                _ => "",
+                Possession::Challenge if request.check_names().is_ok() => {
+                    csr::challenge_steps(&args.csr, Some(&args.dir), None, Some(&args.out))
+                }
+                _ => String::new(),
             };
             let accepted = ca.accept(&request, &policy);
             (
-                accepted.map_err(|error| csr::refused(&args.csr, &error, advice)),
+                accepted.map_err(|error| csr::refused(&args.csr, &error, &advice)),
                 csr::method(&request),
             )
         }
@@ -171,6 +173,7 @@ pub(super) fn sign(args: Sign, load: LoadOptions<'_>) -> Result<(), Failure> {
         algorithm,
         &[
             ("names", issued.summary.names.join(", ")),
+            ("left out", request.left_out().join(", ")),
             ("algorithm", algorithm.to_string()),
             ("possession", possession),
             ("valid until", format_time(issued.summary.not_after)),
@@ -184,7 +187,7 @@ pub(super) fn challenge(args: Challenge, load: LoadOptions<'_>) -> Result<(), Fa
     let file = create(&args.dir, &args.out, args.force)?;
     let request = Csr::load_with(&args.csr, load)?;
     let challenge = ca
-        .challenge(request.public_key(), Binding::to_request(&request), CHALLENGE_LIFETIME)
+        .challenge_request(&request, CHALLENGE_LIFETIME)
         .map_err(|error| csr::refused(&args.csr, &error, ""))?;
     file.commit(challenge.to_pem().as_bytes())?;
     let [dir, csr, out] = [&args.dir, &args.csr, &args.out].map(|path| output::word(path));

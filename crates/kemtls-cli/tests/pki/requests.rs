@@ -11,9 +11,35 @@ fn assert_certified(desk: &Desk, key: &str, certificate: &str) {
 }
 
 #[test]
-fn the_default_request_is_a_hybrid_key_with_its_proof() {
+fn the_default_request_has_no_proof_and_the_commands_that_it_names_get_it_signed() {
     let desk = Desk::with_certificate();
-    desk.ok("csr new --name DB.test. --out new");
+    let shown = desk.ok("csr new --name db.test --out new");
+    assert_eq!(desk.json("inspect new.csr")[0]["possession"], "challenge");
+    let steps = |text: &str| -> Vec<String> {
+        text.lines().filter_map(|line| Some(line.split_once("  kemtls ")?.1.into())).collect()
+    };
+    let ours: Vec<_> = steps(&shown).iter().map(|line| line.replace("DIR", "ca")).collect();
+    let [_, refusal] = desk.run("ca sign ca --csr new.csr --out new.pem", 1);
+    assert_eq!(steps(&refusal.replace("KEY", "new.key")), ours);
+    desk.ok(&ours[0]);
+    let [answer, _] = desk.run(&ours[1], 0);
+    desk.ok(&ours[2].replace("HEX", answer.trim_end()));
+    assert_certified(&desk, "new.key", "new.pem");
+}
+
+#[test]
+fn what_a_certificate_leaves_out_of_a_request_is_shown() {
+    let desk = Desk::with_certificate();
+    desk.write("a.csr", include_str!("../../../kemtls-pki/tests/pki/openssl/described.csr"));
+    for line in ["csr verify a.csr", "ca sign ca --csr a.csr --out a.pem"] {
+        assert!(desk.ok(line).contains("left out      O=Example, emailAddress=ops@example.com\n"));
+    }
+}
+
+#[test]
+fn a_proof_is_made_on_request() {
+    let desk = Desk::with_certificate();
+    desk.ok("csr new --name DB.test. --proof --out new");
     let request = &desk.json("inspect new.csr")[0];
     let shown = ["type", "key_algorithm", "possession", "parties", "names"].map(|f| &request[f]);
     assert_eq!(json!(shown), json!(["request", "MLKEM768-X25519", "generation", 256, ["db.test"]]));
@@ -42,6 +68,7 @@ fn a_refused_request_leaves_no_file_and_no_record() {
     sign("db.pem", "expected a certificate request, but found a certificate");
     desk.fails("csr new --name a --parties 100 --out x", 2, "32, 256, 1024 or 65536");
     desk.fails("csr new --name a --parties 32 --alg Ed25519 --out x", 2, "made with a proof");
+    desk.fails("csr new --name a --proof --alg P256-HQC-1 --out x", 2, "made with a proof");
     desk.fails("csr new --name a --out new", 1, "--force");
     assert_eq!(desk.list("."), ["ca", "db.key", "db.pem", "moved.csr", "new.csr", "new.key"]);
     assert_eq!(desk.list("ca/issued").len(), 1);
@@ -87,8 +114,7 @@ fn a_signing_key_gets_a_certificate_and_then_vouches_for_a_kem_key() {
 #[test]
 fn a_key_that_exists_is_certified_after_a_challenge_for_that_very_request() {
     let desk = Desk::with_certificate();
-    let [_, note] = desk.run("csr new --name db.test --key db.key --out again", 0);
-    assert!(note.contains("unsigned"), "{note}");
+    desk.ok("csr new --name db.test --key db.key --out again");
     desk.fails("csr verify again.csr", 1, "no proof of possession");
     desk.fails("ca sign ca --csr again.csr --out again.pem", 1, "kemtls ca challenge");
 

@@ -157,6 +157,14 @@ impl Ca {
         ]))
     }
 
+    /// Challenges the sender of a request that travels as a file, unless no answer could get it
+    /// signed. [`Binding::to_request`] is its binding.
+    pub fn challenge_request(&self, csr: &Csr, lifetime: Duration) -> Result<Challenge, Error> {
+        csr.check_names()?;
+        self.check_key(csr)?;
+        self.challenge(csr.public_key(), Binding::to_request(csr), lifetime)
+    }
+
     /// Checks that `answer` is the one to a challenge that this CA made for the request's key and
     /// for `binding`, which must fix the request's names.
     pub fn accept_answer(

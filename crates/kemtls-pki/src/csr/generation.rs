@@ -31,7 +31,8 @@ impl Csr {
     /// Makes a KEM key together with its request, whose signature is a proof of possession among
     /// 32, 256, 1024 or 65536 simulated `parties`. No other request can get a proof for that key.
     ///
-    /// This is not FIPS 203 key generation, and the proof has had no outside review.
+    /// This is not FIPS 203 key generation, and the proof has had no outside review: a flaw in it
+    /// could leak the key. [`Csr::new`] with a challenge has neither drawback.
     pub fn generate(
         names: &[&str],
         algorithm: KeyAlgorithm,

@@ -17,7 +17,7 @@ use crate::{
 };
 
 impl Csr {
-    /// A request for a key that exists: signed by it, or for a KEM's, unsigned, for a
+    /// The usual request: signed by its key, or for a KEM's, unsigned, for a
     /// [`Challenge`](crate::Challenge).
     pub fn new(names: &[&str], key: &PrivateKey) -> Result<Self, Error> {
         let info = Draft::new(names, key.algorithm(), None)?.info(key.public_key().spki());

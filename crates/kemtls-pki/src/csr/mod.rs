@@ -3,6 +3,7 @@
 
 mod generation;
 mod make;
+mod names;
 mod read;
 mod statement;
 mod verify;
@@ -12,14 +13,15 @@ use std::{fmt, path::Path, sync::Arc};
 pub(crate) use self::statement::Statement;
 pub use self::verify::CsrPolicy;
 use crate::{
-    Error, ErrorKind, LoadOptions, PublicKey, canonical_name,
+    Error, ErrorKind, LoadOptions, PublicKey,
     input::{self, Contents, Item},
     pem,
 };
 
 /// A certificate request that has been read, and not yet verified.
 ///
-/// Only its key and its names count. Whatever else it asks for, a CA writes its own profile.
+/// Only its key and its names count. Whatever else it asks for, a CA writes its own profile. A CA
+/// refuses one that asks for a name which the certificate would lack.
 #[derive(Clone)]
 pub struct Csr(Arc<Inner>);
 
@@ -29,9 +31,7 @@ struct Inner {
     public_key: PublicKey,
     subject: String,
     common_name: Option<String>,
-    names: Vec<String>,
-    /// Why no certificate can have the names that it asks for.
-    unfit: Option<String>,
+    names: names::Names,
     possession: Possession,
 }
 
@@ -111,7 +111,13 @@ impl Csr {
     /// The DNS names and IP addresses to be certified, in canonical form and each once: its
     /// subject alternative names, or if it has none, its common name.
     pub fn names(&self) -> &[String] {
-        &self.0.names
+        &self.0.names.certified
+    }
+
+    /// What else it says of its subject, such as `O=Example`, safe to print. No certificate will
+    /// hold that, so whoever signs the request should be told.
+    pub fn left_out(&self) -> &[String] {
+        &self.0.names.left_out
     }
 
     /// Its subject, safe to print. A CA does not copy it.
@@ -125,14 +131,12 @@ impl Csr {
         self.0.common_name.as_deref()
     }
 
-    /// The same request, with its common name among its [`names`](Csr::names) if that is a host's.
+    /// The same request, with each common name that is a host's among its [`names`](Csr::names).
     /// ACME lets a name stand in either place (RFC 8555, section 7.4).
     #[doc(hidden)]
     pub fn with_common_name(mut self) -> Self {
-        let host = self.common_name().and_then(|name| canonical_name(name).ok());
-        if let Some(host) = host.filter(|host| !self.names().contains(host)) {
-            Arc::make_mut(&mut self.0).names.push(host);
-        }
+        let names = &mut Arc::make_mut(&mut self.0).names;
+        names.add(names.common.clone().into_iter().map(Ok));
         self
     }
 
@@ -141,9 +145,9 @@ impl Csr {
         self.0.possession
     }
 
-    /// A name that cannot be certified is not dropped, or the holder would find out from a peer.
-    pub(crate) fn check_names(&self) -> Result<(), Error> {
-        self.0.unfit.as_ref().map_or(Ok(()), |problem| Err(refusal(problem)))
+    /// Fails if it asks for a name that a certificate would lack, as every check of it does.
+    pub fn check_names(&self) -> Result<(), Error> {
+        self.0.names.check()
     }
 }
 

@@ -60,7 +60,6 @@ impl<'a> Statement<'a> {
         if !self.envelope.is_by(key.algorithm(), key.key()).unwrap_or(false) {
             return Err(refusal("it was altered, or not signed by the signer of its statement"));
         }
-        self.csr.check_names()?;
         check_coverage(verified.names(), self.csr.names())?;
         self.check_key()
     }

@@ -43,8 +43,10 @@ impl Default for CsrPolicy {
 }
 
 impl Csr {
-    /// Checks its signature, proof or statement. An unsigned request fails.
+    /// Checks its signature, proof or statement. An unsigned request fails, and so does one with
+    /// a name that no CA here would certify.
     pub fn verify(&self, policy: &CsrPolicy, now: SystemTime) -> Result<(), Error> {
+        self.check_names()?;
         let (fields, key) = (Fields::parse(self.der())?, self.public_key());
         match self.possession() {
             Possession::Signature

@@ -315,6 +315,20 @@ fn a_compromise_revokes_every_certificate_for_the_key_and_a_rerun_finishes_the_j
 }
 
 #[test]
+fn a_compromise_leaves_expired_certificates_off_the_list() {
+    let (folder, ca) = saved_ca();
+    let mut issuer = Draft::ca("", "Ed25519");
+    issuer.key = PrivateKey::load(folder.path().join("issuer.key")).unwrap();
+    let summary = CertificateSummary::from_der(ca.issuer().certificates().next().unwrap());
+    issuer.name = summary.unwrap().subject.replace("CN=", "");
+    let expired = Draft { years: [2020, 2021], ..Draft::leaf("Ed25519", DIGITAL_SIGNATURE) };
+    ca.record(&expired.signed_by(&issuer)).unwrap();
+    let valid = sign(&ca, &Csr::new(&[HOST], &expired.key).unwrap());
+    assert_eq!(ca.revoke_key(&valid, year(2025)).unwrap().len(), 1);
+    assert_eq!(ca.crl(&[], HOUR).unwrap().len(), 1);
+}
+
+#[test]
 fn a_damaged_record_spares_no_certificate_of_a_compromised_key() {
     let (folder, ca) = saved_ca();
     let csr = Csr::new(&[HOST], &key("Ed25519")).unwrap();

@@ -200,6 +200,74 @@ fn a_name_that_cannot_be_certified_is_refused_and_not_dropped() {
     assert_says(ask("x", &[&dns(HOST).repeat(3000)]).unwrap_err(), "fit into a certificate");
 }
 
+/// A signed request with these common names, and these attributes of one value each.
+fn holding(common_names: &[&str], attributes: &[(&str, Vec<u8>)]) -> Csr {
+    let key = key("Ed25519");
+    let subject: Vec<_> = common_names.iter().flat_map(|name| fields(&common_name(name))).collect();
+    let attribute = |(id, value): &(&str, Vec<u8>)| sequence(&[&oid(id), &der(0x31, &[value])]);
+    let attributes: Vec<_> = attributes.iter().map(attribute).collect();
+    let (subject, attributes) = (sequence(&slices(&subject)), der(0xa0, &slices(&attributes)));
+    let body = sequence(&[&[2, 1, 0], &subject, key.public_key().spki(), &attributes]);
+    Csr::from_bytes(&signed(&body, &signature_identifier(&key), &key)).unwrap()
+}
+
+const STANDARD: &str = "1.2.840.113549.1.9.14";
+const MICROSOFT: &str = "1.3.6.1.4.1.311.2.1.14";
+
+fn alt_names(names: &[&str]) -> Vec<u8> {
+    let names: Vec<_> = names.iter().map(|name| dns(name)).collect();
+    sequence(&[&extension(ALT_NAMES, false, &sequence(&slices(&names)))])
+}
+
+#[test]
+fn names_in_microsofts_attribute_are_certified_unless_the_standard_one_has_others() {
+    let both = (MICROSOFT, alt_names(&["a.test", "b.test"]));
+    for standard in [None, Some(sequence(&[])), Some(alt_names(&["a.test", "B.test"]))] {
+        let attributes = [both.clone()].into_iter().chain(standard.map(|it| (STANDARD, it)));
+        let csr = holding(&["a.test"], &attributes.collect::<Vec<_>>());
+        assert_eq!(sign(&ca("Ed25519"), &csr).summary.names, ["a.test", "b.test"]);
+    }
+    let csr = holding(&[], &[both, (STANDARD, alt_names(&["a.test"]))]);
+    assert_says(accept(csr.der()).unwrap_err(), "b.test in Microsoft's attribute");
+}
+
+#[test]
+fn names_in_a_place_that_is_not_read_refuse_the_request() {
+    let list = sequence(&[&dns("b.test")]);
+    let wide = |text: &str| der(0x1e, &[&text.bytes().flat_map(|c| [0, c]).collect::<Vec<_>>()]);
+    let pair = |name| ("1.3.6.1.4.1.311.13.2.1", sequence(&[&wide(name), &wide("dns=b.test")]));
+    for attribute in [
+        (STANDARD, sequence(&[&extension("2.5.29.7", false, &list)])),
+        (ALT_NAMES, list.clone()),
+        ("1.2.840.113549.1.9.9", der(0x31, &[&sequence(&[&oid(ALT_NAMES), &der(0x31, &[&list])])])),
+        pair("San"),
+    ] {
+        let csr = holding(&["a.test"], &[attribute]);
+        assert_says(accept(csr.der()).unwrap_err(), "it asks for names under");
+        csr.verify(&CsrPolicy::default(), SystemTime::now()).unwrap_err();
+    }
+    accept(holding(&["a.test"], &[pair("CertificateTemplate")]).der()).unwrap();
+}
+
+#[test]
+fn a_common_name_that_would_be_lost_refuses_the_request_or_is_listed_as_left_out() {
+    let listed = [(STANDARD, alt_names(&["*.a.test"]))];
+    for (common, attributes, lost) in [
+        (&["a.test"][..], &listed[..], "a.test"),
+        (&["www.a.test", "::1"], &listed, "::1"),
+        (&["a.test", "b.test"], &[], "b.test"),
+    ] {
+        let csr = holding(common, attributes);
+        assert_says(accept(csr.der()).unwrap_err(), &format!("common name {lost} is not in"));
+        let ca = ca("Ed25519");
+        assert!(sign(&ca, &csr.with_common_name()).summary.names.contains(&lost.into()));
+    }
+    let email = ("1.2.840.113549.1.9.1", der(0x16, &[b"a@b.c"]));
+    let csr = holding(&["www.a.test", "backup", "Alice Doe"], &[listed[0].clone(), email]);
+    assert_eq!(csr.left_out(), ["CN=backup", "CN=Alice Doe", "emailAddress=a@b.c"]);
+    assert_eq!(sign(&ca("Ed25519"), &csr).summary.names, ["*.a.test"]);
+}
+
 #[test]
 fn a_request_past_its_limit_is_refused_with_size_limit_and_setting() {
     let error = Csr::from_bytes(&vec![0; (4 << 20) + 1]).unwrap_err();
