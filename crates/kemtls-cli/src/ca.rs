@@ -7,7 +7,11 @@ use kemtls_crypto::ALGORITHMS;
 use kemtls_pki::{Access, AtomicFile, Ca, ErrorKind, LoadOptions, format_time};
 use kemtls_traits::SignatureAlgorithm;
 
-use crate::{failure::Failure, options, output};
+use crate::{
+    failure::Failure,
+    options::{self, Passphrases},
+    output,
+};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -42,10 +46,14 @@ pub(crate) struct Init {
     force: bool,
 }
 
-pub(crate) fn run(command: Command, load: LoadOptions<'_>) -> Result<(), Failure> {
+pub(crate) fn run(
+    command: Command,
+    load: LoadOptions<'_>,
+    passphrases: &Passphrases,
+) -> Result<(), Failure> {
     match command {
-        Command::Init(args) => init(args),
-        Command::Issue(args) => issue::issue(args, load),
+        Command::Init(args) => init(args, passphrases),
+        Command::Issue(args) => issue::issue(args, load, passphrases),
         Command::Sign(args) => issue::sign(args, load),
         Command::Challenge(args) => issue::challenge(args, load),
         Command::Revoke(args) => records::revoke(args, load),
@@ -54,10 +62,15 @@ pub(crate) fn run(command: Command, load: LoadOptions<'_>) -> Result<(), Failure
     }
 }
 
-fn init(args: Init) -> Result<(), Failure> {
+fn init(args: Init, passphrases: &Passphrases) -> Result<(), Failure> {
     let root = ca_algorithm(&args.alg)?;
     let issuer = args.issuer_alg.as_deref().map_or(Ok(root), ca_algorithm)?;
-    let saved = Ca::new(root, issuer)?.save(&args.dir, options::overwrite(args.force));
+    let (encryption, overwrite) = (passphrases.for_new_key()?, options::overwrite(args.force));
+    let ca = Ca::new(root, issuer)?;
+    let saved = match encryption.passphrase() {
+        Some(passphrase) => ca.save_encrypted(&args.dir, overwrite, passphrase),
+        None => ca.save(&args.dir, overwrite),
+    };
     let ca = saved.map_err(|error| match error.kind() {
         ErrorKind::Exists if error.path() == Some(&args.dir) => Failure::new(format_args!(
             "{}: a CA already exists there; --force replaces it, destroying its keys",
@@ -72,6 +85,7 @@ fn init(args: Init) -> Result<(), Failure> {
             ("root", root.to_string()),
             ("issuer", issuer.to_string()),
             ("valid until", format_time(ca.not_after())),
+            ("keys", encryption.passphrase().map_or("not encrypted", |_| "encrypted").into()),
             ("peers trust", file("root.pem")),
             ("keep offline", format!("{} (issuing does not need it)", file("root.key"))),
         ],

@@ -11,7 +11,8 @@ use kemtls_pki::{
 
 use crate::{
     failure::{Failure, describe},
-    options, output, verify,
+    options::{self, Encryption, Passphrases},
+    output, verify,
 };
 
 #[derive(clap::Subcommand)]
@@ -49,7 +50,7 @@ pub(crate) struct New {
     /// That certificate's private key
     #[arg(long, value_name = "FILE", requires = "signer_cert")]
     signer_key: Option<PathBuf>,
-    /// Write the request to PREFIX.csr, and a new key to PREFIX.key
+    /// Write the request to PREFIX.csr, and a new key to PREFIX.key, encrypted if a passphrase is given
     #[arg(long, value_name = "PREFIX")]
     out: PathBuf,
     /// Replace those files if they exist
@@ -103,9 +104,13 @@ impl Proofs {
     }
 }
 
-pub(crate) fn run(command: Command, load: LoadOptions<'_>) -> Result<(), Failure> {
+pub(crate) fn run(
+    command: Command,
+    load: LoadOptions<'_>,
+    passphrases: &Passphrases,
+) -> Result<(), Failure> {
     match command {
-        Command::New(args) => new(args, load),
+        Command::New(args) => new(args, load, passphrases),
         Command::Verify(args) => check(args, load),
         Command::Answer(args) => answer(args, load),
     }
@@ -117,7 +122,7 @@ enum Files {
     WithKey(FileSet<2>),
 }
 
-fn new(args: New, load: LoadOptions<'_>) -> Result<(), Failure> {
+fn new(args: New, load: LoadOptions<'_>, passphrases: &Passphrases) -> Result<(), Failure> {
     let algorithm = ALGORITHMS.key_algorithm(&args.alg)?;
     let names: Vec<_> = args.name.iter().map(String::as_str).collect();
     let key_path = options::appended(&args.out, ".key")?;
@@ -126,6 +131,8 @@ fn new(args: New, load: LoadOptions<'_>) -> Result<(), Failure> {
     let signer = args.signer_cert.as_ref().zip(args.signer_key.as_ref());
     let signer = signer.map(|(cert, key)| Identity::load_with(cert, key, load)).transpose()?;
     let overwrite = options::overwrite(args.force);
+    let encryption =
+        if existing.is_some() { Encryption::default() } else { passphrases.for_new_key()? };
     let files = match existing {
         Some(_) => Files::Request(AtomicFile::create(&csr_path, Access::Public, overwrite)?),
         None => {
@@ -146,13 +153,15 @@ fn new(args: New, load: LoadOptions<'_>) -> Result<(), Failure> {
     };
     match files {
         Files::Request(file) => file.commit(csr.to_pem().as_bytes())?,
-        Files::WithKey(both) => both.commit([&key.to_pem(), csr.to_pem().as_bytes()])?,
+        Files::WithKey(both) => {
+            both.commit([&encryption.encode(&key)?, csr.to_pem().as_bytes()])?
+        }
     }
 
     let key_path = args.key.unwrap_or(key_path);
     let files = [
         ("request", csr_path.display().to_string()),
-        ("private key", key_path.display().to_string()),
+        ("private key", encryption.describe(&key_path)),
     ];
     let next = match csr.possession() {
         Possession::Challenge => format!(

@@ -3,7 +3,11 @@ use std::path::PathBuf;
 use kemtls_crypto::ALGORITHMS;
 use kemtls_pki::{Access, AtomicFile, LoadOptions, PrivateKey, PublicKey};
 
-use crate::{failure::Failure, options, output};
+use crate::{
+    failure::Failure,
+    options::{self, Passphrases},
+    output,
+};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -12,7 +16,7 @@ pub(crate) enum Command {
         /// A KEM or a signature algorithm
         #[arg(long, default_value = options::DEFAULT_KEY)]
         alg: String,
-        /// Where to write it, as PKCS#8 PEM with mode 0600
+        /// Where to write it, as PKCS#8 PEM with mode 0600; encrypted if a passphrase is given
         #[arg(long, value_name = "FILE")]
         out: PathBuf,
         /// Replace FILE if it exists
@@ -26,13 +30,21 @@ pub(crate) enum Command {
     },
 }
 
-pub(crate) fn run(command: Command, load: LoadOptions<'_>) -> Result<(), Failure> {
+pub(crate) fn run(
+    command: Command,
+    load: LoadOptions<'_>,
+    passphrases: &Passphrases,
+) -> Result<(), Failure> {
     match command {
         Command::New { alg, out, force } => {
             let algorithm = ALGORITHMS.key_algorithm(&alg)?;
+            let encryption = passphrases.for_new_key()?;
             let file = AtomicFile::create(&out, Access::Private, options::overwrite(force))?;
-            file.commit(&PrivateKey::generate(algorithm)?.to_pem())?;
-            output::print(&format!("Wrote a new {algorithm} key to {}\n", out.display()))
+            file.commit(&encryption.encode(&PrivateKey::generate(algorithm)?)?)?;
+            output::print(&format!(
+                "Wrote a new {algorithm} key to {}\n",
+                encryption.describe(&out)
+            ))
         }
         Command::Public { file } => output::print(&PublicKey::load_with(file, load)?.to_pem()),
     }

@@ -83,9 +83,9 @@ fn main() -> ExitCode {
     let outcome = match cli.command {
         Command::Demo(args) => demo::run(args),
         Command::Algorithms(args) => algorithms::run(args),
-        Command::Key(command) => key::run(command, load),
-        Command::Ca(command) => ca::run(command, load),
-        Command::Csr(command) => csr::run(command, load),
+        Command::Key(command) => key::run(command, load, passphrases),
+        Command::Ca(command) => ca::run(command, load, passphrases),
+        Command::Csr(command) => csr::run(command, load, passphrases),
         Command::Acme(command) => acme::run(command, load),
         Command::Inspect(args) => inspect::run(args, load),
         Command::Verify(args) => verify::run(args, load),

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use kemtls_pki::{LoadOptions, Overwrite};
 pub(crate) use kemtls_proxy::parse_size as size;
 
-use self::passphrase::Passphrases;
+pub(crate) use self::passphrase::{Encryption, Passphrases};
 use crate::failure::Failure;
 
 pub(crate) const DEFAULT_GROUP: &str = "X25519MLKEM768";
@@ -23,8 +23,8 @@ pub(crate) struct Limits {
     /// The largest certificate request to read [default: 4MiB]
     #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
     max_request_size: Option<u64>,
-    /// Its first line opens encrypted keys; new keys are not encrypted [default: $KEMTLS_PASSPHRASE,
-    /// or else a prompt]
+    /// Its first line opens encrypted keys, and encrypts those of `ca init`, `key new` and `csr new`
+    /// [default: $KEMTLS_PASSPHRASE, or else a prompt to open a key]
     #[arg(long, global = true, value_name = "FILE")]
     passphrase_file: Option<PathBuf>,
 }

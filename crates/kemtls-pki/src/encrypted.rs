@@ -1,22 +1,37 @@
 //! Private keys under a passphrase: PKCS#8 with PBES2 (RFC 8018), by PBKDF2 or scrypt (RFC 7914).
+//!
+//! The `pkcs5` crate would do this too, but it refuses salts of over 32 bytes, which OpenSSL can
+//! write, and does not wipe the key that it derives.
 
 use std::num::NonZeroU32;
 
 use aws_lc_rs::{
-    cipher::{self, DecryptingKey, DecryptionContext, UnboundCipherKey},
+    cipher::{
+        self, DecryptingKey, DecryptionContext, EncryptingKey, EncryptionContext, UnboundCipherKey,
+    },
     pbkdf2,
 };
 use des::{
     TdesEde3,
     cipher::{BlockCipherDecrypt, KeyInit},
 };
-use kemtls_traits::SecretBytes;
+use kemtls_crypto::SystemRandom;
+use kemtls_traits::{Random, SecretBytes};
 
 use crate::{
     Error, ErrorKind, LoadOptions,
-    algorithm::Identifier,
+    algorithm::{self, Identifier},
     asn1::{self, Reader, SEQUENCE},
 };
+
+const PBES2: &str = "1.2.840.113549.1.5.13";
+const PBKDF2: &str = "1.2.840.113549.1.5.12";
+const HMAC_SHA256: &str = "1.2.840.113549.2.9";
+const AES_256_CBC: &str = "2.16.840.1.101.3.4.1.42";
+
+/// The rounds of PBKDF2 for new keys. Unlike scrypt, it reads no address that depends on the
+/// passphrase.
+const ITERATIONS: NonZeroU32 = NonZeroU32::new(600_000).unwrap();
 
 /// A file sets its own cost. These bounds, of some seconds each, are far above what tools write.
 const MAX_ITERATIONS: u64 = 10_000_000;
@@ -38,13 +53,45 @@ enum Cipher {
     TripleDes,
 }
 
+/// The EncryptedPrivateKeyInfo of a PKCS#8 key: PBKDF2 over HMAC-SHA256, and AES-256 in CBC mode.
+pub(crate) fn encrypt(pkcs8: &[u8], passphrase: &[u8]) -> Result<Vec<u8>, Error> {
+    const BLOCK_LEN: usize = 16;
+    if passphrase.is_empty() {
+        return Err(ErrorKind::InvalidRequest("an empty passphrase would protect nothing").into());
+    }
+    let (mut salt, mut iv) = ([0; 16], [0; BLOCK_LEN]);
+    SystemRandom
+        .fill(&mut salt)
+        .and_then(|()| SystemRandom.fill(&mut iv))
+        .map_err(|_| ErrorKind::EncryptionFailed)?;
+    let mut key = SecretBytes::zeroed(32);
+    pbkdf2::derive(pbkdf2::PBKDF2_HMAC_SHA256, ITERATIONS, &salt, passphrase, &mut key);
+
+    // Padded here, since a buffer that the cipher grew would leave a copy of the key unwiped.
+    let padding = BLOCK_LEN - pkcs8.len() % BLOCK_LEN;
+    let mut text = SecretBytes::from([pkcs8, &vec![padding as u8; padding]].concat());
+    UnboundCipherKey::new(&cipher::AES_256, &key)
+        .and_then(EncryptingKey::cbc)
+        .and_then(|key| key.less_safe_encrypt(&mut text, EncryptionContext::Iv128(iv.into())))
+        .map_err(|_| ErrorKind::EncryptionFailed)?;
+
+    let octets = |bytes: &[u8]| asn1::encode(asn1::OCTET_STRING, &[bytes]);
+    let with = |id, parameters: &[u8]| {
+        Ok::<_, Error>(asn1::sequence(&[&algorithm::encode((id, &[]))?, parameters]))
+    };
+    let rounds = asn1::integer(&ITERATIONS.get().to_be_bytes());
+    let cost = asn1::sequence(&[&octets(&salt), &rounds, &with(HMAC_SHA256, &[5, 0])?]);
+    let parts = asn1::sequence(&[&with(PBKDF2, &cost)?, &with(AES_256_CBC, &octets(&iv))?]);
+    Ok(asn1::sequence(&[&with(PBES2, &parts)?, &octets(&text)]))
+}
+
 /// The PKCS#8 key in an EncryptedPrivateKeyInfo. None stands for OpenSSL's traditional form.
 pub(crate) fn decrypt(der: Option<&[u8]>, options: LoadOptions<'_>) -> Result<SecretBytes, Error> {
     let der = der.ok_or_else(|| unsupported("OpenSSL's traditional PEM scheme (MD5)"))?;
     let mut fields = Reader::new(asn1::only(SEQUENCE, der).ok_or(DAMAGED)?);
     let scheme = identifier(&mut fields)?;
     let ciphertext = fields.content(asn1::OCTET_STRING).ok_or(DAMAGED)?;
-    if scheme.oid != "1.2.840.113549.1.5.13" {
+    if scheme.oid != PBES2 {
         return Err(unsupported(&scheme.name()));
     }
     let mut parts = Reader::new(asn1::only(SEQUENCE, scheme.parameters).ok_or(DAMAGED)?);
@@ -53,7 +100,7 @@ pub(crate) fn decrypt(der: Option<&[u8]>, options: LoadOptions<'_>) -> Result<Se
     let (cipher, key_len, block_len) = match encryption.oid.as_str() {
         "2.16.840.1.101.3.4.1.2" => (Cipher::Aes(&cipher::AES_128), 16, 16),
         "2.16.840.1.101.3.4.1.22" => (Cipher::Aes(&cipher::AES_192), 24, 16),
-        "2.16.840.1.101.3.4.1.42" => (Cipher::Aes(&cipher::AES_256), 32, 16),
+        AES_256_CBC => (Cipher::Aes(&cipher::AES_256), 32, 16),
         "1.2.840.113549.3.7" => (Cipher::TripleDes, 24, 8),
         _ => return Err(unsupported(&format!("the cipher {}", encryption.name()))),
     };
@@ -78,7 +125,7 @@ impl Kdf {
     /// The function, within the bounds, and its salt.
     fn read<'a>(function: &Identifier<'a>) -> Result<(Self, &'a [u8]), Error> {
         let read = match function.oid.as_str() {
-            "1.2.840.113549.1.5.12" => Self::pbkdf2,
+            PBKDF2 => Self::pbkdf2,
             "1.3.6.1.4.1.11591.4.11" => Self::scrypt,
             _ => return Err(unsupported(&format!("the key derivation {}", function.name()))),
         };
@@ -97,7 +144,7 @@ impl Kdf {
         let hash = fields.content(SEQUENCE).map(Identifier::parse).transpose()?;
         let hash = match hash.as_ref().map(|hash| hash.oid.as_str()) {
             None | Some("1.2.840.113549.2.7") => pbkdf2::PBKDF2_HMAC_SHA1,
-            Some("1.2.840.113549.2.9") => pbkdf2::PBKDF2_HMAC_SHA256,
+            Some(HMAC_SHA256) => pbkdf2::PBKDF2_HMAC_SHA256,
             Some("1.2.840.113549.2.10") => pbkdf2::PBKDF2_HMAC_SHA384,
             Some("1.2.840.113549.2.11") => pbkdf2::PBKDF2_HMAC_SHA512,
             Some(other) => return Err(unsupported(&format!("PBKDF2 over the HMAC {other}"))),

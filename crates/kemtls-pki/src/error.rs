@@ -128,6 +128,9 @@ pub enum ErrorKind {
          `openssl pkcs8 -topk8 -v2 aes-256-cbc -in FILE -out NEW` converts it"
     )]
     UnsupportedEncryption(String),
+    /// The system's randomness or the cipher failed.
+    #[error("cannot encrypt the private key: the system's randomness or the cipher failed")]
+    EncryptionFailed,
     /// The CRL is of the kind described.
     #[error("unsupported CRL: it {0}; give its CA's full CRL")]
     UnsupportedCrl(String),

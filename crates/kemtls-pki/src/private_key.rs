@@ -109,6 +109,17 @@ impl PrivateKey {
 
     /// The key as a PKCS#8 `PRIVATE KEY` block, holding the seed where that is known.
     pub fn to_pem(&self) -> SecretBytes {
+        pem::encode("PRIVATE KEY", &self.to_pkcs8()).into()
+    }
+
+    /// The same as an `ENCRYPTED PRIVATE KEY` block (PBES2), which [`LoadOptions::passphrase`] and
+    /// OpenSSL open. The passphrase must not be empty.
+    pub fn to_encrypted_pem(&self, passphrase: &[u8]) -> Result<SecretBytes, Error> {
+        let der = encrypted::encrypt(&self.to_pkcs8(), passphrase)?;
+        Ok(pem::encode("ENCRYPTED PRIVATE KEY", &der).into())
+    }
+
+    fn to_pkcs8(&self) -> SecretBytes {
         let stored = match &self.0.key {
             Key::Kem(_, key) => key.private_key(),
             Key::Signing(_, key) => key.private_key(),
@@ -121,8 +132,7 @@ impl PrivateKey {
         let identifier = own_oid.as_deref().unwrap_or(identifier);
         let version = asn1::encode(asn1::INTEGER, &[&[0]]);
         let key = SecretBytes::from(asn1::encode(asn1::OCTET_STRING, &[&stored]));
-        let der = asn1::sequence(&[&version, &asn1::sequence(&[identifier]), &key]);
-        pem::encode("PRIVATE KEY", &SecretBytes::from(der)).into()
+        asn1::sequence(&[&version, &asn1::sequence(&[identifier]), &key]).into()
     }
 
     pub(crate) fn from_contents(

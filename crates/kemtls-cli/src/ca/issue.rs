@@ -12,7 +12,12 @@ use kemtls_pki::{
 use kemtls_traits::{Family, KeyAlgorithm};
 
 use super::{create, refuse_the_cas_own_files};
-use crate::{csr, failure::Failure, options, output, verify};
+use crate::{
+    csr,
+    failure::Failure,
+    options::{self, Encryption, Passphrases},
+    output, verify,
+};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const CHALLENGE_LIFETIME: Duration = DAY.saturating_mul(7);
@@ -32,6 +37,9 @@ pub(crate) struct Issue {
     /// Write the key to PREFIX.key, and the certificate with its issuer to PREFIX.pem
     #[arg(long, value_name = "PREFIX")]
     out: PathBuf,
+    /// Encrypt the new key with this file's first line; --passphrase-file only opens the CA's key
+    #[arg(long, value_name = "FILE")]
+    leaf_passphrase_file: Option<PathBuf>,
     /// Replace those files if they exist
     #[arg(long)]
     force: bool,
@@ -103,12 +111,20 @@ enum Usage {
     Both,
 }
 
-pub(super) fn issue(args: Issue, load: LoadOptions<'_>) -> Result<(), Failure> {
+pub(super) fn issue(
+    args: Issue,
+    load: LoadOptions<'_>,
+    passphrases: &Passphrases,
+) -> Result<(), Failure> {
     let algorithm = ALGORITHMS.key_algorithm(&args.alg)?;
     let names: Vec<_> = args.name.iter().map(String::as_str).collect();
     let request = Request::new(&names, algorithm).terms(args.terms.for_the_ca());
     let key_path = options::appended(&args.out, ".key")?;
     let chain_path = options::appended(&args.out, ".pem")?;
+    let encryption = match &args.leaf_passphrase_file {
+        Some(file) => passphrases.for_new_key_from(file)?,
+        None => Encryption::default(),
+    };
     let ca = Ca::open_with(&args.dir, load)?;
 
     // Before issuing, so that a refusal leaves no record of a certificate that nobody got.
@@ -116,7 +132,7 @@ pub(super) fn issue(args: Issue, load: LoadOptions<'_>) -> Result<(), Failure> {
     files.iter().try_for_each(|(path, _)| refuse_the_cas_own_files(&args.dir, path))?;
     let files = FileSet::create(files, options::overwrite(args.force))?;
     let identity = ca.issue(&request)?;
-    let (key, chain) = (identity.key().to_pem(), identity.chain().to_pem());
+    let (key, chain) = (encryption.encode(identity.key())?, identity.chain().to_pem());
     files.commit([&key, chain.as_bytes()])?;
 
     args.terms.report(
@@ -127,7 +143,7 @@ pub(super) fn issue(args: Issue, load: LoadOptions<'_>) -> Result<(), Failure> {
             ("algorithm", algorithm.to_string()),
             ("valid until", format_time(identity.not_after())),
             ("certificate", chain_path.display().to_string()),
-            ("private key", key_path.display().to_string()),
+            ("private key", encryption.describe(&key_path)),
         ],
     )
 }

@@ -60,12 +60,66 @@ fn a_passphrase_comes_from_a_file_or_the_environment() {
     desk.fails("inspect key", 1, "give --passphrase-file, set KEMTLS_PASSPHRASE");
 }
 
+fn is_encrypted(desk: &Desk, name: &str) -> bool {
+    desk.read(name).starts_with("-----BEGIN ENCRYPTED PRIVATE KEY-----")
+}
+
 #[test]
-fn a_passphrase_is_not_taken_silently_by_a_command_that_writes_plain_keys() {
+fn a_passphrase_encrypts_new_keys_and_opens_them_for_every_command() {
     let desk = Desk::new();
-    desk.write("secret", "grüße 1");
+    desk.write("secret", "grüße 1\n");
+    let with = |line: &str| desk.run(&format!("{line} --passphrase-file secret"), 0);
     for line in ["key new --out key", "ca init ca", "csr new --name a --out a"] {
-        let [_, stderr] = desk.run(&format!("{line} --passphrase-file secret"), 0);
-        assert!(stderr.starts_with("warning: ") && stderr.contains("unencrypted"), "{stderr}");
+        assert_eq!(with(line)[1], "");
     }
+    let mut from_variable = desk.command("key new --out other");
+    assert!(from_variable.env("KEMTLS_PASSPHRASE", "grüße 1").output().unwrap().status.success());
+    for key in ["key", "other", "a.key", "ca/root.key", "ca/issuer.key"] {
+        assert!(is_encrypted(&desk, key), "{key}");
+        with(&format!("key public {key}"));
+    }
+    desk.fails("ca crl ca --out crl", 1, "give --passphrase-file");
+    with("ca challenge ca --csr a.csr --out challenge");
+    let [answer, _] = with("csr answer a.csr --key a.key --challenge challenge");
+    with(&format!("ca sign ca --csr a.csr --challenge challenge --answer {answer} --out a.pem"));
+    with("serve --listen 127.0.0.1:1 --echo --cert a.pem --key a.key --check");
+    with("ca revoke ca a.pem");
+    with("ca crl ca --out crl");
+}
+
+#[test]
+fn the_cas_passphrase_is_never_a_leafs() {
+    let desk = Desk::new();
+    desk.write("cas", "one");
+    desk.write("leafs", "two");
+    desk.ok("ca init ca --passphrase-file cas");
+    desk.ok("ca issue ca --name a --out plain --passphrase-file cas");
+    assert!(!is_encrypted(&desk, "plain.key"));
+    desk.ok("ca issue ca --name a --out a --passphrase-file cas --leaf-passphrase-file leafs");
+    desk.fails("key public a.key --passphrase-file cas", 1, "the passphrase is wrong");
+    assert_eq!(desk.ok("key public a.key --passphrase-file leafs"), desk.ok("key public a.pem"));
+
+    desk.ok("ca init open");
+    let [_, stderr] = desk.run("ca issue open --name a --out b --passphrase-file cas", 0);
+    assert!(stderr.starts_with("warning: --passphrase-file was not used"), "{stderr}");
+}
+
+#[test]
+fn no_key_is_made_under_a_passphrase_that_is_empty_or_cannot_be_typed_again() {
+    let desk = Desk::with_certificate();
+    for (content, words) in [
+        (&b""[..], "is empty"),
+        (b"\nsecond line", "is empty"),
+        (b"gr\xfc\xdfe", "not a line of text"),
+        (b"a\n\x9f\xc1 random bytes", "not a line of text"),
+        (&[b'a'; 1024], "over 1023 bytes"),
+    ] {
+        desk.write("secret", content);
+        desk.fails("key new --out key --passphrase-file secret", 2, words);
+        desk.fails("ca issue ca --name a --out a --leaf-passphrase-file secret", 2, words);
+    }
+    let from_variable = desk.command("ca init new").env("KEMTLS_PASSPHRASE", "").output().unwrap();
+    assert_eq!(from_variable.status.code(), Some(2));
+    assert_eq!(desk.list("."), ["ca", "db.key", "db.pem", "secret"]);
+    assert_eq!(desk.list("ca/issued").len(), 1);
 }

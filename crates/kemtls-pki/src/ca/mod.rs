@@ -117,6 +117,16 @@ impl Ca {
         self.save_keys(folder.as_ref(), overwrite, |key| Ok(key.to_pem()))
     }
 
+    /// As [`Ca::save`], with both keys under a passphrase, which [`Ca::open_with`] then needs.
+    pub fn save_encrypted(
+        &self,
+        folder: impl AsRef<Path>,
+        overwrite: Overwrite,
+        passphrase: &[u8],
+    ) -> Result<Self, Error> {
+        self.save_keys(folder.as_ref(), overwrite, |key| key.to_encrypted_pem(passphrase))
+    }
+
     fn save_keys(
         &self,
         folder: &Path,

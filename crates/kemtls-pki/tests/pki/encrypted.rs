@@ -7,7 +7,8 @@ use kemtls_pki::{Error, ErrorKind, LoadOptions, PrivateKey, PublicKey, decode_te
 use crate::kit::*;
 
 const PASSPHRASE: &[u8] = "grüße 1".as_bytes();
-const SUPPORTED: [&str; 5] = ["aes256", "aes128-sha1", "aes192-sha512", "des3", "scrypt"];
+const SUPPORTED: [&str; 6] =
+    ["aes256", "long-salt", "aes128-sha1", "aes192-sha512", "des3", "scrypt"];
 
 fn load(name: &str, passphrase: &[u8]) -> Result<PrivateKey, Error> {
     let options = LoadOptions::default().passphrase(passphrase);
@@ -15,7 +16,7 @@ fn load(name: &str, passphrase: &[u8]) -> Result<PrivateKey, Error> {
 }
 
 #[test]
-fn each_encryption_that_openssl_writes_by_default_opens_with_its_passphrase_alone() {
+fn each_encryption_that_openssl_writes_opens_with_its_passphrase_alone() {
     let public = PublicKey::load(from_openssl("key.pub")).unwrap();
     for name in SUPPORTED {
         assert_eq!(load(name, PASSPHRASE).expect(name).public_key(), public);
@@ -25,6 +26,29 @@ fn each_encryption_that_openssl_writes_by_default_opens_with_its_passphrase_alon
     }
     let error = PrivateKey::load(from_openssl("aes256.key")).unwrap_err();
     assert!(matches!(error.kind(), ErrorKind::Encrypted));
+}
+
+#[test]
+fn our_encryption_is_openssls_with_more_rounds_and_never_the_same_twice() {
+    let key = load("aes256", PASSPHRASE).unwrap();
+    let [first, second] = [(); 2].map(|()| key.to_encrypted_pem(PASSPHRASE).unwrap());
+    let opened = PrivateKey::from_bytes_with(&first, LoadOptions::default().passphrase(PASSPHRASE));
+    assert_eq!(opened.unwrap().public_key(), key.public_key());
+    assert!(matches!(PrivateKey::from_bytes(&first).unwrap_err().kind(), ErrorKind::Encrypted));
+    assert_says(key.to_encrypted_pem(b"").err().unwrap(), "empty passphrase");
+
+    // The OIDs and the hash, the rounds, and the salt and the IV.
+    let parameters = |pem: &[u8]| {
+        let scheme = fields(&fields(&unpem(pem))[0]);
+        let [kdf, cipher] = [0, 1].map(|at| fields(&fields(&scheme[1])[at]));
+        let cost = fields(&kdf[1]);
+        let names = [&scheme[0], &kdf[0], &cost[2], &cipher[0]].map(Vec::clone);
+        (names, cost[1].clone(), [cost[0].clone(), cipher[1].clone()])
+    };
+    let theirs = parameters(&std::fs::read(from_openssl("aes256.key")).unwrap());
+    let [first, second] = [first, second].map(|pem| parameters(&pem));
+    assert_eq!((first.0, first.1), (theirs.0, der(2, &[&600_000u32.to_be_bytes()[1..]])));
+    assert!(first.2[0] != second.2[0] && first.2[1] != second.2[1]);
 }
 
 #[test]

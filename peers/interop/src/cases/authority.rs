@@ -97,6 +97,11 @@ fn exchanges_requests(desk: &Desk<'_>) -> Result<()> {
     desk.ours("verify its.pem --ca ca/root.pem --name its.test")?;
     let held = desk.ours("key public its.key --passphrase-file secret")?;
     ensure!(held == desk.ours("key public its.pem")?, "another key was certified");
+
+    desk.ours(&format!("key new --alg {algorithm} --out locked.key --passphrase-file secret"))?;
+    let opened = desk.openssl("pkey -in locked.key -passin file:secret -pubout")?;
+    let held = desk.ours("key public locked.key --passphrase-file secret")?;
+    ensure!(opened == held, "OpenSSL found another key under our encryption");
     Ok(())
 }
 
