@@ -29,7 +29,8 @@ fn the_default_request_has_no_proof_and_the_commands_that_it_names_get_it_signed
 
 #[test]
 fn what_a_certificate_leaves_out_of_a_request_is_shown() {
-    let desk = Desk::with_certificate();
+    let desk = Desk::new();
+    desk.ok("ca init ca --alg Ed25519");
     desk.write("a.csr", include_str!("../../../kemtls-pki/tests/pki/openssl/described.csr"));
     for line in ["csr verify a.csr", "ca sign ca --csr a.csr --out a.pem"] {
         assert!(desk.ok(line).contains("left out      O=Example, emailAddress=ops@example.com\n"));
@@ -54,7 +55,7 @@ fn a_proof_is_made_on_request() {
 #[test]
 fn a_refused_request_leaves_no_file_and_no_record() {
     let desk = Desk::with_certificate();
-    desk.ok("csr new --name db.test --parties 32 --out new");
+    desk.ok("csr new --name a.test db.test --parties 32 --out new");
     let mut der = kemtls_pki::Csr::load(desk.0.path().join("new.csr")).unwrap().der().to_vec();
     let at = der.windows(7).rposition(|bytes| bytes == b"db.test").unwrap();
     der[at] = b'x';

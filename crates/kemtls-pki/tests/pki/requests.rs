@@ -75,9 +75,10 @@ fn the_proof_covers_the_request_without_its_key_and_then_the_whole() {
 #[test]
 fn a_proof_cannot_be_moved_to_another_name_key_or_attribute() {
     for kem in ["ML-KEM-512", "MLKEM768-X25519", "P256-MLKEM512"] {
-        let [body, identifier, proof] = parts(&proven(HOST, kem));
+        let made = |names| parts(&Csr::generate(names, algorithm(kem), 32).unwrap().1);
+        let [body, identifier, proof] = made(&[HOST, "b.test"]);
         accept(&sequence(&[&body, &identifier, &proof])).unwrap();
-        let other = fields(&parts(&proven("evil.example.com", kem))[0]);
+        let other = fields(&made(&["b.test", HOST, "evil.test"])[0]);
         // The subject, the key and the attributes, which hold the names.
         for at in 1..4 {
             let mut moved = fields(&body);

@@ -113,7 +113,7 @@ mod unix {
         write();
         assert_eq!(mode(&key), 0o600);
         for (before, of_key) in [(0o400, 0o400), (0o640, 0o640), (0o666, 0o660)] {
-            [&key, &chain].map(|path| set_mode(path, before));
+            [&key, &chain].iter().for_each(|path| set_mode(path, before));
             write();
             assert_eq!([mode(&key), mode(&chain)], [of_key, before]);
             replace(&chain, Public).unwrap();
