@@ -2,6 +2,7 @@
 
 mod challenge;
 mod folder;
+mod issued;
 mod profile;
 mod publish;
 mod records;
@@ -22,8 +23,8 @@ use kemtls_traits::{Algorithms, KeyAlgorithm, SecretBytes, SignatureAlgorithm};
 use self::profile::{Draft, Profile};
 pub use self::{
     challenge::{Binding, Challenge},
+    issued::Issued,
     request::{Request, Terms, Usage},
-    revoke::Issued,
     sign::AcceptedCsr,
 };
 use crate::{
