@@ -99,7 +99,7 @@ impl Authority {
             serials.push(serial);
         }
         for leaf in &leaves[..revoked] {
-            ca.revoke(leaf, Reason::KeyCompromise, SystemTime::now())?;
+            ca.revoke_alone(leaf, Reason::KeyCompromise, SystemTime::now())?;
         }
         let policy = format!("--allow localhost --allow-network 127.0.0.1 --http-port {port}");
         let serve = format!("acme serve {name} {policy} --validation-timeout 5m");

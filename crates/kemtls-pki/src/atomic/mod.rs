@@ -101,11 +101,16 @@ impl AtomicFile {
     }
 }
 
-/// Makes a new name durable, where the system can open and sync a folder.
+/// Makes a new name durable.
 pub(crate) fn sync_name(path: &Path) {
+    sync_folder(folder_of(path));
+}
+
+/// Makes a folder's entries durable, where the system can open and sync it.
+pub(crate) fn sync_folder(folder: &Path) {
     #[cfg(test)]
     kill::point();
-    if let Ok(folder) = File::open(folder_of(path)) {
+    if let Ok(folder) = File::open(folder) {
         let _ = folder.sync_all();
     }
 }
@@ -121,7 +126,7 @@ pub(crate) fn exists(path: &Path) -> bool {
 }
 
 /// A removal has done its job if there was nothing to remove.
-pub(crate) fn or_absent(removed: io::Result<()>) -> io::Result<()> {
+fn or_absent(removed: io::Result<()>) -> io::Result<()> {
     match removed {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
         removed => removed,

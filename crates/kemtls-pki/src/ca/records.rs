@@ -91,10 +91,13 @@ fn mark(folder: &Path, key: Option<&[u8]>, serial: &str, kind: &str) -> Result<(
 /// A revocation or report that bars this raw key, if any does.
 pub(super) fn bar(folder: &Path, key: &[u8]) -> Result<Option<Revocation>, Error> {
     for serial in marked_serials(folder, Some(key))? {
-        if let Some(revocation) = compromise(folder, &serial)?
-            && let Some(revoked) = certificate(folder, &serial)?
-            && Certificate::parse(revoked.leaf())?.key == key
-        {
+        let Some(revocation) = compromise(folder, &serial)? else { continue };
+        let is_for_key = match certificate(folder, &serial)? {
+            Some(revoked) => Certificate::parse(revoked.leaf())?.key == key,
+            // The certificate is lost, but the index has named its key.
+            None => exists(&folder.join(INDEX)),
+        };
+        if is_for_key {
             return Ok(Some(revocation));
         }
     }

@@ -10,7 +10,7 @@ use std::{fs, io, path::Path};
 use super::folder::{self, FORMAT, INDEX, ISSUED, ISSUER, ISSUER_KEY, ROOT, ROOT_KEY, VERSION};
 use crate::{
     Access, Chain, Error, ErrorKind, FileSet, Overwrite,
-    atomic::{Lock, exists, or_absent, rename, sync_name},
+    atomic::{Lock, exists, rename, sync_folder, sync_name},
     certificate::Certificate,
 };
 
@@ -86,9 +86,8 @@ fn finish(folder: &Path) -> Result<(), Error> {
     if read(&folder.join(ISSUER))? == read(&note)? {
         set_records_aside(folder)?;
         let index = folder.join(INDEX);
-        or_absent(fs::remove_dir_all(&index))
-            .and_then(|()| fs::create_dir(&index))
-            .map_err(|cause| Error::io("make the new CA's index", &index, cause))?;
+        let action = "empty the index, though the new CA is in force";
+        empty(&index).map_err(|cause| Error::io(action, &index, cause))?;
         sync_name(&index);
     }
     fs::remove_file(&note).map_err(|cause| Error::io("remove", &note, cause))?;
@@ -111,6 +110,20 @@ fn set_records_aside(folder: &Path) -> Result<(), Error> {
         }
         _ => Ok(()),
     }
+}
+
+/// The folder itself stays, since it may belong to the user that a server runs as.
+fn empty(index: &Path) -> io::Result<()> {
+    fs::create_dir_all(index)?;
+    for entry in fs::read_dir(index)? {
+        let entry = entry?;
+        match entry.file_type()?.is_dir() {
+            true => fs::remove_dir_all(entry.path())?,
+            false => fs::remove_file(entry.path())?,
+        }
+    }
+    sync_folder(index);
+    Ok(())
 }
 
 /// A folder that holds other files already keeps its mode, which is not ours to change.

@@ -151,6 +151,17 @@ fn a_ca_is_replaced_only_on_request_and_its_records_are_set_aside() {
     assert!(!folder.path().join("issued").exists());
 }
 
+#[cfg(unix)]
+#[test]
+fn a_new_ca_keeps_the_permissions_of_the_index() {
+    use std::os::unix::fs::PermissionsExt;
+    let (folder, _) = saved_ca();
+    let index = folder.path().join("revoked.index");
+    fs::set_permissions(&index, PermissionsExt::from_mode(0o770)).unwrap();
+    ca("Ed25519").save(&folder, Overwrite::Yes).unwrap();
+    assert_eq!(index.metadata().unwrap().permissions().mode() & 0o777, 0o770);
+}
+
 #[test]
 fn a_newer_folder_is_refused_unharmed() {
     let (folder, ca) = saved_ca();

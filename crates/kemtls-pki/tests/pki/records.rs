@@ -215,6 +215,8 @@ fn no_list_is_signed_and_no_barred_key_certified_while_records_are_missing() {
     let leaf = sign(&ca, &csr);
     let (revocation, _) = ca.revoke(&leaf, Reason::KeyCompromise, year(2025)).unwrap();
     let words = format!("issued/{}.revoked is missing", revocation.serial);
+    fs::remove_file(folder.path().join(format!("issued/{}.pem", revocation.serial))).unwrap();
+    assert_says(ca.accept(&csr, &CsrPolicy::default()).unwrap_err(), "revoked as compromised");
     fs::remove_dir_all(folder.path().join("issued")).unwrap();
     assert_says(ca.crl(&[], HOUR).unwrap_err(), &words);
     assert_says(ca.accept(&csr, &CsrPolicy::default()).unwrap_err(), &words);
