@@ -3,6 +3,7 @@
 use std::{
     fmt::Display,
     io::{self, Write},
+    os::unix::fs::MetadataExt,
     path::Path,
 };
 
@@ -17,6 +18,17 @@ pub(crate) fn print(text: &str) -> Result<(), Failure> {
         }
         _ => Ok(()),
     }
+}
+
+/// Prints what was written to `file`. If that is stdout, the text goes to stderr, or it would be
+/// mixed into the file, or even written over it.
+pub(crate) fn print_beside(file: &Path, text: &str) -> Result<(), Failure> {
+    let id = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
+    if id(file).is_some_and(|file| Some(file) == id(Path::new("/dev/stdout"))) {
+        note(text.trim_end());
+        return Ok(());
+    }
+    print(text)
 }
 
 pub(crate) fn print_json(value: &serde_json::Value) -> Result<(), Failure> {

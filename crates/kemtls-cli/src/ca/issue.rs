@@ -1,7 +1,7 @@
 //! `ca issue`, `ca sign` and `ca challenge`.
 
 use std::{
-    path::PathBuf,
+    path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
 
@@ -138,6 +138,7 @@ pub(super) fn issue(
     args.terms.report(
         &ca,
         algorithm,
+        &chain_path,
         &[
             ("names", identity.names().join(", ")),
             ("algorithm", algorithm.to_string()),
@@ -187,6 +188,7 @@ pub(super) fn sign(args: Sign, load: LoadOptions<'_>) -> Result<(), Failure> {
     args.terms.report(
         &ca,
         algorithm,
+        &args.out,
         &[
             ("names", issued.summary.names.join(", ")),
             ("left out", request.left_out().join(", ")),
@@ -207,20 +209,23 @@ pub(super) fn challenge(args: Challenge, load: LoadOptions<'_>) -> Result<(), Fa
         .map_err(|error| csr::refused(&args.csr, &error, ""))?;
     file.commit(challenge.to_pem().as_bytes())?;
     let [dir, csr, out] = [&args.dir, &args.csr, &args.out].map(|path| output::word(path));
-    output::print(&output::fields(
-        &format!("Wrote a challenge to {out}"),
-        &[
-            ("names", request.names().join(", ")),
-            ("valid until", format_time(challenge.not_after())),
-            ("they run", format!("kemtls csr answer {csr} --key KEY --challenge {out}")),
-            (
-                "then you",
-                format!(
-                    "kemtls ca sign {dir} --csr {csr} --challenge {out} --answer HEX --out FILE"
+    output::print_beside(
+        &args.out,
+        &output::fields(
+            &format!("Wrote a challenge to {out}"),
+            &[
+                ("names", request.names().join(", ")),
+                ("valid until", format_time(challenge.not_after())),
+                ("they run", format!("kemtls csr answer {csr} --key KEY --challenge {out}")),
+                (
+                    "then you",
+                    format!(
+                        "kemtls ca sign {dir} --csr {csr} --challenge {out} --answer HEX --out FILE"
+                    ),
                 ),
-            ),
-        ],
-    ))
+            ],
+        ),
+    )
 }
 
 fn answer(text: &str) -> Result<[u8; 32], &'static str> {
@@ -241,6 +246,7 @@ impl Terms {
         &self,
         ca: &Ca,
         leaf: KeyAlgorithm,
+        file: &Path,
         fields: &[(&str, String)],
     ) -> Result<(), Failure> {
         let end = SystemTime::now().checked_add(DAY.saturating_mul(self.days));
@@ -257,7 +263,7 @@ impl Terms {
             Usage::Client => "client",
             Usage::Both => "server and client",
         };
-        output::print(&output::fields(&format!("Issued a {side} certificate"), fields))
+        output::print_beside(file, &output::fields(&format!("Issued a {side} certificate"), fields))
     }
 }
 

@@ -133,14 +133,17 @@ pub(super) fn crl(args: Crl, load: LoadOptions<'_>) -> Result<(), Failure> {
     let lifetime = Duration::from_secs(u64::from(args.days) * 24 * 60 * 60);
     let crl = ca.crl_after(&earlier, &[], lifetime)?;
     file.commit(crl.to_pem().as_bytes())?;
-    output::print(&output::fields(
-        &format!("Wrote a CRL to {}", args.out.display()),
-        &[
-            ("issuer", crl.issuer()),
-            ("revoked", crl.len().to_string()),
-            ("renew before", crl.next_update().map(format_time).unwrap_or_default()),
-        ],
-    ))
+    output::print_beside(
+        &args.out,
+        &output::fields(
+            &format!("Wrote a CRL to {}", args.out.display()),
+            &[
+                ("issuer", crl.issuer()),
+                ("revoked", crl.len().to_string()),
+                ("renew before", crl.next_update().map(format_time).unwrap_or_default()),
+            ],
+        ),
+    )
 }
 
 pub(super) fn list(args: List, load: LoadOptions<'_>) -> Result<(), Failure> {

@@ -136,3 +136,12 @@ fn a_forced_init_that_cannot_write_leaves_the_ca_as_it_was() {
     desk.ok("ca crl ca --out crl");
     desk.fails("verify db.pem --ca ca/root.pem --crl crl", 1, "was revoked");
 }
+
+#[test]
+fn a_list_on_standard_output_is_not_mixed_with_its_summary() {
+    let desk = Desk::with_certificate();
+    let file = std::fs::File::create(desk.0.path().join("crl")).unwrap();
+    let output = desk.command("ca crl ca --out /dev/stdout").stdout(file).output().unwrap();
+    assert!(output.stderr.starts_with(b"Wrote a CRL"));
+    desk.ok("verify db.pem --ca ca/root.pem --crl crl");
+}
