@@ -1,10 +1,12 @@
 //! Turns key files into the part of flash that `firmware/pdk-client/src/keys.rs` reads.
 
-use std::{fs, path::PathBuf};
+use std::{env, fs, path::PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use kemtls_micro::{ML_KEM_512, ML_KEM_768};
-use kemtls_pki::{Access, AtomicFile, Identity, Overwrite, PublicKey, ServerName, Usage};
+use kemtls_pki::{
+    Access, AtomicFile, Identity, LoadOptions, Overwrite, PublicKey, ServerName, Usage,
+};
 use kemtls_traits::SecretBytes;
 
 /// As in `firmware/pdk-client/memory.x`.
@@ -28,7 +30,7 @@ pub(super) struct Args {
     /// The device's certificate chain, with a key of ML-KEM-512 or ML-KEM-768
     #[arg(long, value_name = "FILE", requires = "key")]
     pub(super) cert: Option<PathBuf>,
-    /// The device's private key
+    /// The device's private key; KEMTLS_PASSPHRASE opens an encrypted one
     #[arg(long, value_name = "FILE", requires = "cert")]
     pub(super) key: Option<PathBuf>,
     /// What to load at address 0x18000
@@ -51,8 +53,12 @@ pub(super) fn run(args: Args) -> Result<()> {
     let name = args.name.as_deref().map(ServerName::parse).transpose()?;
     // TLS has no way to ask for an address.
     let name = name.as_ref().and_then(ServerName::dns_name).unwrap_or_default();
+    let passphrase = env::var_os("KEMTLS_PASSPHRASE");
+    let options = passphrase.iter().fold(LoadOptions::default(), |options, passphrase| {
+        options.passphrase(passphrase.as_encoded_bytes())
+    });
     let (certificate_message, private_key) = match args.cert.zip(args.key) {
-        Some((chain, key)) => expand(&Identity::load(&chain, key)?)
+        Some((chain, key)) => expand(&Identity::load_with(&chain, key, options)?)
             .with_context(|| format!("{} cannot serve the device", chain.display()))?,
         None => (Vec::new(), SecretBytes::zeroed(0)),
     };

@@ -98,6 +98,8 @@ impl Encryption {
         let is_odd = |c: char| c == char::REPLACEMENT_CHARACTER || (c.is_control() && c != '\t');
         let problem = match str::from_utf8(&passphrase) {
             Ok(text) if text.trim().is_empty() => "is empty".into(),
+            // Nobody sees such a space, and Windows's `echo` adds one.
+            Ok(text) if text.trim() != text => "begins or ends with a space; remove it".into(),
             Ok(text) if !text.contains(is_odd) => match text.len() {
                 ..=MAX_NEW_LEN => return Ok(Self(Some(passphrase))),
                 _ => format!("has over {MAX_NEW_LEN} bytes, the most that OpenSSL reads"),

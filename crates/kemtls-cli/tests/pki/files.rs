@@ -110,6 +110,7 @@ fn no_key_is_made_under_a_passphrase_that_is_empty_or_cannot_be_typed_again() {
     for (content, words) in [
         (&b""[..], "is empty"),
         (b"\nsecond line", "is empty"),
+        (b"from cmd.exe \r\n", "ends with a space"),
         (b"gr\xfc\xdfe", "not a line of text"),
         (b"a\n\x9f\xc1 random bytes", "not a line of text"),
         (&[b'a'; 1024], "over 1023 bytes"),
