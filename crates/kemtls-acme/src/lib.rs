@@ -16,6 +16,7 @@ mod external;
 mod http;
 mod jose;
 mod names;
+mod revoked;
 #[doc(hidden)]
 pub mod server;
 mod text;
@@ -25,3 +26,5 @@ mod time;
 pub use error::Error;
 #[doc(hidden)]
 pub use external::ExternalAccount;
+#[doc(hidden)]
+pub use revoked::Revoked;

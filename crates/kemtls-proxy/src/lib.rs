@@ -35,7 +35,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use self::{
     command::{Serve, Tunnel},
     error::Error,
-    observe::{facts, summary},
+    observe::{Log, facts, summary},
     options::{ClientOptions, parse_duration, parse_size},
 };
 

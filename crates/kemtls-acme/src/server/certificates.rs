@@ -8,13 +8,14 @@ use serde_json::json;
 
 use super::{
     authorizations::Authorization,
+    compromise,
     problem::Problem,
     reply::Reply,
     request::{self, Call, Signed, Signer},
     revocations::{self, is_revoked, reason},
     store::Transaction,
 };
-use crate::{Error, names, text, time};
+use crate::{Error, Revoked, names, revoked::MEMBER, text, time};
 
 const RENEWAL_POLL: i64 = 6 * time::HOUR;
 
@@ -81,43 +82,80 @@ pub(super) fn revoke(call: &Call, body: &[u8]) -> Result<Reply, Problem> {
         Problem::new("badRevocationReason", "the reason must be 0, 1, 3, 4, 5 or 9")
     })?;
     let der = request::binary("certificate", &asked.certificate)?;
-    let serial = CertificateSummary::from_der(&der).map_err(Problem::malformed)?.serial;
+    let summary = CertificateSummary::from_der(&der).map_err(Problem::malformed)?;
+    let serial = summary.serial.clone();
     let unknown = || Problem::not_found("certificate among those that this CA issued by ACME");
     let revocation =
         Revocation::new(&serial, time::system_time(call.now), reason).map_err(|_| unknown())?;
 
-    let (is_new, speaks_for_key) = state.store.transaction(|tx| {
-        // A forgery with a true serial must not lend its key or its names to the checks below.
-        let stored = Stored::with_serial(tx, &serial)?.filter(|stored| stored.leaf() == der).ok_or_else(unknown)?;
-        let key = PublicKey::from_certificate(&der, &ALGORITHMS).map_err(Error::from)?;
-        let (may_revoke, speaks_for_key) = match &signer {
-            Signer::Key(signer) => (signer.raw() == key.key(), true),
-            Signer::Account(account, _) if account.id == stored.account => (true, stored.is_proved),
-            Signer::Account(account, _) => {
-                let held = stored.summary.names.iter().map(|name| Authorization::is_held(tx, &account.id, name, call.now));
-                (!held.collect::<Result<Vec<_>, _>>()?.contains(&false), false)
-            }
-        };
-        if !may_revoke {
-            return Err(Problem::unauthorized(
-                "only its key, its account, or an account with authorizations for all its names may revoke a certificate",
-            ));
+    // A forgery with a true serial must not lend its key or its names to the checks below.
+    let stored = state.store.transaction(|tx| Stored::with_serial(tx, &serial))?;
+    let stored = stored.filter(|stored| stored.leaf() == der);
+    let is_in_folder = || {
+        let found = state.ca.find(&serial).map_err(Error::from)?;
+        Ok::<_, Problem>(found.is_some_and(|issued| leaf(&issued.chain) == der))
+    };
+    let is_compromise = reason == Reason::KeyCompromise;
+    let (mut speaks_for_key, mut own) = (true, Vec::new());
+    match (&signer, &stored) {
+        (Signer::Key(signer), _) if stored.is_some() || is_in_folder()? => {
+            let key = PublicKey::from_certificate(&der, &ALGORITHMS).map_err(Error::from)?;
+            (signer.raw() == key.key()).then_some(()).ok_or_else(may_not_revoke)?;
         }
-        Ok((revocations::store(tx, &der, &revocation, speaks_for_key)?, speaks_for_key))
-    })?;
+        (Signer::Account(account, _), Some(stored)) => {
+            if account.id != stored.account {
+                check_holds_names(call, &account.id, stored)?;
+            }
+            speaks_for_key = account.id == stored.account && stored.is_proved;
+            if is_compromise && !speaks_for_key {
+                own = compromise::of_account(state, &account.id, &der)?;
+                speaks_for_key = own.iter().any(|other| other.is_proved);
+            }
+        }
+        _ => return Err(unknown()),
+    }
+
+    let is_new =
+        state.store.transaction(|tx| revocations::store(tx, &der, &revocation, speaks_for_key))?;
+    if is_new {
+        call.log(format_args!("revoked {serial} ({reason})"));
+    }
     // Should this fail, the upkeep makes up for it.
-    let copied = revocations::copy_to_folder(state, &serial);
-    copied.unwrap_or_else(|error| {
+    revocations::copy_to_folder(state, &serial).unwrap_or_else(|error| {
         call.log(format_args!("warning: the CA's folder is behind: {error}"))
     });
-    if speaks_for_key && reason == Reason::KeyCompromise {
+    let already = || Problem::new("alreadyRevoked", "the certificate is revoked already");
+    if !is_compromise {
+        return if is_new { Ok(Reply::empty()) } else { Err(already()) };
+    }
+    // After a failure here the client asks again, and that finishes the job.
+    let mut all = if speaks_for_key {
         call.log(format_args!("barred the key of {serial}, and closed any account that has it"));
+        compromise::revoke_all(state, &der)?
+    } else {
+        compromise::revoke_own(state, own)?
+    };
+    all.retain(|other| other.serial != serial);
+    all.insert(0, Revoked::from(summary));
+    match is_new {
+        true => Ok(Reply::json(&json!({MEMBER: all}))),
+        false => Err(already().member(MEMBER, json!(all))),
     }
-    if !is_new {
-        return Err(Problem::new("alreadyRevoked", "the certificate is revoked already"));
-    }
-    call.log(format_args!("revoked {serial} ({reason})"));
-    Ok(Reply::empty())
+}
+
+fn check_holds_names(call: &Call, account: &str, certificate: &Stored) -> Result<(), Problem> {
+    call.state.store.transaction(|tx| {
+        certificate.summary.names.iter().try_for_each(|name| {
+            let is_held = Authorization::is_held(tx, account, name, call.now)?;
+            is_held.then_some(()).ok_or_else(may_not_revoke)
+        })
+    })
+}
+
+fn may_not_revoke() -> Problem {
+    Problem::unauthorized(
+        "only its key, its account, or an account with authorizations for all its names may revoke a certificate",
+    )
 }
 
 pub(super) fn renewal_info(call: &Call, id: &str) -> Result<Reply, Problem> {

@@ -155,7 +155,7 @@ fn accept(
     let unproved = || {
         bad_csr(
             "an unsigned request needs the answer to a fresh `kemtlsPossession` challenge; for \
-             other clients, `kemtls csr new` makes a request that holds its own proof",
+             other clients, `kemtls csr new --proof` makes a request that holds its own proof",
         )
     };
     let answer =

@@ -7,7 +7,7 @@ use std::{
 };
 
 use kemtls::{ALGORITHMS, Identity, ServerConfig, ServerName};
-use kemtls_pki::{Ca, Request};
+use kemtls_pki::{Ca, Chain, Request};
 
 use super::{Limits, Settings};
 use crate::{Error, time};
@@ -66,13 +66,18 @@ impl Https {
             (time::seconds(old.not_before()), time::seconds(old.not_after()));
         let is_due = now >= time::renewal_window(not_before, not_after).0
             && old.not_after() < ca.not_after();
-        if settings.tls_files.is_none() && !is_due {
+        // The key is read only when the chain has changed, since an encrypted one is slow to open.
+        let changes = match &settings.tls_files {
+            Some((file, _)) => {
+                let chain = Chain::load_with(file, settings.storage.load)?;
+                !chain.certificates().eq(old.chain().certificates())
+            }
+            None => is_due,
+        };
+        if !changes {
             return Ok(false);
         }
         let new = identities(settings, ca, &self.names)?;
-        if new.iter().any(|new| new.chain().certificates().eq(old.chain().certificates())) {
-            return Ok(false);
-        }
         *self.current.write().unwrap_or_else(PoisonError::into_inner) =
             Current::new(new, &settings.limits)?;
         Ok(true)

@@ -65,6 +65,17 @@ pub(super) async fn accept(listener: &TcpListener, state: &Arc<State>) -> Infall
 async fn serve(state: &Arc<State>, socket: TcpStream, client: SocketAddr, place: &Place) {
     // Only speed depends on it.
     let _ = socket.set_nodelay(true);
+    let limit = state.settings.limits.handshake_timeout;
+    match timeout(limit, socket.peek(&mut [0])).await {
+        Ok(Ok(1..)) => {}
+        // A load balancer's check, which leaves without a byte, is no failed handshake.
+        Ok(_) => return,
+        Err(_) => {
+            return state.log(format_args!(
+                "{client}: TLS: no hello came: the limit is {limit:?} (set by --handshake-timeout)"
+            ));
+        }
+    }
     let stream = match Stream::accept(&state.https.config(), socket).await {
         Ok(stream) => stream,
         Err(error) => {

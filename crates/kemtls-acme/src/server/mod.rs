@@ -9,6 +9,8 @@ mod authorizations;
 mod bars;
 mod bindings;
 mod certificates;
+mod compromise;
+mod copies;
 mod finalize;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
@@ -45,7 +47,8 @@ pub use self::{
     settings::{Limits, Settings, Storage},
 };
 use self::{
-    https::Https, nonce::Nonces, revocations::Revocations, store::Store, validation::Validator,
+    compromise::Searches, copies::Copies, https::Https, nonce::Nonces, revocations::Revocations,
+    store::Store, validation::Validator,
 };
 use crate::{Error, text};
 
@@ -79,6 +82,8 @@ struct State {
     /// Bytes of bodies.
     memory: Arc<Semaphore>,
     revocations: Revocations,
+    searches: Searches,
+    copies: Copies,
     log: Box<dyn Fn(&str) + Send + Sync>,
 }
 
@@ -100,11 +105,17 @@ impl Server {
     }
 
     /// Serves until the future is dropped. Connections that are open then run on to their end.
-    pub async fn run(self) -> Infallible {
+    pub async fn run(&self) -> Infallible {
         tokio::select! {
             never = listener::accept(&self.listener, &self.state) => never,
             never = upkeep::run(&self.state) => never,
         }
+    }
+
+    /// Takes no more connections, and leaves an SQLite database whole in its one file.
+    pub async fn stop(self) -> Result<(), Error> {
+        drop(self.listener);
+        blocking(move || self.state.store.checkpoint()).await
     }
 }
 
@@ -125,7 +136,7 @@ impl State {
         let limits = &settings.limits;
         Ok(Self {
             nonces: Nonces::new(&store)?,
-            validator: Validator::new(&settings, ca.trust_store())?,
+            validator: Validator::new(&settings),
             https: Https::new(&settings, &ca, address)?,
             handlers: semaphore(MAX_HANDLERS),
             proofs: semaphore(limits.max_proofs),
@@ -134,6 +145,8 @@ impl State {
             validating: Mutex::default(),
             memory: room_for(BODIES_IN_MEMORY, limits),
             revocations: Revocations::default(),
+            searches: Searches::default(),
+            copies: Copies::default(),
             settings,
             ca,
             store,

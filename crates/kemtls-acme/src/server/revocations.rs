@@ -58,6 +58,17 @@ pub(super) fn is_compromised(tx: &mut Transaction<'_>, key: &[u8]) -> Result<boo
     Ok(tx.one(sql, &[(&text::hash(key)).into()])?.is_some())
 }
 
+/// What the database knows a certificate's key by.
+pub(super) fn key_hash(certificate: &[u8]) -> Result<String, Error> {
+    Ok(text::hash(PublicKey::from_certificate(certificate, &ALGORITHMS)?.key()))
+}
+
+pub(super) fn barred_keys(state: &State) -> Result<HashSet<String>, Error> {
+    let rows =
+        state.store.query("SELECT key_hash FROM acme_revocations WHERE key_hash > ''", &[])?;
+    rows.into_iter().map(|mut row| row.text()).collect()
+}
+
 /// Says whether it is new. With `bars_key`, a compromised key is never taken again, even if the
 /// certificate was revoked before: its thief may have done that.
 pub(super) fn store(
@@ -67,7 +78,7 @@ pub(super) fn store(
     bars_key: bool,
 ) -> Result<bool, Error> {
     let key_hash = match bars_key && revocation.reason == Reason::KeyCompromise {
-        true => text::hash(PublicKey::from_certificate(certificate, &ALGORITHMS)?.key()),
+        true => key_hash(certificate)?,
         false => String::new(),
     };
     let (revoked, reason) = (time::seconds(revocation.time), i64::from(revocation.reason.code()));
@@ -98,12 +109,19 @@ pub(super) fn copy_to_folder(state: &State, serial: &str) -> Result<(), Error> {
         let revoked = time::system_time(row.integer()?);
         let reason = reason(row.integer()?).ok_or_else(|| damaged("a revocation's reason"))?;
         let (key_hash, chain) = (row.text()?, Chain::from_bytes(row.text()?.as_bytes())?);
-        match key_hash.is_empty() {
-            true => state.ca.revoke_unproven(leaf(&chain), reason, revoked)?,
-            false => state.ca.revoke(leaf(&chain), reason, revoked)?,
-        };
-        if !key_hash.is_empty() && reason != Reason::KeyCompromise {
-            state.ca.revoke(leaf(&chain), Reason::KeyCompromise, SystemTime::now())?;
+        let leaf = leaf(&chain);
+        if key_hash.is_empty() {
+            state.ca.revoke_unproven(leaf, reason, revoked)?;
+            continue;
+        }
+        // The search comes later, so that no CRL waits for it.
+        let is_news = !folder_bars(state, leaf)?;
+        state.ca.revoke_alone(leaf, reason, revoked)?;
+        if reason != Reason::KeyCompromise {
+            state.ca.revoke_alone(leaf, Reason::KeyCompromise, SystemTime::now())?;
+        }
+        if is_news {
+            state.searches.add(key_hash, leaf);
         }
     }
     Ok(())

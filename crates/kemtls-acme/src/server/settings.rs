@@ -21,6 +21,8 @@ pub struct Settings {
     pub allow_networks: Vec<Network>,
     /// The port of http-01.
     pub http_port: u16,
+    /// The port that a redirect of http-01 to HTTPS may lead to.
+    pub https_port: u16,
     /// The name server for validation, in place of the system's.
     pub resolver: Option<SocketAddr>,
     /// The usage and lifetime of certificates.
@@ -45,6 +47,7 @@ impl Settings {
             require_binding: false,
             allow_networks: Vec::new(),
             http_port: 80,
+            https_port: 443,
             resolver: None,
             terms: Terms::default(),
             requests: CsrPolicy::default(),

@@ -1,31 +1,17 @@
 //! What a replica does unasked. Above all it keeps its folder and the database in step, so that
 //! `ca list`, `ca revoke` and `ca crl` work on any copy of the folder.
 
-use std::{
-    collections::{BTreeSet, HashSet},
-    convert::Infallible,
-    sync::Arc,
-    time::Duration,
-};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use super::{
-    State, authorizations, bars::Bars, blocking, certificates::Stored, nonce, revocations,
-};
+use super::{State, authorizations, bars::Bars, blocking, compromise, copies, nonce, revocations};
 use crate::{Error, time};
 
 const PAUSE: Duration = Duration::from_secs(3);
-
-/// How far apart replicas' clocks, and a certificate's time and its commit, may be.
-const SLACK: i64 = 5 * 60;
 
 /// What has been done, and what was last complained of.
 #[derive(Default)]
 struct Progress {
     rounds: u64,
-    copied_until: i64,
-    /// The serials of the last round, which the next would otherwise look for again.
-    seen: HashSet<String>,
-    to_copy: BTreeSet<String>,
     bars: Bars,
     warnings: Vec<String>,
 }
@@ -50,7 +36,8 @@ fn round(state: &Arc<State>, mut progress: Progress) -> Progress {
         ("replace the HTTPS certificate", refresh_https(state, now)),
         ("share revocations", revocations::share(state).map(drop)),
         ("share barred keys", progress.bars.share(state)),
-        ("copy certificates to the folder", copy_certificates(state, &mut progress, now)),
+        ("copy certificates to the folder", copies::catch_up(state)),
+        ("revoke the certificates of a compromised key", compromise::run_due_searches(state)),
         ("remove what has expired", if is_time_to_prune { prune(state, now) } else { Ok(()) }),
     ];
     let warning = |(task, outcome): (_, Result<(), _>)| {
@@ -67,29 +54,6 @@ fn round(state: &Arc<State>, mut progress: Progress) -> Progress {
 fn refresh_https(state: &State, now: i64) -> Result<(), Error> {
     if state.https.refresh(&state.settings, &state.ca, now)? {
         state.log("HTTPS has a new certificate");
-    }
-    Ok(())
-}
-
-fn copy_certificates(state: &State, progress: &mut Progress, now: i64) -> Result<(), Error> {
-    let sql = "SELECT serial FROM acme_certificates WHERE issued >= $1";
-    let rows = state.store.query(sql, &[(progress.copied_until - SLACK).into()])?;
-    let serials = rows.into_iter().map(|mut row| row.text()).collect::<Result<HashSet<_>, _>>()?;
-    progress.to_copy.extend(serials.difference(&progress.seen).cloned());
-    (progress.seen, progress.copied_until) = (serials, now);
-    // One that cannot be copied does not hold up the others, and alone is tried again.
-    let mut failure = None;
-    progress.to_copy.retain(|serial| {
-        copy_certificate(state, serial).map_err(|error| _ = failure.get_or_insert(error)).is_err()
-    });
-    failure.map_or(Ok(()), Err)
-}
-
-fn copy_certificate(state: &State, serial: &str) -> Result<(), Error> {
-    if state.ca.find(serial)?.is_none()
-        && let Some(stored) = state.store.transaction(|tx| Stored::with_serial(tx, serial))?
-    {
-        state.ca.record(stored.leaf())?;
     }
     Ok(())
 }

@@ -10,8 +10,13 @@ use clap::builder::RangedU64ValueParser;
 use kemtls::{Address, ServerName, TrustStore};
 use kemtls_acme::server::{self, NamePattern, Network, Server, Settings};
 use kemtls_pki::LoadOptions;
+use kemtls_proxy::Log;
 use serde_json::json;
-use tokio::{net::TcpListener, runtime::Builder};
+use tokio::{
+    net::TcpListener,
+    runtime::Builder,
+    signal::unix::{SignalKind, signal},
+};
 
 use crate::{ca, csr, failure::Failure, options, output, tls};
 
@@ -47,6 +52,9 @@ pub(crate) struct Serve {
     /// The port that http-01 dials
     #[arg(long, value_name = "N", default_value_t = 80, value_parser = clap::value_parser!(u16).range(1..))]
     http_port: u16,
+    /// The port that a redirect of http-01 to HTTPS may lead to
+    #[arg(long, value_name = "N", default_value_t = 443, value_parser = clap::value_parser!(u16).range(1..))]
+    https_port: u16,
     /// The name server that validation asks, as 10.0.0.2 or 127.0.0.1:8053 [default: the system's]
     #[arg(long, value_name = "ADDR", value_parser = name_server)]
     resolver: Option<SocketAddr>,
@@ -134,24 +142,54 @@ pub(super) fn serve(args: Serve, load: LoadOptions<'static>) -> Result<(), Failu
     settings.require_binding = args.require_binding;
     settings.allow_networks = args.allow_network;
     settings.http_port = args.http_port;
+    settings.https_port = args.https_port;
     settings.resolver = args.resolver;
     settings.terms = args.terms.for_the_ca();
     settings.requests = args.proofs.policy();
     settings.hostnames = args.hostname;
     settings.tls_files = args.tls_cert.zip(args.tls_key);
     settings.limits = args.limits.for_the_server();
-    let (host, port) = (args.listen.host(), args.listen.port());
+    let host = args.listen.host();
     settings.hostnames.extend(host.dns_name().map(|_| host.clone()));
 
-    tls::runtime(Builder::new_multi_thread())?.block_on(async {
-        let failed =
-            |error| Failure::new(format_args!("cannot listen on {}: {error}", args.listen));
-        let listener = TcpListener::bind((host.as_str(), port)).await.map_err(failed)?;
-        let address = listener.local_addr().map_err(failed)?;
-        let server = Server::new(listener, settings, |line| output::note(line)).await?;
-        output::note(format_args!("listening on {address}\ndirectory at {}", server.directory()));
-        match server.run().await {}
-    })
+    let runtime = tls::runtime(Builder::new_multi_thread())?;
+    let log = Log::plain().map_err(cannot_start)?;
+    let outcome = runtime.block_on(serve_until_stopped(&args.listen, settings, &log));
+    // What is cut short here was not answered, and its client will ask again.
+    runtime.shutdown_timeout(Duration::from_secs(2));
+    log.flush();
+    outcome
+}
+
+async fn serve_until_stopped(
+    listen: &Address,
+    settings: Settings,
+    log: &Log,
+) -> Result<(), Failure> {
+    let listen_for = |kind| signal(kind).map_err(cannot_start);
+    // Log rotation and service managers send these. Files are read again unasked, so it is enough
+    // that they have a handler.
+    let _harmless = [listen_for(SignalKind::hangup())?, listen_for(SignalKind::user_defined1())?];
+
+    let failed = |error| Failure::new(format_args!("cannot listen on {listen}: {error}"));
+    let listener =
+        TcpListener::bind((listen.host().as_str(), listen.port())).await.map_err(failed)?;
+    let address = listener.local_addr().map_err(failed)?;
+    let events = log.clone();
+    let server = Server::new(listener, settings, move |line| events.push(line)).await?;
+    let mut terminate = listen_for(SignalKind::terminate())?;
+    let mut interrupt = listen_for(SignalKind::interrupt())?;
+    log.push(&format!("listening on {address}\ndirectory at {}", server.directory()));
+    tokio::select! {
+        never = server.run() => match never {},
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    Ok(server.stop().await?)
+}
+
+fn cannot_start(error: std::io::Error) -> Failure {
+    Failure::new(format_args!("cannot start: {error}"))
 }
 
 pub(super) fn bind(args: Bind, load: LoadOptions<'static>) -> Result<(), Failure> {
@@ -216,5 +254,8 @@ fn count() -> RangedU64ValueParser<usize> {
 fn name_server(text: &str) -> Result<SocketAddr, &'static str> {
     let address =
         text.parse().or_else(|_| text.parse().map(|address: IpAddr| (address, 53).into()));
-    address.map_err(|_| "expected an IP address, with or without a port")
+    match address {
+        Ok(address) if SocketAddr::port(&address) == 0 => Err("a name server cannot be at port 0"),
+        address => address.map_err(|_| "expected an IP address, with or without a port"),
+    }
 }

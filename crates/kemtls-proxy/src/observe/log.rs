@@ -21,8 +21,9 @@ const CAPACITY: usize = 4 << 20;
 /// Lines that come within this time share one write, and wake nobody.
 const BATCH: Duration = Duration::from_millis(10);
 
+/// A handle to the log. Its clones share one queue.
 #[derive(Clone)]
-pub(crate) struct Log {
+pub struct Log {
     pub(super) format: LogFormat,
     has_flags: bool,
     queue: Arc<Queue>,
@@ -45,6 +46,11 @@ struct State {
 }
 
 impl Log {
+    /// A log of plain lines, for a server that words them itself.
+    pub fn plain() -> io::Result<Self> {
+        Self::start(LogFormat::Text, false)
+    }
+
     /// `has_flags` tells whether settings are to be named as flags.
     pub(crate) fn start(format: LogFormat, has_flags: bool) -> io::Result<Self> {
         let log = Self { format, has_flags, queue: Arc::default() };
@@ -72,7 +78,7 @@ impl Log {
     }
 
     /// Waits a little for the reader to take what is queued.
-    pub(crate) fn flush(&self) {
+    pub fn flush(&self) {
         let (state, limit) = (lock(&self.queue.state), Duration::from_secs(2));
         let is_busy = |state: &mut State| state.is_writing || !state.lines.is_empty();
         drop(self.queue.emptied.wait_timeout_while(state, limit, is_busy));
@@ -98,7 +104,8 @@ impl Log {
         self.push(&Value::Object(line).to_string());
     }
 
-    pub(super) fn push(&self, line: &str) {
+    /// Queues a line that is safe to print, or drops it if the queue is full.
+    pub fn push(&self, line: &str) {
         let mut state = lock(&self.queue.state);
         if state.lines.len() + line.len() >= CAPACITY {
             state.dropped += 1;

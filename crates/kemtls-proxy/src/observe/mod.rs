@@ -10,6 +10,6 @@ mod record;
 pub(crate) use describe::printable;
 pub use describe::{facts, summary};
 pub(crate) use http::monitor;
-pub(crate) use log::Log;
+pub use log::Log;
 pub(crate) use metrics::{Counters, Reloads};
 pub(crate) use record::{Outcome, Record};

@@ -110,6 +110,14 @@ impl Store {
         })
     }
 
+    /// Moves what is in SQLite's write-ahead log into the database's own file.
+    pub(super) fn checkpoint(&self) -> Result<(), Error> {
+        match self.source {
+            Source::Sqlite(_) => self.lease().connect()?.run(sqlite::CHECKPOINT),
+            Source::Postgres(_) => Ok(()),
+        }
+    }
+
     fn lease(&self) -> Lease<'_> {
         let pool = self.pool.lock().unwrap_or_else(PoisonError::into_inner);
         let waited = self.returned.wait_while(pool, |pool| pool.free == 0);

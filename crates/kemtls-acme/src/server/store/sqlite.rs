@@ -15,6 +15,7 @@ use crate::Error;
 
 /// With a write-ahead log, a commit waits for the disk once.
 pub(super) const USE_LOG: &str = "PRAGMA journal_mode = WAL";
+pub(super) const CHECKPOINT: &str = "PRAGMA wal_checkpoint(TRUNCATE)";
 
 /// How long another replica may hold the file.
 const PATIENCE: Duration = Duration::from_secs(30);

@@ -49,7 +49,7 @@ pub fn http_answer(bytes: &[u8]) -> bool {
     };
     assert!(answer.body().len() <= MAX_BODY_LEN);
     let location = http::header(answer.headers(), "location");
-    if let Some(Ok(next)) = location.map(|location| redirect(&url, location, 80)) {
+    if let Some(Ok(next)) = location.map(|location| redirect(&url, location, [80, 443])) {
         assert!(next.port().is_none() && matches!(next.scheme(), "http" | "https"), "{next}");
         drop(http::request(Method::GET, &next, Bytes::new()));
     }

@@ -7,6 +7,7 @@ mod dns;
 #[cfg(any(test, fuzzing))]
 pub(super) mod fuzzing;
 mod guard;
+mod unverified;
 
 use std::{
     net::{IpAddr, SocketAddr},
@@ -15,13 +16,12 @@ use std::{
 
 use hyper::{Method, Response, StatusCode, body::Bytes};
 use ipnet::IpNet;
-use kemtls::{ClientConfig, ServerName, TrustStore, tokio::Stream};
 use tokio::{net::TcpStream, time::timeout};
 use url::{Host, Url};
 
-use self::dns::Resolver;
+use self::{dns::Resolver, unverified::Unverified};
 use super::{Settings, problem::Problem};
-use crate::{Error, http, text};
+use crate::{http, text};
 
 pub(super) const HTTP: &str = "http-01";
 pub(super) const DNS: &str = "dns-01";
@@ -29,28 +29,24 @@ pub(super) const DNS: &str = "dns-01";
 const MAX_REDIRECTS: usize = 10;
 const MAX_ADDRESSES: usize = 4;
 const MAX_BODY_LEN: usize = 4096;
-const HTTPS_PORT: u16 = 443;
 
 pub(super) struct Validator {
     resolver: Resolver,
     networks: Vec<IpNet>,
     http_port: u16,
+    https_port: u16,
     time_limit: Duration,
-    /// For a redirect to HTTPS, tried in turn: the CA's own root, and the system's.
-    tls: Vec<ClientConfig>,
 }
 
 impl Validator {
-    pub(super) fn new(settings: &Settings, own_root: TrustStore) -> Result<Self, Error> {
-        let stores = [own_root].into_iter().chain(TrustStore::system().ok());
-        let tls = stores.map(|roots| ClientConfig::builder().trust(roots).build());
-        Ok(Self {
+    pub(super) fn new(settings: &Settings) -> Self {
+        Self {
             resolver: Resolver(settings.resolver),
             networks: settings.allow_networks.iter().map(|network| network.0).collect(),
             http_port: settings.http_port,
+            https_port: settings.https_port,
             time_limit: settings.limits.validation_timeout,
-            tls: tls.collect::<Result<_, _>>()?,
-        })
+        }
     }
 
     /// `name` is without its wildcard, and `expected` is the key authorization.
@@ -106,7 +102,7 @@ impl Validator {
                     )));
                 }
                 (status, Some(location)) if status.is_redirection() => {
-                    url = redirect(&url, location, self.http_port)?;
+                    url = redirect(&url, location, [self.http_port, self.https_port])?;
                 }
                 (status, _) => {
                     let status = status.as_u16();
@@ -121,14 +117,13 @@ impl Validator {
         let addresses = self.permitted_addresses(url, who).await?;
         let request = http::request(Method::GET, url, Bytes::new());
         let request = request.map_err(|_| unreachable("a redirect's URL is malformed"))?;
-        let response = match url.scheme() {
-            "http" => {
-                http::exchange(self.dial(&addresses, who).await?, request, MAX_BODY_LEN).await
-            }
-            _ => {
-                http::exchange(self.dial_tls(url, &addresses, who).await?, request, MAX_BODY_LEN)
-                    .await
-            }
+        let socket = self.dial(&addresses, who).await?;
+        let response = if url.scheme() == "http" {
+            http::exchange(socket, request, MAX_BODY_LEN).await
+        } else {
+            let tls = Unverified::handshake(socket, url.host_str().unwrap_or_default()).await;
+            let failed = format!("{who} did not complete a TLS 1.3 handshake");
+            tls.map_err(|_| Problem::new("tls", failed))?.exchange(request, MAX_BODY_LEN).await
         };
         response.map_err(|failure| match failure {
             http::Failure::TooLarge => {
@@ -181,38 +176,19 @@ impl Validator {
         }
         Err(unreachable(failure.unwrap_or_default()))
     }
-
-    async fn dial_tls(
-        &self,
-        url: &Url,
-        addresses: &[SocketAddr],
-        who: &str,
-    ) -> Result<Stream, Problem> {
-        if let Ok(name) = ServerName::parse(url.host_str().unwrap_or_default()) {
-            for config in &self.tls {
-                if let Ok(stream) =
-                    Stream::client(config, &name, self.dial(addresses, who).await?).await
-                {
-                    return Ok(stream);
-                }
-            }
-        }
-        let needed = "TLS 1.3 with a valid certificate from this CA or a public one";
-        Err(Problem::new("tls", format_args!("{who} does not speak {needed}")))
-    }
 }
 
 /// Other ports and schemes would let a client send text of its choice to other services.
-fn redirect(from: &Url, location: &str, http_port: u16) -> Result<Url, Problem> {
+fn redirect(from: &Url, location: &str, [http_port, https_port]: [u16; 2]) -> Result<Url, Problem> {
     let is_permitted = |url: &Url| {
         let port = url.port_or_known_default().unwrap_or_default();
-        [("http", http_port), ("https", HTTPS_PORT)].contains(&(url.scheme(), port))
+        [("http", http_port), ("https", https_port)].contains(&(url.scheme(), port))
             && url.username().is_empty()
             && url.password().is_none()
     };
     from.join(location).ok().filter(is_permitted).ok_or_else(|| {
         unreachable(format_args!(
-            "a redirect may lead only to http on port {http_port} or https on port {HTTPS_PORT}"
+            "a redirect may lead only to http on port {http_port} or https on port {https_port}"
         ))
     })
 }
@@ -236,7 +212,7 @@ mod tests {
     #[test]
     fn a_redirect_keeps_to_the_two_ports() {
         let from = Url::parse("http://a.test/x/y").unwrap();
-        let to = |location| redirect(&from, location, 80).ok().map(String::from);
+        let to = |location| redirect(&from, location, [80, 443]).ok().map(String::from);
         assert_eq!(to("z").unwrap(), "http://a.test/x/z");
         assert_eq!(to("HTTPS://B.test:443/").unwrap(), "https://b.test/");
         // The guard gets the address, however it was spelt.
