@@ -1,5 +1,5 @@
 //! `cargo xtask acme`: the command's ACME tests once more on PostgreSQL, together with those that
-//! need certbot or Pebble. Everything listens on loopback.
+//! need certbot, OpenSSL or Pebble. Everything listens on loopback.
 
 use std::{
     fs,
@@ -26,7 +26,7 @@ const HOST: &str = "127.0.0.2";
 const NOBODY: u32 = 65534;
 
 pub(crate) fn run() -> Result<()> {
-    tools::from_debian(&["pebble"])?;
+    tools::from_debian(&["openssl", "pebble"])?;
     let certbot = certbot()?;
     let postgres = Postgres::start()?;
     let status = tools::cargo(".", "test")

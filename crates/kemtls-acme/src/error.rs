@@ -1,4 +1,8 @@
-use std::{fmt::Display, io, path::Path};
+use std::{
+    fmt::Display,
+    io,
+    path::{Path, PathBuf},
+};
 
 /// Why a server could not start, or a client got no certificate.
 #[derive(Debug, thiserror::Error)]
@@ -47,9 +51,24 @@ pub enum Error {
         /// The CA's explanation, made safe to print.
         detail: String,
     },
-    /// The CA could not be reached, or did not keep to the protocol.
+    /// The CA did not keep to the protocol.
     #[error("{0}")]
     Protocol(String),
+    /// The CA could not be reached, or did not answer in time. A later run may succeed.
+    #[error("{0}")]
+    Unavailable(String),
+    /// An order failed after its key was stored.
+    #[error("{cause}\n  {} keeps the order and its key, and the next run takes them up", kept.display())]
+    #[non_exhaustive]
+    Unfinished {
+        /// Why it failed.
+        cause: Box<Error>,
+        /// The file that holds it.
+        kept: PathBuf,
+    },
+    /// A signal asked the process to end.
+    #[error("interrupted")]
+    Interrupted,
     /// The random generator or a signature failed.
     #[error("the cryptographic library failed")]
     Crypto,

@@ -10,6 +10,9 @@ pub struct ExternalAccount {
 }
 
 impl ExternalAccount {
+    /// The environment variable in which a client may be given the secret.
+    pub const VARIABLE: &str = "KEMTLS_EAB_HMAC_KEY";
+
     /// As a CA's operator handed them out.
     pub fn new(kid: impl Into<String>, hmac_key: impl Into<String>) -> Self {
         Self { kid: kid.into(), hmac_key: Zeroizing::new(hmac_key.into()) }

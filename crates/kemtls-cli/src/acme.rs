@@ -6,7 +6,10 @@ mod serve;
 use kemtls_acme::Error;
 use kemtls_pki::LoadOptions;
 
-use crate::failure::{Failure, describe};
+use crate::{
+    failure::{Failure, describe},
+    options::Passphrases,
+};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -24,14 +27,18 @@ pub(crate) enum Command {
     Revoke(order::Revoke),
 }
 
-pub(crate) fn run(command: Command, load: LoadOptions<'static>) -> Result<(), Failure> {
+pub(crate) fn run(
+    command: Command,
+    load: LoadOptions<'static>,
+    passphrases: &Passphrases,
+) -> Result<(), Failure> {
     match command {
         Command::Serve(args) => serve::serve(*args, load),
         Command::Bind(args) => serve::bind(args, load),
         Command::Unbind(args) => serve::unbind(args, load),
-        Command::Order(args) => order::order(*args, load),
-        Command::Renew(args) => order::renew(args, load),
-        Command::Revoke(args) => order::revoke(args, load),
+        Command::Order(args) => order::order(*args, load, passphrases),
+        Command::Renew(args) => order::renew(args, load, passphrases),
+        Command::Revoke(args) => order::revoke(args, load, passphrases),
     }
 }
 
@@ -46,7 +53,11 @@ impl From<Error> for Failure {
     }
 }
 
-/// A setting in the CA's own words is the CA's flag, and is spelt as one already.
 fn explain(error: &Error) -> String {
-    if matches!(error, Error::Refused { .. }) { error.to_string() } else { describe(error) }
+    with_flags(&error.to_string())
+}
+
+/// Names each setting as a flag. One in the CA's own words is spelt as a flag already.
+fn with_flags(message: &str) -> String {
+    describe(&message.replace("(set by --", "(set by "))
 }

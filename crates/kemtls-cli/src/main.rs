@@ -86,7 +86,7 @@ fn main() -> ExitCode {
         Command::Key(command) => key::run(command, load, passphrases),
         Command::Ca(command) => ca::run(command, load, passphrases),
         Command::Csr(command) => csr::run(command, load, passphrases),
-        Command::Acme(command) => acme::run(command, load),
+        Command::Acme(command) => acme::run(command, load, passphrases),
         Command::Inspect(args) => inspect::run(args, load),
         Command::Verify(args) => verify::run(args, load),
         Command::Serve(args) => serve::run(args, load),

@@ -2,25 +2,30 @@
 
 use std::{
     fs::{self, File, TryLockError},
+    io,
+    os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
 };
 
 use kemtls::{ALGORITHMS, Identity};
 use kemtls_pki::{
-    Access, AtomicFile, CertificateSummary, Chain, ErrorKind, LoadOptions, Overwrite, PrivateKey,
-    read_text,
+    Access, AtomicFile, CertificateSummary, Chain, ErrorKind, FileSet, LoadOptions, Overwrite,
+    PrivateKey,
 };
-use serde_json::{Map, Value, json};
+use rustix::fs::OFlags;
 
-use super::{Method, Obtained, Plan, pair::Pair};
+use super::{
+    Client, Method, Plan, encryption,
+    pending::Record,
+    stored::{self, Stored},
+};
 use crate::{Error, jose::AccountKey};
 
 const PLAN: &str = ".acme.json";
+const PENDING: &str = ".pending.json";
 
-/// Raise it when a plan may hold what an earlier release would not understand.
-const VERSION: i64 = 1;
-
-/// `PREFIX.key`, `PREFIX.pem`, the plan in `PREFIX.acme.json`, and `PREFIX.account.key`.
+/// `PREFIX.key`, `PREFIX.pem`, the plan in `PREFIX.acme.json`, and `PREFIX.account.key`; while
+/// an order is unfinished, also `PREFIX.pending.json`.
 #[derive(Clone, Debug)]
 pub struct Files {
     prefix: PathBuf,
@@ -35,19 +40,21 @@ impl Files {
     /// What `path` means: a prefix, one of its files, or a folder with any number of plans.
     pub fn find(path: &Path) -> Result<Vec<Self>, Error> {
         let without = |path: &Path, ending| Some(Self::new(path.to_str()?.strip_suffix(ending)?));
-        let named =
-            ["", PLAN, ".pem", ".key"].into_iter().filter_map(|ending| without(path, ending));
-        let mut found: Vec<_> = named.filter(|files| files.plan().is_file()).take(1).collect();
+        let endings = ["", PLAN, PENDING, ".pem", ".key"];
+        let named = endings.into_iter().filter_map(|ending| without(path, ending));
+        let has_plan = |files: &Self| files.plan().is_file() || files.pending().is_file();
+        let mut found: Vec<_> = named.filter(has_plan).take(1).collect();
         if found.is_empty() && path.is_dir() {
             for entry in fs::read_dir(path).map_err(Error::file("read", path))? {
-                found.extend(without(&entry.map_err(Error::file("read", path))?.path(), PLAN));
+                let file = entry.map_err(Error::file("read", path))?.path();
+                found.extend(without(&file, PLAN).or_else(|| without(&file, PENDING)));
             }
             found.sort_by(|a, b| a.prefix.cmp(&b.prefix));
+            found.dedup_by(|a, b| a.prefix == b.prefix);
         }
         if found.is_empty() {
-            let cause = std::io::Error::other(format!(
-                "there is no *{PLAN}; `kemtls acme order` writes one"
-            ));
+            let cause =
+                io::Error::other(format!("there is no *{PLAN}; `kemtls acme order` writes one"));
             return Err(Error::file("find a certificate at", path)(cause));
         }
         Ok(found)
@@ -63,6 +70,23 @@ impl Files {
         self.with(PLAN)
     }
 
+    pub(super) fn key(&self, plan: &Plan) -> PathBuf {
+        plan.key.clone().unwrap_or_else(|| self.with(".key"))
+    }
+
+    pub(super) fn account_key_path(&self, plan: &Plan) -> PathBuf {
+        plan.account_key.clone().unwrap_or_else(|| self.with(".account.key"))
+    }
+
+    pub(super) fn pending(&self) -> PathBuf {
+        self.with(PENDING)
+    }
+
+    /// The answers that are published.
+    pub(super) fn journal(&self) -> PathBuf {
+        self.hidden(".answers.json")
+    }
+
     /// Keeps other runs out, and clears up after one that was killed.
     pub(super) fn lock(&self, load: LoadOptions<'_>) -> Result<File, Error> {
         // Neither the lock nor the clearing up is for the files of a later release.
@@ -73,21 +97,28 @@ impl Files {
         let file = File::options()
             .append(true)
             .create(true)
+            .custom_flags(OFlags::NOFOLLOW.bits().cast_signed())
             .open(&path)
             .map_err(Error::file("write beside", &self.certificate()))?;
         file.try_lock()
             .map_err(|error| match error {
-                TryLockError::WouldBlock => std::io::Error::other("another run is at work on it"),
+                TryLockError::WouldBlock => io::Error::other("another run is at work on it"),
                 TryLockError::Error(cause) => cause,
             })
             .map_err(Error::file("lock", &self.certificate()))?;
-        self.pair().settle()?;
+        self.clear_stage().map_err(Error::file("clear up", &self.hidden(".stage")))?;
+        FileSet::settle([
+            (&*self.with(".key"), Access::Private),
+            (&*self.certificate(), Access::Public),
+        ])?;
         Ok(file)
     }
 
     pub(super) fn open(&self, load: LoadOptions<'_>) -> Result<(Plan, File), Error> {
         // A mistyped prefix gets no lock file.
-        fs::metadata(self.plan()).map_err(Error::file("read", &self.plan()))?;
+        if !self.pending().exists() {
+            fs::metadata(self.plan()).map_err(Error::file("read", &self.plan()))?;
+        }
         let lock = self.lock(load)?;
         Ok((self.load_plan(load)?, lock))
     }
@@ -123,26 +154,18 @@ impl Files {
         Ok(())
     }
 
-    pub(super) fn save_plan(&self, plan: &Plan) -> Result<(), Error> {
-        let plan =
-            serde_json::to_value(plan).map_err(|error| Error::Settings(error.to_string()))?;
-        let mut members = Map::from_iter([("version".into(), json!(VERSION))]);
-        members.extend(plan.as_object().cloned().unwrap_or_default());
-        let file = AtomicFile::create(self.plan(), Access::Public, Overwrite::Yes)?;
-        Ok(file.commit(format!("{:#}\n", Value::Object(members)).as_bytes())?)
-    }
-
     pub(super) fn account_key(
         &self,
         plan: &Plan,
         may_create: bool,
-        load: LoadOptions<'_>,
+        client: &Client<'_>,
     ) -> Result<AccountKey, Error> {
-        let path = plan.account_key.clone().unwrap_or_else(|| self.with(".account.key"));
+        let path = self.account_key_path(plan);
         if may_create && !path.exists() {
             let algorithm =
                 ALGORITHMS.key_algorithm(AccountKey::ALGORITHM).map_err(kemtls::Error::from)?;
-            let pem = PrivateKey::generate(algorithm)?.to_pem();
+            let passphrase = encryption::given(client)?;
+            let pem = encryption::encode(&PrivateKey::generate(algorithm)?, passphrase.as_deref())?;
             match AtomicFile::create(&path, Access::Private, Overwrite::No)
                 .and_then(|file| file.commit(&pem))
             {
@@ -153,7 +176,7 @@ impl Files {
                 _ => {}
             }
         }
-        AccountKey::new(&PrivateKey::load_with(&path, load)?, &path)
+        AccountKey::new(&PrivateKey::load_with(&path, client.load)?, &path)
     }
 
     /// The leaf, if there is one that has its key and is what the plan asks for.
@@ -181,24 +204,32 @@ impl Files {
         Ok(leaf.map(CertificateSummary::from_der).transpose()?)
     }
 
-    pub(super) fn install(
-        &self,
-        plan: &Plan,
-        identity: Identity,
-        warnings: Vec<String>,
-    ) -> Result<Obtained, Error> {
-        let chain = identity.chain().to_pem();
-        match plan.key {
-            Some(_) => AtomicFile::create(self.certificate(), Access::Public, Overwrite::Yes)?
+    /// Whether this is the certificate that is installed.
+    pub(super) fn holds(&self, identity: &Identity, load: LoadOptions<'_>) -> bool {
+        let installed = Chain::load_with(self.certificate(), load);
+        installed.is_ok_and(|chain| {
+            chain.certificates().next() == identity.chain().certificates().next()
+        })
+    }
+
+    /// A new key and its chain change in one step.
+    pub(super) fn install(&self, chain: &Chain, new_key: Option<&[u8]>) -> Result<(), Error> {
+        let (key, certificate, chain) = (self.with(".key"), self.certificate(), chain.to_pem());
+        Ok(match new_key {
+            Some(pem) => FileSet::create(
+                [(&*key, Access::Private), (&*certificate, Access::Public)],
+                Overwrite::Yes,
+            )?
+            .commit([pem, chain.as_bytes()])?,
+            None => AtomicFile::create(certificate, Access::Public, Overwrite::Yes)?
                 .commit(chain.as_bytes())?,
-            None => self.pair().replace(&identity.key().to_pem(), chain.as_bytes())?,
-        }
-        Ok(Obtained { identity, key: self.key(plan), warnings })
+        })
     }
 
     /// What a renewal needs must not be among what an order writes.
     fn check_apart(&self, plan: &Plan) -> Result<(), Error> {
-        let written = [self.with(".key"), self.certificate(), self.plan()].map(|path| place(&path));
+        let written = [self.with(".key"), self.certificate(), self.plan(), self.pending()]
+            .map(|path| place(&path));
         let [own_key, ..] = &written;
         let mut needed: Vec<_> = plan.ca.iter().chain(&plan.account_key).collect();
         needed.extend(plan.key.iter().filter(|key| place(key) != *own_key));
@@ -214,34 +245,31 @@ impl Files {
         }
     }
 
+    /// A first order that is unfinished has its plan only in its own file.
     fn load_plan(&self, load: LoadOptions<'_>) -> Result<Plan, Error> {
-        let path = self.plan();
-        let wrong = |why: String| Error::file("read", &path)(std::io::Error::other(why));
-        let members = serde_json::from_str::<Map<_, _>>(&read_text(&path, load)?);
-        let mut members = members.map_err(|error| wrong(error.to_string()))?;
-        match members.remove("version").and_then(|version| version.as_i64()) {
-            Some(found) if found > VERSION => {
-                Err(Error::Newer { what: path.display().to_string(), found, known: VERSION })
+        let (path, plan) = match (self.plan(), self.pending()) {
+            (plan, pending) if !plan.exists() && pending.exists() => {
+                (pending.clone(), Record::load(&pending, load)?.plan.clone())
             }
-            Some(VERSION) => {
-                let plan = serde_json::from_value::<Plan>(members.into())
-                    .map_err(|error| wrong(error.to_string()))?;
-                plan.checked().map_err(|error| wrong(error.to_string()))
-            }
-            _ => Err(wrong(format!("it needs \"version\": {VERSION}"))),
-        }
+            (plan, _) => (plan.clone(), Plan::load(&plan, load)?),
+        };
+        plan.checked().map_err(|error| stored::unreadable(&path, error))
     }
 
-    fn key(&self, plan: &Plan) -> PathBuf {
-        plan.key.clone().unwrap_or_else(|| self.with(".key"))
-    }
-
-    fn pair(&self) -> Pair {
-        Pair {
-            key: self.with(".key"),
-            certificate: self.certificate(),
-            stage: self.hidden(".stage"),
+    /// Release 0.1 switched a pair by links through `.PREFIX.stage/current`. If it was killed, the
+    /// names may still be such links, and the folder holds a key.
+    fn clear_stage(&self) -> io::Result<()> {
+        let stage = self.hidden(".stage");
+        if !stage.symlink_metadata().is_ok_and(|stage| stage.is_dir()) {
+            return Ok(());
         }
+        for name in ["key", "pem"] {
+            let (path, file) = (self.with(&format!(".{name}")), stage.join("current").join(name));
+            if path.read_link().is_ok_and(|target| path.with_file_name(target) == file) {
+                if file.try_exists()? { fs::rename(file, path)? } else { fs::remove_file(path)? }
+            }
+        }
+        fs::remove_dir_all(stage)
     }
 
     fn with(&self, ending: &str) -> PathBuf {

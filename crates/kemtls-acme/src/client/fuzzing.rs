@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::{
     Files,
-    issuance::{self, Authorization},
-    session::{self, Answer, Directory},
+    resources::{Authorization, Directory, Order},
+    transport::{self, Answer},
 };
 use crate::{Error, jose::Jwk, time};
 
@@ -20,14 +20,15 @@ pub fn plan(files: &Files) -> Result<(), Error> {
 /// a CA's can steer a terminal.
 pub fn document(bytes: &[u8]) -> bool {
     let is_plain = |error: &Error| !error.to_string().replace('\n', "").contains(char::is_control);
-    let answer = Answer::new(bytes.into());
+    let Ok(url) = "https://ca.test/".parse() else { return false };
+    let answer = Answer { url, response: hyper::Response::new(bytes.into()) };
     let resources = [
-        session::parse::<Directory>(&answer, "directory").map(drop),
-        session::parse(&answer, "order").and_then(|it| issuance::expect(it, "valid")).map(drop),
-        session::parse::<Authorization>(&answer, "authorization").map(drop),
+        Directory::read(&answer).map(drop),
+        Order::read(&answer).map(|order| assert!(is_plain(&order.failure("valid")))),
+        Authorization::read(&answer).map(|it| assert!(is_plain(&it.failure("a.test")))),
     ];
     let json: Value = serde_json::from_slice(bytes).unwrap_or_default();
-    let refusal = session::refusal(&json);
+    let refusal = transport::refusal(&json);
     assert!(resources.iter().filter_map(|one| one.as_ref().err()).chain(&refusal).all(is_plain));
 
     let key = Jwk::parse(&json);

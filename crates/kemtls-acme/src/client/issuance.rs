@@ -1,14 +1,14 @@
-//! One order, from its names to its certificate.
+//! One order, from its names until it is ready to be finalized.
 
 use kemtls::{ALGORITHMS, Identity};
-use kemtls_pki::{Binding, Chain, Challenge, Csr, LoadOptions, Possession, PrivateKey};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use kemtls_pki::{Csr, LoadOptions, Possession, PrivateKey};
+use serde_json::json;
 
 use super::{
     Method, Plan,
-    session::{Account, location, parse, refusal},
-    solver::Running,
+    resources::{Authorization, Order},
+    session::Account,
+    solver::{KeyAuthorization, Running},
 };
 use crate::{
     Error,
@@ -17,38 +17,17 @@ use crate::{
     text,
 };
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Order {
-    status: String,
-    authorizations: Vec<String>,
-    finalize: String,
-    kemtls_possession: Option<String>,
-    certificate: Option<String>,
-    error: Option<Value>,
-}
-
-#[derive(Deserialize)]
-pub(super) struct Authorization {
-    status: String,
-    identifier: Identifier,
-    #[serde(default)]
-    challenges: Vec<Offer>,
-}
-
-#[derive(Deserialize)]
-struct Offer {
-    #[serde(rename = "type")]
-    kind: String,
-    url: String,
-    token: Option<String>,
-    error: Option<Value>,
-}
-
 /// A key with its request, made before the CA hears of anything.
 pub(super) struct Request {
-    key: PrivateKey,
-    csr: Csr,
+    pub(super) key: PrivateKey,
+    pub(super) csr: Csr,
+}
+
+/// A name that has yet to be validated.
+struct Open<'a> {
+    name: &'a str,
+    authorization: &'a str,
+    challenge: String,
 }
 
 impl Request {
@@ -85,53 +64,31 @@ impl Request {
         }
     }
 
-    pub(super) fn obtain(
-        self,
+    /// Places an order and has its names validated. Gives its URL once it is ready.
+    pub(super) fn order(
+        &self,
         account: &mut Account<'_, '_>,
-        solver: &mut Running,
+        solver: &Running<'_>,
         replaces: Option<String>,
-    ) -> Result<Identity, Error> {
+    ) -> Result<(String, Order), Error> {
         let (url, order) = self.place(account, replaces)?;
-        let is_challenged = self.csr.possession() == Possession::Challenge;
-        if is_challenged && order.kemtls_possession.is_none() {
+        if self.csr.possession() == Possession::Challenge && order.kemtls_possession.is_none() {
             return Err(Error::Protocol(format!(
                 "this CA has no challenge for {} keys\n  most CAs certify only keys that sign, such as --alg ECDSA-P256",
                 self.key.algorithm()
             )));
         }
         self.authorize(account, solver, &order.authorizations)?;
-        expect(account.poll(&url, "order", "pending")?, "ready")?;
-
-        let csr = text::encode(self.csr.der());
-        let payload = match order.kemtls_possession.filter(|_| is_challenged) {
-            Some(possession) => {
-                json!({"csr": csr, "kemtlsPossession": self.answer(account, &possession, &url)?})
+        let mut backoff = account.backoff();
+        loop {
+            let order = Order::read(&account.post(&url, None, &mut backoff)?)?;
+            match order.status.as_str() {
+                "ready" => return Ok((url, order)),
+                "pending" => {
+                    backoff.pause_while("the order is still pending", order.retry_after)?
+                }
+                _ => return Err(order.failure("ready")),
             }
-            None => json!({"csr": csr}),
-        };
-        account.post(&order.finalize, Some(&payload))?;
-        let certificate = expect(account.poll(&url, "order", "processing")?, "valid")?.certificate;
-        let certificate = certificate
-            .ok_or_else(|| Error::Protocol("the CA's order names no certificate".into()))?;
-
-        // What would not work must not replace what does.
-        let unfit = |why: String| Error::Protocol(format!("the CA's certificate is unfit: {why}"));
-        let answer = account.post(&certificate, None)?;
-        // RFC 8555, section 11.4.
-        let text = kemtls_pki::decode_text(answer.body());
-        if text.split("-----BEGIN").skip(1).any(|block| !block.starts_with(" CERTIFICATE-")) {
-            return Err(unfit("its file holds more than certificates".into()));
-        }
-        let chain = Chain::from_bytes_with(answer.body(), account.session.client.load);
-        let identity = chain
-            .and_then(|chain| Identity::new(chain, self.key))
-            .map_err(|error| unfit(error.to_string()))?;
-        match self.csr.names().iter().find(|name| !identity.names().contains(name)) {
-            Some(name) => Err(unfit(format!("it lacks {name}"))),
-            None if identity.not_after() < std::time::SystemTime::now() => {
-                Err(unfit("it has expired".into()))
-            }
-            None => Ok(identity),
         }
     }
 
@@ -143,17 +100,17 @@ impl Request {
         let identifiers: Vec<_> =
             self.csr.names().iter().map(|name| Identifier::new(name)).collect();
         let url = account.session.directory.new_order.clone();
-        let replacing = replaces.map(|id| {
-            account.post(&url, Some(&json!({"identifiers": identifiers, "replaces": id})))
-        });
-        let answer = match replacing {
-            // An order of a run that was killed may hold the claim to be the successor.
-            None | Some(Err(Error::Refused { .. })) => {
-                account.post(&url, Some(&json!({"identifiers": identifiers})))?
-            }
-            Some(answer) => answer?,
+        let mut place = |payload| {
+            let mut backoff = account.session.backoff();
+            account.post(&url, Some(&payload), &mut backoff)
         };
-        Ok((location(&answer)?, parse(&answer, "order")?))
+        let answer =
+            match replaces.map(|id| place(json!({"identifiers": identifiers, "replaces": id}))) {
+                Some(Err(error)) if !may_be_about_replaces(&error) => return Err(error),
+                Some(Ok(answer)) => answer,
+                _ => place(json!({"identifiers": identifiers}))?,
+            };
+        Ok((answer.location()?, Order::read(&answer)?))
     }
 
     /// All answers are put in place first: a name and its wildcard share one DNS record, and a
@@ -161,12 +118,12 @@ impl Request {
     fn authorize(
         &self,
         account: &mut Account<'_, '_>,
-        solver: &mut Running,
+        solver: &Running<'_>,
         urls: &[String],
     ) -> Result<(), Error> {
-        let mut open = Vec::new();
+        let (mut open, mut answers) = (Vec::new(), Vec::new());
         for url in urls {
-            let authorization: Authorization = parse(&account.post(url, None)?, "authorization")?;
+            let authorization = Authorization::read(&account.get(url)?)?;
             if authorization.status == "valid" {
                 continue;
             }
@@ -184,49 +141,54 @@ impl Request {
             let token = offer.token.filter(|token| text::is_token(token));
             let token =
                 token.ok_or_else(|| Error::Protocol("the CA's token is not base64url".into()))?;
-            solver.publish(name, &token, &format!("{token}.{}", account.thumbprint()))?;
-            open.push((url, offer.url, name));
+            answers.push(KeyAuthorization {
+                name: name.into(),
+                token,
+                thumbprint: account.thumbprint(),
+            });
+            open.push(Open { name, authorization: url, challenge: offer.url });
         }
-        for (_, challenge, _) in &open {
-            account.post(challenge, Some(&json!({})))?;
-        }
-        for (url, _, name) in open {
-            let Authorization { status, challenges, .. } =
-                account.poll(url, "authorization", "pending")?;
-            if status != "valid" {
-                let refusal = challenges.iter().find_map(|offer| refusal(offer.error.as_ref()?));
-                let status = text::printable(&status);
-                return Err(refusal.unwrap_or_else(|| {
-                    Error::Protocol(format!("the authorization for {name} is {status}"))
-                }));
-            }
-        }
-        Ok(())
-    }
-
-    fn answer(
-        &self,
-        account: &mut Account<'_, '_>,
-        possession: &str,
-        order: &str,
-    ) -> Result<String, Error> {
-        let asked = json!({"publicKey": text::encode(self.csr.public_key().spki())});
-        let challenge: Value = parse(&account.post(possession, Some(&asked))?, "challenge")?;
-        let ciphertext = challenge.get("ciphertext").and_then(Value::as_str).and_then(text::decode);
-        let ciphertext = ciphertext
-            .ok_or_else(|| Error::Protocol("the CA's challenge has no ciphertext".into()))?;
-        let thumbprint = account.thumbprint();
-        let binding = Binding::new(thumbprint.as_bytes(), order.as_bytes());
-        Ok(text::encode(Challenge::answer(&self.key, &ciphertext, binding)?))
+        solver.publish_during(answers, || {
+            open.iter().try_for_each(|open| open.begin(account))?;
+            open.iter().try_for_each(|open| open.await_verdict(account))
+        })
     }
 }
 
-pub(super) fn expect(order: Order, status: &str) -> Result<Order, Error> {
-    if order.status == status {
-        return Ok(order);
+impl Open<'_> {
+    fn begin(&self, account: &mut Account<'_, '_>) -> Result<(), Error> {
+        let mut backoff = account.backoff();
+        match account.post(&self.challenge, Some(&json!({})), &mut backoff) {
+            // Some CAs refuse a second request, and the answer to our first may have been lost.
+            Err(refusal @ Error::Refused { .. }) => {
+                let authorization = Authorization::read(&account.get(self.authorization)?)?;
+                if authorization.has_begun() { Ok(()) } else { Err(refusal) }
+            }
+            outcome => outcome.map(drop),
+        }
     }
-    let unexpected = || {
-        Error::Protocol(format!("the order is {}, not {status}", text::printable(&order.status)))
-    };
-    Err(order.error.as_ref().and_then(refusal).unwrap_or_else(unexpected))
+
+    fn await_verdict(&self, account: &mut Account<'_, '_>) -> Result<(), Error> {
+        let mut backoff = account.backoff();
+        loop {
+            let now =
+                Authorization::read(&account.post(self.authorization, None, &mut backoff)?)?;
+            match now.status.as_str() {
+                "valid" => return Ok(()),
+                "pending" => {
+                    backoff.pause_while("the authorization is still pending", now.retry_after)?
+                }
+                _ => return Err(now.failure(self.name)),
+            }
+        }
+    }
+}
+
+/// A CA exempts a replacement from its rate limits, so `replaces` is given up only where it may be
+/// what was refused. RFC 9773 has a problem type only for a certificate that another order
+/// replaces. For one that is unknown, another account's or for other names, CAs use general types.
+fn may_be_about_replaces(error: &Error) -> bool {
+    ["alreadyReplaced", "conflict", "malformed", "unauthorized"]
+        .into_iter()
+        .any(|kind| error.is_refusal(kind))
 }

@@ -1,14 +1,24 @@
 //! An ACME client that keeps `PREFIX.key` and `PREFIX.pem` current. Its calls block, and must not
 //! be made from an async task.
 
+mod encryption;
 mod files;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
+mod hook;
 mod issuance;
-mod pair;
+mod job;
+mod pending;
 mod plan;
+mod resources;
+mod responder;
+mod retry;
+mod revocation;
 mod session;
+mod signals;
 mod solver;
+mod stored;
+mod transport;
 
 use std::{
     path::{Path, PathBuf},
@@ -16,23 +26,32 @@ use std::{
 };
 
 use kemtls::Identity;
-use kemtls_pki::{CertificateSummary, Chain, LoadOptions, Overwrite, Reason};
-use serde_json::json;
+use kemtls_pki::{CertificateSummary, Chain, LoadOptions, Overwrite, PrivateKey, Reason};
 
-use self::session::Session;
 pub use self::{
+    encryption::Passphrases,
     files::Files,
     plan::{Method, Plan, Registration, Solver},
 };
-use crate::{Error, names, text, time};
+use self::{
+    job::{Earlier, Job},
+    retry::Backoff,
+    session::Session,
+};
+use crate::{Error, Revoked, jose::AccountKey, names, time};
 
 /// Settings that are not kept with a certificate.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 #[non_exhaustive]
 pub struct Client<'a> {
     /// How files and the CA's certificates are read.
     pub load: LoadOptions<'a>,
-    /// How long to wait for each answer, and for each validation or issuance.
+    /// For the keys that are written. Without it they are not encrypted, and none that is can be
+    /// replaced.
+    pub passphrases: Option<&'a dyn Passphrases>,
+    /// Gets a line, safe to print, for each trouble that does not end the run.
+    pub notify: fn(&str),
+    /// How long to wait and retry for each answer, and for each validation or issuance.
     pub timeout: Duration,
     /// How long one run of a DNS hook may take.
     pub hook_timeout: Duration,
@@ -52,6 +71,8 @@ impl Default for Client<'_> {
     fn default() -> Self {
         Self {
             load: LoadOptions::default(),
+            passphrases: None,
+            notify: |_| {},
             timeout: Duration::from_secs(120),
             hook_timeout: Duration::from_secs(600),
             max_body_size: 8 << 20,
@@ -71,8 +92,6 @@ pub struct Obtained {
     pub identity: Identity,
     /// The key's file.
     pub key: PathBuf,
-    /// What could not be cleaned up afterwards.
-    pub warnings: Vec<String>,
 }
 
 /// What [`Client::renew`] did.
@@ -92,7 +111,8 @@ pub enum Renewal {
 }
 
 impl Client<'_> {
-    /// Gets a certificate, and stores the plan beside it for [`Client::renew`].
+    /// Gets a certificate, and stores the plan beside it for [`Client::renew`]. An order for the
+    /// same that an earlier run left unfinished is taken up.
     pub fn order(
         &self,
         plan: &Plan,
@@ -103,16 +123,11 @@ impl Client<'_> {
         let plan = plan.checked()?;
         let _lock = files.lock(self.load)?;
         files.check_free(&plan, overwrite)?;
-        let request = issuance::Request::new(&plan, self.load)?;
-        let mut solver = solver::Running::start(&plan.solver, self.hook_timeout)?;
-        let mut session = Session::open(self, &plan)?;
-        let key = files.account_key(&plan, true, self.load)?;
-        request.check_apart_from(&key)?;
-        let mut account = session.account(key, Some(registration))?;
-        let identity = request.obtain(&mut account, &mut solver, None)?;
-        // The plan first: if we die between the two, a renewal finishes the job.
-        files.save_plan(&plan)?;
-        files.install(&plan, identity, solver.finish())
+        let job = Job::new(self, files, &plan, Some(registration))?;
+        match job.resume()? {
+            Earlier::Finished(obtained) => Ok(obtained),
+            Earlier::None | Earlier::Lost => job.order(None),
+        }
     }
 
     /// Renews if the CA's renewal information says so (RFC 9773), or without any, at about two
@@ -120,19 +135,23 @@ impl Client<'_> {
     /// Files that cannot be read are replaced only with `force`.
     pub fn renew(&self, files: &Files, force: bool) -> Result<Renewal, Error> {
         let (plan, _lock) = files.open(self.load)?;
+        let job = Job::new(self, files, &plan, None)?;
+        let is_wanted = match job.resume()? {
+            Earlier::Finished(obtained) => return Ok(Renewal::Renewed(obtained)),
+            Earlier::Lost => true,
+            Earlier::None => force,
+        };
         let current = match files.current(&plan, self.load) {
             Err(_) if force => None,
             current => current?,
         };
-        let mut session = Session::open(self, &plan);
         let now = time::now();
         if let Some(current) =
-            current.as_ref().filter(|one| !force && time::seconds(one.not_after) > now)
+            current.as_ref().filter(|one| !is_wanted && time::seconds(one.not_after) > now)
         {
-            let advice = match &mut session {
-                Ok(session) => session.renewal_window(current).map_err(|error| error.to_string()),
-                Err(error) => Err(error.to_string()),
-            };
+            let advice = Session::open(self, &plan, Backoff::new(self).brief())
+                .and_then(|mut session| session.renewal_window(current))
+                .map_err(|error| error.to_string());
             let own = time::renewal_window(
                 time::seconds(current.not_before),
                 time::seconds(current.not_after),
@@ -142,31 +161,33 @@ impl Client<'_> {
                 return Ok(Renewal::NotDue { due: time::system_time(due), warning: advice.err() });
             }
         }
-        let mut session = session?;
-        let request = issuance::Request::new(&plan, self.load)?;
-        let mut solver = solver::Running::start(&plan.solver, self.hook_timeout)?;
-        let replaces =
-            current.as_ref().and_then(names::certificate_id).filter(|_| session.advises());
-        let key = files.account_key(&plan, false, self.load)?;
-        request.check_apart_from(&key)?;
-        let mut account = session.account(key, None)?;
-        let identity = request.obtain(&mut account, &mut solver, replaces)?;
-        files.install(&plan, identity, solver.finish()).map(Renewal::Renewed)
+        job.order(current.as_ref().and_then(names::certificate_id)).map(Renewal::Renewed)
     }
 
-    /// Revokes the certificate with the account's key, since a KEM key cannot sign. The files stay.
-    pub fn revoke(&self, files: &Files, reason: Reason) -> Result<CertificateSummary, Error> {
+    /// Revokes the certificate, and gives it with any others that the CA revoked for sharing a
+    /// compromised key. The files stay.
+    pub fn revoke(&self, files: &Files, reason: Reason) -> Result<Vec<Revoked>, Error> {
         let (plan, _lock) = files.open(self.load)?;
         let chain = Chain::load_with(files.certificate(), self.load)?;
         let leaf = chain.certificates().next().unwrap_or_default();
-        let mut session = Session::open(self, &plan)?;
-        let url = session.directory.revoke_cert.clone();
-        let mut account = session.account(files.account_key(&plan, false, self.load)?, None)?;
-        account.post(
-            &url,
-            Some(&json!({"certificate": text::encode(leaf), "reason": reason.code()})),
-        )?;
-        Ok(CertificateSummary::from_der(leaf)?)
+        let mut session = Session::open(self, &plan, Backoff::new(self))?;
+        // Some CAs bar a key, and revoke its other certificates, only on its own signature.
+        if reason == Reason::KeyCompromise
+            && CertificateSummary::from_der(leaf)?.key_algorithm == AccountKey::ALGORITHM
+        {
+            let file = files.key(&plan);
+            let reported = PrivateKey::load_with(&file, self.load)
+                .map_err(Error::from)
+                .and_then(|key| AccountKey::new(&key, &file))
+                .and_then(|key| revocation::request(&mut session, &key, None, leaf, reason));
+            match reported {
+                Ok(revoked) => return Ok(revoked),
+                Err(error) => (self.notify)(&format!(
+                    "the account reports it, since the key could not: {error}"
+                )),
+            }
+        }
+        session.account(files.account_key(&plan, false, self)?, None)?.revoke(leaf, reason)
     }
 }
 

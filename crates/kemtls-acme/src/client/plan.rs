@@ -1,10 +1,11 @@
 //! What to order, and how. It is stored, so its JSON is a format.
 
-use std::{net::SocketAddr, path::PathBuf};
+use std::{collections::BTreeSet, net::SocketAddr, path::PathBuf};
 
+use kemtls_pki::Access;
 use serde::{Deserialize, Serialize};
 
-use super::absolute;
+use super::{absolute, stored::Stored};
 use crate::{Error, ExternalAccount, names};
 
 /// All that it takes to get a certificate, now and at each renewal. It holds no secret.
@@ -77,6 +78,11 @@ pub struct Registration {
     pub binding: Option<ExternalAccount>,
 }
 
+impl Stored for Plan {
+    const VERSION: i64 = 1;
+    const ACCESS: Access = Access::Public;
+}
+
 impl Plan {
     /// For a new MLKEM768-X25519 key each time, shown by the challenge.
     pub fn new(directory: impl Into<String>, names: Vec<String>, solver: Solver) -> Self {
@@ -90,6 +96,13 @@ impl Plan {
             solver,
             account_key: None,
         }
+    }
+
+    /// Whether a certificate for the one would do for the other, and is the same account's.
+    pub(super) fn orders_the_same_as(&self, other: &Self) -> bool {
+        let names = |plan: &Self| plan.names.iter().cloned().collect::<BTreeSet<_>>();
+        (&self.directory, &self.account_key, &self.algorithm, &self.key, names(self))
+            == (&other.directory, &other.account_key, &other.algorithm, &other.key, names(other))
     }
 
     /// With canonical names, and paths that hold wherever a timer runs.

@@ -1,74 +1,45 @@
 //! Talking to a CA: its directory, its nonces, and an account.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use base64ct::{Base64Unpadded, Encoding};
-use hyper::{Method, Response, body::Bytes};
-use kemtls::{Builder, ClientConfig, TrustStore, tokio::Stream};
-use kemtls_pki::{CertificateSummary, VerifyError};
-use serde::{Deserialize, de::DeserializeOwned};
+use hyper::{Method, body::Bytes};
+use kemtls_pki::{CertificateSummary, Reason};
 use serde_json::{Value, json};
-use tokio::runtime::Runtime;
-use url::Url;
 use zeroize::Zeroizing;
 
-use super::{Client, Plan, Registration};
-use crate::{Error, error::with_causes, http, jose::AccountKey, names, text, time};
+use super::{
+    Client, Plan, Registration,
+    resources::Directory,
+    retry::{Backoff, Failure},
+    revocation,
+    transport::{Answer, Transport},
+};
+use crate::{Error, Revoked, jose::AccountKey, names, text, time};
 
 /// A CA may refuse any nonce, and Pebble can be set to refuse every other one.
 const NONCE_ATTEMPTS: usize = 50;
 
-pub(super) type Answer = Response<Vec<u8>>;
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Directory {
-    new_nonce: String,
-    new_account: String,
-    pub(super) new_order: String,
-    pub(super) revoke_cert: String,
-    renewal_info: Option<String>,
-    #[serde(default)]
-    meta: Value,
-}
-
 pub(super) struct Session<'a> {
     pub(super) client: Client<'a>,
     pub(super) directory: Directory,
-    runtime: Runtime,
-    tls: ClientConfig,
+    transport: Transport,
     nonce: Option<String>,
 }
 
 impl<'a> Session<'a> {
-    pub(super) fn open(client: &Client<'a>, plan: &Plan) -> Result<Self, Error> {
-        let roots = match &plan.ca {
-            Some(file) => TrustStore::load_with(file, client.load)?,
-            None => TrustStore::system_with(client.load)?,
-        };
-        let tls = ClientConfig::builder()
-            .trust(roots)
-            .alpn(["http/1.1"])
-            .send_before_server_finished(false)
-            .handshake_timeout(client.handshake_timeout)
-            .max_chain(client.max_chain);
-        let tls = client.max_message_size.into_iter().fold(tls, Builder::max_message_size);
-        let tls = client.max_certificate_size.into_iter().fold(tls, Builder::max_certificate_size);
-        let tls = tls.build()?;
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()
-            .map_err(Error::io("start"))?;
-        let mut session =
-            Self { client: *client, directory: Directory::default(), runtime, tls, nonce: None };
-        session.directory =
-            parse(&session.send(Method::GET, &plan.directory, Bytes::new())?, "directory")?;
-        Ok(session)
+    pub(super) fn open(
+        client: &Client<'a>,
+        plan: &Plan,
+        mut backoff: Backoff,
+    ) -> Result<Self, Error> {
+        let mut transport = Transport::new(client, plan)?;
+        let directory = Directory::read(&get(&mut transport, &plan.directory, &mut backoff)?)?;
+        Ok(Self { client: *client, directory, transport, nonce: None })
     }
 
-    /// Whether the CA has renewal information.
-    pub(super) fn advises(&self) -> bool {
-        self.directory.renewal_info.is_some()
+    pub(super) fn backoff(&self) -> Backoff {
+        Backoff::new(&self.client)
     }
 
     pub(super) fn renewal_window(
@@ -79,9 +50,10 @@ impl<'a> Session<'a> {
         else {
             return Ok(None);
         };
-        let url = format!("{}/{id}", base.trim_end_matches('/'));
+        let (url, mut backoff) =
+            (format!("{}/{id}", base.trim_end_matches('/')), self.backoff().brief());
         let info: Value =
-            parse(&self.send(Method::GET, &url, Bytes::new())?, "renewal information")?;
+            get(&mut self.transport, &url, &mut backoff)?.parse("renewal information")?;
         let edge = |name| time::parse(info.get("suggestedWindow")?.get(name)?.as_str()?);
         let window = edge("start").zip(edge("end")).filter(|(start, end)| start < end);
         window
@@ -96,17 +68,47 @@ impl<'a> Session<'a> {
         registration: Option<&Registration>,
     ) -> Result<Account<'_, 'a>, Error> {
         let url = self.directory.new_account.clone();
-        let answer = match (
-            self.post(&key, None, &url, Some(&json!({"onlyReturnExisting": true}))),
-            registration,
-        ) {
+        let ask = |session: &mut Self, fields: Value| {
+            session
+                .backoff()
+                .retry(|time| session.post(&key, None, &url, Some(&fields), time)?.successful())
+        };
+        let answer = match (ask(self, json!({"onlyReturnExisting": true})), registration) {
             (Err(error), Some(registration)) if error.is_refusal("accountDoesNotExist") => {
                 let fields = self.new_account(&key, registration)?;
-                self.post(&key, None, &url, Some(&fields))?
+                ask(self, fields)?
             }
             (found, _) => found?,
         };
-        Ok(Account { url: location(&answer)?, key, session: self })
+        Ok(Account { url: answer.location()?, key, session: self })
+    }
+
+    /// Gives the answer, whatever its status. Only a refused nonce has the request sent again.
+    pub(super) fn post(
+        &mut self,
+        key: &AccountKey,
+        account: Option<&str>,
+        url: &str,
+        payload: Option<&Value>,
+        time: Duration,
+    ) -> Result<Answer, Failure> {
+        let payload = payload.map(Value::to_string).unwrap_or_default();
+        let mut attempts = 1..NONCE_ATTEMPTS;
+        loop {
+            if self.nonce.is_none() {
+                let url = &self.directory.new_nonce;
+                let answer = self.transport.send(&Method::HEAD, url, Bytes::new(), time)?;
+                self.nonce = nonce(&answer.successful()?);
+            }
+            let used = self.nonce.take();
+            let used = used.ok_or_else(|| Error::Protocol("the CA gave no valid nonce".into()))?;
+            let jws = key.sign(account, &used, url, &payload)?.to_string();
+            let answer = self.transport.send(&Method::POST, url, jws.into(), time)?;
+            self.nonce = nonce(&answer);
+            if !answer.is_refusal("badNonce") || attempts.next().is_none() {
+                return Ok(answer);
+            }
+        }
     }
 
     fn new_account(&self, key: &AccountKey, registration: &Registration) -> Result<Value, Error> {
@@ -141,77 +143,6 @@ impl<'a> Session<'a> {
         }
         Ok(fields.into())
     }
-
-    fn post(
-        &mut self,
-        key: &AccountKey,
-        account: Option<&str>,
-        url: &str,
-        payload: Option<&Value>,
-    ) -> Result<Answer, Error> {
-        let payload = payload.map(Value::to_string).unwrap_or_default();
-        let mut attempts = 1..NONCE_ATTEMPTS;
-        loop {
-            if self.nonce.is_none() {
-                self.send(Method::HEAD, &self.directory.new_nonce.clone(), Bytes::new())?;
-            }
-            let nonce = self
-                .nonce
-                .take()
-                .ok_or_else(|| Error::Protocol("the CA gave no valid nonce".into()))?;
-            match self.send(
-                Method::POST,
-                url,
-                key.sign(account, &nonce, url, &payload)?.to_string().into(),
-            ) {
-                Err(error) if error.is_refusal("badNonce") && attempts.next().is_some() => {}
-                outcome => return outcome,
-            }
-        }
-    }
-
-    fn send(&mut self, method: Method, url: &str, body: Bytes) -> Result<Answer, Error> {
-        let failed = |why: String| Error::Protocol(format!("{}: {why}", text::printable(url)));
-        let Client { timeout, max_body_size, .. } = self.client;
-        let exchange = async {
-            let url = Url::parse(url)
-                .ok()
-                .filter(|url| url.scheme() == "https")
-                .ok_or("it is no https URL")?;
-            let address =
-                format!("{}:{}", url.host_str().unwrap_or_default(), url.port().unwrap_or(443));
-            let request = http::request(method, &url, body).map_err(|error| error.to_string())?;
-            let stream =
-                Stream::connect(&self.tls, &address).await.map_err(|error| match error {
-                    kemtls::Error::Certificate(VerifyError::UnknownIssuer { .. }) => {
-                        format!("{error}\n  for a private CA, --ca names its root.pem")
-                    }
-                    _ => error.to_string(),
-                })?;
-            let limit = max_body_size.try_into().unwrap_or(usize::MAX);
-            http::exchange(stream, request, limit).await.map_err(|failure| match failure {
-                http::Failure::Broken(error) => with_causes(&error),
-                http::Failure::TooLarge => {
-                    format!("the answer has more than {limit} bytes (set by max-body-size)")
-                }
-            })
-        };
-        let answer = self.runtime.block_on(async { tokio::time::timeout(timeout, exchange).await });
-        let answer = answer
-            .unwrap_or_else(|_| Err(format!("no answer within {timeout:?} (set by timeout)")))
-            .map_err(failed)?;
-        // RFC 8555, section 6.5.1: an invalid one is ignored.
-        let nonce = http::header(answer.headers(), "replay-nonce");
-        if let Some(nonce) = nonce.filter(|nonce| text::is_base64url(nonce)) {
-            self.nonce = Some(nonce.into());
-        }
-        if answer.status().is_success() {
-            return Ok(answer);
-        }
-        let problem =
-            serde_json::from_slice(answer.body()).ok().and_then(|document| refusal(&document));
-        Err(problem.unwrap_or_else(|| failed(format!("the answer is {}", answer.status()))))
-    }
 }
 
 pub(super) struct Account<'s, 'a> {
@@ -225,66 +156,46 @@ impl Account<'_, '_> {
         self.key.public.thumbprint()
     }
 
-    /// Without a payload it is a POST-as-GET.
-    pub(super) fn post(&mut self, url: &str, payload: Option<&Value>) -> Result<Answer, Error> {
-        self.session.post(&self.key, Some(&self.url), url, payload)
+    pub(super) fn revoke(&mut self, leaf: &[u8], reason: Reason) -> Result<Vec<Revoked>, Error> {
+        revocation::request(self.session, &self.key, Some(&self.url), leaf, reason)
     }
 
-    /// Reads a resource until its status is another than `waiting`.
-    pub(super) fn poll<T: DeserializeOwned>(
+    /// For a resource that the CA has named in this run, and so must come to find.
+    pub(super) fn backoff(&self) -> Backoff {
+        self.session.backoff().seeking(Duration::MAX)
+    }
+
+    /// Reads such a resource, by POST-as-GET.
+    pub(super) fn get(&mut self, url: &str) -> Result<Answer, Error> {
+        let mut backoff = self.backoff();
+        self.post(url, None, &mut backoff)
+    }
+
+    /// For a request that does no harm if the CA gets it twice.
+    pub(super) fn post(
         &mut self,
         url: &str,
-        what: &str,
-        waiting: &str,
-    ) -> Result<T, Error> {
-        #[derive(Deserialize)]
-        struct Status {
-            status: String,
-        }
-        let (start, limit) = (Instant::now(), self.session.client.timeout);
-        let mut pause = Duration::from_millis(100);
-        loop {
-            let answer = self.post(url, None)?;
-            if parse::<Status>(&answer, what)?.status != waiting {
-                return parse(&answer, what);
-            }
-            let Some(left) = limit.checked_sub(start.elapsed()) else {
-                return Err(Error::Protocol(format!(
-                    "the {what} is still {waiting} after {limit:?} (set by timeout)"
-                )));
-            };
-            let asked = http::header(answer.headers(), "retry-after")
-                .and_then(|seconds| seconds.parse().ok());
-            std::thread::sleep(asked.map_or(pause, Duration::from_secs).max(pause).min(left));
-            pause = (2 * pause).min(Duration::from_secs(5));
-        }
+        payload: Option<&Value>,
+        backoff: &mut Backoff,
+    ) -> Result<Answer, Error> {
+        backoff.retry(|time| self.post_once(url, payload, time))
+    }
+
+    pub(super) fn post_once(
+        &mut self,
+        url: &str,
+        payload: Option<&Value>,
+        time: Duration,
+    ) -> Result<Answer, Failure> {
+        self.session.post(&self.key, Some(&self.url), url, payload, time)?.successful()
     }
 }
 
-pub(super) fn parse<T: DeserializeOwned>(answer: &Answer, what: &str) -> Result<T, Error> {
-    serde_json::from_slice(answer.body()).map_err(|error| {
-        Error::Protocol(format!(
-            "the CA's {what} is malformed: {}",
-            text::printable(&error.to_string())
-        ))
-    })
+fn get(transport: &mut Transport, url: &str, backoff: &mut Backoff) -> Result<Answer, Error> {
+    backoff.retry(|time| transport.send(&Method::GET, url, Bytes::new(), time)?.successful())
 }
 
-pub(super) fn location(answer: &Answer) -> Result<String, Error> {
-    let url = http::header(answer.headers(), "location");
-    url.map(String::from).ok_or_else(|| Error::Protocol("the CA's answer has no Location".into()))
-}
-
-/// The error that a problem document stands for.
-pub(super) fn refusal(document: &Value) -> Option<Error> {
-    let kind = document.get("type")?.as_str()?;
-    let parts =
-        document.get("subproblems").and_then(Value::as_array).into_iter().flatten().take(10);
-    let details = [document].into_iter().chain(parts).filter_map(|one| one.get("detail")?.as_str());
-    let mut details: Vec<_> = details.map(text::printable).collect();
-    details.dedup();
-    Some(Error::Refused {
-        kind: text::printable(kind.trim_start_matches(http::PROBLEM_PREFIX)),
-        detail: details.join("\n  "),
-    })
+/// An invalid one is ignored (RFC 8555, section 6.5.1).
+fn nonce(answer: &Answer) -> Option<String> {
+    answer.header("replay-nonce").filter(|nonce| text::is_base64url(nonce)).map(String::from)
 }

@@ -1,143 +1,181 @@
 //! Publishing the answers to http-01 and dns-01, and taking them away again.
 
 use std::{
-    collections::HashMap,
-    fs, io,
-    net::SocketAddr,
+    fs::{self, File},
+    io::{self, Write},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
-    process::{Child, Command, Stdio},
-    sync::{Arc, Mutex, PoisonError},
-    thread,
-    time::{Duration, Instant},
 };
 
-use http_body_util::Full;
-use hyper::{
-    Request, Response,
-    body::{Bytes, Incoming},
-    server::conn::http1,
-    service::service_fn,
-};
-use hyper_util::rt::TokioIo;
-use tokio::{net::TcpListener, runtime::Runtime};
+use kemtls_pki::Access;
+use serde::{Deserialize, Serialize};
 
-use super::Solver;
+use super::{
+    Client, Solver,
+    hook::{Action, Hooks},
+    responder::Responder,
+    signals,
+    stored::{self, Stored},
+};
 use crate::{Error, http::CHALLENGE_PATH, text};
 
-const CONNECTION_LIFETIME: Duration = Duration::from_secs(30);
-
-/// Key authorizations by their tokens.
-type Answers = Arc<Mutex<HashMap<String, String>>>;
-
-/// Dropping it withdraws what it has published.
-pub(super) enum Running {
-    Server { answers: Answers, _runtime: Runtime },
-    Webroot { folder: PathBuf, files: Vec<PathBuf> },
-    Hook { hook: Hook, records: Vec<[String; 2]> },
+/// The answer to one challenge (RFC 8555, section 8.1). It is no secret.
+#[derive(Deserialize, Serialize)]
+pub(super) struct KeyAuthorization {
+    pub(super) name: String,
+    pub(super) token: String,
+    pub(super) thumbprint: String,
 }
 
-impl Running {
-    pub(super) fn start(solver: &Solver, time_limit: Duration) -> Result<Self, Error> {
-        Ok(match solver {
-            Solver::HttpListen(address) => {
-                listen(*address).map_err(Error::io(format_args!("listen on {address}")))?
-            }
-            Solver::Webroot(root) => Self::Webroot {
-                folder: challenge_folder(root).map_err(Error::file("write under", root))?,
-                files: Vec::new(),
-            },
-            Solver::DnsHook(program) => Self::Hook {
-                hook: Hook { program: program.clone(), time_limit },
-                records: Vec::new(),
-            },
-        })
-    }
+/// What a run is about to publish. If it is killed, the next one withdraws that.
+#[derive(Deserialize, Serialize)]
+pub(super) struct Journal {
+    solver: Solver,
+    answers: Vec<KeyAuthorization>,
+}
 
-    pub(super) fn challenge_type(&self) -> &'static str {
-        if matches!(self, Self::Hook { .. }) { "dns-01" } else { "http-01" }
-    }
+impl Stored for Journal {
+    const VERSION: i64 = 1;
+    const ACCESS: Access = Access::Public;
+}
 
-    pub(super) fn publish(&mut self, name: &str, token: &str, answer: &str) -> Result<(), Error> {
-        match self {
-            Self::Server { answers, .. } => {
-                answers
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .insert(token.into(), answer.into());
-            }
-            Self::Webroot { folder, files } => {
-                let path = folder.join(token);
-                files.push(path.clone());
-                // The web server must be able to read it, whatever our umask.
-                let written = fs::write(&path, answer)
-                    .and_then(|()| fs::set_permissions(&path, PermissionsExt::from_mode(0o644)));
-                written.map_err(Error::file("write", &path))?;
-            }
-            Self::Hook { hook, records } => {
-                let record = [format!("_acme-challenge.{name}"), text::hash(answer)];
-                // A hook that fails may have added it first.
-                records.push(record.clone());
-                hook.run("add", &record)?;
-            }
+/// Publishes in files and in the DNS, where answers outlive the process.
+pub(super) struct Publisher {
+    hooks: Hooks,
+    journal: PathBuf,
+    notify: fn(&str),
+}
+
+/// A solver that is ready to publish.
+pub(super) enum Running<'a> {
+    Server(Responder),
+    Lasting(&'a Publisher, &'a Solver),
+}
+
+impl Publisher {
+    /// First withdraws what a run that was killed has left.
+    pub(super) fn new(client: &Client<'_>, hooks: Hooks, journal: PathBuf) -> Result<Self, Error> {
+        let publisher = Self { hooks, journal, notify: client.notify };
+        match Journal::load_if_any(&publisher.journal, client.load) {
+            Ok(Some(left)) => publisher.withdraw(&left.solver, &left.answers),
+            Ok(None) => {}
+            Err(newer @ Error::Newer { .. }) => return Err(newer),
+            // A stale answer does less harm than a certificate that is not renewed.
+            Err(error) => (client.notify)(&error.to_string()),
         }
-        Ok(())
+        Ok(publisher)
     }
 
-    /// Withdraws the answers, and says which it could not.
-    pub(super) fn finish(&mut self) -> Vec<String> {
-        let outcomes: Vec<_> = match self {
-            Self::Server { .. } => Vec::new(),
-            Self::Webroot { files, .. } => files
-                .drain(..)
-                .map(|path| fs::remove_file(&path).map_err(Error::file("remove", &path)))
-                .collect(),
-            Self::Hook { hook, records } => {
-                records.drain(..).map(|record| hook.run("remove", &record)).collect()
+    /// Fails before the CA is asked, if the address or the folder cannot be used.
+    pub(super) fn start<'a>(&'a self, solver: &'a Solver) -> Result<Running<'a>, Error> {
+        match solver {
+            Solver::HttpListen(address) => {
+                let responder = Responder::listen(*address).map(Running::Server);
+                return responder.map_err(Error::io(format_args!("listen on {address}")));
             }
-        };
-        outcomes.into_iter().filter_map(|outcome| Some(outcome.err()?.to_string())).collect()
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        self.finish();
-    }
-}
-
-pub(super) struct Hook {
-    program: PathBuf,
-    time_limit: Duration,
-}
-
-impl Hook {
-    fn run(&self, action: &str, record: &[String; 2]) -> Result<(), Error> {
-        let mut command = Command::new(&self.program);
-        command.arg(action).args(record).stdin(Stdio::null()).stdout(io::stderr());
-        let failed = format!("{action} {} with {}", record[0], self.program.display());
-        command.spawn().and_then(|child| self.wait(child)).map_err(Error::io(failed))
+            Solver::Webroot(root) => make_folder(root).map_err(Error::file("write under", root))?,
+            Solver::DnsHook(_) => {}
+        }
+        Ok(Running::Lasting(self, solver))
     }
 
-    fn wait(&self, mut child: Child) -> io::Result<()> {
-        let (start, limit) = (Instant::now(), self.time_limit);
-        loop {
-            match child.try_wait()? {
-                Some(status) if status.success() => return Ok(()),
-                Some(status) => return Err(io::Error::other(status.to_string())),
-                None if start.elapsed() < limit => thread::sleep(Duration::from_millis(10)),
-                None => {
-                    child.kill().and_then(|()| child.wait())?;
-                    let problem = format!("it took more than {limit:?} (set by hook-timeout)");
-                    return Err(io::Error::other(problem));
+    fn publish_during(
+        &self,
+        journal: &Journal,
+        validate: impl FnOnce() -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        journal.save(&self.journal)?;
+        let mut begun = Vec::new();
+        let published = journal.answers.iter().try_for_each(|answer| {
+            signals::check()?;
+            // A hook that fails may have added its record first.
+            begun.push(answer);
+            self.change(&journal.solver, Action::Add, answer)
+        });
+        let outcome = published.and_then(|()| validate());
+        self.withdraw(&journal.solver, begun);
+        outcome
+    }
+
+    /// One that cannot be withdrawn is reported, and holds up neither the others nor the order.
+    fn withdraw<'a>(
+        &self,
+        solver: &Solver,
+        answers: impl IntoIterator<Item = &'a KeyAuthorization>,
+    ) {
+        let removals =
+            answers.into_iter().map(|answer| self.change(solver, Action::Remove, answer));
+        let report = |error: Error| (self.notify)(&error.to_string());
+        removals.filter_map(Result::err).for_each(report);
+        stored::remove(&self.journal).unwrap_or_else(report);
+    }
+
+    fn change(
+        &self,
+        solver: &Solver,
+        action: Action,
+        answer: &KeyAuthorization,
+    ) -> Result<(), Error> {
+        match solver {
+            Solver::DnsHook(program) => {
+                let record = format!("_acme-challenge.{}", answer.name);
+                self.hooks.run(program, action, &record, &text::hash(answer.text()))
+            }
+            Solver::Webroot(root) if text::is_token(&answer.token) => {
+                let path = root.join(CHALLENGE_PATH.trim_matches('/')).join(&answer.token);
+                stored::remove(&path)?;
+                match action {
+                    Action::Add => {
+                        write_new(&path, &answer.text()).map_err(Error::file("write", &path))
+                    }
+                    Action::Remove => Ok(()),
                 }
             }
+            _ => Err(stored::unreadable(&self.journal, "it names no answer that can be withdrawn")),
         }
     }
+}
+
+impl Running<'_> {
+    pub(super) fn challenge_type(&self) -> &'static str {
+        if matches!(self, Self::Lasting(_, Solver::DnsHook(_))) { "dns-01" } else { "http-01" }
+    }
+
+    /// The answers are withdrawn again however `validate` ends, even if by a signal.
+    pub(super) fn publish_during(
+        &self,
+        answers: Vec<KeyAuthorization>,
+        validate: impl FnOnce() -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        match *self {
+            Self::Server(ref responder) => {
+                answers.iter().for_each(|answer| responder.add(&answer.token, answer.text()));
+                validate()
+            }
+            Self::Lasting(publisher, solver) => {
+                let journal = Journal { solver: solver.clone(), answers };
+                signals::put_off_during(|| publisher.publish_during(&journal, validate))
+            }
+        }
+    }
+}
+
+impl KeyAuthorization {
+    fn text(&self) -> String {
+        format!("{}.{}", self.token, self.thumbprint)
+    }
+}
+
+/// Whoever else can write to the folder may have put a link there, which this does not follow.
+fn write_new(path: &Path, content: &str) -> io::Result<()> {
+    let mut file = File::create_new(path)?;
+    // The web server must be able to read it, whatever our umask.
+    file.set_permissions(PermissionsExt::from_mode(0o644))?;
+    file.write_all(content.as_bytes())
 }
 
 /// The root itself must exist: making it would hide a typing error.
-fn challenge_folder(root: &Path) -> io::Result<PathBuf> {
+fn make_folder(root: &Path) -> io::Result<()> {
     let mut folder = root.to_owned();
     for name in CHALLENGE_PATH.split('/').filter(|name| !name.is_empty()) {
         folder.push(name);
@@ -147,41 +185,5 @@ fn challenge_folder(root: &Path) -> io::Result<PathBuf> {
             Err(error) => return Err(error),
         }
     }
-    Ok(folder)
-}
-
-fn listen(address: SocketAddr) -> io::Result<Running> {
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-    let (listener, answers) = (runtime.block_on(TcpListener::bind(address))?, Answers::default());
-    let shared = answers.clone();
-    runtime.spawn(async move {
-        loop {
-            let Ok((socket, _)) = listener.accept().await else {
-                tokio::time::sleep(Duration::from_millis(100)).await;
-                continue;
-            };
-            let answers = shared.clone();
-            let service =
-                service_fn(move |request| std::future::ready(respond(&answers, &request)));
-            let connection = http1::Builder::new()
-                .keep_alive(false)
-                .serve_connection(TokioIo::new(socket), service);
-            tokio::spawn(tokio::time::timeout(CONNECTION_LIFETIME, connection));
-        }
-    });
-    Ok(Running::Server { answers, _runtime: runtime })
-}
-
-fn respond(
-    answers: &Answers,
-    request: &Request<Incoming>,
-) -> hyper::http::Result<Response<Full<Bytes>>> {
-    let answers = answers.lock().unwrap_or_else(PoisonError::into_inner);
-    match request.uri().path().strip_prefix(CHALLENGE_PATH).and_then(|token| answers.get(token)) {
-        Some(answer) => Response::builder()
-            .header("content-type", "application/octet-stream")
-            .body(answer.clone().into()),
-        None => Response::builder().status(404).body(Full::default()),
-    }
+    Ok(())
 }

@@ -1,18 +1,29 @@
 //! The commands of a certificate's holder.
 
-use std::{net::SocketAddr, path::PathBuf, time::Duration};
+use std::{
+    io, iter,
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use kemtls::ALGORITHMS;
 use kemtls_acme::{
-    ExternalAccount,
+    ExternalAccount, Revoked,
     client::{self, Client, Files, Obtained, Plan, Registration, Renewal, Solver},
 };
 use kemtls_pki::{Csr, LoadOptions, format_time};
+use kemtls_traits::SecretBytes;
 
-use super::explain;
-use crate::{ca, failure::Failure, options, output, tls};
+use super::{explain, with_flags};
+use crate::{
+    ca,
+    failure::Failure,
+    options::{self, Passphrases},
+    output, tls,
+};
 
-const BINDING_KEY: &str = "KEMTLS_EAB_HMAC_KEY";
+const BINDING_KEY: &str = ExternalAccount::VARIABLE;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("solver").required(true))]
@@ -55,7 +66,7 @@ pub(crate) struct Order {
     #[command(flatten, next_help_heading = "Account")]
     account: Account,
     #[command(flatten, next_help_heading = "Limits")]
-    patience: Patience,
+    limits: Limits,
 }
 
 #[derive(clap::Args)]
@@ -104,8 +115,9 @@ struct Account {
 }
 
 #[derive(clap::Args)]
-struct Patience {
-    /// How long to wait for each answer, validation or issuance
+#[group(id = "acme-limits")]
+struct Limits {
+    /// How long to wait, and to retry, for each answer, validation or issuance
     #[arg(long, value_name = "TIME", value_parser = tls::duration, default_value = "120s")]
     timeout: Duration,
     /// How long one run of the DNS hook may take
@@ -138,7 +150,7 @@ pub(crate) struct Renew {
     #[arg(long)]
     force: bool,
     #[command(flatten)]
-    patience: Patience,
+    limits: Limits,
 }
 
 #[derive(clap::Args)]
@@ -149,10 +161,14 @@ pub(crate) struct Revoke {
     #[arg(long, value_enum, ignore_case = true, default_value_t = ca::records::Reason::Unspecified)]
     reason: ca::records::Reason,
     #[command(flatten)]
-    patience: Patience,
+    limits: Limits,
 }
 
-pub(super) fn order(args: Order, load: LoadOptions<'_>) -> Result<(), Failure> {
+pub(super) fn order(
+    args: Order,
+    load: LoadOptions<'_>,
+    passphrases: &Passphrases,
+) -> Result<(), Failure> {
     let solver = args.http_listen.map(Solver::HttpListen).or(args.webroot.map(Solver::Webroot));
     let solver = solver.or(args.dns_hook.map(Solver::DnsHook));
     let solver =
@@ -165,18 +181,23 @@ pub(super) fn order(args: Order, load: LoadOptions<'_>) -> Result<(), Failure> {
     plan.account_key = args.account.account_key.clone();
     let files = Files::new(options::appended(&args.out, "")?);
     let (registration, overwrite) = (args.account.registration()?, options::overwrite(args.force));
-    let obtained = args.patience.client(load).order(&plan, &registration, &files, overwrite)?;
+    let obtained =
+        args.limits.client(load, passphrases).order(&plan, &registration, &files, overwrite)?;
     report("Got a certificate", &files, &obtained)
 }
 
 /// One certificate's failure does not hold up the others.
-pub(super) fn renew(args: Renew, load: LoadOptions<'_>) -> Result<(), Failure> {
+pub(super) fn renew(
+    args: Renew,
+    load: LoadOptions<'_>,
+    passphrases: &Passphrases,
+) -> Result<(), Failure> {
     let mut failures = Vec::new();
     for prefix in &args.prefixes {
         let found = Files::find(prefix).inspect_err(|error| failures.push(explain(error)));
         for files in found.into_iter().flatten() {
             let name = files.certificate().display().to_string();
-            match args.patience.client(load).renew(&files, args.force) {
+            match args.limits.client(load, passphrases).renew(&files, args.force) {
                 Ok(Renewal::Renewed(obtained)) => {
                     report("Renewed a certificate", &files, &obtained)?
                 }
@@ -196,20 +217,27 @@ pub(super) fn renew(args: Renew, load: LoadOptions<'_>) -> Result<(), Failure> {
     if failures.is_empty() { Ok(()) } else { Err(Failure::new(failures.join("\nerror: "))) }
 }
 
-pub(super) fn revoke(args: Revoke, load: LoadOptions<'_>) -> Result<(), Failure> {
+pub(super) fn revoke(
+    args: Revoke,
+    load: LoadOptions<'_>,
+    passphrases: &Passphrases,
+) -> Result<(), Failure> {
     let files = match Files::find(&args.prefix)?.pop() {
         Some(files) if !args.prefix.is_dir() || !files.plan().starts_with(&args.prefix) => files,
         _ => return Err(Failure::usage("give one certificate's prefix, not a folder")),
     };
-    let revoked = args.patience.client(load).revoke(&files, args.reason.into())?;
-    output::print(&output::fields(
-        "Revoked a certificate; `kemtls acme renew` replaces it",
-        &[("names", revoked.names.join(", ")), ("serial", revoked.serial)],
-    ))
+    let revoked = args.limits.client(load, passphrases).revoke(&files, args.reason.into())?;
+    let describe = |heading, Revoked { serial, names, .. }| {
+        output::fields(heading, &[("names", names.join(", ")), ("serial", serial)])
+    };
+    let headings = iter::once("Revoked a certificate; `kemtls acme renew` replaces it")
+        .chain(iter::repeat("Revoked another certificate for the same key"));
+    output::print(
+        &headings.zip(revoked).map(|(heading, one)| describe(heading, one)).collect::<String>(),
+    )
 }
 
 fn report(heading: &str, files: &Files, obtained: &Obtained) -> Result<(), Failure> {
-    obtained.warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
     let identity = &obtained.identity;
     output::print(&output::fields(
         heading,
@@ -255,11 +283,24 @@ impl Account {
     }
 }
 
-impl Patience {
-    fn client<'a>(&self, load: LoadOptions<'a>) -> Client<'a> {
+impl client::Passphrases for Passphrases {
+    fn given(&self) -> io::Result<Option<SecretBytes>> {
+        let encryption = self.for_new_key().map_err(|why| io::Error::other(why.to_string()))?;
+        Ok(encryption.passphrase().map(SecretBytes::from))
+    }
+
+    fn of_key(&self, key: &Path) -> io::Result<SecretBytes> {
+        self.get(Some(key))
+    }
+}
+
+impl Limits {
+    fn client<'a>(&self, load: LoadOptions<'a>, passphrases: &'a Passphrases) -> Client<'a> {
         let mut client = Client::default();
         let size = |bytes: u64| bytes.try_into().unwrap_or(usize::MAX);
         client.load = load.max_chain(self.max_chain);
+        client.passphrases = Some(passphrases);
+        client.notify = |trouble| tls::warn(&with_flags(trouble));
         client.timeout = self.timeout;
         client.hook_timeout = self.hook_timeout;
         client.handshake_timeout = self.handshake_timeout;

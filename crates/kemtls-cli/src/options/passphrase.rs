@@ -62,7 +62,7 @@ impl Passphrases {
         Encryption::new(if is_text { first_line(&text) } else { text }, file.display())
     }
 
-    pub(super) fn get(&self, key: Option<&Path>) -> io::Result<SecretBytes> {
+    pub(crate) fn get(&self, key: Option<&Path>) -> io::Result<SecretBytes> {
         self.was_needed.store(true, Ordering::Relaxed);
         match (&self.file, env::var_os(VARIABLE)) {
             (Some(file), _) => self.read(file).map(|text| first_line(&text)),

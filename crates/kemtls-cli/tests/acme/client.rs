@@ -88,20 +88,14 @@ fn an_existing_mceliece_key_is_certified_where_it_lies() {
 fn a_hook_publishes_a_name_and_its_wildcard() {
     let world = World::new();
     let _ca = world.serve("--allow a.test *.a.test");
-    fs::write(
-        world.path("hook"),
-        "#!/bin/sh\n[ $1 = add ] && echo $2 $3 >> txt || echo $2 $3 >> removed\n",
-    )
-    .unwrap();
-    succeeded(world.program("install", "-m755 hook hook.sh").output().unwrap());
+    world.script("hook.sh", "[ $1 = add ] && echo $2 $3 >> txt || echo $2 $3 >> removed");
     world.fails(&world.order_line("--name *.a.test --webroot www --out a"), 2, "dns-01");
     world.fails(
         &world.order_line("--name a.test --dns-hook false --out a"),
         1,
         "cannot add _acme-challenge.a.test with false",
     );
-    fs::write(world.path("stuck"), "#!/bin/sh\n[ $1 = remove ] || exec sleep 600\n").unwrap();
-    succeeded(world.program("install", "-m755 stuck stuck.sh").output().unwrap());
+    world.script("stuck.sh", "[ $1 = remove ] || exec sleep 600");
     world.fails(
         &world.order_line("--name a.test --dns-hook stuck.sh --hook-timeout 300ms --out a"),
         1,
@@ -177,10 +171,18 @@ fn a_renewal_that_is_killed_leaves_a_pair_and_does_not_hinder_the_next() {
     let world = World::new();
     let _ca = world.serve(OPEN);
     world.ok(&world.order_line("--name a.test --webroot www --out a"));
+    let unfinished = || {
+        let names = fs::read_dir(world.path("")).unwrap().map(|entry| entry.unwrap().file_name());
+        let is_ours = |name: &str| name.starts_with(".kemtls-") || name == "a.pending.json";
+        names.filter(|name| is_ours(name.to_str().unwrap())).count()
+    };
     for round in 0..6 {
         let (renewal, start) =
             (world.start(&mut world.command("acme renew a --force")), Instant::now());
-        while !world.path(".a.stage").exists() && !renewal.log().contains("Renewed") {
+        // Until the pair is being replaced.
+        while (!world.path("a.pending.json").exists() || unfinished() < 2)
+            && !renewal.log().contains("Renewed")
+        {
             assert!(
                 start.elapsed() < crate::kit::HANG && !renewal.log().contains("error"),
                 "{}",
@@ -192,8 +194,31 @@ fn a_renewal_that_is_killed_leaves_a_pair_and_does_not_hinder_the_next() {
         drop(renewal);
         world.identity("a");
         world.ok("acme renew a");
-        assert!(!world.path(".a.stage").exists() && !world.path("a.key").is_symlink());
+        assert!(unfinished() == 0 && !world.path("a.key").is_symlink());
     }
+}
+
+#[test]
+fn a_renewal_follows_the_links_of_its_user_and_clears_those_of_a_killed_first_release() {
+    let world = World::new();
+    let _ca = world.serve(OPEN);
+    world.ok(&world.order_line("--name a.test --webroot www --out a"));
+    let first = world.read("a.key");
+    world.script(
+        "killed",
+        "mkdir -p .a.stage/old .a.stage/new; ln -s old .a.stage/current; cp a.key .a.stage/new/key
+        for end in key pem; do mv a.$end .a.stage/old/$end; ln -s .a.stage/current/$end a.$end; done",
+    );
+    succeeded(world.program("sh", "-e killed").output().unwrap());
+    assert!(world.ok("acme renew a").contains("not due") && world.read("a.key") == first);
+    assert!(!world.path(".a.stage").exists() && !world.path("a.key").is_symlink());
+
+    fs::create_dir(world.path("private")).unwrap();
+    fs::rename(world.path("a.key"), world.path("private/a.key")).unwrap();
+    std::os::unix::fs::symlink("private/a.key", world.path("a.key")).unwrap();
+    world.ok("acme renew a --force");
+    assert!(world.path("a.key").is_symlink() && world.read("private/a.key") != first);
+    world.identity("a");
 }
 
 #[test]

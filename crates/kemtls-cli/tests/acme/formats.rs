@@ -11,13 +11,14 @@ use crate::{
         World,
         dns::Record,
         succeeded,
-        user::{User, summary, text},
+        user::{User, sha256, summary, text},
     },
     revocation::is_revoked,
 };
 
 const POLICY: &str = "--allow challenge.test statement.test --allow-network 127.0.0.0/8";
 const PREFIXES: [&str; 4] = ["challenge", "proof", "signer", "statement"];
+const UNFINISHED: [&str; 2] = ["unfinished.pending.json", ".unfinished.answers.json"];
 
 /// The samples, with the plans moved to this world's folder and addresses.
 fn stored_world() -> World {
@@ -25,7 +26,8 @@ fn stored_world() -> World {
     fs::rename(world.path("ca"), world.path("new")).unwrap();
     let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats/v1/acme/.");
     succeeded(world.program("cp", "-R --no-preserve=mode").arg(samples).arg(".").output().unwrap());
-    for name in PREFIXES.map(|prefix| format!("{prefix}.acme.json")) {
+    let plans = PREFIXES.map(|prefix| format!("{prefix}.acme.json"));
+    for name in plans.into_iter().chain(UNFINISHED.map(String::from)) {
         let plan = world
             .read(&name)
             .replace("127.0.0.1:24443", &world.address(10).to_string())
@@ -96,9 +98,7 @@ fn each_stored_plan_renews_its_certificate_with_its_stored_account() {
     let world = stored_world();
     let _server = world.replica("ca", 10, POLICY);
     world.dns.add("proof.bound.test", Record::Address(2));
-    // A file that this process wrote may still be open in another test's child, and not run.
-    fs::write(world.path("hook.txt"), "#!/bin/sh\necho $2 $3 >> txt\n").unwrap();
-    succeeded(world.program("install", "-m755 hook.txt hook").output().unwrap());
+    world.script("hook", "echo $2 $3 >> txt");
 
     for prefix in PREFIXES {
         let leaf = || summary(&Chain::load(world.path(&format!("{prefix}.pem"))).unwrap());
@@ -109,6 +109,28 @@ fn each_stored_plan_renews_its_certificate_with_its_stored_account() {
         assert_eq!(after.key_algorithm, before.key_algorithm);
         assert_eq!(after.key_fingerprint == before.key_fingerprint, prefix == "statement");
     }
+}
+
+#[test]
+fn a_stored_unfinished_order_is_finished_and_one_of_a_later_release_is_left_alone() {
+    let world = stored_world();
+    let _server = world.replica("ca", 10, POLICY);
+    world.script("hook", "echo $@ >> ran");
+    for name in UNFINISHED {
+        let sample = world.read(name);
+        let newer = sample.replace(r#""version": 1"#, r#""version": 2"#);
+        fs::write(world.path(name), &newer).unwrap();
+        world.fails("acme renew unfinished --force", 1, "upgrade kemtls");
+        assert_eq!(world.read(name), newer);
+        fs::write(world.path(name), sample).unwrap();
+    }
+    world.ok("acme renew unfinished");
+    for end in ["key", "pem"] {
+        assert_eq!(world.read(&format!("unfinished.{end}")), world.read(&format!("signer.{end}")));
+    }
+    let value = sha256("token.thumbprint");
+    assert_eq!(world.read("ran"), format!("remove _acme-challenge.statement.test {value}\n"));
+    assert!(UNFINISHED.iter().all(|name| !world.path(name).exists()));
 }
 
 /// So a step that has been released cannot be edited unnoticed.

@@ -7,16 +7,21 @@
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
 mod accounts;
+mod busy_ca;
 mod client;
+mod compromise;
 mod dishonest_ca;
 mod durability;
 mod formats;
+mod hooks;
 mod kit;
 mod limits;
 mod messages;
 mod orders;
+mod passphrases;
 mod peers;
 mod possession;
+mod process;
 mod revocation;
 mod storage;
 mod validation;

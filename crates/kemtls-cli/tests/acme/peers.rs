@@ -1,13 +1,14 @@
-//! Stock certbot against our CA, and our client against Pebble.
+//! Stock certbot and OpenSSL against our CA, and our client against Pebble.
 
-use std::fs;
+use std::{fs, net::TcpStream};
 
 use kemtls::Identity;
 use serde_json::{Value, json};
 
 use crate::kit::{
-    OPEN, World, eventually, provided, succeeded,
+    OPEN, Process, World, eventually, provided, succeeded,
     user::{summary, text},
+    web::redirect,
 };
 
 /// Always with `--server`: its default is a public CA.
@@ -59,7 +60,7 @@ fn certbot_gets_kem_certificates_with_a_proof_which_serve_kemtls() {
     world.ok("ca issue web --alg ECDSA-P256 --name 127.0.0.10 --out https");
     let _server = world.serve(&format!("{OPEN} --tls-cert https.pem --tls-key https.key"));
     for kem in ["MLKEM768-X25519", "FrodoKEM-640"] {
-        world.ok(&format!("csr new --name a.test --alg {kem} --out {kem}"));
+        world.ok(&format!("csr new --proof --name a.test --alg {kem} --out {kem}"));
         let files = format!(
             "--csr {kem}.csr --fullchain-path {kem}.pem --cert-path {kem}.leaf --chain-path {kem}.issuer"
         );
@@ -74,10 +75,8 @@ fn certbot_gets_kem_certificates_with_a_proof_which_serve_kemtls() {
     }
 }
 
-#[test]
-#[ignore = "needs Pebble: cargo xtask acme"]
-fn our_client_gets_certificates_from_pebble_through_its_rejected_nonces() {
-    let world = World::new();
+/// It listens where the first replica would, and rejects half of all nonces.
+fn pebble(world: &World) -> Process {
     world.ok("ca issue ca --alg ECDSA-P256 --name 127.0.0.10 --out https");
     let (address, port) = (world.address(10), world.port);
     // Without a management address it opens no other port.
@@ -91,7 +90,34 @@ fn our_client_gets_certificates_from_pebble_through_its_rejected_nonces() {
         ("PEBBLE_AUTHZREUSE", "50"),
     ]));
     eventually(|| world.api(10).send("GET", "/dir", "").is_ok());
+    pebble
+}
 
+#[test]
+#[ignore = "needs Pebble: cargo xtask acme"]
+fn our_client_finishes_a_killed_order_at_pebble_and_reports_its_key_as_compromised() {
+    let world = World::new();
+    let pebble = pebble(&world);
+    world.script("hook", "[ $1 = add ] && echo $2 $3 >> txt || echo $2 $3 >> removed");
+    let order =
+        world.order_line("--name *.a.test --dns-hook ./hook --alg ECDSA-P256 --agree-tos --out a");
+    let order = order.replace("/directory", "/dir");
+    let run = world.start(&mut world.command(&order));
+    eventually(|| world.path("a.pending.json").exists() || world.path("a.pem").exists());
+    drop(run);
+    world.ok("acme renew a");
+    assert!(world.identity("a").is_for("b.a.test") && world.read("removed") == world.read("txt"));
+    assert_eq!(pebble.log().matches("Issued certificate").count(), 1, "{}", pebble.log());
+
+    fs::remove_file(world.path("a.account.key")).unwrap();
+    assert!(world.ok("acme revoke a --reason key-compromise").contains("*.a.test"));
+}
+
+#[test]
+#[ignore = "needs Pebble: cargo xtask acme"]
+fn our_client_gets_certificates_from_pebble_through_its_rejected_nonces() {
+    let world = World::new();
+    let (pebble, address) = (pebble(&world), world.address(10));
     let order = format!(
         "acme order --directory https://{address}/dir --ca ca/root.pem --name a.test b.test --webroot www --out a"
     );
@@ -112,4 +138,33 @@ fn our_client_gets_certificates_from_pebble_through_its_rejected_nonces() {
         "{}",
         pebble.log()
     );
+}
+
+#[test]
+#[ignore = "needs OpenSSL: cargo xtask acme"]
+fn a_site_that_redirects_to_openssl_with_an_expired_self_signed_certificate_is_validated() {
+    let world = World::new();
+    let server = world.serve(&format!("{OPEN} 127.0.0.20 --https-port {}", world.port));
+    let (user, address) = (server.api.user(), world.address(20));
+    let openssl = |line: &str| succeeded(world.program("openssl", line).output().unwrap());
+    // The options have the server ask for another key share, and for a client's certificate.
+    for (key, options) in [
+        ("rsa:2048", ""),
+        ("ec -pkeyopt ec_paramgen_curve:P-384", "-groups P-384"),
+        ("ed25519", "-verify 1"),
+    ] {
+        openssl(&format!(
+            "req -new -newkey {key} -nodes -subj /CN=old -keyout site.key -out site.csr"
+        ));
+        openssl("x509 -req -in site.csr -key site.key -days -1 -out site.pem");
+        let line =
+            format!("s_server -accept {address} -cert site.pem -key site.key -WWW {options}");
+        let site = world.start(&mut world.program("openssl", &line));
+        eventually(|| TcpStream::connect(address).is_ok());
+        let order = user.order(&["a.test"]);
+        let [url, path, expected] = user.challenge(&order.object["authorizations"][0], "http-01");
+        fs::write(world.path("answer.txt"), expected).unwrap();
+        world.web.set(&path, &redirect(&format!("https://{address}/answer.txt")));
+        assert_eq!(user.respond(&url)["status"], "valid", "{key}: {}", site.log());
+    }
 }

@@ -154,3 +154,42 @@ fn dns_01_follows_aliases_and_long_answers_and_alone_proves_a_wildcard() {
     let by_http = text(&wildcard["challenges"][0]["url"]).replace("dns-01", "http-01");
     user.post(&by_http, serde_json::json!({})).problem(404, "malformed", "challenge");
 }
+
+#[test]
+fn a_redirect_to_https_takes_any_certificate_but_only_a_permitted_address() {
+    let world = World::new();
+    world.ok("ca init stranger --alg ECDSA-P256");
+    let server = world.serve(&format!("{OPEN} 127.0.0.20 --https-port {}", world.port));
+    let (user, port, backend) = (server.api.user(), world.port, world.address(1));
+    let via = |host: &str, body: fn(&str) -> String| {
+        http(&world, &user, "a.test", |right| {
+            world.web.set("/final", &answer(200, &body(right)));
+            redirect(&format!("https://{host}:{port}/final"))
+        })
+    };
+    world.dns.add("site.test", Record::Address(20));
+    for algorithm in ["ECDSA-P256", "MLKEM768-X25519"] {
+        world.ok(&format!(
+            "ca issue stranger --name other.test --alg {algorithm} --out site --force"
+        ));
+        let line = format!(
+            "serve --listen {} --cert site.pem --key site.key --forward {backend}",
+            world.address(20)
+        );
+        let site = world.start(&mut world.command(&line));
+        site.wait_for("listening on");
+        for host in ["site.test", "127.0.0.20"] {
+            assert_eq!(via(host, str::to_owned)["status"], "valid");
+        }
+        is_problem(&via("site.test", |_| "x".into())["error"], "incorrectResponse", "did not send");
+        is_problem(&via("site.test", |_| "x".repeat(40_000))["error"], "incorrectResponse", "4096");
+    }
+
+    let forbidden = TcpListener::bind(world.address(4)).unwrap();
+    is_problem(&via("127.0.0.4", str::to_owned)["error"], "connection", "--allow-network");
+    forbidden.set_nonblocking(true).unwrap();
+    assert_eq!(forbidden.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+    let gone = TcpListener::bind(world.address(20)).unwrap();
+    std::thread::spawn(move || drop(gone.accept()));
+    is_problem(&via("site.test", str::to_owned)["error"], "tls", "TLS 1.3");
+}

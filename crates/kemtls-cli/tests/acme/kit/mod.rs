@@ -1,6 +1,7 @@
 //! A folder with a CA, a web server and a name server that a test scripts, and the processes.
 
 pub(crate) mod dns;
+pub(crate) mod front;
 pub(crate) mod user;
 pub(crate) mod web;
 
@@ -9,7 +10,7 @@ use std::{
     fs::{self, File},
     net::{SocketAddr, TcpListener},
     path::PathBuf,
-    process::{Child, Command, Output, Stdio},
+    process::{Child, Command, ExitStatus, Output, Stdio},
     sync::atomic::{AtomicUsize, Ordering},
     thread,
     time::{Duration, Instant},
@@ -69,6 +70,13 @@ impl World {
 
     pub(crate) fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Makes a shell script that can be run.
+    pub(crate) fn script(&self, name: &str, commands: &str) {
+        // A file that this process wrote may still be open in another test's child, and not run.
+        fs::write(self.path("script.txt"), format!("#!/bin/sh\n{commands}\n")).unwrap();
+        succeeded(self.program("install", "-m755 script.txt").arg(name).output().unwrap());
     }
 
     pub(crate) fn identity(&self, prefix: &str) -> Identity {
@@ -212,6 +220,17 @@ impl Process {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into()
     }
 
+    pub(crate) fn signal(&self, name: &str) {
+        let line = format!("kill -{name} {}", self.child.id());
+        succeeded(Command::new("sh").args(["-c", &line]).output().unwrap());
+    }
+
+    #[track_caller]
+    pub(crate) fn exit(&mut self) -> ExitStatus {
+        eventually(|| self.child.try_wait().unwrap().is_some());
+        self.child.wait().unwrap()
+    }
+
     #[track_caller]
     pub(crate) fn wait_for(&self, text: &str) {
         eventually(|| {
@@ -219,6 +238,13 @@ impl Process {
             assert!(!log.starts_with("error:"), "{log}");
             log.contains(text)
         });
+    }
+}
+
+/// For a child whose output goes elsewhere.
+impl From<Child> for Process {
+    fn from(child: Child) -> Self {
+        Self { child, log: PathBuf::new() }
     }
 }
 

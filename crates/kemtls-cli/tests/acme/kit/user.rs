@@ -45,7 +45,7 @@ pub(crate) fn summary(chain: &Chain) -> CertificateSummary {
 #[derive(Debug)]
 pub(crate) struct Reply {
     pub(crate) status: u16,
-    head: Vec<String>,
+    pub(super) head: Vec<String>,
     pub(crate) body: Vec<u8>,
 }
 
