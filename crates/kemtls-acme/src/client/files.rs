@@ -111,6 +111,9 @@ impl Files {
             (&*self.with(".key"), Access::Private),
             (&*self.certificate(), Access::Public),
         ])?;
+        for secret in [self.pending(), self.with(".account.key")] {
+            FileSet::settle([(&*secret, Access::Private)])?;
+        }
         Ok(file)
     }
 
@@ -215,15 +218,15 @@ impl Files {
     /// A new key and its chain change in one step.
     pub(super) fn install(&self, chain: &Chain, new_key: Option<&[u8]>) -> Result<(), Error> {
         let (key, certificate, chain) = (self.with(".key"), self.certificate(), chain.to_pem());
-        Ok(match new_key {
-            Some(pem) => FileSet::create(
-                [(&*key, Access::Private), (&*certificate, Access::Public)],
-                Overwrite::Yes,
-            )?
-            .commit([pem, chain.as_bytes()])?,
+        let committed = match new_key {
+            Some(pem) => {
+                let pair = [(&*key, Access::Private), (&*certificate, Access::Public)];
+                FileSet::create(pair, Overwrite::Yes)?.commit([pem, chain.as_bytes()])
+            }
             None => AtomicFile::create(certificate, Access::Public, Overwrite::Yes)?
-                .commit(chain.as_bytes())?,
-        })
+                .commit(chain.as_bytes()),
+        };
+        Ok(committed?)
     }
 
     /// What a renewal needs must not be among what an order writes.
