@@ -57,8 +57,17 @@ pub(crate) fn run(args: Args) -> Result<(), Failure> {
         return output::print_json(&reports.collect());
     }
 
-    let heading =
-        ["mode", "protocol", "key exchange", "server", "client", "sent", "received", "ms to send"];
+    let heading = [
+        "mode",
+        "protocol",
+        "key exchange",
+        "server",
+        "client",
+        "sent",
+        "received",
+        "ms by default",
+        "ms if early",
+    ];
     let mut rows = vec![heading.map(String::from)];
     rows.extend(modes.iter().zip(&medians).map(|(mode, (negotiated, stats))| {
         [
@@ -69,12 +78,14 @@ pub(crate) fn run(args: Args) -> Result<(), Failure> {
             negotiated.client_auth.map_or("-".into(), |auth| auth.algorithm.to_string()),
             format!("{:>5}", stats.bytes_sent),
             format!("{:>8}", stats.bytes_received),
-            format!("{:>10.2}", stats.time_to_send.map_or(f64::NAN, report::milliseconds)),
+            format!("{:>13.2}", stats.time_to_authenticated.map_or(f64::NAN, report::milliseconds)),
+            format!("{:>11.2}", stats.time_to_send.map_or(f64::NAN, report::milliseconds)),
         ]
     }));
     output::print(&format!(
         "{}\nHandshake bytes as the client sees them, and the median of {RUNS} loopback connections from the\n\
-         ClientHello until it may send data. Each chain is a leaf and an issuer, signed with\n\
+         ClientHello until it may send data. By default it waits for the server's Finished; with --early,\n\
+         a KEMTLS client sends a round trip before that. Each chain is a leaf and an issuer, signed with\n\
          {DEFAULT_CA}, or in the ECDSA and ML-DSA rows with that algorithm.\n",
         output::table(&rows)
     ))
@@ -112,6 +123,8 @@ fn modes() -> Result<Vec<Mode>, Error> {
         ("PDK, McEliece", hqc.client().groups([HQC]).cache_in_memory(), mceliece.groups([HQC])),
     ];
     let build = |(label, client, server): (_, Builder<ClientConfig>, Builder<ServerConfig>)| {
+        // So that both moments can be timed.
+        let client = client.send_before_server_finished(true);
         Ok(Mode { label, client: client.build()?, server: server.build()? })
     };
     modes.into_iter().map(build).collect()

@@ -62,7 +62,7 @@ pub use name::ServerName;
 pub use options::LoadOptions;
 pub use private_key::PrivateKey;
 pub use public_key::PublicKey;
-pub use verify::{Purpose, TrustStore, Verified, VerifyError};
+pub use verify::{Purpose, Standing, TrustStore, Verified, VerifyError};
 // For our own programs, as are the hidden methods.
 #[doc(hidden)]
 pub use {

@@ -4,7 +4,7 @@ use core::ops::Range;
 use kemtls_traits::Digest;
 
 use crate::{
-    Alert, ClientContext, Context, Error, Negotiated, Output, ServerContext, client,
+    Alert, ClientContext, Context, Error, Negotiated, Output, ServerContext, Work, client,
     message::{Joiner, Message, kind},
     record::{HEADER_LEN, Inbound, Opened, Outbound, content},
     schedule, server,
@@ -60,17 +60,36 @@ impl<C: ServerContext> Connection<C> {
     pub fn server(context: C, random: C::Random) -> Self {
         Self { state: Ok(server::start()), ..Self::new(context, random) }
     }
+
+    /// Answers the ClientHello at which the connection [paused](ServerContext::pauses), if it has.
+    pub fn resume(&mut self, out: &mut dyn Output) -> Result<(), Error> {
+        if self.pending_work().is_some() {
+            let paused = core::mem::replace(&mut self.state, Err(INTERRUPTED))?;
+            let next = paused.resume(&mut self.cx(out, true));
+            self.state = Ok(next.map_err(|error| self.fail(error, out))?);
+        }
+        self.check()
+    }
 }
 
 impl<C: Context> Connection<C> {
     /// Handles the first record of `input`, decrypting it in place, and writes any answer.
     pub fn receive(&mut self, input: &mut [u8], out: &mut dyn Output) -> Result<Received, Error> {
         self.check()?;
+        if self.pending_work().is_some() {
+            return Ok(Received::default());
+        }
         self.receive_record(input, out).map_err(|error| self.fail(error, out))
     }
 
-    /// Writes `data` as records, with a KeyUpdate where one is due. It is an error before
-    /// [`may_send`](Self::may_send).
+    /// What a [paused](ServerContext::pauses) server will compute. It consumes no input until it
+    /// is [resumed](Self::resume).
+    pub fn pending_work(&self) -> Option<&Work> {
+        self.state.as_ref().ok()?.pending_work()
+    }
+
+    /// Writes `data` as records, with a KeyUpdate where one is due, and before a server's first
+    /// data its tickets. It is an error before [`may_send`](Self::may_send).
     pub fn send(&mut self, data: &[u8], out: &mut dyn Output) -> Result<(), Error> {
         self.check_sending()?;
         self.idle_records = 0;
@@ -170,6 +189,11 @@ impl<C: Context> Connection<C> {
     /// The context that the connection was given.
     pub fn context(&self) -> &C {
         &self.context
+    }
+
+    /// The same, so that an established connection can let go of what only its handshake needed.
+    pub fn context_mut(&mut self) -> &mut C {
+        &mut self.context
     }
 
     fn new(context: C, random: C::Random) -> Self {

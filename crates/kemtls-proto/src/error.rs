@@ -1,7 +1,7 @@
 use alloc::string::String;
 use core::fmt;
 
-use kemtls_traits::CryptoError;
+use kemtls_traits::{CryptoError, Group};
 
 use crate::{Alert, message};
 
@@ -49,6 +49,8 @@ pub enum Error {
         /// What is wrong with it.
         reason: String,
     },
+    /// The server chose this group, and the client's program wants a stronger one of it.
+    GroupRefused(&'static Group),
     /// The client sent no certificate, and this server requires one.
     CertificateRequired,
     /// The server does not know the stored key, and this client has no other flow.
@@ -121,6 +123,7 @@ impl Error {
             Self::Malformed(_) => Alert::DECODE_ERROR,
             Self::Misbehaved { alert, .. } | Self::Certificate { alert, .. } => *alert,
             Self::Undecryptable { .. } => Alert::BAD_RECORD_MAC,
+            Self::GroupRefused(_) => Alert::INSUFFICIENT_SECURITY,
             Self::CertificateRequired => Alert::CERTIFICATE_REQUIRED,
             Self::TooLarge { limit: Limit::MessageSize | Limit::CertificateSize, .. } => {
                 Alert::ILLEGAL_PARAMETER
@@ -199,6 +202,7 @@ impl fmt::Display for Error {
             Self::Certificate { reason, .. } => {
                 write!(f, "the peer's certificate was refused: {reason}")
             }
+            Self::GroupRefused(group) => write!(f, "the server's choice of {group} was refused"),
             Self::CertificateRequired => {
                 f.write_str("the client sent no certificate, and one is required")
             }

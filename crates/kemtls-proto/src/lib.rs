@@ -41,5 +41,5 @@ pub use hpke::possession_secret;
 pub use message::certificate_message;
 pub use negotiated::{Authentication, Negotiated, Protocol};
 pub use record::Output;
-pub use server::{ClientAuth, ServerContext, ServerCredential};
+pub use server::{ClientAuth, ServerContext, ServerCredential, Work};
 pub use settings::Settings;

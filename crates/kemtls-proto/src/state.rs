@@ -5,7 +5,7 @@ use alloc::boxed::Box;
 use kemtls_traits::{CipherSuite, Digest};
 
 use crate::{
-    Context, Error, Negotiated, Output,
+    Context, Error, Negotiated, Output, Work,
     message::{Message, kind},
     negotiated::Parameters,
     record::{Inbound, Outbound, Protection, SizeLimit},
@@ -20,6 +20,15 @@ pub(crate) trait State<C: Context>: Send + Sync {
     /// Whether the next message may be a Certificate. Only then may it pass the message limit.
     fn takes_certificate(&self) -> bool {
         false
+    }
+
+    /// What a paused state will compute once it is resumed. It takes no message until then.
+    fn pending_work(&self) -> Option<&Work> {
+        None
+    }
+
+    fn resume(self: Box<Self>, _: &mut Cx<'_, C>) -> Next<C> {
+        Err(Error::Misuse("the handshake is not paused"))
     }
 }
 

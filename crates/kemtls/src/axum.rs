@@ -33,7 +33,7 @@ use tokio::{
     time::{Sleep, sleep},
 };
 
-use crate::{Error, Negotiated, Peer, ServerConfig, tokio::Stream};
+use crate::{Error, Negotiated, Peer, ServerConfig, stream::dial, tokio::Stream};
 
 const DEFAULT_MAX_HANDSHAKES: usize = 512;
 /// How often a socket that cannot accept, as for want of descriptors, is tried again.
@@ -146,8 +146,8 @@ impl Listener {
         let (config, arrival) = ((self.config)(), self.arrivals);
         self.arrivals += 1;
         let task = self.handshakes.spawn(async move {
-            // Without it the handshake is slower, and no worse.
-            let _ = socket.set_nodelay(true);
+            // This fails only on a socket that is dead, as the handshake will find.
+            let _ = dial::prepare((&socket).into(), config.limits());
             (arrival, Stream::accept(&config, socket).await)
         });
         self.pending.insert(arrival, (address, task));

@@ -11,7 +11,7 @@ use std::{
 use kemtls_proto::Settings;
 use kemtls_traits::{Algorithms, CipherSuite, Status};
 
-use crate::{ALGORITHMS, Error, Identity, client, credential::Credential, server};
+use crate::{ALGORITHMS, Error, Identity, Requirement, client, credential::Credential, server};
 
 /// Builds a [`ClientConfig`](crate::ClientConfig) or a [`ServerConfig`](crate::ServerConfig).
 /// Mistakes are reported by `build`.
@@ -23,6 +23,7 @@ pub struct Builder<Config> {
     /// Only if the caller set it.
     max_certificate_size: Option<usize>,
     identities: Vec<Identity>,
+    requirements: Vec<Requirement>,
     environment: Environment,
     pub(crate) client: client::Options,
     pub(crate) server: server::Options,
@@ -34,6 +35,12 @@ impl<Config> Builder<Config> {
     /// use: post-quantum before classical, and a KEM before a signature.
     pub fn identity(mut self, identity: Identity) -> Self {
         self.identities.push(identity);
+        self
+    }
+
+    /// Adds a requirement. No data passes to or from a peer that falls short of it.
+    pub fn require(mut self, requirement: Requirement) -> Self {
+        self.requirements.push(requirement);
         self
     }
 
@@ -110,14 +117,14 @@ impl<Config> Builder<Config> {
 
     /// Limits a stream's wait for the peer's Finished. The default is 10 seconds.
     pub fn handshake_timeout(mut self, limit: Duration) -> Self {
-        self.environment.handshake_timeout = limit;
+        self.environment.limits.handshake = limit;
         self
     }
 
-    /// Limits how long a stream waits without progress once either direction is closed. The
-    /// default is 60 seconds.
+    /// Limits how long a stream waits without progress once either direction is closed. By
+    /// default it waits for as long as the transport lasts.
     pub fn half_close_timeout(mut self, limit: Duration) -> Self {
-        self.environment.half_close_timeout = limit;
+        self.environment.limits.half_close = Some(limit);
         self
     }
 
@@ -143,9 +150,9 @@ impl<Config> Builder<Config> {
             cipher_suites: None,
             max_certificate_size: None,
             identities: Vec::new(),
+            requirements: Vec::new(),
             environment: Environment {
-                handshake_timeout: Duration::from_secs(10),
-                half_close_timeout: Duration::from_secs(60),
+                limits: TimeLimits { handshake: Duration::from_secs(10), half_close: None },
                 key_log: None,
                 clock: Box::new(SystemTime::now),
             },
@@ -155,8 +162,8 @@ impl<Config> Builder<Config> {
         }
     }
 
-    pub(crate) fn finish(self) -> Result<(Common, client::Options, server::Options), Error> {
-        let Self { mut settings, groups, cipher_suites, identities, environment, .. } = self;
+    pub(crate) fn finish(self) -> Result<Parts, Error> {
+        let Self { mut settings, groups, cipher_suites, identities, .. } = self;
         let table = &mut settings.algorithms;
         table.groups = match groups {
             Some(names) => resolve("group", &names, |name| Ok(table.group(name)?))?,
@@ -184,7 +191,8 @@ impl<Config> Builder<Config> {
         let sha256 = settings.algorithms.sha256;
         let credentials = identities.into_iter().map(|identity| Credential::new(identity, sha256));
         let credentials = credentials.collect::<Result<_, _>>()?;
-        Ok((Common { settings, credentials, environment }, self.client, self.server))
+        let Self { requirements, environment, client, server, .. } = self;
+        Ok(Parts { settings, credentials, requirements, environment, client, server })
     }
 }
 
@@ -194,16 +202,25 @@ impl<Config> fmt::Debug for Builder<Config> {
     }
 }
 
-/// What both configurations hold.
-pub(crate) struct Common {
+/// What a builder was given, checked and prepared.
+pub(crate) struct Parts {
     pub(crate) settings: Settings,
     pub(crate) credentials: Vec<Credential>,
+    pub(crate) requirements: Vec<Requirement>,
     pub(crate) environment: Environment,
+    pub(crate) client: client::Options,
+    pub(crate) server: server::Options,
+}
+
+/// How long a stream waits.
+#[derive(Clone, Copy)]
+pub(crate) struct TimeLimits {
+    pub(crate) handshake: Duration,
+    pub(crate) half_close: Option<Duration>,
 }
 
 pub(crate) struct Environment {
-    pub(crate) handshake_timeout: Duration,
-    pub(crate) half_close_timeout: Duration,
+    pub(crate) limits: TimeLimits,
     key_log: Option<Mutex<Box<dyn Write + Send>>>,
     clock: Box<dyn Fn() -> SystemTime + Send + Sync>,
 }

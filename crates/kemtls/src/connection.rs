@@ -4,13 +4,14 @@ use std::{
 };
 
 use kemtls_crypto::SystemRandom;
-use kemtls_proto as proto;
+use kemtls_proto::{self as proto, ServerContext as _};
 
 use crate::{
     Alert, ClientConfig, Error, Negotiated, Peer, ProtocolError, ServerConfig, ServerName,
     buffer::{Buffer, Outlet},
-    builder::Environment,
-    client, server,
+    builder::TimeLimits,
+    client::{self, Findings},
+    server,
 };
 
 /// One side of a connection, with its buffers but without I/O or timeouts.
@@ -27,7 +28,8 @@ pub struct Connection {
     started: Instant,
     time_to_send: Option<Duration>,
     time_to_authenticated: Option<Duration>,
-    cache_error: Option<Box<Error>>,
+    findings: Findings,
+    limits: TimeLimits,
 }
 
 enum Engine {
@@ -69,7 +71,7 @@ impl Connection {
     /// A server, which waits for a ClientHello.
     pub fn server(config: &ServerConfig) -> Self {
         let engine = proto::Connection::server(server::Session::new(config), SystemRandom);
-        Self::new(Engine::Server(engine), Buffer::default(), Instant::now())
+        Self::new(Engine::Server(engine), Buffer::default(), Instant::now(), config.limits())
     }
 
     /// Takes bytes from the peer, cut anywhere. Those behind unread data wait in a buffer, so a
@@ -138,8 +140,9 @@ impl Connection {
         self.outgoing.consume(len);
     }
 
-    /// Whether [`write`](Self::write) will take data. A KEMTLS client and a PDK server may send
-    /// before [`is_established`](Self::is_established): the peer is then authenticated
+    /// Whether [`write`](Self::write) will take data. A PDK server may send before
+    /// [`is_established`](Self::is_established), and so may a KEMTLS client that
+    /// [was told to](crate::Builder::send_before_server_finished): the peer is then authenticated
     /// implicitly, in that nobody else can read the data.
     pub fn may_send(&self) -> bool {
         either!(&self.engine, engine => engine.may_send()) && !self.is_held_back()
@@ -190,7 +193,19 @@ impl Connection {
 
     /// Why the server's chain could not be written to the cache. The connection is unharmed.
     pub fn cache_error(&self) -> Option<&Error> {
-        self.cache_error.as_deref()
+        self.findings.cache_error.as_deref()
+    }
+
+    /// Whether the server is weaker than it was, and was
+    /// [allowed to be](crate::Builder::allow_downgrade).
+    pub fn is_downgraded(&self) -> bool {
+        self.findings.is_downgrade
+    }
+
+    /// Whether bytes have come that are yet to be read. Once [`read`](Self::read) gives no more,
+    /// they are part of a record, and a transport that ends there has lost some data for certain.
+    pub fn has_unread_bytes(&self) -> bool {
+        !self.incoming.filled().is_empty()
     }
 }
 
@@ -203,7 +218,7 @@ impl Connection {
         let session = client::Session::new(config, name, use_cache);
         let (started, mut outgoing) = (Instant::now(), Buffer::default());
         let engine = proto::Connection::client(session, SystemRandom, &mut outgoing)?;
-        Ok(Self::new(Engine::Client(engine), outgoing, started))
+        Ok(Self::new(Engine::Client(engine), outgoing, started, config.limits()))
     }
 
     /// Lets `read` fill up to `len` bytes of the buffer. It returns how many it filled.
@@ -228,6 +243,14 @@ impl Connection {
         &mut self,
         send: &mut dyn FnMut(&[u8]) -> usize,
     ) -> Result<(), Error> {
+        if let Engine::Server(engine) = &mut self.engine
+            && engine.pending_work().is_some()
+            && !engine.context().pauses()
+        {
+            let resumed = engine.resume(&mut Outlet { buffer: &mut self.outgoing, send });
+            resumed.map_err(|error| self.failed(error))?;
+            self.note_progress();
+        }
         while self.data_len == 0 {
             let input = self.incoming.filled_mut();
             let mut output = Outlet { buffer: &mut self.outgoing, send };
@@ -255,9 +278,28 @@ impl Connection {
         self.outgoing.shrink();
     }
 
-    /// After a failed handshake: evicts a cached key that it offered, and tells whether it did.
-    pub(crate) fn evict_stored_key(&self) -> bool {
-        matches!(&self.engine, Engine::Client(engine) if engine.context().evict_stored_key())
+    /// Has a server stop before it answers the ClientHello, or lets it go on.
+    #[cfg(feature = "tokio")]
+    pub(crate) fn set_pausing(&mut self, on: bool) {
+        if let Engine::Server(engine) = &mut self.engine {
+            engine.context_mut().set_pausing(on);
+        }
+    }
+
+    #[cfg(feature = "tokio")]
+    pub(crate) fn pending_work(&self) -> Option<proto::Work> {
+        either!(&self.engine, engine => engine.pending_work().copied())
+    }
+
+    /// After a failed handshake: whether another may do better without the cached key that this
+    /// one offered. Later handshakes then go without it too, until one succeeds.
+    pub(crate) fn doubt_cached_key(&self, error: &Error) -> bool {
+        let Engine::Client(engine) = &self.engine else { return false };
+        if matches!(error, Error::Downgrade { .. }) {
+            return false;
+        }
+        engine.context().doubt_cached_key();
+        engine.context().offers_cached_key
     }
 
     /// Whether a handshake with a cached key only seems to have succeeded. A stock server answers
@@ -266,21 +308,18 @@ impl Connection {
     pub(crate) fn may_yet_be_aborted(&self) -> bool {
         self.negotiated().is_some_and(|agreed| agreed.protocol == proto::Protocol::Tls13)
             && matches!(&self.engine, Engine::Client(engine)
-                if engine.context().sent_early_certificate_for_cached_key())
+                if engine.context().sends_early_certificate)
     }
 
-    pub(crate) fn environment(&self) -> &Environment {
-        match &self.engine {
-            Engine::Client(engine) => &engine.context().config().common().environment,
-            Engine::Server(engine) => &engine.context().config.common().environment,
-        }
+    pub(crate) fn limits(&self) -> TimeLimits {
+        self.limits
     }
 
     pub(crate) fn started(&self) -> Instant {
         self.started
     }
 
-    fn new(engine: Engine, outgoing: Buffer, started: Instant) -> Self {
+    fn new(engine: Engine, outgoing: Buffer, started: Instant, limits: TimeLimits) -> Self {
         Self {
             engine,
             incoming: Buffer::default(),
@@ -290,13 +329,14 @@ impl Connection {
             started,
             time_to_send: None,
             time_to_authenticated: None,
-            cache_error: None,
+            findings: Findings::default(),
+            limits,
         }
     }
 
     fn is_held_back(&self) -> bool {
         matches!(&self.engine, Engine::Client(engine)
-            if engine.may_send() && !engine.is_established() && !engine.context().sends_early())
+            if engine.may_send() && !engine.is_established() && !engine.context().sends_early_data)
     }
 
     fn note_progress(&mut self) {
@@ -308,23 +348,23 @@ impl Connection {
         } else if self.is_established() {
             self.time_to_authenticated = Some(self.started.elapsed());
         }
-        if let (Engine::Client(engine), Some(_)) = (&self.engine, self.time_to_authenticated)
-            && let Some((negotiated, server)) = engine.negotiated().zip(engine.peer())
-        {
-            self.cache_error = engine.context().established(negotiated, server).err().map(Box::new);
+        match &mut self.engine {
+            _ if self.time_to_authenticated.is_none() => {}
+            Engine::Client(engine) => {
+                if let Some((agreed, server)) = engine.negotiated().zip(engine.peer()) {
+                    let (agreed, server) = (agreed.clone(), server.clone());
+                    self.findings = engine.context_mut().established(&agreed, &server);
+                }
+            }
+            Engine::Server(engine) => engine.context_mut().established(),
         }
     }
 
     fn failed(&mut self, error: ProtocolError) -> Error {
         self.incoming = Buffer::default();
-        match &self.engine {
-            Engine::Client(engine) if !engine.is_established() => {
-                engine.context().evict_stored_key();
-                engine.context().explain(error)
-            }
-            Engine::Client(_) => error.into(),
-            Engine::Server(engine) => engine.context().verifier.explain(error),
-        }
+        let error = either!(&self.engine, engine => engine.context().explain(error));
+        self.doubt_cached_key(&error);
+        error
     }
 }
 

@@ -1,18 +1,20 @@
 use std::{
     net::IpAddr,
     ops::RangeInclusive,
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
 use kemtls_proto::{ServerCredential, certificate_message};
 use kemtls_traits::{Hash, KeyAlgorithm, KeyRef};
 
-use crate::{Error, Identity};
+use crate::{Error, Identity, Requirement};
 
 /// An identity, with all that a handshake needs of it worked out once.
+#[derive(Clone)]
 pub(crate) struct Credential {
     identity: Identity,
-    message: Vec<u8>,
+    message: Arc<[u8]>,
     message_hash: [u8; 32],
     fingerprint: [u8; 32],
     has_address: bool,
@@ -27,7 +29,7 @@ impl Credential {
         Ok(Self {
             message_hash: hash(sha256, &message),
             identity,
-            message,
+            message: message.into(),
             fingerprint,
             has_address,
             is_retired: false,
@@ -40,6 +42,15 @@ impl Credential {
 
     pub(crate) fn is_kem(&self) -> bool {
         matches!(self.identity.key().algorithm(), KeyAlgorithm::Kem(_))
+    }
+
+    pub(crate) fn names(&self) -> &[String] {
+        self.identity.names()
+    }
+
+    /// Whether a server that has these requirements may use it.
+    pub(crate) fn meets(&self, requirements: &[Requirement]) -> bool {
+        requirements.iter().all(|requirement| requirement.allows(&self.identity))
     }
 }
 

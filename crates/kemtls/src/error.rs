@@ -1,9 +1,9 @@
 use std::{fmt, io, time::Duration};
 
 use kemtls_pki::VerifyError;
-use kemtls_traits::{CryptoError, UnknownAlgorithm};
+use kemtls_traits::{CryptoError, Group, UnknownAlgorithm};
 
-use crate::{Alert, ProtocolError};
+use crate::{Alert, Mismatch, ProtocolError, Requirement, ServerName};
 
 /// Why a configuration could not be built, or a connection failed.
 ///
@@ -22,6 +22,23 @@ pub enum Error {
         alert: Alert,
         /// What was left out of the offer, and why.
         reason: String,
+    },
+    /// A server that is known to be post-quantum chose something classical. See
+    /// [`allow_downgrade`](crate::Builder::allow_downgrade).
+    #[non_exhaustive]
+    Downgrade {
+        /// The server.
+        name: ServerName,
+        /// The classical group; `None` if it was the key, or a signature on the chain.
+        group: Option<&'static Group>,
+    },
+    /// A client offered nothing with which this server's requirements could be met.
+    #[non_exhaustive]
+    RequirementsNotMet {
+        /// Those that narrowed the choice.
+        requirements: Vec<Requirement>,
+        /// What the two sides then did not have in common.
+        mismatch: Mismatch,
     },
     /// The transport ended without close_notify, so data may be missing.
     #[non_exhaustive]
@@ -64,6 +81,22 @@ impl fmt::Display for Error {
             Self::OfferRefused { alert, reason } => {
                 write!(f, "the server refused our offer with the alert {alert}: {reason}")
             }
+            Self::Downgrade { name, group } => {
+                write!(f, "refused a downgrade: {name} is known to be post-quantum, but now ")?;
+                match group {
+                    Some(group) => write!(f, "chose the classical group {group}")?,
+                    None => f.write_str("has a classical key or chain")?,
+                }
+                f.write_str("; if that is intended, allow it (set by allow-downgrade)")
+            }
+            Self::RequirementsNotMet { requirements, mismatch } => {
+                let names: Vec<_> = requirements.iter().map(Requirement::to_string).collect();
+                let lack = match mismatch {
+                    Mismatch::Group => "it offers none of our post-quantum groups",
+                    _ => "it can use none of our certificates that qualify",
+                };
+                write!(f, "the client falls short of {} (set by require): {lack}", names.join(", "))
+            }
             Self::Truncated { in_handshake: true } => {
                 f.write_str("the peer hung up before the handshake was complete")
             }
@@ -91,6 +124,17 @@ impl fmt::Display for Error {
             Self::Pki(error) => error.fmt(f),
             Self::UnknownAlgorithm(error) => error.fmt(f),
             Self::TicketKeys(why) | Self::Config(why) => f.write_str(why),
+        }
+    }
+}
+
+impl Error {
+    /// Whether the handshake that failed like this has sent the peer an alert.
+    pub fn has_sent_alert(&self) -> bool {
+        match self {
+            Self::Protocol(error) => error.alert().is_some(),
+            Self::Certificate(_) | Self::Downgrade { .. } | Self::RequirementsNotMet { .. } => true,
+            _ => false,
         }
     }
 }
@@ -131,9 +175,11 @@ impl From<Error> for io::Error {
     fn from(error: Error) -> Self {
         let kind = match error {
             Error::Io(error) => return error,
-            Error::Protocol(_) | Error::Certificate(_) | Error::OfferRefused { .. } => {
-                io::ErrorKind::InvalidData
-            }
+            Error::Protocol(_)
+            | Error::Certificate(_)
+            | Error::OfferRefused { .. }
+            | Error::Downgrade { .. }
+            | Error::RequirementsNotMet { .. } => io::ErrorKind::InvalidData,
             Error::Truncated { .. } => io::ErrorKind::UnexpectedEof,
             Error::HandshakeTimeout { .. } | Error::HalfCloseTimeout { .. } => {
                 io::ErrorKind::TimedOut

@@ -47,21 +47,25 @@ mod error;
 #[cfg(feature = "hyper")]
 pub mod hyper;
 mod peer;
+mod requirement;
 mod server;
 mod stream;
 
 pub use address::Address;
 pub use builder::Builder;
-pub use client::{ClientConfig, Requirement};
+pub use client::ClientConfig;
 pub use connection::{Connection, HandshakeStats};
 pub use error::Error;
 pub use kemtls_crypto::ALGORITHMS;
 pub use kemtls_pki::{self as pki, Identity, PublicKey, ServerName, TrustStore};
+#[doc(hidden)]
+pub use kemtls_proto::Work;
 pub use kemtls_proto::{
     Alert, Authentication, Error as ProtocolError, Limit, Mismatch, Negotiated, Protocol,
 };
 pub use kemtls_traits as algorithms;
 pub use peer::Peer;
+pub use requirement::Requirement;
 #[cfg(any(test, fuzzing))]
 pub use server::fuzzing;
 pub use server::{ServerConfig, TicketKeys};

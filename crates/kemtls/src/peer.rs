@@ -3,10 +3,10 @@ use std::{
     time::SystemTime,
 };
 
-use kemtls_pki::{CertificateId, Chain, Purpose, Verified, VerifyError};
+use kemtls_pki::{CertificateId, Chain, Purpose, Standing, Verified, VerifyError};
 use kemtls_proto::{Alert, Authentication};
 
-use crate::{Error, ProtocolError, PublicKey, TrustStore, builder::lock};
+use crate::{Error, ProtocolError, PublicKey, Requirement, TrustStore, builder::lock};
 
 /// The other side of a connection.
 #[derive(Clone, Debug)]
@@ -72,6 +72,40 @@ impl Peer {
             Known::Pinned(_) => None,
             Known::Remembered(client) => Some(client.not_after),
         }
+    }
+
+    /// The same peer without its certificates and key, as a resumed client is. A post-quantum
+    /// chain is most of what an idle connection holds.
+    #[must_use]
+    pub fn without_chain(&self) -> Self {
+        let Known::Certified { verified, .. } = &*self.0 else { return self.clone() };
+        Self::remembered(Remembered {
+            authentication: kemtls_proto::Peer::authentication(self),
+            fingerprint: self.fingerprint(),
+            names: verified.names().into(),
+            not_after: verified.not_after(),
+            path: verified.ids().into(),
+        })
+    }
+
+    /// Whether other roots and CRLs than those that validated it have withdrawn its trust, so that
+    /// its open connections should end. No root vouches for a pinned key.
+    pub fn standing(&self, roots: &TrustStore) -> Standing {
+        roots.standing(self.path())
+    }
+
+    /// Refuses a chain that is classical anywhere, if `pq-auth` is required.
+    pub(crate) fn check(&self, requirements: &[Requirement]) -> Result<(), ProtocolError> {
+        if requirements.contains(&Requirement::PqAuthentication) && !self.is_post_quantum() {
+            let reason =
+                "pq-auth is required, but its key or a signature on its chain is classical";
+            return Err(ProtocolError::certificate(Alert::INSUFFICIENT_SECURITY, reason));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_post_quantum(&self) -> bool {
+        kemtls_proto::Peer::authentication(self).post_quantum
     }
 
     pub(crate) fn pinned(key: PublicKey) -> Self {

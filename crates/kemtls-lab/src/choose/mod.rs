@@ -111,6 +111,10 @@ pub(crate) fn present(results: &Results) -> Result<Option<Section>> {
     if setup.status != "standard" || setup.protocol != "tls13" {
         advice += " It is not yet a standard, so both ends need kemtls.";
     }
+    if setup.protocol == "kemtls" && needs.by != Moment::Authenticated {
+        advice += " That time needs --early. By default a client waits a round trip more, for the \
+                   server's Finished.";
+    }
     if setup.experimental {
         advice += " It has an experimental algorithm, whose number in TLS is private.";
     }

@@ -11,9 +11,9 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Moment {
-    /// The client may send
+    /// The client may send, if it is given --early
     Send,
-    /// The server is explicitly authenticated
+    /// The server is explicitly authenticated, which a kemtls client waits for by default
     Authenticated,
     /// The first byte of the answer has come
     FirstByte,
@@ -56,7 +56,9 @@ pub(crate) fn section(rows: &[Row], link: Option<&Record>) -> Section {
     section
         .text(
             "Times count from the sending of the ClientHello, after TCP has connected. Round trips \
-             are those that the bytes need, until the client may send.",
+             are those that the bytes need, until the client may send. By default a kemtls client \
+             waits until the server is authenticated. In the full KEMTLS handshake it may send a \
+             round trip before that, with --early; in the others the two moments are one.",
         )
         .chart(figure)
         .table(times(rows))

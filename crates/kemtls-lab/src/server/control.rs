@@ -72,6 +72,8 @@ impl Offer {
     ) -> Result<(ClientConfig, ServerName)> {
         let mut builder = configure(ClientConfig::builder(), setup, table)
             .trust(TrustStore::from_bytes_with(self.root.as_bytes(), table)?)
+            // So that both moments can be timed.
+            .send_before_server_finished(true)
             .handshake_timeout(timeout);
         if setup.cached {
             builder = builder.cache_in_memory();

@@ -108,5 +108,7 @@ fn configure<C>(builder: Builder<C>, setup: &Setup, table: &Algorithms) -> Build
         .algorithms(archive::narrowed(table, &setup.algorithms()))
         .groups([setup.group.info.name]);
     // As large as the protocol allows, for keys that the built-in table does not have.
-    builder.resumption(false).max_message_size(16 << 20)
+    let builder = builder.resumption(false).max_message_size(16 << 20);
+    // No exchange of the lab pauses for long.
+    builder.half_close_timeout(std::time::Duration::from_secs(60))
 }

@@ -13,6 +13,7 @@ mod revocation;
 mod roots;
 mod rules;
 mod stand_in;
+mod standing;
 
 use std::{
     fmt,
@@ -23,6 +24,7 @@ use std::{
 
 pub use self::error::VerifyError;
 use self::roots::Roots;
+pub use self::standing::Standing;
 use crate::{
     CertificateId, Error, ErrorKind, LoadOptions, PublicKey, ServerName,
     certificate::Certificate,

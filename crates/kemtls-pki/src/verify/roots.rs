@@ -1,6 +1,10 @@
 //! The trusted certificates, found by name so that a handshake's cost does not grow with them.
 
-use std::{collections::HashMap, env};
+use std::{
+    collections::{HashMap, HashSet},
+    env,
+    sync::OnceLock,
+};
 
 use kemtls_traits::Algorithms;
 use rustls_native_certs::{load_certs_from_paths, load_native_certs};
@@ -8,7 +12,7 @@ use rustls_pki_types::{CertificateDer, TrustAnchor, pem::PemObject};
 
 use super::{adapter::Schemes, issuers::KnownIssuers};
 use crate::{
-    Error, ErrorKind, LoadOptions,
+    CertificateId, Error, ErrorKind, LoadOptions,
     asn1::{self, Reader, SEQUENCE},
     certificate::Certificate,
     input,
@@ -22,6 +26,8 @@ pub(super) struct Roots {
     pub(super) schemes: Schemes,
     pub(super) algorithms: Algorithms,
     pub(super) issuers: KnownIssuers,
+    /// What the identifier of a certificate that a root issued is, without its serial.
+    pub(super) anchors: OnceLock<HashSet<CertificateId>>,
 }
 
 impl Roots {
@@ -36,6 +42,7 @@ impl Roots {
             schemes: Schemes::new(algorithms),
             algorithms: algorithms.clone(),
             issuers: KnownIssuers::default(),
+            anchors: OnceLock::new(),
         }
     }
 

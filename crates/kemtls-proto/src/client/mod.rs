@@ -13,7 +13,7 @@ use core::time::Duration;
 
 pub use connected::Ticket;
 pub(crate) use hello::start;
-use kemtls_traits::EncapsulationKey;
+use kemtls_traits::{EncapsulationKey, Group};
 
 use crate::{Context, Error};
 
@@ -32,6 +32,11 @@ pub trait ClientContext: Context {
 
     /// Decides whether a chain, leaf first and never empty, is that of the server wanted.
     fn verify_server(&self, chain: &[&[u8]]) -> Result<Self::Peer, Error>;
+
+    /// Whether this server may choose that group among those offered.
+    fn accepts_group(&self, _group: &Group) -> bool {
+        true
+    }
 
     /// The server's KEM key, if it is known and trusted: the client then tries PDK.
     fn stored_key(&self) -> Option<StoredKey<'_, Self::Peer>> {

@@ -162,6 +162,10 @@ impl<P: Peer> AwaitServerHello<P> {
         let secrets = keys.traffic_secrets(&transcript.hash());
         cx.read_with(suite, &secrets.server)?;
         cx.write_with(suite, &secrets.client)?;
+        // Only now, so that the server can read the alert.
+        if !cx.context.accepts_group(group) {
+            return Err(Error::GroupRefused(group));
+        }
 
         let parameters = Parameters {
             group,

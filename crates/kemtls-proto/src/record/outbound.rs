@@ -1,3 +1,5 @@
+use alloc::vec::Vec;
+
 use super::{HEADER_LEN, MAX_PLAINTEXT, Output, Protection, SizeLimit, content};
 use crate::{Alert, Error, message::kind};
 
@@ -9,6 +11,10 @@ pub(crate) struct Outbound {
     /// The peer asked for a KeyUpdate. It waits for our next data, so that a peer which asks
     /// and never reads cannot fill our output (RFC 8446, section 4.6.3).
     pub(crate) owes_key_update: bool,
+    /// NewSessionTicket messages, which wait for our first data or our close_notify. A client that
+    /// only writes may have closed its socket by now. Any byte from us would then draw a reset,
+    /// and the client's system would discard what it had yet to send.
+    pub(crate) tickets: Vec<Vec<u8>>,
     /// All bytes written, but for records of application data.
     pub(crate) control_bytes: usize,
     fragment: usize,
@@ -20,6 +26,7 @@ impl Outbound {
             key: None,
             owes_change_cipher_spec: false,
             owes_key_update: false,
+            tickets: Vec::new(),
             control_bytes: 0,
             fragment: max_fragment.clamp(1, MAX_PLAINTEXT),
         }
@@ -44,12 +51,16 @@ impl Outbound {
     }
 
     pub(crate) fn alert(&mut self, alert: Alert, out: &mut dyn Output) -> Result<(), Error> {
-        let level = if alert == Alert::CLOSE_NOTIFY { 1 } else { 2 };
-        self.control(content::ALERT, &[level, alert.0], out)
+        if alert != Alert::CLOSE_NOTIFY {
+            return self.control(content::ALERT, &[2, alert.0], out);
+        }
+        self.send_tickets(out)?;
+        self.control(content::ALERT, &[1, alert.0], out)
     }
 
     pub(crate) fn data(&mut self, data: &[u8], out: &mut dyn Output) -> Result<(), Error> {
         for part in data.chunks(self.fragment) {
+            self.send_tickets(out)?;
             if self.owes_key_update || self.traffic_key()?.is_worn() {
                 self.update_key(false, out)?;
             }
@@ -72,6 +83,10 @@ impl Outbound {
             self.plain(content::CHANGE_CIPHER_SPEC, 3, &[1], out)?;
         }
         Ok(())
+    }
+
+    fn send_tickets(&mut self, out: &mut dyn Output) -> Result<(), Error> {
+        core::mem::take(&mut self.tickets).iter().try_for_each(|ticket| self.handshake(ticket, out))
     }
 
     fn traffic_key(&mut self) -> Result<&mut Protection, Error> {

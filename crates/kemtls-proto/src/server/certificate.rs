@@ -15,19 +15,26 @@ use crate::{
     transcript::Transcript,
 };
 
-pub(super) fn start<C: ServerContext>(cx: &mut Cx<'_, C>, opening: Opening<'_>) -> Next<C> {
-    let (context, settings) = (cx.context, cx.context.settings());
+/// The best of our certificates that this client can use.
+pub(super) fn select<C: ServerContext>(
+    context: &C,
+    opening: &Opening<'_>,
+) -> Result<Option<Choice>, Error> {
     let offered = OfferedSchemes::read(opening.hello.extensions)?;
     // A name that no certificate has gets the best of all, and the client decides.
     let name_is_known =
         context.credentials().iter().any(|ours| !ours.is_retired() && opening.wants(ours));
     let now = context.now();
-    let ours = choose(context.credentials(), offered, |ours| {
+    Ok(choose(context.credentials(), offered, |ours| {
         let fits_address = opening.server_name().is_none() && ours.has_address();
         (!ours.is_retired() && (!name_is_known || opening.wants(ours)))
             .then(|| (ours.validity().contains(&now), fits_address))
-    });
-    let ours = ours.ok_or(Error::Incompatible(Mismatch::Certificate))?;
+    }))
+}
+
+pub(super) fn start<C: ServerContext>(cx: &mut Cx<'_, C>, opening: Opening<'_>) -> Next<C> {
+    let (context, settings) = (cx.context, cx.context.settings());
+    let ours = select(context, &opening)?.ok_or(Error::Incompatible(Mismatch::Certificate))?;
     let credential = ours.credential(context)?;
     let cached = opening.hello.has_cached(credential.certificate_hash())?;
     let client_auth = context.client_auth(opening.server_name());

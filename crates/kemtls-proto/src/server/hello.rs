@@ -7,7 +7,7 @@ use kemtls_traits::{CipherSuite, Digest, Family, Group};
 use super::{
     ServerContext, certificate,
     opening::{Opening, encode_server_hello},
-    pdk, resumption,
+    pause, pdk, resumption,
 };
 use crate::{
     Error, Limit, Mismatch, Settings,
@@ -93,6 +93,10 @@ impl<C: ServerContext> State<C> for AwaitSecondHello {
 }
 
 fn proceed<C: ServerContext>(cx: &mut Cx<'_, C>, opening: Opening<'_>) -> Next<C> {
+    if cx.context.pauses() { pause::start(cx.context, opening) } else { answer(cx, opening) }
+}
+
+pub(super) fn answer<C: ServerContext>(cx: &mut Cx<'_, C>, opening: Opening<'_>) -> Next<C> {
     let session = resumption::find(cx.context, &opening)?;
     let stored_key = if session.is_some() { None } else { pdk::find(cx.context, &opening)? };
     if let Some(known) = &stored_key

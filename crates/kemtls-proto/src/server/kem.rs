@@ -102,6 +102,6 @@ impl<C: ServerContext> State<C> for AwaitClientFinished<C::Peer> {
         cx.write_with(suite, &keys.server_traffic_secret(&hash))?;
         let negotiated = certificate::with_client(negotiated, client.as_ref());
         cx.establish(negotiated, client, keys.exporter_secret(&hash));
-        tickets.send(cx, keys, &transcript)
+        tickets.issue(cx, keys, &transcript)
     }
 }

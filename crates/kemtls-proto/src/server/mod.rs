@@ -4,6 +4,7 @@ mod certificate;
 mod hello;
 mod kem;
 mod opening;
+mod pause;
 mod pdk;
 mod resumption;
 mod signed;
@@ -12,8 +13,9 @@ use alloc::{boxed::Box, vec::Vec};
 use core::{ops::RangeInclusive, time::Duration};
 
 use kemtls_traits::SecretBytes;
+pub use pause::Work;
 
-use crate::{Context, Credential, Error, state::State};
+use crate::{Authentication, Context, Credential, Error, state::State};
 
 /// What a server needs from its program. `server_name` is always what the client asked for.
 pub trait ServerContext: Context<Credential: ServerCredential> {
@@ -49,6 +51,18 @@ pub trait ServerContext: Context<Credential: ServerCredential> {
     /// client is no longer trusted.
     fn open_ticket(&self, _ticket: &[u8]) -> Option<(SecretBytes, Option<Self::Peer>)> {
         None
+    }
+
+    /// Whether a session in which the two sides count as authenticated like this may be resumed.
+    /// If not, a full handshake follows.
+    fn resumes(&self, _server: Authentication, _client: Option<Authentication>) -> bool {
+        true
+    }
+
+    /// Whether the connection stops before it answers a ClientHello, so that the program can look
+    /// at its [`pending_work`](crate::Connection::pending_work).
+    fn pauses(&self) -> bool {
+        false
     }
 }
 

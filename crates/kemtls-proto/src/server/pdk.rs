@@ -21,7 +21,7 @@ use crate::{
 
 /// A stored key that is ours, and that our client policy may let us accept.
 pub(super) struct KnownKey<'a> {
-    ours: Choice,
+    pub(super) ours: Choice,
     encapsulation: &'a [u8],
     pub(super) reads_early_certificate: bool,
 }
@@ -187,6 +187,6 @@ impl<C: ServerContext> State<C> for AwaitClientFinished<C::Peer> {
         cx.receive_finished(&mut transcript, message, &keys.finished_key(Side::Client))?;
         cx.read_with(negotiated.cipher_suite, &keys.client_traffic_secret(&transcript.hash()))?;
         cx.establish(certificate::with_client(negotiated, client.as_ref()), client, exporter);
-        tickets.send(cx, keys, &transcript)
+        tickets.issue(cx, keys, &transcript)
     }
 }

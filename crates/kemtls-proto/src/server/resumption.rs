@@ -49,8 +49,8 @@ impl Tickets {
         Ok(if expiry > now.as_secs() { Self::ValidUntil(expiry) } else { Self::None })
     }
 
-    /// Sends them on a connection that has just been established, and gives its last state.
-    pub(super) fn send<C: ServerContext>(
+    /// Makes them for a connection that has just been established, and gives its last state.
+    pub(super) fn issue<C: ServerContext>(
         self,
         cx: &mut Cx<'_, C>,
         keys: MainStage,
@@ -76,7 +76,7 @@ impl Tickets {
                 w.bytes_field(2, &ticket);
                 w.bytes_field(2, &[]);
             })?;
-            cx.session.outbound.handshake(&message, cx.out)?;
+            cx.session.outbound.tickets.push(message);
         }
         Ok(Box::new(Connected))
     }
@@ -178,7 +178,7 @@ fn decode_session<C: ServerContext>(
     let mut algorithms = context.credentials().iter().map(|ours| ours.key().algorithm());
     let algorithm = algorithms.find(|algorithm| scheme(*algorithm) == server_scheme);
 
-    Ok(algorithm.filter(|_| usable).map(|algorithm| Session {
+    let session = algorithm.filter(|_| usable).map(|algorithm| Session {
         index,
         psk,
         expiry,
@@ -187,6 +187,9 @@ fn decode_session<C: ServerContext>(
             let algorithm = peer.authentication().algorithm;
             (peer, Authentication::new(algorithm, client_is_post_quantum == 1))
         }),
+    });
+    Ok(session.filter(|session| {
+        context.resumes(session.server_auth, session.client.as_ref().map(|(_, auth)| *auth))
     }))
 }
 

@@ -142,6 +142,6 @@ impl<C: ServerContext> State<C> for AwaitClientFinished<C::Peer> {
         cx.read_with(sent.negotiated.cipher_suite, &sent.client_traffic)?;
         let (client, client_auth) = client.unzip();
         cx.establish(Negotiated { client_auth, ..sent.negotiated }, client, sent.exporter);
-        sent.tickets.send(cx, sent.keys, &sent.transcript)
+        sent.tickets.issue(cx, sent.keys, &sent.transcript)
     }
 }

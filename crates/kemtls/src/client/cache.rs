@@ -2,28 +2,38 @@
 //!
 //! A folder holds one `NAME.pem` for each server name: its chain, leaf first. Nothing there is
 //! trusted. A chain is validated when it is read, for the name asked and under the reader's
-//! settings.
+//! settings. Only a handshake that is verified, and no weaker, replaces a file; nothing removes one.
 
 use std::{
     collections::HashMap,
     fs, io,
     path::PathBuf,
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
-use kemtls_pki::{Access, AtomicFile, Chain, LoadOptions, Overwrite};
+use kemtls_pki::{Access, AtomicFile, Chain, LoadOptions, Overwrite, read_text};
 use kemtls_proto::{Peer as _, Settings, certificate_message};
 use kemtls_traits::{EncapsulationKey, KeyAlgorithm};
 
+use super::floors::Strength;
 use crate::{ALGORITHMS, Error, Peer, ServerName, builder::lock, credential::hash};
 
 /// How many servers are remembered in memory, here and for tickets.
-const MAX_SERVERS: usize = 256;
+pub(super) const MAX_SERVERS: usize = 256;
+/// The first line of a file whose server has a post-quantum chain and yet chose a classical group.
+/// Without it, that server's next handshake would be taken for a downgrade.
+const CLASSICAL_GROUP: &str = "Key exchange: classical";
 
 /// A trusted server, prepared for the handshake that its key allows.
 pub(super) struct KnownServer {
     pub(super) peer: Peer,
     pub(super) shortcut: Shortcut,
+    pub(super) strength: Strength,
+    /// A handshake that offered its key has failed, so the next one does without.
+    is_doubted: AtomicBool,
 }
 
 pub(super) enum Shortcut {
@@ -34,7 +44,7 @@ pub(super) enum Shortcut {
 }
 
 impl KnownServer {
-    pub(super) fn new(peer: Peer, settings: &Settings) -> Result<Self, Error> {
+    pub(super) fn new(peer: Peer, strength: Strength, settings: &Settings) -> Result<Self, Error> {
         let shortcut = match (peer.authentication().algorithm, peer.chain()) {
             (KeyAlgorithm::Kem(row), _) => {
                 Shortcut::StoredKey(row.kem.load_public(kemtls_proto::Peer::public_key(&peer))?)
@@ -45,7 +55,15 @@ impl KnownServer {
             }
             (KeyAlgorithm::Signature(_), None) => Shortcut::None,
         };
-        Ok(Self { peer, shortcut })
+        Ok(Self { peer, shortcut, strength, is_doubted: false.into() })
+    }
+
+    pub(super) fn doubt(&self) {
+        self.is_doubted.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn is_doubted(&self) -> bool {
+        self.is_doubted.load(Ordering::Relaxed)
     }
 
     pub(super) fn has_stored_key(&self) -> bool {
@@ -83,44 +101,36 @@ impl Cache {
             return Some(known);
         }
         let options = LoadOptions::from(&settings.algorithms).max_chain(settings.max_chain);
-        let chain =
-            Chain::load_with(self.file(name).filter(|file| file.is_file())?, options).ok()?;
+        let text = read_text(&self.file(name).filter(|file| file.is_file())?, options).ok()?;
+        let chain = Chain::from_bytes_with(text.as_bytes(), options).ok()?;
         let peer = verify(&chain.certificates().collect::<Vec<_>>())?;
-        Some(self.remember(name, KnownServer::new(peer, settings).ok()?))
+        let strength = Strength::of(&peer, !text.starts_with(CLASSICAL_GROUP));
+        Some(self.remember(name, KnownServer::new(peer, strength, settings).ok()?))
     }
 
     pub(super) fn put(
         &self,
         name: &ServerName,
         peer: &Peer,
+        strength: Strength,
         settings: &Settings,
     ) -> Result<(), Error> {
         let Some(chain) = peer.chain() else { return Ok(()) };
-        self.remember(name, KnownServer::new(peer.clone(), settings)?);
+        self.remember(name, KnownServer::new(peer.clone(), strength, settings)?);
         if let Some(file) = self.file(name) {
-            AtomicFile::create(file, Access::Public, Overwrite::Yes)?
-                .commit(chain.to_pem().as_bytes())?;
+            let text = match strength {
+                Strength::Chain => format!("{CLASSICAL_GROUP}\n{}", chain.to_pem()),
+                Strength::Classical | Strength::ChainAndGroup => chain.to_pem(),
+            };
+            AtomicFile::create(file, Access::Public, Overwrite::Yes)?.commit(text.as_bytes())?;
         }
         Ok(())
     }
 
-    /// Forgets `stale`, unless another connection has replaced it since.
-    pub(super) fn evict(&self, name: &ServerName, stale: &Arc<KnownServer>) {
-        let mut memory = lock(&self.memory);
-        if memory.get(name).is_some_and(|known| !Arc::ptr_eq(known, stale)) {
-            return;
-        }
-        memory.remove(name);
-        drop(memory);
-        if let Some(file) = self.file(name) {
-            // A file that stays costs the next connection a retry, and nothing more.
-            let _ = fs::remove_file(file);
-        }
-    }
-
     fn remember(&self, name: &ServerName, known: KnownServer) -> Arc<KnownServer> {
-        let known = Arc::new(known);
-        *slot(&mut lock(&self.memory), name, || known.clone()) = known.clone();
+        let (known, mut memory) = (Arc::new(known), lock(&self.memory));
+        make_room(&mut memory, MAX_SERVERS, name);
+        memory.insert(name.clone(), known.clone());
         known
     }
 
@@ -136,17 +146,12 @@ impl Cache {
     }
 }
 
-/// The entry for `name`. A full map first forgets some other server.
-pub(super) fn slot<'a, T>(
-    map: &'a mut HashMap<ServerName, T>,
-    name: &ServerName,
-    new: impl FnOnce() -> T,
-) -> &'a mut T {
-    if map.len() >= MAX_SERVERS
+/// Lets a map that is full forget some other server, so that `name` fits.
+pub(super) fn make_room<T>(map: &mut HashMap<ServerName, T>, limit: usize, name: &ServerName) {
+    if map.len() >= limit
         && !map.contains_key(name)
         && let Some(other) = map.keys().next().cloned()
     {
         map.remove(&other);
     }
-    map.entry(name.clone()).or_insert_with(new)
 }

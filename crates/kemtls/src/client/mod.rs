@@ -1,17 +1,25 @@
 //! A client's configuration.
 
 mod cache;
+mod floors;
+mod handshake;
 mod offer;
 mod session;
 mod tickets;
 
 use std::{fmt, path::PathBuf, sync::Arc};
 
-pub use offer::Requirement;
+pub(crate) use handshake::Findings;
+use kemtls_proto::Settings;
 pub(crate) use session::Session;
 
-use crate::{Builder, Error, Peer, PublicKey, TrustStore, builder::Common};
+use crate::{
+    Builder, Error, Peer, PublicKey, Requirement, TrustStore,
+    builder::{Environment, Parts, TimeLimits},
+    credential::Credential,
+};
 use cache::{Cache, KnownServer};
+use floors::{Floors, Strength};
 use tickets::Tickets;
 
 /// What a client offers and trusts, with what it has learnt of servers. Clones share all that.
@@ -19,11 +27,15 @@ use tickets::Tickets;
 pub struct ClientConfig(Arc<Shared>);
 
 struct Shared {
-    common: Common,
+    settings: Arc<Settings>,
+    credentials: Vec<Credential>,
+    environment: Environment,
     trust: Option<TrustStore>,
     pin: Option<Arc<KnownServer>>,
     cache: Option<Cache>,
     tickets: Tickets,
+    floors: Floors,
+    allows_downgrade: bool,
     requirements: Vec<Requirement>,
     /// Why less is offered than the table holds, for the error if that is not enough.
     narrowed: Vec<String>,
@@ -35,8 +47,9 @@ pub(crate) struct Options {
     trust: Option<TrustStore>,
     pin: Option<PublicKey>,
     cache: Option<Option<PathBuf>>,
-    requirements: Vec<Requirement>,
-    sends_early: Option<bool>,
+    floors: Floors,
+    allows_downgrade: bool,
+    sends_early: bool,
     without_middlebox_compatibility: bool,
 }
 
@@ -47,8 +60,8 @@ impl ClientConfig {
         Builder::new()
     }
 
-    pub(crate) fn common(&self) -> &Common {
-        &self.0.common
+    pub(crate) fn limits(&self) -> TimeLimits {
+        self.0.environment.limits
     }
 }
 
@@ -82,18 +95,29 @@ impl Builder<ClientConfig> {
         self
     }
 
-    /// Adds a requirement. A server that falls short of it gets no data.
-    pub fn require(mut self, requirement: Requirement) -> Self {
-        self.client.requirements.push(requirement);
+    /// Whether a server that has been post-quantum may turn classical. Off by default.
+    ///
+    /// A client with a cache or with resumption remembers each name's post-quantum chain until it
+    /// expires or is revoked. It then refuses a classical key or chain from that name, and a
+    /// classical group unless the server chose one before. A downgrade that is allowed is not
+    /// remembered, and replaces nothing in the cache.
+    pub fn allow_downgrade(mut self, on: bool) -> Self {
+        self.client.allows_downgrade = on;
         self
     }
 
-    /// Whether, in the full KEMTLS handshake, data may go out before the server's Finished. That
-    /// saves a round trip, and only the holder of the certified key can read the data; but until
-    /// the Finished the negotiation is unconfirmed, and forward secrecy is not full. The default
-    /// is on, unless there is a [requirement](Self::require).
+    /// Shares what `earlier` knows of which servers are post-quantum, so that a new configuration,
+    /// as for a new CRL, still refuses a [downgrade](Self::allow_downgrade).
+    pub fn successor_of(mut self, earlier: &ClientConfig) -> Self {
+        self.client.floors = earlier.0.floors.clone();
+        self
+    }
+
+    /// Whether, in the full KEMTLS handshake, data may go out before the server's Finished, which
+    /// saves a round trip. Off by default: anybody who has the server's public certificate can
+    /// collect such data, and read it if the key ever leaks.
     pub fn send_before_server_finished(mut self, on: bool) -> Self {
-        self.client.sends_early = Some(on);
+        self.client.sends_early = on;
         self
     }
 
@@ -105,24 +129,36 @@ impl Builder<ClientConfig> {
 
     /// Checks the settings, and prepares the keys.
     pub fn build(self) -> Result<ClientConfig, Error> {
-        let (mut common, options, _) = self.finish()?;
-        let Options { trust, pin, cache, requirements, sends_early, .. } = options;
+        let Parts { mut settings, credentials, requirements, environment, client: options, .. } =
+            self.finish()?;
+        let Options { trust, pin, cache, floors, allows_downgrade, sends_early, .. } = options;
         let trust = match (trust, &pin) {
-            (None, None) => Some(TrustStore::system_with(&common.settings.algorithms)?),
+            (None, None) => Some(TrustStore::system_with(&settings.algorithms)?),
             (trust, _) => trust,
         };
-        let trust = trust.map(|trust| trust.with_max_chain(common.settings.max_chain));
-        let narrowed = offer::narrow(&mut common, &requirements, pin.as_ref(), trust.is_some())?;
-        common.settings.middlebox_compatibility = !options.without_middlebox_compatibility;
+        let trust = trust.map(|trust| trust.with_max_chain(settings.max_chain));
+        let narrowed = offer::narrow(
+            &mut settings,
+            &requirements,
+            &credentials,
+            pin.as_ref(),
+            trust.is_some(),
+        )?;
+        settings.middlebox_compatibility = !options.without_middlebox_compatibility;
+        // A pin has no chain, and so sets no floor.
         let pin =
-            pin.map(|key| KnownServer::new(Peer::pinned(key), &common.settings)).transpose()?;
+            pin.map(|key| KnownServer::new(Peer::pinned(key), Strength::Classical, &settings));
         Ok(ClientConfig(Arc::new(Shared {
-            common,
+            pin: pin.transpose()?.map(Arc::new),
+            settings: settings.into(),
+            credentials,
+            environment,
             trust,
-            pin: pin.map(Arc::new),
             cache: cache.map(Cache::new).transpose()?,
             tickets: Tickets::default(),
-            sends_early: sends_early.unwrap_or(requirements.is_empty()),
+            floors,
+            allows_downgrade,
+            sends_early,
             requirements,
             narrowed,
         })))
@@ -131,8 +167,6 @@ impl Builder<ClientConfig> {
 
 impl fmt::Debug for ClientConfig {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ClientConfig")
-            .field("settings", &self.0.common.settings)
-            .finish_non_exhaustive()
+        f.debug_struct("ClientConfig").field("settings", &self.0.settings).finish_non_exhaustive()
     }
 }

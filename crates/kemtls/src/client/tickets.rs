@@ -6,7 +6,7 @@ use std::{
 
 use kemtls_proto::Ticket;
 
-use super::cache::slot;
+use super::cache::{MAX_SERVERS, make_room};
 use crate::{Peer, ServerName, builder::lock};
 
 const MAX_TICKETS_PER_SERVER: usize = 8;
@@ -24,7 +24,8 @@ struct Kept {
 impl Tickets {
     pub(super) fn put(&self, name: &ServerName, ticket: Ticket<Peer>, now: SystemTime) {
         let mut servers = lock(&self.0);
-        let tickets = slot(&mut servers, name, VecDeque::new);
+        make_room(&mut servers, MAX_SERVERS, name);
+        let tickets = servers.entry(name.clone()).or_default();
         if tickets.len() == MAX_TICKETS_PER_SERVER {
             tickets.pop_front();
         }
@@ -36,13 +37,13 @@ impl Tickets {
         &self,
         name: &ServerName,
         now: SystemTime,
-        is_still_trusted: impl Fn(&Peer) -> bool,
+        is_usable: impl Fn(&Ticket<Peer>) -> bool,
     ) -> Option<(Ticket<Peer>, Duration)> {
         let mut servers = lock(&self.0);
         let tickets = servers.get_mut(name)?;
         std::iter::from_fn(|| tickets.pop_back()).find_map(|Kept { ticket, received }| {
             let age = now.duration_since(received).ok()?;
-            (age < ticket.lifetime() && is_still_trusted(ticket.server())).then_some((ticket, age))
+            (age < ticket.lifetime() && is_usable(&ticket)).then_some((ticket, age))
         })
     }
 }

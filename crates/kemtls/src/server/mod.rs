@@ -2,6 +2,7 @@
 
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
+mod identities;
 mod session;
 mod sites;
 mod ticket_file;
@@ -10,15 +11,16 @@ mod tickets;
 
 use std::{fmt, sync::Arc};
 
-use kemtls_proto::ClientAuth;
+use kemtls_proto::{ClientAuth, Settings};
 pub(crate) use session::Session;
 pub use ticket_keys::TicketKeys;
 
 use crate::{
-    ALGORITHMS, Builder, Error, Identity, TrustStore,
-    builder::Common,
+    ALGORITHMS, Builder, Error, Identity, Requirement, TrustStore,
+    builder::{Environment, Parts, TimeLimits},
     credential::{Credential, hash},
 };
+use identities::Identities;
 use sites::Sites;
 
 /// What a server presents and accepts. Clones share its keys, those of its tickets too.
@@ -26,7 +28,10 @@ use sites::Sites;
 pub struct ServerConfig(Arc<Shared>);
 
 struct Shared {
-    common: Common,
+    settings: Arc<Settings>,
+    identities: Arc<Identities>,
+    requirements: Vec<Requirement>,
+    environment: Environment,
     clients: Option<(ClientAuth, TrustStore)>,
     sites: Sites,
     ticket_keys: TicketKeys,
@@ -39,6 +44,7 @@ pub(crate) struct Options {
     clients: Option<(ClientAuth, TrustStore)>,
     allow_other_alpn: bool,
     previous: Vec<Identity>,
+    borrowed: Option<Arc<Identities>>,
     sites: Vec<(String, ServerConfig)>,
     ticket_keys: TicketKeys,
 }
@@ -50,8 +56,8 @@ impl ServerConfig {
         Builder::new()
     }
 
-    pub(crate) fn common(&self) -> &Common {
-        &self.0.common
+    pub(crate) fn limits(&self) -> TimeLimits {
+        self.0.environment.limits
     }
 }
 
@@ -82,8 +88,15 @@ impl Builder<ServerConfig> {
         self
     }
 
+    /// Takes all the identities of `other`, previous ones too, ahead of any given here. If none
+    /// is, they are shared and not copied, so that many [names](Self::for_name) cost little.
+    pub fn identities_of(mut self, other: &ServerConfig) -> Self {
+        self.server.borrowed = Some(other.0.identities.clone());
+        self
+    }
+
     /// Serves clients that ask for this name (SNI) under `config` instead: with its identities,
-    /// client roots, protocols, algorithms and ticket keys. `*.example.com` stands for one more
+    /// client roots, requirements, protocols, algorithms and ticket keys. `*.example.com` stands for one more
     /// label, and yields to an exact name. The time limits, `max_fragment` and the limit on the
     /// ClientHello stay those set here.
     pub fn for_name(mut self, name: &str, config: ServerConfig) -> Self {
@@ -100,26 +113,63 @@ impl Builder<ServerConfig> {
 
     /// Checks the settings, and prepares the keys.
     pub fn build(self) -> Result<ServerConfig, Error> {
-        let (mut common, _, Options { clients, allow_other_alpn, previous, sites, ticket_keys }) =
+        let Parts { mut settings, mut credentials, requirements, environment, server, .. } =
             self.finish()?;
-        if common.credentials.is_empty() {
+        let Options { clients, allow_other_alpn, previous, borrowed, sites, ticket_keys } = server;
+        if credentials.is_empty() && borrowed.is_none() {
             return Err(Error::Config("a server needs at least one certificate and key".into()));
         }
-        let clients = clients
-            .map(|(policy, roots)| (policy, roots.with_max_chain(common.settings.max_chain)));
         for identity in previous {
-            let retired = Credential::new(identity, common.settings.algorithms.sha256)?.retire();
+            let retired = Credential::new(identity, settings.algorithms.sha256)?.retire();
             if !retired.is_kem() {
                 let why = "a previous key serves only PDK, so it must be a KEM key";
                 return Err(Error::Config(why.into()));
             }
-            common.credentials.push(retired);
+            credentials.push(retired);
         }
-        common.settings.allow_other_alpn = allow_other_alpn;
-        common.settings.session_lifetime = ticket_keys::SESSION_LIFETIME;
-        let ticket_binding = clients.as_ref().map(|(_, roots)| digest(roots)).unwrap_or_default();
-        let sites = Sites::new(sites)?;
-        Ok(ServerConfig(Arc::new(Shared { common, clients, sites, ticket_keys, ticket_binding })))
+        let identities = match borrowed {
+            Some(borrowed) if credentials.is_empty() => borrowed,
+            Some(borrowed) => Identities::new([&borrowed.all[..], &credentials].concat()).into(),
+            None => Identities::new(credentials).into(),
+        };
+        requirements.iter().try_for_each(|requirement| requirement.narrow(&mut settings))?;
+        settings.allow_other_alpn = allow_other_alpn;
+        settings.session_lifetime = ticket_keys::SESSION_LIFETIME;
+        let clients =
+            clients.map(|(policy, roots)| (policy, roots.with_max_chain(settings.max_chain)));
+        let shared = Shared {
+            settings: settings.into(),
+            identities,
+            requirements,
+            environment,
+            ticket_binding: clients.as_ref().map(|(_, roots)| digest(roots)).unwrap_or_default(),
+            clients,
+            sites: Sites::new(sites)?,
+            ticket_keys,
+        };
+        shared.check_requirements(None)?;
+        Ok(ServerConfig(Arc::new(shared)))
+    }
+}
+
+impl Shared {
+    /// Refuses requirements under which no client that asks for this name could be served.
+    fn check_requirements(&self, name: Option<&str>) -> Result<(), Error> {
+        if self.identities.can_meet(name, &self.requirements) {
+            return Ok(());
+        }
+        let required: Vec<_> = self.on_certificates().map(|one| one.to_string()).collect();
+        let name = name.map(|name| format!(" for {name}")).unwrap_or_default();
+        Err(Error::Config(format!(
+            "no certificate{name} meets what is required: {}",
+            required.join(", ")
+        )))
+    }
+
+    /// The requirements that narrow the choice of our certificate.
+    fn on_certificates(&self) -> impl Iterator<Item = Requirement> {
+        let all = [Requirement::PqAuthentication, Requirement::Kemtls];
+        all.into_iter().filter(|one| self.requirements.contains(one))
     }
 }
 
@@ -132,8 +182,6 @@ fn digest(roots: &TrustStore) -> Vec<u8> {
 
 impl fmt::Debug for ServerConfig {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ServerConfig")
-            .field("settings", &self.0.common.settings)
-            .finish_non_exhaustive()
+        f.debug_struct("ServerConfig").field("settings", &self.0.settings).finish_non_exhaustive()
     }
 }

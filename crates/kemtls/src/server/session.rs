@@ -1,8 +1,8 @@
-//! One connection's view of a server's configuration.
+//! One connection's view of a server's configuration, as the engine asks for it.
 
 use std::{
-    sync::OnceLock,
-    time::{Duration, SystemTime},
+    sync::{Arc, OnceLock},
+    time::Duration,
 };
 
 use kemtls_crypto::SystemRandom;
@@ -12,29 +12,97 @@ use kemtls_traits::SecretBytes;
 
 use super::{ServerConfig, Shared, tickets};
 use crate::{
-    Peer, ProtocolError,
+    Authentication, Error, Mismatch, Peer, ProtocolError, Requirement,
     credential::{Credential, since_1970},
     peer::Verifier,
 };
 
-pub(crate) struct Session {
-    pub(crate) config: ServerConfig,
+pub(crate) enum Session {
+    Handshake(Box<Handshake>),
+    /// An open connection must not keep an old configuration alive, with its keys and CRLs.
+    Established(Arc<Settings>),
+}
+
+pub(crate) struct Handshake {
+    config: ServerConfig,
     /// Takes the place of `config`, if the hello asked for its name.
     site: OnceLock<ServerConfig>,
-    pub(crate) verifier: Verifier,
+    /// The certificates that this client may get, where those are not all of them.
+    candidates: OnceLock<Vec<Credential>>,
+    /// Set if the name that the client asked for ruled out a certificate.
+    is_narrowed_by_name: OnceLock<()>,
+    verifier: Verifier,
+    pauses: bool,
 }
 
 impl Session {
     pub(crate) fn new(config: &ServerConfig) -> Self {
-        Self { config: config.clone(), site: OnceLock::new(), verifier: Verifier::default() }
+        Self::Handshake(Box::new(Handshake {
+            config: config.clone(),
+            site: OnceLock::new(),
+            candidates: OnceLock::new(),
+            is_narrowed_by_name: OnceLock::new(),
+            verifier: Verifier::default(),
+            pauses: false,
+        }))
     }
 
+    #[cfg(feature = "tokio")]
+    pub(crate) fn set_pausing(&mut self, on: bool) {
+        if let Self::Handshake(handshake) = self {
+            handshake.pauses = on;
+        }
+    }
+
+    /// The client's Finished has come.
+    pub(crate) fn established(&mut self) {
+        if let Some(shared) = self.shared() {
+            *self = Self::Established(shared.settings.clone());
+        }
+    }
+
+    /// Adds to a failure what only we know: why a chain was refused, or what we require.
+    pub(crate) fn explain(&self, error: ProtocolError) -> Error {
+        let Some(handshake) = self.handshake() else { return error.into() };
+        let ProtocolError::Incompatible(mismatch) = error else {
+            return handshake.verifier.explain(error);
+        };
+        let shared = handshake.shared();
+        let requirements = match mismatch {
+            Mismatch::Certificate => shared.on_certificates().collect(),
+            Mismatch::Group if shared.requirements.contains(&Requirement::PqKeyExchange) => {
+                vec![Requirement::PqKeyExchange]
+            }
+            _ => Vec::new(),
+        };
+        if requirements.is_empty() {
+            error.into()
+        } else {
+            Error::RequirementsNotMet { requirements, mismatch }
+        }
+    }
+
+    fn handshake(&self) -> Option<&Handshake> {
+        match self {
+            Self::Handshake(handshake) => Some(handshake),
+            Self::Established(_) => None,
+        }
+    }
+
+    fn shared(&self) -> Option<&Shared> {
+        self.handshake().map(Handshake::shared)
+    }
+}
+
+impl Handshake {
     fn shared(&self) -> &Shared {
         &self.site.get().unwrap_or(&self.config).0
     }
 
-    fn time(&self) -> SystemTime {
-        self.shared().common.environment.now()
+    /// The first call settles the candidates: those of `among` that meet the requirements.
+    fn narrow<'a>(&self, among: impl IntoIterator<Item = &'a Credential>) -> &[Credential] {
+        let qualifies = |one: &&Credential| one.meets(&self.shared().requirements);
+        self.candidates.get_or_init(|| among.into_iter().filter(qualifies).cloned().collect())
     }
 }
 
@@ -44,54 +112,91 @@ impl Context for Session {
     type Random = SystemRandom;
 
     fn settings(&self) -> &Settings {
-        &self.shared().common.settings
+        match self {
+            Self::Handshake(handshake) => &handshake.shared().settings,
+            Self::Established(settings) => settings,
+        }
     }
 
     fn credentials(&self) -> &[Credential] {
-        &self.shared().common.credentials
+        let Some(handshake) = self.handshake() else { return &[] };
+        let Shared { identities, requirements, .. } = handshake.shared();
+        if handshake.candidates.get().is_none() && requirements.is_empty() {
+            &identities.all
+        } else {
+            handshake.narrow(&identities.all)
+        }
     }
 
     fn log_secret(&self, label: &str, client_random: &[u8; 32], secret: &[u8]) {
-        self.shared().common.environment.log_secret(label, client_random, secret);
+        if let Some(shared) = self.shared() {
+            shared.environment.log_secret(label, client_random, secret);
+        }
     }
 }
 
 impl ServerContext for Session {
     fn select(&self, server_name: &str) {
-        if let Some(site) = self.config.0.sites.find(server_name) {
-            self.site.get_or_init(|| site.clone());
+        let Some(handshake) = self.handshake() else { return };
+        if let Some(site) = handshake.config.0.sites.find(server_name) {
+            handshake.site.get_or_init(|| site.clone());
+        }
+        let identities = &handshake.shared().identities;
+        if identities.all.len() > 1
+            && let Some(named) = identities.for_name(server_name)
+            && named.len() < identities.all.len()
+        {
+            handshake.narrow(named);
+            handshake.is_narrowed_by_name.get_or_init(|| ());
         }
     }
 
     fn has_selected(&self) -> bool {
-        self.site.get().is_some()
+        self.handshake()
+            .is_some_and(|it| it.site.get().is_some() || it.is_narrowed_by_name.get().is_some())
     }
 
     fn client_auth(&self, _: Option<&str>) -> ClientAuth {
-        self.shared().clients.as_ref().map_or(ClientAuth::None, |(policy, _)| *policy)
+        self.shared().map_or(ClientAuth::Required, |shared| {
+            shared.clients.as_ref().map_or(ClientAuth::None, |(policy, _)| *policy)
+        })
     }
 
     fn verify_client(&self, _: Option<&str>, chain: &[&[u8]]) -> Result<Peer, ProtocolError> {
-        let clients = self.shared().clients.as_ref();
-        let (_, roots) = clients.ok_or(ProtocolError::Misuse("no roots are set for clients"))?;
-        self.verifier.verify(roots, chain, Purpose::Client, self.time())
+        let handshake = self.handshake().ok_or(ProtocolError::Misuse("the handshake is over"))?;
+        let Shared { clients, requirements, environment, .. } = handshake.shared();
+        let (_, roots) =
+            clients.as_ref().ok_or(ProtocolError::Misuse("no roots are set for clients"))?;
+        let client = handshake.verifier.verify(roots, chain, Purpose::Client, environment.now())?;
+        client.check(requirements).map(|()| client)
     }
 
     fn now(&self) -> Duration {
-        since_1970(self.time())
+        self.shared().map_or(Duration::MAX, |shared| since_1970(shared.environment.now()))
     }
 
     fn seal_ticket(&self, session: &[u8], client: Option<&Peer>) -> Option<Vec<u8>> {
-        let Shared { ticket_keys, ticket_binding, .. } = self.shared();
+        let Shared { ticket_keys, ticket_binding, .. } = self.shared()?;
         ticket_keys.seal(self.now(), ticket_binding, &tickets::encode(session, client)?)
     }
 
     fn open_ticket(&self, ticket: &[u8]) -> Option<(SecretBytes, Option<Peer>)> {
-        let Shared { ticket_keys, ticket_binding, .. } = self.shared();
+        let Shared { ticket_keys, ticket_binding, clients, environment, .. } = self.shared()?;
         let content = ticket_keys.open(self.now(), ticket_binding, ticket)?;
         let (session, client) = tickets::decode(&content, &self.settings().algorithms)?;
-        let roots = self.shared().clients.as_ref().map(|(_, roots)| roots);
-        let trusted = client.as_ref().is_none_or(|peer| peer.is_still_trusted(roots, self.time()));
-        trusted.then_some((session, client))
+        let roots = clients.as_ref().map(|(_, roots)| roots);
+        let is_trusted = |peer: &Peer| peer.is_still_trusted(roots, environment.now());
+        client.as_ref().is_none_or(is_trusted).then_some((session, client))
+    }
+
+    fn resumes(&self, server: Authentication, client: Option<Authentication>) -> bool {
+        let is_post_quantum = server.post_quantum && client.is_none_or(|it| it.post_quantum);
+        self.shared().is_some_and(|shared| {
+            is_post_quantum || !shared.requirements.contains(&Requirement::PqAuthentication)
+        })
+    }
+
+    fn pauses(&self) -> bool {
+        self.handshake().is_some_and(|handshake| handshake.pauses)
     }
 }

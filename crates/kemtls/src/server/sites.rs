@@ -16,7 +16,8 @@ impl Sites {
         let mut sites = Self::default();
         for (pattern, config) in patterns {
             let refusal = |problem| Error::Config(format!("the name {pattern:?} {problem}"));
-            let (map, name) = match pattern.trim().strip_prefix("*.") {
+            let domain = pattern.trim().strip_prefix("*.");
+            let (map, name) = match domain {
                 Some(domain) => (&mut sites.wildcards, domain),
                 None => (&mut sites.exact, pattern.as_str()),
             };
@@ -26,6 +27,7 @@ impl Sites {
             if !config.0.sites.is_empty() {
                 return Err(refusal("has a configuration with names of its own"));
             }
+            config.0.check_requirements(Some(name).filter(|_| domain.is_none()))?;
             if map.insert(name.into(), config).is_some() {
                 return Err(refusal("has two configurations"));
             }

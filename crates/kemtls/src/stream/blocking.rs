@@ -4,13 +4,13 @@ use std::{
     fmt,
     io::{self, Read, Write},
     net::{Shutdown, TcpStream},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use super::{
     dial,
     driver::{Driver, Side},
-    wire::{Patience, Wire, is_stall},
+    wire::{LINGER, LINGER_BYTES, Patience, Wire, is_stall},
 };
 use crate::{
     Address, Alert, ClientConfig, Connection, Error, Negotiated, Peer, ServerConfig, ServerName,
@@ -23,12 +23,9 @@ const SHORTEST_WAIT: Duration = Duration::from_millis(1);
 /// A read gives 0 only after the peer's close_notify; a connection that was cut is an error.
 /// So [`close`](Self::close) a stream when all is written: dropping it looks like a cut.
 ///
-/// Read to the end before you drop a stream: TCP resets a connection when bytes, such as a
-/// server's tickets, reach a dropped socket, and discards what it had yet to send. A clean end
-/// shows that all of the peer's data came; only its answer shows that it has had ours.
-///
-/// Once either side has closed, a read or write that stands still for
-/// [`half_close_timeout`](crate::Builder::half_close_timeout) fails.
+/// If the peer may still send, read to the end before you drop a stream: TCP resets a connection
+/// when bytes reach a dropped socket, and discards what it had yet to send. A clean end shows that
+/// all of the peer's data came; only its answer shows that it has had ours.
 pub struct Stream<T = TcpStream> {
     driver: Driver,
     negotiated: Negotiated,
@@ -39,8 +36,7 @@ impl Stream {
     /// Connects over TCP to `HOST:PORT`, and expects a certificate for that host.
     pub fn connect(config: &ClientConfig, address: &str) -> Result<Self, Error> {
         let address: Address = address.parse()?;
-        let limit = config.common().environment.handshake_timeout;
-        Self::connect_with(config, address.host(), || dial::blocking(&address, limit))
+        Self::connect_with(config, address.host(), || dial::blocking(&address, config.limits()))
     }
 }
 
@@ -73,11 +69,11 @@ impl<T: Transport> Stream<T> {
     pub fn accept(config: &ServerConfig, transport: T) -> Result<Self, Error> {
         let (mut driver, mut wire) =
             (Driver::new(Connection::server(config), Side::Server), Timed(transport));
-        let negotiated = driver.handshake(&mut wire)?;
+        let negotiated = handshake(&mut driver, &mut wire)?;
         Ok(Self { driver, negotiated, wire })
     }
 
-    /// Waits for the server's Finished, which a KEMTLS client may not yet have. Reading and
+    /// Waits for the server's Finished, which a client that sends early may lack. Reading and
     /// closing do so as well.
     pub fn wait_until_established(&mut self) -> Result<(), Error> {
         Ok(self.driver.await_finished(&mut self.wire)?)
@@ -88,11 +84,12 @@ impl<T: Transport> Stream<T> {
         self.driver.close(&mut self.wire)
     }
 
-    /// Ends both directions with a fatal alert, so that the peer learns why. It adds nothing after
-    /// a failure, or once our direction is closed.
+    /// Ends both directions with a fatal alert, so that the peer learns why, and gives it up to
+    /// two seconds to hang up. It sends nothing more after a failure, or once our direction is
+    /// closed.
     pub fn abort(&mut self, alert: Alert) -> io::Result<()> {
         self.driver.connection.abort(alert);
-        self.driver.send_last_words(&mut self.wire)
+        self.driver.send_last_words(&mut self.wire).inspect(|()| self.wire.0.linger(LINGER))
     }
 
     /// Moves to a new sending key, and asks the peer to do the same. A kemtls peer ends the
@@ -122,7 +119,7 @@ impl<T: Transport> Stream<T> {
         &self.wire.0
     }
 
-    /// With an error comes whether a cached key was evicted, so that a retry may do better.
+    /// With an error comes whether a retry without the cached key may do better.
     fn attempt(
         config: &ClientConfig,
         name: &ServerName,
@@ -132,14 +129,25 @@ impl<T: Transport> Stream<T> {
         let connection =
             Connection::client_with(config, name, use_cache).map_err(|error| (error, false))?;
         let (mut driver, mut wire) = (Driver::new(connection, Side::Client), Timed(transport));
-        match driver.handshake(&mut wire) {
+        match handshake(&mut driver, &mut wire) {
             Ok(mut negotiated) => {
                 negotiated.stored_key_declined |= !use_cache;
                 Ok(Self { driver, negotiated, wire })
             }
-            Err(error) => Err((error.into(), driver.connection.evict_stored_key())),
+            Err(error) => {
+                let may_retry = driver.connection.doubt_cached_key(&error);
+                Err((error, may_retry))
+            }
         }
     }
+}
+
+fn handshake<T: Transport>(driver: &mut Driver, wire: &mut Timed<T>) -> Result<Negotiated, Error> {
+    let outcome = driver.handshake(wire).map_err(Error::from);
+    if outcome.as_ref().is_err_and(Error::has_sent_alert) {
+        wire.0.linger(LINGER);
+    }
+    outcome
 }
 
 impl<T: Transport> Read for Stream<T> {
@@ -182,11 +190,15 @@ pub trait Transport: Read + Write {
     fn shutdown_write(&mut self) -> io::Result<()> {
         Ok(())
     }
+
+    /// Is called after a fatal alert. A transport that could lose the alert when it is dropped
+    /// waits here, for at most `limit`, until the peer hangs up.
+    fn linger(&mut self, _limit: Duration) {}
 }
 
 /// A timeout that the program set on its socket holds if it is shorter, and is put back.
 macro_rules! socket_transport {
-    ($socket:ty) => {
+    ($socket:ty $(, $more:item)?) => {
         impl Transport for $socket {
             fn read_within(&mut self, buffer: &mut [u8], limit: Duration) -> io::Result<usize> {
                 // To a socket, zero would mean for ever.
@@ -209,11 +221,25 @@ macro_rules! socket_transport {
             fn shutdown_write(&mut self) -> io::Result<()> {
                 self.shutdown(Shutdown::Write)
             }
+
+            $($more)?
         }
     };
 }
 
-socket_transport!(TcpStream);
+socket_transport!(
+    TcpStream,
+    fn linger(&mut self, limit: Duration) {
+        let (start, mut room, mut discarded) = (Instant::now(), [0; 4096], 0);
+        let _ = self.shutdown_write();
+        while discarded < LINGER_BYTES
+            && let Some(left) = limit.checked_sub(start.elapsed())
+            && let Ok(len @ 1..) = self.read_within(&mut room, left)
+        {
+            discarded += len;
+        }
+    }
+);
 #[cfg(unix)]
 socket_transport!(std::os::unix::net::UnixStream);
 
@@ -253,7 +279,7 @@ fn within(
     patience: Patience,
     call: impl FnOnce(Duration) -> io::Result<usize>,
 ) -> io::Result<usize> {
-    let (left, start) = (patience.left().max(SHORTEST_WAIT), std::time::Instant::now());
+    let (left, start) = (patience.left().max(SHORTEST_WAIT), Instant::now());
     // The kernel counts in ticks, and may wake us one early.
     let ran_out = || start.elapsed() + Duration::from_millis(10) >= left;
     call(left)

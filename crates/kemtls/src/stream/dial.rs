@@ -6,24 +6,43 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::Address;
+use socket2::{SockRef, TcpKeepalive};
+
+use crate::{Address, builder::TimeLimits};
+
+/// Sets the options of a socket that we dialled or accepted.
+pub(crate) fn prepare(socket: SockRef<'_>, limits: TimeLimits) -> io::Result<()> {
+    socket.set_tcp_nodelay(true)?;
+    // Nothing else finds a peer that has vanished while we wait for it.
+    socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(Duration::from_secs(120)))?;
+    // With megabytes queued, a write would stand still for long while the peer reads steadily.
+    #[cfg(target_os = "linux")]
+    if limits.half_close.is_some() {
+        socket.set_tcp_notsent_lowat(128 * 1024)?;
+    }
+    Ok(())
+}
 
 /// The system's resolver keeps its own time here, since nothing can interrupt it.
-pub(super) fn blocking(address: &Address, limit: Duration) -> io::Result<TcpStream> {
+pub(super) fn blocking(address: &Address, limits: TimeLimits) -> io::Result<TcpStream> {
     let found = (address.host().as_str(), address.port()).to_socket_addrs();
-    let socket = found.and_then(|found| first_blocking(found.collect(), limit));
+    let socket = found.and_then(|found| first_blocking(found.collect(), limits.handshake));
     let socket = socket.map_err(|cause| address.unreachable(cause))?;
-    socket.set_nodelay(true).map(|()| socket)
+    prepare((&socket).into(), limits).map(|()| socket)
 }
 
 #[cfg(feature = "tokio")]
-pub(super) async fn tokio(address: &Address, limit: Duration) -> io::Result<tokio::net::TcpStream> {
+pub(super) async fn tokio(
+    address: &Address,
+    limits: TimeLimits,
+) -> io::Result<tokio::net::TcpStream> {
+    let limit = limits.handshake;
     let socket = within(limit, async {
         let found = tokio::net::lookup_host((address.host().as_str(), address.port())).await?;
         first_tokio(found.collect(), limit).await
     });
     let socket = socket.await.map_err(|cause| address.unreachable(cause))?;
-    socket.set_nodelay(true).map(|()| socket)
+    prepare((&socket).into(), limits).map(|()| socket)
 }
 
 fn first_blocking(candidates: Vec<SocketAddr>, limit: Duration) -> io::Result<TcpStream> {

@@ -15,6 +15,8 @@ pub(super) const MAX_READ: usize = 128 * 1024;
 const MAX_WRITE: usize = 64 * 1024;
 /// The last chance of a Finished that came while the program was not reading.
 const GRACE: Duration = Duration::from_millis(100);
+/// How long an alert waits for a peer that reads nothing, unless there is a half-close limit.
+const ALERT_TIMEOUT: Duration = Duration::from_secs(60);
 /// What one TCP segment is sure to hold, over IPv6 and with timestamps.
 const ONE_SEGMENT: usize = 1208;
 /// More than a HelloRetryRequest, and less than any server's whole flight.
@@ -33,6 +35,8 @@ enum Sending {
     Open,
     /// Our close_notify is written, if perhaps not sent.
     Closed,
+    /// The same for a fatal alert.
+    Aborted,
 }
 
 pub(super) struct Driver {
@@ -61,7 +65,7 @@ pub(super) struct Driver {
 impl Driver {
     pub(super) fn new(connection: Connection, side: Side) -> Self {
         Self {
-            deadline: connection.started().checked_add(connection.environment().handshake_timeout),
+            deadline: connection.started().checked_add(connection.limits().handshake),
             connection,
             side,
             sending: Sending::Handshake,
@@ -79,9 +83,9 @@ impl Driver {
     }
 
     pub(super) fn patience(&self) -> Option<Patience> {
-        let environment = self.connection.environment();
+        let limits = self.connection.limits();
         if self.sending == Sending::Handshake || !self.connection.is_established() {
-            let (limit, large_hello) = (environment.handshake_timeout, self.large_hello);
+            let (limit, large_hello) = (limits.handshake, self.large_hello);
             return self.deadline.map(|deadline| Patience::Handshake {
                 deadline,
                 limit,
@@ -90,7 +94,24 @@ impl Driver {
         }
         let half_closed =
             self.sending == Sending::Closed || self.broken || self.connection.peer_closed();
-        half_closed.then_some(Patience::HalfClosed { limit: environment.half_close_timeout })
+        let limit = match self.sending {
+            Sending::Aborted => limits.half_close.or(Some(ALERT_TIMEOUT)),
+            _ => limits.half_close.filter(|_| half_closed),
+        };
+        limit.map(|limit| Patience::HalfClosed { limit })
+    }
+
+    /// Runs the handshake of a server that pauses until it has.
+    #[cfg(feature = "tokio")]
+    pub(super) fn await_hello<W: Wire>(&mut self, wire: &mut W) -> io::Result<crate::Work> {
+        loop {
+            self.process(wire)?;
+            if let Some(work) = self.connection.pending_work() {
+                return Ok(work);
+            }
+            self.flush_flight(wire)?;
+            self.fill(wire)?;
+        }
     }
 
     /// Runs the handshake until a client may send, or a server has the client's Finished.
@@ -98,19 +119,12 @@ impl Driver {
         loop {
             self.process(wire)?;
             self.note_large_hello();
-            self.owes_flush = match self.flush(wire) {
-                // The peer may have said why it left, or sent data before it did.
-                Err(error) if peer_is_gone(&error) => false,
-                // The peer may be writing too, and unable to read until we do.
-                Err(error) if W::is_pending(&error) => true,
-                result => result.map(|()| false)?,
-            };
+            self.flush_flight(wire)?;
             match self.side {
                 Side::Client if !self.connection.may_send() => self.fill(wire)?,
-                Side::Client if self.owes_flush => return Err(ErrorKind::WouldBlock.into()),
                 Side::Server if !self.connection.is_established() => self.fill(wire)?,
-                // A server does not wait for room for its last records: a client that begins by
-                // writing would never make it. They go out with the next call.
+                // The peer waits for our Finished, and we may not be called again for a while.
+                _ if self.owes_flush => return Err(ErrorKind::WouldBlock.into()),
                 Side::Client | Side::Server => break,
             }
         }
@@ -185,9 +199,9 @@ impl Driver {
     }
 
     pub(super) fn close(&mut self, wire: &mut impl Wire) -> io::Result<()> {
-        if self.sending != Sending::Closed {
+        if matches!(self.sending, Sending::Handshake | Sending::Open) {
             match self.flush(wire) {
-                // Only tickets are lost, and whether that matters is decided below.
+                // None of the program's data is lost, and whether that matters is decided below.
                 Err(error) if peer_is_gone(&error) && self.broken && !self.holds_data => {}
                 result => result?,
             }
@@ -208,14 +222,14 @@ impl Driver {
         self.take_tickets(wire)
     }
 
-    /// Sends the rest, with the alert of an aborted connection, under the half-closed limit.
+    /// Sends the rest, with the alert of an aborted connection.
     pub(super) fn send_last_words(&mut self, wire: &mut impl Wire) -> io::Result<()> {
-        self.sending = Sending::Closed;
+        self.sending = Sending::Aborted;
         self.write_out(wire).and_then(|()| wire.flush())
     }
 
     /// A socket that is dropped with unread bytes resets its connection, and discards what it
-    /// had yet to send. For a client that only writes, the server's tickets would be such bytes.
+    /// had yet to send. For a client that only writes, another stack's tickets would be such bytes.
     fn take_tickets(&mut self, wire: &mut impl Wire) -> io::Result<()> {
         if self.side == Side::Server || std::mem::replace(&mut self.has_read, true) {
             return Ok(());
@@ -223,6 +237,17 @@ impl Driver {
         // A transport that has failed will say so to a read as well.
         let _ = self.connection.fill_with(self.read_size, |room| wire.read_arrived(room));
         self.process(wire)
+    }
+
+    fn flush_flight<W: Wire>(&mut self, wire: &mut W) -> io::Result<()> {
+        self.owes_flush = match self.flush(wire) {
+            // The peer may have said why it left, or sent data before it did.
+            Err(error) if peer_is_gone(&error) => false,
+            // The peer may be writing too, and unable to read until we do.
+            Err(error) if W::is_pending(&error) => true,
+            result => result.map(|()| false)?,
+        };
+        Ok(())
     }
 
     /// The handshake's limit must not fall on a write or a flush because nobody read the Finished.

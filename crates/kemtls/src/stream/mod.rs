@@ -1,7 +1,7 @@
 //! Streams. The blocking and the tokio one are thin shells around one [`Driver`](driver::Driver).
 
 pub mod blocking;
-mod dial;
+pub(crate) mod dial;
 mod driver;
 #[cfg(feature = "tokio")]
 pub mod tokio;

@@ -12,17 +12,17 @@ use std::{
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
     net::TcpStream,
-    time::{Sleep, sleep},
+    time::{Sleep, sleep, timeout},
 };
 
 use super::{
     dial,
     driver::{Driver, MAX_READ, Side},
-    wire::{Patience, Wire},
+    wire::{LINGER, LINGER_BYTES, Patience, Wire},
 };
 use crate::{
     Address, Alert, ClientConfig, Connection, Error, Negotiated, Peer, ServerConfig, ServerName,
-    builder::lock,
+    Work, builder::lock,
 };
 
 /// A TLS connection over an asynchronous transport.
@@ -31,12 +31,9 @@ use crate::{
 /// error. So `shutdown` a stream when all is written: dropping it looks like a cut. That ends
 /// our direction alone, and reading goes on.
 ///
-/// Read to the end before you drop a stream: TCP resets a connection when bytes, such as a
-/// server's tickets, reach a dropped socket, and discards what it had yet to send. A clean end
-/// shows that all of the peer's data came; only its answer shows that it has had ours.
-///
-/// Once either side has closed, a read or write that stands still for
-/// [`half_close_timeout`](crate::Builder::half_close_timeout) fails.
+/// If the peer may still send, read to the end before you drop a stream: TCP resets a connection
+/// when bytes reach a dropped socket, and discards what it had yet to send. A clean end shows that
+/// all of the peer's data came; only its answer shows that it has had ours.
 ///
 /// A write may leave data in the stream's buffer, so `flush` before waiting for anything but a
 /// read. Reads, writes and [`wait_until_established`](Self::wait_until_established) can be
@@ -59,8 +56,7 @@ impl Stream {
         address: &Address,
         name: &ServerName,
     ) -> Result<Self, Error> {
-        let limit = config.common().environment.handshake_timeout;
-        Self::connect_with(config, name, || dial::tokio(address, limit)).await
+        Self::connect_with(config, name, || dial::tokio(address, config.limits())).await
     }
 }
 
@@ -95,11 +91,11 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Stream<T> {
     pub async fn accept(config: &ServerConfig, transport: T) -> Result<Self, Error> {
         let mut task =
             Polled::new(Driver::new(Connection::server(config), Side::Server), transport);
-        let negotiated = task.handshake().await?;
+        let negotiated = task.handshake_or_linger().await?;
         Ok(Self { task, negotiated })
     }
 
-    /// Waits for the server's Finished, which a KEMTLS client may not yet have. Reading and
+    /// Waits for the server's Finished, which a client that sends early may lack. Reading and
     /// shutting down do so as well.
     pub async fn wait_until_established(&mut self) -> Result<(), Error> {
         poll_fn(|cx| self.poll_established(cx)).await
@@ -111,9 +107,18 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Stream<T> {
         self.task.poll(cx, READER, |driver, wire| driver.await_finished(wire)).map_err(Into::into)
     }
 
-    /// Ends both directions with a fatal alert, so that the peer learns why. It adds nothing after
-    /// a failure, or once our direction is closed.
+    /// Ends both directions with a fatal alert, so that the peer learns why, and gives it up to
+    /// two seconds to hang up. It sends nothing more after a failure, or once our direction is
+    /// closed.
     pub async fn abort(&mut self, alert: Alert) -> io::Result<()> {
+        self.send_alert(alert).await?;
+        self.task.linger().await;
+        Ok(())
+    }
+
+    /// The first half of [`abort`](Self::abort), for the proxy, which lingers in its own way.
+    #[doc(hidden)]
+    pub async fn send_alert(&mut self, alert: Alert) -> io::Result<()> {
         self.task.driver.connection.abort(alert);
         poll_fn(|cx| self.task.poll(cx, WRITER, |driver, wire| driver.send_last_words(wire))).await
     }
@@ -150,7 +155,7 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Stream<T> {
         &self.task.transport
     }
 
-    /// With an error comes whether a cached key was evicted, so that a retry may do better.
+    /// With an error comes whether a retry without the cached key may do better.
     async fn attempt(
         config: &ClientConfig,
         name: &ServerName,
@@ -160,13 +165,41 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Stream<T> {
         let connection =
             Connection::client_with(config, name, use_cache).map_err(|error| (error, false))?;
         let mut task = Polled::new(Driver::new(connection, Side::Client), transport);
-        match task.handshake().await {
+        match task.handshake_or_linger().await {
             Ok(mut negotiated) => {
                 negotiated.stored_key_declined |= !use_cache;
                 Ok(Self { task, negotiated })
             }
-            Err(error) => Err((error.into(), task.driver.connection.evict_stored_key())),
+            Err(error) => {
+                let may_retry = task.driver.connection.doubt_cached_key(&error);
+                Err((error, may_retry))
+            }
         }
+    }
+}
+
+/// A server's handshake in two steps, for the proxy, which chooses a thread between them. Neither
+/// lingers after a failure.
+#[doc(hidden)]
+pub struct Accepting<T>(Polled<T>);
+
+impl<T: AsyncRead + AsyncWrite + Unpin> Accepting<T> {
+    /// The handshake's time limit starts now.
+    pub fn new(config: &ServerConfig, transport: T) -> Self {
+        Self(Polled::new(Driver::new(Connection::server(config), Side::Server), transport))
+    }
+
+    /// Reads the ClientHello, and tells what the rest will compute. This step may be left out.
+    pub async fn read_hello(&mut self) -> Result<Work, Error> {
+        self.0.driver.connection.set_pausing(true);
+        Ok(poll_fn(|cx| self.0.poll(cx, READER, |driver, wire| driver.await_hello(wire))).await?)
+    }
+
+    /// Runs the rest, until the client's Finished.
+    pub async fn finish(mut self) -> Result<Stream<T>, Error> {
+        self.0.driver.connection.set_pausing(false);
+        let negotiated = self.0.handshake().await?;
+        Ok(Stream { task: self.0, negotiated })
     }
 }
 
@@ -224,8 +257,36 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Polled<T> {
         Self { driver, transport, waker: waiters.clone().into(), waiters, timer: None }
     }
 
-    async fn handshake(&mut self) -> io::Result<Negotiated> {
-        poll_fn(|cx| self.poll(cx, READER, |driver, wire| driver.handshake(wire))).await
+    async fn handshake(&mut self) -> Result<Negotiated, Error> {
+        Ok(poll_fn(|cx| self.poll(cx, READER, |driver, wire| driver.handshake(wire))).await?)
+    }
+
+    async fn handshake_or_linger(&mut self) -> Result<Negotiated, Error> {
+        let outcome = self.handshake().await;
+        if outcome.as_ref().is_err_and(Error::has_sent_alert) {
+            self.linger().await;
+        }
+        outcome
+    }
+
+    /// Ends our direction, and discards what comes until the peer hangs up.
+    async fn linger(&mut self) {
+        let (mut transport, mut room) = (Pin::new(&mut self.transport), vec![0; 4096]);
+        let until_hung_up = async {
+            poll_fn(|cx| transport.as_mut().poll_shutdown(cx)).await?;
+            let mut discarded = 0;
+            while discarded < LINGER_BYTES {
+                let mut room = ReadBuf::new(&mut room);
+                poll_fn(|cx| transport.as_mut().poll_read(cx, &mut room)).await?;
+                match room.filled().len() {
+                    0 => break,
+                    len => discarded += len,
+                }
+            }
+            io::Result::Ok(())
+        };
+        // However this ends, there is no more that we can do for the alert.
+        let _ = timeout(LINGER, until_hung_up).await;
     }
 
     fn poll<R>(

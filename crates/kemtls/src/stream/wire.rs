@@ -7,6 +7,13 @@ use std::{
 
 use crate::Error;
 
+/// How long a peer that was sent an alert has to hang up. A socket that is closed with unread bytes
+/// resets its connection, and the reset can overtake the alert and the data before it.
+pub(super) const LINGER: Duration = Duration::from_secs(2);
+
+/// A peer that has sent this much since the alert only writes, and needs the reset to notice.
+pub(super) const LINGER_BYTES: usize = 8 << 20;
+
 pub(super) trait Wire {
     /// If not, `WouldBlock` means that the caller is woken when it is worth trying again.
     const BLOCKS: bool;

@@ -148,13 +148,19 @@ fn a_signature_must_be_by_the_leaf_under_one_of_its_handshake_schemes() {
 
 #[test]
 fn a_ticket_has_an_identity_and_no_misplaced_extension() {
-    let place = (&KEMTLS, Server, NEW_SESSION_TICKET);
-    refused(place, DECODE, "NewSessionTicket", |body| drop(body.splice(10.., [0; 4])));
-    let mut link = KEMTLS.link();
+    let with_tickets_due = || {
+        let mut link = KEMTLS.link();
+        link.meddle(|item| vec![item]).server_speaks();
+        link
+    };
+    let mut link = with_tickets_due();
+    link.edit(Server, NEW_SESSION_TICKET, |ticket| drop(ticket.body.splice(10.., [0; 4])));
+    link.assert_refused(Client, DECODE, "NewSessionTicket");
+    let mut link = with_tickets_due();
     link.edit(Server, NEW_SESSION_TICKET, |ticket| ticket.set(KEY_SHARE, &[]));
     link.assert_refused(Client, ILLEGAL, "does not belong");
 
-    let mut link = KEMTLS.link();
+    let mut link = with_tickets_due();
     link.edit(Server, NEW_SESSION_TICKET, |ticket| {
         ticket.set(EARLY_DATA, &[0, 0, 0x40, 0]);
         ticket.set(UNKNOWN_EXTENSION, &[]);

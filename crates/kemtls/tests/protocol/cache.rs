@@ -128,12 +128,13 @@ fn a_rotated_key_costs_one_full_handshake() {
     assert!(to(&client, &KEM).complete().stored_key_declined);
     assert_eq!(to(&client, &KEM).complete().protocol, Protocol::KemtlsPdk);
     assert!(to(&client, &SIGNING).complete().stored_key_declined);
-    assert!(!to(&client, &ECDSA).complete().cached_certificate);
-    assert!(to(&client, &ECDSA).complete().cached_certificate);
+    let renewed = for_server(&CA, "ML-DSA-44");
+    assert!(!to(&client, &renewed).complete().cached_certificate);
+    assert!(to(&client, &renewed).complete().cached_certificate);
 }
 
 #[test]
-fn a_failed_pdk_handshake_evicts_its_key_but_a_later_failure_does_not() {
+fn after_a_failed_pdk_handshake_the_key_is_kept_but_not_offered_until_one_succeeds() {
     let folder = tempdir().unwrap();
     let client = in_folder(folder.path()).build().unwrap();
     to(&client, &KEM).complete();
@@ -142,11 +143,14 @@ fn a_failed_pdk_handshake_evicts_its_key_but_a_later_failure_does_not() {
     assert!(link.client.error.is_some() && offers_something(&client, HOST));
 
     custom().posing_as(&KEM, &OLD_KEM).serving(&client).run().assert_learnt_nothing(Client);
-    assert!(!offers_something(&client, HOST) && file(folder.path()).is_none());
+    assert!(!offers_something(&client, HOST));
+    assert_eq!(file(folder.path()), Some(KEM.chain().to_pem()));
+    assert_eq!(to(&client, &KEM).complete().protocol, Protocol::Kemtls);
+    assert_eq!(to(&client, &KEM).complete().protocol, Protocol::KemtlsPdk);
 }
 
 #[test]
-fn a_failure_with_an_old_key_does_not_evict_its_successor() {
+fn a_failure_with_an_old_key_casts_no_doubt_on_its_successor() {
     let folder = tempdir().unwrap();
     let client = in_folder(folder.path()).build().unwrap();
     to(&client, &OLD_KEM).complete();

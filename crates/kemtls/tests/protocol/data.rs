@@ -7,9 +7,9 @@ use kemtls::{ALGORITHMS, algorithms::CipherSuite};
 use crate::kit::*;
 
 #[test]
-fn a_kemtls_client_sends_data_with_its_finished() {
+fn a_kemtls_client_that_is_told_to_sends_data_with_its_finished() {
     for (flow, round_trips) in [(&KEMTLS, 1), (&KEMTLS_MUTUAL, 2)] {
-        let mut link = flow.link();
+        let mut link = flow.link_with(|c| c.send_before_server_finished(true), |s| s);
         for _ in 0..round_trips {
             assert_says(link.client.write(b"too soon").unwrap_err(), "does not allow data yet");
             link.flight(Client).flight(Server);
@@ -28,8 +28,8 @@ fn a_kemtls_client_sends_data_with_its_finished() {
 }
 
 #[test]
-fn a_setting_holds_data_back_until_the_servers_finished() {
-    let mut link = KEMTLS.link_with(|c| c.send_before_server_finished(false), |s| s);
+fn by_default_data_waits_for_the_servers_finished() {
+    let mut link = KEMTLS.link();
     assert!(!link.flight(Client).flight(Server).client.may_send());
     assert_says(link.client.write(b"request").unwrap_err(), "wait for the server's Finished");
     assert!(link.flight(Client).flight(Server).client.may_send());

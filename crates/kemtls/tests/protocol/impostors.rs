@@ -122,7 +122,8 @@ fn opens(link: &Link, stages: &[Vec<u8>], record: &[u8]) -> bool {
 fn a_false_server_can_derive_no_key_for_the_clients_early_data() {
     let [victim, own] = [(); 2].map(|()| for_server(&CA, own_kem::NAME));
     let impostor = custom().posing_as(&victim, &own).groups(&[own_kem::NAME]);
-    let mut link = impostor.serving(&with_own_kem(client()).build().unwrap());
+    let eager = with_own_kem(client()).send_before_server_finished(true);
+    let mut link = impostor.serving(&eager.build().unwrap());
     link.flight(Client).flight(Server).client.write(b"secret").unwrap();
     let record = link.take(Client).pop().unwrap().bytes;
 

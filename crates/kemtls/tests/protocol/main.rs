@@ -12,6 +12,7 @@ mod cache;
 mod client_auth;
 mod damage;
 mod data;
+mod downgrades;
 mod flows;
 mod impostors;
 mod key_schedule;

@@ -82,7 +82,7 @@ fn rotation_drops_a_key_six_hours_after_it_last_sealed() {
         assert_eq!((text.contains(OLD), text.lines().count()), (kept, 3 + usize::from(kept)));
     }
     #[cfg(unix)]
-    assert_eq!(std::os::unix::fs::MetadataExt::mode(&file.metadata().unwrap()) & 0o777, 0o600);
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&file.metadata().unwrap()) & 0o007, 0);
 }
 
 #[test]

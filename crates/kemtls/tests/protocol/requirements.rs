@@ -1,4 +1,4 @@
-//! What a client demands of a server.
+//! What a client demands of a server, and a server of its clients.
 
 use kemtls::Requirement::{self, Kemtls, PqAuthentication, PqKeyExchange};
 
@@ -62,18 +62,6 @@ fn a_server_that_ignores_the_offer_is_refused() {
 }
 
 #[test]
-fn a_requirement_makes_data_wait_for_the_servers_finished_unless_told_otherwise() {
-    for requirement in ALL {
-        let waiting = || client().require(requirement);
-        let eager = waiting().send_before_server_finished(true);
-        for (client, sends) in [(waiting(), false), (eager, true)] {
-            let mut link = link(client, server(&KEM));
-            assert_eq!(link.flight(Client).flight(Server).client.may_send(), sends);
-        }
-    }
-}
-
-#[test]
 fn no_resumption_slips_under_a_requirement() {
     let resumes = |client: fn(ClientBuilder) -> ClientBuilder| {
         RESUMED.link_with(client, |server| server).complete().resumed
@@ -92,5 +80,69 @@ fn settings_that_cannot_meet_a_requirement_are_refused_when_built() {
         (client().require(Kemtls).identity(CLIENT_SIGNING.clone()), "no server could"),
     ] {
         assert_says(client.build().unwrap_err(), text);
+    }
+}
+
+#[test]
+fn a_server_refuses_a_client_that_falls_short_and_serves_one_that_does_not() {
+    for (requirement, lacking) in [
+        (PqKeyExchange, client().groups(["X25519"])),
+        (PqAuthentication, pinning(&ECDSA)),
+        (Kemtls, pinning(&SIGNING)),
+    ] {
+        let all = || server(&KEM).identity(SIGNING.clone()).identity(ECDSA.clone());
+        let (lacking, strict) = (lacking.build().unwrap(), all().require(requirement));
+        Link::new(&lacking, &all().build().unwrap()).complete();
+        let (strict, text) = (strict.build().unwrap(), format!("falls short of {requirement}"));
+        Link::new(&lacking, &strict).run().assert_refused(Server, Alert::HANDSHAKE_FAILURE, &text);
+        let client = client().build().unwrap();
+        for _ in 0..2 {
+            assert!(requirement.is_met_by(&Link::new(&client, &strict).complete()));
+        }
+    }
+}
+
+#[test]
+fn a_servers_pq_auth_covers_the_clients_chain_and_a_key_stored_for_pdk() {
+    let weak = for_client(&CLASSICAL_CA, DEFAULT_KEM);
+    for client in [client(), pinning(&KEM)] {
+        let server = server(&KEM).require_client_auth(CLASSICAL_CA.trust_store());
+        let mut link = link(client.identity(weak.clone()), server.require(PqAuthentication));
+        link.run().assert_refused(Server, Alert::INSUFFICIENT_SECURITY, "pq-auth is required");
+    }
+    let weak = for_server(&CLASSICAL_CA, DEFAULT_KEM);
+    let server = server(&weak).identity(KEM.clone()).require(PqAuthentication);
+    let agreed = link(client().pin(weak.public_key().clone()), server).complete();
+    assert!(agreed.stored_key_declined && agreed.pq_authentication());
+}
+
+#[test]
+fn a_ticket_from_before_a_servers_requirement_does_not_slip_under_it() {
+    for (requirement, groups, resumes) in [
+        (PqAuthentication, "X25519", false),
+        (PqAuthentication, "X25519MLKEM768", true),
+        (Kemtls, "X25519MLKEM768", false),
+    ] {
+        let (client, keys) = (client().build().unwrap(), kemtls::TicketKeys::new());
+        let server = || server(&KEM).ticket_keys(keys.clone()).groups([groups]);
+        Link::new(&client, &server().build().unwrap()).complete();
+        let mut link = Link::new(&client, &server().require(requirement).build().unwrap());
+        assert_eq!((link.complete().resumed, link.offered(PRE_SHARED_KEY)), (resumes, true));
+    }
+}
+
+#[test]
+fn a_server_that_cannot_meet_its_requirement_is_refused_when_built() {
+    let other = CA.issue(&request(&[OTHER_HOST], DEFAULT_KEM)).unwrap();
+    let site = server(&other).identity(ECDSA.clone()).require(Kemtls).build().unwrap();
+    for (server, text) in [
+        (server(&KEM).require(PqKeyExchange).groups(["X25519"]), "no group is post-quantum"),
+        (
+            server(&ECDSA).require(PqAuthentication),
+            "no certificate meets what is required: pq-auth",
+        ),
+        (server(&KEM).for_name(HOST, site), "no certificate for server.test meets"),
+    ] {
+        assert_says(server.build().unwrap_err(), text);
     }
 }

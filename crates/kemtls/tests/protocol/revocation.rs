@@ -10,7 +10,7 @@ use kemtls::{
 use crate::kit::*;
 
 /// [`CA`]'s root, with a CRL that holds for an hour.
-fn revoking(identities: &[&Identity]) -> TrustStore {
+pub fn revoking(identities: &[&Identity]) -> TrustStore {
     let revocation = |identity: &&Identity| {
         let leaf = identity.chain().certificates().next().unwrap();
         let serial = CertificateSummary::from_der(leaf).unwrap().serial;

@@ -98,3 +98,34 @@ fn a_previous_key_must_be_a_kem_key_beside_a_current_one() {
     let alone = ServerConfig::builder().previous_identity(KEM.clone());
     assert_says(alone.build().unwrap_err(), "at least one certificate");
 }
+
+#[test]
+fn names_that_share_their_identities_each_get_their_own_certificate() {
+    let names = ["a.site.test", "*.site.test", OTHER_HOST];
+    let identities = names.map(|name| CA.issue(&request(&[name], DEFAULT_KEM)).unwrap());
+    let all = identities.iter().cloned().fold(server(&KEM), ServerBuilder::identity);
+    let all = all.build().unwrap();
+    let sharing = || ServerConfig::builder().key_log(KeyLog).identities_of(&all);
+    let server = sharing().for_name("*.site.test", sharing().build().unwrap()).build().unwrap();
+    for (asked, given) in ["a.site.test", "b.site.test", OTHER_HOST].into_iter().zip(names) {
+        let mut link = dial(&client().build().unwrap(), asked, &server);
+        link.complete();
+        assert_eq!(link.client.library().peer().unwrap().names(), [given]);
+    }
+}
+
+#[test]
+fn an_open_connection_does_not_keep_its_configuration_alive() {
+    let witness = std::sync::Arc::new(());
+    let clock = || {
+        let witness = witness.clone();
+        move || {
+            let _held = &witness;
+            std::time::SystemTime::now()
+        }
+    };
+    let mut link = link(client().cache_in_memory().clock(clock()), server(&KEM).clock(clock()));
+    assert_eq!(std::sync::Arc::strong_count(&witness), 3);
+    link.complete();
+    assert_eq!(std::sync::Arc::strong_count(&witness), 1);
+}

@@ -13,6 +13,24 @@ fn pair(flow: &Flow) -> (ClientConfig, ServerConfig) {
 }
 
 #[test]
+fn tickets_wait_for_the_servers_first_data_or_its_close_notify_and_never_follow_an_abort() {
+    type Act = fn(&mut kemtls::Connection);
+    for (act, count) in [
+        ((|server| server.write(b"!").unwrap()) as Act, 2),
+        (|server| server.close().unwrap(), 2),
+        (|server| server.abort(Alert::ACCESS_DENIED), 0),
+    ] {
+        for flow in [&SIGNED, &KEMTLS, &PDK, &RESUMED] {
+            let mut link = flow.link();
+            link.run().client.write(b"request").unwrap();
+            assert!(tickets(link.run()).is_empty() && link.server.data == b"request");
+            act(link.server.library());
+            assert_eq!(tickets(link.run()).len(), count);
+        }
+    }
+}
+
+#[test]
 fn a_small_ticket_remembers_a_client_with_a_large_chain() {
     let client = client().identity(for_client(&CA, "ML-DSA-87")).build().unwrap();
     let server = SIGNED_MUTUAL.server_builder().build().unwrap();
@@ -74,7 +92,7 @@ fn a_ticket_from_another_server_or_a_damaged_one_leads_to_a_full_handshake() {
     // Its version, period, salt and content.
     for at in [0, 4, 10, 40] {
         let (client, server) = pair(&KEMTLS);
-        Link::new(&client, &server).meddle(|mut item| {
+        Link::new(&client, &server).meddle(|item| vec![item]).server_speaks().meddle(|mut item| {
             if item.is(Server, NEW_SESSION_TICKET) {
                 item.body[12 + at] ^= 1;
             }

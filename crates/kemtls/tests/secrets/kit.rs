@@ -77,8 +77,11 @@ fn converse(
         let [from, to] = ends.get_disjoint_mut([turn % 2, 1 - turn % 2]).unwrap();
         if from.is_established() {
             from.update_keys().unwrap();
+            // A server's tickets leave with this.
+            from.write(b"!").unwrap();
         }
         to.receive(from.outgoing()).unwrap();
+        while to.read(&mut [0]).unwrap() > 0 {}
         from.sent(usize::MAX);
         look(to);
     }

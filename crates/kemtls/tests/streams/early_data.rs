@@ -49,7 +49,10 @@ type Adjust = fn(Builder<ClientConfig>) -> Builder<ClientConfig>;
 fn start(kind: Kind, adjust: Adjust) -> (Result<Box<dyn End>, Error>, Withholding) {
     let ((client, server), (near, far)) = (builders(Protocol::Kemtls), TcpStream::connected());
     let server = thread::spawn(move || Withholding::accept(&server.build().unwrap(), far));
-    (kind.client(&adjust(client).build().unwrap(), near), server.join().unwrap())
+    (
+        kind.client(&adjust(client.send_before_server_finished(true)).build().unwrap(), near),
+        server.join().unwrap(),
+    )
 }
 
 /// Both kinds at once, since each sits out the limit.

@@ -1,11 +1,17 @@
 //! Half-closes, cuts and refusals.
 
-use std::{net::TcpStream, os::unix::net::UnixStream, thread};
+use std::{
+    io::{Read, Write},
+    net::TcpStream,
+    os::unix::net::UnixStream,
+    thread,
+};
 
-use kemtls::{Alert, Error, ProtocolError, pki::VerifyError};
+use kemtls::{Alert, Connection, Error, Protocol, ProtocolError, pki::VerifyError};
 
 use crate::kit::{
-    CA, End, Socket, builders, cases, configs, error_of, issue, key_for, new_ca, pair, pattern,
+    CA, End, KINDS, SHORT, Socket, builders, cases, configs, error_of, issue, key_for, new_ca,
+    pair, pattern,
 };
 
 #[test]
@@ -46,10 +52,13 @@ fn an_abort_reaches_the_peer_behind_the_data_and_never_looks_clean() {
     {
         let [mut client, mut server] = pair::<TcpStream>([kind; 2], &configs(protocol));
         server.write_all(b"so far").unwrap();
+        let client = thread::spawn(move || {
+            let mut data = Vec::new();
+            (error_of(client.read_to_end(&mut data)), data)
+        });
         server.abort(given).unwrap();
         assert!(error_of(server.write(b"more")).to_string().contains("we ended"));
-        let mut data = Vec::new();
-        let error = error_of(client.read_to_end(&mut data));
+        let (error, data) = client.join().unwrap();
         assert!(matches!(error, Error::Protocol(ProtocolError::AlertReceived(got)) if got == sent));
         assert_eq!(data, b"so far");
     }
@@ -139,6 +148,52 @@ fn tickets_that_a_client_has_not_read_do_not_reset_its_connection_after_it_close
     }
 }
 
+#[test]
+fn a_client_that_writes_closes_and_drops_before_the_server_has_accepted_loses_nothing() {
+    // In these the client's handshake is over first, so tickets would find its socket closed.
+    for (kind, protocol) in cases().filter(|(_, protocol)| *protocol != Protocol::Kemtls) {
+        let ((client, server), (near, far)) = (configs(protocol), TcpStream::connected());
+        let (data, mut connection) = (pattern(300_000, 4), Connection::server(&server));
+        let (mut far, mut bytes, mut received) = (&far, vec![0; 4096], Vec::new());
+        let mut step = |far: &mut &TcpStream| {
+            let len = far.read(&mut bytes).unwrap();
+            assert_ne!(len, 0, "the data is cut short");
+            connection.receive(&bytes[..len]).unwrap();
+            while let len @ 1.. = connection.read(&mut bytes).unwrap() {
+                received.extend_from_slice(&bytes[..len]);
+            }
+            far.write_all(connection.outgoing()).unwrap();
+            connection.sent(usize::MAX);
+            (connection.stats().bytes_sent > 0, connection.peer_closed())
+        };
+        thread::scope(|scope| {
+            scope.spawn(|| kind.client(&client, near).unwrap().send_and_close(&data).unwrap());
+            while !step(&mut far).0 {}
+        });
+        while !step(&mut far).1 {}
+        assert!(received == data);
+    }
+}
+
+#[test]
+fn an_abort_is_not_overtaken_by_a_reset_though_data_is_unread() {
+    for kind in KINDS {
+        let [mut client, mut server] = pair::<TcpStream>([kind; 2], &configs(Protocol::Tls13));
+        client.write_all(b"unread").and_then(|()| client.flush()).unwrap();
+        // More than the client's system takes, so the rest waits in the server's.
+        let data = pattern(300_000, 5);
+        server.write_all(&data).unwrap();
+        thread::scope(|scope| {
+            scope.spawn(move || server.abort(Alert::ACCESS_DENIED).unwrap());
+            thread::sleep(SHORT);
+            let mut received = Vec::new();
+            assert!(error_of(client.read_to_end(&mut received)).to_string().contains("denied"));
+            assert!(received == data);
+            drop(client);
+        });
+    }
+}
+
 /// The error of a client with a certificate from an unknown CA, which does `act` if it gets
 /// that far.
 fn refusals<S: Socket>(act: fn(&mut dyn End) -> std::io::Result<()>) {
@@ -148,13 +203,12 @@ fn refusals<S: Socket>(act: fn(&mut dyn End) -> std::io::Result<()>) {
         let server = server.require_client_auth(CA.trust_store()).build().unwrap();
         let server = thread::spawn(move || kind.accept(&server, far).err().unwrap());
         let client = kind.client(&client, near);
+        let error = client.map_or_else(|error| error, |mut client| error_of(act(&mut *client)));
         let refusal = server.join().unwrap();
         assert!(
             matches!(refusal, Error::Certificate(VerifyError::UnknownIssuer { .. })),
             "{refusal}"
         );
-
-        let error = client.map_or_else(|error| error, |mut client| error_of(act(&mut *client)));
         let alert = ProtocolError::AlertReceived(Alert::UNKNOWN_CA);
         assert!(matches!(&error, Error::Protocol(cause) if *cause == alert), "{error}");
     }

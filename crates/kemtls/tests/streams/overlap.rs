@@ -103,7 +103,11 @@ impl AsyncWrite for ToClient {
 
 fn configs_with(protocol: Protocol, group: &str) -> (ClientConfig, ServerConfig) {
     let (client, server) = builders(protocol);
-    let client = client.groups([group]).cache_in_memory().resumption(false);
+    let client = client
+        .groups([group])
+        .cache_in_memory()
+        .resumption(false)
+        .send_before_server_finished(true);
     (client.build().unwrap(), server.groups([group]).build().unwrap())
 }
 

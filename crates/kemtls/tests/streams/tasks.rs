@@ -24,6 +24,11 @@ async fn handshake<T: Pipe>(
     [Stream::client(&client, &name(), near).await.unwrap(), server.await.unwrap()]
 }
 
+fn sending_early() -> (ClientConfig, ServerConfig) {
+    let (client, server) = builders(Protocol::Kemtls);
+    (client.send_before_server_finished(true).build().unwrap(), server.build().unwrap())
+}
+
 /// Each of the four halves has a task of its own, so each needs its own wake-ups.
 async fn both_ways_at_once<T: Pipe>(ends: [Stream<T>; 2], len: usize) {
     let mut tasks = Vec::new();
@@ -98,10 +103,24 @@ async fn client_speaks_first<T: Pipe>([mut client, mut server]: [Stream<T>; 2]) 
 }
 
 #[test]
-fn a_client_may_write_first_though_the_tickets_do_not_fit_the_pipe() {
+fn a_client_may_write_first_though_the_servers_records_do_not_fit_the_pipe() {
     for configs in every_flow() {
         run(async { client_speaks_first(handshake(configs, duplex(16)).await).await });
     }
+}
+
+#[test]
+fn a_client_that_sends_early_makes_room_for_a_finished_that_does_not_fit_the_pipe() {
+    run(async {
+        let ((client, server), (near, far)) = (sending_early(), duplex(16));
+        let server = spawn(async move {
+            let (mut stream, mut data) = (Stream::accept(&server, far).await.unwrap(), Vec::new());
+            stream.read_to_end(&mut data).await.map(|_| data).unwrap()
+        });
+        let mut client = Stream::client(&client, &name(), near).await.unwrap();
+        client.write_all(&pattern(5_000, 6)).await.and(client.shutdown().await).unwrap();
+        assert!(server.await.unwrap() == pattern(5_000, 6));
+    });
 }
 
 #[test]
@@ -144,7 +163,7 @@ fn a_flush_that_has_to_wait_takes_the_servers_finished_and_so_ends_the_handshake
     run(async {
         let (near, far) = duplex(1 << 15);
         let pipes = (BufStream::with_capacity(1, 1 << 20, near), BufStream::new(far));
-        let [mut client, _deaf] = handshake(configs(Protocol::Kemtls), pipes).await;
+        let [mut client, _deaf] = handshake(sending_early(), pipes).await;
         client.write_all(&[0; 1 << 16]).await.unwrap();
         assert!(!client.connection().is_established());
         assert!(or_cancel(client.flush()).await.is_none());
@@ -246,7 +265,7 @@ const _: fn(&ClientConfig, &ServerConfig, Stream, tokio::net::TcpStream, blockin
 #[test]
 fn a_stream_that_gave_up_its_peer_carries_on() {
     run(async {
-        let [mut near, mut far] = handshake(configs(Protocol::Kemtls), duplex(1 << 16)).await;
+        let [mut near, mut far] = handshake(sending_early(), duplex(1 << 16)).await;
         assert!(near.take_peer().is_none() && near.peer().is_some(), "the Finished is unread");
         near.wait_until_established().await.unwrap();
         assert_eq!(near.take_peer().unwrap().names(), ["localhost", "127.0.0.1"]);

@@ -131,7 +131,7 @@ impl Flow {
         let client = client(self.client_builder()).build().unwrap();
         let server = server(self.server_builder()).build().unwrap();
         if matches!(self.holds, Holds::Chain | Holds::Ticket) {
-            Link::new(&client, &server).run();
+            Link::new(&client, &server).run().server_speaks().run();
         }
         Link::new(&client, &server)
     }

@@ -88,6 +88,12 @@ impl Link {
         self.tamper(|_| ())
     }
 
+    /// Has an established server write, which releases its tickets. Nothing is delivered yet.
+    pub fn server_speaks(&mut self) -> &mut Self {
+        self.server.write(b"!").unwrap();
+        self
+    }
+
     /// As [`Link::run`], for an attacker on the wire.
     pub fn tamper(&mut self, mut edit: impl FnMut(&mut Record)) -> &mut Self {
         while self.carry(Client, &mut edit) | self.carry(Server, &mut edit) {}

@@ -10,7 +10,7 @@ pub mod own_kem;
 mod parties;
 
 pub use custom::*;
-pub use end::End;
+pub use end::{End, KeyLog};
 pub use flows::*;
 pub use item::*;
 pub use kemtls::{Alert, ClientConfig, Protocol, ServerConfig};

@@ -1,0 +1,167 @@
+//! What a client knows of its server as a handshake begins, what it accepts, and what it keeps.
+
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use kemtls_pki::Purpose;
+use kemtls_proto::{Alert, Peer as _, Ticket};
+use kemtls_traits::Group;
+
+use super::{Shared, cache::KnownServer, floors::Strength};
+use crate::{Error, Negotiated, Peer, ProtocolError, PublicKey, ServerName, peer::Verifier};
+
+pub(super) struct Handshake {
+    pub(super) shared: Arc<Shared>,
+    name: ServerName,
+    /// The pinned or cached server whose key or chain the hello names.
+    pub(super) known: Option<Arc<KnownServer>>,
+    /// What this server has shown before. Less is a downgrade.
+    floor: Strength,
+    verifier: Verifier,
+}
+
+/// What a verified Finished brought to light.
+#[derive(Default)]
+pub(crate) struct Findings {
+    pub(crate) is_downgrade: bool,
+    pub(crate) cache_error: Option<Box<Error>>,
+}
+
+impl Handshake {
+    /// The cache guards against a downgrade even without `use_cache`.
+    pub(super) fn new(shared: Arc<Shared>, name: &ServerName, use_cache: bool) -> Self {
+        let (name, verifier) = (name.clone(), Verifier::default());
+        let mut this = Self { shared, name, known: None, floor: Strength::Classical, verifier };
+        let cached = this.read_cache();
+        let Shared { pin, trust, floors, settings, .. } = &*this.shared;
+        let remembered = trust.as_ref().map(|roots| floors.get(&this.name, roots, this.now()));
+        this.floor = remembered.unwrap_or(Strength::Classical);
+        let cached = cached.filter(|known| {
+            let algorithm = known.peer.authentication().algorithm;
+            use_cache
+                && !known.is_doubted()
+                && this.accepts_chain(&known.peer)
+                && settings.algorithms.key_algorithms().any(|offered| offered == algorithm)
+        });
+        this.known = pin.clone().filter(|pin| pin.has_stored_key()).or(cached);
+        this
+    }
+
+    pub(super) fn accepts_group(&self, group: &Group) -> bool {
+        group.info.is_post_quantum() || self.least() < Strength::ChainAndGroup
+    }
+
+    pub(super) fn verify_server(&self, chain: &[&[u8]]) -> Result<Peer, ProtocolError> {
+        if let Some(pinned) = chain.first().and_then(|leaf| self.pinned_server(leaf)) {
+            return Ok(pinned);
+        }
+        let server = self.validate(chain)?;
+        server.check(&self.shared.requirements)?;
+        if self.accepts_chain(&server) { Ok(server) } else { Err(classical_chain()) }
+    }
+
+    pub(super) fn take_ticket(&self) -> Option<(Ticket<Peer>, Duration)> {
+        // Whoever configured a stored key wants PDK, which a ticket would displace.
+        if self.known.as_ref().is_some_and(|known| known.has_stored_key()) {
+            return None;
+        }
+        self.shared.tickets.take(&self.name, self.now(), |ticket| {
+            // A ticket counts as post-quantum only if every key exchange behind it was.
+            let strength = Strength::of(ticket.server(), ticket.server_auth().post_quantum);
+            strength >= self.least() && self.still_trusts(ticket.server())
+        })
+    }
+
+    /// The stored key, if it came from the cache and so may be given up. A pin has no chain.
+    pub(super) fn cached_key(&self) -> Option<&KnownServer> {
+        self.known.as_deref().filter(|known| known.has_stored_key() && known.peer.chain().is_some())
+    }
+
+    /// The server's Finished has come, so what it showed may now be kept.
+    pub(super) fn conclude(self, negotiated: &Negotiated, server: &Peer) -> Findings {
+        let strength = Strength::of(server, negotiated.pq_key_exchange());
+        let Shared { cache, settings, allows_downgrade, .. } = &*self.shared;
+        let is_kept = self.known.as_ref().is_some_and(|known| {
+            known.strength == strength && known.peer.chain() == server.chain()
+        });
+        let remembers = cache.is_some() || settings.resumption;
+        let is_news = remembers && !negotiated.resumed && !is_kept;
+        let is_no_weaker = is_news && self.raise_floor(server, strength);
+        let cache = cache.as_ref().filter(|_| is_no_weaker);
+        let stored = cache.map(|cache| cache.put(&self.name, server, strength, settings));
+        Findings {
+            is_downgrade: *allows_downgrade && strength < self.floor,
+            cache_error: stored.and_then(Result::err).map(Box::new),
+        }
+    }
+
+    /// Adds to a failure what only we know: why we refused, or that we offered less than we might.
+    pub(super) fn explain(&self, error: ProtocolError) -> Error {
+        let downgrade = |group| Error::Downgrade { name: self.name.clone(), group };
+        match (error, self.shared.narrowed.as_slice()) {
+            (
+                ProtocolError::AlertReceived(
+                    alert @ (Alert::HANDSHAKE_FAILURE | Alert::INSUFFICIENT_SECURITY),
+                ),
+                reasons @ [_, ..],
+            ) => Error::OfferRefused { alert, reason: reasons.join("; ") },
+            (ProtocolError::GroupRefused(group), _) => downgrade(Some(group)),
+            (error, _) if error == classical_chain() => downgrade(None),
+            (error, _) => self.verifier.explain(error),
+        }
+    }
+
+    fn read_cache(&self) -> Option<Arc<KnownServer>> {
+        let known = self.shared.cache.as_ref()?.get(
+            &self.name,
+            &self.shared.settings,
+            |server| self.still_trusts(server),
+            |chain| self.validate(chain).ok(),
+        )?;
+        self.raise_floor(&known.peer, known.strength);
+        known.peer.check(&self.shared.requirements).ok().map(|()| known)
+    }
+
+    fn raise_floor(&self, server: &Peer, strength: Strength) -> bool {
+        let Shared { trust, floors, .. } = &*self.shared;
+        let raise = |roots| floors.raise(&self.name, server, strength, roots, self.now());
+        trust.as_ref().is_some_and(raise)
+    }
+
+    fn least(&self) -> Strength {
+        if self.shared.allows_downgrade { Strength::Classical } else { self.floor }
+    }
+
+    fn accepts_chain(&self, server: &Peer) -> bool {
+        server.is_post_quantum() || self.least() == Strength::Classical
+    }
+
+    fn validate(&self, chain: &[&[u8]]) -> Result<Peer, ProtocolError> {
+        let Some(trust) = &self.shared.trust else {
+            let reason = "it does not hold the pinned key";
+            return Err(ProtocolError::certificate(Alert::BAD_CERTIFICATE, reason));
+        };
+        self.verifier.verify(trust, chain, Purpose::Server(&self.name), self.now())
+    }
+
+    fn still_trusts(&self, server: &Peer) -> bool {
+        server.is_still_trusted(self.shared.trust.as_ref(), self.now())
+    }
+
+    fn pinned_server(&self, leaf: &[u8]) -> Option<Peer> {
+        let pin = &self.shared.pin.as_ref()?.peer;
+        let pinned = pin.public_key()?;
+        let sent = PublicKey::from_certificate(leaf, &self.shared.settings.algorithms).ok()?;
+        (pinned.algorithm() == sent.algorithm() && pinned.key() == sent.key()).then(|| pin.clone())
+    }
+
+    fn now(&self) -> SystemTime {
+        self.shared.environment.now()
+    }
+}
+
+fn classical_chain() -> ProtocolError {
+    ProtocolError::certificate(Alert::INSUFFICIENT_SECURITY, "it is weaker than it was")
+}

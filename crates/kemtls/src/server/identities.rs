@@ -1,0 +1,45 @@
+//! A server's certificates, found by name so that a handshake's cost does not grow with them.
+
+use std::collections::HashMap;
+
+use kemtls_proto::ServerCredential;
+
+use crate::{Requirement, credential::Credential};
+
+pub(super) struct Identities {
+    pub(super) all: Vec<Credential>,
+    /// Places in `all`, under each name or wildcard as the certificates have it.
+    by_name: HashMap<String, Vec<usize>>,
+}
+
+impl Identities {
+    pub(super) fn new(all: Vec<Credential>) -> Self {
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        for (place, credential) in all.iter().enumerate() {
+            for name in credential.names() {
+                by_name.entry(name.to_ascii_lowercase()).or_default().push(place);
+            }
+        }
+        Self { all, by_name }
+    }
+
+    /// Those for a name in lower case, in their order. `None` if we can present none for it.
+    pub(super) fn for_name(&self, name: &str) -> Option<Vec<&Credential>> {
+        let wildcard = name.split_once('.').map(|(_, domain)| format!("*.{domain}"));
+        let keys = [name].into_iter().chain(wildcard.as_deref());
+        let mut places: Vec<_> = keys.filter_map(|key| self.by_name.get(key)).flatten().collect();
+        places.sort_unstable();
+        places.dedup();
+        let found: Vec<_> = places.into_iter().filter_map(|place| self.all.get(*place)).collect();
+        found.iter().any(|one| !one.is_retired()).then_some(found)
+    }
+
+    /// Whether a client that asks for this name, or for none, can be given a certificate.
+    pub(super) fn can_meet(&self, name: Option<&str>, requirements: &[Requirement]) -> bool {
+        let qualifies = |one: &Credential| !one.is_retired() && one.meets(requirements);
+        match name.and_then(|name| self.for_name(name)) {
+            Some(found) => found.into_iter().any(qualifies),
+            None => self.all.iter().any(qualifies),
+        }
+    }
+}
