@@ -8,18 +8,21 @@ use std::{
     time::{Duration, Instant},
 };
 
-use kemtls::{Address, ClientConfig, Error, tokio::Stream};
+use kemtls::{Address, Alert, ClientConfig, Error, tokio::Stream};
 use kemtls_pki::LoadOptions;
 use kemtls_proxy::{ClientOptions, summary};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf},
     sync::Notify,
+    time::{sleep, timeout},
 };
 
 use crate::{failure::Failure, output, report, tls};
 
 /// Standard input and output pass through a thread, so large pieces pay.
 const CHUNK: usize = 256 * 1024;
+/// How long a failing command stays for the sake of its alert.
+const ALERT_TIMEOUT: Duration = Duration::from_secs(2);
 const REDIAL: Duration = Duration::from_millis(50);
 
 #[derive(clap::Args)]
@@ -42,36 +45,50 @@ pub(crate) fn run(args: Args, load: LoadOptions<'_>) -> Result<(), Failure> {
     let runtime = tls::runtime(tokio::runtime::Builder::new_current_thread())?;
     let outcome = runtime.block_on(async {
         let stream = RefCell::new(open(&config, &args).await?);
-        let peer_closed = Notify::new();
-        let sending = async {
-            match send(&stream, &peer_closed, args.client.half_close_timeout()).await {
-                Ok(()) => Ok(Ok(())),
-                Err(Stop::Input(error)) => {
-                    Err(Failure::new(format_args!("cannot read standard input: {error}")))
-                }
-                Err(Stop::Idle) => Ok(Err(Failure::new(format_args!(
-                    "the server has closed, and standard input stood still: \
-                     the idle limit is {:?} (set by --half-close-timeout)",
-                    args.client.half_close_timeout()
-                )))),
-                // A server that stopped listening may have answered, and that must be read first.
-                Err(Stop::Stream(Error::Io(cause))) => Ok(Err(Failure::new(format_args!(
-                    "the server left before it had all our input: {cause}"
-                )))),
-                Err(Stop::Stream(error)) => Ok(Err(error.into())),
-            }
-        };
-        // Sending goes first, so that data can leave before the server's Finished is read.
-        let (sent, ()) = tokio::try_join!(biased; sending, async {
-            poll_fn(|cx| stream.borrow_mut().poll_established(cx)).await?;
-            announce(&stream.borrow(), &args, report)?;
-            receive(&stream).await.inspect(|()| peer_closed.notify_one())
-        })?;
-        sent
+        let outcome = converse(&stream, &args, report).await;
+        if outcome.is_err() {
+            // What we sent, and the alert after it, must not be overtaken by a reset.
+            let _ = timeout(ALERT_TIMEOUT, stream.into_inner().abort(Alert::INTERNAL_ERROR)).await;
+        }
+        outcome
     });
     // A read of standard input cannot be cancelled, so its thread is not waited for.
     runtime.shutdown_background();
     outcome
+}
+
+/// Carries both directions to their ends. Nothing interrupts the writing of what has arrived.
+async fn converse(
+    stream: &RefCell<Stream>,
+    args: &Args,
+    report: Option<report::File>,
+) -> Result<(), Failure> {
+    let (peer_closed, input_failed) = (Notify::new(), Notify::new());
+    let sending = async {
+        let sent = send(stream, &peer_closed, args.client.half_close_timeout()).await;
+        Ok::<_, Failure>(sent.map_err(|stop| match stop {
+            Stop::Input(error) => {
+                input_failed.notify_one();
+                Failure::new(format_args!("cannot read standard input: {error}"))
+            }
+            Stop::Idle(limit) => Failure::new(format_args!(
+                "the server has closed, and standard input stood still: \
+                 the idle limit is {limit:?} (set by --half-close-timeout)"
+            )),
+            // A server that stopped listening may have answered, and that must be read first.
+            Stop::Stream(Error::Io(cause)) => {
+                Failure::new(format_args!("the server left before it had all our input: {cause}"))
+            }
+            Stop::Stream(error) => error.into(),
+        }))
+    };
+    // Sending goes first, so that with --early data leaves before the server's Finished is read.
+    let (sent, ()) = tokio::try_join!(biased; sending, async {
+        poll_fn(|cx| stream.borrow_mut().poll_established(cx)).await?;
+        announce(&stream.borrow(), args, report)?;
+        receive(stream, &input_failed).await.inspect(|()| peer_closed.notify_one())
+    })?;
+    sent
 }
 
 async fn open(config: &ClientConfig, args: &Args) -> Result<Stream, Failure> {
@@ -84,7 +101,7 @@ async fn open(config: &ClientConfig, args: &Args) -> Result<Stream, Failure> {
                         "{cause}\n  it was dialled for {limit:?} (set by --wait)"
                     )));
                 }
-                tokio::time::sleep(REDIAL).await;
+                sleep(REDIAL).await;
             }
             (outcome, _) => return outcome.map_err(|error| explain(error, args)),
         }
@@ -107,13 +124,11 @@ fn explain(error: Error, args: &Args) -> Failure {
 fn announce(stream: &Stream, args: &Args, file: Option<report::File>) -> Result<(), Failure> {
     let summary = summary(stream.negotiated());
     output::note(format_args!("connected to {}: {summary}", args.address));
-    // A pinned server has no chain.
-    if args.client.has_pin() && stream.peer().is_some_and(|server| server.chain().is_some()) {
-        output::note("warning: fell back to --ca: the server's key is not the pinned one");
-    }
-    if let Some(error) = stream.connection().cache_error() {
-        output::note(format_args!("warning: the server's chain was not cached: {error}"));
-    }
+    args.client
+        .warnings(stream.connection())
+        .iter()
+        .flatten()
+        .for_each(|warning| tls::warn(warning));
     let report = report::json(stream.negotiated(), stream.connection().stats());
     file.map_or(Ok(()), |file| file.write(&report))
 }
@@ -122,7 +137,7 @@ fn announce(stream: &Stream, args: &Args, file: Option<report::File>) -> Result<
 enum Stop {
     Input(io::Error),
     /// The server has closed, and standard input stands still.
-    Idle,
+    Idle(Duration),
     Stream(Error),
 }
 
@@ -136,7 +151,7 @@ impl From<Error> for Stop {
 async fn send(
     stream: &RefCell<Stream>,
     peer_closed: &Notify,
-    idle_limit: Duration,
+    idle_limit: Option<Duration>,
 ) -> Result<(), Stop> {
     let (mut stdin, mut buffer) = (tokio::io::stdin(), vec![0; CHUNK]);
     // Nobody at a keyboard wants to type on to a server that has said goodbye.
@@ -146,14 +161,16 @@ async fn send(
             if !stream.borrow().connection().peer_closed() {
                 peer_closed.notified().await;
             }
-            if !interactive {
-                tokio::time::sleep(idle_limit).await;
+            if interactive {
+                return Ok(0);
             }
+            let Some(limit) = idle_limit else { return Err(until_gone(stream).await) };
+            Err(timeout(limit, until_gone(stream)).await.unwrap_or(Stop::Idle(limit)))
         };
         let len = tokio::select! {
             biased;
             read = stdin.read(&mut buffer) => read.map_err(Stop::Input)?,
-            () = idle => if interactive { 0 } else { Err(Stop::Idle)? },
+            idle = idle => idle?,
         };
         if len == 0 {
             return Ok(call(stream, |stream, cx| stream.poll_shutdown(cx)).await?);
@@ -167,12 +184,28 @@ async fn send(
     }
 }
 
-/// The server to standard output, until its close_notify.
-async fn receive(stream: &RefCell<Stream>) -> Result<(), Failure> {
+/// Waits for a server that has closed its direction to reset the connection, as it does to a
+/// keep-alive probe once it has gone.
+async fn until_gone(stream: &RefCell<Stream>) -> Stop {
+    loop {
+        sleep(Duration::from_secs(1)).await;
+        if let Err(cause) = stream.borrow().transport().peer_addr() {
+            return Stop::Stream(cause.into());
+        }
+    }
+}
+
+/// The server to standard output, until its close_notify, or after `stop` until nothing more has
+/// arrived.
+async fn receive(stream: &RefCell<Stream>, stop: &Notify) -> Result<(), Failure> {
     let (mut stdout, mut buffer) = (tokio::io::stdout(), vec![0; CHUNK]);
     loop {
         let mut buffer = ReadBuf::new(&mut buffer);
-        call(stream, |stream, cx| stream.poll_read(cx, &mut buffer)).await?;
+        tokio::select! {
+            biased;
+            read = call(stream, |stream, cx| stream.poll_read(cx, &mut buffer)) => read?,
+            () = stop.notified() => return Ok(()),
+        }
         if buffer.filled().is_empty() {
             return Ok(());
         }

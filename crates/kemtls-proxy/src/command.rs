@@ -90,7 +90,8 @@ impl Start {
                 process,
                 listeners: listener.into_iter().collect(),
                 origin: Origin::default(),
-            },
+            }
+            .checked()?,
             Some(path) if listener.is_none() && process == ProcessOptions::default() => {
                 Plan::read(path, command, load)?
             }

@@ -5,7 +5,6 @@
 //! version, and may change in any release. Programs use the crate `kemtls`.
 
 #![cfg(unix)]
-#![forbid(unsafe_code)]
 
 mod command;
 mod connection;
@@ -14,6 +13,8 @@ mod file;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod gate;
+mod grant;
+mod lanes;
 mod load;
 mod net;
 mod observe;

@@ -16,10 +16,6 @@ impl Pattern {
         if pattern.name.dns_name().is_some() { Ok(pattern) } else { Err(problem.into()) }
     }
 
-    pub(crate) fn is_wildcard(&self) -> bool {
-        self.is_wildcard
-    }
-
     /// `name` is canonical, as hellos and certificates give it. A wildcard in it is only text, so
     /// a certificate for `*.example.com` does not pass for `admin.example.com`.
     pub(crate) fn matches(&self, name: &str) -> bool {

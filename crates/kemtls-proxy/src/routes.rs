@@ -4,21 +4,23 @@
 //! protocol then picks one of its routes. All of it is decided from what the finished handshake
 //! proved, so it is the same after PDK and after a resumption.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
-use kemtls::{Alert, Negotiated};
+use kemtls::{Alert, Identity, Negotiated, Requirement};
 
 use crate::{
     Error,
     file::Origin,
+    grant::Refusal,
     net::{Endpoint, header::Version},
     options::{RouteOptions, ServeOptions},
     pattern::Pattern,
 };
 
 pub(crate) struct Routes {
-    /// Exact names, then wildcards, then the site for every other hello, if there is one.
     pub(crate) sites: Vec<Site>,
+    /// Places in `sites`, by exact name or wildcard. The site for all other hellos has none.
+    places: HashMap<Option<String>, usize>,
     allow: Vec<Pattern>,
 }
 
@@ -44,12 +46,9 @@ pub(crate) struct Route {
     /// Empty for the route that takes what no other does.
     alpn: Vec<String>,
     allow: Vec<Pattern>,
-}
-
-/// Why a client that completed its handshake goes nowhere.
-pub(crate) struct Refusal {
-    pub(crate) alert: Alert,
-    pub(crate) reason: String,
+    /// Its listener's, and its own.
+    require: Vec<Requirement>,
+    origin: Origin,
 }
 
 impl Routes {
@@ -61,13 +60,15 @@ impl Routes {
             ..RouteOptions::default()
         };
         let has_own = own.forward.is_some() || own.echo || listener.routes.is_empty();
-        let mut sites: Vec<Site> = Vec::new();
+        let (mut sites, mut places) = (Vec::<Site>::new(), HashMap::new());
         for options in has_own.then_some(&own).into_iter().chain(&listener.routes) {
             let clients = Clients::of(options, listener)?;
             let route = Arc::new(Route::new(options, listener)?);
             let names = options.names.iter().cloned().map(Some);
             for name in names.chain(options.names.is_empty().then_some(None)) {
-                match sites.iter_mut().find(|site| site.name == name) {
+                let key = name.as_ref().map(Pattern::to_string);
+                let place = *places.entry(key).or_insert(sites.len());
+                match sites.get_mut(place) {
                     Some(site) => site.add(&route, clients.as_ref(), &options.origin)?,
                     None => {
                         let (clients, routes) = (clients.clone(), vec![route.clone()]);
@@ -76,34 +77,48 @@ impl Routes {
                 }
             }
         }
-        sites.sort_by_key(|site| site.name.as_ref().map_or(2, |name| u8::from(name.is_wildcard())));
-        Ok(Self { sites, allow: listener.allow.clone() })
+        Ok(Self { sites, places, allow: listener.allow.clone() })
+    }
+
+    /// The site that takes a hello with this name, and its place among them all.
+    pub(crate) fn site(&self, name: Option<&str>) -> Option<(usize, &Site)> {
+        let find = |key: Option<String>| self.places.get(&key);
+        let exact = || find(Some(name?.into()));
+        let wildcard = || find(Some(format!("*.{}", name?.split_once('.')?.1)));
+        let place = *exact().or_else(wildcard).or_else(|| find(None))?;
+        Some((place, self.sites.get(place)?))
     }
 
     /// `client` has the names in the client's certificate.
     pub(crate) fn choose(&self, agreed: &Negotiated, client: &[String]) -> Result<&Route, Refusal> {
-        let refusal = |alert, reason| Refusal { alert, reason };
         let name = agreed.server_name.as_deref();
-        let site = self.sites.iter().find(|site| site.takes(name)).ok_or_else(|| {
-            let name = name.map_or("a hello without a name (SNI)".into(), str::to_owned);
-            refusal(Alert::UNRECOGNIZED_NAME, format!("there is no route for {name}"))
+        let (_, site) = self.site(name).ok_or_else(|| {
+            let name = name.unwrap_or("a hello without a name (SNI)");
+            Refusal::new(Alert::UNRECOGNIZED_NAME, format!("there is no route for {name}"))
         })?;
         let is_chosen = |protocol: &String| agreed.alpn.as_deref() == Some(protocol.as_bytes());
         let exact = site.routes.iter().find(|route| route.alpn.iter().any(is_chosen));
         let route = exact.or(site.catch_all()).ok_or_else(|| {
             let reason = "the client asked for no application protocol (ALPN) that has a route";
-            refusal(Alert::NO_APPLICATION_PROTOCOL, reason.into())
+            Refusal::new(Alert::NO_APPLICATION_PROTOCOL, reason)
         })?;
+        if site.clients.is_some() && agreed.client_auth.is_none() {
+            let reason = "the client has shown no certificate, and one is required";
+            return Err(Refusal::new(Alert::CERTIFICATE_REQUIRED, reason));
+        }
         let admits = |rules: &[Pattern]| {
             rules.is_empty()
                 || rules.iter().any(|rule| client.iter().any(|name| rule.matches(name)))
         };
-        let lacks_certificate = site.clients.is_some() && agreed.client_auth.is_none();
-        if lacks_certificate || !admits(&self.allow) || !admits(&route.allow) {
+        if !admits(&self.allow) || !admits(&route.allow) {
             let reason = "access denied: none of the client's names is allowed (set by allow)";
-            return Err(refusal(Alert::ACCESS_DENIED, reason.into()));
+            return Err(Refusal::new(Alert::ACCESS_DENIED, reason));
         }
-        Ok(route)
+        let has_classical_client = agreed.client_auth.is_some_and(|client| !client.post_quantum);
+        let is_unmet = |one: &&Requirement| {
+            !one.is_met_by(agreed) || **one == Requirement::PqAuthentication && has_classical_client
+        };
+        route.require.iter().find(is_unmet).map_or(Ok(route), |one| Err(Refusal::falls_short(*one)))
     }
 }
 
@@ -117,8 +132,28 @@ impl Site {
         (protocols.collect(), has_catch_all && listener.is_empty())
     }
 
-    fn takes(&self, name: Option<&str>) -> bool {
-        self.name.as_ref().is_none_or(|pattern| name.is_some_and(|name| pattern.matches(name)))
+    /// What all its routes require, which the handshake itself can then see to.
+    pub(crate) fn requirements(&self) -> impl Iterator<Item = Requirement> {
+        let first = self.routes.iter().take(1).flat_map(|route| route.require.iter().copied());
+        first.filter(|one| self.routes.iter().all(|route| route.require.contains(one)))
+    }
+
+    /// A resumption is never KEMTLS, so a ticket would shut its client out of such a route.
+    pub(crate) fn may_resume(&self) -> bool {
+        !self.routes.iter().any(|route| route.require.contains(&Requirement::Kemtls))
+    }
+
+    /// Refuses a route whose requirements none of our certificates meets.
+    pub(crate) fn check(&self, ours: &[Identity]) -> Result<(), Error> {
+        for Route { require, origin, .. } in self.routes.iter().map(|route| &**route) {
+            if !ours.iter().any(|one| require.iter().all(|required| required.allows(one))) {
+                let names: Vec<_> = require.iter().map(Requirement::to_string).collect();
+                let problem =
+                    format!("no certificate meets what is required: {}", names.join(", "));
+                return Err(origin.blame("require", 0, Error::Failed(problem)));
+            }
+        }
+        Ok(())
     }
 
     fn catch_all(&self) -> Option<&Arc<Route>> {
@@ -188,11 +223,16 @@ impl Route {
             let (forward, echo) = (origin.name("forward"), origin.name("echo"));
             return Err(origin.wrong("echo", format!("give either {forward} or {echo}")));
         }
+        let backend =
+            options.forward.iter().try_for_each(|to| to.check_target(listener.listen.as_ref()));
+        backend.map_err(|problem| origin.wrong("forward", problem))?;
         Ok(Self {
             backend: options.forward.clone(),
             proxy_protocol: options.proxy_protocol.or(listener.proxy_protocol),
             alpn: options.alpn.clone(),
             allow: options.allow.clone(),
+            require: [&listener.require[..], &options.require].concat(),
+            origin: origin.clone(),
         })
     }
 }

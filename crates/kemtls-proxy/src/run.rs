@@ -3,6 +3,7 @@
 use std::{
     io::{self, ErrorKind},
     net::SocketAddr,
+    pin::pin,
     sync::{Arc, atomic::Ordering},
     thread,
     time::{Duration, Instant},
@@ -11,7 +12,7 @@ use std::{
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{
     runtime::{Builder, Runtime},
-    signal::unix::{Signal, SignalKind, signal},
+    signal::unix::{SignalKind, signal},
     sync::watch,
     task::JoinSet,
     time::sleep,
@@ -21,6 +22,7 @@ use crate::{
     Error,
     file::{ListenerOptions, Origin, Plan},
     gate::Gate,
+    lanes::Lanes,
     net::{Endpoint, Listener, Socket},
     observe::{Log, Record, monitor},
     relay::Way,
@@ -47,13 +49,6 @@ pub(crate) fn run(
         .enable_all()
         .build();
     let forwarding = forwarding.map_err(cannot_start)?;
-    // More than there are processors, so that quick handshakes can pass slow ones.
-    let handshakes = Builder::new_multi_thread()
-        .worker_threads(2 * threads)
-        .thread_name("handshake")
-        .enable_time()
-        .build();
-    let handshakes = handshakes.map_err(cannot_start)?;
 
     let log = Log::start(options.log_format.unwrap_or_default(), !plan.origin.is_file());
     let log = log.map_err(cannot_start)?;
@@ -63,13 +58,12 @@ pub(crate) fn run(
         reloads: Default::default(),
         draining: false.into(),
         observer,
-        handshakes: handshakes.handle().clone(),
+        lanes: Lanes::new(threads),
     });
     reloader.commit(&shared);
     let outcome = supervise(&forwarding, &mut reloader, &shared, services);
     // This drops the connections that are left, and each writes its line.
     forwarding.shutdown_timeout(Duration::from_secs(2));
-    handshakes.shutdown_background();
     log.flush();
     outcome
 }
@@ -86,22 +80,31 @@ fn supervise(
         let mut hangup = listen_for(SignalKind::hangup())?;
         let mut terminate = listen_for(SignalKind::terminate())?;
         let mut interrupt = listen_for(SignalKind::interrupt())?;
+        // Log rotators send these to any service, and by default they would end it.
+        let _ignored = [SignalKind::user_defined1(), SignalKind::user_defined2()].map(signal);
 
         let (stop, stopping) = watch::channel(());
         let (fronts, acceptors) = listen(&reloader.plan, shared, services, stopping).await?;
+        let limit = reloader.plan.process.drain_timeout();
+        let mut until_stopped = pin!(async {
+            terminate.recv().await;
+            shared.draining.store(true, Ordering::Relaxed);
+            drop(stop);
+            acceptors.join_all().await;
+            tokio::select! {
+                () = drain(shared, limit) => {}
+                _ = terminate.recv() => {}
+            }
+        });
+        // Reloads go on during the drain, so that a revocation reaches the connections left.
         loop {
             tokio::select! {
                 _ = hangup.recv() => reloader.on_signal(shared, &fronts),
                 () = sleep(POLL) => reloader.on_tick(shared, &fronts),
-                _ = terminate.recv() => break,
+                () = &mut until_stopped => return Ok(()),
                 _ = interrupt.recv() => return Ok(()),
             }
         }
-        shared.draining.store(true, Ordering::Relaxed);
-        drop(stop);
-        acceptors.join_all().await;
-        drain(shared, reloader.plan.process.drain_timeout(), [terminate, interrupt]).await;
-        Ok(())
     })
 }
 
@@ -170,8 +173,9 @@ async fn accept(listener: Listener, front: Arc<Front>, mut stopping: watch::Rece
     waiting.for_each(|(socket, client)| start(&front, socket, client));
 }
 
-fn start(front: &Arc<Front>, mut socket: Socket, client: Option<SocketAddr>) {
-    let service = front.service();
+fn start(front: &Arc<Front>, socket: Socket, client: Option<SocketAddr>) {
+    let mut reloads = front.subscribe();
+    let service = reloads.borrow_and_update().clone();
     let is_tls = matches!(service, Service::Serve(_));
     let mut record =
         Record::new(front, client, if is_tls { Way::Decrypted } else { Way::Encrypted });
@@ -180,12 +184,12 @@ fn start(front: &Arc<Front>, mut socket: Socket, client: Option<SocketAddr>) {
         return record.refused();
     };
     match service {
-        Service::Serve(server) => tokio::spawn(server.handle(socket, pass, record)),
-        Service::Tunnel(client) => tokio::spawn(client.handle(socket, pass, record)),
+        Service::Serve(server) => tokio::spawn(server.handle(socket, pass, record, reloads)),
+        Service::Tunnel(client) => tokio::spawn(client.handle(socket, pass, record, reloads)),
     };
 }
 
-async fn drain(shared: &Shared, limit: Duration, [mut terminate, mut interrupt]: [Signal; 2]) {
+async fn drain(shared: &Shared, limit: Duration) {
     let open = shared.gate.open();
     shared.log.note("draining", format_args!("draining: {open} open, for at most {limit:?}"));
     tokio::select! {
@@ -193,8 +197,6 @@ async fn drain(shared: &Shared, limit: Duration, [mut terminate, mut interrupt]:
         () = sleep(limit) => shared.log.warn(format_args!(
             "cutting the connections that are left: the limit is {limit:?} (set by drain-timeout)"
         )),
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
     }
 }
 

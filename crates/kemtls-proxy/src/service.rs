@@ -3,15 +3,15 @@
 
 use std::sync::{Arc, Mutex, atomic::AtomicBool};
 
-use kemtls::{HandshakeStats, Negotiated, algorithms::Info};
-use tokio::{runtime::Handle, task::JoinSet};
+use kemtls::{HandshakeStats, Negotiated};
+use tokio::sync::watch;
 
 use crate::{
     Error,
     file::ListenerOptions,
     gate::Gate,
+    lanes::Lanes,
     load::Loader,
-    lock,
     observe::{Counters, Log, Reloads},
     serve::Server,
     status::Status,
@@ -28,8 +28,7 @@ pub(crate) struct Shared {
     pub(crate) reloads: Mutex<Reloads>,
     pub(crate) draining: AtomicBool,
     pub(crate) observer: Option<Arc<Observer>>,
-    /// Threads on which a slow handshake delays no data.
-    pub(crate) handshakes: Handle,
+    pub(crate) lanes: Lanes,
 }
 
 /// A listener, as its connections and its metrics see it.
@@ -37,7 +36,7 @@ pub(crate) struct Front {
     pub(crate) shared: Arc<Shared>,
     pub(crate) address: String,
     pub(crate) counters: Counters,
-    service: Mutex<Service>,
+    service: watch::Sender<Service>,
 }
 
 #[derive(Clone)]
@@ -46,31 +45,24 @@ pub(crate) enum Service {
     Tunnel(Arc<Client>),
 }
 
-impl Shared {
-    /// Runs a handshake on the threads set aside for that, and stops it if the caller does.
-    pub(crate) async fn aside<T: Send + 'static>(
-        &self,
-        handshake: impl Future<Output = Result<T, kemtls::Error>> + Send + 'static,
-    ) -> Result<T, kemtls::Error> {
-        let mut task = JoinSet::new();
-        task.spawn_on(handshake, &self.handshakes);
-        let joined = task.join_next().await.and_then(Result::ok);
-        joined.unwrap_or_else(|| Err(std::io::Error::other("the handshake was stopped").into()))
-    }
-}
-
 impl Front {
     pub(crate) fn new(shared: Arc<Shared>, address: String, service: Service) -> Arc<Self> {
-        Arc::new(Self { shared, address, counters: Counters::default(), service: service.into() })
+        let (counters, service) = (Counters::default(), watch::Sender::new(service));
+        Arc::new(Self { shared, address, counters, service })
     }
 
     pub(crate) fn service(&self) -> Service {
-        lock(&self.service).clone()
+        self.service.borrow().clone()
     }
 
-    /// Connections that are open keep the service that they began with.
+    /// The service in force, and each that follows it.
+    pub(crate) fn subscribe(&self) -> watch::Receiver<Service> {
+        self.service.subscribe()
+    }
+
+    /// Each open connection then asks the new service whether its peer may stay.
     pub(crate) fn replace(&self, service: Service) {
-        *lock(&self.service) = service;
+        self.service.send_replace(service);
     }
 }
 
@@ -87,8 +79,11 @@ impl Service {
             (ListenerOptions::Serve(options), _) => {
                 Self::Serve(Server::load(options, None, loader)?.into())
             }
+            (ListenerOptions::Tunnel(options), Some(Self::Tunnel(earlier))) => {
+                Self::Tunnel(Client::load(options, Some(&earlier), loader)?.into())
+            }
             (ListenerOptions::Tunnel(options), _) => {
-                Self::Tunnel(Client::load(options, loader)?.into())
+                Self::Tunnel(Client::load(options, None, loader)?.into())
             }
         })
     }
@@ -99,12 +94,4 @@ impl Service {
             Self::Tunnel(client) => &client.status,
         }
     }
-}
-
-/// Lattices and curves take about a millisecond at most. Whatever we do not know counts as slow.
-pub(crate) fn is_quick(algorithm: &Info) -> bool {
-    const QUICK: [&str; 6] = ["MLKEM", "ML-KEM", "MLDSA", "ML-DSA", "ECDSA", "25519"];
-    let name = algorithm.name;
-    !name.contains("RSA")
-        && (name.starts_with("P-") || QUICK.iter().any(|part| name.contains(part)))
 }

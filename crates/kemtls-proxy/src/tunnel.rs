@@ -1,49 +1,62 @@
 //! A plain listener whose connections are carried to a TLS server.
 
-use std::{
-    io,
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicBool, Ordering},
-    },
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
 };
 
-use kemtls::{ClientConfig, Negotiated, Protocol, Requirement, ServerName, tokio::Stream};
-use tokio::{runtime::Handle, task::spawn_blocking};
+use kemtls::{
+    ClientConfig, Negotiated, Peer, Protocol, PublicKey, Requirement, ServerName, TrustStore,
+    pki::Standing, tokio::Stream,
+};
+use tokio::{sync::watch, task::spawn_blocking};
 
 use crate::{
     ClientOptions, Error,
-    connection::{carry, may_have_alerted},
+    connection::Link,
     gate::Pass,
+    grant::{Grant, Refusal},
+    lanes::{Itinerary, is_quick},
     load::Loader,
-    lock,
     net::{Endpoint, Socket},
     observe::{Outcome, Record},
     options::{Loaded, TunnelOptions},
     relay::Timeouts,
-    service::{Shared, is_quick},
+    service::{Service, Shared},
     status::{Share, Status},
 };
 
 pub(crate) struct Client {
     pub(crate) status: Status,
-    options: ClientOptions,
     config: ClientConfig,
+    roots: Option<TrustStore>,
+    pin: Option<PublicKey>,
     to: Endpoint,
     name: ServerName,
     timeouts: Timeouts,
     /// A server chooses its algorithms, and so what a handshake costs. The next is taken to be
     /// quick only if the last one was.
     was_quick: AtomicBool,
+    reporter: Arc<Reporter>,
+}
+
+/// Tells what only a confirmed handshake shows. A connection that sends early keeps this, and not
+/// its whole [`Client`], until then.
+struct Reporter {
+    options: ClientOptions,
     /// A lasting fault is worth one warning, and not one for each connection.
-    warned_of_pin: AtomicBool,
-    warned_of_cache: AtomicBool,
+    has_warned: [AtomicBool; 3],
 }
 
 impl Client {
-    pub(crate) fn load(options: &TunnelOptions, loader: &mut Loader<'_>) -> Result<Self, Error> {
+    pub(crate) fn load(
+        options: &TunnelOptions,
+        earlier: Option<&Self>,
+        loader: &mut Loader<'_>,
+    ) -> Result<Self, Error> {
         let TunnelOptions { client, origin, .. } = options;
         let to = options.to.clone().ok_or_else(|| origin.missing("to"))?;
+        to.check_target(options.listen.as_ref()).map_err(|problem| origin.wrong("to", problem))?;
         let name = match (client.name(), &to) {
             (Some(name), _) => name.clone(),
             (None, Endpoint::Tcp(address)) => address.host().clone(),
@@ -52,12 +65,14 @@ impl Client {
                 return Err(origin.wrong("to", problem));
             }
         };
-        let Loaded { mut builder, identities, roots } = client.load(origin, loader)?;
+        let Loaded { mut builder, identities, roots, pin } = client.load(origin, loader)?;
         if client.cache.is_none() {
             builder = builder.cache_in_memory();
         }
-        let config = builder.send_before_server_finished(client.early).build();
-        let config = config.map_err(|error| origin.blame_all(error))?;
+        if let Some(earlier) = earlier {
+            builder = builder.successor_of(&earlier.config);
+        }
+        let config = builder.build().map_err(|error| origin.blame_all(error))?;
 
         // No list shuts out a pinned key.
         let ways_in = [roots.as_ref()].into_iter().chain(client.has_pin().then_some(None));
@@ -70,54 +85,65 @@ impl Client {
         }
         Ok(Self {
             status,
-            options: client.clone(),
             config,
+            roots,
+            pin,
             to,
             name,
             timeouts: options.timeouts(),
             was_quick: false.into(),
-            warned_of_pin: false.into(),
-            warned_of_cache: false.into(),
+            reporter: Reporter { options: client.clone(), has_warned: Default::default() }.into(),
         })
+    }
+
+    /// Whether a server that an earlier service trusted may stay.
+    pub(crate) fn review(&self, agreed: &Negotiated, server: Option<&Peer>) -> Result<(), Refusal> {
+        let standing = match (server, &self.pin, &self.roots) {
+            (Some(server), Some(pin), _) if pin.fingerprint() == server.fingerprint() => {
+                Standing::Trusted
+            }
+            (Some(server), _, Some(roots)) => server.standing(roots),
+            _ => Standing::Untrusted,
+        };
+        Refusal::unless_trusted(standing, "server")?;
+        let unmet = self.reporter.options.require.iter().find(|one| !one.is_met_by(agreed));
+        unmet.map_or(Ok(()), |one| Err(Refusal::falls_short(*one)))
     }
 
     pub(crate) async fn handle(
         self: Arc<Self>,
-        mut plain: Socket,
+        plain: Socket,
         _pass: Pass,
         mut record: Record,
+        reloads: watch::Receiver<Service>,
     ) {
         plain.reset_unless_shut_down();
-        // Boxed, so that an open connection does not keep the room that its opening needed.
-        let mut stream = match Box::pin(self.open(&mut record)).await {
-            Ok(stream) => stream,
-            Err(server) => {
-                drop(plain);
-                if let Some(server) = server {
-                    Box::pin(server.linger()).await;
-                }
-                return;
-            }
+        let (timeouts, reporter) = (self.timeouts, self.reporter.clone());
+        // Boxed, so that an open connection does not keep the room that its opening needed. Nor
+        // does it keep this reading of the files.
+        let Some((mut stream, grant)) = Box::pin(self.open(&mut record, reloads)).await else {
+            return;
         };
         let was_confirmed = stream.connection().is_established();
-        carry(&mut stream, Some(plain), "the client", &self.timeouts, &mut record).await;
+        let (secure, plain) = (&mut *stream, Some(plain));
+        let link = Link { secure, plain, plain_name: "the client", record: &mut record };
+        link.carry(&timeouts, grant).await;
         if !was_confirmed && stream.connection().is_established() {
-            Box::pin(self.report(&stream, record.shared())).await;
+            Box::pin(reporter.report(&stream, record.shared())).await;
         }
     }
 
-    /// After a failure, gives the socket if an alert of ours is on its way there.
     async fn open(
-        self: &Arc<Self>,
+        self: Arc<Self>,
         record: &mut Record,
-    ) -> Result<Box<Stream<Socket>>, Option<Socket>> {
+        reloads: watch::Receiver<Service>,
+    ) -> Option<(Box<Stream<Socket>>, Box<Grant>)> {
         record.goes_to(&self.to);
-        let dialled = Arc::new(Mutex::new(None));
-        let connecting = self.clone().connect(Handle::current(), dialled.clone());
-        let connected = match self.was_quick.load(Ordering::Relaxed) {
-            true => connecting.await,
-            false => record.shared().aside(connecting).await,
-        };
+        let is_dialled = Arc::new(AtomicBool::new(false));
+        let lane = (!self.was_quick.load(Ordering::Relaxed)).then_some(self.name.as_str());
+        let itinerary = Itinerary { first: lane, rest: lane, limit: self.timeouts.handshake };
+        let connecting = self.clone().connect(is_dialled.clone());
+        let connected = record.shared().lanes.run(itinerary, |_| Ok(()), connecting).await;
         let was_quick = connected.as_ref().is_ok_and(|stream| took_little(stream.negotiated()));
         self.was_quick.store(was_quick, Ordering::Relaxed);
         let error = match connected {
@@ -125,55 +151,47 @@ impl Client {
                 record.agreed(stream.negotiated(), None);
                 if stream.connection().is_established() {
                     record.confirmed();
-                    self.report(&stream, record.shared()).await;
+                    self.reporter.report(&stream, record.shared()).await;
                 }
+                let grant = Grant::new(reloads, stream.negotiated(), stream.peer());
                 if stream.negotiated().protocol == Protocol::Kemtls {
                     // This connection's own copy of a large chain. Only a ticket would need it,
                     // and the next handshake will be PDK.
                     stream.take_peer();
                 }
-                return Ok(Box::new(stream));
+                return Some((stream.into(), grant.into()));
             }
             Err(error) => error,
         };
-        let socket = lock(&dialled).take();
-        match (&socket, self.options.advice(&error)) {
-            (None, _) => record.fail(Outcome::Unreachable, &error),
+        match (is_dialled.load(Ordering::Relaxed), self.reporter.options.advice(&error)) {
+            (false, _) => record.fail(Outcome::Unreachable, &error),
             (_, Some(advice)) => record.fail(Outcome::Handshake, format!("{error}; {advice}")),
             (_, None) => record.fail(Outcome::Handshake, &error),
         }
-        Err(socket.filter(|_| may_have_alerted(&error)))
+        None
     }
 
-    /// Sockets belong to the runtime `home`, which will carry their data. `dialled` is left with
-    /// the last attempt's.
+    /// `is_dialled` is left telling whether the last attempt reached the server.
     async fn connect(
         self: Arc<Self>,
-        home: Handle,
-        dialled: Arc<Mutex<Option<Socket>>>,
+        is_dialled: Arc<AtomicBool>,
     ) -> Result<Stream<Socket>, kemtls::Error> {
         let dial = || async {
-            *lock(&dialled) = None;
-            let (to, limit) = (self.to.clone(), self.timeouts.connect);
-            let socket = home.spawn(async move { Socket::connect(&to, limit).await }).await;
-            let socket = socket.unwrap_or_else(|error| Err(io::Error::other(error)));
-            socket.inspect(|socket| *lock(&dialled) = Some(socket.clone()))
+            let socket = Socket::connect(&self.to, self.timeouts.connect).await;
+            is_dialled.store(socket.is_ok(), Ordering::Relaxed);
+            socket
         };
         Stream::connect_with(&self.config, &self.name, dial).await
     }
+}
 
-    /// Tells what only a confirmed handshake shows.
+impl Reporter {
     async fn report(&self, stream: &Stream<Socket>, shared: &Shared) {
-        let is_first = |warned: &AtomicBool| !warned.swap(true, Ordering::Relaxed);
-        // A pinned server has no chain.
-        let has_chain = stream.peer().is_some_and(|server| server.chain().is_some());
-        if self.options.has_pin() && has_chain && is_first(&self.warned_of_pin) {
-            shared.log.warn("fell back to the roots: the server's key is not the pinned one");
-        }
-        if let Some(error) = stream.connection().cache_error()
-            && is_first(&self.warned_of_cache)
-        {
-            shared.log.warn(format!("the server's chain was not cached: {error}"));
+        let warnings = self.options.warnings(stream.connection());
+        for (warning, has_warned) in warnings.into_iter().zip(&self.has_warned) {
+            if let Some(warning) = warning.filter(|_| !has_warned.swap(true, Ordering::Relaxed)) {
+                shared.log.warn(warning);
+            }
         }
         let Some(observer) = shared.observer.clone() else { return };
         let (negotiated, stats) = (stream.negotiated().clone(), stream.connection().stats());

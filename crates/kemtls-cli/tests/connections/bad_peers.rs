@@ -34,7 +34,7 @@ fn a_server_goes_on_serving_after_garbage_old_clients_and_among_silent_ones() {
     assert_eq!(alert_for(&server, &tls_1_2_hello), 70);
     server.logs("error: the peer has only TLS 1.2");
 
-    drop(server.dial());
+    server.dial().write_all(&[22]).unwrap();
     server.logs("error: the peer hung up");
     desk.echo(&server, TRUST);
 }

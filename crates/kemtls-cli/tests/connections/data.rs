@@ -139,16 +139,11 @@ fn sent_within(seconds: u64, options: &str) -> Option<Vec<u8>> {
 }
 
 #[test]
-fn data_leaves_before_the_servers_finished_and_its_absence_is_a_failure() {
-    assert_eq!(sent_before_finished(""), b"ping");
+fn data_waits_for_the_servers_finished_and_its_absence_is_a_failure() {
+    assert_eq!(sent_before_finished(""), b"");
 }
 
 #[test]
-fn a_requirement_holds_data_back_until_the_servers_finished() {
-    assert_eq!(sent_before_finished("--require kemtls"), b"");
-}
-
-#[test]
-fn early_lets_data_go_in_spite_of_a_requirement() {
+fn early_lets_data_go_before_the_servers_finished() {
     assert_eq!(sent_before_finished("--require kemtls --early"), b"ping");
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::kit::{Desk, has};
+use crate::kit::{Desk, Process, has};
 
 const CACHE: &str = "--ca ca/root.pem --cache cache";
 const ENTRY: &str = "cache/127.0.0.1.pem";
@@ -58,7 +58,7 @@ fn a_rotated_signing_certificate_is_sent_and_then_cached() {
 fn a_cached_chain_is_worth_nothing_under_other_roots() {
     let desk = Desk::new();
     desk.issue_classical();
-    desk.issue("signing", "ca --alg Ed25519");
+    desk.issue("signing", "ca --alg ML-DSA-44");
     for certificate in ["kem", "signing"] {
         let server = desk.serve(certificate, "");
         desk.echo(&server, CACHE);
@@ -126,4 +126,24 @@ fn a_signing_pin_that_only_the_roots_make_up_for_brings_a_warning() {
         assert_eq!(outcome.succeeded(), b"ping\n");
         assert_eq!(outcome.stderr.contains("is not the pinned one"), warned);
     }
+}
+
+#[test]
+fn a_reset_costs_no_cache_entry_and_a_classical_server_then_needs_allow_downgrade() {
+    let desk = Desk::new();
+    desk.issue("classical", "ca --alg ECDSA-P256");
+    desk.echo(&desk.serve("kem", ""), CACHE);
+    let entry = desk.read("cache/127.0.0.1.pem");
+    // Closing with the hello unread sends a reset.
+    let (port, server) = desk.scripted_server("kem", |_, socket| socket.peek(&mut [0]).unwrap());
+    let outcome = Process::start(&mut desk.connect_command(port, CACHE)).feed(b"secret");
+    assert_eq!((outcome.status, server.join().unwrap()), (Some(1), 1));
+
+    for weaker in [desk.serve("classical", ""), desk.serve("kem", "--groups X25519")] {
+        desk.connect(&weaker, CACHE).failed(1, "--allow-downgrade");
+        let outcome = desk.connect(&weaker, &format!("{CACHE} --allow-downgrade"));
+        assert_eq!(outcome.succeeded(), b"ping\n");
+        assert!(outcome.stderr.contains("warning: allowed a downgrade"), "{}", outcome.stderr);
+    }
+    assert_eq!(desk.read("cache/127.0.0.1.pem"), entry);
 }

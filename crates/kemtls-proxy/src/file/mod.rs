@@ -78,7 +78,7 @@ impl Plan {
         } else if listeners.is_empty() {
             Err(origin.wrong(ours, format!("there is no [[{ours}]] table")))
         } else {
-            Self { process, listeners, origin }.without_repeats()
+            Self { process, listeners, origin }.checked()
         }
     }
 
@@ -94,10 +94,14 @@ impl Plan {
         files
     }
 
-    fn without_repeats(self) -> Result<Self, Error> {
+    /// Refuses addresses that could not all be listened on.
+    pub(crate) fn checked(self) -> Result<Self, Error> {
         let mut taken: Vec<_> = self.process.metrics.iter().collect();
+        let metrics = taken.iter().try_for_each(|address| address.check());
+        metrics.map_err(|problem| self.origin.wrong("metrics", problem))?;
         for listener in &self.listeners {
             let address = listener.listen()?;
+            address.check().map_err(|problem| listener.origin().wrong("listen", problem))?;
             if taken.contains(&address) && !address.takes_a_free_port() {
                 return Err(listener.origin().wrong("listen", format!("{address} is used twice")));
             }

@@ -45,13 +45,17 @@ impl<'a> Table<'a> {
         self.take(key).map(|value| self.scalar(key, &value, &parse)).transpose()
     }
 
-    /// An array, or a value that stands for an array of one.
+    /// An array, or one string with commas as a flag takes it.
     pub(crate) fn list<T, E: Display>(
         &mut self,
         key: &'static str,
         parse: impl Fn(&str) -> Result<T, E>,
     ) -> Result<Vec<T>, Error> {
-        self.items(key)?.iter().map(|value| self.scalar(key, value, &parse)).collect()
+        if self.entries.get(key).is_some_and(|value| value.get_ref().is_str()) {
+            let split = |text: &str| text.split(',').map(|item| parse(item.trim())).collect();
+            return self.one(key, split).map(Option::unwrap_or_default);
+        }
+        self.array(key, parse)
     }
 
     pub(crate) fn flag(&mut self, key: &'static str) -> Result<bool, Error> {
@@ -74,7 +78,7 @@ impl<'a> Table<'a> {
     }
 
     pub(crate) fn paths(&mut self, key: &'static str) -> Result<Vec<PathBuf>, Error> {
-        Ok(self.list(key, parse_path)?.iter().map(|path| self.folder().join(path)).collect())
+        Ok(self.array(key, parse_path)?.iter().map(|path| self.folder().join(path)).collect())
     }
 
     pub(crate) fn endpoint(&mut self, key: &'static str) -> Result<Option<Endpoint>, Error> {
@@ -119,6 +123,15 @@ impl<'a> Table<'a> {
 
     fn new(entries: DeTable<'a>, source: &Arc<Source>, table: usize) -> Self {
         Self { entries, place: Place { source: source.clone(), table, values: Default::default() } }
+    }
+
+    /// An array, or a value that stands for an array of one.
+    fn array<T, E: Display>(
+        &mut self,
+        key: &'static str,
+        parse: impl Fn(&str) -> Result<T, E>,
+    ) -> Result<Vec<T>, Error> {
+        self.items(key)?.iter().map(|value| self.scalar(key, value, &parse)).collect()
     }
 
     fn folder(&self) -> &Path {

@@ -29,6 +29,27 @@ impl Endpoint {
         matches!(self, Self::Tcp(address) if address.port() == 0)
     }
 
+    /// Refuses a path that no socket can have.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        match self {
+            Self::Unix(path) if SockAddr::unix(path).is_err() => {
+                Err(format!("{self} is too long for a Unix socket, which takes about 100 bytes"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Refuses what cannot be dialled, by a listener at `own`.
+    pub(crate) fn check_target(&self, own: Option<&Self>) -> Result<(), String> {
+        if self.takes_a_free_port() {
+            Err(format!("{self} cannot be dialled: port 0 is only for listening"))
+        } else if own == Some(self) {
+            Err(format!("{self} is this listener's own address"))
+        } else {
+            self.check()
+        }
+    }
+
     /// A name is looked up each time, so that a backend may move.
     pub(super) async fn resolve(&self) -> io::Result<Vec<SockAddr>> {
         match self {

@@ -12,12 +12,14 @@ const SIGNATURE: &[u8; 12] = b"\r\n\r\n\0\r\nQUIT\n";
 /// `PROXY UNKNOWN` and its line end. No header is shorter.
 const SHORTEST: usize = 15;
 const LONGEST_LINE: usize = 107;
+static CHECKSUM: crc::Crc<u32> = crc::Crc::<u32>::new(&crc::CRC_32_ISCSI);
 
 // Version 2: commands, address families, and the types of its fields.
 const LOCAL: u8 = 0x20;
 const PROXY: u8 = 0x21;
 const TCP4: u8 = 0x11;
 const TCP6: u8 = 0x21;
+const CRC32C: u8 = 0x03;
 const ALPN: u8 = 0x01;
 const AUTHORITY: u8 = 0x02;
 const SSL: u8 = 0x20;
@@ -45,7 +47,7 @@ pub(crate) async fn read(from: &mut (impl AsyncRead + Unpin)) -> io::Result<Opti
     from.read_exact(&mut start).await?;
     if start.starts_with(b"PROXY ") {
         let mut line = start.to_vec();
-        while !line.ends_with(b"\r\n") && line.len() < LONGEST_LINE {
+        while !line.contains(&b'\n') && line.len() < LONGEST_LINE {
             line.push(from.read_u8().await?);
         }
         return parse_line(&line).ok_or_else(|| invalid("it is malformed"));
@@ -53,17 +55,53 @@ pub(crate) async fn read(from: &mut (impl AsyncRead + Unpin)) -> io::Result<Opti
     let Some(&[command @ (LOCAL | PROXY), family, high]) = start.strip_prefix(SIGNATURE) else {
         return Err(invalid("the connection begins with something else"));
     };
-    let len = u64::from(u16::from_be_bytes([high, from.read_u8().await?]));
+    let low = from.read_u8().await?;
+    let len = u64::from(u16::from_be_bytes([high, low]));
     let mut body = Vec::new();
     if from.take(len).read_to_end(&mut body).await? as u64 != len {
         return Err(ErrorKind::UnexpectedEof.into());
     }
-    let addresses = match (command, family) {
-        (PROXY, TCP4) => parse_binary::<4>(&body),
-        (PROXY, TCP6) => parse_binary::<16>(&body),
-        _ => return Ok(None),
+    // Whatever else a LOCAL header holds is to be ignored, its family included.
+    if command == LOCAL {
+        return Ok(None);
+    }
+    let addresses_len = match (family >> 4, family & 0x0f) {
+        (4.., _) | (_, 3..) => return Err(invalid("its address family or protocol is unassigned")),
+        (0, _) | (_, 0) => return Ok(None),
+        (1, _) => 12,
+        (2, _) => 36,
+        _ => 216,
     };
-    addresses.map(Some).ok_or_else(|| invalid("it is malformed"))
+    let checksum =
+        checksum_place(&body, addresses_len).ok_or_else(|| invalid("it is malformed"))?;
+    if let Some(stated) = checksum.and_then(|at| body.get_mut(at..)?.first_chunk_mut::<4>()) {
+        let stated = u32::from_be_bytes(std::mem::take(stated));
+        let mut digest = CHECKSUM.digest();
+        [&start[..], &[low], &body].iter().for_each(|part| digest.update(part));
+        if digest.finalize() != stated {
+            return Err(invalid("its checksum is wrong"));
+        }
+    }
+    Ok(match family {
+        TCP4 => parse_binary::<4>(&body),
+        TCP6 => parse_binary::<16>(&body),
+        _ => None,
+    })
+}
+
+/// Walks the fields that begin at `at`, and tells where the checksum's value is, if there is one.
+/// `None` unless they end exactly with the body.
+fn checksum_place(body: &[u8], mut at: usize) -> Option<Option<usize>> {
+    let mut place = None;
+    while at != body.len() {
+        let &[kind, high, low] = body.get(at..)?.first_chunk()?;
+        let len = usize::from(u16::from_be_bytes([high, low]));
+        if kind == CRC32C {
+            place = Some((len == 4).then_some(at + 3)?);
+        }
+        at += 3 + len;
+    }
+    Some(place)
 }
 
 /// `client` is a name from the client's certificate.
@@ -132,13 +170,18 @@ impl Addresses {
 }
 
 fn parse_line(line: &[u8]) -> Option<Option<Addresses>> {
-    let words: Vec<_> = str::from_utf8(line).ok()?.strip_suffix("\r\n")?.split(' ').collect();
+    let line = line.strip_suffix(b"\r\n").filter(|line| !line.contains(&b'\n'))?;
+    if line == b"PROXY UNKNOWN" || line.starts_with(b"PROXY UNKNOWN ") {
+        return Some(None);
+    }
+    let words: Vec<_> = str::from_utf8(line).ok()?.split(' ').collect();
     let address = |family, ip: &str, port: &str| {
         let ip = ip.parse::<IpAddr>().ok().filter(|ip| ip.is_ipv4() == (family == "TCP4"))?;
-        Some(SocketAddr::new(ip.to_canonical(), port.parse().ok()?))
+        // No sign, and no leading zero.
+        let port = port.parse().ok().filter(|number: &u16| number.to_string() == port)?;
+        Some(SocketAddr::new(ip.to_canonical(), port))
     };
     match words[..] {
-        [_, "UNKNOWN", ..] => Some(None),
         [_, family @ ("TCP4" | "TCP6"), from, to, from_port, to_port] => Some(Some(Addresses {
             source: address(family, from, from_port)?,
             destination: address(family, to, to_port)?,
@@ -183,6 +226,10 @@ mod tests {
             (b"PROXY UNKNOWN\r\n".to_vec(), None),
             (binary(&[0x21, 0x11, 0, 15, 192, 0, 2, 1, 192, 0, 2, 2, 1, 2, 1, 187, 4, 0, 0]), v4),
             (binary(&[0x20, 0, 0, 0]), None),
+            (binary(&[0x20, 0xff, 0, 1, 9]), None),
+            (b"PROXY UNKNOWN \xff\r\n".to_vec(), None),
+            (binary(&[&[0x21, 0x12, 0, 12], &[1; 12][..]].concat()), None),
+            (binary(&[&[0x21, 0x31, 0, 216], &[1; 216][..]].concat()), None),
         ] {
             let mut input = &[&header[..], b"hello"].concat()[..];
             assert_eq!((read(&mut input).await.unwrap(), input), (addresses, &b"hello"[..]));
@@ -201,6 +248,21 @@ mod tests {
             [b"PROXY UNKNOWN ".as_slice(), &[b'x'; 200], b"\r\n"].concat(),
             binary(&[0x21, 0x11, 0, 4, 1, 2, 3, 4]),
             binary(&[0x31, 0, 0, 0]),
+            binary(&[0x22, 0, 0, 0]),
+            b"PROXY TCP4 192.0.2.1 192.0.2.2 0258 443\r\n".to_vec(),
+            b"PROXY TCP4 192.0.2.1 192.0.2.2 258 +443\r\n".to_vec(),
+            b"PROXY TCP4 192.0.02.1 192.0.2.2 258 443\r\n".to_vec(),
+            b"PROXY TCP4 192.0.2.1  192.0.2.2 258 443\r\n".to_vec(),
+            b"PROXY TCP4 192.0.2.1 192.0.2.2 258 443\n".to_vec(),
+            b"PROXY UNKNOWN \nhello\r\n".to_vec(),
+            // An unassigned family and protocol; too little for UDP and Unix addresses.
+            binary(&[&[0x21, 0x41, 0, 12], &[1; 12][..]].concat()),
+            binary(&[&[0x21, 0x13, 0, 12], &[1; 12][..]].concat()),
+            binary(&[0x21, 0x12, 0, 4, 1, 2, 3, 4]),
+            binary(&[&[0x21, 0x31, 0, 12], &[1; 12][..]].concat()),
+            // A field that runs past the header; a wrong checksum.
+            binary(&[&[0x21, 0x11, 0, 15], &[1; 12][..], &[1, 0, 1]].concat()),
+            binary(&[&[0x21, 0x11, 0, 19], &[1; 12][..], &[3, 0, 4, 1, 2, 3, 4]].concat()),
             vec![22; 100],
         ] {
             assert_eq!(read(&mut &header[..]).await.unwrap_err().kind(), ErrorKind::InvalidData);

@@ -60,7 +60,7 @@ impl Listener {
         #[cfg(not(target_os = "linux"))]
         socket.set_nonblocking(true)?;
         // It has the listener's TCP options.
-        Ok((Socket::new(socket)?, canonical(&peer)))
+        Ok((Socket::new(socket, &peer)?, canonical(&peer)))
     }
 
     fn bind_to(endpoint: &Endpoint, address: &SockAddr) -> io::Result<Self> {

@@ -1,8 +1,10 @@
 //! TCP and Unix sockets behind one type, and the PROXY protocol.
 
+mod closing;
 mod endpoint;
 pub(crate) mod header;
 mod listener;
+mod send_queue;
 mod socket;
 
 pub(crate) use endpoint::{Endpoint, Network};

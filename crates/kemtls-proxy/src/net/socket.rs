@@ -1,9 +1,14 @@
+//! A connected socket, and how far its data has got.
+
 use std::{
-    future::poll_fn,
     io::{self, ErrorKind, Read, Write},
+    mem::MaybeUninit,
     net::{Shutdown, SocketAddr},
     pin::Pin,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    },
     task::{Context, Poll, ready},
     time::Duration,
 };
@@ -14,18 +19,22 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{Endpoint, endpoint::canonical};
-
-/// How long a peer that is being turned away has to hang up.
-const LINGER: Duration = Duration::from_secs(2);
+use super::{Endpoint, endpoint::canonical, send_queue};
 
 /// A connected stream. Clones share it, so that it can outlive a handshake that fails.
 #[derive(Clone)]
-pub(crate) struct Socket {
-    fd: Arc<AsyncFd<socket2::Socket>>,
-    resets_on_close: bool,
+pub(crate) struct Socket(Arc<Inner>);
+
+struct Inner {
+    fd: AsyncFd<socket2::Socket>,
+    is_tcp: bool,
+    received: AtomicU64,
+    written: AtomicU64,
+    resets_on_close: AtomicBool,
+    is_shut_down: AtomicBool,
     /// The system reports a reset once. If a write took that, a read would see a clean end.
-    was_reset: bool,
+    was_reset: AtomicBool,
+    retries_write: AtomicBool,
 }
 
 impl Socket {
@@ -55,46 +64,111 @@ impl Socket {
     }
 
     pub(crate) fn local_address(&self) -> Option<SocketAddr> {
-        canonical(&self.fd.get_ref().local_addr().ok()?)
+        canonical(&self.raw().local_addr().ok()?)
     }
 
     /// Until a shutdown, closing resets the connection, even if the process is killed. A plain
     /// peer has no other way to tell a cut stream from a whole one.
-    pub(crate) fn reset_unless_shut_down(&mut self) {
-        self.resets_on_close = self.fd.get_ref().set_linger(Some(Duration::ZERO)).is_ok();
+    pub(crate) fn reset_unless_shut_down(&self) {
+        self.0.resets_on_close.store(self.raw().set_linger(Some(Duration::ZERO)).is_ok(), Relaxed);
     }
 
-    /// Ends our direction and discards what still comes, for a while. Closing with unread bytes
-    /// would send a reset, which can overtake our last words.
-    pub(crate) async fn linger(mut self) {
-        if self.resets_on_close {
-            return;
+    /// How many bytes have been read.
+    pub(crate) fn received(&self) -> u64 {
+        self.0.received.load(Relaxed)
+    }
+
+    /// How many of the bytes written have not reached the peer's system.
+    pub(crate) fn undelivered(&self) -> u64 {
+        if !self.0.is_tcp {
+            return 0;
         }
-        let _ = self.fd.get_ref().shutdown(Shutdown::Write);
-        let drained = poll_fn(|cx| {
-            loop {
-                let mut room = [0; 16 * 1024];
-                let mut room = ReadBuf::new(&mut room);
-                let read = ready!(Pin::new(&mut self).poll_read(cx, &mut room));
-                if read.is_err() || room.filled().is_empty() {
-                    return Poll::Ready(());
-                }
-            }
-        });
-        let _ = timeout(LINGER, drained).await;
+        // A peer that resets does not first acknowledge the last that it got.
+        let queued = match self.0.was_reset.load(Relaxed) {
+            true => send_queue::unsent(self.raw()),
+            false => send_queue::unacknowledged(self.raw()),
+        };
+        queued.unwrap_or(0).saturating_sub(self.0.is_shut_down.load(Relaxed).into())
+    }
+
+    /// A number that changes whenever the peer takes some of what was written.
+    pub(crate) fn progress(&self) -> u64 {
+        let queued = send_queue::unacknowledged(self.raw()).unwrap_or(0);
+        self.0.written.load(Relaxed).wrapping_sub(queued)
+    }
+
+    /// Whether the connection was reset, has timed out, or has been closed by both sides.
+    pub(crate) fn is_dead(&self) -> bool {
+        self.raw().peer_addr().is_err()
+    }
+
+    /// Whether a read would find the end, or an error.
+    pub(crate) fn has_hung_up(&self) -> bool {
+        match self.raw().peek(&mut [MaybeUninit::uninit()]) {
+            Ok(len) => len == 0 || self.is_dead(),
+            Err(error) => error.kind() != ErrorKind::WouldBlock,
+        }
+    }
+
+    /// Has the next write try its luck. The system announces room only when a third of its queue is
+    /// free, which a slow reader takes so long to bring about that our own sender looks stuck.
+    pub(crate) fn retry_write(&self) {
+        self.0.retries_write.store(true, Relaxed);
+    }
+
+    /// Limits what waits unsent in the system. Megabytes there would be taken from our sender in
+    /// one burst, after which its buffers are so large that it sees progress only in long steps.
+    pub(crate) fn queue_little(&self) {
+        // A Unix socket refuses this, and has a short queue anyway.
+        #[cfg(target_os = "linux")]
+        let _ = self.raw().set_tcp_notsent_lowat(64 * 1024);
+    }
+
+    pub(super) fn is_queue_unknown(&self) -> bool {
+        self.0.is_tcp && !cfg!(target_os = "linux")
+    }
+
+    pub(crate) fn resets_on_close(&self) -> bool {
+        self.0.resets_on_close.load(Relaxed)
+    }
+
+    pub(super) fn shut_down(&self) -> io::Result<()> {
+        if self.0.resets_on_close.swap(false, Relaxed) {
+            self.raw().set_linger(None)?;
+        }
+        self.raw().shutdown(Shutdown::Write).inspect(|()| self.0.is_shut_down.store(true, Relaxed))
     }
 
     /// `socket` must be non-blocking.
-    pub(super) fn new(socket: socket2::Socket) -> io::Result<Self> {
-        let fd = register(socket, Interest::READABLE | Interest::WRITABLE)?.into();
-        Ok(Self { fd, resets_on_close: false, was_reset: false })
+    pub(super) fn new(socket: socket2::Socket, peer: &SockAddr) -> io::Result<Self> {
+        Ok(Self(Arc::new(Inner {
+            fd: register(socket, Interest::READABLE | Interest::WRITABLE)?,
+            is_tcp: peer.as_socket().is_some(),
+            received: 0.into(),
+            written: 0.into(),
+            resets_on_close: false.into(),
+            is_shut_down: false.into(),
+            was_reset: false.into(),
+            retries_write: false.into(),
+        })))
+    }
+
+    fn raw(&self) -> &socket2::Socket {
+        self.0.fd.get_ref()
+    }
+
+    /// A broken pipe is different: the peer had ended its direction first.
+    fn note_failure(&self, error: &io::Error) {
+        if error.kind() != ErrorKind::BrokenPipe {
+            self.0.was_reset.store(true, Relaxed);
+        }
     }
 
     async fn connect_to(address: &SockAddr) -> io::Result<Self> {
         let socket = open(address)?;
         loop {
             match socket.connect(address) {
-                Ok(()) => return Self::new(socket),
+                Ok(()) => return Self::new(socket, address),
                 // A Unix listener's queue is full, and no event will tell when it has room.
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
                     sleep(Duration::from_millis(5)).await;
@@ -103,9 +177,9 @@ impl Socket {
                 Err(error) => return Err(error),
             }
         }
-        let socket = Self::new(socket)?;
-        socket.fd.writable().await?.retain_ready();
-        socket.fd.get_ref().take_error()?.map_or(Ok(socket), Err)
+        let socket = Self::new(socket, address)?;
+        socket.0.fd.writable().await?.retain_ready();
+        socket.raw().take_error()?.map_or(Ok(socket), Err)
     }
 }
 
@@ -144,17 +218,18 @@ impl AsyncRead for Socket {
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         loop {
-            let mut guard = ready!(self.fd.poll_read_ready(cx))?;
+            let mut guard = ready!(self.0.fd.poll_read_ready(cx))?;
             let room = buffer.initialize_unfilled();
             let Ok(read) = guard.try_io(|fd| fd.get_ref().read(room)) else { continue };
-            let len = read?;
-            if len == 0 && self.was_reset {
+            let len = read.inspect_err(|error| self.note_failure(error))?;
+            if len == 0 && self.0.was_reset.load(Relaxed) {
                 return Poll::Ready(Err(ErrorKind::ConnectionReset.into()));
             } else if (1..room.len()).contains(&len) {
                 // The socket is empty, which saves asking it again.
                 guard.clear_ready();
             }
             buffer.advance(len);
+            self.0.received.fetch_add(len as u64, Relaxed);
             return Poll::Ready(Ok(()));
         }
     }
@@ -162,29 +237,34 @@ impl AsyncRead for Socket {
 
 impl AsyncWrite for Socket {
     fn poll_write(
-        mut self: Pin<&mut Self>,
+        self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
         let written = loop {
-            let mut guard = ready!(self.fd.poll_write_ready(cx))?;
+            if self.0.retries_write.load(Relaxed) {
+                match self.raw().write(bytes) {
+                    Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                        self.0.retries_write.store(false, Relaxed);
+                    }
+                    written => break written,
+                }
+            }
+            let mut guard = ready!(self.0.fd.poll_write_ready(cx))?;
             if let Ok(written) = guard.try_io(|fd| fd.get_ref().write(bytes)) {
                 break written;
             }
         };
-        // A broken pipe is different: the peer had ended its direction first.
-        self.was_reset |= written.as_ref().is_err_and(|why| why.kind() != ErrorKind::BrokenPipe);
-        Poll::Ready(written)
+        let len = written.inspect_err(|error| self.note_failure(error))?;
+        self.0.written.fetch_add(len as u64, Relaxed);
+        Poll::Ready(Ok(len))
     }
 
     fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
         Poll::Ready(Ok(()))
     }
 
-    fn poll_shutdown(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        if std::mem::take(&mut self.resets_on_close) {
-            self.fd.get_ref().set_linger(None)?;
-        }
-        Poll::Ready(self.fd.get_ref().shutdown(Shutdown::Write))
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(self.shut_down())
     }
 }

@@ -73,6 +73,9 @@ pub(crate) struct Record {
     target: Option<Endpoint>,
     bytes_in: u64,
     bytes_out: u64,
+    /// Of what is counted each way, so much did not arrive.
+    lost_in: u64,
+    lost_out: u64,
     is_confirmed: bool,
     is_written: bool,
 }
@@ -89,6 +92,8 @@ impl Record {
             target: None,
             bytes_in: 0,
             bytes_out: 0,
+            lost_in: 0,
+            lost_out: 0,
             is_confirmed: false,
             is_written: false,
         }
@@ -100,10 +105,6 @@ impl Record {
 
     pub(crate) fn client(&self) -> Option<SocketAddr> {
         self.client
-    }
-
-    pub(crate) fn client_names(&self) -> &[String] {
-        self.client_names.as_deref().unwrap_or_default()
     }
 
     pub(crate) fn comes_from(&mut self, client: SocketAddr) {
@@ -130,6 +131,33 @@ impl Record {
         let is_inward = way == self.inward;
         *(if is_inward { &mut self.bytes_in } else { &mut self.bytes_out }) += len as u64;
         self.front.counters.bytes(is_inward, len as u64);
+    }
+
+    /// So many of the bytes that were counted have not reached their peer.
+    pub(crate) fn not_delivered(&mut self, way: Way, len: u64) {
+        if way == self.inward {
+            self.lost_in = len.min(self.bytes_in);
+        } else {
+            self.lost_out = len.min(self.bytes_out);
+        }
+    }
+
+    pub(crate) fn has_lost_data(&self) -> bool {
+        self.lost_in > 0 || self.lost_out > 0
+    }
+
+    pub(crate) fn is_written(&self) -> bool {
+        self.is_written
+    }
+
+    /// Leaves no line and no count, as for a balancer's check that the port is open.
+    pub(crate) fn omit(&mut self) {
+        self.is_written = true;
+    }
+
+    /// A cut, but one that lost nothing as far as we can tell.
+    pub(crate) fn left_without_close_notify(&mut self) {
+        self.write(Outcome::Cut, None);
     }
 
     pub(crate) fn succeed(&mut self) {
@@ -163,15 +191,17 @@ impl Record {
             return;
         }
         self.front.counters.ended(outcome);
+        self.bytes_in -= self.lost_in;
+        self.bytes_out -= self.lost_out;
         let client = self.client.map_or("unix".into(), |address| address.to_string());
         let log = &self.shared().log;
         match log.format {
-            LogFormat::Text => log.push(&printable(&self.text(client, error))),
+            LogFormat::Text => log.push(&printable(&self.text(client, outcome, error))),
             LogFormat::Json => log.push_json("connection", self.json(client, outcome, error)),
         }
     }
 
-    fn text(&self, mut line: String, error: Option<String>) -> String {
+    fn text(&self, mut line: String, outcome: Outcome, error: Option<String>) -> String {
         line += ": ";
         if let Some(negotiated) = &self.negotiated {
             line += &summary(negotiated);
@@ -189,6 +219,8 @@ impl Record {
             }
             if error.is_some() {
                 line += ", ";
+            } else if outcome == Outcome::Cut {
+                line += ", ended without close_notify";
             }
         }
         line.extend(error.map(|error| format!("error: {error}")));

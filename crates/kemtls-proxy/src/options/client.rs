@@ -4,7 +4,7 @@ use std::{
 };
 
 use kemtls::{
-    Builder, ClientConfig, Identity, PublicKey, Requirement, ServerName, TrustStore,
+    Builder, ClientConfig, Connection, Identity, PublicKey, Requirement, ServerName, TrustStore,
     pki::{LoadOptions, Usage, VerifyError},
 };
 
@@ -34,9 +34,12 @@ pub struct ClientOptions {
     /// Send nothing to a server that falls short of these: pq-kex, pq-auth, kemtls
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub(crate) require: Vec<Requirement>,
-    /// Send data before the server's Finished even in a tunnel, or with --require
+    /// Save a round trip by sending before the server's Finished, without full forward secrecy
     #[arg(long)]
-    pub(crate) early: bool,
+    early: bool,
+    /// Accept a classical group or key from a server that is known to be post-quantum
+    #[arg(long)]
+    allow_downgrade: bool,
     #[command(flatten)]
     pub(crate) tls: TlsOptions,
 }
@@ -47,6 +50,7 @@ pub(crate) struct Loaded {
     pub(crate) identities: Vec<Identity>,
     /// `None` for a pin alone.
     pub(crate) roots: Option<TrustStore>,
+    pub(crate) pin: Option<PublicKey>,
 }
 
 impl ClientOptions {
@@ -56,7 +60,8 @@ impl ClientOptions {
         let mut loader = Loader::new(load, false)?;
         let loaded = self.load(&Origin::default(), &mut loader);
         loader.take_warnings().iter().for_each(|warning| warn(warning));
-        Ok(loaded?.builder.resumption(false).build()?)
+        let limit = self.half_close_timeout().into_iter();
+        Ok(limit.fold(loaded?.builder, Builder::half_close_timeout).resumption(false).build()?)
     }
 
     /// The name that was given in place of the host's.
@@ -65,13 +70,13 @@ impl ClientOptions {
     }
 
     /// Whether a server's key is pinned.
-    pub fn has_pin(&self) -> bool {
+    pub(crate) fn has_pin(&self) -> bool {
         self.server_key.is_some()
     }
 
     /// How long a half-closed connection may stand still.
-    pub fn half_close_timeout(&self) -> Duration {
-        self.tls.half_close_timeout()
+    pub fn half_close_timeout(&self) -> Option<Duration> {
+        self.tls.half_close_timeout
     }
 
     /// What to do about a failed handshake, where these options are the likely cause.
@@ -82,6 +87,19 @@ impl ClientOptions {
             .then_some("only the system's roots are trusted; --ca names others")
     }
 
+    /// What a user must be told of a handshake that succeeded.
+    pub fn warnings(&self, connection: &Connection) -> [Option<String>; 3] {
+        // A pinned server has no chain.
+        let has_chain = connection.peer().is_some_and(|server| server.chain().is_some());
+        let unpinned = "fell back to the roots: the server's key is not the pinned one";
+        let downgraded = "the server is known to be post-quantum, and this handshake was less so";
+        [
+            (self.has_pin() && has_chain).then(|| unpinned.into()),
+            connection.is_downgraded().then(|| format!("allowed a downgrade: {downgraded}")),
+            connection.cache_error().map(|why| format!("the server's chain was not cached: {why}")),
+        ]
+    }
+
     pub(super) fn read(table: &mut Table<'_>) -> Result<Self, Error> {
         Ok(Self {
             ca: table.path("ca")?,
@@ -90,6 +108,7 @@ impl ClientOptions {
             server_key: table.path("server-key")?,
             require: table.list("require", str::parse)?,
             early: table.flag("early")?,
+            allow_downgrade: table.flag("allow-downgrade")?,
             tls: TlsOptions::read(table)?,
         })
     }
@@ -105,7 +124,8 @@ impl ClientOptions {
             return Err(origin.wrong("crl", problem));
         }
         let identities = self.tls.identities(Usage::Client, origin, loader)?;
-        let mut builder = self.tls.apply(ClientConfig::builder(), &identities, loader);
+        let builder = self.tls.apply(ClientConfig::builder(), loader);
+        let mut builder = identities.iter().cloned().fold(builder, Builder::identity);
         let mut roots = None;
         if self.ca.is_some() || !self.has_pin() {
             let store = match &self.ca {
@@ -116,21 +136,19 @@ impl ClientOptions {
             let store = loader.revoking(store, &self.tls.crl, origin)?;
             builder = builder.trust(roots.insert(store).clone());
         }
-        if let Some(file) = &self.server_key {
-            let key = PublicKey::load_with(file, loader.options);
-            builder = builder.pin(key.map_err(|error| origin.blame("server-key", 0, error))?);
-        }
+        let pin = self.server_key.as_ref().map(|file| PublicKey::load_with(file, loader.options));
+        let pin = pin.transpose().map_err(|error| origin.blame("server-key", 0, error))?;
+        builder = pin.iter().cloned().fold(builder, Builder::pin);
         if let Some(folder) = &self.cache {
             check_cache(folder).map_err(|error| origin.blame("cache", 0, error))?;
             if !loader.only_checks {
                 builder = builder.cache_in_folder(folder);
             }
         }
-        if self.early {
-            builder = builder.send_before_server_finished(true);
-        }
+        let builder =
+            builder.send_before_server_finished(self.early).allow_downgrade(self.allow_downgrade);
         let builder = self.require.iter().copied().fold(builder, Builder::require);
-        Ok(Loaded { builder, identities, roots })
+        Ok(Loaded { builder, identities, roots, pin })
     }
 }
 

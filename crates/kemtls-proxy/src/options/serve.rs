@@ -1,5 +1,7 @@
 use std::{path::PathBuf, time::Duration};
 
+use kemtls::Requirement;
+
 use super::{TlsOptions, parse_duration, tls::parse_protocol, waits::Waits};
 use crate::{
     Error,
@@ -27,6 +29,9 @@ pub(crate) struct ServeOptions {
     /// Admit only clients whose certificate has one of these names, each exact or *.suffix
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub(crate) allow: Vec<Pattern>,
+    /// Refuse clients that fall short of these: pq-kex, pq-auth, kemtls
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub(crate) require: Vec<Requirement>,
     #[command(flatten)]
     pub(crate) tls: TlsOptions,
     /// Tell the backend the client's address in a PROXY protocol header
@@ -66,6 +71,7 @@ pub(crate) struct RouteOptions {
     pub(crate) client_ca: Option<PathBuf>,
     pub(crate) crl: Vec<PathBuf>,
     pub(crate) allow: Vec<Pattern>,
+    pub(crate) require: Vec<Requirement>,
     pub(crate) proxy_protocol: Option<Version>,
     pub(crate) origin: Origin,
 }
@@ -78,6 +84,7 @@ impl ServeOptions {
             echo: table.flag("echo")?,
             client_ca: table.path("client-ca")?,
             allow: table.list("allow", str::parse)?,
+            require: table.list("require", str::parse)?,
             tls: TlsOptions::read(&mut table)?,
             proxy_protocol: table.choice("proxy-protocol")?,
             accept_proxy_protocol: table.list("accept-proxy-protocol", str::parse)?,
@@ -113,6 +120,7 @@ impl RouteOptions {
             client_ca: table.path("client-ca")?,
             crl: table.paths("crl")?,
             allow: table.list("allow", str::parse)?,
+            require: table.list("require", str::parse)?,
             proxy_protocol: table.choice("proxy-protocol")?,
             origin: table.finish()?,
         })

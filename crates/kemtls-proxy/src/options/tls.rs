@@ -35,11 +35,11 @@ pub(crate) struct TlsOptions {
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = parse_protocol)]
     pub(crate) alpn: Vec<String>,
     /// The largest handshake message to take [default: 128KiB]
-    #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Limits")]
+    #[arg(long, value_name = "SIZE", value_parser = parse_message_size, help_heading = "Limits")]
     max_message_size: Option<u64>,
     /// The largest Certificate message to take where Classic McEliece is offered [default: 2MiB,
     /// or --max-message-size if that is given]
-    #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Limits")]
+    #[arg(long, value_name = "SIZE", value_parser = parse_message_size, help_heading = "Limits")]
     max_certificate_size: Option<u64>,
     /// The most certificates in a chain [default: 8]
     #[arg(long, value_name = "N", value_parser = parse_count, help_heading = "Limits")]
@@ -47,9 +47,9 @@ pub(crate) struct TlsOptions {
     /// How long a handshake may take, in ms, s, m or h [default: 10s]
     #[arg(long, value_name = "TIME", value_parser = parse_duration, help_heading = "Limits")]
     handshake_timeout: Option<Duration>,
-    /// How long a connection may stand still once one direction is closed [default: 60s]
+    /// How long a connection may stand still once one direction is closed [default: for ever]
     #[arg(long, value_name = "TIME", value_parser = parse_duration, help_heading = "Limits")]
-    half_close_timeout: Option<Duration>,
+    pub(super) half_close_timeout: Option<Duration>,
 }
 
 impl TlsOptions {
@@ -61,8 +61,8 @@ impl TlsOptions {
             groups: table.list("groups", |name| ALGORITHMS.group(name).map(|_| name.into()))?,
             cipher_suites: table.list("cipher-suites", str::parse)?,
             alpn: table.list("alpn", parse_protocol)?,
-            max_message_size: table.one("max-message-size", parse_size)?,
-            max_certificate_size: table.one("max-certificate-size", parse_size)?,
+            max_message_size: table.one("max-message-size", parse_message_size)?,
+            max_certificate_size: table.one("max-certificate-size", parse_message_size)?,
             max_chain: table.one("max-chain", parse_count)?,
             handshake_timeout: table.one("handshake-timeout", parse_duration)?,
             half_close_timeout: table.one("half-close-timeout", parse_duration)?,
@@ -71,10 +71,6 @@ impl TlsOptions {
 
     pub(crate) fn handshake_timeout(&self) -> Duration {
         self.handshake_timeout.unwrap_or(Duration::from_secs(10))
-    }
-
-    pub(crate) fn half_close_timeout(&self) -> Duration {
-        self.half_close_timeout.unwrap_or(Duration::from_secs(60))
     }
 
     pub(super) fn files(&self) -> impl Iterator<Item = &PathBuf> {
@@ -127,13 +123,7 @@ impl TlsOptions {
         pairs.collect()
     }
 
-    pub(crate) fn apply<C>(
-        &self,
-        mut builder: Builder<C>,
-        identities: &[Identity],
-        loader: &Loader<'_>,
-    ) -> Builder<C> {
-        builder = identities.iter().cloned().fold(builder, Builder::identity);
+    pub(crate) fn apply<C>(&self, mut builder: Builder<C>, loader: &Loader<'_>) -> Builder<C> {
         if !self.groups.is_empty() {
             builder = builder.groups(&self.groups);
         }
@@ -153,7 +143,6 @@ impl TlsOptions {
             .alpn(&self.alpn)
             .max_chain(self.max_chain())
             .handshake_timeout(self.handshake_timeout())
-            .half_close_timeout(self.half_close_timeout())
     }
 
     fn max_chain(&self) -> usize {
@@ -161,7 +150,13 @@ impl TlsOptions {
     }
 }
 
+fn parse_message_size(text: &str) -> Result<u64, &'static str> {
+    let size = parse_size(text)?;
+    (size >= 64).then_some(size).ok_or("no hello or certificate fits in fewer than 64 bytes")
+}
+
 pub(super) fn parse_protocol(name: &str) -> Result<String, &'static str> {
+    let name = name.trim();
     let fits = (1..=255).contains(&name.len());
     fits.then(|| name.into()).ok_or("an application protocol's name has 1 to 255 bytes")
 }

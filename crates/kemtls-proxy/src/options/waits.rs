@@ -27,7 +27,7 @@ impl Waits {
             handshake: tls.handshake_timeout(),
             connect: self.connect_timeout.unwrap_or(tls.handshake_timeout()),
             idle: self.idle_timeout,
-            half_close: tls.half_close_timeout(),
+            half_close: tls.half_close_timeout,
         }
     }
 }

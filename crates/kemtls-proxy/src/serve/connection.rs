@@ -1,25 +1,33 @@
 //! One connection to a TLS listener, from its first byte to its backend.
 
-use std::{io, sync::Arc};
+use std::{io, sync::Arc, time::Duration};
 
-use kemtls::{Alert, tokio::Stream};
-use tokio::{io::AsyncWriteExt, time::timeout};
+use kemtls::{
+    Alert, Error, Peer, Work,
+    algorithms::{Info, KeyAlgorithm},
+    tokio::{Accepting, Stream},
+};
+use tokio::{io::AsyncWriteExt, sync::watch, time::timeout};
 
 use super::Server;
 use crate::{
-    connection::{carry, may_have_alerted, turn_away},
+    connection::{Link, turn_away},
     gate::Pass,
+    grant::{Grant, Refusal},
+    lanes::{Itinerary, is_quick},
     net::{
         Socket,
         header::{self, Addresses},
     },
     observe::{Outcome, Record},
     routes::Route,
+    service::Service,
 };
 
 /// A client that is authenticated and allowed.
 struct Admitted<'a> {
     stream: Stream<Socket>,
+    client: Option<Peer>,
     route: &'a Route,
     /// For the backend; empty without the PROXY protocol.
     header: Vec<u8>,
@@ -31,11 +39,16 @@ impl Server {
         socket: Socket,
         mut pass: Pass,
         mut record: Record,
+        reloads: watch::Receiver<Service>,
     ) {
+        let timeouts = self.timeouts;
         // Boxed, so that an open connection does not keep the room that its opening needed.
-        let opened = Box::pin(self.open(socket, &mut pass, &mut record)).await;
-        if let Some((mut stream, backend)) = opened {
-            carry(&mut stream, backend, "the backend", &self.timeouts, &mut record).await;
+        let opened = Box::pin(self.open(socket, &mut pass, &mut record, reloads)).await;
+        // Nor does it keep this reading of the files.
+        drop(self);
+        if let Some((mut stream, plain, grant)) = opened {
+            let (secure, record) = (&mut *stream, &mut record);
+            Link { secure, plain, plain_name: "the backend", record }.carry(&timeouts, grant).await;
         }
     }
 
@@ -44,28 +57,34 @@ impl Server {
         socket: Socket,
         pass: &mut Pass,
         record: &mut Record,
-    ) -> Option<(Box<Stream<Socket>>, Option<Socket>)> {
+        reloads: watch::Receiver<Service>,
+    ) -> Option<(Box<Stream<Socket>>, Option<Socket>, Box<Grant>)> {
         let Some(admitted) = pass.settle(self.admit(socket, record)).await else {
             record.displaced();
             return None;
         };
-        let Admitted { stream, route, header } = admitted?;
+        let Admitted { stream, client, route, header } = admitted?;
+        let mut grant = Box::new(Grant::new(reloads, stream.negotiated(), client.as_ref()));
         let mut stream = Box::new(stream);
-        let Some(address) = &route.backend else { return Some((stream, None)) };
+        let Some(address) = &route.backend else { return Some((stream, None, grant)) };
         record.goes_to(address);
         let backend = async {
             let mut backend = Socket::connect(address, self.timeouts.connect).await?;
             backend.reset_unless_shut_down();
             backend.write_all(&header).await.map(|()| backend)
         };
-        match backend.await {
-            Ok(backend) => Some((stream, Some(backend))),
-            Err(error) => {
-                record.fail(Outcome::Unreachable, error);
-                turn_away(&mut stream, Alert::INTERNAL_ERROR).await;
-                None
-            }
-        }
+        let (outcome, Refusal { alert, reason }) = tokio::select! {
+            biased;
+            // A reload may have come during the handshake.
+            refusal = grant.withdrawn() => (refusal.outcome(), refusal),
+            backend = backend => match backend {
+                Ok(backend) => return Some((stream, Some(backend), grant)),
+                Err(why) => (Outcome::Unreachable, Refusal::new(Alert::INTERNAL_ERROR, why.to_string())),
+            },
+        };
+        record.fail(outcome, reason);
+        turn_away(&mut stream, alert).await;
+        None
     }
 
     async fn admit(&self, mut socket: Socket, record: &mut Record) -> Option<Admitted<'_>> {
@@ -74,17 +93,14 @@ impl Server {
             addresses = self.read_header(&mut socket, record).await?;
         }
         let mut stream = self.handshake(socket, record).await?;
-        let names = stream.take_peer().map(|client| client.names().to_vec());
-        record.agreed(stream.negotiated(), names);
+        let client = stream.take_peer();
+        let names = client.as_ref().map(Peer::names);
+        record.agreed(stream.negotiated(), names.map(<[_]>::to_vec));
         record.confirmed();
-        let route = match self.routes.choose(stream.negotiated(), record.client_names()) {
+        let route = match self.routes.choose(stream.negotiated(), names.unwrap_or_default()) {
             Ok(route) => route,
             Err(refusal) => {
-                let is_denied = refusal.alert == Alert::ACCESS_DENIED;
-                record.fail(
-                    if is_denied { Outcome::Denied } else { Outcome::NoRoute },
-                    refusal.reason,
-                );
+                record.fail(refusal.outcome(), refusal.reason);
                 turn_away(&mut stream, refusal.alert).await;
                 return None;
             }
@@ -94,10 +110,10 @@ impl Server {
                 let destination = stream.transport().local_address()?;
                 Some(Addresses { source: record.client()?, destination })
             });
-            let name = record.client_names().first().map(String::as_str);
+            let name = names.and_then(<[_]>::first).map(String::as_str);
             header::encode(version, addresses, stream.negotiated(), name)
         });
-        Some(Admitted { stream, route, header: header.unwrap_or_default() })
+        Some(Admitted { stream, client, route, header: header.unwrap_or_default() })
     }
 
     async fn read_header(
@@ -111,6 +127,10 @@ impl Server {
                 addresses.inspect(|addresses| record.comes_from(addresses.source));
                 return Some(addresses);
             }
+            Ok(Err(_)) if socket.received() == 0 => {
+                record.omit();
+                return None;
+            }
             Ok(Err(error)) => format!("{error} (set by accept-proxy-protocol)"),
             Err(_) => format!("none came within {limit:?} (set by handshake-timeout)"),
         };
@@ -119,30 +139,53 @@ impl Server {
     }
 
     async fn handshake(&self, socket: Socket, record: &mut Record) -> Option<Stream<Socket>> {
-        let transport = socket.clone();
-        let accepted = if self.is_slow {
-            let config = self.config().clone();
-            let accepting = async move { Stream::accept(&config, transport).await };
-            // The stream's own limit begins only when a thread gets to it.
-            let limit = self.timeouts.handshake;
-            timeout(2 * limit, record.shared().aside(accepting)).await.unwrap_or_else(|_| {
-                let problem = format!(
-                    "the handshake timed out behind others: the limit is {limit:?} \
-                     (set by handshake-timeout)"
-                );
-                Err(io::Error::other(problem).into())
-            })
-        } else {
-            Stream::accept(self.config(), transport).await
-        };
-        let error = match accepted {
+        let before = socket.received();
+        let error = match self.accept(&socket, record).await {
             Ok(stream) => return Some(stream),
             Err(error) => error,
         };
+        if socket.received() == before && matches!(error, Error::Truncated { .. } | Error::Io(_)) {
+            // A balancer has checked that the port is open.
+            record.omit();
+            return None;
+        }
         record.fail(Outcome::Handshake, &error);
-        if may_have_alerted(&error) {
+        if error.has_sent_alert() {
             socket.linger().await;
         }
         None
     }
+
+    async fn accept(&self, socket: &Socket, record: &Record) -> Result<Stream<Socket>, Error> {
+        let mut accepting = Accepting::new(self.config(), socket.clone());
+        if !self.is_slow {
+            return accepting.finish().await;
+        }
+        let itinerary = itinerary(&accepting.read_hello().await?, self.timeouts.handshake);
+        // Before our answer to its hello, a client that has ended its direction cannot go on.
+        // Later, it may have sent all that is needed.
+        let is_still_there = |is_first| match is_first && socket.has_hung_up() {
+            true => Err(io::Error::other("the client left before its hello was answered").into()),
+            false => Ok(()),
+        };
+        record.shared().lanes.run(itinerary, is_still_there, accepting.finish()).await
+    }
+}
+
+/// A slow algorithm has a lane under its name. A client chooses its chain's algorithms, and so
+/// what validating it costs; all chains share one lane.
+fn itinerary(work: &Work, limit: Duration) -> Itinerary<'static> {
+    let lane = |algorithm: &'static Info| (!is_quick(algorithm)).then_some(algorithm.name);
+    let key_lane = |key: Option<KeyAlgorithm>| lane(key?.info());
+    let slowest =
+        key_lane(work.certificate).or(key_lane(work.stored_key)).or(lane(&work.group.info));
+    let chains = work.verifies_client.then_some("chains");
+    // The answer to the hello has the key exchange and the signature. A KEM certificate's key is
+    // used later, and in PDK everything may wait for the client's chain.
+    let rest = match (work.certificate, work.stored_key) {
+        (_, Some(_)) if work.verifies_client => slowest,
+        (kem @ Some(KeyAlgorithm::Kem(_)), _) => key_lane(kem),
+        _ => None,
+    };
+    Itinerary { first: slowest.or(chains), rest: rest.or(chains), limit }
 }

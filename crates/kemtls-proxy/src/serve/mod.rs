@@ -2,20 +2,22 @@
 
 mod connection;
 
-use std::time::Instant;
+use std::{collections::HashMap, time::Instant};
 
 use kemtls::{
-    Builder, Identity, ServerConfig, TicketKeys, TrustStore, algorithms::KeyAlgorithm, pki::Usage,
+    Builder, Identity, Negotiated, Peer, Requirement, ServerConfig, TicketKeys, TrustStore,
+    algorithms::KeyAlgorithm, pki::Usage,
 };
 
 use crate::{
     Error,
+    grant::Refusal,
+    lanes::is_quick,
     load::Loader,
     net::Network,
     options::ServeOptions,
     relay::Timeouts,
     routes::{Routes, Site},
-    service::is_quick,
     status::{Share, Status},
 };
 
@@ -28,9 +30,11 @@ pub(crate) struct Server {
     /// Kept across reloads, unless a file has the keys.
     own_ticket_keys: TicketKeys,
     routes: Routes,
+    /// The roots for the clients of each of its sites.
+    roots: Vec<Option<TrustStore>>,
     balancers: Vec<Network>,
     timeouts: Timeouts,
-    /// A handshake can take so long that data should not wait behind it.
+    /// Some handshakes can take so long that data should not wait behind them.
     is_slow: bool,
 }
 
@@ -44,8 +48,6 @@ struct Retired {
 /// What the files hold.
 struct Material<'a> {
     options: &'a ServeOptions,
-    identities: &'a [Identity],
-    previous: Vec<Identity>,
     ticket_keys: TicketKeys,
     sites: Vec<(&'a Site, Option<TrustStore>)>,
 }
@@ -70,30 +72,42 @@ impl Server {
                 .map_err(|why| origin.blame("ticket-keys", 0, why))?,
             None => own_ticket_keys.clone(),
         };
-        let material = Material {
-            options,
-            identities: &identities,
-            previous: load_previous(options, loader)?,
-            ticket_keys,
-            sites: load_roots(&routes, loader)?,
-        };
-        let config = material.build(&[], loader)?;
+        routes.sites.iter().try_for_each(|site| site.check(&identities))?;
+        let previous = load_previous(options, loader)?;
+        let material = Material { options, ticket_keys, sites: load_roots(&routes, loader)? };
+        let current = identities.iter().cloned().fold(ServerConfig::builder(), Builder::identity);
+        let config = material.build(current, &previous, loader)?;
         let lenient = match earlier.and_then(|earlier| earlier.retire(&identities, options)) {
-            Some(retired) => Some((material.build(&retired.identities, loader)?, retired)),
+            Some(retired) => {
+                let current = ServerConfig::builder().identities_of(&config);
+                Some((material.build(current, &retired.identities, loader)?, retired))
+            }
             None => None,
         };
 
         let groups = options.tls.groups()?;
         let retired = lenient.iter().flat_map(|(_, retired)| &retired.identities);
-        let keys: Vec<_> = identities.iter().chain(&material.previous).chain(retired).collect();
+        let keys: Vec<_> = identities.iter().chain(&previous).chain(retired).collect();
         // A client chooses its chain's algorithms, and so what checking it costs.
         let is_slow = routes.sites.iter().any(|site| site.clients.is_some())
             || !groups.iter().copied().all(is_quick)
             || !keys.iter().all(|one| is_quick(one.key().algorithm().info()));
         let pq_authentication = Share::of(keys.iter().map(|one| one.is_post_quantum()));
         let ways_in = material.sites.iter().map(|(_, roots)| roots.as_ref());
+        let qualifies = |one: &&Identity| options.require.iter().all(|it| it.allows(one));
+        let usable: Vec<_> = identities.iter().filter(qualifies).cloned().collect();
+        let mut status = Status::new(&groups, pq_authentication, &usable, ways_in);
+        let is_required =
+            |one| routes.sites.iter().all(|site| site.requirements().any(|it| it == one));
+        if is_required(Requirement::PqKeyExchange) {
+            status.pq_key_exchange = Share::All;
+        }
+        if is_required(Requirement::PqAuthentication) {
+            status.pq_authentication = Share::All;
+        }
         Ok(Self {
-            status: Status::new(&groups, pq_authentication, &identities, ways_in),
+            status,
+            roots: material.sites.into_iter().map(|(_, roots)| roots).collect(),
             config,
             lenient,
             identities,
@@ -103,6 +117,16 @@ impl Server {
             timeouts: options.timeouts(),
             is_slow,
         })
+    }
+
+    /// Whether a client that an earlier service admitted may stay.
+    pub(crate) fn review(&self, agreed: &Negotiated, client: Option<&Peer>) -> Result<(), Refusal> {
+        let site = self.routes.site(agreed.server_name.as_deref());
+        let roots = site.and_then(|(place, _)| self.roots.get(place)?.as_ref());
+        if let Some((client, roots)) = client.zip(roots) {
+            Refusal::unless_trusted(client.standing(roots), "client")?;
+        }
+        self.routes.choose(agreed, client.map_or(&[], Peer::names)).map(drop)
     }
 
     fn config(&self) -> &ServerConfig {
@@ -132,18 +156,26 @@ impl Server {
 }
 
 impl Material<'_> {
-    fn build(&self, retired: &[Identity], loader: &Loader<'_>) -> Result<ServerConfig, Error> {
+    /// `identities` is a builder with our certificates and nothing else. All sites share them.
+    fn build(
+        &self,
+        identities: Builder<ServerConfig>,
+        previous: &[Identity],
+        loader: &Loader<'_>,
+    ) -> Result<ServerConfig, Error> {
+        let blame = |error| self.options.origin.blame_all(error);
+        let identities = previous.iter().cloned().fold(identities, Builder::previous_identity);
+        let identities = identities.build().map_err(blame)?;
         let for_site = |site: Option<&(&Site, Option<TrustStore>)>| {
-            let builder = self.options.tls.apply(ServerConfig::builder(), self.identities, loader);
-            let previous = self.previous.iter().chain(retired).cloned();
-            let builder = previous.fold(builder, Builder::previous_identity);
-            let builder = builder.ticket_keys(self.ticket_keys.clone());
+            let builder = self.options.tls.apply(ServerConfig::builder(), loader);
+            let builder = builder.identities_of(&identities).ticket_keys(self.ticket_keys.clone());
             let Some((site, roots)) = site else { return builder.resumption(false) };
             let (protocols, takes_others) = site.protocols(&self.options.tls.alpn);
             let builder = builder.alpn(protocols).allow_other_alpn(takes_others);
+            let builder = site.requirements().fold(builder, Builder::require);
+            let builder = builder.resumption(site.may_resume());
             roots.iter().cloned().fold(builder, Builder::require_client_auth)
         };
-        let blame = |error| self.options.origin.blame_all(error);
         let mut builder = for_site(self.sites.iter().find(|(site, _)| site.name.is_none()));
         for site in &self.sites {
             if let Some(name) = &site.0.name {
@@ -171,24 +203,16 @@ fn load_roots<'a>(
     routes: &'a Routes,
     loader: &mut Loader<'_>,
 ) -> Result<Vec<(&'a Site, Option<TrustStore>)>, Error> {
-    let mut sites: Vec<(&Site, Option<TrustStore>)> = Vec::new();
+    let (mut sites, mut loaded) = (Vec::new(), HashMap::new());
     for site in &routes.sites {
-        let Some(clients) = &site.clients else {
-            sites.push((site, None));
-            continue;
-        };
-        let same = sites.iter().find(|(other, _)| {
-            other.clients.as_ref().is_some_and(|other| other.files() == clients.files())
-        });
-        let roots = match same {
-            Some((_, roots)) => roots.clone(),
-            None => {
-                let roots = TrustStore::load_with(&clients.ca, loader.options);
-                let roots = roots.map_err(|why| clients.ca_origin.blame("client-ca", 0, why))?;
-                Some(loader.revoking(roots, &clients.crls, &clients.crls_origin)?)
-            }
-        };
-        sites.push((site, roots));
+        if let Some(clients) = site.clients.as_ref().filter(|it| !loaded.contains_key(&it.files()))
+        {
+            let roots = TrustStore::load_with(&clients.ca, loader.options);
+            let roots = roots.map_err(|why| clients.ca_origin.blame("client-ca", 0, why))?;
+            let roots = loader.revoking(roots, &clients.crls, &clients.crls_origin)?;
+            loaded.insert(clients.files(), roots);
+        }
+        sites.push((site, site.clients.as_ref().and_then(|it| loaded.get(&it.files()).cloned())));
     }
     Ok(sites)
 }

@@ -186,3 +186,32 @@ fn there_is_a_manual_page_for_each_command_and_completions_for_each_shell() {
         assert!(String::from_utf8(script).unwrap().contains("keep-previous-key"));
     }
 }
+
+#[test]
+fn a_check_refuses_values_that_cannot_work() {
+    let desk = Desk::new();
+    let serve = "serve --check --cert kem.pem --key kem.key --listen 127.0.0.1:4433";
+    let tunnel = "tunnel --check --ca ca/root.pem --listen 127.0.0.1:4433";
+    for (line, words) in [
+        (format!("{serve} --forward 127.0.0.1:0"), "port 0 is only for listening"),
+        (format!("{tunnel} --to localhost:0"), "port 0 is only for listening"),
+        (format!("{tunnel} --to 127.0.0.1:4433"), "this listener's own address"),
+        (format!("{serve} --forward unix:{}", "x".repeat(200)), "too long for a Unix socket"),
+        (format!("{serve} --echo --metrics 127.0.0.1:4433"), "is used twice"),
+        (format!("{serve} --echo --max-message-size 0"), "fewer than 64 bytes"),
+    ] {
+        desk.run(&line, b"").failed(2, words);
+    }
+}
+
+#[test]
+fn lists_ignore_spaces_after_commas() {
+    let desk = Desk::new();
+    let mut command = desk.serve_command("127.0.0.1:0", "kem", "");
+    command.args(["--alpn", "h2, http/1.1", "--groups", "P-256, X25519MLKEM768"]);
+    command.args(["--cipher-suites", "TLS_AES_256_GCM_SHA384, TLS_AES_128_GCM_SHA256"]);
+    let server = crate::kit::Server::start(command.args(["--require", "kemtls, pq-kex"]));
+    let (_, agreed) =
+        server.ask(&desk.client().alpn(["http/1.1"]).build().unwrap(), "localhost").unwrap();
+    assert_eq!(agreed.alpn.unwrap(), b"http/1.1");
+}

@@ -57,7 +57,13 @@ fn a_stream_cut_without_close_notify_resets_the_backend() {
     passes(&mut stream, &mut service);
     stream.transport().shutdown(Shutdown::Write).unwrap();
     is_reset(read_all(&mut service));
-    chain.server.logs("error: the connection was cut without close_notify");
+    assert!(!chain.server.logs("ended without close_notify").contains("error"));
+
+    let stream = chain.server.open(&chain.desk.client().build().unwrap(), "localhost").unwrap();
+    stream.transport().write_all(&[23, 3, 3, 1, 0, 9]).unwrap();
+    stream.transport().shutdown(Shutdown::Write).unwrap();
+    is_reset(read_all(&mut chain.backend.accept()));
+    chain.server.logs("error: the connection was cut inside a record");
 }
 
 #[test]
@@ -142,6 +148,29 @@ fn a_connection_that_stands_still_is_cut_at_its_limit() {
         chain.server.logs("200ms (set by --half-close-timeout)");
         is_reset(read_all(&mut &ends[first]));
     }
+}
+
+#[test]
+fn a_client_that_dies_after_its_half_close_is_found_though_the_backend_says_nothing() {
+    let mut chain = Chain::new("");
+    let [client, mut service] = chain.open();
+    // Closing with a byte unread sends a reset.
+    service.write_all(b"!").and_then(|()| client.peek(&mut [0])).unwrap();
+    client.shutdown(Shutdown::Write).unwrap();
+    assert_eq!(read_all(&mut service).unwrap(), b"");
+    drop(client);
+    chain.tunnel.logs("error: the client broke off");
+}
+
+#[test]
+fn the_signals_of_log_rotators_change_nothing() {
+    let mut chain = Chain::new("");
+    let [mut client, mut service] = chain.open();
+    for proxy in [&mut chain.server, &mut chain.tunnel] {
+        ["USR1", "USR2"].into_iter().for_each(|name| proxy.signal(name));
+        proxy.reload();
+    }
+    passes(&mut client, &mut service);
 }
 
 #[test]

@@ -34,7 +34,9 @@ fn all_three_tell_key_exchange_from_authentication() {
         let labels = format!(r#"exchange="{key_exchange}",pq_authentication="{authentication}""#);
         assert_eq!(monitor.metric(&["kemtls_handshakes_total", &labels]), times);
     }
+    // A balancer's check leaves no trace, unlike the first byte of a hello.
     drop(server.dial());
+    std::io::Write::write_all(&mut server.dial(), &[22]).unwrap();
     has(&server.logs_connection(), json!({ "outcome": "handshake_failed", "protocol": null }));
     assert_eq!(monitor.metric(&["connections_total", r#"outcome="ok""#]), 10);
     assert_eq!(monitor.metric(&["connections_total", r#"outcome="handshake_failed""#]), 1);

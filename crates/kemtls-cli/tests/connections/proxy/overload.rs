@@ -90,3 +90,21 @@ fn slow_signatures_do_not_stall_an_open_connection() {
     });
     assert!(unanswered.count() >= 10);
 }
+
+#[test]
+fn slow_handshakes_let_quick_ones_pass_and_are_dropped_once_their_clients_have_left() {
+    let desk = Desk::new();
+    desk.issue("slow", "ca --alg SLH-DSA-SHA2-128s");
+    desk.issue("middling", "ca --alg P256-HQC-1");
+    let mut server = desk.serve("kem slow middling", "--threads 1 --handshake-timeout 10m");
+    let signed = ClientConfig::builder().pin(desk.identity("slow").public_key().clone());
+    let hello =
+        Connection::client(&signed.build().unwrap(), &"localhost".parse().unwrap()).unwrap();
+    let waiting: Vec<_> = (0..200).map(|_| server.dial()).collect();
+    waiting.iter().for_each(|mut socket| socket.write_all(hello.outgoing()).unwrap());
+
+    desk.echo(&server, TRUST);
+    desk.echo(&server, "--server-key middling.pem");
+    drop(waiting);
+    (0..100).for_each(|_| drop(server.logs("the client left before its hello was answered")));
+}
