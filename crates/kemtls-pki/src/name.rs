@@ -135,10 +135,11 @@ pub(crate) fn encode(names: &[String]) -> Vec<u8> {
 }
 
 /// The content of a Name whose common name is the first of `names` that fits; empty if none does.
+/// An IP address never fits, since public CAs refuse a request that has one there.
 pub(crate) fn subject_for(names: &[String]) -> Vec<u8> {
-    let Some(name) = names.iter().find(|name| name.len() <= MAX_COMMON_NAME_LEN) else {
-        return Vec::new();
-    };
+    let fits =
+        |name: &&String| name.len() <= MAX_COMMON_NAME_LEN && name.parse::<IpAddr>().is_err();
+    let Some(name) = names.iter().find(fits) else { return Vec::new() };
     let id = asn1::encode(asn1::OID, &[oid::COMMON_NAME]);
     let value = asn1::encode(asn1::UTF8_STRING, &[name.as_bytes()]);
     asn1::encode(asn1::SET, &[&asn1::sequence(&[&id, &value])])

@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::kit::{
     HANG, World,
     front::{Call, Front, HANG_UP, problem},
-    user::summary,
+    user::{bytes, summary},
 };
 
 const FOR_AN_HOUR: &str = "Retry-After: 3600\r\n";
@@ -237,4 +237,17 @@ fn relative_urls_are_resolved_and_the_directory_may_redirect_but_only_to_https()
     world.ok(&order("/moved/here"));
     world.ok("acme revoke a");
     assert!(world.ok("acme renew a").contains("Renewed"));
+}
+
+#[test]
+fn no_request_has_an_ip_address_in_its_common_name() {
+    let world = World::new();
+    let front = Front::start(&world);
+    for (names, common_name) in [("127.0.0.1", None), ("127.0.0.1 a.test", Some("a.test"))] {
+        front.set(Call::forward);
+        world.ok(&front.order_line("--webroot www --force").replace("a.test", names));
+        let request = bytes(&front.calls("/finalize")[0].payload["csr"]);
+        assert_eq!(kemtls_pki::Csr::from_bytes(&request).unwrap().common_name(), common_name);
+        world.ok("verify a.pem --ca ca/root.pem --name 127.0.0.1");
+    }
 }

@@ -39,7 +39,7 @@ impl Front {
     /// Starts the CA too.
     pub(crate) fn start(world: &World) -> Self {
         let address = world.address(30);
-        let ca = world.serve(&format!("{OPEN} --hostname {}", address.ip()));
+        let ca = world.serve(&format!("{OPEN} --allow 127.0.0.1 --hostname {}", address.ip()));
         world.ok(&format!("ca issue ca --name {} --out front", address.ip()));
         let config = ServerConfig::builder().identity(world.identity("front")).build().unwrap();
         let shared = Arc::new(Mutex::new((Box::new(Call::forward) as Script, Vec::new())));
