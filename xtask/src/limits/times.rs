@@ -16,16 +16,29 @@ use super::{
     messages::{OWN, PATIENT},
 };
 
+/// Longer than other proxies let a half-closed connection stand still.
+const SLOW_ANSWER: Duration = Duration::from_secs(70);
+
+/// How long a peer was connected, and what it was sent.
+type Life = JoinHandle<(Duration, Vec<u8>)>;
+
 /// Peers that wait for a server's default limits to pass.
-pub(super) struct Defaults(Peers);
+pub(super) struct Defaults(Peers, Instant);
 
 impl Defaults {
     pub(super) fn start(desk: &Desk) -> Result<Self> {
-        Peers::start(desk, ["", ""]).map(Self)
+        Peers::start(desk, ["", ""]).map(|peers| Self(peers, Instant::now()))
     }
 
     pub(super) fn finish(self) -> Result<()> {
-        self.0.finish([10, 60].map(Duration::from_secs))
+        let Self(Peers { mut servers, lives: [silent, slow, half_closed], backend }, start) = self;
+        handshakes_end(&mut servers[0], [silent, slow], Duration::from_secs(10))?;
+        thread::sleep(SLOW_ANSWER.saturating_sub(start.elapsed()));
+        backend.accept()?.0.write_all(b"late")?;
+        let (waited, answer) = half_closed.join().unwrap();
+        println!("  serve, half closed: answered after {waited:.2?}, where there is no limit");
+        ensure!(answer == b"late", "the answer was lost");
+        Ok(())
     }
 }
 
@@ -43,7 +56,10 @@ pub(super) fn set(desk: &Desk) -> Result<()> {
         desk.refuses(&line, &[&format!("1s (set by {name})")])?;
         report(&format!("connect {setting}"), start.elapsed(), limit)?;
     }
-    peers.finish([limit; 2])
+    let Peers { mut servers, lives: [silent, slow, half_closed], backend: _backend } = peers;
+    handshakes_end(&mut servers[0], [silent, slow], limit)?;
+    servers[1].logs(&format!("{limit:?} (set by --half-close-timeout)"), 1)?;
+    report("serve, half closed", half_closed.join().unwrap().0, limit)
 }
 
 struct Peers {
@@ -52,7 +68,7 @@ struct Peers {
     /// One for each limit, so that a slow machine cannot trip the other.
     servers: [Server; 2],
     /// A silent one, one that trickles, and one that has closed its direction.
-    lives: [JoinHandle<Duration>; 3],
+    lives: [Life; 3],
 }
 
 impl Peers {
@@ -64,8 +80,9 @@ impl Peers {
         ];
         let until_cut = |start: Instant, mut peer: Box<dyn Read + Send>| {
             thread::spawn(move || {
-                let _ = peer.read_to_end(&mut Vec::new());
-                start.elapsed()
+                let mut received = Vec::new();
+                let _ = peer.read_to_end(&mut received);
+                (start.elapsed(), received)
             })
         };
         let start = Instant::now();
@@ -88,15 +105,13 @@ impl Peers {
         stream.close()?;
         Ok(Self { backend, servers, lives: [silent, slow, until_cut(start, Box::new(stream))] })
     }
+}
 
-    fn finish(mut self, [handshake, half_close]: [Duration; 2]) -> Result<()> {
-        self.servers[0].logs(&format!("{handshake:?} (set by --handshake-timeout)"), 2)?;
-        self.servers[1].logs(&format!("{half_close:?} (set by --half-close-timeout)"), 1)?;
-        let [silent, slow, half_closed] = self.lives.map(|life| life.join().unwrap());
-        report("serve, with a silent peer", silent, handshake)?;
-        report("serve, with a peer that sends ten bytes a second", slow, handshake)?;
-        report("serve, half closed", half_closed, half_close)
-    }
+fn handshakes_end(server: &mut Server, lives: [Life; 2], limit: Duration) -> Result<()> {
+    server.logs(&format!("{limit:?} (set by --handshake-timeout)"), 2)?;
+    let [silent, slow] = lives.map(|life| life.join().unwrap().0);
+    report("serve, with a silent peer", silent, limit)?;
+    report("serve, with a peer that sends ten bytes a second", slow, limit)
 }
 
 fn forward(backend: &TcpListener, options: &str) -> Result<String> {

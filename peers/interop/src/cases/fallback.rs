@@ -29,7 +29,7 @@ pub(super) fn add(list: &mut List<'_, '_>) {
             cached_information_is_ignored_and_the_chain_comes,
             a_stored_key_is_ignored_and_the_server_signs,
             a_stored_key_is_ignored_across_a_retry,
-            an_early_certificate_is_fatal_so_the_key_is_evicted_and_the_next_try_succeeds,
+            an_early_certificate_is_fatal_so_the_next_try_goes_without_the_key,
             the_next_try_also_comes_when_the_abort_follows_the_servers_finished,
         ),
     }
@@ -78,7 +78,7 @@ fn a_stored_key_is_ignored_across_a_retry(mut plan: Plan<'_>) -> Result<()> {
     Ok(())
 }
 
-fn an_early_certificate_is_fatal_so_the_key_is_evicted_and_the_next_try_succeeds(
+fn an_early_certificate_is_fatal_so_the_next_try_goes_without_the_key(
     mut plan: Plan<'_>,
 ) -> Result<()> {
     let cache = store_a_key(&mut plan)?;
@@ -102,7 +102,7 @@ fn the_next_try_also_comes_when_the_abort_follows_the_servers_finished(
     mut plan: Plan<'_>,
 ) -> Result<()> {
     plan.client.lag = Duration::from_millis(250);
-    an_early_certificate_is_fatal_so_the_key_is_evicted_and_the_next_try_succeeds(plan)
+    an_early_certificate_is_fatal_so_the_next_try_goes_without_the_key(plan)
 }
 
 /// Lets our client first meet a KEMTLS server under the name that the stock server has.
