@@ -1,6 +1,6 @@
 //! The two commands.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{collections::HashSet, path::PathBuf, sync::Arc, time::SystemTime};
 
 use kemtls::{HandshakeStats, Negotiated, pki::LoadOptions};
 
@@ -11,7 +11,7 @@ use crate::{
     options::{ProcessOptions, ServeOptions, TunnelOptions},
     reload::Reloader,
     run::run,
-    service::Observer,
+    service::{Observer, Service},
 };
 
 /// The arguments of `kemtls serve`.
@@ -41,7 +41,7 @@ struct Start {
     /// Take all options from this TOML file, which can also hold routes and more listeners
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// Read the options and every file that they name, and then exit
+    /// Read the options and every file that they name, and exit with 1 if a client could not connect
     #[arg(long)]
     check: bool,
     #[command(flatten)]
@@ -103,8 +103,24 @@ impl Start {
         let file = config.map(|path| (path, command));
         let (mut reloader, services) = Reloader::start(plan, file, Loader::new(load, check)?)?;
         if check {
-            return Ok(Some(reloader.loader.take_warnings()));
+            return conclude_check(&services, reloader.loader.take_warnings()).map(Some);
         }
         run(reloader, services, observer).map(|()| None)
     }
+}
+
+/// Fails with every problem that shuts clients out, or else gives the others as warnings.
+fn conclude_check(services: &[Service], mut warnings: Vec<String>) -> Result<Vec<String>, Error> {
+    let mut fatal = Vec::new();
+    for status in services.iter().map(Service::status) {
+        for (problem, is_fatal) in status.at(SystemTime::now()).problems {
+            (if is_fatal { &mut fatal } else { &mut warnings }).push(problem);
+        }
+        warnings.extend(status.doubts());
+    }
+    let mut seen = HashSet::new();
+    for lines in [&mut fatal, &mut warnings] {
+        lines.retain(|line| seen.insert(line.clone()));
+    }
+    if fatal.is_empty() { Ok(warnings) } else { Err(Error::Failed(fatal.join("\n  "))) }
 }

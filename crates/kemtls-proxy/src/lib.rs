@@ -27,7 +27,6 @@ mod run;
 mod serve;
 mod service;
 mod status;
-mod succession;
 mod tunnel;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -1,14 +1,16 @@
-//! Reads the files again, and puts all of them in force or none.
+//! Reads the files again, and puts all of them in force or none, but for CRLs: those never wait
+//! for another file.
 //!
 //! Changes are found by polling, which follows every symbolic link afresh and works on any file
 //! system.
 
 use std::{
+    collections::BTreeSet,
     fs,
     os::unix::fs::MetadataExt,
     path::PathBuf,
     sync::Arc,
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
 use crate::{
@@ -23,6 +25,8 @@ use crate::{
 pub(crate) const POLL: Duration = Duration::from_millis(250);
 /// A failure can pass without a change: no descriptor was free, or a certificate's time has come.
 const RETRY: Duration = Duration::from_secs(10);
+/// Certificates and lists count in seconds.
+const REVIEW: Duration = Duration::from_secs(1);
 
 pub(crate) struct Reloader<'a> {
     pub(crate) plan: Plan,
@@ -34,6 +38,9 @@ pub(crate) struct Reloader<'a> {
     /// When and why the files of `plan` last failed, unless they have loaded since.
     failure: Option<(Instant, String)>,
     is_plan_refused: bool,
+    /// The lasting problems that the log has had, and when we last looked for new ones.
+    warned: BTreeSet<String>,
+    reviewed: Option<Instant>,
 }
 
 /// For each file: its device, inode and size, and when it was last written and last changed.
@@ -50,15 +57,25 @@ impl<'a> Reloader<'a> {
         let services = plan.listeners.iter().map(|one| Service::load(one, None, &mut loader));
         let services = services.collect::<Result<_, _>>()?;
         let seen = tried.clone();
-        let reloader =
-            Self { plan, loader, file, tried, seen, failure: None, is_plan_refused: false };
+        let reloader = Self {
+            plan,
+            loader,
+            file,
+            tried,
+            seen,
+            failure: None,
+            is_plan_refused: false,
+            warned: BTreeSet::new(),
+            reviewed: None,
+        };
         Ok((reloader, services))
     }
 
     /// What was loaded is now in force.
     pub(crate) fn commit(&mut self, shared: &Shared) {
-        self.loader.take_warnings().iter().for_each(|warning| shared.log.warn(warning));
-        lock(&shared.reloads).first_stale_crl = self.loader.first_stale_crl();
+        let warnings = self.loader.take_warnings();
+        warnings.iter().for_each(|warning| shared.log.warn(warning));
+        (self.warned, self.reviewed) = (warnings.into_iter().collect(), None);
         self.loader.commit();
     }
 
@@ -83,11 +100,15 @@ impl<'a> Reloader<'a> {
             Err(error) => {
                 self.is_plan_refused = true;
                 complain(shared, &error.to_string());
+                self.renew_crls(shared, fronts);
             }
         }
     }
 
     pub(crate) fn on_tick(&mut self, shared: &Shared, fronts: &[Arc<Front>]) {
+        if self.reviewed.is_none_or(|time| time.elapsed() >= REVIEW) {
+            self.review(shared, fronts);
+        }
         if self.plan.process.no_watch {
             return;
         }
@@ -113,8 +134,25 @@ impl<'a> Reloader<'a> {
                     complain(shared, &error);
                 }
                 self.failure = Some((Instant::now(), error));
+                self.renew_crls(shared, fronts);
             }
         }
+    }
+
+    fn renew_crls(&mut self, shared: &Shared, fronts: &[Arc<Front>]) {
+        if self.loader.renew_crls() {
+            fronts.iter().for_each(|front| front.replace(front.service()));
+            shared.log.note("crls_renewed", "the new CRLs are in force all the same");
+        }
+    }
+
+    /// Warns once of each problem that the clock, or a peer's chain, has brought to light.
+    fn review(&mut self, shared: &Shared, fronts: &[Arc<Front>]) {
+        let now = SystemTime::now();
+        let problems = |front: &Arc<Front>| front.service().status().at(now).problems.into_keys();
+        let current: BTreeSet<_> = fronts.iter().flat_map(problems).collect();
+        current.difference(&self.warned).for_each(|problem| shared.log.warn(problem));
+        (self.warned, self.reviewed) = (current, Some(Instant::now()));
     }
 
     /// The file's plan, unless it is the one in force.

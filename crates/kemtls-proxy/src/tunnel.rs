@@ -6,8 +6,9 @@ use std::sync::{
 };
 
 use kemtls::{
-    ClientConfig, Negotiated, Peer, Protocol, PublicKey, Requirement, ServerName, TrustStore,
-    pki::Standing, tokio::Stream,
+    ClientConfig, Negotiated, Peer, Protocol, PublicKey, ServerName, TrustStore,
+    pki::{Standing, Usage},
+    tokio::Stream,
 };
 use tokio::{sync::watch, task::spawn_blocking};
 
@@ -23,7 +24,7 @@ use crate::{
     options::{Loaded, TunnelOptions},
     relay::Timeouts,
     service::{Service, Shared},
-    status::{Share, Status},
+    status::{Access, Share, Status},
 };
 
 pub(crate) struct Client {
@@ -65,7 +66,7 @@ impl Client {
                 return Err(origin.wrong("to", problem));
             }
         };
-        let Loaded { mut builder, identities, roots, pin } = client.load(origin, loader)?;
+        let Loaded { mut builder, roots, pin } = client.load(origin, loader)?;
         if client.cache.is_none() {
             builder = builder.cache_in_memory();
         }
@@ -74,17 +75,13 @@ impl Client {
         }
         let config = builder.build().map_err(|error| origin.blame_all(error))?;
 
-        // No list shuts out a pinned key.
-        let ways_in = [roots.as_ref()].into_iter().chain(client.has_pin().then_some(None));
-        let mut status = Status::new(&client.tls.groups()?, Share::Some, &identities, ways_in);
-        if client.require.contains(&Requirement::PqKeyExchange) {
-            status.pq_key_exchange = Share::All;
-        }
-        if client.require.contains(&Requirement::PqAuthentication) {
-            status.pq_authentication = Share::All;
-        }
+        let access = Access {
+            side: Usage::Client,
+            requirements: vec![client.require.clone()],
+            has_unchecked_peers: pin.is_some(),
+        };
         Ok(Self {
-            status,
+            status: Status::new(&client.tls.groups()?, Share::Some, access, loader.take_vetted()),
             config,
             roots,
             pin,

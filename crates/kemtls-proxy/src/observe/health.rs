@@ -12,36 +12,29 @@ use super::metrics::Kind;
 use crate::{
     lock,
     service::{Front, Shared},
-    status::Share,
+    status::{Findings, State},
 };
 
-/// Whether all is well, and the details.
+/// Whether every listener can serve some client, and the details.
 pub(super) fn check(shared: &Shared, fronts: &[Arc<Front>]) -> (bool, Value) {
-    let now = SystemTime::now();
-    let is_shut = |front: &Arc<Front>| front.service().status().stale_crl(now) == Share::All;
-    let has_expired = |front: &Arc<Front>| {
-        let last = front.service().status().expiries.iter().max().copied();
-        last.is_some_and(|last| last < now)
-    };
-    let status = if shared.draining.load(Ordering::Relaxed) {
-        "draining"
-    } else if fronts.iter().any(has_expired) {
-        "expired"
-    } else if fronts.iter().any(is_shut) {
-        "stale_crl"
-    } else {
-        "ok"
-    };
+    let (now, mut worst) = (SystemTime::now(), State::Ok);
+    let mut listeners = Vec::new();
+    for front in fronts {
+        let findings = front.service().status().at(now);
+        worst = worst.max(findings.state);
+        listeners.push(describe(front, &findings));
+    }
+    let is_draining = shared.draining.load(Ordering::Relaxed);
     let details = json!({
-        "status": status,
+        "status": if is_draining { "draining" } else { worst.name() },
         "connections": shared.gate.open(),
         "last_reload_successful": !lock(&shared.reloads).is_behind,
-        "listeners": fronts.iter().map(|front| describe(front, now)).collect::<Vec<_>>(),
+        "listeners": listeners,
     });
-    (status == "ok", details)
+    (worst.is_serving() && !is_draining, details)
 }
 
-fn describe(front: &Front, now: SystemTime) -> Value {
+fn describe(front: &Front, findings: &Findings) -> Value {
     let (service, handshakes) = (front.service(), lock(&front.counters.handshakes).clone());
     let count = |holds: fn(&Kind) -> bool| -> u64 {
         handshakes.iter().filter(|(kind, _)| holds(kind)).map(|(_, count)| count).sum()
@@ -49,10 +42,13 @@ fn describe(front: &Front, now: SystemTime) -> Value {
     let status = service.status();
     json!({
         "listen": front.address,
+        "status": findings.state.name(),
+        // Their words name files, and anybody may ask here, so those are in the log alone.
+        "problems": findings.problems.len(),
         "pq_key_exchange": status.pq_key_exchange.name(),
-        "pq_authentication": status.pq_authentication.name(),
-        "certificate_expiry": status.expiries.iter().min().copied().map(format_time),
-        "stale_crl": status.stale_crl(now).name(),
+        "pq_authentication": findings.pq_authentication.name(),
+        "certificate_expiry": status.first_expiry().map(format_time),
+        "stale_crl": findings.stale_crl.name(),
         "handshakes": {
             "total": count(|_| true),
             "pq_key_exchange": count(|kind| kind.pq_key_exchange),

@@ -47,7 +47,6 @@ pub(crate) struct Reloads {
     pub(crate) failed: u64,
     /// What is in force is not what the files say.
     pub(crate) is_behind: bool,
-    pub(crate) first_stale_crl: Option<SystemTime>,
 }
 
 impl Counters {
@@ -93,7 +92,9 @@ pub(super) fn render(shared: &Shared, fronts: &[Arc<Front>]) -> String {
 
     let reloads = *lock(&shared.reloads);
     page.begin("crl_next_update_seconds", "When the first revocation list goes stale");
-    reloads.first_stale_crl.inspect(|time| page.sample(&[], since_1970(*time)));
+    let now = SystemTime::now();
+    let stale = fronts.iter().filter_map(|front| front.service().status().first_stale_crl(now));
+    stale.min().inspect(|time| page.sample(&[], since_1970(*time)));
     page.begin("reloads_total", "Reloads, by result");
     page.sample(&[("result", &"ok")], reloads.succeeded);
     page.sample(&[("result", &"failed")], reloads.failed);
@@ -145,9 +146,14 @@ fn render_listeners(page: &mut Page, fronts: &[Arc<Front>]) {
     }
     page.begin("certificate_expiry_seconds", "When the first of our certificates expires");
     for front in fronts {
-        if let Some(first) = front.service().status().expiries.iter().min() {
-            page.sample(&[("listen", &front.address)], since_1970(*first));
+        if let Some(first) = front.service().status().first_expiry() {
+            page.sample(&[("listen", &front.address)], since_1970(first));
         }
+    }
+    page.begin("health", "1 for the status that /health gives a listener");
+    for front in fronts {
+        let status = front.service().status().at(SystemTime::now()).state.name();
+        page.sample(&[("listen", &front.address), ("status", &status)], 1);
     }
 }
 

@@ -4,7 +4,7 @@ use std::{
 };
 
 use kemtls::{
-    Builder, ClientConfig, Connection, Identity, PublicKey, Requirement, ServerName, TrustStore,
+    Builder, ClientConfig, Connection, PublicKey, Requirement, ServerName, TrustStore,
     pki::{LoadOptions, Usage, VerifyError},
 };
 
@@ -47,7 +47,6 @@ pub struct ClientOptions {
 /// What a client's files hold.
 pub(crate) struct Loaded {
     pub(crate) builder: Builder<ClientConfig>,
-    pub(crate) identities: Vec<Identity>,
     /// `None` for a pin alone.
     pub(crate) roots: Option<TrustStore>,
     pub(crate) pin: Option<PublicKey>,
@@ -125,7 +124,7 @@ impl ClientOptions {
         }
         let identities = self.tls.identities(Usage::Client, origin, loader)?;
         let builder = self.tls.apply(ClientConfig::builder(), loader);
-        let mut builder = identities.iter().cloned().fold(builder, Builder::identity);
+        let mut builder = identities.into_iter().fold(builder, Builder::identity);
         let mut roots = None;
         if self.ca.is_some() || !self.has_pin() {
             let store = match &self.ca {
@@ -148,7 +147,7 @@ impl ClientOptions {
         let builder =
             builder.send_before_server_finished(self.early).allow_downgrade(self.allow_downgrade);
         let builder = self.require.iter().copied().fold(builder, Builder::require);
-        Ok(Loaded { builder, identities, roots, pin })
+        Ok(Loaded { builder, roots, pin })
     }
 }
 

@@ -5,7 +5,7 @@ mod connection;
 use std::{collections::HashMap, time::Instant};
 
 use kemtls::{
-    Builder, Identity, Negotiated, Peer, Requirement, ServerConfig, TicketKeys, TrustStore,
+    Builder, Identity, Negotiated, Peer, ServerConfig, TicketKeys, TrustStore,
     algorithms::KeyAlgorithm, pki::Usage,
 };
 
@@ -18,7 +18,7 @@ use crate::{
     options::ServeOptions,
     relay::Timeouts,
     routes::{Routes, Site},
-    status::{Share, Status},
+    status::{Access, Share, Status},
 };
 
 pub(crate) struct Server {
@@ -93,20 +93,13 @@ impl Server {
             || !groups.iter().copied().all(is_quick)
             || !keys.iter().all(|one| is_quick(one.key().algorithm().info()));
         let pq_authentication = Share::of(keys.iter().map(|one| one.is_post_quantum()));
-        let ways_in = material.sites.iter().map(|(_, roots)| roots.as_ref());
-        let qualifies = |one: &&Identity| options.require.iter().all(|it| it.allows(one));
-        let usable: Vec<_> = identities.iter().filter(qualifies).cloned().collect();
-        let mut status = Status::new(&groups, pq_authentication, &usable, ways_in);
-        let is_required =
-            |one| routes.sites.iter().all(|site| site.requirements().any(|it| it == one));
-        if is_required(Requirement::PqKeyExchange) {
-            status.pq_key_exchange = Share::All;
-        }
-        if is_required(Requirement::PqAuthentication) {
-            status.pq_authentication = Share::All;
-        }
+        let access = Access {
+            side: Usage::Server,
+            requirements: routes.sites.iter().map(|site| site.requirements().collect()).collect(),
+            has_unchecked_peers: routes.sites.iter().any(|site| site.clients.is_none()),
+        };
         Ok(Self {
-            status,
+            status: Status::new(&groups, pq_authentication, access, loader.take_vetted()),
             roots: material.sites.into_iter().map(|(_, roots)| roots).collect(),
             config,
             lenient,

@@ -1,9 +1,11 @@
 //! `serve --forward` and `tunnel`.
 
+mod altered;
 mod config_file;
 mod delivery;
 mod endings;
 mod forwarding;
+mod health;
 mod kit;
 mod observing;
 mod overload;

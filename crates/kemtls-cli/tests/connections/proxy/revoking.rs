@@ -5,8 +5,8 @@ use std::time::Duration;
 use kemtls::{Protocol, pki::Ca};
 use serde_json::Value;
 
-use super::kit::*;
-use crate::kit::{Desk, Server};
+use super::{altered::DAY, kit::*};
+use crate::kit::{Desk, Server, files};
 
 fn publish(desk: &Desk, revoked: &[&str]) {
     for name in revoked {
@@ -133,4 +133,67 @@ fn the_health_check_fails_while_stale_lists_shut_out_every_peer_of_a_listener() 
     publish(&desk, &[]);
     all_say([(200, "ok", "none"); 4]);
     server.ask(&client, "localhost").unwrap();
+}
+
+#[test]
+fn a_list_from_the_future_bites_at_once_and_holds_back_no_later_one() {
+    let desk = Desk::alterable();
+    let names = ["first", "second", "third"];
+    names.iter().for_each(|name| desk.issue(name, "ca --usage client"));
+    let mut server = desk.serve("kem", "--client-ca ca/root.pem --crl ca.crl --no-watch");
+    let admitted = |server: &Server| {
+        names
+            .map(|name| desk.connect(server, &format!("{TRUST} {}", files(name))).status == Some(0))
+    };
+    desk.run("ca revoke ca first.pem", b"").succeeded();
+    desk.write("ca.crl", desk.crl_at(DAY));
+    server.reload();
+    server.logs("ca.crl is dated in the future");
+    assert_eq!(admitted(&server), [false, true, true]);
+
+    desk.run("ca revoke ca second.pem", b"").succeeded();
+    desk.write("ca.crl", desk.crl_at(0));
+    server.reload();
+    assert_eq!(admitted(&server), [false, false, true]);
+}
+
+#[test]
+fn verify_and_connect_take_no_list_from_the_future_for_a_fresh_one() {
+    let desk = Desk::alterable();
+    desk.write("future.crl", desk.crl_at(DAY));
+    desk.write("stale.crl", desk.crl_at(-31 * DAY));
+    let server = desk.serve("kem", "");
+    for (lists, words) in [
+        ("--crl future.crl", "check the CA's clock"),
+        ("--crl future.crl --crl stale.crl", "expired"),
+    ] {
+        desk.run(&format!("verify kem.pem {TRUST} {lists}"), b"").failed(1, words);
+        desk.connect(&server, &format!("{TRUST} {lists}")).failed(1, words);
+    }
+    desk.echo(&server, &format!("{TRUST} --crl future.crl --crl ca.crl"));
+}
+
+#[test]
+fn a_broken_certificate_holds_back_no_revocation() {
+    let desk = Desk::alterable();
+    desk.issue("good", "ca --usage client");
+    let mut server = desk.serve("kem", "--client-ca ca/root.pem --crl ca.crl");
+    let [good, bad] =
+        ["good", "client"].map(|name| desk.client().identity(desk.identity(name)).build().unwrap());
+    let mut open = server.open(&bad, "localhost").unwrap();
+    echoes(&mut open);
+    let (chain, older) = (desk.read("kem.pem"), desk.read("ca.crl"));
+    desk.replace("kem.pem", "broken");
+    server.logs("reload failed");
+
+    publish(&desk, &["client"]);
+    server.logs("the new CRLs are in force all the same");
+    fails(read_all(&mut open), "certificate_revoked");
+    fails(server.ask(&bad, "localhost"), "certificate_revoked");
+    server.ask(&good, "localhost").unwrap();
+
+    desk.replace("ca.crl", older);
+    desk.replace("kem.pem", chain);
+    server.logs("is older than the one in force");
+    fails(server.ask(&bad, "localhost"), "certificate_revoked");
 }

@@ -1,0 +1,125 @@
+//! Our own certificates, as a peer would judge them.
+
+use std::{
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use kemtls::{
+    Identity, TrustStore,
+    pki::{Chain, LoadOptions, Purpose, Usage, VerifyError, format_time},
+};
+
+use super::{Loader, digest};
+use crate::{Error, status::State};
+
+#[derive(Clone)]
+pub(crate) struct OwnCertificate {
+    pub(crate) identity: Identity,
+    file: PathBuf,
+    /// Why peers refuse it at any time, in words that follow the file's name.
+    flaw: Option<String>,
+}
+
+impl OwnCertificate {
+    /// Why peers refuse it now, if they do.
+    pub(crate) fn fault(&self, now: SystemTime) -> Option<(State, String)> {
+        let (file, start, end) =
+            (self.file.display(), self.identity.not_before(), self.identity.not_after());
+        match &self.flaw {
+            Some(flaw) => Some((State::BadCertificate, format!("{file} {flaw}"))),
+            None if now > end => {
+                Some((State::Expired, format!("{file} expired at {}", format_time(end))))
+            }
+            None if now < start => {
+                let problem = format!("{file} is not valid before {}", format_time(start));
+                Some((State::NotYetValid, problem))
+            }
+            None => None,
+        }
+    }
+}
+
+impl Loader<'_> {
+    /// Judges the certificate that we will show on that `side`, and notes it for the listener's
+    /// status.
+    pub(crate) fn vet(
+        &mut self,
+        identity: &Identity,
+        side: Usage,
+        path: &Path,
+    ) -> Result<(), Error> {
+        let flaw = flaw(identity, side, self.options);
+        let own = OwnCertificate { identity: identity.clone(), file: path.into(), flaw };
+        let fault = own.fault(SystemTime::now()).map(|(_, problem)| problem);
+        if let Some(problem) =
+            fault.clone().filter(|_| side == Usage::Server && !identity.allows(side))
+        {
+            return Err(Error::Failed(problem));
+        }
+        let before = self.in_force.as_ref().and_then(|set| set.certificates.get(path));
+        let content = digest(identity.chain().certificates().collect::<Vec<_>>());
+        match before {
+            // Some peers overlook a flaw or pin the key, and they need the renewal.
+            Some(before) if before.flaw.is_some() && own.flaw.is_some() => {
+                self.loading.contents.insert(content);
+                self.warnings.extend(fault);
+            }
+            Some(before) if has_lost_its_issuer(identity, &before.identity, self.options) => {
+                self.admit(
+                    content,
+                    Some(format!("{} has lost its leaf's issuer", path.display())),
+                )?;
+            }
+            _ => self.admit(content, fault)?,
+        }
+        if own.flaw.is_none() {
+            self.loading.issuers.add(identity.chain());
+        }
+        self.loading.certificates.insert(path.into(), own.clone());
+        self.vetted.certificates.push(own);
+        Ok(())
+    }
+}
+
+/// Only what stock peers refuse too counts: they know algorithms and extensions that we do not.
+fn flaw(identity: &Identity, side: Usage, options: LoadOptions<'_>) -> Option<String> {
+    if !identity.allows(side) {
+        let role = if side == Usage::Client { "client" } else { "server" };
+        return Some(format!(
+            "is not for a {role}: its extended key usage does not allow that\n  \
+             `kemtls ca issue --usage {role}` makes one that is"
+        ));
+    }
+    let refusal = identity.check_usages(side).err();
+    match refusal.or_else(|| under_issuers_of(identity.chain(), identity, options)?.err())? {
+        VerifyError::BadSignature => Some("has a leaf whose signature does not verify".into()),
+        VerifyError::UnknownIssuer { .. } => {
+            Some("has CA certificates, but not that of its leaf's issuer".into())
+        }
+        refusal @ (VerifyError::WrongKeyUsage { .. }
+        | VerifyError::SigningUsageOnKem { .. }
+        | VerifyError::WrongPurpose { .. }
+        | VerifyError::NotACa { .. }
+        | VerifyError::NameConstraints { .. }) => Some(format!("is of no use to peers: {refusal}")),
+        _ => None,
+    }
+}
+
+/// A leaf alone is in order directly under a root, so only the file's past can tell.
+fn has_lost_its_issuer(identity: &Identity, before: &Identity, options: LoadOptions<'_>) -> bool {
+    identity.chain().certificates().len() == 1
+        && under_issuers_of(before.chain(), identity, options).is_some_and(|found| found.is_ok())
+}
+
+/// Validates `identity`'s leaf as if the CAs of `chain` were roots. `None` if it has no CAs.
+fn under_issuers_of(
+    chain: &Chain,
+    identity: &Identity,
+    options: LoadOptions<'_>,
+) -> Option<Result<(), VerifyError>> {
+    let leaf = identity.chain().certificates().next()?;
+    let issuers = Chain::from_der(&chain.certificates().skip(1).collect::<Vec<_>>());
+    let issuers = TrustStore::from_bytes_with(issuers.to_pem().as_bytes(), options).ok()?;
+    Some(issuers.verify(&[leaf], Purpose::Any, identity.not_before()).map(drop))
+}

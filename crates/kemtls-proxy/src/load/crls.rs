@@ -1,0 +1,221 @@
+//! Revocation lists, at the start and in the place of those in force.
+
+use std::{
+    collections::{HashMap, HashSet},
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use kemtls::{
+    ALGORITHMS, PublicKey, TrustStore,
+    pki::{CertificateSummary, Chain, Crl, Purpose, format_time},
+};
+
+use super::{Loader, digest};
+use crate::{Error, file::Origin};
+
+/// The roots that peers are checked against, with their lists.
+pub(crate) struct Trust {
+    pub(crate) store: TrustStore,
+    pub(crate) has_post_quantum_root: bool,
+    files: Vec<PathBuf>,
+}
+
+/// Stores by the files of their lists, and then by a digest of their roots.
+pub(super) type Stores = HashMap<Vec<PathBuf>, HashMap<u64, TrustStore>>;
+
+/// One of our own chains for each of their issuers. The CA that signs a list is seldom a root,
+/// and if we know it, a forged or foreign list is found now and not by the next peer.
+#[derive(Default)]
+pub(super) struct OwnIssuers {
+    seen: HashSet<u64>,
+    /// By the name of each CA above the leaf.
+    chains: HashMap<String, Vec<Chain>>,
+}
+
+impl Trust {
+    /// Words about its lists, with their file if that is certain.
+    pub(crate) fn about_lists(&self, problem: impl std::fmt::Display) -> String {
+        in_file(&self.files, problem)
+    }
+
+    /// As [`Loader::revoking`] words it, so that the log has it once.
+    pub(crate) fn stale_list(&self, issuer: &str, due: SystemTime) -> String {
+        match self.files.as_slice() {
+            [file] => stale_list(file, issuer, due),
+            _ => stale_list(Path::new("a CRL"), issuer, due),
+        }
+    }
+}
+
+impl OwnIssuers {
+    pub(super) fn add(&mut self, chain: &Chain) {
+        let mut summaries = chain.certificates().flat_map(CertificateSummary::from_der);
+        let Some(leaf) = summaries.next() else { return };
+        let cas: Vec<_> = chain.certificates().skip(1).collect();
+        if self.seen.insert(digest((&leaf.issuer, &leaf.authority_key_id, cas))) {
+            for certificate in summaries.chain([leaf]) {
+                self.chains.entry(certificate.issuer).or_default().push(chain.clone());
+            }
+        }
+    }
+
+    /// Shows `store` the chains that name one of its roots, or the CA of one of its lists.
+    fn introduce(&self, store: &TrustStore) -> Result<(), Error> {
+        let roots = store.certificates().flat_map(CertificateSummary::from_der);
+        let lists = store.crls();
+        let names: HashSet<_> =
+            roots.map(|root| root.subject).chain(lists.iter().map(Crl::issuer)).collect();
+        let chains: Vec<_> =
+            names.iter().filter_map(|name| self.chains.get(name)).flatten().collect();
+        Ok(store.introduce(&chains)?)
+    }
+}
+
+impl Loader<'_> {
+    /// Adds the revocation lists in `files` to `roots`, and notes both for the listener's status.
+    pub(crate) fn revoking(
+        &mut self,
+        roots: TrustStore,
+        files: &[PathBuf],
+        origin: &Origin,
+    ) -> Result<TrustStore, Error> {
+        let store = if files.is_empty() { roots } else { self.with_lists(roots, files, origin)? };
+        let has_post_quantum_root = (store.certificates())
+            .flat_map(|root| PublicKey::from_certificate(root, &ALGORITHMS))
+            .any(|key| key.algorithm().info().is_post_quantum());
+        let files = files.into();
+        self.vetted.trusts.push(Trust { store: store.clone(), has_post_quantum_root, files });
+        Ok(store)
+    }
+
+    /// After a reload has failed, puts in force whatever new lists are in order, so that a fault in
+    /// another file holds back no revocation. Gives whether there were any.
+    pub(crate) fn renew_crls(&mut self) -> bool {
+        let Some(set) = &mut self.in_force else { return false };
+        let renewal = |(file, old): (&PathBuf, &Vec<Crl>)| {
+            let new = file.is_file().then(|| Crl::load_with(file, self.options).ok())??;
+            // Anything less may be half a file, or go with roots that are not in force.
+            let issuers: HashSet<_> = new.iter().map(Crl::issuer).collect();
+            let known: HashSet<_> = old.iter().map(Crl::der).collect();
+            let is_in_order = old.iter().all(|list| issuers.contains(&list.issuer()))
+                && new.iter().all(|list| known.contains(list.der()) || due(list).is_none());
+            is_in_order.then(|| (file.clone(), new))
+        };
+        let renewed: HashMap<_, _> = set.lists.iter().filter_map(renewal).collect();
+        let mut is_changed = false;
+        for (files, stores) in &set.stores {
+            let lists = files.iter().filter_map(|file| renewed.get(file).or(set.lists.get(file)));
+            let lists: Vec<_> = lists.flatten().cloned().collect();
+            for store in stores.values() {
+                if store.crls().iter().map(Crl::der).eq(lists.iter().map(Crl::der)) {
+                    continue;
+                }
+                let next = succeed(store.clone(), lists.clone(), files, Some(store), &set.issuers);
+                let Ok(next) = next else { continue };
+                store.adopt_crls(&next);
+                set.contents.extend(lists.iter().map(|list| digest(list.der())));
+                set.lists.extend(
+                    files.iter().filter_map(|it| Some((it.clone(), renewed.get(it)?.clone()))),
+                );
+                is_changed = true;
+            }
+        }
+        is_changed
+    }
+
+    fn with_lists(
+        &mut self,
+        roots: TrustStore,
+        files: &[PathBuf],
+        origin: &Origin,
+    ) -> Result<TrustStore, Error> {
+        let blame = |error| origin.blame("crl", 0, error);
+        let key = digest(roots.certificates().collect::<Vec<_>>());
+        if let Some(same) = self.loading.stores.get(files).and_then(|stores| stores.get(&key)) {
+            return self.loading.issuers.introduce(same).map(|()| same.clone()).map_err(blame);
+        }
+        let mut lists = Vec::new();
+        for (index, file) in files.iter().enumerate() {
+            lists.extend(self.crls(file).map_err(|error| origin.blame("crl", index, error))?);
+        }
+        let earlier = self.in_force.as_ref().and_then(|set| set.stores.get(files));
+        let before = earlier.and_then(|stores| stores.get(&key).or_else(|| stores.values().next()));
+        let store = succeed(roots, lists, files, before, &self.loading.issuers).map_err(blame)?;
+        self.loading.stores.entry(files.into()).or_default().insert(key, store.clone());
+        Ok(store)
+    }
+
+    fn crls(&mut self, file: &Path) -> Result<Vec<Crl>, Error> {
+        if let Some(lists) = self.loading.lists.get(file) {
+            return Ok(lists.clone());
+        }
+        let lists = Crl::load_with(file, self.options)?;
+        for list in &lists {
+            let doubt = due(list).map(|due| stale_list(file, &list.issuer(), due));
+            self.admit(digest(list.der()), doubt)?;
+            // It is taken for its revocations. The list before it goes on vouching for the rest.
+            if list.is_future(SystemTime::now()) {
+                let (file, date) = (file.display(), format_time(list.this_update()));
+                let advice = "check the CA's clock and ours, and sign a new list";
+                self.warnings.push(format!("{file} is dated in the future, at {date}; {advice}"));
+            }
+        }
+        self.loading.lists.insert(file.into(), lists.clone());
+        Ok(lists)
+    }
+}
+
+/// `roots` with the `lists` from `files`, if those may follow the ones in `before`.
+fn succeed(
+    roots: TrustStore,
+    lists: Vec<Crl>,
+    files: &[PathBuf],
+    before: Option<&TrustStore>,
+    issuers: &OwnIssuers,
+) -> Result<TrustStore, Error> {
+    let refusal = |problem: String| Error::Failed(in_file(files, problem));
+    let store = roots.with_crls(lists)?;
+    issuers.introduce(&store)?;
+    let store = store.following(before, SystemTime::now()).map_err(|older| {
+        let (issuer, made) = (older.issuer(), format_time(older.this_update()));
+        refusal(format!("the CRL of {issuer} from {made} is older than the one in force"))
+    })?;
+    let signers = before.map(TrustStore::crl_issuers).unwrap_or_default();
+    store.check_crls(signers.iter().map(Vec::as_slice))?;
+    match abandoned(&store, &signers) {
+        Some(issuer) => Err(refusal(format!(
+            "no CRL is from {issuer} any more, which would shut out its certificates\n  \
+             to change to another issuer under the same root, give the lists of both at first"
+        ))),
+        None => Ok(store),
+    }
+}
+
+/// One of the former `signers` that is still trusted, if none of those has signed a list.
+fn abandoned(store: &TrustStore, signers: &[Vec<u8>]) -> Option<String> {
+    let roots = store.clone().with_crls([]).ok()?;
+    let is_trusted = |ca: &&Vec<u8>| roots.verify(&[ca], Purpose::Any, SystemTime::now()).is_ok();
+    let current: HashSet<_> = store.crl_issuers().into_iter().collect();
+    if signers.iter().filter(|ca| current.contains(*ca)).any(|ca| is_trusted(&ca)) {
+        return None;
+    }
+    CertificateSummary::from_der(signers.iter().find(is_trusted)?).ok().map(|ca| ca.subject)
+}
+
+/// When the list went stale, if it has.
+fn due(list: &Crl) -> Option<SystemTime> {
+    list.next_update().filter(|due| *due < SystemTime::now())
+}
+
+fn stale_list(file: &Path, issuer: &str, due: SystemTime) -> String {
+    let (file, due) = (file.display(), format_time(due));
+    format!("{file} went stale at {due}, which shuts out every certificate of {issuer}")
+}
+
+fn in_file(files: &[PathBuf], problem: impl std::fmt::Display) -> String {
+    match files {
+        [file] => format!("{}: {problem}", file.display()),
+        _ => problem.to_string(),
+    }
+}

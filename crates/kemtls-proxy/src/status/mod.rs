@@ -1,0 +1,150 @@
+//! What a listener can do under one reading of the files, for the health check and the metrics.
+
+mod findings;
+
+use std::time::SystemTime;
+
+use kemtls::{Identity, Requirement, algorithms::Info, pki::Usage};
+
+pub(crate) use self::findings::Findings;
+use crate::load::Vetted;
+
+/// What a service can do, for the health check and the metrics.
+pub(crate) struct Status {
+    pub(crate) pq_key_exchange: Share,
+    /// While every certificate is valid.
+    pq_authentication: Share,
+    access: Access,
+    vetted: Vetted,
+}
+
+/// What a listener asks of its handshakes.
+pub(crate) struct Access {
+    /// Ours.
+    pub(crate) side: Usage,
+    /// For each set of routes that a name leads to, or for the tunnel.
+    pub(crate) requirements: Vec<Vec<Requirement>>,
+    /// Some peers need no root: the clients of an open route, or a pinned server.
+    pub(crate) has_unchecked_peers: bool,
+}
+
+/// A listener's health, from the best to the worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum State {
+    Ok,
+    /// A classical certificate has taken over from a post-quantum one.
+    Degraded,
+    BadCrl,
+    StaleCrl,
+    BadCertificate,
+    NotYetValid,
+    Expired,
+}
+
+/// Of which connections something holds.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Share {
+    All,
+    Some,
+    None,
+}
+
+impl Status {
+    /// `groups` are those that were named; the default ones are of both kinds.
+    pub(crate) fn new(
+        groups: &[&Info],
+        pq_authentication: Share,
+        mut access: Access,
+        vetted: Vetted,
+    ) -> Self {
+        // Many routes have few sets of requirements between them.
+        let mut distinct = Vec::new();
+        for set in access.requirements {
+            distinct.extend((!distinct.contains(&set)).then_some(set));
+        }
+        access.requirements = distinct;
+        let unless_required =
+            |one, share| if access.always_requires(one) { Share::All } else { share };
+        let groups = Share::of(groups.iter().map(|group| group.is_post_quantum()));
+        Self {
+            pq_key_exchange: unless_required(Requirement::PqKeyExchange, groups),
+            pq_authentication: unless_required(Requirement::PqAuthentication, pq_authentication),
+            access,
+            vetted,
+        }
+    }
+
+    /// When the first of the certificates that we may show expires.
+    pub(crate) fn first_expiry(&self) -> Option<SystemTime> {
+        let Access { requirements, .. } = &self.access;
+        let ours = self.vetted.certificates.iter().map(|own| &own.identity);
+        let shown = ours.filter(|one| requirements.iter().any(|set| self.access.shows(one, set)));
+        shown.map(Identity::not_after).min()
+    }
+
+    pub(crate) fn first_stale_crl(&self, now: SystemTime) -> Option<SystemTime> {
+        self.vetted.trusts.iter().filter_map(|trust| trust.store.first_stale_crl(now)).min()
+    }
+
+    /// What the files leave open, so that a check does not pass for more than it is.
+    pub(crate) fn doubts(&self) -> impl Iterator<Item = String> {
+        self.vetted.trusts.iter().flat_map(|trust| {
+            trust.store.crls().into_iter().filter(|list| !list.has_met_a_ca()).map(|list| {
+                trust.about_lists(format_args!(
+                    "the CRL of {} cannot be checked until a peer shows that CA; adding the CA's \
+                     certificate to the list's file settles it",
+                    list.issuer()
+                ))
+            })
+        })
+    }
+}
+
+impl Access {
+    fn always_requires(&self, one: Requirement) -> bool {
+        self.requirements.iter().all(|set| set.contains(&one))
+    }
+
+    /// A client's requirements are about the server's certificate, and not its own.
+    fn shows(&self, ours: &Identity, required: &[Requirement]) -> bool {
+        self.side != Usage::Server || required.iter().all(|one| one.allows(ours))
+    }
+}
+
+impl State {
+    /// Whether some client could complete a handshake.
+    pub(crate) fn is_serving(self) -> bool {
+        self <= Self::Degraded
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Degraded => "degraded",
+            Self::BadCrl => "bad_crl",
+            Self::StaleCrl => "stale_crl",
+            Self::BadCertificate => "bad_certificate",
+            Self::NotYetValid => "not_yet_valid",
+            Self::Expired => "expired",
+        }
+    }
+}
+
+impl Share {
+    /// Without facts, anything may come.
+    pub(crate) fn of(facts: impl Iterator<Item = bool> + Clone) -> Self {
+        match [true, false].map(|wanted| facts.clone().any(|fact| fact == wanted)) {
+            [true, false] => Self::All,
+            [false, true] => Self::None,
+            _ => Self::Some,
+        }
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::All => "all",
+            Self::Some => "some",
+            Self::None => "none",
+        }
+    }
+}
