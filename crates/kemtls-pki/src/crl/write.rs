@@ -40,6 +40,9 @@ pub(crate) fn write<'a>(
     let number = now.duration_since(UNIX_EPOCH).unwrap_or_default().as_micros();
     let number = number.max(last_number.saturating_add(1)).to_be_bytes();
     let number = extension::encode(oid::CRL_NUMBER, false, &asn1::integer(&number));
+    // Peers hold only the root. With this they can check the list before any chain shows its CA.
+    let signer = sequence(&issuer.chain().certificates().collect::<Vec<_>>());
+    let signer = extension::encode(oid::CRL_SIGNER_CHAIN, false, &signer);
     let now = time::seconds(now);
     signed::sign(issuer.key(), |identifier| {
         sequence(&[
@@ -49,7 +52,7 @@ pub(crate) fn write<'a>(
             &time::encode(now),
             &time::encode(now.saturating_add(lifetime.as_secs())),
             &entries,
-            &encode(asn1::constructed(0), &[&sequence(&[&key_id, &number])]),
+            &encode(asn1::constructed(0), &[&sequence(&[&key_id, &signer, &number])]),
         ])
     })
 }

@@ -228,3 +228,20 @@ fn what_falls_short_of_a_requirement_does_not_count() {
     let tunnel = desk.start_unfit(&tunnel, "bad_certificate", "root has a classical key");
     is_reset(tunnel.ask_plainly());
 }
+
+#[test]
+fn our_lists_are_placed_without_the_help_of_any_chain() {
+    let desk = Desk::new();
+    desk.issue_classical();
+    desk.run("ca crl ca --out ca.crl", b"").succeeded();
+    desk.run("ca crl old --out old.crl", b"").succeeded();
+    let tunnel = format!("tunnel --to 127.0.0.1:{} {TRUST} --crl", crate::kit::closed_port().0);
+    let checked = desk.check(&format!("{tunnel} ca.crl"));
+    assert_eq!((checked.status, checked.stderr.as_str()), (Some(0), ""));
+    desk.start_unfit(&format!("{tunnel} old.crl"), "bad_crl", "old.crl: no CRL is from");
+
+    let mut damaged = kemtls::pki::Crl::load(desk.path("ca.crl")).unwrap()[0].der().to_vec();
+    *damaged.last_mut().unwrap() ^= 1;
+    desk.write("ca.crl", damaged);
+    desk.check(&format!("{tunnel} ca.crl")).failed(1, "altered or forged");
+}
