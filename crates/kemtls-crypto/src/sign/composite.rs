@@ -115,8 +115,11 @@ impl Verifier for Composite {
         let (pq_signature, classical_signature) =
             signature.split_at_checked(self.ml_dsa.signature_len()).ok_or(BadSignature)?;
         let signed = self.representative(message);
-        self.ml_dsa.verify_with_context(pq_key, &signed, self.label.as_bytes(), pq_signature)?;
-        self.classical.verifier().verify(classical_key, &signed, classical_signature)
+        let label = self.label.as_bytes();
+        let post_quantum = self.ml_dsa.verify_with_context(pq_key, &signed, label, pq_signature);
+        // Its error comes first, since any bytes are an ML-DSA key but not a point on a curve.
+        self.classical.verifier().verify(classical_key, &signed, classical_signature)?;
+        post_quantum
     }
 }
 

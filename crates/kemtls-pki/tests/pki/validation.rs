@@ -429,6 +429,7 @@ fn a_key_that_no_handshake_could_use_is_found_without_one() {
     for (algorithm, change) in [
         ("ECDSA-P256", off_the_curve),
         ("MLKEM768-P256", off_the_curve),
+        ("MLDSA44-ECDSA-P256", off_the_curve),
         ("Ed25519", short),
         ("ML-DSA-44", short),
         ("MLDSA44-Ed25519", short),
