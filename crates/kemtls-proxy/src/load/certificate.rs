@@ -41,6 +41,13 @@ impl OwnCertificate {
 }
 
 impl Loader<'_> {
+    /// The identity in force if it has the same chain, so that a reload does not hold both.
+    pub(crate) fn reuse(&self, identity: Identity, path: &Path) -> Identity {
+        let before = self.in_force.as_ref().and_then(|set| set.certificates.get(path));
+        let same = before.filter(|before| before.identity.chain() == identity.chain());
+        same.map_or(identity, |before| before.identity.clone())
+    }
+
     /// Judges the certificate that we will show on that `side`, and notes it for the listener's
     /// status.
     pub(crate) fn vet(

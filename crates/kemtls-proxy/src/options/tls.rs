@@ -115,10 +115,12 @@ impl TlsOptions {
         // A limit that is lowered for peers must not refuse our own chain.
         let load = loader.options.max_chain(self.max_chain().max(LoadOptions::DEFAULT_MAX_CHAIN));
         let pairs = certs.iter().zip(keys).enumerate().map(|(index, (cert, key))| {
-            Identity::load_with(cert, key, load).map_err(|error| {
-                let is_key = error.to_string().contains(&*key.to_string_lossy());
-                origin.blame(if is_key { keys_option } else { certs_option }, index, error)
-            })
+            Identity::load_with(cert, key, load).map(|new| loader.reuse(new, cert)).map_err(
+                |error| {
+                    let is_key = error.to_string().contains(&*key.to_string_lossy());
+                    origin.blame(if is_key { keys_option } else { certs_option }, index, error)
+                },
+            )
         });
         pairs.collect()
     }
