@@ -89,9 +89,9 @@ impl Peer {
     }
 
     /// Whether other roots and CRLs than those that validated it have withdrawn its trust, so that
-    /// its open connections should end. No root vouches for a pinned key.
+    /// its open connections should end.
     pub fn standing(&self, roots: &TrustStore) -> Standing {
-        roots.standing(self.path())
+        roots.standing(self.path(), &self.fingerprint())
     }
 
     /// Refuses a chain that is classical anywhere, if `pq-auth` is required.

@@ -1,18 +1,14 @@
 //! The trusted certificates, found by name so that a handshake's cost does not grow with them.
 
-use std::{
-    collections::{HashMap, HashSet},
-    env,
-    sync::OnceLock,
-};
+use std::{collections::HashMap, env, sync::OnceLock};
 
 use kemtls_traits::Algorithms;
 use rustls_native_certs::{load_certs_from_paths, load_native_certs};
 use rustls_pki_types::{CertificateDer, TrustAnchor, pem::PemObject};
 
-use super::{adapter::Schemes, issuers::KnownIssuers};
+use super::{adapter::Schemes, issuers::KnownIssuers, standing::Anchors};
 use crate::{
-    CertificateId, Error, ErrorKind, LoadOptions,
+    Error, ErrorKind, LoadOptions,
     asn1::{self, Reader, SEQUENCE},
     certificate::Certificate,
     input,
@@ -26,8 +22,7 @@ pub(super) struct Roots {
     pub(super) schemes: Schemes,
     pub(super) algorithms: Algorithms,
     pub(super) issuers: KnownIssuers,
-    /// What the identifier of a certificate that a root issued is, without its serial.
-    pub(super) anchors: OnceLock<HashSet<CertificateId>>,
+    pub(super) anchors: OnceLock<Anchors>,
 }
 
 impl Roots {

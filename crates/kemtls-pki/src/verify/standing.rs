@@ -1,5 +1,7 @@
 //! Whether a path that was validated under other roots and CRLs has lost its trust under these.
 
+use std::collections::HashSet;
+
 use super::TrustStore;
 use crate::{CertificateId, certificate::Certificate, crl::Verdict};
 
@@ -15,16 +17,38 @@ pub enum Standing {
     Untrusted,
 }
 
+/// The trusted certificates, in the forms that are kept of a peer.
+pub(super) struct Anchors {
+    /// The identifier of whatever each has issued, without a serial.
+    issuers: HashSet<CertificateId>,
+    keys: HashSet<[u8; 32]>,
+}
+
+impl Anchors {
+    fn of(store: &TrustStore) -> Self {
+        let roots: Vec<_> = store.certificates().flat_map(Certificate::parse).collect();
+        let fingerprint = |root: &Certificate<'_>| {
+            kemtls_crypto::ALGORITHMS.sha256.hash(&[root.spki]).first_chunk().copied()
+        };
+        Self {
+            issuers: roots.iter().map(CertificateId::any_leaf_of).collect(),
+            keys: roots.iter().filter_map(fingerprint).collect(),
+        }
+    }
+}
+
 impl TrustStore {
-    /// Judges a path by its [`Verified::ids`](super::Verified::ids). Unlike
+    /// Judges a peer by its [`Verified::ids`](super::Verified::ids) and its key's fingerprint. Unlike
     /// [`TrustStore::recheck`], it holds nothing against a peer that is only a fault of the lists:
     /// one that is stale, missing or yet to be checked. Nor does it look at dates.
-    pub fn standing(&self, ids: &[CertificateId]) -> Standing {
-        let anchors = self.roots.anchors.get_or_init(|| {
-            let roots = self.certificates().flat_map(Certificate::parse);
-            roots.map(|root| CertificateId::any_leaf_of(&root)).collect()
-        });
-        let Some(top) = ids.iter().position(|id| anchors.contains(&id.without_serial())) else {
+    pub fn standing(&self, ids: &[CertificateId], fingerprint: &[u8; 32]) -> Standing {
+        let anchors = self.roots.anchors.get_or_init(|| Anchors::of(self));
+        // A self-signed leaf that was itself among the trusted certificates has no path.
+        if ids.is_empty() && anchors.keys.contains(fingerprint) {
+            return Standing::Trusted;
+        }
+        let Some(top) = ids.iter().position(|id| anchors.issuers.contains(&id.without_serial()))
+        else {
             return Standing::Untrusted;
         };
         let crls = self.lists();

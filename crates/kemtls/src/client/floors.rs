@@ -46,12 +46,14 @@ pub(super) struct Floors(Arc<Mutex<HashMap<ServerName, Floor>>>);
 struct Floor {
     strength: Strength,
     path: Vec<CertificateId>,
+    fingerprint: [u8; 32],
     not_after: SystemTime,
 }
 
 impl Floor {
     fn strength(&self, roots: &TrustStore, now: SystemTime) -> Strength {
-        let holds = now <= self.not_after && roots.standing(&self.path) == Standing::Trusted;
+        let holds = now <= self.not_after
+            && roots.standing(&self.path, &self.fingerprint) == Standing::Trusted;
         if holds { self.strength } else { Strength::Classical }
     }
 }
@@ -75,7 +77,12 @@ impl Floors {
             return false;
         }
         if let Some(not_after) = server.not_after().filter(|_| strength > Strength::Classical) {
-            let floor = Floor { strength, path: server.path().into(), not_after };
+            let floor = Floor {
+                strength,
+                path: server.path().into(),
+                fingerprint: server.fingerprint(),
+                not_after,
+            };
             make_room(&mut floors, MAX_NAMES, name);
             floors.insert(name.clone(), floor);
         }

@@ -110,3 +110,26 @@ fn a_tunnel_cuts_its_connections_to_a_revoked_or_unpinned_server() {
     tunnels[0].logs("the server's certificate has been revoked");
     tunnels[1].logs("the server's certificate is no longer trusted");
 }
+
+#[test]
+fn a_peer_whose_own_certificate_is_the_trusted_one_stays_until_that_goes() {
+    let desk = Desk::new();
+    let data = format!("{}/tests/connections/self-signed", env!("CARGO_MANIFEST_DIR"));
+    for ending in ["pem", "key"] {
+        std::fs::copy(format!("{data}.{ending}"), desk.path(&format!("own.{ending}"))).unwrap();
+    }
+    desk.write("trusted.pem", desk.read("own.pem"));
+    let mut server = desk.serve("own", "--client-ca trusted.pem");
+    let options = "--ca own.pem --cert own.pem --key own.key";
+    let mut tunnel = desk.proxy(&format!("tunnel --to localhost:{} {options}", server.port));
+    let mut clients = [(); 2].map(|()| {
+        let mut client = tunnel.dial();
+        echoes(&mut client);
+        client
+    });
+    [&mut server, &mut tunnel].into_iter().for_each(Server::reload);
+    clients.iter_mut().for_each(echoes);
+    desk.write("trusted.pem", desk.read("ca/root.pem"));
+    clients.iter_mut().for_each(|client| is_reset(read_all(client)));
+    server.logs("no longer trusted");
+}
