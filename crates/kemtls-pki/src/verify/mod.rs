@@ -2,6 +2,7 @@
 
 mod adapter;
 mod error;
+mod good_signatures;
 mod issuers;
 mod leaf;
 mod lists;
@@ -23,8 +24,8 @@ use std::{
 };
 
 pub use self::error::VerifyError;
-use self::roots::Roots;
 pub use self::standing::Standing;
+use self::{good_signatures::GoodSignatures, roots::Roots};
 use crate::{
     CertificateId, Error, ErrorKind, LoadOptions, PublicKey, ServerName,
     certificate::Certificate,
@@ -57,6 +58,7 @@ pub struct TrustStore {
     /// Shared with its clones, so that new lists can reach configurations that are in use.
     crls: Arc<RwLock<Arc<Crls>>>,
     max_chain: usize,
+    good_signatures: Option<Arc<GoodSignatures>>,
 }
 
 impl TrustStore {
@@ -112,6 +114,15 @@ impl TrustStore {
         self
     }
 
+    /// Gives this store and its later clones a new memory of the good signatures on the last 32
+    /// intermediate CAs, which saves one verification in most chains. All else is still checked
+    /// each time. A peer can tell from the time taken whether its issuer has been seen.
+    #[must_use]
+    pub fn remembering_issuers(mut self) -> Self {
+        self.good_signatures = Some(Arc::default());
+        self
+    }
+
     /// The DER of each trusted certificate.
     pub fn certificates(&self) -> impl ExactSizeIterator<Item = &[u8]> + Clone {
         self.roots.certificates.iter().map(|der| &**der)
@@ -136,7 +147,7 @@ impl TrustStore {
 
     pub(crate) fn new(roots: &[Certificate<'_>], options: LoadOptions<'_>) -> Self {
         let roots = Arc::new(Roots::new(roots, options.algorithms));
-        Self { roots, crls: Arc::default(), max_chain: options.max_chain }
+        Self { roots, crls: Arc::default(), max_chain: options.max_chain, good_signatures: None }
     }
 }
 

@@ -6,6 +6,7 @@
 //! says about itself.
 
 use std::{
+    borrow::Cow,
     cell::Cell,
     sync::{Arc, OnceLock},
     time::Duration,
@@ -16,8 +17,9 @@ use rustls_pki_types::{CertificateDer, SignatureVerificationAlgorithm, TrustAnch
 use webpki::{EndEntityCert, VerifiedPath};
 
 use super::{
-    Leaf, MAX_CERTIFICATE_LEN, Purpose, Roots, TrustStore, Verified, VerifyError, policy,
-    revocation,
+    Leaf, MAX_CERTIFICATE_LEN, Purpose, Roots, TrustStore, Verified, VerifyError,
+    good_signatures::Remembering,
+    policy, revocation,
     roots::anchor,
     rules::{self, Role},
     stand_in::StandIn,
@@ -112,6 +114,14 @@ pub(super) fn verify(
         names: OnceLock::new(),
         ids: issuers.ids,
     })))
+}
+
+/// The schemes in their wrappers, or bare if they have none.
+fn or_else<'a>(
+    wrapped: &'a [impl SignatureVerificationAlgorithm],
+    bare: Schemes<'a>,
+) -> Cow<'a, [&'a dyn SignatureVerificationAlgorithm]> {
+    if wrapped.is_empty() { bare.into() } else { wrapped.iter().map(|one| one as _).collect() }
 }
 
 /// Dates are checked first, so they would hide that a chain is also untrusted or revoked. Those
@@ -241,12 +251,21 @@ impl Validation<'_> {
             Role::Server => webpki::KeyUsage::server_auth(),
             Role::Client => webpki::KeyUsage::client_auth(),
         };
+        let above_leaf = self.chain.get(1..).unwrap_or_default();
+        let remembering: Vec<_> = (self.store.good_signatures.iter())
+            .flat_map(|memory| {
+                schemes.iter().map(|&scheme| Remembering {
+                    scheme,
+                    memory,
+                    intermediates: above_leaf,
+                })
+            })
+            .collect();
+        let schemes = &or_else(&remembering, schemes);
         let adapted: Vec<_> = (stand_in.iter())
             .flat_map(|copy| schemes.iter().map(|&scheme| copy.adapt(scheme)))
             .collect();
-        let adapted: Vec<_> =
-            adapted.iter().map(|scheme| scheme as &dyn SignatureVerificationAlgorithm).collect();
-        let schemes = if stand_in.is_some() { &adapted } else { schemes };
+        let schemes = &or_else(&adapted, schemes);
         let now = UnixTime::since_unix_epoch(Duration::from_secs(self.now));
         start
             .verify_for_usage(schemes, anchors, intermediates, now, usage, None, Some(check))

@@ -444,3 +444,29 @@ fn a_key_that_no_handshake_could_use_is_found_without_one() {
         assert!(matches!(outcome, Err(InvalidKey(_))), "{algorithm}: {outcome:?}");
     }
 }
+
+#[test]
+fn a_remembered_issuer_is_still_checked_for_all_but_its_signature() {
+    use std::time::{Duration, SystemTime};
+
+    use kemtls_pki::{Ca, Purpose, Request, VerifyError};
+
+    let signature = kemtls_crypto::ALGORITHMS.signature("ML-DSA-44").unwrap();
+    let ca = Ca::new(signature, signature).unwrap();
+    let kem = kemtls_crypto::ALGORITHMS.key_algorithm("ML-KEM-512").unwrap();
+    let identity = ca.issue(&Request::new(&["a.test"], kem)).unwrap();
+    let (store, now) = (ca.trust_store().remembering_issuers(), SystemTime::now());
+    let good: Vec<_> = identity.chain().certificates().collect();
+    for _ in 0..2 {
+        store.verify(&good, Purpose::Any, now).unwrap();
+    }
+    // A bit of each certificate's key, and of its signature.
+    for (which, at) in [(0, 400), (0, good[0].len() - 9), (1, 400), (1, good[1].len() - 9)] {
+        let (mut chain, mut damaged) = (good.clone(), good[which].to_vec());
+        damaged[at] ^= 1;
+        chain[which] = &damaged;
+        assert_eq!(store.verify(&chain, Purpose::Any, now).unwrap_err(), VerifyError::BadSignature);
+    }
+    let later = store.verify(&good, Purpose::Any, now + Duration::from_secs(91 * 86_400));
+    assert!(matches!(later, Err(VerifyError::Expired { .. })));
+}

@@ -136,7 +136,11 @@ impl Builder<ClientConfig> {
             (None, None) => Some(TrustStore::system_with(&settings.algorithms)?),
             (trust, _) => trust,
         };
-        let trust = trust.map(|trust| trust.with_max_chain(settings.max_chain));
+        let mut trust = trust.map(|trust| trust.with_max_chain(settings.max_chain));
+        // That memory shows in the timing, so a client that is to keep nothing goes without.
+        if settings.resumption || cache.is_some() {
+            trust = trust.map(TrustStore::remembering_issuers);
+        }
         let narrowed = offer::narrow(
             &mut settings,
             &requirements,

@@ -135,8 +135,9 @@ impl Builder<ServerConfig> {
         requirements.iter().try_for_each(|requirement| requirement.narrow(&mut settings))?;
         settings.allow_other_alpn = allow_other_alpn;
         settings.session_lifetime = ticket_keys::SESSION_LIFETIME;
-        let clients =
-            clients.map(|(policy, roots)| (policy, roots.with_max_chain(settings.max_chain)));
+        let clients = clients.map(|(policy, roots)| {
+            (policy, roots.with_max_chain(settings.max_chain).remembering_issuers())
+        });
         let shared = Shared {
             settings: settings.into(),
             identities,
