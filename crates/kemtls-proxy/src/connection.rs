@@ -10,7 +10,7 @@ use crate::{
     grant::{Grant, Refusal},
     net::Socket,
     observe::{Outcome, Record},
-    relay::{Ending, Fault, READER_ALLOWANCE, Timeouts, Way, relay},
+    relay::{Ending, Fault, ORPHAN_TIMEOUT, READER_ALLOWANCE, Timeouts, Way, relay},
 };
 
 /// How long a peer that is refused has to take its data and its alert.
@@ -42,11 +42,16 @@ impl Link<'_> {
             self.record.confirmed();
         }
         // Boxed, so that an open connection does not keep the room that its ending needs.
-        match ending {
-            Ok(Ending { fault: None, .. }) if self.is_delivered() => self.record.succeed(),
-            Ok(ending) => Box::pin(self.end(ending, timeouts)).await,
-            Err(refusal) => Box::pin(self.cut_off(refusal)).await,
-        }
+        let refusal = match ending {
+            Ok(Ending { fault: None, .. }) if self.is_delivered() => return self.record.succeed(),
+            Ok(ending) => tokio::select! {
+                biased;
+                refusal = grant.withdrawn() => refusal,
+                () = Box::pin(self.end(ending, timeouts)) => return,
+            },
+            Err(refusal) => refusal,
+        };
+        Box::pin(self.cut_off(refusal)).await;
     }
 
     fn is_delivered(&self) -> bool {
@@ -57,20 +62,23 @@ impl Link<'_> {
         let is_inside_record = self.secure.connection().has_unread_bytes();
         let alert = fault.is_some().then_some(Alert::INTERNAL_ERROR);
         let stillness = timeouts.stillness(true);
+        let limit = stillness.as_ref().map(|(limit, _)| *limit * READER_ALLOWANCE);
         let limit = match fault {
             // What has not moved for so long is not waited for again.
             Some(Fault::Idle(_) | Fault::HalfClosed(_)) => Some(Duration::ZERO),
-            _ => stillness.as_ref().map(|(limit, _)| *limit * READER_ALLOWANCE),
+            Some(_) => limit.or(Some(ORPHAN_TIMEOUT)),
+            None => limit,
         };
         let has_unwanted_data = self.deliver(alert, limit).await;
         let plain = self.settle();
-        let is_whole = !has_dropped_data && !has_unwanted_data && !self.record.has_lost_data();
+        let is_whole =
+            has_dropped_data == [false; 2] && !has_unwanted_data && !self.record.has_lost_data();
         let is_stuck = self.undelivered_securely() > 0 && !self.secure.transport().is_dead()
             || plain.as_ref().is_some_and(|plain| plain.undelivered() > 0 && !plain.is_dead());
         let fault = fault.or(stillness.map(|(_, fault)| fault).filter(|_| is_stuck));
         self.log(fault, is_whole, is_inside_record);
         if alert.is_some() {
-            self.linger(plain).await;
+            self.linger(plain, has_dropped_data).await;
         }
     }
 
@@ -82,7 +90,7 @@ impl Link<'_> {
         }
         let plain = self.settle();
         self.record.fail(refusal.outcome(), format!("ended by a reload: {}", refusal.reason));
-        self.linger(plain).await;
+        self.linger(plain, [false; 2]).await;
     }
 
     /// Waits for both sides to have their data. Tells whether the plain side sent more meanwhile.
@@ -122,13 +130,16 @@ impl Link<'_> {
         (buffered + self.secure.transport().undelivered()).saturating_sub(ALERT_LEN)
     }
 
-    async fn linger(&mut self, plain: Option<Socket>) {
-        let plain = async {
-            if let Some(plain) = plain {
-                plain.linger().await;
-            }
+    /// `has_dropped_data` is for the secure side, and for the plain one.
+    async fn linger(&mut self, plain: Option<Socket>, has_dropped_data: [bool; 2]) {
+        let close = async |socket: Option<Socket>, is_refused| match socket {
+            Some(socket) if is_refused => socket.refuse_the_rest().await,
+            Some(socket) => socket.linger().await,
+            None => {}
         };
-        tokio::join!(plain, self.secure.transport().clone().linger());
+        let (secure, [from_secure, from_plain]) =
+            (self.secure.transport().clone(), has_dropped_data);
+        tokio::join!(close(Some(secure), from_secure), close(plain, from_plain));
     }
 
     fn log(&mut self, fault: Option<Fault>, is_whole: bool, is_inside_record: bool) {
@@ -138,11 +149,14 @@ impl Link<'_> {
             (Outcome::Timeout, problem)
         };
         let (outcome, problem) = match fault {
-            None if is_whole => return self.record.succeed(),
-            None => (Outcome::Cut, "the peer left before it had all its data".into()),
+            None | Some(Fault::Forsaken) if !is_whole => {
+                (Outcome::Cut, "the peer left before it had all its data".into())
+            }
+            None => return self.record.succeed(),
+            Some(Fault::Forsaken) => return self.record.left("a peer did not stay for the end"),
             Some(Fault::Secure(error)) if is_departure(&error) => {
                 let problem = match (is_inside_record, is_whole) {
-                    (false, true) => return self.record.left_without_close_notify(),
+                    (false, true) => return self.record.left("ended without close_notify"),
                     (true, _) => "the connection was cut inside a record, so data is missing",
                     (false, false) => {
                         "the connection was cut, and some data could not be delivered"

@@ -13,9 +13,9 @@ use std::{
     time::Duration,
 };
 
-use kemtls::{Error, algorithms::Info};
+use kemtls::{Error, ServerName, algorithms::Info};
 use tokio::{
-    sync::{Notify, Semaphore},
+    sync::{Notify, OwnedSemaphorePermit, Semaphore},
     task::spawn_blocking,
     time::timeout,
 };
@@ -24,16 +24,19 @@ use crate::lock;
 
 pub(crate) struct Lanes {
     threads: usize,
-    /// By names from our own table and configuration, so no peer can add one.
-    lanes: Mutex<HashMap<String, Arc<Semaphore>>>,
+    lanes: Mutex<HashMap<Lane, Arc<Semaphore>>>,
 }
 
-/// Where the steps of one handshake run. `None` is the caller's own thread.
-pub(crate) struct Itinerary<'a> {
-    pub(crate) first: Option<&'a str>,
-    pub(crate) rest: Option<&'a str>,
-    /// How long a step may wait for its turn.
-    pub(crate) limit: Duration,
+/// A kind of slow work. All come from our own table and configuration, or are few.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Lane {
+    /// A key or a group of ours, by its name.
+    Algorithm(&'static str),
+    /// Clients' chains whose sizes have this many binary digits. The client chooses their
+    /// algorithms, and those that are slow to check or to encapsulate to are large.
+    Chains(u32),
+    /// A tunnel's handshakes with this server.
+    Server(ServerName),
 }
 
 #[derive(Default)]
@@ -51,42 +54,53 @@ impl Lanes {
         Self { threads, lanes: Mutex::default() }
     }
 
-    /// `before_step` is asked when a step's turn has come, and may fail the handshake to save the
-    /// work. It is told whether the step is the first.
+    /// Each step runs in the lane that `next_lane` gives, or without one on the caller's thread,
+    /// and may wait for `limit`. `next_lane` is told whether the step is the first. It is asked
+    /// again when the turn has come, and may then fail the handshake to save the work.
     pub(crate) async fn run<T: Send + 'static>(
         &self,
-        Itinerary { first, rest, limit }: Itinerary<'_>,
-        before_step: impl Fn(bool) -> Result<(), Error>,
+        next_lane: impl Fn(bool) -> Result<Option<Lane>, Error>,
+        limit: Duration,
         handshake: impl Future<Output = Result<T, Error>> + Send + 'static,
     ) -> Result<T, Error> {
         let mut handshake: Pin<Box<dyn Future<Output = _> + Send>> = Box::pin(handshake);
         let (wakeup, mut is_first) = (Arc::new(Wakeup::default()), true);
-        while let Some(name) = if is_first { first } else { rest } {
-            let turn = timeout(limit, self.lane(name).acquire_owned()).await.map_err(|_| {
-                io::Error::other(format!(
-                    "the handshake timed out behind others: the limit is {limit:?} \
-                     (set by handshake-timeout)"
-                ))
-            })?;
-            before_step(std::mem::take(&mut is_first))?;
+        loop {
+            let lane = next_lane(is_first)?;
             let waker = Waker::from(wakeup.clone());
-            let step = spawn_blocking(move || {
+            let turn = match &lane {
+                Some(lane) => Some(self.turn(lane, limit).await?),
+                None => None,
+            };
+            if turn.is_some() && next_lane(is_first)? != lane {
+                continue;
+            }
+            let step = move || {
                 let polled = handshake.as_mut().poll(&mut Context::from_waker(&waker));
                 drop(turn);
                 (handshake, polled)
-            });
-            match step.await.map_err(io::Error::other)? {
+            };
+            let stepped = match lane {
+                Some(_) => spawn_blocking(step).await.map_err(io::Error::other)?,
+                None => step(),
+            };
+            match stepped {
                 (_, Poll::Ready(outcome)) => return outcome,
-                (unfinished, Poll::Pending) => handshake = unfinished,
+                (unfinished, Poll::Pending) => (handshake, is_first) = (unfinished, false),
             }
             wakeup.0.notified().await;
         }
-        handshake.await
     }
 
-    fn lane(&self, name: &str) -> Arc<Semaphore> {
-        let mut lanes = lock(&self.lanes);
-        lanes.entry(name.into()).or_insert_with(|| Semaphore::new(self.threads).into()).clone()
+    async fn turn(&self, lane: &Lane, limit: Duration) -> io::Result<OwnedSemaphorePermit> {
+        let new = || Arc::new(Semaphore::new(self.threads));
+        let queue = lock(&self.lanes).entry(lane.clone()).or_insert_with(new).clone();
+        timeout(limit, queue.acquire_owned()).await.ok().and_then(Result::ok).ok_or_else(|| {
+            io::Error::other(format!(
+                "the handshake timed out behind others: the limit is {limit:?} \
+                 (set by handshake-timeout)"
+            ))
+        })
     }
 }
 

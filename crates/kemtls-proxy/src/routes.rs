@@ -145,8 +145,13 @@ impl Site {
 
     /// Refuses a route whose requirements none of our certificates meets.
     pub(crate) fn check(&self, ours: &[Identity]) -> Result<(), Error> {
-        for Route { require, origin, .. } in self.routes.iter().map(|route| &**route) {
-            if !ours.iter().any(|one| require.iter().all(|required| required.allows(one))) {
+        let strict = self.routes.iter().filter(|route| !route.require.is_empty());
+        for Route { require, origin, .. } in strict.map(|route| &**route) {
+            // A name that no certificate has gets any of them.
+            let name = self.name.as_ref().map(Pattern::to_string).unwrap_or_default();
+            let named: Vec<_> = ours.iter().filter(|one| one.is_for(&name)).collect();
+            let usable = if named.is_empty() { ours.iter().collect() } else { named };
+            if !usable.iter().any(|one| require.iter().all(|required| required.allows(one))) {
                 let names: Vec<_> = require.iter().map(Requirement::to_string).collect();
                 let problem =
                     format!("no certificate meets what is required: {}", names.join(", "));

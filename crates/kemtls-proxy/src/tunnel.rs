@@ -17,7 +17,7 @@ use crate::{
     connection::Link,
     gate::Pass,
     grant::{Grant, Refusal},
-    lanes::{Itinerary, is_quick},
+    lanes::{Lane, is_quick},
     load::Loader,
     net::{Endpoint, Socket},
     observe::{Outcome, Record},
@@ -114,6 +114,10 @@ impl Client {
         mut record: Record,
         reloads: watch::Receiver<Service>,
     ) {
+        if plain.is_dead() && plain.arrived() == 0 {
+            // A balancer has checked that the port is open.
+            return record.omit();
+        }
         plain.reset_unless_shut_down();
         let (timeouts, reporter) = (self.timeouts, self.reporter.clone());
         // Boxed, so that an open connection does not keep the room that its opening needed. Nor
@@ -137,10 +141,10 @@ impl Client {
     ) -> Option<(Box<Stream<Socket>>, Box<Grant>)> {
         record.goes_to(&self.to);
         let is_dialled = Arc::new(AtomicBool::new(false));
-        let lane = (!self.was_quick.load(Ordering::Relaxed)).then_some(self.name.as_str());
-        let itinerary = Itinerary { first: lane, rest: lane, limit: self.timeouts.handshake };
+        let is_slow = !self.was_quick.load(Ordering::Relaxed);
+        let lane = |_| Ok(is_slow.then(|| Lane::Server(self.name.clone())));
         let connecting = self.clone().connect(is_dialled.clone());
-        let connected = record.shared().lanes.run(itinerary, |_| Ok(()), connecting).await;
+        let connected = record.shared().lanes.run(lane, self.timeouts.handshake, connecting).await;
         let was_quick = connected.as_ref().is_ok_and(|stream| took_little(stream.negotiated()));
         self.was_quick.store(was_quick, Ordering::Relaxed);
         let error = match connected {

@@ -90,6 +90,8 @@ pub(crate) fn client(setup: u32) -> Party {
         let asks = if setup & SIGNING_KEY == 0 { 0 } else { ASKS };
         let mut pair = Pair::new(Party::new(earlier), earlier | SIGNING_KEY | asks);
         pair.exchange();
+        pair.server.act(action::CLOSE);
+        pair.exchange();
         party.ticket.swap(&pair.client.connection.context().ticket);
     }
     party

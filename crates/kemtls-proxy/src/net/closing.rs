@@ -17,13 +17,15 @@ use super::Socket;
 
 /// How long a peer that is being turned away has to hang up.
 const LINGER: Duration = Duration::from_secs(2);
+/// A peer that sends this much for us to discard, and takes nothing meanwhile, is not going to read.
+pub(crate) const MAX_DISCARDED: u64 = 16 << 20;
 /// No event tells that a send queue is empty, so it is looked at, less and less often.
 const FIRST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
 impl Socket {
     /// Runs `last_write`, and waits until the peer has acknowledged all but the last `trailer`
-    /// bytes, or has gone, or has taken nothing for `limit`. What the peer sends meanwhile is
+    /// bytes, or has gone, or has taken nothing for `limit` or while it sent much. What the peer sends meanwhile is
     /// discarded, since it may not read until it has written.
     pub(crate) async fn deliver(
         &self,
@@ -41,7 +43,12 @@ impl Socket {
             }
         };
         let discarding = async {
-            self.discard().await;
+            let mut taken = self.progress();
+            while self.discard(MAX_DISCARDED).await {
+                if std::mem::replace(&mut taken, self.progress()) == taken {
+                    return;
+                }
+            }
             pending().await
         };
         tokio::select! {
@@ -57,7 +64,19 @@ impl Socket {
     pub(crate) async fn linger(self) {
         if !self.resets_on_close() {
             let _ = self.shut_down();
-            let _ = timeout(LINGER, self.discard()).await;
+            let _ = timeout(LINGER, self.discard(u64::MAX)).await;
+        }
+    }
+
+    /// Closes on a peer whose data we had to drop. If our direction has ended cleanly, only a reset
+    /// can tell it so, and to go on reading would make its writes look successful.
+    pub(crate) async fn refuse_the_rest(self) {
+        if !self.is_shut_down() {
+            return self.linger().await;
+        }
+        self.reset_unless_shut_down();
+        if !self.is_dead() {
+            sleep(LINGER).await;
         }
     }
 
@@ -72,9 +91,9 @@ impl Socket {
         }
     }
 
-    /// Reads to the end.
-    async fn discard(&self) {
-        let mut socket = self.clone();
+    /// Reads to the end, or else `most` bytes, and tells whether it was the second.
+    async fn discard(&self, most: u64) -> bool {
+        let (mut socket, before) = (self.clone(), self.received());
         let mut read_some = |cx: &mut std::task::Context<'_>| {
             let mut room = [0; 16 * 1024];
             let mut room = ReadBuf::new(&mut room);
@@ -82,8 +101,12 @@ impl Socket {
             Poll::Ready(read.is_ok() && !room.filled().is_empty())
         };
         while poll_fn(&mut read_some).await {
+            if self.received() - before >= most {
+                return true;
+            }
             // A peer that never pauses must not keep the time limits from being looked at.
             tokio::task::yield_now().await;
         }
+        false
     }
 }

@@ -7,6 +7,7 @@ mod listener;
 mod send_queue;
 mod socket;
 
+pub(crate) use closing::MAX_DISCARDED;
 pub(crate) use endpoint::{Endpoint, Network};
 pub(crate) use listener::Listener;
 pub(crate) use socket::Socket;

@@ -13,6 +13,7 @@ use std::{
     time::Duration,
 };
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use socket2::{SockAddr, TcpKeepalive, Type};
 use tokio::{
     io::{AsyncRead, AsyncWrite, Interest, ReadBuf, unix::AsyncFd},
@@ -88,7 +89,7 @@ impl Socket {
             true => send_queue::unsent(self.raw()),
             false => send_queue::unacknowledged(self.raw()),
         };
-        queued.unwrap_or(0).saturating_sub(self.0.is_shut_down.load(Relaxed).into())
+        queued.unwrap_or(0).saturating_sub(self.is_shut_down().into())
     }
 
     /// A number that changes whenever the peer takes some of what was written.
@@ -97,9 +98,19 @@ impl Socket {
         self.0.written.load(Relaxed).wrapping_sub(queued)
     }
 
+    /// How many bytes have come, whether or not they have been read.
+    pub(crate) fn arrived(&self) -> u64 {
+        self.received() + rustix::io::ioctl_fionread(self.raw()).unwrap_or(0)
+    }
+
     /// Whether the connection was reset, has timed out, or has been closed by both sides.
     pub(crate) fn is_dead(&self) -> bool {
-        self.raw().peer_addr().is_err()
+        if self.0.is_tcp {
+            return self.raw().peer_addr().is_err();
+        }
+        let mut watched = [PollFd::new(self.raw(), PollFlags::empty())];
+        let polled = poll(&mut watched, Some(&Timespec::default()));
+        polled.is_ok() && watched.iter().any(|it| it.revents().contains(PollFlags::HUP))
     }
 
     /// Whether a read would find the end, or an error.
@@ -126,6 +137,10 @@ impl Socket {
 
     pub(super) fn is_queue_unknown(&self) -> bool {
         self.0.is_tcp && !cfg!(target_os = "linux")
+    }
+
+    pub(super) fn is_shut_down(&self) -> bool {
+        self.0.is_shut_down.load(Relaxed)
     }
 
     pub(crate) fn resets_on_close(&self) -> bool {

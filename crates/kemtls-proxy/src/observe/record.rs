@@ -76,6 +76,8 @@ pub(crate) struct Record {
     /// Of what is counted each way, so much did not arrive.
     lost_in: u64,
     lost_out: u64,
+    /// Ends a line of text that has no error.
+    remark: Option<&'static str>,
     is_confirmed: bool,
     is_written: bool,
 }
@@ -94,6 +96,7 @@ impl Record {
             bytes_out: 0,
             lost_in: 0,
             lost_out: 0,
+            remark: None,
             is_confirmed: false,
             is_written: false,
         }
@@ -156,7 +159,8 @@ impl Record {
     }
 
     /// A cut, but one that lost nothing as far as we can tell.
-    pub(crate) fn left_without_close_notify(&mut self) {
+    pub(crate) fn left(&mut self, remark: &'static str) {
+        self.remark = Some(remark);
         self.write(Outcome::Cut, None);
     }
 
@@ -196,12 +200,12 @@ impl Record {
         let client = self.client.map_or("unix".into(), |address| address.to_string());
         let log = &self.shared().log;
         match log.format {
-            LogFormat::Text => log.push(&printable(&self.text(client, outcome, error))),
+            LogFormat::Text => log.push(&printable(&self.text(client, error))),
             LogFormat::Json => log.push_json("connection", self.json(client, outcome, error)),
         }
     }
 
-    fn text(&self, mut line: String, outcome: Outcome, error: Option<String>) -> String {
+    fn text(&self, mut line: String, error: Option<String>) -> String {
         line += ": ";
         if let Some(negotiated) = &self.negotiated {
             line += &summary(negotiated);
@@ -219,8 +223,8 @@ impl Record {
             }
             if error.is_some() {
                 line += ", ";
-            } else if outcome == Outcome::Cut {
-                line += ", ended without close_notify";
+            } else if let Some(remark) = self.remark {
+                line.extend([", ", remark]);
             }
         }
         line.extend(error.map(|error| format!("error: {error}")));

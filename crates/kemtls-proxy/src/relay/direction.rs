@@ -18,7 +18,8 @@ pub(super) struct Direction {
     backlog: Vec<u8>,
     backlog_start: usize,
     needs_flush: bool,
-    has_discarded: bool,
+    /// How much was read after the receiver had failed.
+    pub(super) discarded: u64,
     /// These two are since the relay last looked.
     pub(super) written: usize,
     pub(super) progressed: bool,
@@ -35,6 +36,8 @@ pub(super) enum State {
     /// The receiver has failed, but what it sent before must still be delivered. Its peer's data
     /// is discarded meanwhile, since that peer may not read until it has written.
     Broken(io::Error),
+    /// The receiver had ended its own direction, and has since gone.
+    Forsaken,
 }
 
 impl Direction {
@@ -47,12 +50,12 @@ impl Direction {
         match self.state {
             State::Open => self.needs_flush || !self.backlog.is_empty(),
             State::Closing => true,
-            State::Closed | State::Cut(_) | State::Broken(_) => false,
+            State::Closed | State::Cut(_) | State::Broken(_) | State::Forsaken => false,
         }
     }
 
     pub(super) fn has_dropped_data(&self) -> bool {
-        self.has_discarded || !self.backlog.is_empty()
+        self.discarded > 0 || !self.backlog.is_empty()
     }
 
     /// Writes to `ends` what it reads from them. `true` means that it could have gone on.
@@ -90,10 +93,10 @@ impl Direction {
             State::Broken(_) => {
                 let read = ready!(Pin::new(ends).poll_read(cx, &mut chunk));
                 let has_data = read.is_ok() && !chunk.filled().is_empty();
-                self.has_discarded |= has_data;
+                self.discarded += chunk.filled().len() as u64;
                 return if has_data { Poll::Ready(Ok(())) } else { Poll::Pending };
             }
-            State::Closed | State::Cut(_) => return Poll::Pending,
+            State::Closed | State::Cut(_) | State::Forsaken => return Poll::Pending,
         }
         if !self.backlog.is_empty() {
             let backlog = std::mem::take(&mut self.backlog);

@@ -5,7 +5,7 @@ mod direction;
 use std::{
     cell::RefCell,
     future::poll_fn,
-    io::{self, ErrorKind},
+    io,
     pin::Pin,
     task::{Context, Poll, ready},
     time::Duration,
@@ -18,7 +18,7 @@ use tokio::{
     time::{Instant, Sleep, sleep_until},
 };
 
-use crate::net::Socket;
+use crate::net::{MAX_DISCARDED, Socket};
 use direction::{Direction, State};
 
 const CHUNK: usize = 256 * 1024;
@@ -26,6 +26,10 @@ const CHUNK: usize = 256 * 1024;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
+/// How long the data of a side that has failed waits for a receiver that takes none of it.
+pub(crate) const ORPHAN_TIMEOUT: Duration = Duration::from_secs(600);
+/// A half-closed connection that ends sooner than this is left to do so by itself.
+const PROBE_AFTER: Duration = Duration::from_secs(5);
 /// A peer for which data is waiting gets this many times the idle limit. Its system makes room in
 /// steps of up to half a megabyte, however steadily its program reads.
 pub(crate) const READER_ALLOWANCE: u32 = 3;
@@ -52,14 +56,16 @@ pub(crate) enum Way {
 pub(crate) enum Fault {
     Secure(kemtls::Error),
     Plain(io::Error),
+    /// One side had ended its direction, and then went away without waiting for the other's end.
+    Forsaken,
     Idle(Duration),
     HalfClosed(Duration),
 }
 
 pub(crate) struct Ending {
     pub(crate) fault: Option<Fault>,
-    /// Some data was read and never written.
-    pub(crate) has_dropped_data: bool,
+    /// Whether some data of the secure side, and of the plain one, was read and never written.
+    pub(crate) has_dropped_data: [bool; 2],
 }
 
 impl Timeouts {
@@ -95,6 +101,7 @@ pub(crate) async fn relay(
         decrypting: Direction::default(),
         encrypting: Direction::default(),
         last_progress: Instant::now(),
+        discarded: 0,
         taken: [0; 2],
         timer: None,
     };
@@ -106,12 +113,13 @@ pub(crate) async fn relay(
         }
     };
     let Relay { decrypting, encrypting, plain, .. } = relay;
-    let has_dropped_data = decrypting.has_dropped_data() || encrypting.has_dropped_data();
+    let has_dropped_data = [&decrypting, &encrypting].map(Direction::has_dropped_data);
     let fault = match (decrypting.state, encrypting.state) {
         (State::Cut(error), _) => Some(Fault::Secure(error.into())),
         (_, State::Cut(error)) => Some(Fault::Plain(error)),
         (State::Broken(error), _) if plain.is_some() => Some(Fault::Plain(error)),
         (State::Broken(error), _) | (_, State::Broken(error)) => Some(Fault::Secure(error.into())),
+        (State::Forsaken, _) | (_, State::Forsaken) => Some(Fault::Forsaken),
         _ => None,
     };
     Ending { fault: timeout.or(fault), has_dropped_data }
@@ -124,6 +132,8 @@ struct Relay<'a, F> {
     decrypting: Direction,
     encrypting: Direction,
     last_progress: Instant,
+    /// How much had been discarded by then.
+    discarded: u64,
     /// Each socket's [`Socket::progress`] at the last look.
     taken: [u64; 2],
     timer: Option<Pin<Box<Sleep>>>,
@@ -152,17 +162,30 @@ impl<F: FnMut(Way, usize)> Relay<'_, F> {
             }
         }
         if progressed {
-            self.last_progress = Instant::now();
+            self.note_progress();
         }
         // A side that is cut has nothing more to give, and can take nothing more.
         let is_cut = self.directions().any(|it| matches!(it.state, State::Cut(_)));
-        if is_cut || self.decrypting.has_ended() && (is_echo || self.encrypting.has_ended()) {
+        let has_ended = self.decrypting.has_ended() && (is_echo || self.encrypting.has_ended());
+        if is_cut || has_ended || self.is_hopeless() {
             Poll::Ready(Step::End)
         } else if has_more {
             Poll::Ready(Step::Yield)
         } else {
             self.poll_timer(cx, timeouts)
         }
+    }
+
+    fn note_progress(&mut self) {
+        self.last_progress = Instant::now();
+        self.discarded = self.directions().map(|it| it.discarded).sum();
+    }
+
+    /// Whether one side has failed, and the other is not going to take what is left of its data.
+    fn is_hopeless(&self) -> bool {
+        let discarded = self.directions().map(|it| it.discarded).sum::<u64>() - self.discarded;
+        self.directions().any(|it| matches!(it.state, State::Broken(_)))
+            && (discarded > MAX_DISCARDED || self.last_progress.elapsed() > ORPHAN_TIMEOUT)
     }
 
     fn directions(&self) -> impl Iterator<Item = &Direction> {
@@ -216,18 +239,20 @@ impl<F: FnMut(Way, usize)> Relay<'_, F> {
         let secure = self.secure.transport();
         let plain = self.plain.as_deref().unwrap_or(secure);
         let taken = [secure, plain].map(Socket::progress);
-        if std::mem::replace(&mut self.taken, taken) != taken {
-            self.last_progress = Instant::now();
-        }
+        let has_moved = std::mem::replace(&mut self.taken, taken) != taken;
+        let is_quiet = !has_moved && self.last_progress.elapsed() >= PROBE_AFTER;
         let Self { decrypting, encrypting, .. } = self;
         let has_ended = [encrypting.has_ended(), decrypting.has_ended()];
         let directions = [(decrypting, plain), (encrypting, secure)];
         for ((direction, receiver), is_unread) in directions.into_iter().zip(has_ended) {
             if direction.is_blocked() {
                 receiver.retry_write();
-            } else if is_unread && !direction.has_ended() && receiver.is_dead() {
-                direction.state = State::Broken(ErrorKind::ConnectionReset.into());
+            } else if is_quiet && is_unread && !direction.has_ended() && receiver.is_dead() {
+                direction.state = State::Forsaken;
             }
+        }
+        if has_moved {
+            self.note_progress();
         }
     }
 }

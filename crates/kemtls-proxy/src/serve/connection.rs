@@ -1,10 +1,10 @@
 //! One connection to a TLS listener, from its first byte to its backend.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{io, sync::Arc};
 
 use kemtls::{
     Alert, Error, Peer, Work,
-    algorithms::{Info, KeyAlgorithm},
+    algorithms::KeyAlgorithm,
     tokio::{Accepting, Stream},
 };
 use tokio::{io::AsyncWriteExt, sync::watch, time::timeout};
@@ -14,7 +14,7 @@ use crate::{
     connection::{Link, turn_away},
     gate::Pass,
     grant::{Grant, Refusal},
-    lanes::{Itinerary, is_quick},
+    lanes::{Lane, is_quick},
     net::{
         Socket,
         header::{self, Addresses},
@@ -161,31 +161,34 @@ impl Server {
         if !self.is_slow {
             return accepting.finish().await;
         }
-        let itinerary = itinerary(&accepting.read_hello().await?, self.timeouts.handshake);
-        // Before our answer to its hello, a client that has ended its direction cannot go on.
-        // Later, it may have sent all that is needed.
-        let is_still_there = |is_first| match is_first && socket.has_hung_up() {
-            true => Err(io::Error::other("the client left before its hello was answered").into()),
-            false => Ok(()),
+        let work = accepting.read_hello().await?;
+        let next_lane = |is_first| {
+            let lane = lane(&work, is_first, socket);
+            // Before our answer to its hello, a client that has ended its direction cannot go on.
+            // Later, it may have sent all that is needed.
+            if lane.is_some() && is_first && socket.has_hung_up() {
+                return Err(
+                    io::Error::other("the client left before its hello was answered").into()
+                );
+            }
+            Ok(lane)
         };
-        record.shared().lanes.run(itinerary, is_still_there, accepting.finish()).await
+        record.shared().lanes.run(next_lane, self.timeouts.handshake, accepting.finish()).await
     }
 }
 
-/// A slow algorithm has a lane under its name. A client chooses its chain's algorithms, and so
-/// what validating it costs; all chains share one lane.
-fn itinerary(work: &Work, limit: Duration) -> Itinerary<'static> {
-    let lane = |algorithm: &'static Info| (!is_quick(algorithm)).then_some(algorithm.name);
-    let key_lane = |key: Option<KeyAlgorithm>| lane(key?.info());
-    let slowest =
-        key_lane(work.certificate).or(key_lane(work.stored_key)).or(lane(&work.group.info));
-    let chains = work.verifies_client.then_some("chains");
-    // The answer to the hello has the key exchange and the signature. A KEM certificate's key is
-    // used later, and in PDK everything may wait for the client's chain.
-    let rest = match (work.certificate, work.stored_key) {
-        (_, Some(_)) if work.verifies_client => slowest,
-        (kem @ Some(KeyAlgorithm::Kem(_)), _) => key_lane(kem),
-        _ => None,
-    };
-    Itinerary { first: slowest.or(chains), rest: rest.or(chains), limit }
+/// The lane for one step of a handshake, unless the step is quick.
+fn lane(work: &Work, is_first: bool, socket: &Socket) -> Option<Lane> {
+    // The answer to the hello has the key exchange and the signature, and a KEM certificate's key
+    // is used later. In PDK with a client's chain, any step may do anything.
+    let has_early_chain = work.stored_key.is_some() && work.verifies_client;
+    let keys = [work.certificate, work.stored_key].into_iter().flatten();
+    let keys =
+        keys.filter(|key| is_first || has_early_chain || matches!(key, KeyAlgorithm::Kem(_)));
+    let group = (is_first || has_early_chain).then_some(&work.group.info);
+    let slow = keys.map(|key| key.info()).chain(group).find(|algorithm| !is_quick(algorithm));
+    let checks_chain = has_early_chain || work.verifies_client && !is_first;
+    slow.map(|algorithm| Lane::Algorithm(algorithm.name)).or_else(|| {
+        checks_chain.then(|| Lane::Chains(u64::BITS - socket.arrived().leading_zeros()))
+    })
 }

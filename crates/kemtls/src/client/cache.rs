@@ -87,37 +87,35 @@ impl Cache {
         Ok(Self { memory: Mutex::default(), folder })
     }
 
-    /// A file that is missing, damaged or no longer trusted is a miss, and the handshake that
-    /// follows replaces it.
-    pub(super) fn get(
+    pub(super) fn in_memory(&self, name: &ServerName) -> Option<Arc<KnownServer>> {
+        lock(&self.memory).get(name).cloned()
+    }
+
+    /// The chain in a name's file, unvalidated, and whether its server's group was post-quantum.
+    /// A file that is missing or damaged is a miss, and the handshake that follows replaces it.
+    pub(super) fn in_folder(
         &self,
         name: &ServerName,
         settings: &Settings,
-        is_still_trusted: impl FnOnce(&Peer) -> bool,
-        verify: impl FnOnce(&[&[u8]]) -> Option<Peer>,
-    ) -> Option<Arc<KnownServer>> {
-        let remembered = lock(&self.memory).get(name).cloned();
-        if let Some(known) = remembered.filter(|known| is_still_trusted(&known.peer)) {
-            return Some(known);
-        }
+    ) -> Option<(Chain, bool)> {
         let options = LoadOptions::from(&settings.algorithms).max_chain(settings.max_chain);
         let text = read_text(&self.file(name).filter(|file| file.is_file())?, options).ok()?;
         let chain = Chain::from_bytes_with(text.as_bytes(), options).ok()?;
-        let peer = verify(&chain.certificates().collect::<Vec<_>>())?;
-        let strength = Strength::of(&peer, !text.starts_with(CLASSICAL_GROUP));
-        Some(self.remember(name, KnownServer::new(peer, strength, settings).ok()?))
+        Some((chain, !text.starts_with(CLASSICAL_GROUP)))
     }
 
+    /// Without `to_folder`, the chain is kept in memory alone.
     pub(super) fn put(
         &self,
         name: &ServerName,
         peer: &Peer,
         strength: Strength,
         settings: &Settings,
+        to_folder: bool,
     ) -> Result<(), Error> {
         let Some(chain) = peer.chain() else { return Ok(()) };
         self.remember(name, KnownServer::new(peer.clone(), strength, settings)?);
-        if let Some(file) = self.file(name) {
+        if let Some(file) = self.file(name).filter(|_| to_folder) {
             let text = match strength {
                 Strength::Chain => format!("{CLASSICAL_GROUP}\n{}", chain.to_pem()),
                 Strength::Classical | Strength::ChainAndGroup => chain.to_pem(),
@@ -127,7 +125,7 @@ impl Cache {
         Ok(())
     }
 
-    fn remember(&self, name: &ServerName, known: KnownServer) -> Arc<KnownServer> {
+    pub(super) fn remember(&self, name: &ServerName, known: KnownServer) -> Arc<KnownServer> {
         let (known, mut memory) = (Arc::new(known), lock(&self.memory));
         make_room(&mut memory, MAX_SERVERS, name);
         memory.insert(name.clone(), known.clone());

@@ -5,11 +5,15 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use kemtls_pki::Purpose;
+use kemtls_pki::{CertificateSummary, Purpose, VerifyError};
 use kemtls_proto::{Alert, Peer as _, Ticket};
 use kemtls_traits::Group;
 
-use super::{Shared, cache::KnownServer, floors::Strength};
+use super::{
+    Shared,
+    cache::{Cache, KnownServer},
+    floors::Strength,
+};
 use crate::{Error, Negotiated, Peer, ProtocolError, PublicKey, ServerName, peer::Verifier};
 
 pub(super) struct Handshake {
@@ -90,7 +94,10 @@ impl Handshake {
         let is_news = remembers && !negotiated.resumed && !is_kept;
         let is_no_weaker = is_news && self.raise_floor(server, strength);
         let cache = cache.as_ref().filter(|_| is_no_weaker);
-        let stored = cache.map(|cache| cache.put(&self.name, server, strength, settings));
+        let stored = cache.map(|cache| {
+            let to_folder = strength > Strength::Classical || !self.is_file_anothers_guard(cache);
+            cache.put(&self.name, server, strength, settings, to_folder)
+        });
         Findings {
             is_downgrade: *allows_downgrade && strength < self.floor,
             cache_error: stored.and_then(Result::err).map(Box::new),
@@ -113,15 +120,49 @@ impl Handshake {
         }
     }
 
+    /// The cached server, if it is trusted and may be used.
     fn read_cache(&self) -> Option<Arc<KnownServer>> {
-        let known = self.shared.cache.as_ref()?.get(
-            &self.name,
-            &self.shared.settings,
-            |server| self.still_trusts(server),
-            |chain| self.validate(chain).ok(),
-        )?;
-        self.raise_floor(&known.peer, known.strength);
+        let cache = self.shared.cache.as_ref()?;
+        let remembered = cache.in_memory(&self.name).filter(|known| self.still_trusts(&known.peer));
+        let known = remembered.or_else(|| self.read_file(cache))?;
         known.peer.check(&self.shared.requirements).ok().map(|()| known)
+    }
+
+    fn read_file(&self, cache: &Cache) -> Option<Arc<KnownServer>> {
+        let Shared { trust, settings, .. } = &*self.shared;
+        let (chain, pq_key_exchange) = cache.in_folder(&self.name, settings)?;
+        let chain: Vec<_> = chain.certificates().collect();
+        let note = |server: &Peer| {
+            let strength = Strength::of(server, pq_key_exchange);
+            self.raise_floor(server, strength);
+            strength
+        };
+        let Ok(server) = self.validate(&chain) else {
+            // A CRL that is stale or missing keeps a chain from use, but excuses no downgrade.
+            let roots = trust.clone()?.with_crls([]).ok()?;
+            let purpose = Purpose::Server(&self.name);
+            note(&Verifier::default().verify(&roots, &chain, purpose, self.now()).ok()?);
+            return None;
+        };
+        let known = KnownServer::new(server.clone(), note(&server), settings).ok()?;
+        Some(cache.remember(&self.name, known))
+    }
+
+    /// Whether the file has a post-quantum chain that is in date, and that our roots cannot judge.
+    /// It may be guarding another user of the folder.
+    fn is_file_anothers_guard(&self, cache: &Cache) -> bool {
+        let Shared { trust, settings, .. } = &*self.shared;
+        let Some(((chain, _), roots)) = cache.in_folder(&self.name, settings).zip(trust.as_ref())
+        else {
+            return false;
+        };
+        let (chain, now): (Vec<_>, _) = (chain.certificates().collect(), self.now());
+        let is_strong = |der: &&[u8]| {
+            CertificateSummary::from_der(der)
+                .is_ok_and(|it| it.is_post_quantum && now <= it.not_after)
+        };
+        let verdict = roots.verify(&chain, Purpose::Server(&self.name), now);
+        matches!(verdict, Err(VerifyError::UnknownIssuer { .. })) && chain.iter().all(is_strong)
     }
 
     fn raise_floor(&self, server: &Peer, strength: Strength) -> bool {

@@ -127,3 +127,17 @@ fn a_successor_remembers_unless_its_roots_or_lists_disown_the_chain() {
     to(&successor(revoking(&[&KEM])), server(&ECDSA)).complete();
     to(&successor(CLASSICAL_CA.trust_store()), server(&FORGED[1])).complete();
 }
+
+#[test]
+fn a_file_guards_without_its_crl_and_outlasts_a_reader_with_other_roots() {
+    let folder = tempdir().unwrap();
+    let process = |roots| client().trust(roots).cache_in_folder(folder.path()).build().unwrap();
+    to(&process(both_roots()), server(&KEM)).complete();
+    let classical_list = CLASSICAL_CA.crl(&[], std::time::Duration::from_secs(HOUR)).unwrap();
+    assert_refuses(&process(both_roots().with_crls([classical_list]).unwrap()), server(&FORGED[1]));
+    to(&process(CLASSICAL_CA.trust_store()), server(&FORGED[1])).complete();
+    assert_refuses_all(&process(both_roots()));
+    // A revoked chain guards nothing, and gives way.
+    to(&process(revoking(&[&KEM])), server(&ECDSA)).complete();
+    to(&process(both_roots()), server(&ECDSA)).complete();
+}

@@ -57,7 +57,7 @@ fn an_upload_that_ends_in_a_cut_reaches_a_backend_that_writes_before_it_reads() 
     let stream = server.open(&desk.client().build().unwrap(), "localhost").unwrap();
     let mut service = backend.accept();
     let client = sends_and_leaves(stream);
-    service.write_all(&vec![0; 64 << 20]).unwrap();
+    service.write_all(&vec![0; 15 << 20]).unwrap();
     is_reset(takes_its_time(&mut service));
     drop(client);
     let error = "the connection was cut, and some data could not be delivered";
@@ -125,4 +125,25 @@ fn a_client_that_reads_slowly_is_not_idle_and_one_that_has_stopped_is() {
     }
     assert!(!service.is_finished() && service.join().unwrap().is_err());
     server.logs("1s (set by --idle-timeout)");
+}
+
+#[test]
+fn a_backend_that_streams_and_never_reads_does_not_keep_a_dead_connection_open() {
+    let (desk, backend) = (Desk::new(), Backend::new());
+    let mut server = desk.forward(backend.address(), "");
+    let stream = server.open(&desk.client().build().unwrap(), "localhost").unwrap();
+    let mut service = backend.accept();
+    drop(sends_and_leaves(stream));
+    assert!((0..1024).any(|_| service.write_all(&[0; 1 << 20]).is_err()), "it took a gigabyte");
+    server.logs("some data could not be delivered");
+}
+
+#[test]
+fn an_upload_to_a_backend_that_has_closed_fails_its_sender() {
+    let (desk, backend) = (Desk::new(), Backend::new());
+    let server = desk.forward(backend.address(), "");
+    let client = Process::start(&mut desk.connect_command(server.port, TRUST));
+    drop(backend.accept());
+    let outcome = client.feed(&vec![0; 64 << 20]);
+    assert_eq!(outcome.status, Some(1), "{}", outcome.stderr);
 }

@@ -159,7 +159,19 @@ fn a_client_that_dies_after_its_half_close_is_found_though_the_backend_says_noth
     client.shutdown(Shutdown::Write).unwrap();
     assert_eq!(read_all(&mut service).unwrap(), b"");
     drop(client);
-    chain.tunnel.logs("error: the client broke off");
+    chain.tunnel.logs("a peer did not stay for the end");
+
+    let mut command = chain.desk.command(&format!(
+        "tunnel --listen unix:plain --to 127.0.0.1:{} {TRUST}",
+        chain.server.port
+    ));
+    let mut tunnel = Process::start(&mut command);
+    tunnel.says("listening on");
+    let mut client = std::os::unix::net::UnixStream::connect(chain.desk.path("plain")).unwrap();
+    let mut service = chain.backend.accept();
+    passes(&mut client, &mut service);
+    drop(client);
+    tunnel.says("a peer did not stay for the end");
 }
 
 #[test]

@@ -133,3 +133,18 @@ fn a_peer_whose_own_certificate_is_the_trusted_one_stays_until_that_goes() {
     clients.iter_mut().for_each(|client| is_reset(read_all(client)));
     server.logs("no longer trusted");
 }
+
+#[test]
+fn a_revoked_client_does_not_get_the_rest_of_an_answer_that_has_ended() {
+    let (desk, backend) = (Desk::new(), Backend::new());
+    let config = client(&desk, "bad", "ca");
+    desk.run("ca crl ca --out ca.crl", b"").succeeded();
+    let mut server = desk.forward(backend.address(), "--client-ca ca/root.pem --crl ca.crl");
+    let (mut stream, mut service) = (server.open(&config, "localhost").unwrap(), backend.accept());
+    stream.close().unwrap();
+    service.write_all(&vec![0; 1_000_000]).and_then(|()| read_all(&mut service)).unwrap();
+    drop(service);
+    revoke(&desk, "bad");
+    server.logs("error: ended by a reload");
+    assert!(read_all(&mut stream).is_err());
+}
