@@ -5,7 +5,7 @@ use kemtls_measure::{Ratio, heap_in_use, median, timed};
 
 use crate::{
     endpoint::{Endpoint, Wire},
-    setup::{self, CIPHER_SUITE, GROUP, Setup},
+    setup::{HYBRID, Memory, Pki, Setup, X25519},
 };
 
 const ROUNDS: usize = 61;
@@ -20,57 +20,81 @@ const IDLE_CONNECTIONS: usize = 512;
 /// A figure for each round.
 type Series = Vec<f64>;
 
+const KEM: &str = "MLKEM768-X25519";
+const CLIENT: usize = 0;
+const SERVER: usize = 1;
+
 pub fn run() -> Result<Vec<Ratio>> {
-    let (lattice_ca, curve_ca) = (setup::ca("ML-DSA-65")?, setup::ca("ECDSA-P256")?);
-    let kem_leaf = setup::identity(&lattice_ca, "MLKEM768-X25519")?;
-    let curve_leaf = setup::identity(&curve_ca, "ECDSA-P256")?;
-    let [mldsa, mldsa_unbuffered] =
-        setup::rustls(&lattice_ca, &setup::identity(&lattice_ca, "ML-DSA-65")?)?;
-    let [ecdsa, ecdsa_unbuffered] = setup::rustls(&curve_ca, &curve_leaf)?;
-    let kem = setup::kemtls(&lattice_ca, &kem_leaf, "kemtls")?;
-    let kem_under_ecdsa =
-        setup::kemtls(&curve_ca, &setup::identity(&curve_ca, "MLKEM768-X25519")?, "kemtls")?;
-    let pdk = setup::kemtls(&lattice_ca, &kem_leaf, "kemtls-pdk")?;
-    let signed = setup::kemtls(&curve_ca, &curve_leaf, "tls13")?;
-
-    let mut pairs =
-        [Pair::connect(&kem)?, Pair::connect(&ecdsa)?, Pair::connect(&ecdsa_unbuffered)?];
-    let records: [_; 3] = interleave(|index| pairs[index].bulk())?;
-    let bulk = worst([0, 1].map(|direction| {
-        let [ours, theirs @ ..] = records.each_ref().map(|both| both[direction].clone());
-        compare("bulk", 0.95, &ours, &theirs, ["µs to send", "µs to receive"][direction])
-    }));
-    let idle = [idle_heap(&kem)?, idle_heap(&ecdsa)?];
-
-    let setups =
-        [kem, kem_under_ecdsa, pdk, signed, mldsa, mldsa_unbuffered, ecdsa, ecdsa_unbuffered];
+    let (lattice, curve) =
+        (Pki::new("ML-DSA-65", "ML-DSA-65")?, Pki::new("ECDSA-P256", "ECDSA-P256")?);
+    let kem = Pki::new("ML-DSA-65", KEM)?;
+    // Ours, and then rustls's, which each has several ways.
+    let contestants = [
+        vec![kem.kemtls("kemtls", Memory::Nothing)?],
+        vec![kem.kemtls("kemtls-pdk", Memory::Server)?],
+        vec![Pki::new("MLDSA65-ECDSA-P256", KEM)?.kemtls("kemtls", Memory::Issuer)?],
+        vec![Pki::new("ECDSA-P256", KEM)?.kemtls("kemtls", Memory::Nothing)?],
+        vec![curve.kemtls("tls13", Memory::Nothing)?],
+        curve.rustls(X25519, Memory::Nothing)?,
+        curve.rustls(HYBRID, Memory::Nothing)?,
+        lattice.rustls(HYBRID, Memory::Nothing)?,
+        curve.rustls(HYBRID, Memory::Server)?,
+    ];
+    let setups: Vec<_> = contestants.iter().flatten().collect();
     let mut wires: Vec<_> = (0..BATCH).map(|_| [Wire::new(), Wire::new()]).collect();
-    // The first connection teaches the PDK client its key.
-    setups.iter().try_for_each(|setup| Pair::connect(setup).map(drop))?;
-    let times: [_; 8] = interleave(|index| handshakes(&setups[index], &mut wires))?;
-    let [kem_client, _, pdk_client, _, mldsa_client @ .., _, _] =
-        times.clone().map(|[client, _]| client);
-    let [kem, kem_under_ecdsa, _, signed, signing @ ..] = times.map(|[_, server]| server);
-    let (mldsa, ecdsa) = signing.split_at(2);
-
-    Ok(vec![
-        compare("server_vs_mldsa", 2.4, &kem, mldsa, "µs"),
-        compare("server_vs_ecdsa", 0.95, &kem_under_ecdsa, ecdsa, "µs"),
-        compare("client_vs_mldsa", 1.1, &kem_client, &mldsa_client, "µs"),
-        compare("pdk_client_vs_mldsa", 2.2, &pdk_client, &mldsa_client, "µs"),
-        compare("tls13_server", 1.0, &signed, ecdsa, "µs"),
-        bulk,
-        compare("idle_memory", 2.0, &vec![idle[0]], &[vec![idle[1]]], "bytes"),
-    ])
+    // This fills each client's memory.
+    setups.iter().try_for_each(|setup| establish(setup, &mut wires, &mut [0.0; 2]).map(drop))?;
+    let times = interleave(setups.len(), |index| handshakes(setups[index], &mut wires))?;
+    let mut rest = &times[..];
+    let [full, pdk, default, under_ecdsa, signed, classical, ecdsa, mldsa, resumed] =
+        contestants.each_ref().map(|ways| rest.split_off(..ways.len()).unwrap_or_default());
+    let mut ratios = Vec::from(
+        [
+            ("server_vs_classical", 1.05, SERVER, full, classical),
+            ("pdk_server_vs_classical", 1.35, SERVER, pdk, classical),
+            ("server_vs_mldsa", 3.2, SERVER, full, mldsa),
+            ("server_vs_ecdsa", 0.95, SERVER, under_ecdsa, ecdsa),
+            ("client_vs_mldsa", 2.2, CLIENT, full, mldsa),
+            ("client_vs_classical", 1.3, CLIENT, default, classical),
+            ("pdk_client_vs_mldsa", 2.2, CLIENT, pdk, mldsa),
+            ("pdk_client_vs_resumed", 2.0, CLIENT, pdk, resumed),
+            ("tls13_server", 1.3, SERVER, signed, ecdsa),
+        ]
+        .map(|(name, target, side, ours, theirs)| {
+            let theirs: Vec<_> = theirs.iter().map(|way| way[side].clone()).collect();
+            compare(name, target, &ours[0][side], &theirs, "µs")
+        }),
+    );
+    let (ours, theirs) = (&contestants[0][0], curve.rustls(HYBRID, Memory::Nothing)?);
+    ratios.extend([bulk(ours, &theirs)?, idle_memory(ours, &theirs)?]);
+    Ok(ratios)
 }
 
-/// Measures `N` contestants in each round, starting with another one each time.
-fn interleave<const N: usize>(
+fn bulk(ours: &Setup, theirs: &[Setup]) -> Result<Ratio> {
+    let pairs = [ours].into_iter().chain(theirs).map(Pair::connect);
+    let mut pairs = pairs.collect::<Result<Vec<_>>>()?;
+    let records = interleave(pairs.len(), |index| pairs[index].bulk())?;
+    Ok(worst([0, 1].map(|direction| {
+        let all: Vec<_> = records.iter().map(|both| both[direction].clone()).collect();
+        compare("bulk", 1.1, &all[0], &all[1..], ["µs to send", "µs to receive"][direction])
+    })))
+}
+
+fn idle_memory(ours: &Setup, theirs: &[Setup]) -> Result<Ratio> {
+    // The unbuffered interface leaves the buffers to its caller.
+    let usual = theirs.iter().step_by(2).map(|setup| Ok(vec![idle_heap(setup)?]));
+    let usual = usual.collect::<Result<Vec<_>>>()?;
+    Ok(compare("idle_memory", 3.5, &vec![idle_heap(ours)?], &usual, "bytes"))
+}
+
+/// Measures `count` contestants in each round, starting with another one each time.
+fn interleave(
+    count: usize,
     mut measure: impl FnMut(usize) -> Result<[f64; 2]>,
-) -> Result<[[Series; 2]; N]> {
-    let mut all: [[Series; 2]; N] = std::array::from_fn(|_| Default::default());
+) -> Result<Vec<[Series; 2]>> {
+    let mut all: Vec<[Series; 2]> = vec![Default::default(); count];
     for round in 0..ROUNDS {
-        for index in (0..N).map(|turn| (turn + round) % N) {
+        for index in (0..count).map(|turn| (turn + round) % count) {
             all[index]
                 .iter_mut()
                 .zip(measure(index)?)
@@ -107,7 +131,7 @@ fn worst(ratios: impl IntoIterator<Item = Ratio>) -> Ratio {
 /// dropping it.
 fn handshakes(setup: &Setup, wires: &mut [[Wire; 2]]) -> Result<[f64; 2]> {
     let mut times = [0.0; 2];
-    let expected = Some((setup.protocol.into(), GROUP, CIPHER_SUITE, true));
+    let expected = Some(setup.expected.clone());
     for _ in 0..BATCHES {
         let sides = establish(setup, wires, &mut times)?;
         for (ends, time) in sides.into_iter().zip(&mut times) {

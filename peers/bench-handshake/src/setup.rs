@@ -1,4 +1,4 @@
-//! The contestants: X25519MLKEM768, AES-128-GCM, no tickets, and a leaf and an issuer each.
+//! The contestants. All use AES-128-GCM, and a leaf and an issuer each.
 
 use std::sync::Arc;
 
@@ -8,6 +8,7 @@ use kemtls::{
     pki::{Ca, Request},
 };
 use rustls::{
+    CipherSuite, ClientConfig, ServerConfig,
     client::UnbufferedClientConnection,
     crypto::{CryptoProvider, aws_lc_rs},
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
@@ -16,75 +17,115 @@ use rustls::{
 
 use crate::endpoint::{Endpoint, Unbuffered};
 
-pub const GROUP: u16 = 0x11EC;
-pub const CIPHER_SUITE: u16 = 0x1301;
+pub const HYBRID: u16 = 0x11EC;
+pub const X25519: u16 = 0x001D;
+const CIPHER_SUITE: u16 = 0x1301;
 const NAME: &str = "server.example";
 
 type Factory = Box<dyn Fn() -> Result<Box<dyn Endpoint>>>;
 
-/// A client and a server of one stack, and the protocol that they must arrive at.
+/// A client and a server of one stack.
 pub struct Setup {
-    pub protocol: &'static str,
+    /// What they must arrive at once they are warm, as [`Endpoint::describe`] gives it.
+    pub expected: (String, u16, u16, bool),
     pub client: Factory,
     pub server: Factory,
 }
 
-pub fn ca(algorithm: &str) -> Result<Ca> {
-    let algorithm = ALGORITHMS.signature(algorithm)?;
-    Ok(Ca::new(algorithm, algorithm)?)
+/// What a client keeps from one connection to the next.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Memory {
+    Nothing,
+    /// That the issuer's signature is good, as our client does by default. It gets no ticket.
+    Issuer,
+    /// The server's key for PDK, or under rustls a ticket.
+    Server,
 }
 
-pub fn identity(ca: &Ca, algorithm: &str) -> Result<Identity> {
-    Ok(ca.issue(&Request::new(&[NAME], ALGORITHMS.key_algorithm(algorithm)?))?)
+/// A CA, and a server's certificate from it.
+pub struct Pki {
+    ca: Ca,
+    server: Identity,
 }
 
-/// Only for PDK does the client remember anything from one connection to the next.
-pub fn kemtls(ca: &Ca, identity: &Identity, protocol: &'static str) -> Result<Setup> {
-    fn common<C>(builder: kemtls::Builder<C>) -> kemtls::Builder<C> {
-        builder
-            .groups(["X25519MLKEM768"])
-            .cipher_suites(["TLS_AES_128_GCM_SHA256"])
-            .resumption(false)
+impl Pki {
+    pub fn new(signature: &str, key: &str) -> Result<Self> {
+        let signature = ALGORITHMS.signature(signature)?;
+        let ca = Ca::new(signature, signature)?;
+        Ok(Self { server: ca.issue(&Request::new(&[NAME], ALGORITHMS.key_algorithm(key)?))?, ca })
     }
-    let client = common(kemtls::ClientConfig::builder()).trust(ca.trust_store());
-    let client =
-        if protocol == "kemtls-pdk" { client.cache_in_memory() } else { client }.build()?;
-    let server = common(kemtls::ServerConfig::builder()).identity(identity.clone()).build()?;
-    let name = kemtls::ServerName::parse(NAME)?;
-    Ok(Setup {
-        protocol,
-        client: Box::new(move || Ok(Box::new(kemtls::Connection::client(&client, &name)?))),
-        server: Box::new(move || Ok(Box::new(kemtls::Connection::server(&server)))),
-    })
+
+    /// Ours, always with X25519MLKEM768.
+    pub fn kemtls(&self, protocol: &str, memory: Memory) -> Result<Setup> {
+        fn common<C>(builder: kemtls::Builder<C>) -> kemtls::Builder<C> {
+            builder.groups(["X25519MLKEM768"]).cipher_suites(["TLS_AES_128_GCM_SHA256"])
+        }
+        let client = common(kemtls::ClientConfig::builder()).trust(self.ca.trust_store());
+        let client = client.resumption(memory == Memory::Issuer);
+        let client =
+            if memory == Memory::Server { client.cache_in_memory() } else { client }.build()?;
+        let server = common(kemtls::ServerConfig::builder()).resumption(false);
+        let server = server.identity(self.server.clone()).build()?;
+        let name = kemtls::ServerName::parse(NAME)?;
+        Ok(Setup {
+            expected: (protocol.into(), HYBRID, CIPHER_SUITE, true),
+            client: Box::new(move || Ok(Box::new(kemtls::Connection::client(&client, &name)?))),
+            server: Box::new(move || Ok(Box::new(kemtls::Connection::server(&server)))),
+        })
+    }
+
+    /// rustls in each way that it can run this: with aws-lc-rs and with graviola, and through its
+    /// usual interface and its unbuffered one. The first is aws-lc-rs's usual one.
+    pub fn rustls(&self, group: u16, memory: Memory) -> Result<Vec<Setup>> {
+        let mut providers = vec![aws_lc_rs::default_provider()];
+        // graviola has no ML-DSA.
+        providers.extend((!self.server.is_post_quantum()).then(rustls_graviola::default_provider));
+        let mut setups = Vec::new();
+        for mut provider in providers {
+            provider.cipher_suites.retain(|it| it.suite() == CipherSuite::from(CIPHER_SUITE));
+            provider.kx_groups.retain(|it| u16::from(it.name()) == group);
+            let (client, server) = self.rustls_configs(provider.into(), memory)?;
+            let expected = ("tls13".to_owned(), group, CIPHER_SUITE, memory != Memory::Server);
+            setups.extend(both_interfaces(client.into(), server.into(), expected));
+        }
+        Ok(setups)
+    }
+
+    fn rustls_configs(
+        &self,
+        provider: Arc<CryptoProvider>,
+        memory: Memory,
+    ) -> Result<(ClientConfig, ServerConfig)> {
+        let der = |certificate: &[u8]| CertificateDer::from(certificate.to_vec());
+        let mut roots = rustls::RootCertStore::empty();
+        roots.add_parsable_certificates(self.ca.root().certificates().map(der));
+        let mut client = ClientConfig::builder_with_provider(provider.clone())
+            .with_protocol_versions(&[&rustls::version::TLS13])?
+            .with_root_certificates(roots)
+            .with_no_client_auth();
+        let key = PrivateKeyDer::from_pem_slice(&self.server.key().to_pem())?;
+        let mut server = ServerConfig::builder_with_provider(provider)
+            .with_protocol_versions(&[&rustls::version::TLS13])?
+            .with_no_client_auth()
+            .with_single_cert(self.server.chain().certificates().map(der).collect(), key)?;
+        // One ticket for each that is used is the least that keeps a client resuming.
+        server.send_tls13_tickets = (memory == Memory::Server).into();
+        if memory != Memory::Server {
+            client.resumption = rustls::client::Resumption::disabled();
+            server.session_storage = Arc::new(rustls::server::NoServerSessionStorage {});
+        }
+        Ok((client, server))
+    }
 }
 
-/// rustls through its usual interface, and through its unbuffered one.
-pub fn rustls(ca: &Ca, identity: &Identity) -> Result<[Setup; 2]> {
-    let provider = Arc::new(CryptoProvider {
-        cipher_suites: vec![aws_lc_rs::cipher_suite::TLS13_AES_128_GCM_SHA256],
-        kx_groups: vec![aws_lc_rs::kx_group::X25519MLKEM768],
-        ..aws_lc_rs::default_provider()
-    });
-    let der = |certificate: &[u8]| CertificateDer::from(certificate.to_vec());
-    let mut roots = rustls::RootCertStore::empty();
-    roots.add_parsable_certificates(ca.root().certificates().map(der));
-    let mut client = rustls::ClientConfig::builder_with_provider(provider.clone())
-        .with_protocol_versions(&[&rustls::version::TLS13])?
-        .with_root_certificates(roots)
-        .with_no_client_auth();
-    client.resumption = rustls::client::Resumption::disabled();
-    let key = PrivateKeyDer::from_pem_slice(&identity.key().to_pem())?;
-    let mut server = rustls::ServerConfig::builder_with_provider(provider)
-        .with_protocol_versions(&[&rustls::version::TLS13])?
-        .with_no_client_auth()
-        .with_single_cert(identity.chain().certificates().map(der).collect(), key)?;
-    server.send_tls13_tickets = 0;
-    server.session_storage = Arc::new(rustls::server::NoServerSessionStorage {});
-
-    let (client, server) = (Arc::new(client), Arc::new(server));
+fn both_interfaces(
+    client: Arc<ClientConfig>,
+    server: Arc<ServerConfig>,
+    expected: (String, u16, u16, bool),
+) -> [Setup; 2] {
     let (other_client, other_server) = (client.clone(), server.clone());
     let usual = Setup {
-        protocol: "tls13",
+        expected: expected.clone(),
         client: Box::new(move || {
             let connection = rustls::ClientConnection::new(client.clone(), NAME.try_into()?)?;
             Ok(Box::new(rustls::Connection::from(connection)))
@@ -94,7 +135,7 @@ pub fn rustls(ca: &Ca, identity: &Identity) -> Result<[Setup; 2]> {
         }),
     };
     let unbuffered = Setup {
-        protocol: "tls13",
+        expected,
         client: Box::new(move || {
             let connection =
                 UnbufferedClientConnection::new(other_client.clone(), NAME.try_into()?)?;
@@ -104,5 +145,5 @@ pub fn rustls(ca: &Ca, identity: &Identity) -> Result<[Setup; 2]> {
             Ok(Box::new(Unbuffered::new(UnbufferedServerConnection::new(other_server.clone())?)))
         }),
     };
-    Ok([usual, unbuffered])
+    [usual, unbuffered]
 }

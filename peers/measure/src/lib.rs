@@ -32,10 +32,10 @@ pub fn main(measure: impl FnOnce() -> Result<Vec<Ratio>>) -> Result<()> {
         println!("{:#}", serde_json::Value::Object(ratios.iter().map(rounded).collect()));
         return Ok(());
     }
-    println!("{:<22}{:>8}{:>8}{:>10}{:>10}", "ratio", "value", "target", "kemtls", "peer");
+    println!("{:<26}{:>8}{:>8}{:>10}{:>10}", "ratio", "value", "target", "kemtls", "peer");
     for Ratio { name, value, target, ours, theirs, unit } in ratios {
         let verdict = if value < target { "  below the target" } else { "" };
-        println!("{name:<22}{value:>8.2}{target:>8.2}{ours:>10.1}{theirs:>10.1} {unit}{verdict}");
+        println!("{name:<26}{value:>8.2}{target:>8.2}{ours:>10.1}{theirs:>10.1} {unit}{verdict}");
     }
     Ok(())
 }
