@@ -4,7 +4,7 @@
 set -euo pipefail
 
 case ${CARGO_PKG_NAME:-} in
-    kemtls-simd) ;;
+    kemtls-kernels | kemtls-simd) ;;
     kemtls* | base64ct | der | ipnet | rustls-webpki | serde_json | simple-dns | toml*) exec "$@" ;;
 esac
 

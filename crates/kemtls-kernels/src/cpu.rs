@@ -1,0 +1,40 @@
+//! Whether the kernels can run, and whether they may.
+
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use kemtls_simd::{Kernel, Level};
+
+cpufeatures::new!(ifma, "avx512ifma");
+
+static IS_OFF: AtomicBool = AtomicBool::new(false);
+
+/// Proof that this CPU has all of [`Level::Avx512`], and AVX-512 IFMA: Ice Lake, Zen 4 and later.
+#[derive(Clone, Copy, Debug)]
+pub struct Cpu(Kernel);
+
+impl Cpu {
+    /// The proof, unless the CPU lacks a feature or the kernels are turned off.
+    #[inline]
+    pub fn enabled() -> Option<Self> {
+        Self::detected().filter(|_| !IS_OFF.load(Relaxed))
+    }
+
+    /// The proof, even if the kernels are turned off. This is for tests and reports.
+    #[inline]
+    pub fn detected() -> Option<Self> {
+        let kernel = Kernel::fastest();
+        (kernel.level() >= Level::Avx512 && ifma::get()).then_some(Self(kernel))
+    }
+
+    /// The same proof, as `kemtls-simd` takes it.
+    #[inline]
+    pub fn keccak(self) -> Kernel {
+        self.0
+    }
+}
+
+/// Makes [`Cpu::enabled`] give `None` for the rest of this process. Keys that are already loaded
+/// keep the code that loaded them.
+pub fn turn_off() {
+    IS_OFF.store(true, Relaxed);
+}
