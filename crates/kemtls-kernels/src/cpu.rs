@@ -38,3 +38,16 @@ impl Cpu {
 pub fn turn_off() {
     IS_OFF.store(true, Relaxed);
 }
+
+/// The proof for a test. Without one it says, past the harness's capture, that the test is skipped;
+/// `cargo xtask avx512` fails on those words.
+#[cfg(test)]
+pub(crate) fn for_test() -> Option<Cpu> {
+    use std::io::Write;
+    let cpu = Cpu::detected();
+    if cpu.is_none() {
+        writeln!(std::io::stderr(), "skipped without AVX-512 IFMA: run `cargo xtask avx512`")
+            .unwrap();
+    }
+    cpu
+}

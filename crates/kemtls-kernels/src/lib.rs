@@ -10,11 +10,13 @@
 #![cfg(target_arch = "x86_64")]
 #![allow(clippy::indexing_slicing, reason = "every index follows from the sizes of arrays")]
 
+extern crate alloc;
 #[cfg(test)]
 extern crate std;
 
 mod cpu;
 mod stack;
+pub mod x25519;
 
 pub use cpu::{Cpu, turn_off};
 pub use stack::wiping_stack;
