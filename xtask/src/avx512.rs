@@ -1,5 +1,7 @@
 //! Runs the AVX-512 code in an emulator, for machines that cannot run it themselves.
 
+use std::path::Path;
+
 use anyhow::{Result, ensure};
 
 use crate::{emulator, tools, vectors};
@@ -9,6 +11,7 @@ use crate::{emulator, tools, vectors};
 const TESTS: &[&[&str]] = &[
     &["--package=kemtls-simd", "--test=keccak", "--profile=bench"],
     &["--package=kemtls-codes", "--lib", "--profile=bench"],
+    &["--package=kemtls-kernels", "--lib", "--profile=bench"],
     &["--package=kemtls-pop", "--lib", "--profile=test"],
 ];
 
@@ -25,12 +28,17 @@ pub(crate) fn run(args: Args) -> Result<()> {
     TESTS.iter().try_for_each(|selection| tests(selection))
 }
 
+/// A call for each intrinsic costs a factor of ten on a real CPU, and no other check would notice.
+pub(crate) fn ensure_inlined(program: &Path) -> Result<()> {
+    let has_calls = std::fs::read(program)?.windows(7).any(|name| name == b"_mm512_");
+    ensure!(!has_calls, "an intrinsic was not inlined: some function around it lacks the features");
+    Ok(())
+}
+
 fn known_answers(count: usize) -> Result<()> {
     let selection = ["--release", "--package=constant-time", "--bin=exchanges"];
     let program = emulator::built(tools::cargo(".", "rustc").args(selection))?;
-    // Emulation would not show this in the time, and on a real CPU it costs a factor of ten.
-    let has_calls = std::fs::read(&program)?.windows(7).any(|name| name == b"_mm512_");
-    ensure!(!has_calls, "an intrinsic was not inlined: some function around it lacks the features");
+    ensure_inlined(&program)?;
 
     for (name, answers) in vectors::code_answers()? {
         let answers = &answers[..count];
@@ -51,13 +59,15 @@ fn known_answers(count: usize) -> Result<()> {
 fn tests(selection: &[&str]) -> Result<()> {
     println!("{}", selection.join(" "));
     let program = emulator::built(tools::cargo(".", "rustc").args(selection))?;
-    let mut passed = 0;
+    let (mut passed, mut has_skipped) = (0, false);
     emulator::run(&program, &["every_kernel", "--test-threads=1"], "continue", |line| {
+        has_skipped |= line.contains("skipped without");
         if line.starts_with("test ") {
             println!("  {line}");
             passed += usize::from(line.ends_with(" ... ok"));
         }
     })?;
+    ensure!(!has_skipped, "a test did not find its features on the emulated CPU");
     ensure!(passed > 0, "no test has `every_kernel` in its name");
     Ok(())
 }

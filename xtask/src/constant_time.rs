@@ -16,6 +16,8 @@ use crate::{emulator, tools};
 /// The status by which valgrind's findings differ from the program's own failure.
 const FOUND: i32 = 42;
 const LEAKS: [&str; 2] = ["planted-branch", "planted-address"];
+/// The cases from `kemtls-kernels`, which has only AVX-512 code.
+const KERNELS: &[&str] = &["x25519"];
 const KEMS: [&str; 6] = ["HQC-1", "BIKE-L1", "HQC-3", "BIKE-L3", "HQC-5", "BIKE-L5"];
 
 #[derive(clap::Args)]
@@ -29,13 +31,16 @@ pub(crate) fn run(args: Args) -> Result<()> {
     tools::from_debian(&["valgrind"])?;
     let selection = ["--release", "--package=constant-time", "--bin=constant-time"];
     let program = tools::built(tools::cargo(".", "build").args(selection))?;
+    crate::avx512::ensure_inlined(&program)?;
     follow_secrets(&program)?;
 
     let kernels = tools::output(Command::new(&program).arg("kernels"))?;
     let fastest = kernels.lines().next().context("there is no kernel to time")?;
     let pairs = if args.thorough { "8000" } else { "400" };
-    let timed = Command::new(&program).args(["timed", fastest, pairs]).status()?;
-    ensure!(timed.success(), "the timing test failed");
+    for case in [&[fastest], KERNELS].concat() {
+        let timed = Command::new(&program).args(["timed", case, pairs]).status()?;
+        ensure!(timed.success(), "the timing test of {case} failed");
+    }
 
     let program = emulator::built(tools::cargo(".", "rustc").args(selection))?;
     compare_traces(&program, if args.thorough { &KEMS } else { &KEMS[..2] })
@@ -88,16 +93,18 @@ fn compare_traces(program: &Path, kems: &[&str]) -> Result<()> {
     }
     println!("the trace catches a planted branch and a planted address");
 
-    let [first, second] = both("avx512")?;
-    ensure!(
-        first == second,
-        "the avx512 kernel's trace depends on a secret: {first:?}, {second:?}"
-    );
-    let Trace { instructions, accesses, .. } = first;
-    println!(
-        "avx512   traced: {} take the same {instructions} instructions and {accesses} accesses",
-        kems.join(", ")
-    );
+    for case in [&["avx512"], KERNELS].concat() {
+        let [first, second] = both(case)?;
+        ensure!(
+            first == second,
+            "the {case} kernel's trace depends on a secret: {first:?}, {second:?}"
+        );
+        let Trace { instructions, accesses, .. } = first;
+        let what = if case == "avx512" { kems.join(", ") } else { "all operations".into() };
+        println!(
+            "{case:<9}traced: {what} take the same {instructions} instructions and {accesses} accesses"
+        );
+    }
     Ok(())
 }
 

@@ -34,7 +34,7 @@ use clap::Parser;
 enum Chore {
     /// Check the published test vectors in ../shared/vectors
     Vectors,
-    /// Look for timing leaks in the compiled HQC and BIKE
+    /// Look for timing leaks in the compiled HQC, BIKE and AVX-512 kernels
     ConstantTime(constant_time::Args),
     /// Run the AVX-512 kernels in an emulator
     Avx512(avx512::Args),

@@ -1,4 +1,4 @@
-use kemtls_crypto::ALGORITHMS;
+use kemtls_crypto::{ALGORITHMS, BackEnd, back_ends};
 use kemtls_traits::{Info, Kem};
 use serde_json::{Value, json};
 
@@ -43,7 +43,24 @@ pub(crate) fn run(args: Args) -> Result<(), Failure> {
     }
     let tables: Vec<_> = sections.iter().map(table).collect();
     let legend = "* is the default. Sizes are in bytes; the level is NIST's security category.";
-    output::print(&format!("{}\n{legend}\n", tables.join("\n")))
+    output::print(&format!("{}\n{legend}\n\n{}", tables.join("\n"), code_table()))
+}
+
+fn code_table() -> String {
+    let row = |code: BackEnd| [format!("  {}", code.operation), code.crates.join(", ")];
+    let rows: Vec<_> = back_ends().into_iter().map(row).collect();
+    let heading = "Code that runs here (KEMTLS_NO_KERNELS=1 turns off kemtls-kernels)";
+    format!("{heading}\n{}", output::table(&rows))
+}
+
+/// The crates behind each of a row's operations that has a kernel.
+fn code_of(info: &Info) -> Value {
+    // A hybrid's name holds those of its halves, with or without their hyphens.
+    let name = info.name.replace('-', "");
+    let is_part = |code: &BackEnd| {
+        code.operation.split(' ').next().is_some_and(|part| name.contains(&part.replace('-', "")))
+    };
+    back_ends().into_iter().filter(is_part).map(|code| (code.operation, code.crates)).collect()
 }
 
 fn sections() -> [Section; 3] {
@@ -96,6 +113,7 @@ fn objects(section: &Section) -> impl Iterator<Item = Value> {
             "family": row.info.family.to_string(),
             "status": row.info.status.to_string(),
             "default": row.info.name == section.default,
+            "back_ends": code_of(&row.info),
         })
     })
 }

@@ -74,6 +74,9 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    if std::env::var_os("KEMTLS_NO_KERNELS").is_some_and(|value| !value.is_empty()) {
+        kemtls_crypto::turn_off_kernels();
+    }
     let cli = Cli::parse();
     let (load, passphrases) = cli.limits.load_options();
     let may_write_keys = matches!(

@@ -2,8 +2,13 @@
 
 use aws_lc_rs::agreement;
 use kemtls_traits::{CryptoError, Random, SecretBytes};
+use subtle::ConstantTimeEq;
+use zeroize::Zeroizing;
 
-use crate::tuned::{self, X25519Function};
+use crate::{
+    kem::deliver,
+    tuned::{self, Exchange, KnownPoint, PendingAgreement, X25519Function},
+};
 
 pub(crate) struct Curve {
     pub(crate) scalar_len: usize,
@@ -98,6 +103,30 @@ impl Curve {
         Ok(KeyPair { curve: self, scalar, backend: Backend::General(Box::new((private, point))) })
     }
 
+    /// Makes a key, writes its point to `point`, and gives its secret with `peer`.
+    pub(crate) fn exchange(
+        &'static self,
+        peer: &[u8],
+        random: &mut dyn Random,
+        point: &mut [u8],
+        pending: Option<&mut PendingAgreement>,
+    ) -> Result<SecretBytes, CryptoError> {
+        if let (Some(function), Ok(peer)) = ((self.tuned)(), peer.try_into()) {
+            return x25519_exchange(random, point, |scalar| match pending {
+                Some(pending) => function.exchange_beside(scalar, peer, pending),
+                None => function.exchange(scalar, peer),
+            });
+        }
+        let pair = self.generate(random)?;
+        deliver(pair.point(), point)?;
+        pair.agree(peer).ok_or(CryptoError::InvalidPublicKey)
+    }
+
+    /// Prepares for many exchanges with `peer`, if that gains anything.
+    pub(crate) fn keep(&self, peer: &[u8]) -> Option<Box<dyn KnownPoint>> {
+        (self.tuned)()?.keep(peer.try_into().ok()?)
+    }
+
     /// Whether `point` is encoded as TLS 1.3 requires. The library would also take compressed
     /// points and whole SubjectPublicKeyInfos.
     pub(crate) fn is_encoded_point(&self, point: &[u8]) -> bool {
@@ -123,6 +152,19 @@ impl Curve {
     }
 }
 
+/// Runs `exchange` with a fresh scalar, which is drawn as [`Curve::generate`] draws it.
+pub(crate) fn x25519_exchange(
+    random: &mut dyn Random,
+    point: &mut [u8],
+    exchange: impl FnOnce(&[u8; 32]) -> Exchange,
+) -> Result<SecretBytes, CryptoError> {
+    let mut scalar = Zeroizing::new([0; 32]);
+    random.fill(&mut *scalar)?;
+    let (ours, secret) = exchange(&scalar);
+    deliver(&ours, point)?;
+    secret.ok_or(CryptoError::InvalidPublicKey)
+}
+
 impl KeyPair {
     pub(crate) fn scalar(&self) -> &[u8] {
         &self.scalar
@@ -146,6 +188,29 @@ impl KeyPair {
                 function.agree(self.scalar().try_into().ok()?, peer.try_into().ok()?)
             }
         }
+    }
+
+    /// An agreement for [`Curve::exchange`] to run beside its own, if that gains anything.
+    pub(crate) fn begin_agreement(&self, peer: &[u8]) -> Option<Box<PendingAgreement>> {
+        if !matches!(self.backend, Backend::Tuned(function, _) if function.runs_two_at_once()) {
+            return None;
+        }
+        let (scalar, peer): (&[u8; 32], _) =
+            (self.scalar().try_into().ok()?, peer.try_into().ok()?);
+        // The scalar goes straight to the heap, and leaves no copy on the stack.
+        let mut pending = Box::new(PendingAgreement { scalar: [0; 32].into(), peer, secret: None });
+        pending.scalar.copy_from_slice(scalar);
+        Some(pending)
+    }
+
+    /// As [`Self::agree`], but takes the result of `pending` if that is this very agreement.
+    pub(crate) fn finish_agreement(
+        &self,
+        peer: &[u8],
+        pending: &mut PendingAgreement,
+    ) -> Option<SecretBytes> {
+        let is_same = pending.peer == peer && bool::from(pending.scalar.ct_eq(self.scalar()));
+        pending.secret.take().filter(|_| is_same).or_else(|| self.agree(peer))
     }
 }
 
@@ -186,6 +251,18 @@ mod tests {
             assert_eq!(tuned.point(), general.point());
             // Any bytes are a point, with the top bit set or not, on the curve or its twist.
             assert_eq!(*tuned.agree(&bytes(1)).unwrap(), *general.agree(&bytes(1)).unwrap());
+        }
+    }
+
+    #[test]
+    fn the_result_of_another_agreement_is_not_taken() {
+        let [ours, other] = [(); 2].map(|()| X25519.generate(&mut SystemRandom).unwrap());
+        let expected = ours.agree(other.point()).unwrap();
+        for (key, peer) in [(&other, other.point()), (&ours, ours.point())] {
+            let scalar = Zeroizing::new(key.scalar().try_into().unwrap());
+            let (secret, peer) = (key.agree(peer), peer.try_into().unwrap());
+            let pending = &mut PendingAgreement { scalar, peer, secret };
+            assert_eq!(*ours.finish_agreement(other.point(), pending).unwrap(), *expected);
         }
     }
 

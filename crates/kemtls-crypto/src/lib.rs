@@ -12,8 +12,11 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#[cfg(all(test, target_arch = "x86_64"))]
+mod comparison;
 mod curve;
 mod kem;
+mod kernels;
 mod random;
 mod sign;
 mod stored;
@@ -23,5 +26,6 @@ mod tuned;
 mod wiped;
 
 pub use kem::compose::{Curve, hybrid_group, hybrid_kem};
+pub use kernels::{BackEnd, back_ends, turn_off_kernels};
 pub use random::SystemRandom;
 pub use table::ALGORITHMS;

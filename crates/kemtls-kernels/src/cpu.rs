@@ -16,7 +16,7 @@ impl Cpu {
     /// The proof, unless the CPU lacks a feature or the kernels are turned off.
     #[inline]
     pub fn enabled() -> Option<Self> {
-        Self::detected().filter(|_| !IS_OFF.load(Relaxed))
+        Self::detected().filter(|_| !cfg!(feature = "off") && !IS_OFF.load(Relaxed))
     }
 
     /// The proof, even if the kernels are turned off. This is for tests and reports.

@@ -52,6 +52,9 @@ use kemtls_traits::Algorithms;
 /// With glibc, linking this crate wraps `malloc` and its relatives, so that the heap of C
 /// libraries can be measured. A program that sets another global allocator hides its own heap.
 pub fn run(mut algorithms: Algorithms) -> ExitCode {
+    if std::env::var_os("KEMTLS_NO_KERNELS").is_some_and(|value| !value.is_empty()) {
+        kemtls_crypto::turn_off_kernels();
+    }
     archive::add_to(&mut algorithms);
     cli::run(Box::leak(Box::new(algorithms))).map_or_else(failure::report, |()| ExitCode::SUCCESS)
 }

@@ -152,8 +152,19 @@ impl<C: Context> Cx<'_, C> {
         ours: Choice,
         we: Side,
     ) -> Result<Digest, Error> {
+        self.finish_decapsulation(ciphertext, ours, we, &mut ())
+    }
+
+    /// As [`Self::decapsulate`], less any work that is done in `pending`.
+    pub(crate) fn finish_decapsulation(
+        &self,
+        ciphertext: &[u8],
+        ours: Choice,
+        we: Side,
+        pending: &mut dyn core::any::Any,
+    ) -> Result<Digest, Error> {
         let (algorithm, key) = ours.key_for(self.context, ciphertext)?;
-        let kem_secret = key.decapsulate(ciphertext).map_err(|error| {
+        let kem_secret = key.finish_decapsulation(ciphertext, pending).map_err(|error| {
             Error::blaming_peer(error, "sent an encapsulation that is not valid")
         })?;
         Ok(self.hpke_secret(algorithm, &kem_secret, we))

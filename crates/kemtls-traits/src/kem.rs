@@ -1,4 +1,5 @@
 use alloc::{boxed::Box, vec::Vec};
+use core::any::Any;
 
 use crate::{CryptoError, Info, Random, SecretBytes, info::named_row};
 
@@ -27,6 +28,19 @@ pub trait Kem: Sync + 'static {
         random: &mut dyn Random,
         ciphertext: &mut [u8],
     ) -> Result<SecretBytes, CryptoError>;
+
+    /// As [`Kem::encapsulate`], and may do the work of [`DecapsulationKey::begin_decapsulation`]
+    /// at the same time. A `pending` of a type that it does not know is ignored.
+    #[doc(hidden)]
+    fn encapsulate_beside(
+        &self,
+        public_key: &[u8],
+        random: &mut dyn Random,
+        ciphertext: &mut [u8],
+        _pending: &mut dyn Any,
+    ) -> Result<SecretBytes, CryptoError> {
+        self.encapsulate(public_key, random, ciphertext)
+    }
 
     /// Recovers the shared secret.
     fn decapsulate(
@@ -82,6 +96,23 @@ pub trait DecapsulationKey: Send + Sync {
 
     /// Recovers the shared secret.
     fn decapsulate(&self, ciphertext: &[u8]) -> Result<SecretBytes, CryptoError>;
+
+    /// The part of a decapsulation that costs less in [`Kem::encapsulate_beside`], if there is one.
+    /// It holds a secret, so its type is private to the implementation.
+    #[doc(hidden)]
+    fn begin_decapsulation(&self, _ciphertext: &[u8]) -> Option<Box<dyn Any>> {
+        None
+    }
+
+    /// As [`DecapsulationKey::decapsulate`], less any work that is done in `pending`.
+    #[doc(hidden)]
+    fn finish_decapsulation(
+        &self,
+        ciphertext: &[u8],
+        _pending: &mut dyn Any,
+    ) -> Result<SecretBytes, CryptoError> {
+        self.decapsulate(ciphertext)
+    }
 }
 
 /// A long-term public key, ready for use from any thread.

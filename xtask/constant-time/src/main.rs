@@ -1,11 +1,13 @@
-//! Runs HQC and BIKE for each of three ways to look for a leak. A case is a kernel's name, or that
-//! of a leak planted to show that the check works.
+//! Runs our own cryptography for each of three ways to look for a leak. A case is a kernel's name,
+//! or that of a leak planted to show that the check works.
 
 mod marked;
 mod memcheck;
 mod planted;
 mod timed;
 mod traced;
+#[cfg(target_arch = "x86_64")]
+mod x25519;
 
 use constant_time::Result;
 use kemtls_codes::Kernel;
@@ -15,6 +17,10 @@ fn main() -> Result<()> {
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["kernels"] => Kernel::available().for_each(|kernel| println!("{}", kernel.name())),
         [case] => marked::run(case)?,
+        #[cfg(target_arch = "x86_64")]
+        ["timed", "x25519", pairs] => x25519::timed(pairs.parse()?)?,
+        #[cfg(target_arch = "x86_64")]
+        ["traced", "x25519", secret, ..] => x25519::traced(secret)?,
         ["timed", kernel, pairs] => timed::run(kernel, pairs.parse()?)?,
         ["traced", case, secret, ref kems @ ..] => traced::run(case, secret, kems)?,
         _ => return Err("run this through `cargo xtask constant-time`".into()),

@@ -18,3 +18,14 @@ pub(crate) fn planted_address(secret: &[u8]) {
 pub(crate) fn planted_early_exit(received: &[u8], expected: &[u8]) {
     black_box(received.iter().zip(expected).position(|(a, b)| a != b));
 }
+
+/// The classic fault on a curve: an addition for each bit of the scalar that is set.
+#[inline(never)]
+#[cfg(target_arch = "x86_64")]
+pub(crate) fn planted_double_and_add(scalar: &[u8]) {
+    for bit in scalar.iter().flat_map(|byte| (0..8).map(move |at| byte >> at & 1)) {
+        if bit == 1 {
+            black_box(bit);
+        }
+    }
+}

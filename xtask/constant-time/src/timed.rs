@@ -12,11 +12,11 @@ use kemtls_codes::Kem;
 use crate::{planted, stream};
 
 /// Standard deviations. Chance passes it less than once in 10^8 tests.
-const LIMIT: f64 = 6.0;
+pub(crate) const LIMIT: f64 = 6.0;
 
 /// Makes the work to be timed, from bytes that are fixed or fresh and from the class: 0 or 0xFF.
-type Prepare<'a> = &'a dyn Fn(&[u8], u8) -> Result<Work>;
-type Work = Box<dyn FnMut() -> Result<()>>;
+pub(crate) type Prepare<'a> = &'a dyn Fn(&[u8], u8) -> Result<Work>;
+pub(crate) type Work = Box<dyn FnMut() -> Result<()>>;
 
 pub(crate) fn run(name: &str, pairs: u32) -> Result<()> {
     let kernel = kernel(name)?;
@@ -46,7 +46,7 @@ pub(crate) fn run(name: &str, pairs: u32) -> Result<()> {
 }
 
 /// How many standard deviations the count of pairs in which one class was slower lies from a half.
-fn score(pairs: u32, prepare: Prepare) -> Result<f64> {
+pub(crate) fn score(pairs: u32, prepare: Prepare) -> Result<f64> {
     let mut random = stream(&std::process::id().to_le_bytes());
     let fixed = random(128);
     let (mut lead, mut decided) = (0, 0);

@@ -53,7 +53,7 @@ fn exchanges(
 
 /// Stops Bochs for its debugger's next commands. A real CPU does nothing.
 #[allow(unsafe_code, reason = "the mark is an instruction")]
-fn mark() {
+pub(crate) fn mark() {
     // SAFETY: a register is exchanged with itself.
     #[cfg(target_arch = "x86_64")]
     unsafe {

@@ -183,6 +183,33 @@ fn algorithms_lists_every_row_and_one_default_of_each_kind() {
     assert_eq!(defaults[1]["ciphertext_bytes"], 1120);
 }
 
+#[test]
+fn algorithms_says_which_code_runs_and_one_variable_turns_the_kernels_off() {
+    let desk = Desk::new();
+    let has_kernels = kemtls_crypto::back_ends()[0].crates == ["kemtls-kernels"];
+    for (value, are_on) in [("", has_kernels), ("1", false)] {
+        let print =
+            |line| desk.command(line).env("KEMTLS_NO_KERNELS", value).output().unwrap().stdout;
+        let text = String::from_utf8(print("algorithms")).unwrap();
+        assert_eq!(text.matches("  kemtls-kernels\n").count(), 3 * usize::from(are_on), "{text}");
+
+        let rows: Vec<serde_json::Value> =
+            serde_json::from_slice(&print("algorithms --json")).unwrap();
+        for (name, operations) in [
+            ("X25519MLKEM768", &["X25519", "ML-KEM"][..]),
+            ("ML-KEM-512", &["ML-KEM"]),
+            ("MLDSA65-Ed25519", &["ML-DSA verification"]),
+            ("ECDSA-P256", &[]),
+        ] {
+            let code = rows.iter().find(|row| row["name"] == name).unwrap()["back_ends"]
+                .as_object()
+                .unwrap();
+            assert!(code.keys().eq(operations), "{name}: {code:?}");
+            assert!(code.values().all(|crates| (crates[0] == "kemtls-kernels") == are_on));
+        }
+    }
+}
+
 #[cfg(unix)]
 #[test]
 fn a_closed_pipe_ends_the_output_quietly() {

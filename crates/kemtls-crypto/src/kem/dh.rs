@@ -1,5 +1,7 @@
 //! Bare Diffie-Hellman as a KEM: a TLS group, or the classical half of a hybrid.
 
+use std::any::Any;
+
 use kemtls_traits::{
     CryptoError, DecapsulationKey, EncapsulationKey, EphemeralKey, Kem, KemSizes, Random,
     SecretBytes,
@@ -9,6 +11,7 @@ use super::deliver;
 use crate::{
     curve::{self, Curve, KeyPair},
     stored::ec,
+    tuned::KnownPoint,
 };
 
 #[derive(Clone, Copy)]
@@ -74,9 +77,17 @@ impl Kem for Dh {
         random: &mut dyn Random,
         ciphertext: &mut [u8],
     ) -> Result<SecretBytes, CryptoError> {
-        let pair = self.curve.generate(random)?;
-        deliver(pair.point(), ciphertext)?;
-        pair.agree(public_key).ok_or(CryptoError::InvalidPublicKey)
+        self.curve.exchange(public_key, random, ciphertext, None)
+    }
+
+    fn encapsulate_beside(
+        &self,
+        public_key: &[u8],
+        random: &mut dyn Random,
+        ciphertext: &mut [u8],
+        pending: &mut dyn Any,
+    ) -> Result<SecretBytes, CryptoError> {
+        self.curve.exchange(public_key, random, ciphertext, pending.downcast_mut())
     }
 
     fn decapsulate(
@@ -101,7 +112,10 @@ impl Kem for Dh {
         if !self.curve.is_valid_point(public_key) {
             return Err(CryptoError::InvalidPublicKey);
         }
-        Ok(Box::new(PublicKey { dh: self, point: public_key.to_vec() }))
+        Ok(match self.curve.keep(public_key) {
+            Some(point) => Box::new(KnownKey(point)),
+            None => Box::new(PublicKey { dh: self, point: public_key.to_vec() }),
+        })
     }
 
     fn ephemeral(
@@ -141,6 +155,19 @@ impl DecapsulationKey for PrivateKey {
     fn decapsulate(&self, ciphertext: &[u8]) -> Result<SecretBytes, CryptoError> {
         self.agree(ciphertext)
     }
+
+    fn begin_decapsulation(&self, ciphertext: &[u8]) -> Option<Box<dyn Any>> {
+        Some(self.pair.begin_agreement(ciphertext)?)
+    }
+
+    fn finish_decapsulation(
+        &self,
+        ciphertext: &[u8],
+        pending: &mut dyn Any,
+    ) -> Result<SecretBytes, CryptoError> {
+        let Some(pending) = pending.downcast_mut() else { return self.agree(ciphertext) };
+        self.pair.finish_agreement(ciphertext, pending).ok_or(CryptoError::InvalidCiphertext)
+    }
 }
 
 impl EphemeralKey for PrivateKey {
@@ -161,5 +188,17 @@ impl EncapsulationKey for PublicKey {
         ciphertext: &mut [u8],
     ) -> Result<SecretBytes, CryptoError> {
         self.dh.encapsulate(&self.point, random, ciphertext)
+    }
+}
+
+struct KnownKey(Box<dyn KnownPoint>);
+
+impl EncapsulationKey for KnownKey {
+    fn encapsulate(
+        &self,
+        random: &mut dyn Random,
+        ciphertext: &mut [u8],
+    ) -> Result<SecretBytes, CryptoError> {
+        curve::x25519_exchange(random, ciphertext, |scalar| self.0.exchange(scalar))
     }
 }

@@ -1,12 +1,13 @@
 //! DHKEM(X25519, HKDF-SHA256) of RFC 9180, section 4.1.
 
+use std::any::Any;
+
 use kemtls_traits::{
     CryptoError, DecapsulationKey, EncapsulationKey, Hash, Kem, KemSizes, Random, SecretBytes,
 };
 
 use super::dh::X25519;
 use crate::{
-    curve,
     stored::{read_curve_private_key, write_curve_private_key},
     symmetric::hash::SHA256,
 };
@@ -55,10 +56,7 @@ impl Kem for X25519DhKem {
         &'static self,
         public_key: &[u8],
     ) -> Result<Box<dyn EncapsulationKey>, CryptoError> {
-        if !curve::X25519.is_valid_point(public_key) {
-            return Err(CryptoError::InvalidPublicKey);
-        }
-        Ok(Box::new(PublicKey(public_key.to_vec())))
+        Ok(Box::new(PublicKey { dh: X25519.load_public(public_key)?, point: public_key.to_vec() }))
     }
 }
 
@@ -76,9 +74,25 @@ impl DecapsulationKey for PrivateKey {
     fn decapsulate(&self, ciphertext: &[u8]) -> Result<SecretBytes, CryptoError> {
         Ok(extract_and_expand(&self.0.decapsulate(ciphertext)?, ciphertext, self.public_key()))
     }
+
+    fn begin_decapsulation(&self, ciphertext: &[u8]) -> Option<Box<dyn Any>> {
+        self.0.begin_decapsulation(ciphertext)
+    }
+
+    fn finish_decapsulation(
+        &self,
+        ciphertext: &[u8],
+        pending: &mut dyn Any,
+    ) -> Result<SecretBytes, CryptoError> {
+        let dh = self.0.finish_decapsulation(ciphertext, pending)?;
+        Ok(extract_and_expand(&dh, ciphertext, self.public_key()))
+    }
 }
 
-struct PublicKey(Vec<u8>);
+struct PublicKey {
+    dh: Box<dyn EncapsulationKey>,
+    point: Vec<u8>,
+}
 
 impl EncapsulationKey for PublicKey {
     fn encapsulate(
@@ -86,7 +100,8 @@ impl EncapsulationKey for PublicKey {
         random: &mut dyn Random,
         ciphertext: &mut [u8],
     ) -> Result<SecretBytes, CryptoError> {
-        X25519DhKem.encapsulate(&self.0, random, ciphertext)
+        let dh = self.dh.encapsulate(random, ciphertext)?;
+        Ok(extract_and_expand(&dh, ciphertext, &self.point))
     }
 }
 

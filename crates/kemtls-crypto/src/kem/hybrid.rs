@@ -1,5 +1,7 @@
 //! Any post-quantum KEM joined to a curve.
 
+use std::any::Any;
+
 use kemtls_traits::{
     CryptoError::{self, InvalidCiphertext, InvalidPrivateKey, InvalidPublicKey},
     DecapsulationKey, EncapsulationKey, EphemeralKey, Kem, KemSizes, Random, SecretBytes,
@@ -126,11 +128,12 @@ impl Hybrid {
         keys: &Halves<Box<dyn DecapsulationKey>>,
         binding: &[u8],
         ciphertext: &[u8],
+        pending: &mut dyn Any,
     ) -> Result<SecretBytes, CryptoError> {
         let ciphertext = self.split_ciphertext(ciphertext)?;
         let secret = Halves {
             pq: keys.pq.decapsulate(ciphertext.pq)?,
-            classical: keys.classical.decapsulate(ciphertext.classical)?,
+            classical: keys.classical.finish_decapsulation(ciphertext.classical, pending)?,
         };
         Ok(self.combiner.combine(secret, ciphertext, binding))
     }
@@ -156,11 +159,26 @@ impl Kem for Hybrid {
         random: &mut dyn Random,
         ciphertext: &mut [u8],
     ) -> Result<SecretBytes, CryptoError> {
+        self.encapsulate_beside(public_key, random, ciphertext, &mut ())
+    }
+
+    fn encapsulate_beside(
+        &self,
+        public_key: &[u8],
+        random: &mut dyn Random,
+        ciphertext: &mut [u8],
+        pending: &mut dyn Any,
+    ) -> Result<SecretBytes, CryptoError> {
         let key = self.split_public_key(public_key)?;
         let out = self.split_buffer(ciphertext, self.sizes().ciphertext)?;
         let secret = Halves {
             pq: self.pq.encapsulate(key.pq, random, out.pq)?,
-            classical: self.classical.encapsulate(key.classical, random, out.classical)?,
+            classical: self.classical.encapsulate_beside(
+                key.classical,
+                random,
+                out.classical,
+                pending,
+            )?,
         };
         Ok(self.combiner.combine(secret, out.filled(), &self.combiner.binding(key)))
     }
@@ -171,7 +189,12 @@ impl Kem for Hybrid {
         ciphertext: &[u8],
     ) -> Result<SecretBytes, CryptoError> {
         let keys = self.load_halves(private_key)?;
-        self.decapsulate_with(&keys, &self.combiner.binding(keys.public_keys()), ciphertext)
+        self.decapsulate_with(
+            &keys,
+            &self.combiner.binding(keys.public_keys()),
+            ciphertext,
+            &mut (),
+        )
     }
 
     fn load_private(
@@ -260,7 +283,21 @@ impl DecapsulationKey for PrivateKey {
     }
 
     fn decapsulate(&self, ciphertext: &[u8]) -> Result<SecretBytes, CryptoError> {
-        self.hybrid.decapsulate_with(&self.keys, &self.binding, ciphertext)
+        self.finish_decapsulation(ciphertext, &mut ())
+    }
+
+    fn begin_decapsulation(&self, ciphertext: &[u8]) -> Option<Box<dyn Any>> {
+        self.keys
+            .classical
+            .begin_decapsulation(self.hybrid.split_ciphertext(ciphertext).ok()?.classical)
+    }
+
+    fn finish_decapsulation(
+        &self,
+        ciphertext: &[u8],
+        pending: &mut dyn Any,
+    ) -> Result<SecretBytes, CryptoError> {
+        self.hybrid.decapsulate_with(&self.keys, &self.binding, ciphertext, pending)
     }
 }
 

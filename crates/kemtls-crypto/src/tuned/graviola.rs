@@ -28,7 +28,7 @@ pub(crate) fn ml_kem_768() -> Option<&'static dyn OneUseKem> {
     is_supported().then_some(&MlKem768)
 }
 
-pub(crate) fn x25519() -> Option<&'static dyn X25519Function> {
+pub(super) fn x25519() -> Option<&'static dyn X25519Function> {
     is_supported().then_some(&X25519)
 }
 

@@ -2,11 +2,23 @@
 //! gives `None` elsewhere, and its caller has a general way to do the same.
 
 use kemtls_traits::{CryptoError, EphemeralKey, SecretBytes};
+use zeroize::Zeroizing;
 
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod graviola;
+#[cfg(target_arch = "x86_64")]
+mod ifma;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-pub(crate) use self::graviola::{ml_kem_768, p256_signing_key, x25519};
+pub(crate) use self::graviola::{ml_kem_768, p256_signing_key};
+
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+pub(crate) fn x25519() -> Option<&'static dyn X25519Function> {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(kernel) = ifma::x25519() {
+        return Some(kernel);
+    }
+    graviola::x25519()
+}
 
 /// A KEM for keys that are used once. It draws from the operating system's random source.
 pub(crate) trait OneUseKem: Sync {
@@ -26,6 +38,48 @@ pub(crate) trait X25519Function: Sync {
 
     /// `None` if the result is zero.
     fn agree(&self, scalar: &[u8; 32], peer: &[u8; 32]) -> Option<SecretBytes>;
+
+    /// [`Self::point`] and [`Self::agree`] for a new key.
+    fn exchange(&self, scalar: &[u8; 32], peer: &[u8; 32]) -> Exchange {
+        (self.point(scalar), self.agree(scalar, peer))
+    }
+
+    /// Whether [`Self::exchange_beside`] gains anything.
+    fn runs_two_at_once(&self) -> bool {
+        false
+    }
+
+    /// [`Self::exchange`], which may find the pending agreement's secret too.
+    fn exchange_beside(
+        &self,
+        scalar: &[u8; 32],
+        peer: &[u8; 32],
+        _: &mut PendingAgreement,
+    ) -> Exchange {
+        self.exchange(scalar, peer)
+    }
+
+    /// Prepares for many exchanges with one peer, if that gains anything.
+    fn keep(&'static self, _peer: &[u8; 32]) -> Option<Box<dyn KnownPoint>> {
+        None
+    }
+}
+
+/// A new key's point, and its secret with the peer unless that is zero.
+pub(crate) type Exchange = ([u8; 32], Option<SecretBytes>);
+
+/// A peer's long-term X25519 key.
+pub(crate) trait KnownPoint: Send + Sync {
+    /// As [`X25519Function::exchange`].
+    fn exchange(&self, scalar: &[u8; 32]) -> Exchange;
+}
+
+/// A long-term key's agreement, which waits to run beside a new key's exchange.
+pub(crate) struct PendingAgreement {
+    pub(crate) scalar: Zeroizing<[u8; 32]>,
+    pub(crate) peer: [u8; 32],
+    /// `None` until it has run, and if the result is zero.
+    pub(crate) secret: Option<SecretBytes>,
 }
 
 /// An ECDSA key that hashes with its curve's usual SHA-2, and writes signatures in DER.

@@ -42,6 +42,9 @@ pub(super) enum StoredSecret<'a> {
     Known(&'a [u8]),
     /// To be decapsulated once the ServerHello is on its way.
     Encapsulated(&'a [u8], Choice),
+    /// To be decapsulated along with the answer to the key share, since two X25519 exchanges at
+    /// once can cost little more than one.
+    BesideKeyShare(&'a [u8], Choice),
 }
 
 impl Opening<'_> {
@@ -71,6 +74,21 @@ impl Opening<'_> {
 
         let size_limit = SizeLimit::read(self.hello.extensions)?;
 
+        let beside = match accept {
+            Accept::StoredKey {
+                secret: StoredSecret::BesideKeyShare(ciphertext, ours), ..
+            } => Some((ciphertext, ours)),
+            _ => None,
+        };
+        let mut pending = match beside {
+            Some((ciphertext, ours)) => {
+                ours.key_for(cx.context, ciphertext)?.1.begin_decapsulation(ciphertext)
+            }
+            None => None,
+        };
+        let nothing = &mut ();
+        let pending = pending.as_deref_mut().unwrap_or(nothing);
+
         let mut random = [0; 32];
         cx.random.fill(&mut random)?;
         let (server_hello, key_share_secret) =
@@ -78,7 +96,8 @@ impl Opening<'_> {
                 let secret = w.extension(extension::KEY_SHARE, |w| {
                     w.u16(group.code);
                     w.field(2, |w| {
-                        group.kem.encapsulate(share, cx.random, w.space(sizes.ciphertext))
+                        let ciphertext = w.space(sizes.ciphertext);
+                        group.kem.encapsulate_beside(share, cx.random, ciphertext, pending)
                     })
                 });
                 accept.acknowledge(w);
@@ -86,6 +105,9 @@ impl Opening<'_> {
                     Error::blaming_peer(error, "sent a key share that is not valid")
                 })
             })?;
+        let finish =
+            |(ciphertext, ours)| cx.finish_decapsulation(ciphertext, ours, Side::Server, pending);
+        let decapsulated_beside = beside.map(finish).transpose()?;
 
         let early_certificate = match accept {
             Accept::StoredKey { early_certificate, .. } => early_certificate,
@@ -99,6 +121,9 @@ impl Opening<'_> {
             Accept::Nothing | Accept::CachedCertificate => None,
             Accept::Ticket { psk, .. } => Some(psk),
             Accept::StoredKey { secret: StoredSecret::Known(secret), .. } => Some(secret),
+            Accept::StoredKey { secret: StoredSecret::BesideKeyShare(..), .. } => {
+                decapsulated_beside.as_deref()
+            }
             Accept::StoredKey { secret: StoredSecret::Encapsulated(ciphertext, ours), .. } => {
                 cx.out.send_ahead();
                 // There is no key yet, so should this fail, its alert goes unprotected.

@@ -62,12 +62,11 @@ pub(super) fn accept_key_alone<C: ServerContext>(
     known: &KnownKey<'_>,
 ) -> Next<C> {
     let KnownKey { ours, encapsulation, .. } = *known;
+    ours.key_for(cx.context, encapsulation)?;
     if opening.parameters.group.slow_decapsulation {
-        ours.key_for(cx.context, encapsulation)?;
         return accept(cx, opening, ours, StoredSecret::Encapsulated(encapsulation, ours), None);
     }
-    let secret = cx.decapsulate(encapsulation, ours, Side::Server)?;
-    accept(cx, opening, ours, StoredSecret::Known(&secret), None)
+    accept(cx, opening, ours, StoredSecret::BesideKeyShare(encapsulation, ours), None)
 }
 
 pub(super) fn await_early_certificate<C: ServerContext>(
