@@ -17,7 +17,7 @@ use crate::{emulator, tools};
 const FOUND: i32 = 42;
 const LEAKS: [&str; 2] = ["planted-branch", "planted-address"];
 /// The cases from `kemtls-kernels`, which has only AVX-512 code.
-const KERNELS: &[&str] = &["x25519"];
+const KERNELS: &[&str] = &["x25519", "ml-kem"];
 const KEMS: [&str; 6] = ["HQC-1", "BIKE-L1", "HQC-3", "BIKE-L3", "HQC-5", "BIKE-L5"];
 
 #[derive(clap::Args)]

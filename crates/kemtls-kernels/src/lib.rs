@@ -15,6 +15,9 @@ extern crate alloc;
 extern crate std;
 
 mod cpu;
+mod lattice;
+pub mod ml_dsa;
+pub mod ml_kem;
 mod stack;
 pub mod x25519;
 

@@ -3,6 +3,8 @@
 
 mod marked;
 mod memcheck;
+#[cfg(target_arch = "x86_64")]
+mod ml_kem;
 mod planted;
 mod timed;
 mod traced;
@@ -21,6 +23,10 @@ fn main() -> Result<()> {
         ["timed", "x25519", pairs] => x25519::timed(pairs.parse()?)?,
         #[cfg(target_arch = "x86_64")]
         ["traced", "x25519", secret, ..] => x25519::traced(secret)?,
+        #[cfg(target_arch = "x86_64")]
+        ["timed", "ml-kem", pairs] => ml_kem::timed(pairs.parse()?)?,
+        #[cfg(target_arch = "x86_64")]
+        ["traced", "ml-kem", secret, ..] => ml_kem::traced(secret)?,
         ["timed", kernel, pairs] => timed::run(kernel, pairs.parse()?)?,
         ["traced", case, secret, ref kems @ ..] => traced::run(case, secret, kems)?,
         _ => return Err("run this through `cargo xtask constant-time`".into()),
