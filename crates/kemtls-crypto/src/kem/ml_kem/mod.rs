@@ -1,5 +1,11 @@
 //! ML-KEM (FIPS 203): stored forms, input checks, and the choice of back end.
 
+mod backend;
+#[cfg(test)]
+#[cfg(target_arch = "x86_64")]
+mod comparison;
+#[cfg(target_arch = "x86_64")]
+mod kernel;
 mod unpacked;
 
 use kemtls_traits::{
@@ -10,7 +16,7 @@ use sha3::{Digest, Sha3_256};
 use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
 
-use self::unpacked::{Backend, KeyPair};
+use self::backend::{Backend, KeyPair};
 use super::deliver;
 use crate::{
     stored::seeded::{self, Form, WRONG_EXPANDED_LENGTH, WRONG_SEED_LENGTH},
@@ -25,7 +31,9 @@ pub(crate) struct MlKem {
     /// The length of a vector of k polynomials, at 12 bits a coefficient.
     vector_len: usize,
     ciphertext_len: usize,
-    backend: fn() -> &'static dyn Backend,
+    /// Whether the AVX-512 kernel, where it can run, takes the place of the two libraries below.
+    prefers_kernel: bool,
+    library: fn() -> &'static dyn Backend,
     one_use: fn() -> Option<&'static dyn OneUseKem>,
     stored: Stored,
 }
@@ -44,9 +52,32 @@ pub(crate) static ML_KEM_768: MlKem =
 pub(crate) static ML_KEM_1024: MlKem = MlKem::new(4, 1568, unpacked::mlkem1024::best);
 
 impl MlKem {
-    const fn new(k: usize, ciphertext_len: usize, backend: fn() -> &'static dyn Backend) -> Self {
+    const fn new(k: usize, ciphertext_len: usize, library: fn() -> &'static dyn Backend) -> Self {
         let stored = Stored::Bare;
-        Self { vector_len: 384 * k, ciphertext_len, backend, one_use: || None, stored }
+        Self {
+            vector_len: 384 * k,
+            ciphertext_len,
+            prefers_kernel: true,
+            library,
+            one_use: || None,
+            stored,
+        }
+    }
+
+    fn kernel(&self) -> Option<&'static dyn Backend> {
+        #[cfg(target_arch = "x86_64")]
+        let kernel = kernel::enabled(self.public_key_len());
+        #[cfg(not(target_arch = "x86_64"))]
+        let kernel = None;
+        kernel.filter(|_| self.prefers_kernel)
+    }
+
+    fn backend(&self) -> &'static dyn Backend {
+        self.kernel().unwrap_or_else(self.library)
+    }
+
+    fn one_use(&self) -> Option<&'static dyn OneUseKem> {
+        if self.kernel().is_some() { None } else { (self.one_use)() }
     }
 
     /// The same KEM, with private keys in the forms of RFC 9935.
@@ -88,7 +119,7 @@ impl MlKem {
     }
 
     fn expand(&self, seed: &[u8]) -> Result<Box<dyn KeyPair>, CryptoError> {
-        (self.backend)().key_from_seed(seed.try_into().map_err(|_| WRONG_SEED_LENGTH)?)
+        self.backend().key_from_seed(seed.try_into().map_err(|_| WRONG_SEED_LENGTH)?)
     }
 
     /// FIPS 203's hash check (section 7.3) and pairwise test (section 7.1).
@@ -107,7 +138,7 @@ impl MlKem {
             return Err(InvalidPrivateKey("a coefficient is out of range"));
         }
 
-        let backend = (self.backend)();
+        let backend = self.backend();
         let pair = backend.key_from_expanded(expanded)?;
         let mut ciphertext = vec![0; self.ciphertext_len];
         // Any message will do: the ciphertext never leaves this function.
@@ -120,10 +151,9 @@ impl MlKem {
 
     /// FIPS 203's type and modulus checks (section 7.2).
     fn check_public_key(&self, public_key: &[u8]) -> Result<(), CryptoError> {
-        match public_key.split_last_chunk::<32>() {
-            Some((vector, _)) if vector.len() == self.vector_len && is_reduced(vector) => Ok(()),
-            _ => Err(InvalidPublicKey),
-        }
+        let is_valid =
+            public_key.len() == self.public_key_len() && self.backend().is_reduced(public_key);
+        is_valid.then_some(()).ok_or(InvalidPublicKey)
     }
 }
 
@@ -162,11 +192,11 @@ impl Kem for MlKem {
         random: &mut dyn Random,
         ciphertext: &mut [u8],
     ) -> Result<SecretBytes, CryptoError> {
-        if let Some(one_use) = (self.one_use)() {
+        if let Some(one_use) = self.one_use() {
             return one_use.encapsulate(public_key, ciphertext);
         }
         self.check_public_key(public_key)?;
-        (self.backend)().encapsulate(public_key, &*draw(random)?, ciphertext)
+        self.backend().encapsulate(public_key, &*draw(random)?, ciphertext)
     }
 
     fn decapsulate(
@@ -189,7 +219,7 @@ impl Kem for MlKem {
         public_key: &[u8],
     ) -> Result<Box<dyn EncapsulationKey>, CryptoError> {
         self.check_public_key(public_key)?;
-        (self.backend)().unpack_public_key(public_key)
+        self.backend().unpack_public_key(public_key)
     }
 
     fn ephemeral(
@@ -197,10 +227,10 @@ impl Kem for MlKem {
         random: &mut dyn Random,
         public_key: &mut [u8],
     ) -> Result<Box<dyn EphemeralKey>, CryptoError> {
-        if let Some(one_use) = (self.one_use)() {
+        if let Some(one_use) = self.one_use() {
             return one_use.ephemeral(public_key);
         }
-        let pair = (self.backend)().key_from_seed(&*draw(random)?)?;
+        let pair = self.backend().share_from_seed(&*draw(random)?)?;
         pair.write_public_key(public_key)?;
         Ok(Box::new(Share(pair)))
     }
@@ -239,16 +269,18 @@ mod tests {
     use super::{unpacked::*, *};
     use crate::SystemRandom;
 
-    /// What this CPU gets, what one without graviola's features gets, and what any CPU can run.
-    static BACK_ENDS: [[MlKem; 3]; 3] = [
+    /// What this CPU gets, what it gets with the kernels off, what one without graviola's features
+    /// gets, and what any CPU can run.
+    static BACK_ENDS: [[MlKem; 4]; 3] = [
         back_ends(ML_KEM_512, mlkem512::portable),
         back_ends(ML_KEM_768, mlkem768::portable),
         back_ends(ML_KEM_1024, mlkem1024::portable),
     ];
 
-    const fn back_ends(best: MlKem, portable: fn() -> &'static dyn Backend) -> [MlKem; 3] {
-        let general = MlKem { one_use: || None, ..best };
-        [best, general, MlKem { backend: portable, ..general }]
+    const fn back_ends(best: MlKem, portable: fn() -> &'static dyn Backend) -> [MlKem; 4] {
+        let tuned = MlKem { prefers_kernel: false, ..best };
+        let general = MlKem { one_use: || None, ..tuned };
+        [best, tuned, general, MlKem { library: portable, ..general }]
     }
 
     fn pairs() -> impl Iterator<Item = (&'static MlKem, &'static MlKem)> {

@@ -9,32 +9,12 @@ use kemtls_traits::{
 };
 use zeroize::Zeroize;
 
-use super::{SEED_LEN, deliver, draw};
+use super::{
+    SEED_LEN,
+    backend::{Backend, KeyPair},
+    deliver, draw,
+};
 use crate::{stored::seeded::WRONG_EXPANDED_LENGTH, wiped::Wiped};
-
-/// One parameter set on one instruction set. Callers have checked the content of keys.
-pub(super) trait Backend: Sync {
-    fn key_from_seed(&self, seed: &[u8; SEED_LEN]) -> Result<Box<dyn KeyPair>, CryptoError>;
-
-    fn key_from_expanded(&self, expanded: &[u8]) -> Result<Box<dyn KeyPair>, CryptoError>;
-
-    fn unpack_public_key(&self, key: &[u8]) -> Result<Box<dyn EncapsulationKey>, CryptoError>;
-
-    fn encapsulate(
-        &self,
-        public_key: &[u8],
-        message: &[u8; 32],
-        ciphertext: &mut [u8],
-    ) -> Result<SecretBytes, CryptoError>;
-}
-
-pub(super) trait KeyPair: Send + Sync {
-    fn write_public_key(&self, out: &mut [u8]) -> Result<(), CryptoError>;
-
-    fn expanded_key(&self) -> Result<SecretBytes, CryptoError>;
-
-    fn decapsulate(&self, ciphertext: &[u8]) -> Result<SecretBytes, CryptoError>;
-}
 
 fn keep(secret: &mut [u8]) -> SecretBytes {
     let kept = SecretBytes::from(&*secret);

@@ -1,9 +1,18 @@
 //! ML-DSA (FIPS 204), pure and hedged.
 
+#[cfg(test)]
+#[cfg(target_arch = "x86_64")]
+mod comparison;
+#[cfg(test)]
+#[cfg(target_arch = "x86_64")]
+mod forgery;
+
 use aws_lc_rs::{
     encoding::AsRawBytes,
     signature::{self, KeyPair, PqdsaKeyPair, PqdsaSigningAlgorithm, PqdsaVerifier},
 };
+#[cfg(target_arch = "x86_64")]
+use kemtls_kernels::{Cpu, ml_dsa as kernel};
 use kemtls_traits::{
     CryptoError::{self, BadSignature, InvalidPrivateKey, InvalidPublicKey},
     Random, SecretBytes, SignatureScheme, Signer, SigningKey, Verifier,
@@ -19,6 +28,8 @@ pub(crate) struct MlDsa {
     signature_len: usize,
     expanded_len: usize,
     algorithm: &'static PqdsaSigningAlgorithm,
+    #[cfg(target_arch = "x86_64")]
+    kernel: &'static kernel::Parameters,
 }
 
 pub(crate) static ML_DSA_44: MlDsa = MlDsa {
@@ -26,6 +37,8 @@ pub(crate) static ML_DSA_44: MlDsa = MlDsa {
     signature_len: 2420,
     expanded_len: 2560,
     algorithm: &signature::ML_DSA_44_SIGNING,
+    #[cfg(target_arch = "x86_64")]
+    kernel: &kernel::ML_DSA_44,
 };
 
 pub(crate) static ML_DSA_65: MlDsa = MlDsa {
@@ -33,6 +46,8 @@ pub(crate) static ML_DSA_65: MlDsa = MlDsa {
     signature_len: 3309,
     expanded_len: 4032,
     algorithm: &signature::ML_DSA_65_SIGNING,
+    #[cfg(target_arch = "x86_64")]
+    kernel: &kernel::ML_DSA_65,
 };
 
 pub(crate) static ML_DSA_87: MlDsa = MlDsa {
@@ -40,6 +55,8 @@ pub(crate) static ML_DSA_87: MlDsa = MlDsa {
     signature_len: 4627,
     expanded_len: 4896,
     algorithm: &signature::ML_DSA_87_SIGNING,
+    #[cfg(target_arch = "x86_64")]
+    kernel: &kernel::ML_DSA_87,
 };
 
 impl MlDsa {
@@ -75,6 +92,21 @@ impl MlDsa {
         if public_key.len() != self.public_key_len {
             return Err(InvalidPublicKey);
         }
+        #[cfg(target_arch = "x86_64")]
+        if let Some(cpu) = Cpu::enabled() {
+            let verdict = self.kernel.verify(cpu, public_key, message, context, signature);
+            return verdict.or(Err(BadSignature));
+        }
+        self.verify_by_library(public_key, message, context, signature)
+    }
+
+    fn verify_by_library(
+        &self,
+        public_key: &[u8],
+        message: &[u8],
+        context: &[u8],
+        signature: &[u8],
+    ) -> Result<(), CryptoError> {
         let key = super::parse(self.algorithm.verification_algorithm(), public_key)?;
         let verifier = PqdsaVerifier::new(&key).or(Err(InvalidPublicKey))?;
         verifier.verify_with_context(message, context, signature).or(Err(BadSignature))
