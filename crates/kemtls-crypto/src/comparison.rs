@@ -7,6 +7,7 @@ use kemtls_traits::{CryptoError, Random};
 
 /// The proof that the kernels run. Without one it says, past the harness's capture, that the test
 /// is skipped.
+#[allow(clippy::explicit_write, reason = "the harness captures `eprintln!`")]
 pub(crate) fn cpu() -> Option<Cpu> {
     let cpu = Cpu::enabled();
     if cpu.is_none() {

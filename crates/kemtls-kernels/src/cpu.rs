@@ -51,3 +51,17 @@ pub(crate) fn for_test() -> Option<Cpu> {
     }
     cpu
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The other tests take their proof from `detected`, so the switch does not reach them.
+    #[test]
+    fn the_feature_and_the_switch_each_turn_the_kernels_off() {
+        let Some(_) = for_test() else { return };
+        assert_eq!(Cpu::enabled().is_none(), cfg!(feature = "off"));
+        turn_off();
+        assert!(Cpu::enabled().is_none() && Cpu::detected().is_some());
+    }
+}
