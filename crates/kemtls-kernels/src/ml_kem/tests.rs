@@ -60,11 +60,14 @@ fn every_kernel_packs_and_unpacks_every_width() {
 }
 
 /// This one also runs in the emulator, where the comparison with libcrux does not.
+///
+/// No vector of these seeds' matrices has all 32 candidates accepted. With such a vector Bochs 2.7
+/// gives another answer than a real CPU, which the comparison covers.
 #[test]
 fn every_kernel_gives_the_answers_of_libcrux() {
     let Some(cpu) = for_test() else { return };
     let mut answers = Sponge::new(Kernel::PORTABLE, Function::SHAKE128);
-    for (parameters, byte) in LEVELS.iter().flat_map(|p| (0..4).map(move |byte| (*p, byte))) {
+    for (parameters, byte) in LEVELS.iter().flat_map(|p| (2..6).map(move |byte| (*p, byte))) {
         let generate = [PrivateKey::from_seed, PrivateKey::share_from_seed][usize::from(byte % 2)];
         let key = generate(cpu, parameters, &[byte; 64]);
         let (mut ciphertext, mut secrets) = (vec![0; parameters.ciphertext_len()], [[0; 32]; 3]);
@@ -81,7 +84,7 @@ fn every_kernel_gives_the_answers_of_libcrux() {
     }
     let mut digest = [0; 16];
     answers.finish().fill(&mut digest);
-    assert_eq!(u128::from_be_bytes(digest), 0x452a_3b70_4d82_dbe7_8ea2_e383_51ef_2bfa);
+    assert_eq!(u128::from_be_bytes(digest), 0xd4bb_f1e2_fa7a_bf41_3153_6c62_ab05_bf38);
 }
 
 #[test]
