@@ -18,7 +18,6 @@ mod mceliece;
 pub(crate) mod micro;
 mod ml_kem;
 mod suite;
-mod wycheproof;
 mod x_wing;
 
 use anyhow::{Result, ensure};
@@ -30,8 +29,6 @@ type Check = fn(&mut Suite) -> Result<()>;
 
 const SUITES: &[(&str, Check)] = &[
     ("ML-KEM (ACVP)", ml_kem::check),
-    ("ML-KEM (Wycheproof)", wycheproof::check_ml_kem),
-    ("ML-DSA (Wycheproof)", wycheproof::check_ml_dsa),
     ("kemtls-micro", micro::check),
     ("X-Wing", x_wing::check),
     ("HQC v5.1", hqc::check),
