@@ -26,6 +26,9 @@ impl Machine {
         let codes = kemtls_codes::Kernel::available().next().map(|kernel| kernel.name());
         let proofs = Some(kemtls_pop::Kernel::fastest().name());
         let kernels = [("HQC and BIKE", codes), ("Keccak and proofs", proofs)].into_iter();
+        let kernels = kernels.filter_map(|(of, name)| Some((of.into(), name?.into())));
+        let back_ends = kemtls_crypto::back_ends().into_iter();
+        let back_ends = back_ends.map(|code| (code.operation.into(), code.crates.join(" and ")));
         let versions =
             [("kemtls-lab", env!("CARGO_PKG_VERSION")), ("rustc", env!("KEMTLS_LAB_RUSTC"))];
         Self {
@@ -34,7 +37,7 @@ impl Machine {
             cpu_features: cpu_features(),
             governor: setting("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor"),
             system: format!("{} {} {release}", consts::OS, consts::ARCH).trim().into(),
-            kernels: kernels.filter_map(|(of, name)| Some((of.into(), name?.into()))).collect(),
+            kernels: kernels.chain(back_ends).collect(),
             versions: versions.map(|(name, version)| (name.into(), version.into())).into(),
             optimised: !cfg!(debug_assertions),
         }
@@ -58,7 +61,7 @@ fn cpu_features() -> Vec<String> {
     }
     #[cfg(target_arch = "x86_64")]
     let features = detected!(is_x86_feature_detected:
-        "aes" "pclmulqdq" "sha" "bmi2" "adx" "avx2" "avx512f" "vaes" "vpclmulqdq" "gfni");
+        "aes" "pclmulqdq" "sha" "bmi2" "adx" "avx2" "avx512f" "avx512ifma" "vaes" "vpclmulqdq" "gfni");
     #[cfg(target_arch = "aarch64")]
     let features = detected!(is_aarch64_feature_detected: "neon" "aes" "pmull" "sha2" "sha3");
     #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
