@@ -86,22 +86,27 @@ pub(crate) struct Answer {
 
 #[derive(clap::Args)]
 pub(crate) struct Proofs {
-    /// The numbers of parties that a proof may have; 65536 takes seconds to check
+    /// The numbers of parties that a proof may have, of 32, 256, 1024 and 65536. The last takes
+    /// seconds to check
     #[arg(
         long,
         value_name = "LIST",
         value_delimiter = ',',
         default_value = "32,256,1024",
-        value_parser = ["32", "256", "1024", "65536"],
+        value_parser = parties,
     )]
-    allow_parties: Vec<String>,
+    allow_parties: Vec<u32>,
 }
 
 impl Proofs {
     pub(crate) fn policy(&self) -> CsrPolicy {
-        let parties: Vec<u32> = self.allow_parties.iter().flat_map(|one| one.parse()).collect();
-        CsrPolicy::default().parties(&parties)
+        CsrPolicy::default().parties(&self.allow_parties)
     }
+}
+
+fn parties(text: &str) -> Result<u32, &'static str> {
+    let number = text.trim().parse().ok().filter(|number| [32, 256, 1024, 65536].contains(number));
+    number.ok_or("expected 32, 256, 1024 or 65536")
 }
 
 pub(crate) fn run(

@@ -64,7 +64,7 @@ fn a_refused_request_leaves_no_file_and_no_record() {
     let sign =
         |rest: &str, words| desk.fails(&format!("ca sign ca --out x --csr {rest}"), 1, words);
     sign("moved.csr", "moved.csr: the request is refused");
-    sign("new.csr --allow-parties 256,1024", "(set by --allow-parties)");
+    sign("new.csr --allow-parties 256,\t1024", "(set by --allow-parties)");
     sign("new.csr --max-request-size 1K", "(set by --max-request-size)");
     sign("db.pem", "expected a certificate request, but found a certificate");
     desk.fails("csr new --name a --parties 100 --out x", 2, "32, 256, 1024 or 65536");

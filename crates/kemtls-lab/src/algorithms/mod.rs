@@ -39,13 +39,18 @@ pub(crate) struct Args {
     #[arg(long, value_name = "PATH")]
     program: Vec<PathBuf>,
     /// Measure only these security levels, and the classical algorithms
-    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = clap::value_parser!(u8).range(1..=5))]
+    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = level)]
     level: Vec<u8>,
     /// Take fewer samples, and only one of the slowest operations
     #[arg(long)]
     quick: bool,
     #[command(flatten)]
     output: run::Options,
+}
+
+fn level(text: &str) -> Result<u8, &'static str> {
+    let level = text.trim().parse().ok().filter(|level| (1..=5).contains(level));
+    level.ok_or("expected a level from 1 to 5")
 }
 
 pub(crate) fn run(args: &Args, table: &'static Algorithms) -> Result<()> {

@@ -41,6 +41,7 @@ pub(crate) struct Args {
     alg: Vec<String>,
     /// Numbers of parties [default: 32,256,1024, and 65536 where a proof takes only seconds]
     #[arg(long, value_name = "N", value_delimiter = ',', num_args = 1..)]
+    #[arg(value_parser = |text: &str| text.trim().parse::<u32>())]
     parties: Vec<u32>,
     /// Take fewer samples, and leave 65536 parties out
     #[arg(long)]

@@ -24,6 +24,7 @@ fn each_algorithm_has_its_published_sizes_and_a_classical_row_beside_it() {
     assert_eq!(ml_kem["private_key_stored_bytes"], 66);
     assert!(number(&ml_kem["decaps_memory"]["stack_bytes"]) > 1000.0);
     assert!(results["complete"] == true && results["machine"]["cpu"] != "");
+    assert!(results["machine"]["kernels"]["X25519"].is_string(), "the back end is recorded");
 
     for chart in [
         "encapsulator",
@@ -64,7 +65,7 @@ fn a_wrong_call_names_its_cause_and_leaves_nothing() {
     for (arguments, cause) in [
         ("algorithms --alg ML-KEM-786", "did you mean"),
         ("algorithms --alg X25519MLKEM786", "did you mean"),
-        ("algorithms --level 4", "--level"),
+        ("algorithms --level 4,\t4", "at a level that --level names"),
         ("algorithms --level 9", "--level"),
         ("cpu --hybrid P256-McEliece348864", "cannot be a group"),
         ("cpu --runs 0", "--runs"),

@@ -4,7 +4,7 @@ use crate::kit::{Desk, named, number};
 fn more_parties_give_a_shorter_and_slower_proof() {
     let desk = Desk::new();
     let printed =
-        desk.succeeds("possession --quick --alg ml-kem-512 --parties 1024,32,256 --out run");
+        desk.succeeds("possession --quick --alg ml-kem-512 --parties 1024,\t32,256 --out run");
     desk.marks_every_algorithm("run", &printed);
     let rows = &desk.results("run")["possession"];
     let with = |parties: u32| {
