@@ -1,4 +1,4 @@
-//! 512 bits of 16-bit or 32-bit coefficients. All of the lattice kernels' `unsafe` is here.
+//! 512 bits of 16-bit or 32-bit coefficients. All of the lattice kernels' intrinsics are here.
 //!
 //! A [`Vector`] can only be made from a [`Cpu`] or from another vector, so each one proves that the
 //! CPU has the instructions. The methods become single instructions inside [`vectorized`].

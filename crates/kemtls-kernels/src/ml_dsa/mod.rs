@@ -18,8 +18,6 @@ mod sampling;
 #[cfg(test)]
 mod tests;
 
-use alloc::{vec, vec::Vec};
-
 use kemtls_simd::Function;
 
 use self::{
@@ -30,6 +28,7 @@ use self::{
 use crate::{
     Cpu,
     lattice::{
+        heap::Polys,
         lanes::{Hash, Idle, Lanes, Task},
         ring::Arithmetic,
         vector::{Vector, vectorized},
@@ -162,7 +161,7 @@ impl Parameters {
     }
 
     /// Rows of l + 1 entries: room for Â, and then NTT(t1 · 2^d) from pkDecode (algorithm 23).
-    fn rows_with_t1(&self, cpu: Cpu, public_key: &[u8]) -> Result<Vec<Poly>, Rejected> {
+    fn rows_with_t1(&self, cpu: Cpu, public_key: &[u8]) -> Result<Polys<32, 16>, Rejected> {
         if public_key.len() != self.public_key_len() {
             return Err(Rejected);
         }
@@ -170,7 +169,7 @@ impl Parameters {
             cpu,
             #[inline(always)]
             || {
-                let mut rows = vec![[Vector::zero(cpu); 16]; self.k * (self.l + 1)];
+                let mut rows = Polys::zeroed(cpu, self.k * (self.l + 1));
                 for i in 0..self.k {
                     let mut t1 = T1.decode(cpu, &public_key[32 + i * T1.len()..]);
                     for t1 in &mut t1 {
@@ -253,7 +252,7 @@ pub struct ExpandedKey {
     parameters: &'static Parameters,
     tr: [u8; 64],
     /// Each row of Â, followed by its entry of NTT(t1 · 2^d).
-    rows: Vec<Poly>,
+    rows: Polys<32, 16>,
 }
 
 impl ExpandedKey {

@@ -37,6 +37,7 @@ use self::{
 use crate::{
     Cpu,
     lattice::{
+        heap::Polys,
         lanes::{Hash, Lanes, Task},
         ring::Arithmetic,
         vector::{Vector, vectorized},
@@ -172,12 +173,8 @@ impl Parameters {
         lanes.finish(&mut noise.streams(&seeds[32..], 2 * self.k + 1, self.eta_1), others);
     }
 
-    fn empty_matrix(&self, cpu: Cpu) -> Vec<Poly> {
-        vectorized(
-            cpu,
-            #[inline(always)]
-            || vec![[Vector::zero(cpu); 8]; self.k * self.k],
-        )
+    fn empty_matrix(&self, cpu: Cpu) -> Polys<16, 8> {
+        Polys::zeroed(cpu, self.k * self.k)
     }
 }
 
@@ -187,7 +184,7 @@ pub struct PublicKey {
     parameters: &'static Parameters,
     encoded: Vec<u8>,
     /// The transpose of Â, row by row.
-    matrix: Vec<Poly>,
+    matrix: Polys<16, 8>,
     hash: [u8; 32],
 }
 
@@ -225,7 +222,7 @@ pub struct PrivateKey {
     /// Whether H(ek) is there.
     is_hashed: bool,
     /// The transpose of Â, row by row.
-    matrix: Vec<Poly>,
+    matrix: Polys<16, 8>,
 }
 
 impl PrivateKey {

@@ -145,7 +145,7 @@ fn every_kernel_keeps_a_private_key_in_less_memory_than_its_polynomials_unpacked
     let Some(cpu) = for_test() else { return };
     for parameters in LEVELS {
         let (key, k) = (PrivateKey::from_seed(cpu, parameters, &[1; 64]), parameters.k);
-        let heap = key.encoded.capacity() + key.matrix.capacity() * size_of::<Poly>();
+        let heap = key.encoded.capacity() + size_of_val(&*key.matrix);
         // libcrux holds Â, ŝ and t̂ at 16 bits a coefficient, and ρ, H(ek) and z.
         assert!(size_of_val(&key) + heap <= 512 * (k * k + 2 * k) + 96);
     }
