@@ -1,7 +1,7 @@
 //! `bench handshake`: kemtls and rustls in memory, on one thread.
 
 use anyhow::{Result, ensure};
-use kemtls_measure::{Ratio, heap_in_use, median, timed};
+use kemtls_measure::{Ratio, heap_in_use, timed};
 
 use crate::{
     endpoint::{Endpoint, Wire},
@@ -50,19 +50,19 @@ pub fn run() -> Result<Vec<Ratio>> {
         contestants.each_ref().map(|ways| rest.split_off(..ways.len()).unwrap_or_default());
     let mut ratios = Vec::from(
         [
-            ("server_vs_classical", 1.05, SERVER, full, classical),
-            ("pdk_server_vs_classical", 1.35, SERVER, pdk, classical),
-            ("server_vs_mldsa", 3.2, SERVER, full, mldsa),
-            ("server_vs_ecdsa", 0.95, SERVER, under_ecdsa, ecdsa),
-            ("client_vs_mldsa", 2.2, CLIENT, full, mldsa),
-            ("client_vs_classical", 1.3, CLIENT, default, classical),
-            ("pdk_client_vs_mldsa", 2.2, CLIENT, pdk, mldsa),
-            ("pdk_client_vs_resumed", 2.0, CLIENT, pdk, resumed),
-            ("tls13_server", 1.3, SERVER, signed, ecdsa),
+            ("server_vs_classical", SERVER, full, classical),
+            ("pdk_server_vs_classical", SERVER, pdk, classical),
+            ("server_vs_mldsa", SERVER, full, mldsa),
+            ("server_vs_ecdsa", SERVER, under_ecdsa, ecdsa),
+            ("client_vs_mldsa", CLIENT, full, mldsa),
+            ("client_vs_classical", CLIENT, default, classical),
+            ("pdk_client_vs_mldsa", CLIENT, pdk, mldsa),
+            ("pdk_client_vs_resumed", CLIENT, pdk, resumed),
+            ("tls13_server", SERVER, signed, ecdsa),
         ]
-        .map(|(name, target, side, ours, theirs)| {
+        .map(|(name, side, ours, theirs)| {
             let theirs: Vec<_> = theirs.iter().map(|way| way[side].clone()).collect();
-            compare(name, target, &ours[0][side], &theirs, "µs")
+            compare(name, &ours[0][side], &theirs, "µs")
         }),
     );
     let (ours, theirs) = (&contestants[0][0], curve.rustls(HYBRID, Memory::Nothing)?);
@@ -74,9 +74,9 @@ fn bulk(ours: &Setup, theirs: &[Setup]) -> Result<Ratio> {
     let pairs = [ours].into_iter().chain(theirs).map(Pair::connect);
     let mut pairs = pairs.collect::<Result<Vec<_>>>()?;
     let records = interleave(pairs.len(), |index| pairs[index].bulk())?;
-    Ok(worst([0, 1].map(|direction| {
+    Ok(Ratio::worst([0, 1].map(|direction| {
         let all: Vec<_> = records.iter().map(|both| both[direction].clone()).collect();
-        compare("bulk", 1.1, &all[0], &all[1..], ["µs to send", "µs to receive"][direction])
+        compare("bulk", &all[0], &all[1..], ["µs to send", "µs to receive"][direction])
     })))
 }
 
@@ -84,7 +84,7 @@ fn idle_memory(ours: &Setup, theirs: &[Setup]) -> Result<Ratio> {
     // The unbuffered interface leaves the buffers to its caller.
     let usual = theirs.iter().step_by(2).map(|setup| Ok(vec![idle_heap(setup)?]));
     let usual = usual.collect::<Result<Vec<_>>>()?;
-    Ok(compare("idle_memory", 3.5, &vec![idle_heap(ours)?], &usual, "bytes"))
+    Ok(compare("idle_memory", &vec![idle_heap(ours)?], &usual, "bytes"))
 }
 
 /// Measures `count` contestants in each round, starting with another one each time.
@@ -105,26 +105,10 @@ fn interleave(
 }
 
 /// Ours against the best of the peer's ways.
-fn compare(
-    name: &'static str,
-    target: f64,
-    ours: &Series,
-    theirs: &[Series],
-    unit: &'static str,
-) -> Ratio {
-    let against = |theirs: &Series| Ratio {
-        name,
-        value: median(theirs.iter().zip(ours).map(|(theirs, ours)| theirs / ours)),
-        target,
-        ours: median(ours.clone()),
-        theirs: median(theirs.clone()),
-        unit,
-    };
-    worst(theirs.iter().map(against))
-}
-
-fn worst(ratios: impl IntoIterator<Item = Ratio>) -> Ratio {
-    ratios.into_iter().min_by(|a, b| a.value.total_cmp(&b.value)).expect("there is a ratio")
+fn compare(name: &'static str, ours: &Series, theirs: &[Series], unit: &'static str) -> Ratio {
+    Ratio::worst(theirs.iter().map(|theirs| {
+        Ratio::of_costs(name, unit, ours.iter().zip(theirs).map(|(&ours, &theirs)| [ours, theirs]))
+    }))
 }
 
 /// The CPU time of a handshake for the client and for the server, from making a connection to

@@ -23,14 +23,11 @@ fn main() -> Result<()> {
 fn run() -> Result<Vec<Ratio>> {
     oqs::init();
     let fastest = Kernel::available().next().context("there is no kernel")?;
-    if fastest.name() != "avx512" {
-        eprintln!("This CPU cannot run the avx512 kernel, which all targets but the last assume.");
-    }
     eprintln!("{:<11}{:<10}{:>24}{:>24}", "µs", "kernel", "kemtls: key, enc, dec", "peer");
     let mut ratios = vec![
-        compare("hqc1", 9.0, Kem::HQC_1, fastest, &hqc::<Hqc128Params, 16>)?,
-        compare("hqc3", 11.5, Kem::HQC_3, fastest, &hqc::<Hqc192Params, 24>)?,
-        compare("hqc5", 14.0, Kem::HQC_5, fastest, &hqc::<Hqc256Params, 32>)?,
+        compare("hqc1", Kem::HQC_1, fastest, &hqc::<Hqc128Params, 16>)?,
+        compare("hqc3", Kem::HQC_3, fastest, &hqc::<Hqc192Params, 24>)?,
+        compare("hqc5", Kem::HQC_5, fastest, &hqc::<Hqc256Params, 32>)?,
     ];
     for (name, kem, algorithm) in [
         ("bike1", Kem::BIKE_L1, Algorithm::BikeL1),
@@ -38,24 +35,18 @@ fn run() -> Result<Vec<Ratio>> {
         ("bike5", Kem::BIKE_L5, Algorithm::BikeL5),
     ] {
         let peer = oqs::kem::Kem::new(algorithm)?;
-        ratios.push(compare(name, 1.7, kem, fastest, &|_, times| bike(&peer, times))?);
+        ratios.push(compare(name, kem, fastest, &|_, times| bike(&peer, times))?);
     }
     match Kernel::available().find(|kernel| kernel.name() == "avx2") {
         Some(avx2) => {
-            ratios.push(compare("hqc1_avx2", 5.3, Kem::HQC_1, avx2, &hqc::<Hqc128Params, 16>)?);
+            ratios.push(compare("hqc1_avx2", Kem::HQC_1, avx2, &hqc::<Hqc128Params, 16>)?);
         }
         None => eprintln!("This CPU cannot run the avx2 kernel, so there is no hqc1_avx2."),
     }
     Ok(ratios)
 }
 
-fn compare(
-    name: &'static str,
-    target: f64,
-    kem: Kem,
-    kernel: Kernel,
-    peer: Exchange,
-) -> Result<Ratio> {
+fn compare(name: &'static str, kem: Kem, kernel: Kernel, peer: Exchange) -> Result<Ratio> {
     let kemtls: Exchange = &|seed, times| ours(kem.with_kernel(kernel), seed, times);
     let mut rounds = Vec::new();
     for round in 0..ROUNDS {
@@ -73,15 +64,8 @@ fn compare(
         [0, 1, 2].map(step).concat()
     };
     eprintln!("{name:<11}{:<10}{}{}", kernel.name(), steps(0), steps(1));
-    let totals = || rounds.iter().map(|round| round.map(|times| times.iter().sum::<f64>()));
-    Ok(Ratio {
-        name,
-        value: median(totals().map(|[ours, theirs]| theirs / ours)),
-        target,
-        ours: median(totals().map(|[ours, _]| ours)),
-        theirs: median(totals().map(|[_, theirs]| theirs)),
-        unit: "µs",
-    })
+    let totals = rounds.iter().map(|round| round.map(|times| times.iter().sum::<f64>()));
+    Ok(Ratio::of_costs(name, "µs", totals))
 }
 
 fn ours(kem: Kem, seed: &[u8; 64], [generate, encapsulate, decapsulate]: &mut Times) -> Result<()> {

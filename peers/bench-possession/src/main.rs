@@ -4,13 +4,13 @@ use std::hint::black_box;
 
 use anyhow::Result;
 use kemtls_bench_possession::{prove_and_verify, threads, wall};
-use kemtls_measure::{Ratio, median, timed};
+use kemtls_measure::{Ratio, timed};
 use kemtls_pop::{Kernel, Parameters};
 use sha3::{Shake128, digest::ExtendableOutput};
 
 fn main() -> Result<()> {
     kemtls_measure::main(|| {
-        eprintln!("kernel: {:?}. The first two targets are for avx512.", Kernel::fastest());
+        eprintln!("kernel: {:?}", Kernel::fastest());
         let ml_kem = Parameters::new("ML-KEM-768", 256)?;
         let frodo = Parameters::new("FrodoKEM-640", 256)?;
         let message = vec![0xa5; 10_000_000];
@@ -28,9 +28,9 @@ fn main() -> Result<()> {
             move || Ok(wall(work)?.0)
         };
         Ok(vec![
-            compare("mlkem768", 0.68, 21, on_one_core(ml_kem), yardstick)?,
-            compare("frodo640", 0.13, 11, on_one_core(frodo), yardstick)?,
-            compare("two_threads", 1.7, 11, both(2), both(1))?,
+            compare("mlkem768", 21, on_one_core(ml_kem), yardstick)?,
+            compare("frodo640", 11, on_one_core(frodo), yardstick)?,
+            compare("two_threads", 11, both(2), both(1))?,
         ])
     })
 }
@@ -45,13 +45,10 @@ fn cpu(work: impl FnOnce() -> Result<()>) -> Result<f64> {
 /// Interleaves the two, after a round that warms up.
 fn compare(
     name: &'static str,
-    target: f64,
     rounds: usize,
     ours: impl Fn() -> Result<f64>,
     theirs: impl Fn() -> Result<f64>,
 ) -> Result<Ratio> {
-    let times = (0..=rounds).map(|_| Ok((ours()?, theirs()?))).collect::<Result<Vec<_>>>()?;
-    let of = |figure: fn(&(f64, f64)) -> f64| median(times[1..].iter().map(figure));
-    let (value, ours, theirs) = (of(|time| time.1 / time.0), of(|time| time.0), of(|time| time.1));
-    Ok(Ratio { name, value, target, ours, theirs, unit: "ms" })
+    let times = (0..=rounds).map(|_| Ok([ours()?, theirs()?])).collect::<Result<Vec<_>>>()?;
+    Ok(Ratio::of_costs(name, "ms", times.into_iter().skip(1)))
 }

@@ -1,17 +1,28 @@
 //! The proxies, each in front of the same backend.
 
-use std::fs;
+use std::{env, fs, process::Command};
 
 use anyhow::{Result, ensure};
 use kemtls::{ClientConfig, Protocol, ServerName, TrustStore, blocking::Stream};
 use kemtls_proxy_trials::{Daemon, Stage, dial};
 
+use crate::rustls_proxy;
+
 /// Ours sends no tickets to a client that wants none, so OpenSSL is spared them too.
 const OPENSSL_CONF: &str = "openssl_conf = init\n[init]\nssl_conf = ssl\n[ssl]\n\
                             system_default = tls\n[tls]\nNumTickets = 0\n";
 
+/// The TLS library under a proxy.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stack {
+    Kemtls,
+    OpenSsl,
+    Rustls,
+}
+
 pub struct Contestant {
     pub name: String,
+    pub stack: Stack,
     pub process: Daemon,
     port: u16,
     client: ClientConfig,
@@ -29,11 +40,19 @@ pub fn start(stage: &Stage, backend: u16) -> Result<Vec<Contestant>> {
         .proxy(&format!("serve --cert kem.pem --key kem.key --forward 127.0.0.1:{backend}"))?;
     let mut contestants = vec![Contestant {
         name: "kemtls".into(),
+        stack: Stack::Kemtls,
         process,
         port,
         client: client("ca/root.pem", "X25519MLKEM768")?,
         expected: (Protocol::Kemtls, "X25519MLKEM768", "MLKEM768-X25519"),
     }];
+
+    let mut add_classical = |name, stack, (process, port)| {
+        let (client, expected) =
+            (client("old/root.pem", "X25519")?, (Protocol::Tls13, "X25519", "ECDSA-P256"));
+        contestants.push(Contestant { name, stack, process, port, client, expected });
+        anyhow::Ok(())
+    };
 
     let [chain, key] = ["ecdsa.pem", "ecdsa.key"].map(|name| fs::read(stage.path(name)));
     stage.write("both.pem", [chain?, key?].concat())?;
@@ -46,11 +65,25 @@ pub fn start(stage: &Stage, backend: u16) -> Result<Vec<Contestant>> {
         haproxies.into_iter().chain([("stunnel".into(), "stunnel4", stunnel(backend))])
     {
         let mut command = stage.command(command);
-        let (process, port) =
-            stage.configured(command.env("OPENSSL_CONF", stage.path("openssl.cnf")), &config)?;
-        let (client, expected) =
-            (client("old/root.pem", "X25519")?, (Protocol::Tls13, "X25519", "ECDSA-P256"));
-        contestants.push(Contestant { name, process, port, client, expected });
+        let command = command.env("OPENSSL_CONF", stage.path("openssl.cnf"));
+        add_classical(name, Stack::OpenSsl, stage.configured(command, &config)?)?;
+    }
+
+    // One thread does the most for its CPU time. The last is tokio's default, a thread for each core.
+    for (provider, kibibytes, threads) in [
+        ("aws-lc-rs", 8, "one"),
+        ("aws-lc-rs", 64, "one"),
+        ("graviola", 8, "one"),
+        ("graviola", 64, "one"),
+        ("graviola", 8, "all"),
+    ] {
+        let mut command = Command::new(env::current_exe()?);
+        let settings = format!("{provider} {kibibytes} {threads} {backend}");
+        command.current_dir(stage.path(".")).env(rustls_proxy::SETTINGS, settings);
+        let mut process = stage.start(&mut command)?;
+        let port = process.port_after("listening on 127.0.0.1:")?;
+        let name = format!("rustls, {provider}, {kibibytes} KiB, threads: {threads}");
+        add_classical(name, Stack::Rustls, (process, port))?;
     }
     Ok(contestants)
 }

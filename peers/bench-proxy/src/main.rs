@@ -1,6 +1,7 @@
-//! What `kemtls serve`, HAProxy and stunnel do for a second of their CPU time.
+//! What `kemtls serve`, HAProxy, stunnel and a tokio-rustls proxy do for a second of their CPU time.
 
 mod contestants;
+mod rustls_proxy;
 mod work;
 
 use std::{
@@ -15,29 +16,29 @@ use anyhow::{Context, Result, ensure};
 use kemtls_measure::{Ratio, median};
 use kemtls_proxy_trials::{Stage, backend};
 
-use contestants::Contestant;
+use contestants::{Contestant, Stack};
 use work::Work;
 
-const ROUNDS: usize = 11;
+const ROUNDS: usize = 21;
 
 fn main() -> Result<()> {
+    if let Some(settings) = env::var_os(rustls_proxy::SETTINGS) {
+        return rustls_proxy::run(&settings.to_string_lossy());
+    }
     kemtls_measure::main(|| {
         let stage = Stage::new(program()?)?;
         let contestants = contestants::start(&stage, backend(work::serve)?)?;
-        let connections = compare("connections", 1.3, Work::Connections, &contestants)?;
-        let down = compare("throughput", 1.0, Work::Download, &contestants)?;
-        let up = compare("throughput", 1.0, Work::Upload, &contestants)?;
-        Ok(vec![connections, if down.value < up.value { down } else { up }])
+        let compare = |work, names| compare(names, work, &contestants);
+        let connections = compare(Work::Connections, ["connections", "connections_vs_rustls"])?;
+        let throughput = ["throughput", "throughput_vs_rustls"];
+        let (down, up) = (compare(Work::Download, throughput)?, compare(Work::Upload, throughput)?);
+        let worse = down.into_iter().zip(up).map(|(down, up)| Ratio::worst([down, up]));
+        Ok(connections.into_iter().chain(worse).collect())
     })
 }
 
-/// The first contestant against the best of the others.
-fn compare(
-    name: &'static str,
-    target: f64,
-    work: Work,
-    contestants: &[Contestant],
-) -> Result<Ratio> {
+/// The first contestant against the best of those on OpenSSL, and the best of those on rustls.
+fn compare(names: [&'static str; 2], work: Work, contestants: &[Contestant]) -> Result<[Ratio; 2]> {
     let mut rates = vec![Vec::new(); contestants.len()];
     // The first round warms them up, and each starts with another contestant.
     for round in 0..=ROUNDS {
@@ -51,12 +52,16 @@ fn compare(
     let typical = |rates: &Vec<f64>| median(rates.iter().copied());
     for (contestant, rates) in contestants.iter().zip(&rates) {
         let work_name = format!("{work:?}");
-        eprintln!("{work_name:<12}{:<26}{:>8.0} {}", contestant.name, typical(rates), work.unit());
+        eprintln!("{work_name:<12}{:<44}{:>8.0} {}", contestant.name, typical(rates), work.unit());
     }
-    let (ours, others) = rates.split_first().context("no contestant")?;
-    let best = others.iter().max_by(|a, b| typical(a).total_cmp(&typical(b))).context("no peer")?;
-    let value = median(ours.iter().zip(best).map(|(ours, theirs)| ours / theirs));
-    Ok(Ratio { name, value, target, ours: typical(ours), theirs: typical(best), unit: work.unit() })
+    let against = |name, stack| {
+        let peers = contestants.iter().zip(&rates).filter(|(peer, _)| peer.stack == stack);
+        Ratio::worst(peers.map(|(_, theirs)| {
+            let rounds = rates[0].iter().zip(theirs).map(|(&ours, &theirs)| [ours, theirs]);
+            Ratio::of_rates(name, work.unit(), rounds)
+        }))
+    };
+    Ok([against(names[0], Stack::OpenSsl), against(names[1], Stack::Rustls)])
 }
 
 fn rate(contestant: &Contestant, work: Work) -> Result<f64> {
