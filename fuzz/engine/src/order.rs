@@ -1,5 +1,5 @@
 //! Which messages, under which keys, may end in a connection. It is written from the flows in
-//! docs/architecture.md, and shares nothing with the engine's states.
+//! docs/wire-format.md, and shares nothing with the engine's states.
 
 use kemtls_proto::{Negotiated, Protocol};
 

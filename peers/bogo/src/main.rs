@@ -1,4 +1,4 @@
-//! BoGo, BoringSSL's protocol test suite, against kemtls. `docs/bogo.md` gives the method.
+//! BoGo, BoringSSL's protocol test suite, against kemtls. `docs/contributing/bogo.md` gives the method.
 //!
 //! `kemtls-bogo --runner PATH [PATTERN]...` starts the suite's runner and counts its results. The
 //! runner starts this same program once for each case, as its shim.
