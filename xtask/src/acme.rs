@@ -2,7 +2,8 @@
 //! need certbot, OpenSSL or Pebble. Everything listens on loopback.
 
 use std::{
-    fs,
+    fs::{self, File},
+    io::Read,
     net::TcpListener,
     os::unix::{
         fs::{MetadataExt, PermissionsExt, chown},
@@ -12,34 +13,33 @@ use std::{
     process::Command,
 };
 
-use anyhow::{Context, Result, ensure};
-use kemtls_crypto::ALGORITHMS;
-use kemtls_pki::{Ca, Request};
+use anyhow::{Context, Result};
 
-use crate::tools;
+use crate::{install, tools};
 
 const CERTBOT: &str = "certbot==5.9.0";
 
+/// The address of PostgreSQL.
 const HOST: &str = "127.0.0.2";
 
 /// PostgreSQL refuses to run as root.
 const NOBODY: u32 = 65534;
 
 pub(crate) fn run() -> Result<()> {
-    tools::from_debian(&["openssl", "pebble"])?;
+    install::system_packages(&["openssl", "pebble"])?;
     let certbot = certbot()?;
     let postgres = Postgres::start()?;
-    let status = tools::cargo(".", "test")
+    let mut tests = tools::cargo(".", "test");
+    tests
         .args(["--workspace", "--test=acme", "--", "--include-ignored"])
         .env("KEMTLS_TEST_CERTBOT", certbot)
         .env("KEMTLS_TEST_POSTGRES", &postgres.url)
         .env("KEMTLS_TEST_POSTGRES_CA", postgres.folder.join("root.pem"))
-        .env("KEMTLS_TEST_PSQL", postgres.programs.join("psql"))
-        .status()?;
-    ensure!(status.success(), "the ACME tests failed");
-    Ok(())
+        .env("KEMTLS_TEST_PSQL", postgres.programs.join("psql"));
+    tools::test(&mut tests)
 }
 
+/// Installs certbot in a virtual environment under `target/tools`, unless it is there.
 fn certbot() -> Result<PathBuf> {
     let environment = tools::path(&CERTBOT.replace("==", "-"));
     let certbot = environment.join("bin/certbot");
@@ -48,7 +48,8 @@ fn certbot() -> Result<PathBuf> {
         let create = || {
             tools::output(Command::new("python3").args(["-m", "venv", "--clear"]).arg(&environment))
         };
-        create().or_else(|_| tools::from_debian(&["python3-venv"]).and_then(|()| create()))?;
+        create()
+            .or_else(|_| install::system_packages(&["python3-venv"]).and_then(|()| create()))?;
         tools::output(
             Command::new(environment.join("bin/pip")).args(["install", "--quiet", CERTBOT]),
         )?;
@@ -60,6 +61,7 @@ fn certbot() -> Result<PathBuf> {
 struct Postgres {
     programs: PathBuf,
     folder: PathBuf,
+    /// The user that runs the cluster, if that cannot be us.
     owner: Option<u32>,
     url: String,
     /// It holds the port on 127.0.0.1, so that no other program is given it while the cluster is
@@ -70,7 +72,7 @@ struct Postgres {
 impl Postgres {
     fn start() -> Result<Self> {
         if programs().is_none() {
-            tools::from_debian(&["postgresql"])?;
+            install::system_packages(&["postgresql"])?;
         }
         let programs = programs().context("PostgreSQL is not in /usr/lib/postgresql")?;
         let folder = std::env::temp_dir().join(format!("kemtls-postgres-{}", std::process::id()));
@@ -79,18 +81,15 @@ impl Postgres {
         let owner = (folder.metadata()?.uid() == 0).then_some(NOBODY);
         chown(&folder, owner, owner)?;
 
-        let signature = ALGORITHMS.signature("ECDSA-P256")?;
-        let ca = Ca::new(signature, signature)?;
-        let identity = ca.issue(&Request::new(&[HOST], ALGORITHMS.key_algorithm("ECDSA-P256")?))?;
-        let password = hex::encode(identity.public_key().fingerprint());
+        let mut random = [0; 16];
+        File::open("/dev/urandom")?.read_exact(&mut random)?;
+        let password = format!("{:032x}", u128::from_le_bytes(random));
         let held = TcpListener::bind("127.0.0.1:0")?;
         let port = held.local_addr()?.port();
         let url = format!("postgres://acme:{password}@{HOST}:{port}");
         let postgres = Self { programs, folder, owner, url, _port: held };
         postgres.write("password", password.as_bytes())?;
-        postgres.write("root.pem", ca.root().to_pem().as_bytes())?;
-        postgres.write("server.pem", identity.chain().to_pem().as_bytes())?;
-        postgres.write("server.key", &identity.key().to_pem())?;
+        postgres.add_certificates()?;
 
         let initdb = [
             "--username=acme",
@@ -117,6 +116,19 @@ impl Postgres {
         Ok(postgres)
     }
 
+    fn add_certificates(&self) -> Result<()> {
+        let (kemtls, scratch) = (tools::program("bin", "kemtls")?, tempfile::tempdir()?);
+        for line in ["ca init ca".into(), format!("ca issue ca --name {HOST} --out server")] {
+            let mut command = Command::new(&kemtls);
+            command.current_dir(&scratch).args(line.split(' ')).args(["--alg", "ECDSA-P256"]);
+            tools::output(&mut command)?;
+        }
+        for file in ["ca/root.pem", "server.pem", "server.key"] {
+            self.write(file.trim_start_matches("ca/"), &fs::read(scratch.path().join(file))?)?;
+        }
+        Ok(())
+    }
+
     fn write(&self, name: &str, content: &[u8]) -> Result<()> {
         let path = self.folder.join(name);
         fs::write(&path, content)?;
@@ -141,6 +153,7 @@ impl Drop for Postgres {
     }
 }
 
+/// The folder of the newest PostgreSQL's programs.
 fn programs() -> Option<PathBuf> {
     let versions = fs::read_dir(Path::new("/usr/lib/postgresql")).ok()?.flatten();
     versions

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use crate::tools;
+use crate::{install, tools};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -15,7 +15,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    tools::from_debian(match args.name.as_str() {
+    install::system_packages(match args.name.as_str() {
         "kems" => &["cmake", "libclang-dev"],
         "proxy" => &["haproxy", "stunnel4"],
         _ => &[],

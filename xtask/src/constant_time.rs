@@ -11,11 +11,8 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::{emulator, tools};
+use crate::{emulator, tools, valgrind};
 
-/// The status by which valgrind's findings differ from the program's own failure.
-const FOUND: i32 = 42;
-const LEAKS: [&str; 2] = ["planted-branch", "planted-address"];
 /// The cases from `kemtls-kernels`, which has only AVX-512 code.
 const KERNELS: &[&str] = &["x25519", "ml-kem"];
 const KEMS: [&str; 6] = ["HQC-1", "BIKE-L1", "HQC-3", "BIKE-L3", "HQC-5", "BIKE-L5"];
@@ -28,11 +25,10 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    tools::from_debian(&["valgrind"])?;
     let selection = ["--release", "--package=constant-time", "--bin=constant-time"];
     let program = tools::built(tools::cargo(".", "build").args(selection))?;
-    crate::avx512::ensure_inlined(&program)?;
-    follow_secrets(&program)?;
+    emulator::ensure_inlined(&program)?;
+    valgrind::follow_secrets(&program, &["kernels"])?;
 
     let kernels = tools::output(Command::new(&program).arg("kernels"))?;
     let fastest = kernels.lines().next().context("there is no kernel to time")?;
@@ -46,48 +42,11 @@ pub(crate) fn run(args: Args) -> Result<()> {
     compare_traces(&program, if args.thorough { &KEMS } else { &KEMS[..2] })
 }
 
-fn follow_secrets(program: &Path) -> Result<()> {
-    for leak in LEAKS {
-        let report = findings(program, leak)?.unwrap_or_default();
-        ensure!(report.contains(&leak.replace('-', "_")), "valgrind missed the {leak}\n{report}");
-    }
-    println!("valgrind catches a planted branch and a planted address");
-
-    let kernels =
-        tools::output(Command::new("valgrind").arg("--quiet").arg(program).arg("kernels"))?;
-    ensure!(!kernels.is_empty(), "there is no kernel to check");
-    for kernel in kernels.lines() {
-        if let Some(report) = findings(program, kernel)? {
-            bail!("with the {kernel} kernel, a branch or an address depends on a secret\n{report}");
-        }
-        println!("{kernel:<9}valgrind: no branch or address depends on a secret");
-    }
-    Ok(())
-}
-
-/// Valgrind's report, if it found anything.
-pub(crate) fn findings(program: &Path, case: &str) -> Result<Option<String>> {
-    let output = Command::new("valgrind")
-        .current_dir(tools::repository().join("xtask/constant-time"))
-        .args(["--quiet", "--leak-check=no", "--suppressions=declassified.supp"])
-        .arg(format!("--error-exitcode={FOUND}"))
-        .arg(program)
-        .arg(case)
-        .output()
-        .context("cannot run valgrind; is it installed?")?;
-    let report = String::from_utf8_lossy(&output.stderr).into_owned();
-    match output.status.code() {
-        Some(0) => Ok(None),
-        Some(FOUND) => Ok(Some(report)),
-        _ => bail!("{case} did not run to its end ({})\n{report}", output.status),
-    }
-}
-
 fn compare_traces(program: &Path, kems: &[&str]) -> Result<()> {
     let both = |case: &str| -> Result<[Trace; 2]> {
         Ok([trace(program, case, "1", kems)?, trace(program, case, "2", kems)?])
     };
-    for leak in LEAKS {
+    for leak in valgrind::PLANTED_LEAKS {
         let [first, second] = both(leak)?;
         ensure!(first != second, "the trace missed the {leak}");
     }

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use crate::tools;
+use crate::{install, tools};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -18,7 +18,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<()> {
     let mut deny =
-        Command::new(tools::from_conda_forge("cargo-deny=0.19", "deny", "bin/cargo-deny")?);
+        Command::new(install::from_conda_forge("cargo-deny=0.19", "deny", "bin/cargo-deny")?);
     deny.current_dir(tools::repository()).args(["--locked", "--workspace", "check"]);
     deny.args(["bans", "licenses", "sources"]).args(args.advisories.then_some("advisories"));
     ensure!(deny.args(args.no_fetch.then_some("--disable-fetch")).status()?.success(), "denied");

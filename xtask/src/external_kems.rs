@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use crate::tools;
+use crate::{install, tools};
 
 /// A name, a level, and the public key, ciphertext and private key as the submission gives them.
 type Published = (&'static str, u8, [usize; 3]);
@@ -48,16 +48,13 @@ const PROGRAMS: [(&str, &str, &[Published]); 3] = [
 
 pub(crate) fn run() -> Result<()> {
     let folder = folder().context("set HOME, or KEMTLS_LAB_KEMS to a folder for the programs")?;
-    // Elsewhere than on Debian, the build itself says what it lacks.
-    if Command::new("dpkg-query").arg("--version").output().is_ok() {
-        tools::from_debian(&["cmake", "libclang-dev", "make"])?;
-    }
+    install::system_packages(&["cmake", "libclang-dev", "make"])?;
     let lab = tools::program("bin", "kemtls-lab")?;
     for (name, status, kems) in PROGRAMS {
         let mut build = tools::cargo("external", "build");
         let program = tools::built(build.args(["--release", "--workspace", "--bin", name]))?;
         check(&lab, &program, status, kems).with_context(|| format!("{name} failed its test"))?;
-        install(&program, &folder, name)
+        copy_into(&program, &folder, name)
             .with_context(|| format!("cannot install {name} in {}", folder.display()))?;
         println!("{name}: {} KEMs pass a round trip and have their published sizes", kems.len());
     }
@@ -68,7 +65,7 @@ pub(crate) fn run() -> Result<()> {
     Ok(())
 }
 
-/// As `docs/external-kems.md` has it.
+/// The folder in which the lab looks for such programs.
 fn folder() -> Option<PathBuf> {
     let set = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let data = [("XDG_DATA_HOME", "kemtls-lab/kems"), ("HOME", ".local/share/kemtls-lab/kems")];
@@ -103,8 +100,8 @@ fn measure(lab: &mut Command) -> Result<Value> {
     Ok(fs::read_to_string(out.join("results.json"))?.parse()?)
 }
 
-/// A lab that runs meanwhile sees the old program or the new one.
-fn install(program: &Path, folder: &Path, name: &str) -> Result<()> {
+/// Copies by way of a rename, so a lab that runs meanwhile sees the old program or the new one.
+fn copy_into(program: &Path, folder: &Path, name: &str) -> Result<()> {
     let hidden = folder.join(format!(".{name}"));
     fs::create_dir_all(folder)?;
     fs::copy(program, &hidden)?;

@@ -1,17 +1,10 @@
 //! Gathers the programs that `peers/interop` needs, and runs it.
 
-use std::{
-    env,
-    path::{self, PathBuf},
-    process::Command,
-};
+use std::{path::PathBuf, process::Command};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::tools;
-
-/// A later release may share more algorithms with us, which the matrix must then gain.
-const OPENSSL_PACKAGE: &str = "openssl=4.0";
+use crate::{install, tools};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -20,28 +13,13 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    let openssl = openssl().context(
-        "OpenSSL 4 is needed: set OPENSSL to its `openssl` program, or put micromamba on the PATH",
-    )?;
+    let openssl = install::openssl()?;
     let go_peer = go_peer().context("Go 1.26 or later is needed on the PATH")?;
     let kemtls = tools::program("bin", "kemtls")?;
     let cases = tools::built(tools::cargo("peers", "build").arg("--package=kemtls-interop"))?;
     let status = Command::new(cases).args([kemtls, openssl, go_peer]).args(args.words).status()?;
     ensure!(status.success(), "the interoperability tests failed");
     Ok(())
-}
-
-pub(crate) fn openssl() -> Result<PathBuf> {
-    let program = match env::var_os("OPENSSL").filter(|path| !path.is_empty()).map(PathBuf::from) {
-        // The cases run it from other folders. A bare name is left to the PATH.
-        Some(path) if path.components().count() > 1 => path::absolute(path)?,
-        Some(name) => name,
-        None => tools::from_conda_forge(OPENSSL_PACKAGE, "openssl", "bin/openssl")?,
-    };
-    let version = tools::output(Command::new(&program).arg("version"))?;
-    ensure!(version.starts_with("OpenSSL 4."), "{} is {}", program.display(), version.trim());
-    print!("{version}");
-    Ok(program)
 }
 
 fn go_peer() -> Result<PathBuf> {

@@ -8,11 +8,12 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::tools;
+use crate::{install, tools};
 
 const AARCH64: &str = "aarch64-unknown-linux-gnu";
 
-/// Their tests start our programs, which would then not be emulated. The programs run by themselves.
+/// The tests of these crates start their programs, which would then not be emulated. So each
+/// program is run by itself instead.
 const PROGRAMS: &[&str] = &["kemtls-cli", "kemtls-lab"];
 
 #[derive(clap::Args)]
@@ -39,7 +40,7 @@ struct Built {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    tools::from_debian(&["qemu-user"])?;
+    install::system_packages(&["qemu-user"])?;
     let built = build(args.machine)?;
     let is_wanted = |name: &str| args.only.is_empty() || args.only.iter().any(|only| only == name);
 
@@ -96,17 +97,16 @@ fn tests(machine: Machine, test: &Built) -> Result<usize> {
 
 fn build(machine: Machine) -> Result<Vec<Built>> {
     let mut cargo = tools::cargo(".", "test");
-    cargo.args(["--workspace", "--no-run", "--message-format=json-render-diagnostics"]);
+    cargo.args(["--workspace", "--no-run"]);
     if let Machine::Aarch64 = machine {
-        tools::from_debian(&["gcc-aarch64-linux-gnu", "libc6-dev-arm64-cross"])?;
-        cargo.env("RUSTC", oldest_rustc()?).args(["--target", AARCH64, "--exclude=xtask"]);
-        cargo.args(["--exclude=constant-time", "--exclude=constant-time-pop"]);
+        install::system_packages(&["gcc-aarch64-linux-gnu", "libc6-dev-arm64-cross"])?;
+        cargo.env("RUSTC", oldest_rustc()?).args(["--target", AARCH64]);
+        cargo.args(["--exclude=xtask*", "--exclude=constant-time*"]);
         cargo.env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", "aarch64-linux-gnu-gcc");
         cargo.env("CARGO_TARGET_DIR", tools::repository().join("target/oldest"));
     }
     let crates = tools::repository().join("crates");
-    let built = |line: &str| {
-        let message: Value = line.parse().ok()?;
+    let built = |message: &Value| {
         let folder = Path::new(message["manifest_path"].as_str()?).parent()?;
         folder.starts_with(&crates).then_some(Built {
             path: message["executable"].as_str()?.into(),
@@ -114,11 +114,11 @@ fn build(machine: Machine) -> Result<Vec<Built>> {
             is_test: message["profile"]["test"] == true,
         })
     };
-    Ok(tools::output(&mut cargo)?.lines().filter_map(built).collect())
+    Ok(tools::artifacts(&mut cargo, &[])?.iter().filter_map(built).collect())
 }
 
 fn oldest_rustc() -> Result<PathBuf> {
     let version = env!("CARGO_PKG_RUST_VERSION");
     let packages = format!("rust={version} rust-std-{AARCH64}={version}");
-    tools::from_conda_forge(&packages, &format!("rust-{version}"), "bin/rustc")
+    install::from_conda_forge(&packages, &format!("rust-{version}"), "bin/rustc")
 }

@@ -1,43 +1,45 @@
-//! The project's chores.
+//! `cargo xtask`: the project's chores. A chore is a module, a variant of [`Chore`], and a line in
+//! [`main`]. One that calls the product's crates belongs in `xtask/product`.
 
 // A chore reads only the project's own test data, and may stop on a surprise in it.
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
 mod acme;
 mod archive;
-mod avx512;
 mod bench;
 mod bogo;
+mod check;
 mod constant_time;
 mod deny;
-mod emulator;
 mod external_kems;
-mod firmware;
 mod fuzz;
 mod interop;
-mod limits;
+mod kernels;
 mod machines;
 mod manual;
 mod oqs;
 mod package;
-mod possession;
 mod proxy;
+mod release;
 mod report;
-mod tools;
-mod vectors;
+mod wiping;
 
-use clap::Parser;
+use xtask::{emulator, install, product, tools, valgrind};
 
-/// The project's chores.
-#[derive(Parser)]
-#[command(bin_name = "cargo xtask")]
+#[derive(clap::Subcommand)]
 enum Chore {
-    /// Check the published test vectors in ../shared/vectors
-    Vectors,
+    /// Run `lint` and the tests; this needs only Rust and a C compiler
+    Check,
+    /// Check the format, clippy, the API's documentation, and what the library depends on
+    Lint,
+    /// Run the slow checks that come before a release
+    Release(release::Args),
+    /// Search freed memory for secrets
+    Wiping,
     /// Look for timing leaks in the compiled HQC, BIKE and AVX-512 kernels
     ConstantTime(constant_time::Args),
-    /// Run the AVX-512 kernels in an emulator
-    Avx512(avx512::Args),
+    /// Compare the AVX-512 kernels with the libraries on millions of cases
+    Kernels(kernels::Args),
     /// Test BIKE against liboqs
     Oqs,
     /// Test signed TLS 1.3 against rustls, OpenSSL 4 and Go
@@ -48,18 +50,14 @@ enum Chore {
     Archive,
     /// Build NewHope, ThreeBears and SIKE, test them, and install them for the lab
     ExternalKems,
-    /// Test verifiable key generation from C and Go, with OpenSSL 4, and under valgrind
-    Possession(possession::Args),
     /// Test ACME against certbot and Pebble, and on PostgreSQL
     Acme,
-    /// Try each limit under caps on memory and time, and measure growth at ten times the size
-    Limits(limits::Args),
     /// Try serve and tunnel with curl, Chromium, PostgreSQL and HAProxy, and at scale
     Proxy(proxy::Args),
-    /// Build ML-KEM and the PDK client for a Cortex-M0+, then test and measure them in emulators
-    Firmware(firmware::Args),
     /// Run the lab, and test its reports in Chromium
     Report(report::Args),
+    #[command(flatten)]
+    Product(product::Chore),
     /// Run the tests on AArch64, or on an x86-64 without AVX2, under qemu-user
     Machines(machines::Args),
     /// Check the dependencies' licences, sources and advisories
@@ -75,21 +73,22 @@ enum Chore {
 }
 
 fn main() -> anyhow::Result<()> {
-    match Chore::parse() {
-        Chore::Vectors => vectors::run(),
+    match xtask::chosen_chore() {
+        Chore::Check => check::run(),
+        Chore::Lint => check::lint(),
+        Chore::Release(args) => release::run(args),
+        Chore::Wiping => wiping::run(),
         Chore::ConstantTime(args) => constant_time::run(args),
-        Chore::Avx512(args) => avx512::run(args),
+        Chore::Kernels(args) => kernels::run(args),
         Chore::Oqs => oqs::run(),
         Chore::Interop(args) => interop::run(args),
         Chore::Bogo(args) => bogo::run(args),
         Chore::Archive => archive::run(),
         Chore::ExternalKems => external_kems::run(),
-        Chore::Possession(args) => possession::run(args),
         Chore::Acme => acme::run(),
-        Chore::Limits(args) => limits::run(args),
         Chore::Proxy(args) => proxy::run(args),
-        Chore::Firmware(args) => firmware::run(args),
         Chore::Report(args) => report::run(args),
+        Chore::Product(_) => product::hand_over(),
         Chore::Machines(args) => machines::run(args),
         Chore::Deny(args) => deny::run(args),
         Chore::Package(args) => package::run(args),

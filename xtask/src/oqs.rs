@@ -1,13 +1,11 @@
 //! Runs the tests of `peers/bench-kems`, which build liboqs.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
-use crate::tools;
+use crate::{install, tools};
 
 pub(crate) fn run() -> Result<()> {
-    tools::from_debian(&["cmake", "libclang-dev"])?;
-    let mut test = tools::cargo("peers", "test");
-    let status = test.args(["--release", "--package=kemtls-bench-kems", "--test=oqs"]).status()?;
-    ensure!(status.success(), "the tests against liboqs failed");
-    Ok(())
+    install::system_packages(&["cmake", "libclang-dev"])?;
+    let selection = ["--release", "--package=kemtls-bench-kems", "--test=oqs"];
+    tools::test(tools::cargo("peers", "test").args(selection))
 }

@@ -102,8 +102,8 @@ fn unpack(scratch: &Path) -> Result<Vec<(String, PathBuf)>> {
 
 /// Cargo as it is for a user who has no checkout, and so none of its settings.
 fn cargo(folder: &Path) -> Command {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(folder).env_remove("AWS_LC_SYS_NO_JITTER_ENTROPY");
+    let mut cargo = tools::cargo_in(folder);
+    cargo.env_remove("AWS_LC_SYS_NO_JITTER_ENTROPY");
     cargo
 }
 

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use crate::tools;
+use crate::{install, tools};
 
 const PACKAGES: [&str; 7] =
     ["chromium", "curl", "groff-base", "haproxy", "libnss3-tools", "postgresql", "systemd"];
@@ -16,7 +16,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    tools::from_debian(&PACKAGES)?;
+    install::system_packages(&PACKAGES)?;
     let kemtls = tools::program("bin", "kemtls")?;
     let trials = tools::built(tools::cargo("peers", "build").arg("--package=kemtls-proxy-trials"))?;
     let status = Command::new(trials).arg(kemtls).args(args.word).status()?;

@@ -1,6 +1,8 @@
-//! Running other programs, and installing those that the chores need.
+//! Running cargo and other programs, and finding what cargo has built.
 
 use std::{
+    env,
+    io::{BufRead, BufReader},
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
@@ -8,90 +10,133 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-pub(crate) fn repository() -> &'static Path {
+/// The root of the checkout.
+pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
 /// Where a tool that we install or build is kept.
-pub(crate) fn path(name: &str) -> PathBuf {
+pub fn path(name: &str) -> PathBuf {
     repository().join("target/tools").join(name)
 }
 
-/// A cargo subcommand in one of the repository's workspaces.
-pub(crate) fn cargo(workspace: &str, subcommand: &str) -> Command {
-    let mut command = Command::new(env!("CARGO"));
-    command.current_dir(repository().join(workspace)).args([subcommand, "--locked"]);
-    command
+/// Cargo in `folder`, without the variables by which `cargo run` describes xtask to itself. A build
+/// script that watches one of those would run again.
+pub fn cargo_in(folder: &Path) -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    for (name, _) in env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+            cargo.env_remove(name);
+        }
+    }
+    cargo.current_dir(folder);
+    cargo
 }
 
-/// Runs a command that must succeed, and gives its standard output.
-pub(crate) fn output(command: &mut Command) -> Result<String> {
-    let program = command.get_program().display().to_string();
+/// A cargo subcommand in one of the repository's workspaces, which may not change its lock file.
+pub fn cargo(workspace: &str, subcommand: &str) -> Command {
+    let mut cargo = cargo_in(&repository().join(workspace));
+    cargo.args([subcommand, "--locked"]);
+    cargo
+}
+
+/// Runs a command that must succeed, and lets it print.
+pub fn run(command: &mut Command) -> Result<()> {
+    let status = command.status().with_context(|| format!("cannot run {}", program_of(command)))?;
+    ensure!(status.success(), "`{}` failed ({status})", shown(command));
+    Ok(())
+}
+
+/// Runs a command that must succeed, and returns its standard output.
+pub fn output(command: &mut Command) -> Result<String> {
+    let program = program_of(command);
     let output = command.stdin(Stdio::null()).stderr(Stdio::inherit()).output();
     let output = output.with_context(|| format!("cannot run {program}"))?;
     ensure!(output.status.success(), "{program} failed ({})", output.status);
     Ok(String::from_utf8_lossy(&output.stdout).into())
 }
 
-/// Runs a `cargo build` of one program. Only cargo knows where its settings put the result.
-pub(crate) fn built(build: &mut Command) -> Result<PathBuf> {
-    executables(build)?.pop().context("cargo built no program")
-}
-
-/// Builds a binary or an example of the product as `cargo test --workspace` does. With any other
-/// selection the dependencies get other features, and so are all compiled again.
-pub(crate) fn program(kind: &str, name: &str) -> Result<PathBuf> {
-    let mut build = cargo(".", "build");
-    // Naming an example is what brings in the features of the tests.
-    build.args(["--workspace", "--example=client", &format!("--{kind}={name}")]);
-    let mut programs = executables(&mut build)?.into_iter();
-    programs.find(|path| path.ends_with(name)).with_context(|| format!("cargo built no {name}"))
-}
-
-fn executables(build: &mut Command) -> Result<Vec<PathBuf>> {
-    let messages = output(build.arg("--message-format=json-render-diagnostics"))?;
-    let executable = |line: &str| Some(line.parse::<Value>().ok()?["executable"].as_str()?.into());
-    Ok(messages.lines().filter_map(executable).collect())
-}
-
-/// Installs those of these Debian packages that are missing.
-pub(crate) fn from_debian(packages: &[&str]) -> Result<()> {
-    let is_installed = |package: &&str| {
-        let query =
-            Command::new("dpkg-query").args(["-W", "-f=${db:Status-Status}", package]).output();
-        query.is_ok_and(|query| query.stdout == b"installed")
-    };
-    let missing: Vec<&str> = packages.iter().copied().filter(|name| !is_installed(name)).collect();
-    if missing.is_empty() {
-        return Ok(());
+/// Runs a `cargo test`. Unlike cargo, it fails if no test was selected, or all were ignored.
+pub fn test(command: &mut Command) -> Result<()> {
+    let mut child = command.stdout(Stdio::piped()).spawn().context("cannot run cargo")?;
+    let mut passed = 0;
+    for line in BufReader::new(child.stdout.take().unwrap()).split(b'\n') {
+        let line = String::from_utf8_lossy(&line?).into_owned();
+        println!("{line}");
+        let count = line.strip_prefix("test result: ").and_then(|rest| rest.split(' ').nth(1));
+        passed += count.map_or(Ok(0), str::parse::<usize>)?;
     }
-    eprintln!("installing {}", missing.join(" "));
-    let apt = |arguments: &[&str]| {
-        let mut apt = Command::new("apt-get");
-        apt.env("DEBIAN_FRONTEND", "noninteractive");
-        output(apt.args(["--quiet", "--yes", "-oDPkg::Lock::Timeout=600"]).args(arguments))
-    };
-    apt(&["update"])
-        .and_then(|_| apt(&[&["install", "--no-install-recommends"], &missing[..]].concat()))
-        .with_context(|| format!("install these Debian packages: {}", missing.join(" ")))?;
+    let status = child.wait()?;
+    ensure!(status.success(), "`{}` failed ({status})", shown(command));
+    ensure!(passed > 0, "`{}` ran no test", shown(command));
     Ok(())
 }
 
-/// The file `wanted` of conda-forge packages, which are installed under `name` unless it is there.
-/// Spaces separate the packages.
-pub(crate) fn from_conda_forge(package: &str, name: &str, wanted: &str) -> Result<PathBuf> {
-    let prefix = path(name);
-    let wanted = prefix.join(wanted);
-    if !wanted.exists() {
-        eprintln!("installing {package} in {}", prefix.display());
-        // micromamba refuses a folder that an interrupted installation left behind.
-        if prefix.exists() {
-            std::fs::remove_dir_all(&prefix)?;
-        }
-        let mut create = Command::new("micromamba");
-        create.args(["create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge"]);
-        output(create.arg("--prefix").arg(&prefix).args(package.split(' ')))?;
-        ensure!(wanted.exists(), "{package} does not hold {}", wanted.display());
+/// A command as one would type it.
+pub fn shown(command: &Command) -> String {
+    let arguments = command.get_args().map(|argument| format!(" {}", argument.display()));
+    program_of(command) + &String::from_iter(arguments)
+}
+
+fn program_of(command: &Command) -> String {
+    Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string()
+}
+
+/// Runs a cargo command that compiles, and returns its JSON message on each thing that it built.
+/// Only cargo knows where its settings put the results. `flags` are for a `cargo rustc` to pass on.
+pub fn artifacts(build: &mut Command, flags: &[&str]) -> Result<Vec<Value>> {
+    build.arg("--message-format=json-render-diagnostics");
+    let messages = output(build.args(flags.first().map(|_| "--")).args(flags))?;
+    let messages = messages.lines().filter_map(|line| line.parse::<Value>().ok());
+    Ok(messages.filter(|message| message["reason"] == "compiler-artifact").collect())
+}
+
+/// Runs a `cargo build` of one program, and returns its path.
+pub fn built(build: &mut Command) -> Result<PathBuf> {
+    built_with(build, &[])
+}
+
+/// Runs a `cargo rustc` of one program with these flags for rustc, and returns its path.
+pub fn built_with(build: &mut Command, flags: &[&str]) -> Result<PathBuf> {
+    executables(build, flags)?.pop().context("cargo built no program")
+}
+
+/// Runs a cargo command that builds one library, and returns the path of its first file.
+pub fn built_library(build: &mut Command) -> Result<PathBuf> {
+    let library = artifacts(build, &[])?.pop().unwrap_or_default();
+    Ok(library["filenames"][0].as_str().context("cargo built no library")?.into())
+}
+
+/// Builds a binary or an example of the root's workspace as `cargo test --workspace` does. With any
+/// other selection the dependencies get other features, and so are all compiled again.
+pub fn program(kind: &str, name: &str) -> Result<PathBuf> {
+    let mut build = cargo(".", "build");
+    // Naming an example is what brings in the features of the tests.
+    build.args(["--workspace", "--example=client", &format!("--{kind}={name}")]);
+    let mut programs = executables(&mut build, &[])?.into_iter();
+    programs.find(|path| path.ends_with(name)).with_context(|| format!("cargo built no {name}"))
+}
+
+fn executables(build: &mut Command, flags: &[&str]) -> Result<Vec<PathBuf>> {
+    let executable = |artifact: &Value| Some(artifact["executable"].as_str()?.into());
+    Ok(artifacts(build, flags)?.iter().filter_map(executable).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_test_run_passes_only_if_it_succeeds_and_some_test_ran() {
+        let run = |counts: &[u8], status: u8| {
+            let line = |count| format!("echo 'test result: ok. {count} passed; 0 failed'; ");
+            let script = String::from_iter(counts.iter().map(line)) + &format!("exit {status}");
+            test(Command::new("sh").args(["-c", &script])).map_err(|error| error.to_string())
+        };
+        assert_eq!(run(&[0, 2, 0], 0), Ok(()));
+        assert!(run(&[0, 0], 0).unwrap_err().ends_with("ran no test"));
+        assert!(run(&[], 0).unwrap_err().ends_with("ran no test"));
+        assert!(run(&[2], 101).unwrap_err().ends_with("failed (exit status: 101)"));
     }
-    Ok(wanted)
 }

@@ -28,7 +28,7 @@ mod server;
 mod settings;
 mod state;
 mod transcript;
-#[cfg(all(test, feature = "vectors"))]
+#[cfg(test)]
 mod vectors;
 
 pub use alert::Alert;

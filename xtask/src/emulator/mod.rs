@@ -12,8 +12,12 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use object::{
+    Architecture, LittleEndian, Object, ObjectKind, ObjectSegment, ObjectSymbol, pod,
+    read::elf::ElfFile64,
+};
 
-use crate::tools;
+use crate::{install, tools};
 
 /// Where the disk is loaded: the top of the stack, and then the program at its usual address.
 const BASE: usize = 0x20_0000 - STACK_TOP_LEN;
@@ -29,25 +33,34 @@ const SECONDS_ALLOWED: &str = "3600";
 /// How much output is shown after a failure.
 const LINES_KEPT: usize = 40;
 
-/// Ends a `cargo rustc`, and gives its program. Only the linking differs from an ordinary build.
-pub(crate) fn built(rustc: &mut Command) -> Result<PathBuf> {
-    rustc.args(["--quiet", "--message-format=json-render-diagnostics", "--"]);
-    let messages =
-        tools::output(rustc.args(["-Ctarget-feature=+crt-static", "-Crelocation-model=static"]))?;
-    let executable =
-        |line: &str| Some(line.parse::<serde_json::Value>().ok()?["executable"].as_str()?.into());
-    messages.lines().rev().find_map(executable).context("cargo built no program")
+/// Runs a `cargo rustc`, and returns its program. Only the linking differs from an ordinary build.
+pub fn built(rustc: &mut Command) -> Result<PathBuf> {
+    let flags = ["-Ctarget-feature=+crt-static", "-Crelocation-model=static"];
+    tools::built_with(rustc.arg("--quiet"), &flags)
+}
+
+/// Fails if a program calls an AVX-512 intrinsic as a function. On a real CPU that costs a factor
+/// of ten, and no other check would notice.
+pub fn ensure_inlined(program: &Path) -> Result<()> {
+    let bytes = fs::read(program)?;
+    let file = ElfFile64::<LittleEndian>::parse(&*bytes)?;
+    ensure!(file.symbols().next().is_some(), "{} has no symbols", program.display());
+    for symbol in file.symbols() {
+        let name = symbol.name()?;
+        ensure!(!name.contains("_mm512_"), "{name} was not inlined: a caller lacks the features");
+    }
+    Ok(())
 }
 
 /// Runs a program that must succeed, and hands over each line that it or the debugger prints. The
 /// debugger takes `commands` in turn: the first at reset, and more after each `xchg bx, bx`.
-pub(crate) fn run(
+pub fn run(
     program: &Path,
     arguments: &[&str],
     commands: &str,
     mut each_line: impl FnMut(&str),
 ) -> Result<()> {
-    tools::from_debian(&["bochs", "bochs-term", "bochsbios", "vgabios"])?;
+    install::system_packages(&["bochs", "bochs-term", "bochsbios", "vgabios"])?;
     let folder = tools::path("bochs").join(program.file_name().context("no program")?);
     prepare(&folder, &fs::read(program)?, arguments)?;
     fs::write(folder.join("commands"), format!("{commands}\nquit\n"))?;
@@ -89,13 +102,14 @@ pub(crate) fn run(
 
 fn prepare(folder: &Path, elf: &[u8], arguments: &[&str]) -> Result<()> {
     fs::create_dir_all(folder)?;
-    let mut disk = memory_image(elf, arguments)?;
+    let elf = ElfFile64::<LittleEndian>::parse(elf)?;
+    let mut disk = memory_image(&elf, arguments)?;
     let mut assemble = Command::new("cc");
     assemble.args(["-nostdlib", "-static", "-Wl,--oformat=binary,-Ttext=0xF0000,--build-id=none"]);
     for (name, value) in [
         ("BASE", BASE),
         ("SECTORS", disk.len() / 512),
-        ("ENTRY", number(elf, 24)),
+        ("ENTRY", elf.entry() as usize),
         ("HEAP", BASE + disk.len()),
         ("MEMORY", MEGABYTES << 20),
     ] {
@@ -111,23 +125,17 @@ fn prepare(folder: &Path, elf: &[u8], arguments: &[&str]) -> Result<()> {
 }
 
 /// Memory from [`BASE`] on, as Linux would leave it at the program's first instruction.
-fn memory_image(elf: &[u8], arguments: &[&str]) -> Result<Vec<u8>> {
-    const HEADER_LEN: usize = 56;
-    const LOAD: usize = 1;
-    let static_x86_64 = elf.starts_with(b"\x7fELF\x02\x01") && elf[16..20] == [2, 0, 62, 0];
-    ensure!(static_x86_64, "the emulator takes only static programs for x86-64 Linux");
-
+fn memory_image(elf: &ElfFile64<LittleEndian>, arguments: &[&str]) -> Result<Vec<u8>> {
+    ensure!(
+        (elf.kind(), elf.architecture()) == (ObjectKind::Executable, Architecture::X86_64),
+        "the emulator takes only static programs for x86-64 Linux"
+    );
     let mut image = vec![0; STACK_TOP_LEN];
-    let (headers_at, count) = (number(elf, 32), number(elf, 56) & 0xFFFF);
-    let headers = &elf[headers_at..][..count * HEADER_LEN];
-    for header in
-        headers.chunks(HEADER_LEN).filter(|header| number(header, 0) as u32 as usize == LOAD)
-    {
-        let [offset, address, stored, len] = [8, 16, 32, 40].map(|at| number(header, at));
-        let start = address.saturating_sub(BASE);
+    for segment in elf.segments() {
+        let (start, stored) = ((segment.address() as usize).saturating_sub(BASE), segment.data()?);
         ensure!(start >= STACK_TOP_LEN, "the program lies too low");
-        image.resize(image.len().max(start + len).next_multiple_of(PAGE), 0);
-        image[start..][..stored].copy_from_slice(&elf[offset..][..stored]);
+        image.resize(image.len().max(start + segment.size() as usize).next_multiple_of(PAGE), 0);
+        image[start..][..stored.len()].copy_from_slice(stored);
     }
 
     // The System V ABI's table is on the stack, and what it points to follows the program.
@@ -140,15 +148,13 @@ fn memory_image(elf: &[u8], arguments: &[&str]) -> Result<Vec<u8>> {
     let mut table = vec![1 + arguments.len(), place(b"program")];
     table.extend(arguments.iter().map(|argument| place(argument.as_bytes())));
     // No environment; then AT_PHDR, AT_PHENT, AT_PHNUM, AT_PAGESZ and AT_RANDOM.
-    table.extend([0, 0, 3, place(headers), 4, HEADER_LEN, 5, count, 6, PAGE, 25, place(&[7; 16])]);
+    let headers = elf.elf_program_headers();
+    table.extend([0, 0, 3, place(pod::bytes_of_slice(headers)), 4, size_of_val(&headers[0])]);
+    table.extend([5, headers.len(), 6, PAGE, 25, place(&[7; 16])]);
     ensure!(8 * (table.len() + 2) <= STACK_TOP_LEN, "too many arguments");
     image.resize(image.len().next_multiple_of(PAGE), 0);
     for (bytes, entry) in image.chunks_mut(8).zip(table) {
         bytes.copy_from_slice(&entry.to_le_bytes());
     }
     Ok(image)
-}
-
-fn number(bytes: &[u8], at: usize) -> usize {
-    usize::from_le_bytes(*bytes[at..].first_chunk().unwrap())
 }

@@ -1,32 +1,10 @@
-//! Tells a page's prose from its fenced blocks.
+//! Parses a page as GitHub does, and keeps the line numbers for messages.
 
-use anyhow::{Result, ensure};
+use pulldown_cmark::{Event, Options, Parser};
 
-pub(super) enum Line<'a> {
-    Prose(&'a str),
-    Fence,
-    Code { language: &'a str, text: &'a str },
-}
-
-/// Each line, with its number.
-pub(super) fn lines(page: &str) -> Result<Vec<(usize, Line<'_>)>> {
-    let (mut lines, mut open) = (Vec::new(), None);
-    for (number, text) in (1..).zip(page.lines()) {
-        let fence = ["```", "~~~"].iter().find_map(|marks| text.trim().strip_prefix(marks));
-        let line = match (open, fence) {
-            (None, None) => Line::Prose(text),
-            (None, Some(language)) => {
-                open = Some(language);
-                Line::Fence
-            }
-            (Some(_), Some("")) => {
-                open = None;
-                Line::Fence
-            }
-            (Some(language), _) => Line::Code { language, text },
-        };
-        lines.push((number, line));
-    }
-    ensure!(open.is_none(), "its last block is not closed");
-    Ok(lines)
+/// The parser's events, each with the number of the line on which it starts.
+pub(super) fn events(page: &str) -> impl Iterator<Item = (usize, Event<'_>)> {
+    let line_ends: Vec<usize> = page.match_indices('\n').map(|(offset, _)| offset).collect();
+    let events = Parser::new_ext(page, Options::ENABLE_TABLES).into_offset_iter();
+    events.map(move |(event, at)| (1 + line_ends.partition_point(|end| *end < at.start), event))
 }

@@ -7,10 +7,11 @@ mod shell;
 
 use std::{fs, time::Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use crate::tools;
+use crate::{install, tools};
 
+/// The pages whose commands are run.
 const RUN: [&str; 2] = ["README.md", "docs/operators.md"];
 
 #[derive(clap::Args)]
@@ -18,18 +19,27 @@ pub(crate) struct Args {
     /// Run the cargo commands as written, which takes a release build and the whole test suite
     #[arg(long)]
     release: bool,
+    /// Only check the links, which builds nothing
+    #[arg(long, conflicts_with_all = ["release", "word"])]
+    links: bool,
     /// Run only the pages whose names hold this; the links are always checked
     word: Option<String>,
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
     println!("{} links lead somewhere", links::check(tools::repository())?);
-    tools::from_debian(&["curl", "python3", "systemd"])?;
+    if args.links {
+        return Ok(());
+    }
+    let mut pages = RUN.to_vec();
+    pages.retain(|page| args.word.iter().all(|word| page.contains(word)));
+    ensure!(!pages.is_empty(), "the pages that can be run are {}", RUN.join(" and "));
+    install::system_packages(&["curl", "python3", "systemd"])?;
     let programs = match args.release {
         true => None,
         false => Some([tools::program("bin", "kemtls")?, tools::program("bin", "kemtls-lab")?]),
     };
-    for page in RUN.iter().filter(|page| args.word.iter().all(|word| page.contains(word))) {
+    for page in pages {
         let (text, start) = (fs::read_to_string(tools::repository().join(page))?, Instant::now());
         let script = script::from_page(&text).and_then(script::on_free_ports);
         let done = script.and_then(|script| shell::run(&script, programs.as_ref()));

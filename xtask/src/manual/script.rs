@@ -2,9 +2,10 @@
 
 use std::net::TcpListener;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
+use pulldown_cmark::{CodeBlockKind, Event, Tag, TagEnd};
 
-use super::markdown::{self, Line};
+use super::markdown;
 
 /// Blocks that hold no commands.
 const SHOWN: [&str; 3] = ["rust", "text", "toml"];
@@ -14,25 +15,38 @@ const LISTENING: [&str; 7] =
 const LOOPBACK: [&str; 2] = ["127.0.0.1", "localhost"];
 
 pub(super) fn from_page(page: &str) -> Result<String> {
-    let mut script = String::new();
-    for (number, line) in markdown::lines(page)? {
-        match line {
-            Line::Code { language: "sh", text } => {
-                check_addresses(text).with_context(|| format!("line {number}"))?;
-                // `set -e` passes over a command after `!`, whatever it does.
-                script += &text.strip_prefix("! ").map_or(text.into(), |it| format!("fails {it}"));
+    let mut lines = vec![String::new(); page.lines().count()];
+    let mut is_shell = false;
+    for (first, event) in markdown::events(page) {
+        match event {
+            Event::Start(Tag::CodeBlock(kind)) => {
+                let language = if let CodeBlockKind::Fenced(name) = &kind { name } else { "" };
+                is_shell = language == "sh";
+                ensure!(
+                    is_shell || SHOWN.contains(&language),
+                    "line {first}: a block must be sh, or one of {SHOWN:?}, not {language:?}"
+                );
             }
-            Line::Code { language, .. } if !SHOWN.contains(&language) => {
-                bail!("line {number}: a block must be sh, or one of {SHOWN:?}, not {language:?}")
+            Event::End(TagEnd::CodeBlock) => is_shell = false,
+            Event::Text(text) if is_shell => {
+                for (number, line) in (first..).zip(text.lines()) {
+                    check_addresses(line).with_context(|| format!("line {number}"))?;
+                    lines[number - 1] += line;
+                }
             }
             _ => {}
         }
-        script.push('\n');
     }
-    ensure!(!script.trim().is_empty(), "it has no commands");
-    Ok(script)
+    ensure!(lines.iter().any(|line| !line.is_empty()), "it has no commands");
+    // `set -e` passes over a command after `!`, whatever it does.
+    let checked = |line: &String| match line.strip_prefix("! ") {
+        Some(command) => format!("fails {command}\n"),
+        None => format!("{line}\n"),
+    };
+    Ok(lines.iter().map(checked).collect())
 }
 
+/// Refuses a command that would listen on anything but loopback or a Unix socket.
 fn check_addresses(line: &str) -> Result<()> {
     let command = line.split(" # ").next().unwrap_or_default();
     let words: Vec<_> = command.split([' ', '=', '"', '\'']).filter(|it| !it.is_empty()).collect();
@@ -84,10 +98,14 @@ mod tests {
     fn commands_keep_their_lines_and_what_cannot_be_run_is_refused() {
         let page = "a\n```sh\none\n! two\n```\n```text\nshown\n```";
         assert_eq!(from_page(page).unwrap(), "\n\none\nfails two\n\n\n\n\n");
+        assert_eq!(
+            from_page("1. a\n   ```sh\n   one\n   two\n   ```").unwrap(),
+            "\n\none\ntwo\n\n"
+        );
         for (page, words) in [
             ("```bash\none\n```", "not \"bash\""),
             ("```\none\n```", "not \"\""),
-            ("```sh\none", "not closed"),
+            ("    one", "not \"\""),
             ("prose", "no commands"),
             ("```sh\nserve --listen=0.0.0.0:1\n```", "on loopback"),
             ("```sh\nmetrics = \"[::]:1\"\n```", "on loopback"),

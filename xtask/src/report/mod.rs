@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use self::browser::Browser;
-use crate::tools;
+use crate::{install, tools};
 
 const OWN: &str = "--groups Thesis-KEM --auth Thesis-KEM";
 const HOSTILE: &str =
@@ -27,7 +27,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    tools::from_debian(&["chromium", "fonts-liberation"])?;
+    install::system_packages(&["chromium", "fonts-liberation"])?;
     let given = args.folders.iter().map(|folder| {
         folder.canonicalize().with_context(|| format!("cannot find {}", folder.display()))
     });

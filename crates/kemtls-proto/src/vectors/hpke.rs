@@ -6,11 +6,13 @@ use super::{bytes, load, pass_over, same};
 use crate::hpke::export;
 
 #[test]
+#[ignore = "needs the published vectors: cargo xtask vectors"]
 fn exports_are_those_of_rfc_9180() {
     check("hpke-rfc9180/appendix-a.json");
 }
 
 #[test]
+#[ignore = "needs the published vectors: cargo xtask vectors"]
 fn exports_are_those_of_the_post_quantum_draft() {
     check("hpke-pq/test-vectors.json");
 }

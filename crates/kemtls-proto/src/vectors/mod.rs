@@ -1,4 +1,4 @@
-//! Published vectors for code that has no public door. `cargo xtask vectors` runs these tests,
+//! Published vectors for private parts of the engine. `cargo xtask vectors` runs these tests,
 //! and counts the lines that [`same`] and [`pass_over`] print.
 
 #![allow(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]

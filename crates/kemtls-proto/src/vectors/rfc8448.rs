@@ -16,26 +16,31 @@ use crate::{
 };
 
 #[test]
+#[ignore = "needs the published vectors: cargo xtask vectors"]
 fn a_simple_handshake_matches() {
     check("3", None);
 }
 
 #[test]
+#[ignore = "needs the published vectors: cargo xtask vectors"]
 fn a_resumed_handshake_matches_under_the_psk_of_the_simple_one() {
     check("4", Some(Schedule::run(&steps("3"), None).values["resumption"].clone()));
 }
 
 #[test]
+#[ignore = "needs the published vectors: cargo xtask vectors"]
 fn a_handshake_with_a_retry_matches() {
     check("5", None);
 }
 
 #[test]
+#[ignore = "needs the published vectors: cargo xtask vectors"]
 fn a_handshake_with_a_client_certificate_matches() {
     check("6", None);
 }
 
 #[test]
+#[ignore = "needs the published vectors: cargo xtask vectors"]
 fn a_handshake_in_compatibility_mode_matches() {
     check("7", None);
 }

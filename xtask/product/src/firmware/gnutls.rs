@@ -2,15 +2,11 @@
 
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::servers::{Desk, NAME};
-use crate::tools;
 
 pub(super) fn gets_small_records(desk: &Desk) -> Result<()> {
-    if Command::new("gnutls-cli").arg("--version").output().is_err() {
-        tools::from_debian(&["gnutls-bin"]).context("gnutls-cli is needed on the PATH")?;
-    }
     desk.run("ca init classical --alg ECDSA-P256")?;
     desk.run(&format!("ca issue classical --name {NAME} --alg ECDSA-P256 --out ecdsa"))?;
     let (_server, port) = desk.serve(&["ecdsa"], "")?;

@@ -1,22 +1,15 @@
 //! Verifiable generation, as other languages, other KEM libraries and valgrind see it.
 
-mod constant_time;
 mod decapsulation;
 mod languages;
 
 use anyhow::{Result, ensure};
+use xtask::product::Possession;
 
 use self::languages::Library;
-use crate::tools;
+use crate::{tools, valgrind};
 
-#[derive(clap::Args)]
-pub(crate) struct Args {
-    /// Measure instead: times, the largest proof's memory, and what the Go package costs
-    #[arg(long)]
-    figures: bool,
-}
-
-pub(crate) fn run(args: Args) -> Result<()> {
+pub(crate) fn run(args: Possession) -> Result<()> {
     if args.figures {
         return figures();
     }
@@ -24,7 +17,14 @@ pub(crate) fn run(args: Args) -> Result<()> {
     library.test_from_c()?;
     library.test_from_go()?;
     decapsulation::check(&languages::exchange(&library.go_program()?)?)?;
-    constant_time::check()
+    follow_the_provers_secrets()
+}
+
+/// Runs `xtask/constant-time-pop`, built as the product is shipped, under valgrind.
+fn follow_the_provers_secrets() -> Result<()> {
+    let mut build = tools::cargo(".", "build");
+    build.args(["--release", "--package=constant-time-pop", "--features=kemtls-pop/memcheck"]);
+    valgrind::follow_secrets(&tools::built(&mut build)?, &[])
 }
 
 fn figures() -> Result<()> {

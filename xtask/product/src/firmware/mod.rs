@@ -16,36 +16,18 @@ mod servers;
 use std::fs;
 
 use anyhow::Result;
+use xtask::product::{Firmware, FirmwareCommand};
 
 use self::{build::Builder, emulator::Emulator};
-use crate::tools;
+use crate::{install, tools};
 
-#[derive(clap::Args)]
-#[command(args_conflicts_with_subcommands = true)]
-pub(crate) struct Args {
-    /// Print the figures as one JSON object
-    #[arg(long)]
-    json: bool,
-    /// Build core and alloc from source even if the target is installed
-    #[arg(long)]
-    build_std: bool,
-    #[command(subcommand)]
-    command: Option<Command>,
-}
-
-#[derive(clap::Subcommand)]
-enum Command {
-    /// Write the part of flash from which firmware/pdk-client takes its keys
-    Keys(keys::Args),
-}
-
-pub(crate) fn run(args: Args) -> Result<()> {
-    if let Some(Command::Keys(args)) = args.command {
+pub(crate) fn run(args: Firmware) -> Result<()> {
+    if let Some(FirmwareCommand::Keys(args)) = args.command {
         return keys::run(args);
     }
     let folder = tools::repository().join("target/firmware");
     fs::create_dir_all(&folder)?;
-    qemu::install()?;
+    install::system_packages(&["gnutls-bin", "nodejs", "npm", "qemu-system-arm"])?;
     let mut emulator = Emulator::start()?;
     let builder = Builder::new(&folder, args.build_std)?;
 

@@ -1,14 +1,16 @@
 //! Finds and decodes vector files.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use base64ct::{Base64, Encoding};
 use serde_json::Value;
 
+use crate::tools;
+
 /// The place of a file or folder of the vectors.
 pub(super) fn path(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/vectors").join(name)
+    tools::repository().join("../shared/vectors").join(name)
 }
 
 pub(super) fn read(name: &str) -> Result<Vec<u8>> {

@@ -62,7 +62,7 @@ impl Desk {
     pub(super) fn device_keys(&self, server: &str, client: Option<&str>) -> Result<PathBuf> {
         let file = |name: &str, ending| self.folder.join(name).with_extension(ending);
         let out = self.folder.join("keys.bin");
-        keys::run(keys::Args {
+        keys::run(xtask::product::FirmwareKeys {
             server_key: file(server, "pem"),
             name: Some(NAME.into()),
             cert: client.map(|name| file(name, "pem")),

@@ -1,8 +1,7 @@
 //! Runs the AVX-512 code in an emulator, for machines that cannot run it themselves.
 
-use std::path::Path;
-
 use anyhow::{Result, ensure};
+use xtask::product::Avx512;
 
 use crate::{emulator, tools, vectors};
 
@@ -15,30 +14,16 @@ const TESTS: &[&[&str]] = &[
     &["--package=kemtls-pop", "--lib", "--profile=test"],
 ];
 
-#[derive(clap::Args)]
-pub(crate) struct Args {
-    /// How many of each KEM's 100 known answers to make
-    #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u8).range(1..=100))]
-    answers: u8,
-}
-
-pub(crate) fn run(args: Args) -> Result<()> {
+pub(crate) fn run(args: Avx512) -> Result<()> {
     // This comes first, as it fails unless the emulated CPU is seen to have the features.
     known_answers(args.answers.into())?;
     TESTS.iter().try_for_each(|selection| tests(selection))
 }
 
-/// A call for each intrinsic costs a factor of ten on a real CPU, and no other check would notice.
-pub(crate) fn ensure_inlined(program: &Path) -> Result<()> {
-    let has_calls = std::fs::read(program)?.windows(7).any(|name| name == b"_mm512_");
-    ensure!(!has_calls, "an intrinsic was not inlined: some function around it lacks the features");
-    Ok(())
-}
-
 fn known_answers(count: usize) -> Result<()> {
     let selection = ["--release", "--package=constant-time", "--bin=exchanges"];
     let program = emulator::built(tools::cargo(".", "rustc").args(selection))?;
-    ensure_inlined(&program)?;
+    emulator::ensure_inlined(&program)?;
 
     for (name, answers) in vectors::code_answers()? {
         let answers = &answers[..count];

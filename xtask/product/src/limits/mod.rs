@@ -11,12 +11,13 @@ mod messages;
 mod peers;
 mod times;
 
-use std::{path::PathBuf, time::Instant};
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use xtask::product::Limits;
 
 use self::desk::Desk;
-use crate::tools;
+use crate::{install, tools};
 
 type Trial = fn(&Desk) -> Result<()>;
 
@@ -32,17 +33,8 @@ const TRIALS: [(&str, Trial); 9] = [
     ("growth of a CA", authority::run),
 ];
 
-#[derive(clap::Args)]
-pub(crate) struct Args {
-    /// Run only the trials whose names hold this, such as growth
-    word: Option<String>,
-    /// Try this program, such as a release build, in place of the tests' build
-    #[arg(long, value_name = "FILE")]
-    program: Option<PathBuf>,
-}
-
-pub(crate) fn run(args: Args) -> Result<()> {
-    tools::from_debian(&["sqlite3", "time", "util-linux"])?;
+pub(crate) fn run(args: Limits) -> Result<()> {
+    install::system_packages(&["sqlite3", "time", "util-linux"])?;
     let program = match args.program {
         Some(program) => program.canonicalize().context("--program")?,
         None => tools::program("bin", "kemtls")?,

@@ -1,11 +1,10 @@
-//! The suites that need the engine's private items. They are its unit tests, behind the feature
-//! `vectors`, and print a line for each case.
-
-use std::{env, process::Command};
+//! The suites that need the engine's private items. They are unit tests of the engine, which
+//! `cargo test` ignores, and they print a line for each case.
 
 use anyhow::{Context, Result, ensure};
 
 use super::suite::Suite;
+use crate::tools;
 
 pub(super) fn check_rfc8448(suite: &mut Suite) -> Result<()> {
     run_tests(suite, "vectors::rfc8448::")
@@ -16,18 +15,10 @@ pub(super) fn check_hpke_exports(suite: &mut Suite) -> Result<()> {
 }
 
 fn run_tests(suite: &mut Suite, module: &str) -> Result<()> {
-    let mut cargo = Command::new(env!("CARGO"));
-    // Naming xtask too gives the dependencies the features with which they were just built.
-    cargo.args(["test", "--quiet", "--package", "kemtls-proto", "--package", "xtask", "--lib"]);
-    cargo.args(["--features", "kemtls-proto/vectors", "--", module, "--show-output"]);
-    // A build script that watches what `cargo run` set for us would run again.
-    for (name, _) in env::vars_os() {
-        let text = name.to_string_lossy();
-        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
-            cargo.env_remove(name);
-        }
-    }
-    let output = cargo.current_dir(env!("CARGO_MANIFEST_DIR")).output();
+    let mut cargo = tools::cargo(".", "test");
+    // With the whole workspace selected, the dependencies keep the features of the tests' build.
+    cargo.args(["--quiet", "--workspace", "--lib"]);
+    let output = cargo.args(["--", "--ignored", module, "--show-output"]).output();
     let output = output.context("cannot run cargo")?;
 
     let mut complaints = String::new();

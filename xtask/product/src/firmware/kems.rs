@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{
     build::Builder,
-    elf::{Image, word},
+    elf::Image,
     emulator::{Emulator, Loaded, bytes, number},
     leaks,
 };
@@ -145,7 +145,7 @@ impl<'a> Emulated<'a> {
             .iter()
             .zip(BUFFERS)
             .flat_map(|(start, len)| start.iter().copied().chain(std::iter::repeat(0)).take(len));
-        let function = word(&self.program.image.flash, self.table + 4 * operation);
+        let function = self.program.image.word(self.table + 4 * operation);
         let request = json!({ "call": function, "buffers": hex::encode(Vec::from_iter(padded)) });
         let answer = self.emulator.run(&self.program, self.trace, request)?;
         ensure!(answer["accepted"] == true, REFUSED);

@@ -12,25 +12,15 @@ use std::{
 use anyhow::{Context, Result, ensure};
 
 use super::{elf::Image, keys, servers::Process};
-use crate::tools;
-
-const QEMU: &str = "qemu-system-arm";
 
 /// Ends a program that hangs. The client itself gives up on a silent server after a minute.
-const PATIENCE: Duration = Duration::from_secs(180);
-
-pub(super) fn install() -> Result<()> {
-    if Command::new(QEMU).arg("--version").output().is_ok() {
-        return Ok(());
-    }
-    tools::from_debian(&[QEMU]).with_context(|| format!("{QEMU} is needed on the PATH"))
-}
+const TIME_LIMIT: Duration = Duration::from_secs(180);
 
 /// Runs a program whose serial port leads to `port`, and gives what it printed.
 pub(super) fn run(image: &Image, keys: &Path, port: u16) -> Result<String> {
     // In QEMU's options, a comma is written twice.
     let keys = keys.display().to_string().replace(',', ",,");
-    let mut qemu = Command::new(QEMU);
+    let mut qemu = Command::new("qemu-system-arm");
     qemu.args(["-machine", "microbit", "-display", "none", "-monitor", "none", "-semihosting"]);
     qemu.args(["-serial", &format!("tcp:127.0.0.1:{port}")]).arg("-kernel").arg(&image.path);
     qemu.args(["-device", &format!("loader,file={keys},addr={:#x}", keys::ADDRESS)]);
@@ -41,7 +31,7 @@ pub(super) fn run(image: &Image, keys: &Path, port: u16) -> Result<String> {
         let mut console = String::new();
         sender.send(stdout.read_to_string(&mut console).map(|_| console))
     });
-    let console = receiver.recv_timeout(PATIENCE).context("the firmware hangs")??;
+    let console = receiver.recv_timeout(TIME_LIMIT).context("the firmware hangs")??;
     let (status, failed) = (process.0.wait()?, console.contains("error: "));
     ensure!(status.code() == Some(failed.into()), "QEMU ended with {status}, after {console:?}");
     Ok(console)

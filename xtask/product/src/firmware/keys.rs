@@ -1,6 +1,6 @@
 //! Turns key files into the part of flash that `firmware/pdk-client/src/keys.rs` reads.
 
-use std::{env, fs, path::PathBuf};
+use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use kemtls_micro::{ML_KEM_512, ML_KEM_768};
@@ -8,6 +8,7 @@ use kemtls_pki::{
     Access, AtomicFile, Identity, LoadOptions, Overwrite, PublicKey, ServerName, Usage,
 };
 use kemtls_traits::SecretBytes;
+use xtask::product::FirmwareKeys;
 
 /// As in `firmware/pdk-client/memory.x`.
 pub(super) const ADDRESS: usize = 0x18000;
@@ -19,29 +20,7 @@ const VERSION: u8 = 1;
 /// A key of ML-KEM-1024, on either side, can need more heap than the device has.
 const SERVER_ALGORITHMS: [&str; 3] = ["ML-KEM-512", "ML-KEM-768", "MLKEM768-X25519"];
 
-#[derive(clap::Args)]
-pub(super) struct Args {
-    /// The server's public key or certificate
-    #[arg(long, value_name = "FILE")]
-    pub(super) server_key: PathBuf,
-    /// The host name to ask the server for
-    #[arg(long)]
-    pub(super) name: Option<String>,
-    /// The device's certificate chain, with a key of ML-KEM-512 or ML-KEM-768
-    #[arg(long, value_name = "FILE", requires = "key")]
-    pub(super) cert: Option<PathBuf>,
-    /// The device's private key; KEMTLS_PASSPHRASE opens an encrypted one
-    #[arg(long, value_name = "FILE", requires = "cert")]
-    pub(super) key: Option<PathBuf>,
-    /// What to load at address 0x18000
-    #[arg(long, value_name = "FILE")]
-    pub(super) out: PathBuf,
-    /// Replace the file if it exists
-    #[arg(long)]
-    pub(super) force: bool,
-}
-
-pub(super) fn run(args: Args) -> Result<()> {
+pub(super) fn run(args: FirmwareKeys) -> Result<()> {
     let server = PublicKey::load(&args.server_key)?;
     let algorithm = server.algorithm().info().name;
     ensure!(

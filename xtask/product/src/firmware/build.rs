@@ -7,10 +7,9 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use serde_json::Value;
 
 use super::elf::Image;
-use crate::tools;
+use crate::{install, tools};
 
 const TARGET: &str = "thumbv6m-none-eabi";
 
@@ -39,10 +38,7 @@ impl Builder {
     /// `firmware/kem-bench`, with the tables of one crate.
     pub(super) fn kem_library(&self, feature: &str) -> Result<PathBuf> {
         let mut build = self.cargo("rustc", "kem-bench", "speed", feature);
-        build.arg("--crate-type=staticlib");
-        let messages = tools::output(build.arg("--message-format=json-render-diagnostics"))?;
-        let file = |line: &str| Some(line.parse::<Value>().ok()?["filenames"][0].as_str()?.into());
-        messages.lines().rev().find_map(file).context("cargo built no library")
+        tools::built_library(build.arg("--crate-type=staticlib"))
     }
 
     /// Links what one table of a library needs, and nothing else.
@@ -77,7 +73,7 @@ fn library_source() -> Result<PathBuf> {
     let banner = rustc(&["--version"])?;
     let version = banner.split(' ').nth(1).context("rustc tells no version")?;
     let (package, name) = (format!("rust-src=={version}"), format!("rust-src-{version}"));
-    tools::from_conda_forge(&package, &name, "lib/rustlib/src/rust/library")
+    install::from_conda_forge(&package, &name, "lib/rustlib/src/rust/library")
         .with_context(|| format!("run `rustup target add {TARGET}`, or put micromamba on the PATH"))
 }
 

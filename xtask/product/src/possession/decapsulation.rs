@@ -9,10 +9,10 @@ use frodo_kem::hazmat::{
 use kemtls_crypto::{ALGORITHMS, SystemRandom};
 
 use super::languages::{Key, scratch};
-use crate::{interop, tools};
+use crate::{install, tools};
 
 pub(super) fn check(keys: &[Key]) -> Result<()> {
-    let openssl = interop::openssl()?;
+    let openssl = install::openssl()?;
     for Key { parameters, public, private } in keys {
         let name = parameters.kem();
         let kem = ALGORITHMS.kem(name).context("no such row")?.kem;

@@ -42,10 +42,6 @@ impl<'a> Loaded<'a> {
 
 impl Emulator {
     pub(super) fn start() -> Result<Self> {
-        let works = |program| Command::new(program).arg("--version").output().is_ok();
-        if !works("node") || !works("npm") {
-            tools::from_debian(&["nodejs", "npm"]).context("Node.js 18 or later is needed")?;
-        }
         let folder = tools::repository().join("firmware/emulator");
         if !folder.join("node_modules/rp2040js/package.json").exists() {
             eprintln!("installing rp2040js in {}", folder.display());

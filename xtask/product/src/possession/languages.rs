@@ -8,7 +8,6 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use kemtls_pop::{Options, Parameters};
-use serde_json::Value;
 
 use crate::tools;
 
@@ -28,16 +27,11 @@ impl Library {
     pub(super) fn build(flags: &[&str]) -> Result<Self> {
         fs::create_dir_all(scratch(""))?;
         let mut build = tools::cargo(".", "build");
-        build.args(["--package=kemtls-pop-c", "--message-format=json-render-diagnostics"]);
-        let folder = |line: &str| {
-            let message: Value = line.parse().ok()?;
-            Some(Path::new(message["filenames"][0].as_str()?).parent()?.to_owned())
-        };
-        let folder = tools::output(build.args(flags))?.lines().rev().find_map(folder);
-        folder.map(Self).context("cargo built no library")
+        let library = tools::built_library(build.arg("--package=kemtls-pop-c").args(flags))?;
+        Ok(Self(library.parent().context("the library has no folder")?.into()))
     }
 
-    /// Through the shared library. Go links the static one.
+    /// Tests the shared library. Go links the static one.
     pub(super) fn test_from_c(&self) -> Result<()> {
         let program = scratch("interface");
         let mut cc = Command::new("cc");
@@ -54,9 +48,6 @@ impl Library {
     }
 
     pub(super) fn test_from_go(&self) -> Result<()> {
-        let changes = tools::output(Command::new("gofmt").arg("-l").arg(go_folder()))?;
-        ensure!(changes.is_empty(), "gofmt would change {changes}");
-        tools::output(self.go().args(["vet", "./..."]))?;
         let status = self.go().args(["test", "-count=1", "."]).status()?;
         ensure!(status.success(), "the Go package fails its tests");
         Ok(())
