@@ -4,14 +4,17 @@ use std::{
     fmt,
     io::Write,
     marker::PhantomData,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::{Duration, SystemTime},
 };
 
 use kemtls_proto::Settings;
 use kemtls_traits::{Algorithms, CipherSuite, Status};
 
-use crate::{ALGORITHMS, Error, Identity, Requirement, client, credential::Credential, server};
+use crate::{
+    ALGORITHMS, Error, Identity, Requirement, client, credential::Credential, file_writes::KeyLog,
+    server,
+};
 
 /// Builds a [`ClientConfig`](crate::ClientConfig) or a [`ServerConfig`](crate::ServerConfig).
 /// Mistakes are reported by `build`.
@@ -131,7 +134,7 @@ impl<Config> Builder<Config> {
     /// Writes every traffic secret to `log`, in the format of `SSLKEYLOGFILE`. Whoever reads
     /// them can decrypt the connections.
     pub fn key_log(mut self, log: impl Write + Send + 'static) -> Self {
-        self.environment.key_log = Some(Mutex::new(Box::new(log)));
+        self.environment.key_log = Some(Arc::new(KeyLog::new(Box::new(log))));
         self
     }
 
@@ -221,7 +224,7 @@ pub(crate) struct TimeLimits {
 
 pub(crate) struct Environment {
     pub(crate) limits: TimeLimits,
-    key_log: Option<Mutex<Box<dyn Write + Send>>>,
+    pub(crate) key_log: Option<Arc<KeyLog>>,
     clock: Box<dyn Fn() -> SystemTime + Send + Sync>,
 }
 
@@ -231,11 +234,9 @@ impl Environment {
     }
 
     pub(crate) fn log_secret(&self, label: &str, client_random: &[u8], secret: &[u8]) {
-        let Some(log) = &self.key_log else { return };
-        let line = format!("{label} {} {}\n", hex::encode(client_random), hex::encode(secret));
-        let mut log = lock(log);
-        // A debugging aid that fails must not end a connection.
-        let _ = log.write_all(line.as_bytes()).and_then(|()| log.flush());
+        if let Some(log) = &self.key_log {
+            log.queue(label, client_random, secret);
+        }
     }
 }
 

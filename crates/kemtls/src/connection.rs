@@ -1,5 +1,6 @@
 use std::{
     fmt,
+    io::Write,
     time::{Duration, Instant},
 };
 
@@ -11,6 +12,7 @@ use crate::{
     buffer::{Buffer, Outlet},
     builder::TimeLimits,
     client::{self, Findings},
+    file_writes::FileWrites,
     server,
 };
 
@@ -29,6 +31,7 @@ pub struct Connection {
     time_to_send: Option<Duration>,
     time_to_authenticated: Option<Duration>,
     findings: Findings,
+    writes: FileWrites,
     limits: TimeLimits,
 }
 
@@ -65,7 +68,9 @@ pub struct HandshakeStats {
 impl Connection {
     /// A client for the server with this name. Its ClientHello is outgoing at once.
     pub fn client(config: &ClientConfig, name: &ServerName) -> Result<Self, Error> {
-        Self::client_with(config, name, true)
+        let mut connection = Self::client_with(config, name, true)?;
+        connection.write_files();
+        Ok(connection)
     }
 
     /// A server, which waits for a ClientHello.
@@ -78,7 +83,9 @@ impl Connection {
     /// caller that does not [`read`](Self::read) should stop receiving.
     pub fn receive(&mut self, bytes: &[u8]) -> Result<(), Error> {
         self.incoming.extend(bytes);
-        self.process()
+        let processed = self.process();
+        self.write_files();
+        processed
     }
 
     /// Copies out the peer's data. 0 means that there is none now; see
@@ -91,16 +98,13 @@ impl Connection {
                 Err(_) if total > 0 => return Ok(total),
                 result => result?,
             }
-            let len = self.data_len.min(buffer.len());
-            let (Some(to), Some(from), 1..) =
-                (buffer.split_off_mut(..len), self.incoming.filled().get(..len), len)
-            else {
+            // This copies what fits, and moves `buffer` past it.
+            let len = buffer.write(self.unread())?;
+            if len == 0 {
                 return Ok(total);
-            };
-            to.copy_from_slice(from);
+            }
+            self.consume(len);
             total += len;
-            self.data_len -= len;
-            self.incoming.consume(if self.data_len == 0 { len + self.trailer_len } else { len });
         }
     }
 
@@ -215,10 +219,59 @@ impl Connection {
         name: &ServerName,
         use_cache: bool,
     ) -> Result<Self, Error> {
-        let session = client::Session::new(config, name, use_cache);
+        Self::start_client(config, client::Session::new(config, name, use_cache))
+    }
+
+    /// As [`client_with`](Self::client_with), unless that would read the cache's folder.
+    #[cfg(feature = "tokio")]
+    pub(crate) fn client_from_memory(
+        config: &ClientConfig,
+        name: &ServerName,
+        use_cache: bool,
+    ) -> Option<Result<Self, Error>> {
+        Some(Self::start_client(config, client::Session::from_memory(config, name, use_cache)?))
+    }
+
+    fn start_client(config: &ClientConfig, session: client::Session) -> Result<Self, Error> {
         let (started, mut outgoing) = (Instant::now(), Buffer::default());
         let engine = proto::Connection::client(session, SystemRandom, &mut outgoing)?;
-        Ok(Self::new(Engine::Client(engine), outgoing, started, config.limits()))
+        let mut connection = Self::new(Engine::Client(engine), outgoing, started, config.limits());
+        connection.note_key_log();
+        Ok(connection)
+    }
+
+    /// The decrypted data of the current record that is yet to be read.
+    pub(crate) fn unread(&self) -> &[u8] {
+        self.incoming.filled().get(..self.data_len).unwrap_or_default()
+    }
+
+    /// Drops up to `len` bytes of [`unread`](Self::unread), and after the last of them the rest of
+    /// their record.
+    pub(crate) fn consume(&mut self, len: usize) {
+        let len = len.min(self.data_len);
+        if len > 0 {
+            self.data_len -= len;
+            self.incoming.consume(if self.data_len == 0 { len + self.trailer_len } else { len });
+        }
+    }
+
+    /// Hands over what waits to be written to the key log and to the cache's folder.
+    pub(crate) fn take_file_writes(&mut self) -> Option<FileWrites> {
+        self.writes.take()
+    }
+
+    /// Takes the outcome of running those writes.
+    pub(crate) fn files_written(&mut self, outcome: Result<(), Error>) {
+        if let Err(error) = outcome {
+            self.findings.cache_error = Some(error.into());
+        }
+    }
+
+    /// Runs those writes on this thread.
+    pub(crate) fn write_files(&mut self) {
+        if let Some(writes) = self.take_file_writes() {
+            self.files_written(writes.run());
+        }
     }
 
     /// Lets `read` fill up to `len` bytes of the buffer. It returns how many it filled.
@@ -233,7 +286,7 @@ impl Connection {
     }
 
     /// Handles the records that have come, up to the first that holds data.
-    pub(crate) fn process(&mut self) -> Result<(), Error> {
+    fn process(&mut self) -> Result<(), Error> {
         self.process_with(&mut |_| 0)
     }
 
@@ -330,6 +383,7 @@ impl Connection {
             time_to_send: None,
             time_to_authenticated: None,
             findings: Findings::default(),
+            writes: FileWrites::default(),
             limits,
         }
     }
@@ -339,7 +393,15 @@ impl Connection {
             if engine.may_send() && !engine.is_established() && !engine.context().sends_early_data)
     }
 
+    /// Has the key log flushed, since each step of a handshake may queue lines for it.
+    fn note_key_log(&mut self) {
+        if let Some(log) = either!(&self.engine, engine => engine.context().key_log()) {
+            self.writes.key_log = Some(log.clone());
+        }
+    }
+
     fn note_progress(&mut self) {
+        self.note_key_log();
         if self.time_to_send.is_none() && self.may_send() {
             self.time_to_send = Some(self.started.elapsed());
             if self.is_established() {
@@ -353,7 +415,8 @@ impl Connection {
             Engine::Client(engine) => {
                 if let Some((agreed, server)) = engine.negotiated().zip(engine.peer()) {
                     let (agreed, server) = (agreed.clone(), server.clone());
-                    self.findings = engine.context_mut().established(&agreed, &server);
+                    (self.findings, self.writes.cache) =
+                        engine.context_mut().established(&agreed, &server);
                 }
             }
             Engine::Server(engine) => engine.context_mut().established(),
@@ -362,6 +425,7 @@ impl Connection {
 
     fn failed(&mut self, error: ProtocolError) -> Error {
         self.incoming = Buffer::default();
+        self.note_key_log();
         let error = either!(&self.engine, engine => engine.context().explain(error));
         self.doubt_cached_key(&error);
         error

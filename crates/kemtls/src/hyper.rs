@@ -4,7 +4,8 @@
 //! use hyper_util::{client::legacy::Client, rt::TokioExecutor};
 //!
 //! # async fn get() -> Result<(), Box<dyn std::error::Error>> {
-//! let connector = kemtls::hyper::Connector::new(kemtls::ClientConfig::builder().build()?);
+//! let config = kemtls::ClientConfig::builder().build_async().await?;
+//! let connector = kemtls::hyper::Connector::new(config);
 //! let client = Client::builder(TokioExecutor::new()).build::<_, String>(connector);
 //! let response = client.get("https://example.com/".parse()?).await?;
 //! let agreed = response.extensions().get::<kemtls::Negotiated>();

@@ -2,7 +2,8 @@
 //!
 //! Build a [`ClientConfig`] or a [`ServerConfig`] once, and hand it to a [`blocking::Stream`] or
 //! a [`tokio::Stream`] for each connection. [`Connection`] is the same without I/O. The features
-//! `hyper` and `axum` add a connector and a listener for those crates.
+//! `hyper` and `axum` add a connector and a listener for those crates, and `tracing` reports
+//! handshakes and failures as events with the target `kemtls`.
 //!
 //! ```
 //! use std::{io::{Read, Write}, net::TcpListener};
@@ -44,12 +45,14 @@ mod client;
 mod connection;
 mod credential;
 mod error;
+mod file_writes;
 #[cfg(feature = "hyper")]
 pub mod hyper;
 mod peer;
 mod requirement;
 mod server;
 mod stream;
+mod trace;
 
 pub use address::Address;
 pub use builder::Builder;

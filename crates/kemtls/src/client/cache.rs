@@ -74,6 +74,8 @@ impl KnownServer {
 pub(super) struct Cache {
     memory: Mutex<HashMap<ServerName, Arc<KnownServer>>>,
     folder: Option<PathBuf>,
+    /// Is held from the decision to replace a file until it is replaced.
+    writing: Mutex<()>,
 }
 
 impl Cache {
@@ -84,7 +86,11 @@ impl Cache {
                 io::Error::new(cause.kind(), text)
             })?;
         }
-        Ok(Self { memory: Mutex::default(), folder })
+        Ok(Self { memory: Mutex::default(), folder, writing: Mutex::default() })
+    }
+
+    pub(super) fn has_folder(&self) -> bool {
+        self.folder.is_some()
     }
 
     pub(super) fn in_memory(&self, name: &ServerName) -> Option<Arc<KnownServer>> {
@@ -104,25 +110,28 @@ impl Cache {
         Some((chain, !text.starts_with(CLASSICAL_GROUP)))
     }
 
-    /// Without `to_folder`, the chain is kept in memory alone.
-    pub(super) fn put(
+    /// Replaces a name's file, if `may_replace` agrees when no other write is under way.
+    pub(super) fn write_file(
         &self,
         name: &ServerName,
-        peer: &Peer,
+        chain: &Chain,
         strength: Strength,
         settings: &Settings,
-        to_folder: bool,
+        may_replace: impl FnOnce() -> bool,
     ) -> Result<(), Error> {
-        let Some(chain) = peer.chain() else { return Ok(()) };
-        self.remember(name, KnownServer::new(peer.clone(), strength, settings)?);
-        if let Some(file) = self.file(name).filter(|_| to_folder) {
-            let text = match strength {
-                Strength::Chain => format!("{CLASSICAL_GROUP}\n{}", chain.to_pem()),
-                Strength::Classical | Strength::ChainAndGroup => chain.to_pem(),
-            };
-            AtomicFile::create(file, Access::Public, Overwrite::Yes)?.commit(text.as_bytes())?;
+        let Some(file) = self.file(name) else { return Ok(()) };
+        let is_group_strong = strength != Strength::Chain;
+        let _writing = lock(&self.writing);
+        // Many first connections at once all bring the same chain, and one write serves them all.
+        let is_written = self
+            .in_folder(name, settings)
+            .is_some_and(|stored| (&stored.0, stored.1) == (chain, is_group_strong));
+        if is_written || !may_replace() {
+            return Ok(());
         }
-        Ok(())
+        let pem = chain.to_pem();
+        let text = if is_group_strong { pem } else { format!("{CLASSICAL_GROUP}\n{pem}") };
+        Ok(AtomicFile::create(file, Access::Public, Overwrite::Yes)?.commit(text.as_bytes())?)
     }
 
     pub(super) fn remember(&self, name: &ServerName, known: KnownServer) -> Arc<KnownServer> {

@@ -14,7 +14,9 @@ use super::{
     cache::{Cache, KnownServer},
     floors::Strength,
 };
-use crate::{Error, Negotiated, Peer, ProtocolError, PublicKey, ServerName, peer::Verifier};
+use crate::{
+    Error, Negotiated, Peer, ProtocolError, PublicKey, ServerName, peer::Verifier, trace::event,
+};
 
 pub(super) struct Handshake {
     pub(super) shared: Arc<Shared>,
@@ -33,24 +35,68 @@ pub(crate) struct Findings {
     pub(crate) cache_error: Option<Box<Error>>,
 }
 
+/// A verified chain that is in the cache's memory, and is yet to be written to its folder.
+pub(crate) struct CacheWrite {
+    handshake: Handshake,
+    server: Peer,
+    strength: Strength,
+}
+
+impl CacheWrite {
+    pub(crate) fn run(self) -> Result<(), Error> {
+        let Self { handshake, server, strength } = self;
+        let Some((cache, chain)) = handshake.shared.cache.as_ref().zip(server.chain()) else {
+            return Ok(());
+        };
+        // Writes can run out of order, and a later handshake may have shown a stronger server.
+        let may_replace = || {
+            strength >= handshake.remembered_floor()
+                && (strength > Strength::Classical || !handshake.is_file_anothers_guard(cache))
+        };
+        cache.write_file(&handshake.name, chain, strength, &handshake.shared.settings, may_replace)
+    }
+}
+
 impl Handshake {
     /// The cache guards against a downgrade even without `use_cache`.
     pub(super) fn new(shared: Arc<Shared>, name: &ServerName, use_cache: bool) -> Self {
+        let this = Self::blank(shared, name);
+        let cached = this.read_memory().or_else(|| this.read_file(this.shared.cache.as_ref()?));
+        this.knowing(cached, use_cache)
+    }
+
+    /// As [`new`](Self::new), unless that would read the cache's folder.
+    #[cfg(feature = "tokio")]
+    pub(super) fn from_memory(
+        shared: Arc<Shared>,
+        name: &ServerName,
+        use_cache: bool,
+    ) -> Option<Self> {
+        let this = Self::blank(shared, name);
+        let cached = this.read_memory();
+        let has_folder = this.shared.cache.as_ref().is_some_and(Cache::has_folder);
+        (cached.is_some() || !has_folder).then(|| this.knowing(cached, use_cache))
+    }
+
+    fn blank(shared: Arc<Shared>, name: &ServerName) -> Self {
         let (name, verifier) = (name.clone(), Verifier::default());
-        let mut this = Self { shared, name, known: None, floor: Strength::Classical, verifier };
-        let cached = this.read_cache();
-        let Shared { pin, trust, floors, settings, .. } = &*this.shared;
-        let remembered = trust.as_ref().map(|roots| floors.get(&this.name, roots, this.now()));
-        this.floor = remembered.unwrap_or(Strength::Classical);
+        Self { shared, name, known: None, floor: Strength::Classical, verifier }
+    }
+
+    /// Settles the floor, and whether the hello names the pinned server or the `cached` one.
+    fn knowing(mut self, cached: Option<Arc<KnownServer>>, use_cache: bool) -> Self {
+        self.floor = self.remembered_floor();
+        let Shared { pin, settings, requirements, .. } = &*self.shared;
         let cached = cached.filter(|known| {
             let algorithm = known.peer.authentication().algorithm;
             use_cache
                 && !known.is_doubted()
-                && this.accepts_chain(&known.peer)
+                && known.peer.check(requirements).is_ok()
+                && self.accepts_chain(&known.peer)
                 && settings.algorithms.key_algorithms().any(|offered| offered == algorithm)
         });
-        this.known = pin.clone().filter(|pin| pin.has_stored_key()).or(cached);
-        this
+        self.known = pin.clone().filter(|pin| pin.has_stored_key()).or(cached);
+        self
     }
 
     pub(super) fn accepts_group(&self, group: &Group) -> bool {
@@ -83,8 +129,13 @@ impl Handshake {
         self.known.as_deref().filter(|known| known.has_stored_key() && known.peer.chain().is_some())
     }
 
-    /// The server's Finished has come, so what it showed may now be kept.
-    pub(super) fn conclude(self, negotiated: &Negotiated, server: &Peer) -> Findings {
+    /// The server's Finished has come, so what it showed may now be kept. Memory is updated at
+    /// once, and the folder when the write is run.
+    pub(super) fn conclude(
+        self,
+        negotiated: &Negotiated,
+        server: &Peer,
+    ) -> (Findings, Option<Box<CacheWrite>>) {
         let strength = Strength::of(server, negotiated.pq_key_exchange());
         let Shared { cache, settings, allows_downgrade, .. } = &*self.shared;
         let is_kept = self.known.as_ref().is_some_and(|known| {
@@ -93,15 +144,21 @@ impl Handshake {
         let remembers = cache.is_some() || settings.resumption;
         let is_news = remembers && !negotiated.resumed && !is_kept;
         let is_no_weaker = is_news && self.raise_floor(server, strength);
-        let cache = cache.as_ref().filter(|_| is_no_weaker);
+        let cache = cache.as_ref().filter(|_| is_no_weaker && server.chain().is_some());
         let stored = cache.map(|cache| {
-            let to_folder = strength > Strength::Classical || !self.is_file_anothers_guard(cache);
-            cache.put(&self.name, server, strength, settings, to_folder)
+            cache.remember(&self.name, KnownServer::new(server.clone(), strength, settings)?);
+            Ok(cache.has_folder())
         });
-        Findings {
+        let is_for_folder = matches!(stored, Some(Ok(true)));
+        let findings = Findings {
             is_downgrade: *allows_downgrade && strength < self.floor,
             cache_error: stored.and_then(Result::err).map(Box::new),
+        };
+        if findings.is_downgrade {
+            event!(WARN, server = %self.name, "allowed a downgrade");
         }
+        let write = || Box::new(CacheWrite { handshake: self, server: server.clone(), strength });
+        (findings, is_for_folder.then(write))
     }
 
     /// Adds to a failure what only we know: why we refused, or that we offered less than we might.
@@ -120,12 +177,17 @@ impl Handshake {
         }
     }
 
-    /// The cached server, if it is trusted and may be used.
-    fn read_cache(&self) -> Option<Arc<KnownServer>> {
-        let cache = self.shared.cache.as_ref()?;
-        let remembered = cache.in_memory(&self.name).filter(|known| self.still_trusts(&known.peer));
-        let known = remembered.or_else(|| self.read_file(cache))?;
-        known.peer.check(&self.shared.requirements).ok().map(|()| known)
+    /// The server in the cache's memory, if it is still trusted.
+    fn read_memory(&self) -> Option<Arc<KnownServer>> {
+        let known = self.shared.cache.as_ref()?.in_memory(&self.name)?;
+        self.still_trusts(&known.peer).then_some(known)
+    }
+
+    fn remembered_floor(&self) -> Strength {
+        let Shared { trust, floors, .. } = &*self.shared;
+        trust
+            .as_ref()
+            .map_or(Strength::Classical, |roots| floors.get(&self.name, roots, self.now()))
     }
 
     fn read_file(&self, cache: &Cache) -> Option<Arc<KnownServer>> {

@@ -9,7 +9,7 @@ mod tickets;
 
 use std::{fmt, path::PathBuf, sync::Arc};
 
-pub(crate) use handshake::Findings;
+pub(crate) use handshake::{CacheWrite, Findings};
 use kemtls_proto::Settings;
 pub(crate) use session::Session;
 
@@ -88,8 +88,9 @@ impl Builder<ClientConfig> {
     }
 
     /// As [`cache_in_memory`](Self::cache_in_memory), and in files that outlive the process.
-    /// They are validated again when read. The thread that runs a handshake reads and writes them,
-    /// under tokio too, whenever the server is not in memory or has a new chain.
+    /// They are validated again when read. A file is read when its server is not in memory. A new
+    /// chain is written before the call that verified the server's Finished returns. A tokio
+    /// stream does both on the runtime's blocking pool.
     pub fn cache_in_folder(mut self, folder: impl Into<PathBuf>) -> Self {
         self.client.cache = Some(Some(folder.into()));
         self
@@ -127,7 +128,15 @@ impl Builder<ClientConfig> {
         self
     }
 
-    /// Checks the settings, and prepares the keys.
+    /// As [`build`](Self::build), on tokio's blocking pool, since that may read the system's roots
+    /// and make the cache's folder.
+    #[cfg(feature = "tokio")]
+    pub async fn build_async(self) -> Result<ClientConfig, Error> {
+        tokio::task::spawn_blocking(|| self.build()).await.map_err(std::io::Error::other)?
+    }
+
+    /// Checks the settings, and prepares the keys. Without [`trust`](Self::trust) or
+    /// [`pin`](Self::pin) it reads the system's roots, so a task should call `build_async`.
     pub fn build(self) -> Result<ClientConfig, Error> {
         let Parts { mut settings, credentials, requirements, environment, client: options, .. } =
             self.finish()?;

@@ -10,12 +10,13 @@ use kemtls_proto::{ClientContext, Context, Settings, StoredKey, Ticket};
 use kemtls_traits::Group;
 
 use super::{
-    ClientConfig, Findings, Shared,
+    CacheWrite, ClientConfig, Findings, Shared,
     cache::{KnownServer, Shortcut},
     handshake::Handshake,
 };
 use crate::{
     Error, Negotiated, Peer, ProtocolError, Requirement, ServerName, credential::Credential,
+    file_writes::KeyLog,
 };
 
 pub(crate) struct Session {
@@ -34,8 +35,21 @@ pub(crate) struct Session {
 
 impl Session {
     pub(crate) fn new(config: &ClientConfig, name: &ServerName, use_cache: bool) -> Self {
+        Self::start(config, name, Handshake::new(config.0.clone(), name, use_cache))
+    }
+
+    /// As [`new`](Self::new), unless that would read the cache's folder.
+    #[cfg(feature = "tokio")]
+    pub(crate) fn from_memory(
+        config: &ClientConfig,
+        name: &ServerName,
+        use_cache: bool,
+    ) -> Option<Self> {
+        Some(Self::start(config, name, Handshake::from_memory(config.0.clone(), name, use_cache)?))
+    }
+
+    fn start(config: &ClientConfig, name: &ServerName, handshake: Handshake) -> Self {
         let shared = &config.0;
-        let handshake = Handshake::new(shared.clone(), name, use_cache);
         let offers_cached_key = handshake.cached_key().is_some();
         Self {
             handshake: Some(handshake.into()),
@@ -50,7 +64,11 @@ impl Session {
     }
 
     /// The server's Finished has come.
-    pub(crate) fn established(&mut self, negotiated: &Negotiated, server: &Peer) -> Findings {
+    pub(crate) fn established(
+        &mut self,
+        negotiated: &Negotiated,
+        server: &Peer,
+    ) -> (Findings, Option<Box<CacheWrite>>) {
         self.handshake.take().map(|it| it.conclude(negotiated, server)).unwrap_or_default()
     }
 
@@ -65,6 +83,10 @@ impl Session {
             Some(handshake) => handshake.explain(error),
             None => error.into(),
         }
+    }
+
+    pub(crate) fn key_log(&self) -> Option<&Arc<KeyLog>> {
+        self.handshake.as_ref()?.shared.environment.key_log.as_ref()
     }
 
     fn known(&self) -> Option<&KnownServer> {

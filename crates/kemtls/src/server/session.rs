@@ -14,6 +14,7 @@ use super::{ServerConfig, Shared, tickets};
 use crate::{
     Authentication, Error, Mismatch, Peer, ProtocolError, Requirement,
     credential::{Credential, since_1970},
+    file_writes::KeyLog,
     peer::Verifier,
 };
 
@@ -80,6 +81,10 @@ impl Session {
         } else {
             Error::RequirementsNotMet { requirements, mismatch }
         }
+    }
+
+    pub(crate) fn key_log(&self) -> Option<&Arc<KeyLog>> {
+        self.shared()?.environment.key_log.as_ref()
     }
 
     fn handshake(&self) -> Option<&Handshake> {

@@ -2,7 +2,7 @@
 
 use std::{
     fmt,
-    io::{self, Read, Write},
+    io::{self, BufRead, IoSlice, Read, Write},
     net::{Shutdown, TcpStream},
     time::{Duration, Instant},
 };
@@ -10,7 +10,7 @@ use std::{
 use super::{
     dial,
     driver::{Driver, Side},
-    wire::{LINGER, LINGER_BYTES, Patience, Wire, is_stall},
+    wire::{LINGER, LINGER_BYTES, Timeout, Wire, is_stall},
 };
 use crate::{
     Address, Alert, ClientConfig, Connection, Error, Negotiated, Peer, ServerConfig, ServerName,
@@ -89,7 +89,7 @@ impl<T: Transport> Stream<T> {
     /// closed.
     pub fn abort(&mut self, alert: Alert) -> io::Result<()> {
         self.driver.connection.abort(alert);
-        self.driver.send_last_words(&mut self.wire).inspect(|()| self.wire.0.linger(LINGER))
+        self.driver.send_fatal_alert(&mut self.wire).inspect(|()| self.wire.0.linger(LINGER))
     }
 
     /// Moves to a new sending key, and asks the peer to do the same. A kemtls peer ends the
@@ -115,8 +115,20 @@ impl<T: Transport> Stream<T> {
     }
 
     /// The transport.
+    #[doc(alias = "get_ref")]
     pub fn transport(&self) -> &T {
         &self.wire.0
+    }
+
+    /// The transport, as for changing its options. To read or write it would break the stream.
+    pub fn get_mut(&mut self) -> &mut T {
+        &mut self.wire.0
+    }
+
+    /// Takes the stream apart, and sends nothing. The connection holds whatever was not yet read
+    /// or sent, and can carry on.
+    pub fn into_inner(self) -> (T, Connection) {
+        (self.wire.0, self.driver.connection)
     }
 
     /// With an error comes whether a retry without the cached key may do better.
@@ -144,6 +156,7 @@ impl<T: Transport> Stream<T> {
 
 fn handshake<T: Transport>(driver: &mut Driver, wire: &mut Timed<T>) -> Result<Negotiated, Error> {
     let outcome = driver.handshake(wire).map_err(Error::from);
+    driver.trace_handshake(&outcome);
     if outcome.as_ref().is_err_and(Error::has_sent_alert) {
         wire.0.linger(LINGER);
     }
@@ -156,9 +169,26 @@ impl<T: Transport> Read for Stream<T> {
     }
 }
 
+/// Lends the data of one record at a time from where it was decrypted, with no copy.
+impl<T: Transport> BufRead for Stream<T> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        self.driver.await_data(&mut self.wire)?;
+        Ok(self.driver.connection.unread())
+    }
+
+    fn consume(&mut self, len: usize) {
+        self.driver.connection.consume(len);
+    }
+}
+
 impl<T: Transport> Write for Stream<T> {
     fn write(&mut self, data: &[u8]) -> io::Result<usize> {
-        self.driver.write(&mut self.wire, data)
+        self.write_vectored(&[IoSlice::new(data)])
+    }
+
+    /// Short slices share a record.
+    fn write_vectored(&mut self, slices: &[IoSlice<'_>]) -> io::Result<usize> {
+        self.driver.write(&mut self.wire, slices)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -243,14 +273,15 @@ socket_transport!(
 #[cfg(unix)]
 socket_transport!(std::os::unix::net::UnixStream);
 
+/// A transport whose calls block, for no longer than their timeouts.
 struct Timed<T>(T);
 
 impl<T: Transport> Wire for Timed<T> {
     const BLOCKS: bool = true;
 
-    fn read(&mut self, buffer: &mut [u8], patience: Option<Patience>) -> io::Result<usize> {
-        match patience {
-            Some(patience) => within(patience, |limit| self.0.read_within(buffer, limit)),
+    fn read(&mut self, buffer: &mut [u8], timeout: Option<Timeout>) -> io::Result<usize> {
+        match timeout {
+            Some(timeout) => within(timeout, |limit| self.0.read_within(buffer, limit)),
             None => self.0.read(buffer),
         }
     }
@@ -259,9 +290,9 @@ impl<T: Transport> Wire for Timed<T> {
         self.0.read_within(buffer, Duration::ZERO)
     }
 
-    fn write(&mut self, bytes: &[u8], patience: Option<Patience>) -> io::Result<usize> {
-        match patience {
-            Some(patience) => within(patience, |limit| self.0.write_within(bytes, limit)),
+    fn write(&mut self, bytes: &[u8], timeout: Option<Timeout>) -> io::Result<usize> {
+        match timeout {
+            Some(timeout) => within(timeout, |limit| self.0.write_within(bytes, limit)),
             None => self.0.write(bytes),
         }
     }
@@ -273,15 +304,17 @@ impl<T: Transport> Wire for Timed<T> {
     fn shutdown(&mut self) -> io::Result<()> {
         self.0.shutdown_write()
     }
+
+    fn write_files(&mut self, connection: &mut Connection) -> io::Result<()> {
+        connection.write_files();
+        Ok(())
+    }
 }
 
-fn within(
-    patience: Patience,
-    call: impl FnOnce(Duration) -> io::Result<usize>,
-) -> io::Result<usize> {
-    let (left, start) = (patience.left().max(SHORTEST_WAIT), Instant::now());
+/// Makes one call, and tells our timeout from a shorter one that the program set on its socket.
+fn within(timeout: Timeout, call: impl FnOnce(Duration) -> io::Result<usize>) -> io::Result<usize> {
+    let (left, start) = (timeout.remaining().max(SHORTEST_WAIT), Instant::now());
     // The kernel counts in ticks, and may wake us one early.
     let ran_out = || start.elapsed() + Duration::from_millis(10) >= left;
-    call(left)
-        .map_err(|error| if is_stall(&error) && ran_out() { patience.exhausted() } else { error })
+    call(left).map_err(|error| if is_stall(&error) && ran_out() { timeout.error() } else { error })
 }

@@ -1,20 +1,26 @@
-//! Moves bytes between a [`Connection`] and a transport. Every method can be called again after
-//! `WouldBlock`, so the same code serves threads and tasks.
+//! Moves bytes between a [`Connection`] and a transport.
+//!
+//! Every method can be called again after `WouldBlock`, so the same code serves threads and tasks.
+//! What a call must remember for the next one is in the four states of [`state`](super::state).
 
 use std::{
-    io::{self, ErrorKind},
-    time::{Duration, Instant},
+    io::{self, ErrorKind, IoSlice},
+    time::Duration,
 };
 
-use super::wire::{Patience, Wire, is_exhausted, is_stall, peer_is_gone};
-use crate::{Connection, Error, Negotiated, ProtocolError};
+use super::{
+    gather::gather,
+    state::{Backlog, Deadline, ReadState, WriteState},
+    wire::{Timeout, Wire, is_disconnect, is_our_timeout, is_stall},
+};
+use crate::{Connection, Error, Negotiated, ProtocolError, trace::event};
 
 const MIN_READ: usize = 4 * 1024;
 pub(super) const MAX_READ: usize = 128 * 1024;
 /// How much one write encrypts, which bounds the outgoing buffer.
 const MAX_WRITE: usize = 64 * 1024;
-/// The last chance of a Finished that came while the program was not reading.
-const GRACE: Duration = Duration::from_millis(100);
+/// The wait for a write that is worth one attempt, and no more.
+const BRIEFLY: Timeout = Timeout::Idle { limit: Duration::from_millis(100) };
 /// How long an alert waits for a peer that reads nothing, unless there is a half-close limit.
 const ALERT_TIMEOUT: Duration = Duration::from_secs(60);
 /// What one TCP segment is sure to hold, over IPv6 and with timestamps.
@@ -22,83 +28,60 @@ const ONE_SEGMENT: usize = 1208;
 /// More than a HelloRetryRequest, and less than any server's whole flight.
 const RETRY_REQUEST: usize = 160;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Side {
     Client,
     Server,
 }
 
-/// How far the outgoing direction has got.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Sending {
-    Handshake,
-    Open,
-    /// Our close_notify is written, if perhaps not sent.
-    Closed,
-    /// The same for a fatal alert.
-    Aborted,
-}
-
 pub(super) struct Driver {
     pub(super) connection: Connection,
     side: Side,
-    sending: Sending,
-    /// `None` for a limit too far away to name.
-    deadline: Option<Instant>,
-    /// The size of a hello that is larger than a segment, until anything comes in answer.
+    deadline: Deadline,
+    writing: WriteState,
+    backlog: Backlog,
+    reading: ReadState,
+    /// The size of a hello that is larger than a segment, until anything comes in answer. The
+    /// error for a timeout names it as a likely cause.
     large_hello: Option<usize>,
-    had_grace: bool,
-    /// One read may begin after the deadline, so that the peer is not blamed for our delay.
-    had_late_read: bool,
-    /// A limit fell on a write after its data was taken. Writing again would repeat that data.
-    gave_up: Option<Patience>,
-    /// The transport takes no more, since the peer has gone.
-    broken: bool,
-    heard_last_words: bool,
-    /// The outgoing bytes hold some of the program's, and not only our own records.
-    holds_data: bool,
-    owes_flush: bool,
-    has_read: bool,
+    /// How much the next read asks for. It follows the size of the last ones.
     read_size: usize,
 }
 
 impl Driver {
     pub(super) fn new(connection: Connection, side: Side) -> Self {
         Self {
-            deadline: connection.started().checked_add(connection.limits().handshake),
+            deadline: Deadline::new(connection.started(), connection.limits().handshake),
             connection,
             side,
-            sending: Sending::Handshake,
+            writing: WriteState::Handshaking,
+            backlog: Backlog::None,
+            reading: if side == Side::Client { ReadState::Untouched } else { ReadState::Open },
             large_hello: None,
-            had_grace: false,
-            had_late_read: false,
-            gave_up: None,
-            broken: false,
-            heard_last_words: false,
-            holds_data: false,
-            owes_flush: false,
-            has_read: false,
             read_size: 4 * MIN_READ,
         }
     }
 
-    pub(super) fn patience(&self) -> Option<Patience> {
+    /// The limit on the next wait. An open connection has none.
+    pub(super) fn timeout(&self) -> Option<Timeout> {
         let limits = self.connection.limits();
-        if self.sending == Sending::Handshake || !self.connection.is_established() {
+        if self.writing == WriteState::Handshaking || !self.connection.is_established() {
             let (limit, large_hello) = (limits.handshake, self.large_hello);
-            return self.deadline.map(|deadline| Patience::Handshake {
-                deadline,
+            return Some(Timeout::Handshake {
+                deadline: self.deadline.instant()?,
                 limit,
                 large_hello,
             });
         }
-        let half_closed =
-            self.sending == Sending::Closed || self.broken || self.connection.peer_closed();
-        let limit = match self.sending {
-            Sending::Aborted => limits.half_close.or(Some(ALERT_TIMEOUT)),
-            _ => limits.half_close.filter(|_| half_closed),
+        let limit = match self.writing {
+            WriteState::Aborted => limits.half_close.unwrap_or(ALERT_TIMEOUT),
+            WriteState::Closed => limits.half_close?,
+            _ if self.reading.peer_is_gone() || self.connection.peer_closed() => {
+                limits.half_close?
+            }
+            _ => return None,
         };
-        limit.map(|limit| Patience::HalfClosed { limit })
+        Some(Timeout::Idle { limit })
     }
 
     /// Runs the handshake of a server that pauses until it has.
@@ -124,19 +107,34 @@ impl Driver {
                 Side::Client if !self.connection.may_send() => self.fill(wire)?,
                 Side::Server if !self.connection.is_established() => self.fill(wire)?,
                 // The peer waits for our Finished, and we may not be called again for a while.
-                _ if self.owes_flush => return Err(ErrorKind::WouldBlock.into()),
+                _ if self.backlog != Backlog::None => return Err(ErrorKind::WouldBlock.into()),
                 Side::Client | Side::Server => break,
             }
         }
-        self.sending = Sending::Open;
+        wire.write_files(&mut self.connection)?;
+        self.writing = WriteState::Open;
         let unsettled = Error::from(ProtocolError::Misuse("the handshake settled nothing"));
         Ok(self.connection.negotiated().ok_or(unsettled)?.clone())
     }
 
+    /// Waits until the peer's Finished is verified, and what it proved is in the cache's folder.
     pub(super) fn await_finished(&mut self, wire: &mut impl Wire) -> io::Result<()> {
-        self.allow_grace();
+        if self.is_overdue() {
+            self.deadline.start_grace();
+        }
         self.process(wire)?;
         while !self.connection.is_established() {
+            self.fill(wire)?;
+            self.process(wire)?;
+        }
+        wire.write_files(&mut self.connection)
+    }
+
+    /// Waits until the connection holds data to read, or has had the peer's close_notify.
+    pub(super) fn await_data(&mut self, wire: &mut impl Wire) -> io::Result<()> {
+        self.start_read(wire)?;
+        self.await_finished(wire)?;
+        while self.connection.unread().is_empty() && !self.connection.peer_closed() {
             self.fill(wire)?;
             self.process(wire)?;
         }
@@ -144,69 +142,78 @@ impl Driver {
     }
 
     pub(super) fn read(&mut self, wire: &mut impl Wire, buffer: &mut [u8]) -> io::Result<usize> {
-        self.has_read = true;
-        if self.owes_flush || !self.connection.outgoing().is_empty() && !self.heard_last_words {
-            // The answer that we wait for may need what was left behind. Should this fail, the
-            // read will say more than the write could.
-            self.owes_flush = self.flush(wire).is_err_and(|error| is_stall(&error));
+        if buffer.is_empty() {
+            self.start_read(wire)?;
+            return self.process(wire).map(|()| 0);
         }
-        self.allow_grace();
-        loop {
-            let len = self.connection.read(buffer).map_err(|error| self.send_alert(wire, error))?;
-            if len > 0 || buffer.is_empty() || self.connection.peer_closed() {
-                return Ok(len);
-            }
-            self.fill(wire)?;
-        }
+        self.await_data(wire)?;
+        Ok(self.connection.read(buffer)?)
     }
 
-    pub(super) fn write<W: Wire>(&mut self, wire: &mut W, data: &[u8]) -> io::Result<usize> {
-        if let Some(patience) = self.gave_up {
-            return Err(patience.exhausted());
+    /// Takes data from the front of `slices`, and returns how much. After a stall, none was taken.
+    pub(super) fn write<W: Wire>(
+        &mut self,
+        wire: &mut W,
+        slices: &[IoSlice<'_>],
+    ) -> io::Result<usize> {
+        if let WriteState::TimedOut(timeout) = self.writing {
+            return Err(timeout.error());
         }
         // A program that only writes must still learn that the server's Finished never came.
-        if self.patience().is_some_and(Patience::is_overdue) {
+        if self.is_overdue() {
             self.await_finished(wire)?;
         }
         self.drain(wire)?;
-        let data = data.get(..MAX_WRITE).unwrap_or(data);
-        self.connection.write(data)?;
-        self.holds_data = !data.is_empty();
-        match self.drain(wire) {
-            Err(error) if is_exhausted(&error) => {
-                self.gave_up = self.patience();
-                Err(error)
-            }
+        // A failure that lasts has just been met again, with its details.
+        if let WriteState::Failed(kind) = self.writing {
+            self.process(wire)?;
+            return Err(io::Error::new(kind, "an earlier write failed, so no data may follow it"));
+        }
+        let len = gather(slices, MAX_WRITE, |data| self.connection.write(data))?;
+        if len > 0 {
+            self.backlog = Backlog::Data;
+        }
+        // The transport may have a buffer of its own. The next read flushes that, but another
+        // task's read may be waiting already.
+        let sent = self.drain(wire);
+        match sent.and_then(|()| if W::BLOCKS { Ok(()) } else { self.flush_transport(wire) }) {
+            Ok(()) => {}
             // The data is ours now, and goes out with the next call.
-            Err(error) if is_stall(&error) => Ok(data.len()),
-            Err(error) => Err(error),
-            Ok(()) => {
-                // The transport may have a buffer of its own. The next read flushes that, but
-                // another task's read may be waiting already.
-                self.owes_flush = W::BLOCKS || wire.flush().is_err();
-                Ok(data.len())
+            Err(error) if is_stall(&error) && !is_our_timeout(&error) => {}
+            Err(error) => {
+                self.writing = match self.timeout() {
+                    Some(timeout) if is_our_timeout(&error) => WriteState::TimedOut(timeout),
+                    _ => WriteState::Failed(error.kind()),
+                };
+                return Err(error);
             }
         }
+        Ok(len)
     }
 
     pub(super) fn flush<W: Wire>(&mut self, wire: &mut W) -> io::Result<()> {
         self.drain(wire)?;
-        let flushed = wire.flush().inspect(|()| self.owes_flush = false);
+        let flushed = self.flush_transport(wire);
         if flushed.as_ref().is_err_and(W::is_pending) && self.lacks_only_finished() {
             self.await_finished(wire)?;
         }
         flushed
     }
 
+    /// Sends the rest and close_notify, and ends the transport's sending direction.
     pub(super) fn close(&mut self, wire: &mut impl Wire) -> io::Result<()> {
-        if matches!(self.sending, Sending::Handshake | Sending::Open) {
+        if !matches!(self.writing, WriteState::Closed | WriteState::Aborted) {
             match self.flush(wire) {
                 // None of the program's data is lost, and whether that matters is decided below.
-                Err(error) if peer_is_gone(&error) && self.broken && !self.holds_data => {}
+                Err(error)
+                    if is_disconnect(&error)
+                        && self.reading.peer_is_gone()
+                        && self.backlog != Backlog::Data => {}
                 result => result?,
             }
             self.connection.close()?;
-            self.sending = Sending::Closed;
+            self.writing = WriteState::Closed;
+            event!(TRACE, side = ?self.side, "sending close_notify");
         }
         let sent = self.flush(wire);
         if !sent.as_ref().is_err_and(is_stall) {
@@ -214,40 +221,90 @@ impl Driver {
         }
         match sent {
             // A peer that ended cleanly need not stay for our close_notify.
-            Err(error) if peer_is_gone(&error) && self.connection.peer_closed() => return Ok(()),
+            Err(error) if is_disconnect(&error) && self.connection.peer_closed() => return Ok(()),
             result => result?,
         }
-        wire.shutdown().or_else(|error| if peer_is_gone(&error) { Ok(()) } else { Err(error) })?;
+        wire.shutdown().or_else(|error| if is_disconnect(&error) { Ok(()) } else { Err(error) })?;
         self.connection.release_buffers();
         self.take_tickets(wire)
     }
 
-    /// Sends the rest, with the alert of an aborted connection.
-    pub(super) fn send_last_words(&mut self, wire: &mut impl Wire) -> io::Result<()> {
-        self.sending = Sending::Aborted;
-        self.write_out(wire).and_then(|()| wire.flush())
+    /// Sends the rest, which ends in the alert of a connection that was aborted.
+    pub(super) fn send_fatal_alert(&mut self, wire: &mut impl Wire) -> io::Result<()> {
+        self.writing = WriteState::Aborted;
+        self.write_out(wire).and_then(|()| self.flush_transport(wire))
+    }
+
+    /// Reports how the handshake ended to `tracing`.
+    pub(super) fn trace_handshake(&self, outcome: &Result<Negotiated, Error>) {
+        match outcome {
+            Ok(_negotiated) => event!(
+                DEBUG,
+                side = ?self.side,
+                protocol = %_negotiated.protocol,
+                group = %_negotiated.group,
+                cipher_suite = _negotiated.cipher_suite.name,
+                resumed = _negotiated.resumed,
+                server_name = ?_negotiated.server_name,
+                established = self.connection.is_established(),
+                "handshake done"
+            ),
+            Err(_error) => event!(DEBUG, side = ?self.side, error = %_error, "handshake failed"),
+        }
+    }
+
+    /// Sends what earlier calls left behind, since the answer that a read waits for may need it.
+    fn start_read(&mut self, wire: &mut impl Wire) -> io::Result<()> {
+        if self.reading == ReadState::Untouched {
+            self.reading = ReadState::Open;
+        }
+        let can_send =
+            !self.connection.outgoing().is_empty() && self.reading != ReadState::PeerGone;
+        if !can_send && self.backlog != Backlog::Unflushed {
+            return Ok(());
+        }
+        let is_data_at_stake = self.backlog != Backlog::None && self.writing == WriteState::Open;
+        match self.flush(wire) {
+            Ok(()) => {}
+            Err(error) if is_stall(&error) => self.backlog.set_unflushed(true),
+            // The peer would wait for data that a write has reported as taken, and we for it.
+            Err(error) if is_data_at_stake && !is_disconnect(&error) => {
+                self.writing = WriteState::Failed(error.kind());
+                return Err(error);
+            }
+            // The read will say more than the write could.
+            Err(_) => self.backlog.set_unflushed(false),
+        }
+        Ok(())
     }
 
     /// A socket that is dropped with unread bytes resets its connection, and discards what it
     /// had yet to send. For a client that only writes, another stack's tickets would be such bytes.
     fn take_tickets(&mut self, wire: &mut impl Wire) -> io::Result<()> {
-        if self.side == Side::Server || std::mem::replace(&mut self.has_read, true) {
+        if self.reading != ReadState::Untouched {
             return Ok(());
         }
+        self.reading = ReadState::Open;
         // A transport that has failed will say so to a read as well.
         let _ = self.connection.fill_with(self.read_size, |room| wire.read_arrived(room));
         self.process(wire)
     }
 
+    /// Sends a flight of the handshake, as far as the transport takes it.
     fn flush_flight<W: Wire>(&mut self, wire: &mut W) -> io::Result<()> {
-        self.owes_flush = match self.flush(wire) {
+        self.backlog = match self.flush(wire) {
+            Ok(()) => Backlog::None,
             // The peer may have said why it left, or sent data before it did.
-            Err(error) if peer_is_gone(&error) => false,
+            Err(error) if is_disconnect(&error) => Backlog::None,
             // The peer may be writing too, and unable to read until we do.
-            Err(error) if W::is_pending(&error) => true,
-            result => result.map(|()| false)?,
+            Err(error) if W::is_pending(&error) => Backlog::Unflushed,
+            Err(error) => return Err(error),
         };
         Ok(())
+    }
+
+    fn is_overdue(&self) -> bool {
+        self.timeout().is_some_and(Timeout::is_overdue)
     }
 
     /// The handshake's limit must not fall on a write or a flush because nobody read the Finished.
@@ -255,54 +312,65 @@ impl Driver {
         self.connection.negotiated().is_some() && !self.connection.is_established()
     }
 
+    /// Empties the outgoing buffer, and reads where that helps it along or explains its failure.
     fn drain<W: Wire>(&mut self, wire: &mut W) -> io::Result<()> {
         loop {
             match self.write_out(wire) {
-                Err(error)
-                    if (W::is_pending(&error) || is_exhausted(&error))
-                        && self.lacks_only_finished() =>
-                {
-                    if is_exhausted(&error) && !self.had_grace {
-                        self.deadline = Some(Instant::now());
-                    }
-                    self.await_finished(wire)?;
+                Err(error) if W::is_pending(&error) && self.lacks_only_finished() => {}
+                Err(error) if is_our_timeout(&error) && self.lacks_only_finished() => {
+                    self.deadline.start_grace();
                 }
-                Err(error) if peer_is_gone(&error) => {
-                    self.broken = true;
-                    return self.last_words(wire).and(Err(error));
+                Err(error) if is_disconnect(&error) => {
+                    return self.read_final_alert(wire).and(Err(error));
                 }
                 result => return result,
             }
+            self.await_finished(wire)?;
         }
     }
 
     fn write_out(&mut self, wire: &mut impl Wire) -> io::Result<()> {
         while !self.connection.outgoing().is_empty() {
-            match wire.write(self.connection.outgoing(), self.patience()) {
+            match wire.write(self.connection.outgoing(), self.timeout()) {
                 Ok(0) => return Err(ErrorKind::WriteZero.into()),
                 Ok(len) => self.connection.sent(len),
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),
             }
         }
-        self.holds_data = false;
+        if self.backlog == Backlog::Data {
+            self.backlog = Backlog::Unflushed;
+        }
         Ok(())
     }
 
-    fn fill(&mut self, wire: &mut impl Wire) -> io::Result<()> {
-        let patience = self.patience();
-        let overdue = patience.filter(|patience| patience.is_overdue());
-        if let Some(patience) = overdue.filter(|_| self.had_late_read) {
-            return Err(patience.exhausted());
+    /// Flushes the transport's own buffer, once the outgoing one is empty.
+    fn flush_transport(&mut self, wire: &mut impl Wire) -> io::Result<()> {
+        loop {
+            match wire.flush() {
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                flushed => return flushed.inspect(|()| self.backlog = Backlog::None),
+            }
         }
-        let len = match self.connection.fill_with(self.read_size, |room| wire.read(room, patience))
-        {
+    }
+
+    /// Reads from the transport once. Its end is an error, since close_notify must come first.
+    fn fill(&mut self, wire: &mut impl Wire) -> io::Result<()> {
+        let timeout = self.timeout();
+        let overdue = timeout.filter(|timeout| timeout.is_overdue());
+        if let Some(timeout) = overdue.filter(|_| !self.deadline.allows_read()) {
+            return Err(timeout.error());
+        }
+        let len = match self.connection.fill_with(self.read_size, |room| wire.read(room, timeout)) {
             Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(()),
             result => result?,
         };
-        self.had_late_read = overdue.is_some();
+        if overdue.is_some() {
+            self.deadline.note_late_read();
+        }
         self.large_hello = None;
         if len == 0 {
+            event!(DEBUG, side = ?self.side, "the transport ended without close_notify");
             return Err(Error::Truncated { in_handshake: !self.connection.is_established() }.into());
         } else if len == self.read_size {
             self.read_size = (2 * len).min(MAX_READ);
@@ -312,21 +380,24 @@ impl Driver {
         Ok(())
     }
 
+    /// Handles the records that have come, up to the first that holds data.
     fn process(&mut self, wire: &mut impl Wire) -> io::Result<()> {
         // What one attempt leaves goes with the rest of its flight, which meets any error too.
         let mut send_ahead = |bytes: &[u8]| {
-            let sent = wire.write(bytes, Some(Patience::HalfClosed { limit: GRACE })).unwrap_or(0);
+            let sent = wire.write(bytes, Some(BRIEFLY)).unwrap_or(0);
             let _ = wire.flush();
             sent
         };
-        self.connection.process_with(&mut send_ahead).map_err(|error| self.send_alert(wire, error))
+        let processed = self.connection.process_with(&mut send_ahead);
+        // This only starts the work under tokio. The calls that end a handshake wait for it.
+        let _ = wire.write_files(&mut self.connection);
+        processed.map_err(|error| self.fail(wire, error))
     }
 
-    /// One attempt that hardly waits: the error matters more than its alert.
-    fn send_alert(&mut self, wire: &mut impl Wire, error: Error) -> io::Error {
+    /// Gives the alert for `error` one attempt that hardly waits, since the error matters more.
+    fn fail(&mut self, wire: &mut impl Wire, error: Error) -> io::Error {
         if !self.connection.outgoing().is_empty()
-            && let Ok(len) =
-                wire.write(self.connection.outgoing(), Some(Patience::HalfClosed { limit: GRACE }))
+            && let Ok(len) = wire.write(self.connection.outgoing(), Some(BRIEFLY))
         {
             self.connection.sent(len);
             let _ = wire.flush();
@@ -334,18 +405,21 @@ impl Driver {
         error.into()
     }
 
-    /// Fails with the alert by which a peer that has gone explained itself, if it did.
-    fn last_words<W: Wire>(&mut self, wire: &mut W) -> io::Result<()> {
-        self.connection.process()?;
-        if !self.heard_last_words && !self.connection.peer_closed() {
+    /// Fails with the alert by which a peer that has gone explained itself, if it sent one.
+    fn read_final_alert<W: Wire>(&mut self, wire: &mut W) -> io::Result<()> {
+        if !self.reading.peer_is_gone() {
+            self.reading = ReadState::AlertDue;
+        }
+        self.process(wire)?;
+        if self.reading == ReadState::AlertDue && !self.connection.peer_closed() {
             let read = self.connection.fill_with(self.read_size, |room| wire.read_arrived(room));
             // A runtime can learn that a write fails before it learns of bytes to read.
             if read.is_err_and(|error| W::is_pending(&error)) {
                 return Err(ErrorKind::WouldBlock.into());
             }
         }
-        self.heard_last_words = true;
-        Ok(self.connection.process()?)
+        self.reading = ReadState::PeerGone;
+        self.process(wire)
     }
 
     fn note_large_hello(&mut self) {
@@ -355,13 +429,6 @@ impl Driver {
             && self.connection.stats().bytes_received < RETRY_REQUEST
         {
             self.large_hello.get_or_insert(len);
-        }
-    }
-
-    fn allow_grace(&mut self) {
-        if !self.had_grace && self.patience().is_some_and(Patience::is_overdue) {
-            self.deadline = Some(Instant::now() + GRACE);
-            (self.had_grace, self.had_late_read) = (true, false);
         }
     }
 }

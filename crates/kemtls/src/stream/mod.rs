@@ -1,8 +1,14 @@
-//! Streams. The blocking and the tokio one are thin shells around one [`Driver`](driver::Driver).
+//! Streams, which join a [`Connection`](crate::Connection) to a transport.
+//!
+//! All the logic is in one [`Driver`](driver::Driver). The blocking stream and the tokio stream
+//! differ only in how they wait, which each tells the driver by implementing
+//! [`Wire`](wire::Wire).
 
 pub mod blocking;
 pub(crate) mod dial;
 mod driver;
+mod gather;
+mod state;
 #[cfg(feature = "tokio")]
 pub mod tokio;
 mod wire;

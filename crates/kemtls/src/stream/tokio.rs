@@ -1,24 +1,26 @@
-//! Streams for tokio. The runtime needs its time driver.
+//! Streams for tokio. The runtime needs its time driver. The key log and the cache's folder are
+//! used only on its blocking pool.
 
 use std::{
     fmt,
     future::poll_fn,
-    io,
+    io::{self, IoSlice},
     pin::Pin,
     sync::{Arc, Mutex},
-    task::{Context, Poll, Wake, Waker},
+    task::{Context, Poll, Wake, Waker, ready},
 };
 
 use tokio::{
-    io::{AsyncRead, AsyncWrite, ReadBuf},
+    io::{AsyncBufRead, AsyncRead, AsyncWrite, ReadBuf},
     net::TcpStream,
+    task::{JoinHandle, spawn_blocking},
     time::{Sleep, sleep, timeout},
 };
 
 use super::{
     dial,
     driver::{Driver, MAX_READ, Side},
-    wire::{LINGER, LINGER_BYTES, Patience, Wire},
+    wire::{LINGER, LINGER_BYTES, Timeout, Wire},
 };
 use crate::{
     Address, Alert, ClientConfig, Connection, Error, Negotiated, Peer, ServerConfig, ServerName,
@@ -120,7 +122,7 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Stream<T> {
     #[doc(hidden)]
     pub async fn send_alert(&mut self, alert: Alert) -> io::Result<()> {
         self.task.driver.connection.abort(alert);
-        poll_fn(|cx| self.task.poll(cx, WRITER, |driver, wire| driver.send_last_words(wire))).await
+        poll_fn(|cx| self.task.poll(cx, WRITER, |driver, wire| driver.send_fatal_alert(wire))).await
     }
 
     /// Moves to a new sending key, and asks the peer to do the same. A kemtls peer ends the
@@ -151,8 +153,20 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Stream<T> {
     }
 
     /// The transport.
+    #[doc(alias = "get_ref")]
     pub fn transport(&self) -> &T {
         &self.task.transport
+    }
+
+    /// The transport, as for changing its options. To read or write it would break the stream.
+    pub fn get_mut(&mut self) -> &mut T {
+        &mut self.task.transport
+    }
+
+    /// Takes the stream apart, and sends nothing. The connection holds whatever was not yet read
+    /// or sent, and can carry on.
+    pub fn into_inner(self) -> (T, Connection) {
+        (self.task.transport, self.task.driver.connection)
     }
 
     /// With an error comes whether a retry without the cached key may do better.
@@ -163,7 +177,7 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Stream<T> {
         use_cache: bool,
     ) -> Result<Self, (Error, bool)> {
         let connection =
-            Connection::client_with(config, name, use_cache).map_err(|error| (error, false))?;
+            start_client(config, name, use_cache).await.map_err(|error| (error, false))?;
         let mut task = Polled::new(Driver::new(connection, Side::Client), transport);
         match task.handshake_or_linger().await {
             Ok(mut negotiated) => {
@@ -176,6 +190,20 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Stream<T> {
             }
         }
     }
+}
+
+/// Makes a client's connection, on the blocking pool if that reads the cache's folder.
+async fn start_client(
+    config: &ClientConfig,
+    name: &ServerName,
+    use_cache: bool,
+) -> Result<Connection, Error> {
+    if let Some(connection) = Connection::client_from_memory(config, name, use_cache) {
+        return connection;
+    }
+    let (config, name) = (config.clone(), name.clone());
+    let started = spawn_blocking(move || Connection::client_with(&config, &name, use_cache));
+    started.await.map_err(io::Error::other)?
 }
 
 /// A server's handshake in two steps, for the proxy, which chooses a thread between them. Neither
@@ -217,13 +245,39 @@ impl<T: AsyncRead + AsyncWrite + Unpin> AsyncRead for Stream<T> {
     }
 }
 
+/// Lends the data of one record at a time from where it was decrypted, with no copy.
+impl<T: AsyncRead + AsyncWrite + Unpin> AsyncBufRead for Stream<T> {
+    fn poll_fill_buf(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<&[u8]>> {
+        let task = &mut self.get_mut().task;
+        ready!(task.poll(cx, READER, |driver, wire| driver.await_data(wire)))?;
+        Poll::Ready(Ok(task.driver.connection.unread()))
+    }
+
+    fn consume(mut self: Pin<&mut Self>, len: usize) {
+        self.task.driver.connection.consume(len);
+    }
+}
+
 impl<T: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Stream<T> {
     fn poll_write(
-        mut self: Pin<&mut Self>,
+        self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         data: &[u8],
     ) -> Poll<io::Result<usize>> {
-        self.task.poll(cx, WRITER, |driver, wire| driver.write(wire, data))
+        self.poll_write_vectored(cx, &[IoSlice::new(data)])
+    }
+
+    /// Short slices share a record.
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        self.task.poll(cx, WRITER, |driver, wire| driver.write(wire, slices))
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -249,16 +303,37 @@ struct Polled<T> {
     /// Wakes `waiters`.
     waker: Waker,
     timer: Option<Pin<Box<Sleep>>>,
+    /// The writes to files that are under way. They go on if the stream is dropped.
+    file_job: Option<FileJob>,
 }
+
+type FileJob = JoinHandle<Result<(), Error>>;
 
 impl<T: AsyncRead + AsyncWrite + Unpin> Polled<T> {
     fn new(driver: Driver, transport: T) -> Self {
         let waiters = Arc::new(Waiters::default());
-        Self { driver, transport, waker: waiters.clone().into(), waiters, timer: None }
+        Self {
+            driver,
+            transport,
+            waker: waiters.clone().into(),
+            waiters,
+            timer: None,
+            file_job: None,
+        }
     }
 
     async fn handshake(&mut self) -> Result<Negotiated, Error> {
-        Ok(poll_fn(|cx| self.poll(cx, READER, |driver, wire| driver.handshake(wire))).await?)
+        let outcome = poll_fn(|cx| self.poll(cx, READER, |driver, wire| driver.handshake(wire)));
+        let outcome = outcome.await.map_err(Error::from);
+        self.driver.trace_handshake(&outcome);
+        if outcome.is_err() {
+            // The key log of a failed handshake is what somebody who debugs it needs.
+            let write = |driver: &mut Driver, wire: &mut Attempt<'_, T>| {
+                wire.write_files(&mut driver.connection)
+            };
+            poll_fn(|cx| self.poll(cx, READER, write)).await?;
+        }
+        outcome
     }
 
     async fn handshake_or_linger(&mut self) -> Result<Negotiated, Error> {
@@ -296,14 +371,20 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Polled<T> {
         call: impl FnOnce(&mut Driver, &mut Attempt<'_, T>) -> io::Result<R>,
     ) -> Poll<io::Result<R>> {
         self.waiters.register(role, cx.waker());
-        let before = self.driver.patience();
+        let before = self.driver.timeout();
         let cx = Context::from_waker(&self.waker);
-        let mut wire = Attempt { transport: Pin::new(&mut self.transport), cx, moved: false };
+        let mut wire = Attempt {
+            transport: Pin::new(&mut self.transport),
+            cx,
+            file_job: &mut self.file_job,
+            moved: false,
+            awaits_files: false,
+        };
         let result = call(&mut self.driver, &mut wire);
-        let Attempt { mut cx, moved, .. } = wire;
+        let Attempt { mut cx, moved, awaits_files, .. } = wire;
 
-        let patience = self.driver.patience();
-        if patience != before || moved && matches!(patience, Some(Patience::HalfClosed { .. })) {
+        let timeout = self.driver.timeout();
+        if timeout != before || moved && matches!(timeout, Some(Timeout::Idle { .. })) {
             self.timer = None;
             // The other half may be waiting for this Finished, or on the timer that just went.
             self.waiters.wake_other(role);
@@ -316,9 +397,10 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Polled<T> {
             return Poll::Ready(result);
         }
         self.driver.connection.release_buffers();
-        let Some(patience) = patience else { return Poll::Pending };
-        let timer = self.timer.get_or_insert_with(|| Box::pin(sleep(patience.left())));
-        timer.as_mut().poll(&mut cx).map(|()| Err(patience.exhausted()))
+        // A slow disk is no fault of the peer's.
+        let Some(timeout) = timeout.filter(|_| !awaits_files) else { return Poll::Pending };
+        let timer = self.timer.get_or_insert_with(|| Box::pin(sleep(timeout.remaining())));
+        timer.as_mut().poll(&mut cx).map(|()| Err(timeout.error()))
     }
 }
 
@@ -326,13 +408,17 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Polled<T> {
 struct Attempt<'a, T> {
     transport: Pin<&'a mut T>,
     cx: Context<'a>,
+    file_job: &'a mut Option<FileJob>,
+    /// Whether the transport read or wrote anything, which restarts an idle timeout.
     moved: bool,
+    /// Whether the task will be woken when `file_job` ends.
+    awaits_files: bool,
 }
 
 impl<T: AsyncRead + AsyncWrite> Wire for Attempt<'_, T> {
     const BLOCKS: bool = false;
 
-    fn read(&mut self, buffer: &mut [u8], _: Option<Patience>) -> io::Result<usize> {
+    fn read(&mut self, buffer: &mut [u8], _: Option<Timeout>) -> io::Result<usize> {
         self.read_arrived(buffer)
     }
 
@@ -343,7 +429,7 @@ impl<T: AsyncRead + AsyncWrite> Wire for Attempt<'_, T> {
         Ok(buffer.filled().len())
     }
 
-    fn write(&mut self, bytes: &[u8], _: Option<Patience>) -> io::Result<usize> {
+    fn write(&mut self, bytes: &[u8], _: Option<Timeout>) -> io::Result<usize> {
         ready(self.transport.as_mut().poll_write(&mut self.cx, bytes))
             .inspect(|_| self.moved = true)
     }
@@ -355,8 +441,27 @@ impl<T: AsyncRead + AsyncWrite> Wire for Attempt<'_, T> {
     fn shutdown(&mut self) -> io::Result<()> {
         ready(self.transport.as_mut().poll_shutdown(&mut self.cx))
     }
+
+    fn write_files(&mut self, connection: &mut Connection) -> io::Result<()> {
+        loop {
+            if let Some(job) = self.file_job {
+                let polled = Pin::new(job).poll(&mut self.cx);
+                self.awaits_files = polled.is_pending();
+                let Poll::Ready(joined) = polled else {
+                    return Err(io::ErrorKind::WouldBlock.into());
+                };
+                *self.file_job = None;
+                connection.files_written(
+                    joined.unwrap_or_else(|error| Err(io::Error::other(error).into())),
+                );
+            }
+            let Some(writes) = connection.take_file_writes() else { return Ok(()) };
+            *self.file_job = Some(spawn_blocking(|| writes.run()));
+        }
+    }
 }
 
+/// Turns `Pending` into `WouldBlock`, which is how the driver knows it.
 fn ready<R>(poll: Poll<io::Result<R>>) -> io::Result<R> {
     match poll {
         // Taken for `Pending`, this would leave a task that nothing wakes.

@@ -37,6 +37,11 @@ pub(crate) fn new_ca() -> Ca {
     Ca::new(algorithm, algorithm).unwrap()
 }
 
+pub(crate) fn post_quantum_ca() -> Ca {
+    let algorithm = ALGORITHMS.signature("ML-DSA-44").unwrap();
+    Ca::new(algorithm, algorithm).unwrap()
+}
+
 pub(crate) fn issue(ca: &Ca, algorithm: &str) -> Identity {
     let algorithm = ALGORITHMS.key_algorithm(algorithm).unwrap();
     ca.issue(&Request::new(&["localhost", "127.0.0.1"], algorithm).usage(Usage::Both)).unwrap()

@@ -6,9 +6,13 @@
 mod dialling;
 mod early_data;
 mod endings;
+#[cfg(feature = "tracing")]
+mod events;
+mod files;
 #[cfg(all(feature = "axum", feature = "hyper"))]
 mod http;
 mod kit;
+mod orders;
 mod overlap;
 mod tasks;
 mod time_limits;

@@ -1,6 +1,11 @@
 //! Data between every two kinds of stream.
 
-use std::{net::TcpStream, os::unix::net::UnixStream, thread};
+use std::{
+    io::{self, BufRead, IoSlice, Write},
+    net::TcpStream,
+    os::unix::net::UnixStream,
+    thread,
+};
 
 use kemtls::{Protocol, blocking};
 
@@ -74,7 +79,7 @@ fn a_client_that_reads_its_tickets_resumes() {
 
 #[test]
 fn a_transport_with_only_the_provided_methods_closes_without_waiting() {
-    use std::io::{Read, Result, Write};
+    use std::io::{Read, Result};
 
     struct Plain(UnixStream);
     impl Read for Plain {
@@ -99,4 +104,39 @@ fn a_transport_with_only_the_provided_methods_closes_without_waiting() {
     let mut server = server.join().unwrap();
     client.write_all(b"hello").and_then(|()| client.close()).unwrap();
     assert_eq!(server.rest().unwrap(), b"hello");
+}
+
+fn blocking_pair() -> [blocking::Stream<UnixStream>; 2] {
+    let ((client, server), (near, far)) = (configs(Protocol::Kemtls), UnixStream::connected());
+    let server = thread::spawn(move || blocking::Stream::accept(&server, far).unwrap());
+    [blocking::Stream::client(&client, &name(), near).unwrap(), server.join().unwrap()]
+}
+
+#[test]
+fn the_slices_of_a_vectored_write_fill_their_records() {
+    let ([mut client, mut server], data) = (blocking_pair(), pattern(80_000, 8));
+    let cuts = [0, 10, 10, 300, 40_000, 40_001, 80_000];
+    let slices: Vec<_> = cuts.windows(2).map(|cut| IoSlice::new(&data[cut[0]..cut[1]])).collect();
+    thread::scope(|scope| {
+        scope.spawn(|| assert_eq!(client.write_vectored(&slices).unwrap(), 1 << 16));
+        for record in data[..1 << 16].chunks(1 << 14) {
+            assert!(server.fill_buf().unwrap() == record);
+            server.consume(record.len());
+        }
+    });
+}
+
+#[test]
+fn a_stream_that_is_taken_apart_loses_nothing() {
+    let [mut client, mut server] = blocking_pair();
+    client.write_all(b"first\nsecond").unwrap();
+    let (mut line, mut rest) = (String::new(), [0; 16]);
+    server.read_line(&mut line).unwrap();
+    let (mut socket, mut connection) = server.into_inner();
+    let len = connection.read(&mut rest).unwrap();
+    assert_eq!((line.as_str(), &rest[..len]), ("first\n", &b"second"[..]));
+
+    connection.write(b"answer").and_then(|()| connection.close()).unwrap();
+    socket.write_all(connection.outgoing()).unwrap();
+    assert_eq!(io::read_to_string(client).unwrap(), "answer");
 }
