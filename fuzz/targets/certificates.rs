@@ -9,6 +9,7 @@ use kemtls_fuzz::{
     pki::*,
     seed, told,
 };
+use kemtls_ca::*;
 use kemtls_pki::*;
 
 kemtls_fuzz::target!(seeds, run);

@@ -10,6 +10,7 @@ use std::{
 
 use kemtls::{ALGORITHMS, ClientConfig, Connection, TicketKeys};
 use kemtls_fuzz::{FOLDER, Seeds, as_file, assert_printable, der, files_in, pki, seed, told};
+use kemtls_ca::*;
 use kemtls_pki::*;
 use kemtls_traits::{Algorithms, KeyAlgorithm};
 
@@ -76,7 +77,7 @@ fn key(bytes: &[u8]) -> Option<PrivateKey> {
 }
 
 fn any_file(bytes: &[u8]) {
-    assert!(!decode_text(bytes).contains('\r'));
+    assert!(!kemtls_util::text::decode(bytes).contains('\r'));
     told(Summary::load_with(as_file("any", bytes), &*QUICK));
     told(TrustStore::from_bytes(bytes));
     told(Crl::from_bytes(bytes));
@@ -169,7 +170,7 @@ fn seeds() -> Seeds {
         seeds.push(seed(name, ANY_FILE, pem));
     }
     let chain = format!("# a comment\r\n{}", pki::SIGNING.chain().to_pem());
-    let wide: Vec<u8> = chain.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let wide: Vec<u8> = format!("\u{feff}{chain}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     seeds.push(seed("utf-16", ANY_FILE, wide));
     seeds.push(seed("pair", ANY_FILE, [chain.as_bytes(), &pki::SIGNING.key().to_pem()].concat()));
     for (name, identity) in [("kem", &pki::KEM), ("signing", &pki::SIGNING)] {

@@ -93,3 +93,9 @@ pub(crate) fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
     let chain = std::iter::successors(Some(error), |error| error.source());
     chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
+
+impl From<kemtls_util::file::Error> for Error {
+    fn from(error: kemtls_util::file::Error) -> Self {
+        Self::Pki(error.into())
+    }
+}

@@ -19,7 +19,7 @@ pub(crate) fn system_time(seconds: i64) -> SystemTime {
 }
 
 pub(crate) fn format(seconds: i64) -> String {
-    kemtls_pki::format_time(system_time(seconds))
+    kemtls_util::time::format_time(system_time(seconds))
 }
 
 /// Reads RFC 3339, and drops the fraction of a second.

@@ -3,9 +3,14 @@ pub(crate) mod records;
 
 use std::path::{Path, PathBuf};
 
+use kemtls_ca::Ca;
 use kemtls_crypto::ALGORITHMS;
-use kemtls_pki::{Access, AtomicFile, Ca, ErrorKind, LoadOptions, format_time};
+use kemtls_pki::{ErrorKind, LoadOptions};
 use kemtls_traits::SignatureAlgorithm;
+use kemtls_util::{
+    file::{Access, AtomicFile},
+    time::format_time,
+};
 
 use crate::{
     failure::Failure,

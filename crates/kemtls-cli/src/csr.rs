@@ -3,11 +3,10 @@ use std::{
     time::SystemTime,
 };
 
+use kemtls_ca::{Binding, Ca, Challenge, Csr, CsrPolicy, Possession};
 use kemtls_crypto::ALGORITHMS;
-use kemtls_pki::{
-    Access, AtomicFile, Binding, Ca, Challenge, Csr, CsrPolicy, FileSet, Identity, LoadOptions,
-    Possession, PrivateKey,
-};
+use kemtls_pki::{Identity, LoadOptions, PrivateKey};
+use kemtls_util::file::{Access, AtomicFile, FileSet};
 
 use crate::{
     failure::{Failure, describe},

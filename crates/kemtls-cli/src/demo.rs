@@ -10,7 +10,8 @@ use kemtls::{
     ALGORITHMS, Builder, ClientConfig, Error, HandshakeStats, Identity, Negotiated, ServerConfig,
     ServerName, blocking::Stream,
 };
-use kemtls_pki::{Ca, Request, Usage};
+use kemtls_ca::{Ca, Request};
+use kemtls_pki::Usage;
 
 use crate::{
     failure::Failure,

@@ -50,6 +50,12 @@ impl From<kemtls_pki::Error> for Failure {
     }
 }
 
+impl From<kemtls_util::file::Error> for Failure {
+    fn from(error: kemtls_util::file::Error) -> Self {
+        kemtls_pki::Error::from(error).into()
+    }
+}
+
 impl From<UnknownAlgorithm> for Failure {
     fn from(error: UnknownAlgorithm) -> Self {
         Self::usage(format_args!("{error}\n  `kemtls algorithms` lists the names"))

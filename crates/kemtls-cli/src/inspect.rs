@@ -1,7 +1,9 @@
 use std::{path::PathBuf, time::SystemTime};
 
-use kemtls_pki::{CertificateSummary, Crl, Csr, LoadOptions, PublicKey, Summary, format_time};
+use kemtls_ca::{Csr, Summary};
+use kemtls_pki::{CertificateSummary, Crl, LoadOptions, PublicKey};
 use kemtls_traits::KeyAlgorithm;
+use kemtls_util::time::format_time;
 use serde_json::{Value, json};
 
 use crate::{csr, failure::Failure, output};

@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 
 use kemtls_crypto::ALGORITHMS;
-use kemtls_pki::{Access, AtomicFile, LoadOptions, PrivateKey, PublicKey};
+use kemtls_pki::{LoadOptions, PrivateKey, PublicKey};
+use kemtls_util::file::{Access, AtomicFile};
 
 use crate::{
     failure::Failure,

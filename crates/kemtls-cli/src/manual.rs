@@ -4,7 +4,7 @@ use std::{fs, path::PathBuf};
 
 use clap::Command;
 use clap_complete::Shell;
-use kemtls_pki::{Access, AtomicFile};
+use kemtls_util::file::{Access, AtomicFile};
 
 use crate::{failure::Failure, options, output};
 

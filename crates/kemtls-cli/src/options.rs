@@ -4,8 +4,9 @@ mod passphrase;
 
 use std::path::{Path, PathBuf};
 
-use kemtls_pki::{LoadOptions, Overwrite};
+use kemtls_pki::LoadOptions;
 pub(crate) use kemtls_proxy::parse_size as size;
+use kemtls_util::file::Overwrite;
 
 pub(crate) use self::passphrase::{Encryption, Passphrases};
 use crate::failure::Failure;

@@ -7,7 +7,7 @@ use std::{
 };
 
 use kemtls::{HandshakeStats, Negotiated};
-use kemtls_pki::{Access, AtomicFile, Overwrite};
+use kemtls_util::file::{Access, AtomicFile, Overwrite};
 use serde_json::{Value, json};
 
 use crate::{failure::Failure, options, output};

@@ -1,7 +1,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use kemtls::TicketKeys;
-use kemtls_pki::format_time;
+use kemtls_util::time::format_time;
 
 use crate::{failure::Failure, output, tls::duration};
 

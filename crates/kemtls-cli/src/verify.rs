@@ -3,7 +3,8 @@ use std::{
     time::SystemTime,
 };
 
-use kemtls_pki::{Chain, Crl, LoadOptions, Purpose, ServerName, TrustStore, format_time};
+use kemtls_pki::{Chain, Crl, LoadOptions, Purpose, ServerName, TrustStore};
+use kemtls_util::time::format_time;
 
 use crate::{failure::Failure, output};
 

@@ -1,5 +1,8 @@
 //! The algorithms of kemtls: one table of rows, and the system's random source.
 //!
+//! FrodoKEM, Classic McEliece and SLH-DSA take long to build, so their rows need the features
+//! `frodo`, `mceliece` and `slh-dsa`, or `full` for all three.
+//!
 //! ```
 //! use kemtls_crypto::{ALGORITHMS, SystemRandom};
 //!

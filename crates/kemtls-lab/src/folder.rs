@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use kemtls_pki::{Access, AtomicFile, Overwrite};
+use kemtls_util::file::{Access, AtomicFile, Overwrite};
 
 use crate::{results, terminal};
 
@@ -101,7 +101,7 @@ fn may_replace(path: &Path, new: &str) -> bool {
 }
 
 fn named_after_the_time() -> PathBuf {
-    let time = kemtls_pki::format_time(SystemTime::now()).replace(['-', ':', 'Z'], "");
+    let time = kemtls_util::time::format_time(SystemTime::now()).replace(['-', ':', 'Z'], "");
     let name = format!("kemtls-lab-{}", time.replace('T', "-"));
     let mut numbered = (2..).map(|number| PathBuf::from(format!("{name}-{number}")));
     let first = PathBuf::from(&name);

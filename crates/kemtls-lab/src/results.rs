@@ -41,7 +41,7 @@ impl Results {
             version: VERSION,
             label,
             command: std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into()).collect(),
-            started: kemtls_pki::format_time(SystemTime::now()),
+            started: kemtls_util::time::format_time(SystemTime::now()),
             seed,
             machine: Machine::this(),
             ..Self::default()

@@ -1,44 +1,20 @@
-use std::{collections::HashSet, fmt, ops::RangeInclusive, path::Path, sync::Arc};
+//! A chain of certificates as it is sent, and putting a file's certificates into that order.
 
-use crate::{
-    Error, ErrorKind, LoadOptions,
-    certificate::Certificate,
-    input::{self, Contents},
-    pem,
-};
+use std::{collections::HashSet, fmt, ops::RangeInclusive, sync::Arc};
+
+use kemtls_x509::{Loading, certificate::Certificate, input::Contents, loaders, pem};
+
+use crate::{Error, ErrorKind, LoadOptions};
 
 /// Certificates as a peer is sent them: the leaf, then its issuers. Nothing is validated.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Chain(Arc<[Box<[u8]>]>);
 
 impl Chain {
-    /// Reads a file's certificates and puts them in order. Duplicates are dropped, and so are
-    /// roots above the leaf, which a peer must hold already.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::load_with(path, LoadOptions::default())
-    }
-
-    /// As [`Chain::load`], with other limits.
-    pub fn load_with<'a>(
-        path: impl AsRef<Path>,
-        options: impl Into<LoadOptions<'a>>,
-    ) -> Result<Self, Error> {
-        let options = options.into();
-        input::load(path.as_ref(), options, |bytes| Self::from_bytes_with(bytes, options))
-    }
-
-    /// As [`Chain::load`], from a file's content.
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
-        Self::from_bytes_with(bytes, LoadOptions::default())
-    }
-
-    /// As [`Chain::from_bytes`], with other limits.
-    pub fn from_bytes_with<'a>(
-        bytes: &[u8],
-        options: impl Into<LoadOptions<'a>>,
-    ) -> Result<Self, Error> {
-        let options = options.into();
-        Self::from_contents(&Contents::parse(bytes, options)?, options)
+    loaders! {
+        /// Reads a file's certificates and puts them in order. Duplicates are dropped, and so are
+        /// roots above the leaf, which a peer must hold already.
+        Self
     }
 
     /// Copies DER certificates as they are, unread.
@@ -56,12 +32,13 @@ impl Chain {
         self.certificates().map(|der| pem::encode_public("CERTIFICATE", der)).collect()
     }
 
-    pub(crate) fn leaf(&self) -> &[u8] {
+    /// The leaf's DER, which is empty if the chain is.
+    pub fn leaf(&self) -> &[u8] {
         self.certificates().next().unwrap_or_default()
     }
 
     pub(crate) fn parse(&self) -> Result<Vec<Certificate<'_>>, Error> {
-        self.certificates().map(Certificate::parse).collect()
+        Certificate::parse_all(self.certificates())
     }
 
     pub(crate) fn from_contents(
@@ -71,8 +48,8 @@ impl Chain {
         let all = distinct_certificates(contents)?;
         let mut issued: Vec<_> = all.iter().filter(|one| !one.looks_self_signed()).collect();
         // Checked first, because it bounds the searches below.
-        if issued.len() > options.max_chain {
-            let (length, limit) = (issued.len(), options.max_chain);
+        if issued.len() > options.chain_limit() {
+            let (length, limit) = (issued.len(), options.chain_limit());
             return Err(ErrorKind::ChainTooLong { length, limit }.into());
         }
         let mut last = find_leaf(&all, &issued)?;

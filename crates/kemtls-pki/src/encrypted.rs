@@ -16,13 +16,15 @@ use des::{
     cipher::{BlockCipherDecrypt, KeyInit},
 };
 use kemtls_crypto::SystemRandom;
+use kemtls_der::{self as asn1, Reader, SEQUENCE};
 use kemtls_traits::{Random, SecretBytes};
-
-use crate::{
-    Error, ErrorKind, LoadOptions,
+use kemtls_x509::{
+    Loading,
     algorithm::{self, Identifier},
-    asn1::{self, Reader, SEQUENCE},
+    input,
 };
+
+use crate::{Error, ErrorKind, LoadOptions};
 
 const PBES2: &str = "1.2.840.113549.1.5.13";
 const PBKDF2: &str = "1.2.840.113549.1.5.12";
@@ -87,7 +89,7 @@ pub(crate) fn encrypt(pkcs8: &[u8], passphrase: &[u8]) -> Result<Vec<u8>, Error>
 
 /// The PKCS#8 key in an EncryptedPrivateKeyInfo. None stands for OpenSSL's traditional form.
 pub(crate) fn decrypt(der: Option<&[u8]>, options: LoadOptions<'_>) -> Result<SecretBytes, Error> {
-    let der = der.ok_or_else(|| unsupported("OpenSSL's traditional PEM scheme (MD5)"))?;
+    let der = der.ok_or_else(input::traditional_encryption)?;
     let mut fields = Reader::new(asn1::only(SEQUENCE, der).ok_or(DAMAGED)?);
     let scheme = identifier(&mut fields)?;
     let ciphertext = fields.content(asn1::OCTET_STRING).ok_or(DAMAGED)?;

@@ -1,16 +1,19 @@
+//! A chain together with its private key.
+
 use std::{fmt, path::Path, sync::Arc, time::SystemTime};
 
+use kemtls_der::Reader;
 use kemtls_traits::Algorithms;
-
-use crate::{
-    Chain, Error, ErrorKind, LoadOptions, PrivateKey, PublicKey, Usage,
+use kemtls_util::time;
+use kemtls_x509::{
+    Loading,
     algorithm::Identifier,
-    asn1::Reader,
     certificate::{Certificate, oid},
-    chain::validity,
     input::{self, Contents},
-    name, time,
+    name,
 };
+
+use crate::{Chain, Error, ErrorKind, LoadOptions, PrivateKey, PublicKey, Usage, chain::validity};
 
 /// A chain with its leaf's private key: what one side of a connection proves to be.
 #[derive(Clone)]
@@ -47,11 +50,7 @@ impl Identity {
             // A pipe can be read only once.
             input::load(chain_path, options, |bytes| {
                 let contents = Contents::parse(bytes, options)?;
-                let key = PrivateKey::from_contents(
-                    &contents,
-                    options.for_file(key_path),
-                    "a private key",
-                )?;
+                let key = PrivateKey::from_contents(&contents, options.for_file(key_path))?;
                 Ok((Chain::from_contents(&contents, options)?, key))
             })?
         } else {
@@ -64,7 +63,7 @@ impl Identity {
                 false => (Chain::load_with(chain_path, options)?, key),
             }
         };
-        Self::new_with(chain, key, options.algorithms).map_err(|error| match *error.kind() {
+        Self::new_with(chain, key, options.algorithms()).map_err(|error| match *error.kind() {
             ErrorKind::KeyMismatch { certified, held, .. } => {
                 let files = Some((chain_path.into(), key_path.into()));
                 ErrorKind::KeyMismatch { files, certified, held }.into()

@@ -1,20 +1,10 @@
-//! Host names and IP addresses: as people type them, and as certificates list them.
+//! Host names and IP addresses, from the forms that people type to the canonical one.
 
-use std::{collections::HashSet, fmt, net::IpAddr, str::FromStr, sync::Arc};
+use std::{fmt, net::IpAddr, str::FromStr, sync::Arc};
 
-use rustls_pki_types::DnsName;
+use kemtls_x509::name::{dns_name, is_valid_in_certificate};
 
-use crate::{
-    Error, ErrorKind,
-    asn1::{self, Element, Reader},
-    certificate::oid,
-};
-
-pub(crate) const DNS_NAME: u8 = asn1::primitive(2);
-pub(crate) const IP_ADDRESS: u8 = asn1::primitive(7);
-
-/// RFC 5280's ub-common-name.
-const MAX_COMMON_NAME_LEN: usize = 64;
+use crate::{Error, ErrorKind};
 
 /// The DNS name or IP address that a server's certificate must hold.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -109,84 +99,6 @@ pub fn canonical_name(name: &str) -> Result<String, Error> {
         true => Ok(wildcard),
         false => Err(invalid(name, "a wildcard needs two DNS labels after it, as *.example.com")),
     }
-}
-
-/// The canonical form of each name, once. There must be one at least.
-pub(crate) fn canonical_names(names: &[impl AsRef<str>]) -> Result<Vec<String>, Error> {
-    if names.is_empty() {
-        return Err(ErrorKind::InvalidRequest("a certificate needs a name").into());
-    }
-    let (mut distinct, mut seen) = (Vec::new(), HashSet::new());
-    for name in names {
-        let name = canonical_name(name.as_ref())?;
-        distinct.extend(seen.insert(name.clone()).then_some(name));
-    }
-    Ok(distinct)
-}
-
-/// The GeneralNames for canonical names.
-pub(crate) fn encode(names: &[String]) -> Vec<u8> {
-    let encoded = names.iter().flat_map(|name| match name.parse() {
-        Ok(IpAddr::V4(address)) => asn1::encode(IP_ADDRESS, &[&address.octets()]),
-        Ok(IpAddr::V6(address)) => asn1::encode(IP_ADDRESS, &[&address.octets()]),
-        Err(_) => asn1::encode(DNS_NAME, &[name.as_bytes()]),
-    });
-    asn1::sequence(&[&encoded.collect::<Vec<_>>()])
-}
-
-/// The content of a Name whose common name is the first of `names` that fits; empty if none does.
-/// An IP address never fits, since public CAs refuse a request that has one there.
-pub(crate) fn subject_for(names: &[String]) -> Vec<u8> {
-    let fits =
-        |name: &&String| name.len() <= MAX_COMMON_NAME_LEN && name.parse::<IpAddr>().is_err();
-    let Some(name) = names.iter().find(fits) else { return Vec::new() };
-    let id = asn1::encode(asn1::OID, &[oid::COMMON_NAME]);
-    let value = asn1::encode(asn1::UTF8_STRING, &[name.as_bytes()]);
-    asn1::encode(asn1::SET, &[&asn1::sequence(&[&id, &value])])
-}
-
-/// The canonical DNS names and addresses in a subjectAltName.
-pub(crate) fn list(alt_names: &[u8]) -> Vec<String> {
-    Reader::new(alt_names).filter_map(decode).collect()
-}
-
-/// Access rules and logs rely on these. So a dNSName that is no valid DNS name is left out: it
-/// could hold a line break, or pose as an address to get past the name constraints on those.
-pub(crate) fn decode(name: Element<'_>) -> Option<String> {
-    match name.tag {
-        DNS_NAME => {
-            let name = str::from_utf8(name.content).ok()?;
-            is_valid_in_certificate(name).then(|| name.to_ascii_lowercase())
-        }
-        IP_ADDRESS => {
-            let v4 = <[u8; 4]>::try_from(name.content).map(IpAddr::from);
-            let address = v4.or_else(|_| <[u8; 16]>::try_from(name.content).map(IpAddr::from));
-            Some(address.ok()?.to_string())
-        }
-        _ => None,
-    }
-}
-
-/// Whether a name from [`list`] covers `name`. A wildcard stands for exactly one label.
-pub(crate) fn covers(listed: &str, name: &str) -> bool {
-    let name = name.strip_suffix('.').unwrap_or(name);
-    match (listed.strip_prefix("*."), name.split_once('.')) {
-        (Some(domain), Some((label, rest))) => {
-            !label.is_empty() && rest.eq_ignore_ascii_case(domain)
-        }
-        _ => listed.eq_ignore_ascii_case(name),
-    }
-}
-
-fn is_valid_in_certificate(name: &str) -> bool {
-    match name.strip_prefix("*.") {
-        Some(domain) => name.len() <= 253 && domain.contains('.') && dns_name(domain).is_some(),
-        None => dns_name(name).is_some(),
-    }
-}
-
-fn dns_name(name: &str) -> Option<DnsName<'_>> {
-    DnsName::try_from(name).ok().filter(|_| !name.ends_with('.'))
 }
 
 fn invalid(name: &str, problem: &'static str) -> Error {

@@ -1,24 +1,24 @@
-use std::{fmt, path::Path, sync::Arc};
+//! Private keys, and the files that hold them: PKCS#8, SEC1 and PKCS#1.
+
+use std::{fmt, sync::Arc};
 
 use kemtls_crypto::SystemRandom;
+use kemtls_der::{self as asn1, Reader};
 use kemtls_traits::{
     Algorithms, CryptoError, DecapsulationKey, KemAlgorithm, KeyAlgorithm, KeyRef, SecretBytes,
     SignatureAlgorithm, SigningKey,
 };
-
-use crate::{
-    Error, ErrorKind, LoadOptions, PublicKey,
-    algorithm::Identifier,
-    asn1::{self, Reader},
-    encrypted,
-    input::{self, Contents, Item, KeyFormat},
-    pem,
-    public_key::split_spki,
+use kemtls_x509::{
+    algorithm::{Identifier, RSA_ENCRYPTION},
+    input::{Contents, Item, KeyFormat},
+    loaders, pem,
+    spki::split_spki,
 };
 
-/// The algorithms that SEC1 and PKCS#1 files imply.
+use crate::{Error, ErrorKind, LoadOptions, PublicKey, encrypted};
+
+/// The algorithm that SEC1 files imply.
 const EC_PUBLIC_KEY: &str = "1.2.840.10045.2.1";
-pub(crate) const RSA_ENCRYPTION: &str = "1.2.840.113549.1.1.1";
 
 /// A private key that decapsulates or signs, checked and ready for use.
 #[derive(Clone)]
@@ -41,36 +41,16 @@ impl PrivateKey {
             KeyAlgorithm::Kem(row) => row.kem.generate(&mut SystemRandom),
             KeyAlgorithm::Signature(row) => row.signer.generate(&mut SystemRandom),
         };
-        Self::new(algorithm, &stored.map_err(|cause| ErrorKind::Crypto { algorithm, cause })?)
+        Self::from_stored(
+            algorithm,
+            &stored.map_err(|cause| ErrorKind::Crypto { algorithm, cause })?,
+        )
     }
 
-    /// Reads the one private key of a file: PKCS#8, SEC1 or PKCS#1, in PEM or DER. An encrypted
-    /// one needs [`LoadOptions::passphrase`].
-    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::load_with(path, LoadOptions::default())
-    }
-
-    /// As [`PrivateKey::load`], with another table or other limits.
-    pub fn load_with<'a>(
-        path: impl AsRef<Path>,
-        options: impl Into<LoadOptions<'a>>,
-    ) -> Result<Self, Error> {
-        let options = options.into().for_file(path.as_ref());
-        input::load(path.as_ref(), options, |bytes| Self::from_bytes_with(bytes, options))
-    }
-
-    /// As [`PrivateKey::load`], from a file's content.
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
-        Self::from_bytes_with(bytes, LoadOptions::default())
-    }
-
-    /// As [`PrivateKey::from_bytes`], with another table or other limits.
-    pub fn from_bytes_with<'a>(
-        bytes: &[u8],
-        options: impl Into<LoadOptions<'a>>,
-    ) -> Result<Self, Error> {
-        let options = options.into();
-        Self::from_contents(&Contents::parse(bytes, options)?, options, "a private key")
+    loaders! {
+        /// Reads the one private key of a file: PKCS#8, SEC1 or PKCS#1, in PEM or DER. An encrypted
+        /// one needs [`LoadOptions::passphrase`].
+        Self
     }
 
     /// The key's row in the table.
@@ -138,10 +118,18 @@ impl PrivateKey {
     pub(crate) fn from_contents(
         contents: &Contents,
         options: LoadOptions<'_>,
+    ) -> Result<Self, Error> {
+        Self::find(contents, options, "a private key")
+    }
+
+    /// The one private key among `contents`. If there is none, the error says what was `expected`.
+    pub(crate) fn find(
+        contents: &Contents,
+        options: LoadOptions<'_>,
         expected: &'static str,
     ) -> Result<Self, Error> {
         let mut keys = contents.0.iter().filter_map(|item| match item {
-            Item::PrivateKey(format, der) => Some(Self::decode(*format, der, options.algorithms)),
+            Item::PrivateKey(format, der) => Some(Self::decode(*format, der, options.algorithms())),
             Item::EncryptedKey(der) => Some(Self::decrypt(der.as_deref(), options)),
             _ => None,
         });
@@ -155,11 +143,11 @@ impl PrivateKey {
         Ok(key)
     }
 
-    pub(crate) fn decrypt(der: Option<&[u8]>, options: LoadOptions<'_>) -> Result<Self, Error> {
-        Self::decode(KeyFormat::Pkcs8, &encrypted::decrypt(der, options)?, options.algorithms)
+    fn decrypt(der: Option<&[u8]>, options: LoadOptions<'_>) -> Result<Self, Error> {
+        Self::decode(KeyFormat::Pkcs8, &encrypted::decrypt(der, options)?, options.algorithms())
     }
 
-    pub(crate) fn decode(format: KeyFormat, der: &[u8], table: &Algorithms) -> Result<Self, Error> {
+    fn decode(format: KeyFormat, der: &[u8], table: &Algorithms) -> Result<Self, Error> {
         let (identifier, stored, public) = match format {
             KeyFormat::Pkcs8 => {
                 let fields = Pkcs8::parse(der).ok_or(ErrorKind::Malformed("PKCS#8 private key"))?;
@@ -179,8 +167,8 @@ impl PrivateKey {
         let (algorithm, form) = identifier.private_key_algorithm(table.key_algorithms())?;
         let refused = |cause| ErrorKind::Crypto { algorithm, cause };
         let key = match form {
-            Some(form) => Self::new(algorithm, &(form.import)(stored).map_err(refused)?)?,
-            None => Self::new(algorithm, stored)?,
+            Some(form) => Self::from_stored(algorithm, &(form.import)(stored).map_err(refused)?)?,
+            None => Self::from_stored(algorithm, stored)?,
         };
         if public.is_some_and(|public| public != key.0.public.key()) {
             let cause = CryptoError::InvalidPrivateKey("the public key beside it is another key's");
@@ -189,7 +177,9 @@ impl PrivateKey {
         Ok(key)
     }
 
-    pub(crate) fn new(algorithm: KeyAlgorithm, stored: &[u8]) -> Result<Self, Error> {
+    /// A key from the bytes that its algorithm stores, as `Kem::generate` and `Signer::generate`
+    /// give them: what a PKCS#8 file has in its `privateKey`.
+    pub fn from_stored(algorithm: KeyAlgorithm, stored: &[u8]) -> Result<Self, Error> {
         let key = match algorithm {
             KeyAlgorithm::Kem(row) => row.kem.load_private(stored).map(|key| Key::Kem(row, key)),
             KeyAlgorithm::Signature(row) => {

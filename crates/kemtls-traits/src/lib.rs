@@ -30,7 +30,7 @@ pub use key::{KeyAlgorithm, KeyRef};
 pub use secret::SecretBytes;
 pub use signature::{SignatureAlgorithm, SignatureScheme, Signer, SigningKey, Verifier};
 pub use symmetric::{Aead, AeadKey, CipherSuite, Digest, Hash, HashState, HmacKey, TAG_LEN};
-pub use table::{Algorithms, UnknownAlgorithm};
+pub use table::{Algorithms, LeftOut, UnknownAlgorithm};
 
 /// A source of cryptographically secure random bytes.
 pub trait Random {

@@ -19,6 +19,8 @@ pub struct Algorithms {
     pub cipher_suites: Cow<'static, [&'static CipherSuite]>,
     /// SHA-256, which HPKE and fingerprints use under every cipher suite.
     pub sha256: &'static dyn Hash,
+    /// The families of algorithms that this build lacks for want of a Cargo feature.
+    pub left_out: &'static [LeftOut],
 }
 
 impl Algorithms {
@@ -36,40 +38,80 @@ impl Algorithms {
             signatures: Cow::Borrowed(signatures),
             cipher_suites: Cow::Borrowed(cipher_suites),
             sha256,
+            left_out: &[],
         }
+    }
+
+    /// Sets the families of algorithms that this build lacks.
+    pub const fn with_left_out(mut self, left_out: &'static [LeftOut]) -> Self {
+        self.left_out = left_out;
+        self
     }
 
     /// Finds a group by name. Here and below, case, `-`, `_` and the order of a hybrid's parts
     /// are ignored, unless the order is all that tells two rows apart. `secp256r1` stands for
     /// `P256` in any name, and so on for the other curves.
     pub fn group(&self, name: &str) -> Result<&'static Group, UnknownAlgorithm> {
-        find("group", name, self.groups.iter().map(|&row| (&row.info, row))).map_err(|unknown| {
-            let mut large = self.kems.iter().filter(|row| row.kem.sizes().exceeds_key_share());
-            let meant = large.find(|row| is_name_or_part(&row.info, name));
-            let hint = meant.map(|row| Hint::TooLarge(row.info.name, row.kem.sizes().public_key));
-            UnknownAlgorithm { hint: hint.or(unknown.hint), ..unknown }
-        })
+        find(self, "group", name, self.groups.iter().map(|&row| (&row.info, row))).map_err(
+            |unknown| {
+                let mut large = self.kems.iter().filter(|row| row.kem.sizes().exceeds_key_share());
+                let meant = large.find(|row| is_name_or_part(&row.info, name));
+                let hint =
+                    meant.map(|row| Hint::TooLarge(row.info.name, row.kem.sizes().public_key));
+                UnknownAlgorithm { hint: hint.or(unknown.hint), ..unknown }
+            },
+        )
     }
 
     /// Finds a certificate KEM by name.
     pub fn kem(&self, name: &str) -> Result<&'static KemAlgorithm, UnknownAlgorithm> {
-        find("KEM", name, self.kems.iter().map(|&row| (&row.info, row)))
+        find(self, "KEM", name, self.kems.iter().map(|&row| (&row.info, row)))
     }
 
     /// Finds a kind of signing key by name.
     pub fn signature(&self, name: &str) -> Result<&'static SignatureAlgorithm, UnknownAlgorithm> {
-        find("signature algorithm", name, self.signatures.iter().map(|&row| (&row.info, row)))
+        find(self, "signature algorithm", name, self.signatures.iter().map(|&row| (&row.info, row)))
     }
 
     /// Finds a certificate KEM or a kind of signing key by name.
     pub fn key_algorithm(&self, name: &str) -> Result<KeyAlgorithm, UnknownAlgorithm> {
-        find("key algorithm", name, self.key_algorithms().map(|row| (row.info(), row)))
+        find(self, "key algorithm", name, self.key_algorithms().map(|row| (row.info(), row)))
     }
 
     /// Every algorithm that a certificate's key can have, KEMs first.
     pub fn key_algorithms(&self) -> impl Iterator<Item = KeyAlgorithm> + Clone {
         let kems = self.kems.iter().map(|&row| KeyAlgorithm::Kem(row));
         kems.chain(self.signatures.iter().map(|&row| KeyAlgorithm::Signature(row)))
+    }
+}
+
+/// A family of algorithms that a Cargo feature would add to a table. It serves only to explain why
+/// a name or an OID is refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LeftOut {
+    /// The part that all of its rows' names have in common.
+    pub name: &'static str,
+    /// The feature, as `kemtls` and `kemtls-crypto` both call it.
+    pub feature: &'static str,
+    /// The OIDs of its keys and signatures.
+    pub oids: &'static [&'static str],
+}
+
+impl LeftOut {
+    /// Describes a family.
+    pub const fn new(
+        name: &'static str,
+        feature: &'static str,
+        oids: &'static [&'static str],
+    ) -> Self {
+        Self { name, feature, oids }
+    }
+}
+
+impl fmt::Display for LeftOut {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} needs the Cargo feature `{}` of kemtls", self.name, self.feature)
     }
 }
 
@@ -95,8 +137,19 @@ pub struct UnknownAlgorithm {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Hint {
     Nearest(&'static str),
+    LeftOut(&'static LeftOut),
     /// A certificate KEM that can be no group, and the length of its public key.
     TooLarge(&'static str, usize),
+}
+
+impl UnknownAlgorithm {
+    /// The Cargo feature that would add the algorithm, if this build leaves it out.
+    pub fn feature(&self) -> Option<&'static str> {
+        match self.hint {
+            Some(Hint::LeftOut(family)) => Some(family.feature),
+            _ => None,
+        }
+    }
 }
 
 impl fmt::Display for UnknownAlgorithm {
@@ -105,6 +158,9 @@ impl fmt::Display for UnknownAlgorithm {
         match hint {
             None => write!(f, "unknown {kind} {name:?}"),
             Some(Hint::Nearest(row)) => write!(f, "unknown {kind} {name:?}; did you mean {row}?"),
+            Some(Hint::LeftOut(family)) => {
+                write!(f, "the {kind} {name:?} is not in this build: {family}")
+            }
             Some(Hint::TooLarge(row, len)) => write!(
                 f,
                 "{name:?} cannot be a {kind}: a {row} public key has {len} bytes, and a key share \
@@ -117,6 +173,7 @@ impl fmt::Display for UnknownAlgorithm {
 impl core::error::Error for UnknownAlgorithm {}
 
 fn find<T>(
+    table: &Algorithms,
     kind: &'static str,
     name: &str,
     rows: impl Iterator<Item = (&'static Info, T)> + Clone,
@@ -130,6 +187,10 @@ fn find<T>(
     let found = matching(&|_, known| normalise(known) == wanted)
         .or_else(|| matching(&|info, known| turned_round(info, known).contains(&wanted)));
     found.ok_or_else(|| {
+        let left_out = table.left_out.iter().find(|family| {
+            let part = plain(family.name);
+            !part.is_empty() && wanted.windows(part.len()).any(|found| found == part)
+        });
         let distances = rows.flat_map(|(info, _)| {
             let forms = names(info).flat_map(|known| {
                 turned_round(info, known).into_iter().chain([normalise(known), plain(known)])
@@ -141,7 +202,7 @@ fn find<T>(
         UnknownAlgorithm {
             kind,
             name: name.into(),
-            hint: close.map(|(_, name)| Hint::Nearest(name)),
+            hint: left_out.map(Hint::LeftOut).or(close.map(|(_, name)| Hint::Nearest(name))),
         }
     })
 }

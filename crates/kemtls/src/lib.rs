@@ -49,6 +49,7 @@ mod file_writes;
 #[cfg(feature = "hyper")]
 pub mod hyper;
 mod peer;
+pub mod pki;
 mod requirement;
 mod server;
 mod stream;
@@ -60,7 +61,7 @@ pub use client::ClientConfig;
 pub use connection::{Connection, HandshakeStats};
 pub use error::Error;
 pub use kemtls_crypto::ALGORITHMS;
-pub use kemtls_pki::{self as pki, Identity, PublicKey, ServerName, TrustStore};
+pub use kemtls_pki::{Identity, PublicKey, ServerName, TrustStore};
 #[doc(hidden)]
 pub use kemtls_proto::Work;
 pub use kemtls_proto::{

@@ -8,10 +8,8 @@ use std::{
 };
 
 use kemtls::{ALGORITHMS, Identity};
-use kemtls_pki::{
-    Access, AtomicFile, CertificateSummary, Chain, ErrorKind, FileSet, LoadOptions, Overwrite,
-    PrivateKey,
-};
+use kemtls_pki::{CertificateSummary, Chain, ErrorKind, LoadOptions, PrivateKey};
+use kemtls_util::file::{self, Access, AtomicFile, FileSet, Overwrite};
 use rustix::fs::OFlags;
 
 use super::{
@@ -173,10 +171,8 @@ impl Files {
                 .and_then(|file| file.commit(&pem))
             {
                 // Orders that share the key may race for it, and all take the winner's.
-                Err(error) if !matches!(error.kind(), ErrorKind::Exists) => {
-                    return Err(error.into());
-                }
-                _ => {}
+                Ok(()) | Err(file::Error::Exists(_)) => {}
+                Err(error) => return Err(error.into()),
             }
         }
         AccountKey::new(&PrivateKey::load_with(&path, client.load)?, &path)

@@ -1,7 +1,8 @@
 //! One order, from its names until it is ready to be finalized.
 
 use kemtls::{ALGORITHMS, Identity};
-use kemtls_pki::{Csr, LoadOptions, Possession, PrivateKey};
+use kemtls_ca::{Csr, Possession};
+use kemtls_pki::{LoadOptions, PrivateKey};
 use serde_json::json;
 
 use super::{

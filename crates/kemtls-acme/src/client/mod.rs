@@ -26,7 +26,8 @@ use std::{
 };
 
 use kemtls::Identity;
-use kemtls_pki::{CertificateSummary, Chain, LoadOptions, Overwrite, PrivateKey, Reason};
+use kemtls_pki::{CertificateSummary, Chain, LoadOptions, PrivateKey, Reason};
+use kemtls_util::file::Overwrite;
 
 pub use self::{
     encryption::Passphrases,
@@ -208,7 +209,7 @@ fn absolute(path: &Path) -> Result<PathBuf, Error> {
 
 #[cfg(test)]
 mod tests {
-    use kemtls_pki::{Ca, Request};
+    use kemtls_ca::{Ca, Request};
 
     use super::*;
 

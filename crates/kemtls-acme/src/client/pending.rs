@@ -6,7 +6,9 @@
 use std::{path::PathBuf, time::SystemTime};
 
 use kemtls::Identity;
-use kemtls_pki::{Access, Binding, Chain, Challenge, Csr, LoadOptions, Possession, PrivateKey};
+use kemtls_ca::{Binding, Challenge, Csr, Possession};
+use kemtls_pki::{Chain, LoadOptions, PrivateKey};
+use kemtls_util::file::Access;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use zeroize::Zeroize;
@@ -225,7 +227,7 @@ impl Pending {
         let unfit = |why: String| Error::Protocol(format!("the CA's certificate is unfit: {why}"));
         let body = account.get(url)?.response.into_body();
         // RFC 8555, section 11.4.
-        let text = kemtls_pki::decode_text(&body);
+        let text = kemtls_util::text::decode(&body);
         if text.split("-----BEGIN").skip(1).any(|block| !block.starts_with(" CERTIFICATE-")) {
             return Err(unfit("its file holds more than certificates".into()));
         }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, net::SocketAddr, path::PathBuf};
 
-use kemtls_pki::Access;
+use kemtls_util::file::Access;
 use serde::{Deserialize, Serialize};
 
 use super::{absolute, stored::Stored};

@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use kemtls_pki::Access;
+use kemtls_util::file::Access;
 use serde::{Deserialize, Serialize};
 
 use super::{

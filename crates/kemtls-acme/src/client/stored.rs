@@ -2,7 +2,8 @@
 
 use std::{fs, io, path::Path};
 
-use kemtls_pki::{Access, AtomicFile, LoadOptions, Overwrite, read_text};
+use kemtls_pki::LoadOptions;
+use kemtls_util::file::{Access, AtomicFile, Overwrite};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Map;
 use zeroize::Zeroizing;
@@ -16,7 +17,7 @@ pub(super) trait Stored: Serialize + DeserializeOwned {
     const ACCESS: Access;
 
     fn load(path: &Path, load: LoadOptions<'_>) -> Result<Self, Error> {
-        let text = Zeroizing::new(read_text(path, load)?);
+        let text = load.read_text(path)?;
         let wrong = |error: serde_json::Error| unreadable(path, error);
         let mut members = serde_json::from_str::<Map<_, _>>(&text).map_err(wrong)?;
         let known = Self::VERSION;

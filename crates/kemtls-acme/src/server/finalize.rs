@@ -6,7 +6,8 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use hyper::StatusCode;
-use kemtls_pki::{AcceptedCsr, Binding, Challenge, Csr, ErrorKind, Possession, PublicKey};
+use kemtls_ca::{AcceptedCsr, Binding, Challenge, Csr, Possession};
+use kemtls_pki::{ErrorKind, PublicKey};
 use serde::Deserialize;
 use serde_json::json;
 

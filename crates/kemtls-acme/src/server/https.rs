@@ -7,7 +7,8 @@ use std::{
 };
 
 use kemtls::{ALGORITHMS, Identity, ServerConfig, ServerName};
-use kemtls_pki::{Ca, Chain, Request};
+use kemtls_ca::{Ca, Request};
+use kemtls_pki::Chain;
 
 use super::{Limits, Settings};
 use crate::{Error, time};

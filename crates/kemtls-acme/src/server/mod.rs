@@ -38,7 +38,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use kemtls_pki::Ca;
+use kemtls_ca::Ca;
 use tokio::{net::TcpListener, sync::Semaphore};
 
 pub use self::{

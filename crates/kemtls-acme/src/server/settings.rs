@@ -3,7 +3,8 @@
 use std::{fmt, net::SocketAddr, path::PathBuf, thread, time::Duration};
 
 use kemtls::TrustStore;
-use kemtls_pki::{CsrPolicy, LoadOptions, Terms};
+use kemtls_ca::{CsrPolicy, Terms};
+use kemtls_pki::LoadOptions;
 
 use super::{NamePattern, Network};
 

@@ -12,8 +12,10 @@ use kemtls_acme::{
     ExternalAccount, Revoked,
     client::{self, Client, Files, Obtained, Plan, Registration, Renewal, Solver},
 };
-use kemtls_pki::{Csr, LoadOptions, format_time};
+use kemtls_ca::Csr;
+use kemtls_pki::LoadOptions;
 use kemtls_traits::SecretBytes;
+use kemtls_util::time::format_time;
 
 use super::{explain, with_flags};
 use crate::{

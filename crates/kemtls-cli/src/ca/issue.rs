@@ -5,11 +5,14 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use kemtls_ca::{Binding, Ca, Csr, Possession, Request};
 use kemtls_crypto::ALGORITHMS;
-use kemtls_pki::{
-    Access, Binding, Ca, Csr, FileSet, LoadOptions, Possession, Request, format_time,
-};
+use kemtls_pki::LoadOptions;
 use kemtls_traits::{Family, KeyAlgorithm};
+use kemtls_util::{
+    file::{Access, FileSet},
+    time::format_time,
+};
 
 use super::{create, refuse_the_cas_own_files};
 use crate::{
@@ -159,7 +162,7 @@ pub(super) fn sign(args: Sign, load: LoadOptions<'_>) -> Result<(), Failure> {
     }
     let (accepted, possession) = match args.challenge.zip(args.answer) {
         Some((challenge, answer)) => {
-            let challenge = kemtls_pki::Challenge::load_with(challenge, load)?;
+            let challenge = kemtls_ca::Challenge::load_with(challenge, load)?;
             let binding = Binding::to_request(&request);
             let accepted = ca.accept_answer(&request, &challenge, binding, &answer);
             (
@@ -233,8 +236,8 @@ fn answer(text: &str) -> Result<[u8; 32], &'static str> {
 }
 
 impl Terms {
-    pub(crate) fn for_the_ca(&self) -> kemtls_pki::Terms {
-        let terms = kemtls_pki::Terms::default().days(self.days).usage(match self.usage {
+    pub(crate) fn for_the_ca(&self) -> kemtls_ca::Terms {
+        let terms = kemtls_ca::Terms::default().days(self.days).usage(match self.usage {
             Usage::Server => kemtls_pki::Usage::Server,
             Usage::Client => kemtls_pki::Usage::Client,
             Usage::Both => kemtls_pki::Usage::Both,

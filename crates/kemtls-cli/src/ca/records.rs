@@ -6,7 +6,9 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use kemtls_pki::{Ca, Chain, ErrorKind, Issued, LoadOptions, Revocation, format_time};
+use kemtls_ca::{Ca, Issued};
+use kemtls_pki::{Chain, ErrorKind, LoadOptions, Revocation};
+use kemtls_util::time::format_time;
 use serde_json::{Value, json};
 
 use crate::{failure::Failure, inspect, output};

@@ -141,8 +141,12 @@ fn read_text(path: &Path) -> io::Result<SecretBytes> {
     let mut bytes = SecretBytes::from(bytes);
     read.map_err(|cause| io::Error::other(format!("{}: {cause}", path.display())))?;
     // Anything but UTF-16 stays as it is, since OpenSSL takes a passphrase as bytes.
-    if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, ..] | [_, 0, ..] = *bytes {
-        bytes = kemtls_pki::decode_text(&bytes).into_bytes().into();
+    if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = *bytes {
+        bytes = kemtls_util::text::decode(&bytes).as_bytes().into();
+    }
+    if bytes.contains(&0) {
+        let problem = "it holds zero bytes; save it as UTF-8, or as UTF-16 with a byte-order mark";
+        return Err(io::Error::other(format!("{}: {problem}", path.display())));
     }
     Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).into())
 }

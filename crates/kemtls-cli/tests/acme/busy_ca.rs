@@ -247,7 +247,7 @@ fn no_request_has_an_ip_address_in_its_common_name() {
         front.set(Call::forward);
         world.ok(&front.order_line("--webroot www --force").replace("a.test", names));
         let request = bytes(&front.calls("/finalize")[0].payload["csr"]);
-        assert_eq!(kemtls_pki::Csr::from_bytes(&request).unwrap().common_name(), common_name);
+        assert_eq!(kemtls_ca::Csr::from_bytes(&request).unwrap().common_name(), common_name);
         world.ok("verify a.pem --ca ca/root.pem --name 127.0.0.1");
     }
 }

@@ -3,7 +3,8 @@
 use std::fs;
 
 use kemtls::{ALGORITHMS, Identity};
-use kemtls_pki::{Ca, Chain, Csr, Reason};
+use kemtls_ca::{Ca, Csr};
+use kemtls_pki::{Chain, Reason};
 use serde_json::Value;
 
 use crate::{

@@ -11,7 +11,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use kemtls_pki::{Chain, Csr};
+use kemtls_ca::Csr;
+use kemtls_pki::Chain;
 use serde_json::{Value, json};
 
 use crate::{

@@ -1,7 +1,7 @@
 use std::{io::Write, net::TcpStream};
 
 use kemtls::{ALGORITHMS, blocking::Stream};
-use kemtls_pki::Csr;
+use kemtls_ca::Csr;
 use serde_json::json;
 
 use crate::kit::{

@@ -1,5 +1,5 @@
 use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
-use kemtls_pki::Csr;
+use kemtls_ca::Csr;
 use serde_json::{Value, json};
 
 use crate::kit::{

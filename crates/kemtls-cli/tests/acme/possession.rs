@@ -2,7 +2,8 @@
 
 use aws_lc_rs::hmac;
 use kemtls::{ALGORITHMS, Identity};
-use kemtls_pki::{Binding, Challenge, Csr, PrivateKey};
+use kemtls_ca::{Binding, Challenge, Csr};
+use kemtls_pki::PrivateKey;
 use serde_json::json;
 
 use crate::kit::{

@@ -1,7 +1,9 @@
 use std::{fs, time::SystemTime};
 
 use kemtls::{ALGORITHMS, Identity};
-use kemtls_pki::{Ca, Chain, Csr, Reason, format_time};
+use kemtls_ca::{Ca, Csr};
+use kemtls_pki::{Chain, Reason};
+use kemtls_util::time::format_time;
 use serde_json::json;
 
 use crate::kit::{

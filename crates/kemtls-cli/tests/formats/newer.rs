@@ -134,7 +134,7 @@ fn a_key_of_an_algorithm_that_came_later() {
 
 #[test]
 fn a_proof_of_another_version_which_has_another_oid() {
-    let csr = kemtls_pki::Csr::load(crate::samples::sample("requests/generation.csr")).unwrap();
+    let csr = kemtls_ca::Csr::load(crate::samples::sample("requests/generation.csr")).unwrap();
     // The request's own header and its body's take 4 bytes each; then comes the algorithm.
     let rest = &csr.der()[8 + usize::from(u16::from_be_bytes([csr.der()[6], csr.der()[7]]))..];
     let desk = Desk::with_der("requests/generation.csr", &rest[..2 + usize::from(rest[1])], 99);

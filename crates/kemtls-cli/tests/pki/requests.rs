@@ -56,7 +56,7 @@ fn a_proof_is_made_on_request() {
 fn a_refused_request_leaves_no_file_and_no_record() {
     let desk = Desk::with_certificate();
     desk.ok("csr new --name a.test db.test --parties 32 --out new");
-    let mut der = kemtls_pki::Csr::load(desk.0.path().join("new.csr")).unwrap().der().to_vec();
+    let mut der = kemtls_ca::Csr::load(desk.0.path().join("new.csr")).unwrap().der().to_vec();
     let at = der.windows(7).rposition(|bytes| bytes == b"db.test").unwrap();
     der[at] = b'x';
     desk.write("moved.csr", der);

@@ -52,6 +52,7 @@ impl Hybrid {
 
     /// For a KEM that decapsulates straight from its stored key. Loading that half would gain
     /// nothing but a second copy of its public key, which for Classic McEliece is up to a megabyte.
+    #[cfg(feature = "mceliece")]
     pub(crate) const fn keeping_stored_key(self) -> Self {
         Self { keeps_stored: true, ..self }
     }

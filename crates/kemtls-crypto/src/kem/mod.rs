@@ -3,8 +3,10 @@ pub(crate) mod combiner;
 pub(crate) mod compose;
 pub(crate) mod dh;
 pub(crate) mod dhkem;
+#[cfg(feature = "frodo")]
 pub(crate) mod frodo;
 pub(crate) mod hybrid;
+#[cfg(feature = "mceliece")]
 pub(crate) mod mceliece;
 pub(crate) mod ml_kem;
 pub(crate) mod seeded;

@@ -3,6 +3,7 @@ pub(crate) mod ecdsa;
 pub(crate) mod ed25519;
 pub(crate) mod ml_dsa;
 pub(crate) mod rsa;
+#[cfg(feature = "slh-dsa")]
 pub(crate) mod slh_dsa;
 
 use aws_lc_rs::signature::{ParsedPublicKey, VerificationAlgorithm};

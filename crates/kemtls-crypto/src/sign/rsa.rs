@@ -6,13 +6,13 @@ use aws_lc_rs::{
     rsa::KeySize,
     signature::{self, KeyPair, RsaEncoding, RsaKeyPair, RsaParameters},
 };
+use kemtls_der::{self as der, Reader};
 use kemtls_traits::{
     CryptoError::{self, InvalidPrivateKey, InvalidPublicKey},
     Random, SecretBytes, SignatureScheme, Signer, SigningKey, Verifier,
 };
 
 use super::{SIGNING_FAILED, WRONG_SCHEME};
-use crate::stored::der;
 
 /// The lengths for a generated key, of 3072 bits.
 pub(crate) const PUBLIC_KEY_LEN: usize = 398;
@@ -28,19 +28,20 @@ impl Signer for Rsa {
     fn generate(&self, _: &mut dyn Random) -> Result<SecretBytes, CryptoError> {
         let generate = || {
             let pkcs8 = RsaKeyPair::generate(KeySize::Rsa3072).ok()?.as_der().ok()?;
-            let mut fields = der::only(der::SEQUENCE, pkcs8.as_ref())?;
-            der::take(der::INTEGER, &mut fields)?;
-            der::take(der::SEQUENCE, &mut fields)?;
-            der::take(der::OCTET_STRING, &mut fields).map(SecretBytes::from)
+            let mut fields = Reader::new(der::only(der::SEQUENCE, pkcs8.as_ref())?);
+            fields.content(der::INTEGER)?;
+            fields.content(der::SEQUENCE)?;
+            fields.content(der::OCTET_STRING).map(SecretBytes::from)
         };
         generate().ok_or(CryptoError::Failed("the RSA key could not be generated"))
     }
 
     fn load_private(&self, private_key: &[u8]) -> Result<Box<dyn SigningKey>, CryptoError> {
-        let modulus = der::only(der::SEQUENCE, private_key).and_then(|mut fields| {
-            der::take(der::INTEGER, &mut fields)?;
-            der::take(der::INTEGER, &mut fields)
-        });
+        let modulus =
+            der::only(der::SEQUENCE, private_key).map(Reader::new).and_then(|mut fields| {
+                fields.content(der::INTEGER)?;
+                fields.content(der::INTEGER)
+            });
         if !has_allowed_size(modulus.ok_or(InvalidPrivateKey("it is not an RSAPrivateKey"))?) {
             return Err(InvalidPrivateKey("an RSA key must have 2048 to 8192 bits"));
         }
@@ -67,7 +68,7 @@ impl Verifier for Padding {
         signature: &[u8],
     ) -> Result<(), CryptoError> {
         let modulus = der::only(der::SEQUENCE, public_key)
-            .and_then(|mut fields| der::take(der::INTEGER, &mut fields));
+            .and_then(|fields| Reader::new(fields).content(der::INTEGER));
         if !modulus.is_some_and(has_allowed_size) {
             return Err(InvalidPublicKey);
         }

@@ -1,8 +1,8 @@
 //! RFC 5915's ECPrivateKey.
 
+use kemtls_der::{self as der, Reader};
 use kemtls_traits::{CryptoError, CryptoError::InvalidPrivateKey, SecretBytes};
 
-use super::der;
 use crate::curve::{Curve, KeyPair};
 
 const VERSION: &[u8] = &[der::INTEGER, 1, 1];
@@ -12,30 +12,28 @@ const MALFORMED: CryptoError = InvalidPrivateKey("it is not an ECPrivateKey");
 
 /// The form for a key by itself: PKCS#8 names the curve, and some readers need the point.
 pub(crate) fn write_with_point(pair: &KeyPair) -> SecretBytes {
-    let point = der::write(der::BIT_STRING, &[&[0], pair.point()]);
-    write(pair, &der::write(PUBLIC_KEY, &[&point]))
+    let point = der::bit_string(pair.point());
+    write(pair, &der::encode(PUBLIC_KEY, &[&point]))
 }
 
 /// The form that the composite drafts require: the curve, and no point.
 pub(crate) fn write_with_curve(curve: &Curve, pair: &KeyPair) -> SecretBytes {
-    write(pair, &der::write(PARAMETERS, &[curve.oid]))
+    write(pair, &der::encode(PARAMETERS, &[curve.oid]))
 }
 
 fn write(pair: &KeyPair, last: &[u8]) -> SecretBytes {
-    let scalar = der::write(der::OCTET_STRING, &[pair.scalar()]);
-    der::write(der::SEQUENCE, &[VERSION, &scalar, last])
+    let scalar = SecretBytes::from(der::encode(der::OCTET_STRING, &[pair.scalar()]));
+    der::sequence(&[VERSION, &scalar, last]).into()
 }
 
 /// Reads any form, and checks the curve and the point where they are given.
 pub(crate) fn read(curve: &'static Curve, stored: &[u8]) -> Result<KeyPair, CryptoError> {
     let fields = der::only(der::SEQUENCE, stored).and_then(|all| all.strip_prefix(VERSION));
-    let mut fields = fields.ok_or(MALFORMED)?;
-    let scalar = der::take(der::OCTET_STRING, &mut fields).ok_or(MALFORMED)?;
-    let parameters = der::take(PARAMETERS, &mut fields);
-    let public_key = der::take(PUBLIC_KEY, &mut fields);
-    if !fields.is_empty() {
-        return Err(MALFORMED);
-    }
+    let mut fields = Reader::new(fields.ok_or(MALFORMED)?);
+    let scalar = fields.content(der::OCTET_STRING).ok_or(MALFORMED)?;
+    let parameters = fields.content(PARAMETERS);
+    let public_key = fields.content(PUBLIC_KEY);
+    fields.end().ok_or(MALFORMED)?;
     if parameters.is_some_and(|oid| oid != curve.oid) {
         return Err(InvalidPrivateKey("it is for another curve"));
     }

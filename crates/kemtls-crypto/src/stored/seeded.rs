@@ -1,9 +1,8 @@
 //! The three forms of ML-KEM (RFC 9935) and ML-DSA (RFC 9881) private keys.
 
+use kemtls_der::{self as der, Reader};
 use kemtls_traits::{CryptoError, CryptoError::InvalidPrivateKey, SecretBytes};
 use subtle::ConstantTimeEq;
-
-use super::der;
 
 const SEED: u8 = 0x80;
 
@@ -24,9 +23,9 @@ pub(crate) fn read(stored: &[u8]) -> Result<Form<'_>, CryptoError> {
         return Ok(Form::Seed(stored));
     }
     let both = || {
-        let mut fields = der::only(der::SEQUENCE, stored)?;
-        let seed = der::take(der::OCTET_STRING, &mut fields)?;
-        Some(Form::Both { seed, expanded: der::only(der::OCTET_STRING, fields)? })
+        let mut fields = Reader::new(der::only(der::SEQUENCE, stored)?);
+        let seed = fields.content(der::OCTET_STRING)?;
+        Some(Form::Both { seed, expanded: der::only(der::OCTET_STRING, fields.rest())? })
     };
     der::only(SEED, stored)
         .map(Form::Seed)
@@ -36,7 +35,7 @@ pub(crate) fn read(stored: &[u8]) -> Result<Form<'_>, CryptoError> {
 }
 
 pub(crate) fn write_seed(seed: &[u8]) -> SecretBytes {
-    der::write(SEED, &[seed])
+    der::encode(SEED, &[seed]).into()
 }
 
 /// The check of the `both` form: `derived` is what its seed expands to.

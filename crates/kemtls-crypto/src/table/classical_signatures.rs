@@ -1,3 +1,5 @@
+//! The rows of ECDSA, Ed25519 and RSA, whose keys each have several signature schemes.
+
 use aws_lc_rs::signature as aws;
 use kemtls_traits::{Family, Info, SignatureAlgorithm, SignatureScheme, Status};
 

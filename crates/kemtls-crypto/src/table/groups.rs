@@ -1,13 +1,18 @@
+//! Key exchange groups.
+
 use kemtls_traits::{
     Family, Group, Info,
     Status::{self, Experimental, Standard},
 };
 
-use super::revision::{FIPS_203, FRODO, HQC, ROUND_4};
+#[cfg(feature = "frodo")]
+use super::revision::FRODO;
+use super::revision::{FIPS_203, HQC, ROUND_4};
+#[cfg(feature = "frodo")]
+use crate::kem::frodo::{FRODO_640, FRODO_976, FRODO_1344};
 use crate::kem::{
     codes::{BIKE_L1, BIKE_L3, BIKE_L5, HQC_1, HQC_3, HQC_5},
     dh::{P256, P384, P521, X25519},
-    frodo::{FRODO_640, FRODO_976, FRODO_1344},
     hybrid::Hybrid,
     ml_kem::{ML_KEM_512, ML_KEM_768, ML_KEM_1024},
 };
@@ -120,6 +125,7 @@ pub(super) static ROWS: &[&Group] = &[
         .with_slow_decapsulation(),
     &Group::new(pure("BIKE-L5", 5, Experimental).with_revision(ROUND_4), 0xFE16, &BIKE_L5)
         .with_slow_decapsulation(),
+    #[cfg(feature = "frodo")]
     &Group::new(
         hybrid("P256-FrodoKEM-640", 1, Experimental)
             .with_revision(FRODO)
@@ -127,6 +133,7 @@ pub(super) static ROWS: &[&Group] = &[
         0xFE27,
         &Hybrid::curve_first(&P256, &FRODO_640),
     ),
+    #[cfg(feature = "frodo")]
     &Group::new(
         hybrid("P384-FrodoKEM-976", 3, Experimental)
             .with_revision(FRODO)
@@ -134,6 +141,7 @@ pub(super) static ROWS: &[&Group] = &[
         0xFE2D,
         &Hybrid::curve_first(&P384, &FRODO_976),
     ),
+    #[cfg(feature = "frodo")]
     &Group::new(
         hybrid("P521-FrodoKEM-1344", 5, Experimental)
             .with_revision(FRODO)

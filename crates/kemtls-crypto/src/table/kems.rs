@@ -5,31 +5,18 @@ use kemtls_traits::{
     Status::{Draft, Experimental},
 };
 
-use super::revision::{FIPS_203, FRODO, HQC, ROUND_4};
+use super::revision::{FIPS_203, HQC, ROUND_4};
+#[cfg(feature = "frodo")]
+use crate::kem::frodo::{FRODO_640, FRODO_976, FRODO_1344};
+#[cfg(feature = "mceliece")]
+use crate::kem::mceliece::{MCELIECE_348864, MCELIECE_460896, MCELIECE_6688128};
 use crate::kem::{
     codes::{BIKE_L1, BIKE_L3, BIKE_L5, HQC_1, HQC_3, HQC_5},
     dh::{P256, P384, P521, X25519},
     dhkem::X25519DhKem,
-    frodo::{FRODO_640, FRODO_976, FRODO_1344},
     hybrid::{Hybrid, import_seedless, import_x_wing},
-    mceliece::{MCELIECE_348864, MCELIECE_460896, MCELIECE_6688128},
     ml_kem::{ML_KEM_512, ML_KEM_768, ML_KEM_1024},
 };
-
-/// ARC.1.n, or another branch of this project's arc.
-macro_rules! arc_oid {
-    ($n:literal) => {
-        arc_oid!(1, $n)
-    };
-    ($branch:literal, $n:literal) => {
-        concat!(
-            "1.2.840.113556.1.8000.2554.41764.40400.37167.17812.34671.12474554.4226936.",
-            $branch,
-            ".",
-            $n
-        )
-    };
-}
 
 /// ARC.3.n: a hybrid private key from verifiable generation, whose ML-KEM half has no seed.
 macro_rules! seedless {
@@ -54,6 +41,7 @@ macro_rules! arc_hybrid {
 }
 
 /// The same for Classic McEliece.
+#[cfg(feature = "mceliece")]
 macro_rules! mceliece_hybrid {
     ($name:literal, $level:literal, $scheme:literal, $n:literal, $curve:expr, $pq:expr, $alias:literal) => {
         KemAlgorithm::new(
@@ -119,6 +107,7 @@ pub(super) static ROWS: &[&KemAlgorithm] = &[
     &arc_hybrid!("P256-BIKE-L1", 1, 0xFF93, 19, &P256, &BIKE_L1, ROUND_4),
     &arc_hybrid!("P384-BIKE-L3", 3, 0xFF94, 20, &P384, &BIKE_L3, ROUND_4),
     &arc_hybrid!("P521-BIKE-L5", 5, 0xFF95, 21, &P521, &BIKE_L5, ROUND_4),
+    #[cfg(feature = "mceliece")]
     &mceliece_hybrid!(
         "P256-McEliece348864",
         1,
@@ -128,6 +117,7 @@ pub(super) static ROWS: &[&KemAlgorithm] = &[
         &MCELIECE_348864,
         "P256-Classic-McEliece-348864"
     ),
+    #[cfg(feature = "mceliece")]
     &mceliece_hybrid!(
         "P384-McEliece460896",
         3,
@@ -137,6 +127,7 @@ pub(super) static ROWS: &[&KemAlgorithm] = &[
         &MCELIECE_460896,
         "P384-Classic-McEliece-460896"
     ),
+    #[cfg(feature = "mceliece")]
     &mceliece_hybrid!(
         "P521-McEliece6688128",
         5,
@@ -167,18 +158,21 @@ pub(super) static ROWS: &[&KemAlgorithm] = &[
         &ML_KEM_512.standalone(),
     )
     .with_hpke_id(0x0040),
+    #[cfg(feature = "frodo")]
     &KemAlgorithm::new(
         frodo("FrodoKEM-640", 1, &["FrodoKEM-640-SHAKE", "Frodo640SHAKE"]),
         0xFF99,
         arc_oid!(25),
         &FRODO_640,
     ),
+    #[cfg(feature = "frodo")]
     &KemAlgorithm::new(
         frodo("FrodoKEM-976", 3, &["FrodoKEM-976-SHAKE", "Frodo976SHAKE"]),
         0xFF9A,
         arc_oid!(26),
         &FRODO_976,
     ),
+    #[cfg(feature = "frodo")]
     &KemAlgorithm::new(
         frodo("FrodoKEM-1344", 5, &["FrodoKEM-1344-SHAKE", "Frodo1344SHAKE"]),
         0xFF9B,
@@ -203,8 +197,9 @@ const fn pure(name: &'static str, level: u8) -> Info {
     Info::new(name, Family::PostQuantum, level, Draft).with_revision(FIPS_203)
 }
 
+#[cfg(feature = "frodo")]
 const fn frodo(name: &'static str, level: u8, aliases: &'static [&'static str]) -> Info {
     Info::new(name, Family::PostQuantum, level, Experimental)
         .with_aliases(aliases)
-        .with_revision(FRODO)
+        .with_revision(super::revision::FRODO)
 }

@@ -1,6 +1,24 @@
+//! The built-in algorithm table. Each algorithm is one row, which holds all of its names and numbers.
+
+/// The OID ARC.1.n, or one on another branch of this project's arc (docs/wire-format.md).
+macro_rules! arc_oid {
+    ($n:literal) => {
+        arc_oid!(1, $n)
+    };
+    ($branch:literal, $n:literal) => {
+        concat!(
+            "1.2.840.113556.1.8000.2554.41764.40400.37167.17812.34671.12474554.4226936.",
+            $branch,
+            ".",
+            $n
+        )
+    };
+}
+
 mod classical_signatures;
 mod groups;
 mod kems;
+mod left_out;
 mod signatures;
 
 use kemtls_traits::{Algorithms, CipherSuite};
@@ -10,19 +28,22 @@ use crate::symmetric::{
     hash::{SHA256, SHA384},
 };
 
-/// Of a row's post-quantum part.
+/// The revision of a row's post-quantum part.
 mod revision {
     pub(super) const FIPS_203: &str = "FIPS 203";
     pub(super) const FIPS_204: &str = "FIPS 204";
+    #[cfg(feature = "slh-dsa")]
     pub(super) const FIPS_205: &str = "FIPS 205";
+    #[cfg(feature = "frodo")]
     pub(super) const FRODO: &str = "salted, SHAKE";
     pub(super) const HQC: &str = "v5.1";
     pub(super) const ROUND_4: &str = "round 4";
 }
 
-/// Every algorithm of this crate, each list in order of preference.
+/// Every algorithm of this build, each list in order of preference.
 pub static ALGORITHMS: Algorithms =
-    Algorithms::new(groups::ROWS, kems::ROWS, signatures::ROWS, CIPHER_SUITES, &SHA256);
+    Algorithms::new(groups::ROWS, kems::ROWS, signatures::ROWS, CIPHER_SUITES, &SHA256)
+        .with_left_out(left_out::FAMILIES);
 
 /// RFC 8446, section 5.5, allows 2^24.5 full records.
 const GCM_RECORDS: u64 = 1 << 24;

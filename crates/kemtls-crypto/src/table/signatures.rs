@@ -1,18 +1,22 @@
+//! Signature algorithms: the post-quantum rows, and the order of them all.
+
 use kemtls_traits::{
     Family, Info, SignatureAlgorithm, SignatureScheme,
     Status::{Draft, Standard},
 };
+#[cfg(feature = "slh-dsa")]
 use slh_dsa::{Sha2_128f, Sha2_128s, Sha2_192f, Sha2_192s, Sha2_256f, Sha2_256s};
 
 use super::{
     classical_signatures::{ECDSA_P256, ECDSA_P384, ECDSA_P521, ED25519, RSA},
-    revision::{FIPS_204, FIPS_205},
+    revision::FIPS_204,
 };
+#[cfg(feature = "slh-dsa")]
+use crate::sign::slh_dsa::SlhDsa;
 use crate::sign::{
     composite::Composite,
     ecdsa::{P256, P384, P521},
     ml_dsa::{ML_DSA_44, ML_DSA_65, ML_DSA_87},
-    slh_dsa::SlhDsa,
 };
 
 /// A kind of key with one scheme, which shares its name and OID.
@@ -53,12 +57,13 @@ macro_rules! ml_dsa {
     };
 }
 
+#[cfg(feature = "slh-dsa")]
 macro_rules! slh_dsa {
     ($set:literal, $level:literal, $code:literal, $n:literal, $algorithm:expr) => {
         row!(
             Info::new(concat!("SLH-DSA-SHA2-", $set), Family::PostQuantum, $level, Draft)
                 .with_aliases(&[concat!("SLH-DSA-", $set)])
-                .with_revision(FIPS_205),
+                .with_revision(super::revision::FIPS_205),
             $code,
             concat!("2.16.840.1.101.3.4.3.", $n),
             $algorithm
@@ -127,11 +132,17 @@ pub(super) static ROWS: &[&SignatureAlgorithm] = &[
     &ml_dsa!("ML-DSA-65", 3, 0x0905, 18, ML_DSA_65),
     &ml_dsa!("ML-DSA-87", 5, 0x0906, 19, ML_DSA_87),
     &ml_dsa!("ML-DSA-44", 2, 0x0904, 17, ML_DSA_44),
+    #[cfg(feature = "slh-dsa")]
     &slh_dsa!("128s", 1, 0x0911, 20, SlhDsa::<Sha2_128s>::new(16, 7856)),
+    #[cfg(feature = "slh-dsa")]
     &slh_dsa!("128f", 1, 0x0912, 21, SlhDsa::<Sha2_128f>::new(16, 17088)),
+    #[cfg(feature = "slh-dsa")]
     &slh_dsa!("192s", 3, 0x0913, 22, SlhDsa::<Sha2_192s>::new(24, 16224)),
+    #[cfg(feature = "slh-dsa")]
     &slh_dsa!("192f", 3, 0x0914, 23, SlhDsa::<Sha2_192f>::new(24, 35664)),
+    #[cfg(feature = "slh-dsa")]
     &slh_dsa!("256s", 5, 0x0915, 24, SlhDsa::<Sha2_256s>::new(32, 29792)),
+    #[cfg(feature = "slh-dsa")]
     &slh_dsa!("256f", 5, 0x0916, 25, SlhDsa::<Sha2_256f>::new(32, 49856)),
     &ECDSA_P256,
     &ECDSA_P384,

@@ -5,8 +5,8 @@ use std::hint::black_box;
 use anyhow::{Result, bail, ensure};
 use kemtls::{ClientConfig, Connection, Identity, ServerConfig, ServerName, TrustStore};
 use kemtls_archive::tls12::{self, Suite};
+use kemtls_ca::{Ca, Request};
 use kemtls_crypto::SystemRandom;
-use kemtls_pki::{Ca, Request};
 use kemtls_traits::{Algorithms, Group, KeyAlgorithm};
 
 use super::meter::{Cost, Meter};

@@ -7,7 +7,8 @@ use std::{
 
 use anyhow::{Result, ensure};
 use kemtls::{Identity, ServerConfig};
-use kemtls_pki::{Ca, Request, Usage};
+use kemtls_ca::{Ca, Request};
+use kemtls_pki::Usage;
 use kemtls_traits::Algorithms;
 
 use super::{configure, control::Offer, cost::Operations};

@@ -63,7 +63,7 @@ impl Source<'_> {
             |error: toml::de::Error| self.error(error.span().unwrap_or(0..0), error.message());
         if let Err(error) = toml::de::DeTable::parse(self.text) {
             let place = error.span().unwrap_or(0..0);
-            let hint = kemtls_pki::look_alike_hint(self.text, place.clone());
+            let hint = kemtls_util::text::look_alike_hint(self.text, place.clone());
             return Err(self.error(place, format_args!("{}{hint}", error.message())));
         }
         // Before the rest, since a newer file may have keys that are unknown here.

@@ -1,5 +1,7 @@
-use crate::{
-    asn1,
+//! Short identifiers by which a certificate is looked up in CRLs.
+
+use kemtls_der as asn1;
+use kemtls_x509::{
     certificate::{Certificate, KeyUsage},
     text,
 };

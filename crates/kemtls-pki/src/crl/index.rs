@@ -1,9 +1,8 @@
 //! A trust store's lists, found by name so that a handshake's cost does not grow with them.
 
-use std::{
-    collections::HashMap,
-    sync::{PoisonError, RwLock},
-};
+use std::{collections::HashMap, sync::RwLock};
+
+use kemtls_util::sync;
 
 use super::{
     CaName, CertificateId, Crl,
@@ -58,14 +57,14 @@ impl Crls {
 
     /// Those that bear the name of that certificate's issuer, if that name was ever seen.
     pub(crate) fn about(&self, id: &CertificateId) -> Option<&Lists> {
-        let spellings = self.spellings.read().unwrap_or_else(PoisonError::into_inner);
+        let spellings = sync::read(&self.spellings);
         Some(self.by_issuer.get(spellings.get(&id.issuer_name)?).unwrap_or(&NO_LISTS))
     }
 
     fn learn(&self, name: &[u8]) -> CaName {
         let (spelling, name) = (name_hash(name), CaName::of(name));
-        if !self.spellings.read().unwrap_or_else(PoisonError::into_inner).contains_key(&spelling) {
-            self.spellings.write().unwrap_or_else(PoisonError::into_inner).insert(spelling, name);
+        if !sync::read(&self.spellings).contains_key(&spelling) {
+            sync::write(&self.spellings).insert(spelling, name);
         }
         name
     }

@@ -7,7 +7,6 @@ mod read;
 mod revocation;
 mod signers;
 mod succession;
-mod write;
 
 use std::{
     fmt,
@@ -24,15 +23,16 @@ pub(crate) use self::{
     id::serial_text,
     index::{Crls, Lists},
     signers::Verdict,
-    write::write,
 };
-use self::{name::CaName, read::Scope, signers::Signers};
-use crate::{
-    Error, LoadOptions,
+use kemtls_util::time;
+use kemtls_x509::{
     certificate::Certificate,
-    input::{self, Contents, Item},
-    pem, text, time,
+    input::{Contents, Item},
+    loaders, pem, text,
 };
+
+use self::{name::CaName, read::Scope, signers::Signers};
+use crate::{Error, LoadOptions};
 
 /// By how many seconds a CA's clock may be ahead of ours.
 const CLOCK_SKEW: u64 = 5 * 60;
@@ -68,42 +68,10 @@ pub(crate) struct Entry {
 }
 
 impl Crl {
-    /// Reads every CRL of a file, of which there must be one at least. Any certificates in the
-    /// file serve to check their signatures, and gain no trust by that.
-    pub fn load(path: impl AsRef<Path>) -> Result<Vec<Self>, Error> {
-        Self::load_with(path, LoadOptions::default())
-    }
-
-    /// As [`Crl::load`], with another table or other limits.
-    pub fn load_with<'a>(
-        path: impl AsRef<Path>,
-        options: impl Into<LoadOptions<'a>>,
-    ) -> Result<Vec<Self>, Error> {
-        let options = options.into().for_file(path.as_ref());
-        input::load(path.as_ref(), options, |bytes| Self::from_bytes_with(bytes, options))
-    }
-
-    /// As [`Crl::load`], from a file's content.
-    pub fn from_bytes(bytes: &[u8]) -> Result<Vec<Self>, Error> {
-        Self::from_bytes_with(bytes, LoadOptions::default())
-    }
-
-    /// As [`Crl::from_bytes`], with another table or other limits.
-    pub fn from_bytes_with<'a>(
-        bytes: &[u8],
-        options: impl Into<LoadOptions<'a>>,
-    ) -> Result<Vec<Self>, Error> {
-        let options = options.into();
-        let contents = Contents::parse(bytes, options)?;
-        let crls = contents.0.iter().filter_map(|item| match item {
-            Item::Crl(der) => Some(read::parse(der, options)),
-            _ => None,
-        });
-        let mut crls = crls.collect::<Result<Vec<_>, _>>()?;
-        // A trust store pools them, so one list can bring them for all.
-        let first = crls.first_mut().ok_or_else(|| contents.lacks("a revocation list"))?;
-        first.attached.extend(contents.certificates().map(Into::into));
-        Ok(crls.into_iter().map(|crl| Self(Arc::new(crl))).collect())
+    loaders! {
+        /// Reads every CRL of a file, of which there must be one at least. Any certificates in the
+        /// file serve to check their signatures, and gain no trust by that.
+        Vec<Self>
     }
 
     /// Its encoding.
@@ -156,7 +124,20 @@ impl Crl {
         read::revocations(self.der())
     }
 
-    pub(crate) fn from_der(der: &[u8], options: LoadOptions<'_>) -> Result<Self, Error> {
+    fn from_contents(contents: &Contents, options: LoadOptions<'_>) -> Result<Vec<Self>, Error> {
+        let crls = contents.0.iter().filter_map(|item| match item {
+            Item::Crl(der) => Some(read::parse(der, options)),
+            _ => None,
+        });
+        let mut crls = crls.collect::<Result<Vec<_>, _>>()?;
+        // A trust store pools them, so one list can bring them for all.
+        let first = crls.first_mut().ok_or_else(|| contents.lacks("a revocation list"))?;
+        first.attached.extend(contents.certificates().map(Into::into));
+        Ok(crls.into_iter().map(|crl| Self(Arc::new(crl))).collect())
+    }
+
+    /// Reads exactly one CRL in DER.
+    pub fn from_der(der: &[u8], options: LoadOptions<'_>) -> Result<Self, Error> {
         Ok(Self(Arc::new(read::parse(der, options)?)))
     }
 

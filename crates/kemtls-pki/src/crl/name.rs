@@ -1,8 +1,9 @@
 //! Which CA a name means (RFC 5280, section 7.1). A CA's software may spell its name one way in
 //! certificates and another in CRLs, and a list that matched no CA would revoke nothing.
 
+use kemtls_der::{self as asn1, Element, Reader};
+
 use super::id::{self, NameHash};
-use crate::asn1::{self, Element, Reader};
 
 const PRINTABLE_STRING: u8 = 0x13;
 const TELETEX_STRING: u8 = 0x14;

@@ -1,17 +1,21 @@
 //! From a CRL's DER to its index. A list that could be misread as saying less than it does is
 //! refused here.
 
-use super::{Entry, Inner, Reason, Revocation, id};
-use crate::{
-    Error, ErrorKind, LoadOptions,
+use kemtls_der::{self as asn1, Reader, SEQUENCE, constructed, primitive};
+use kemtls_util::time;
+use kemtls_x509::{
+    Loading,
     algorithm::Identifier,
-    asn1::{self, Reader, SEQUENCE, constructed, primitive},
     certificate::{Certificate, oid},
+    date,
     extension::{self, Extension, once},
-    public_key::sha256,
     signed::Signed,
-    text, time,
+    spki::sha256,
+    text,
 };
+
+use super::{Entry, Inner, Reason, Revocation, id};
+use crate::{Error, ErrorKind, LoadOptions};
 
 const DAMAGED: ErrorKind = ErrorKind::Malformed("revocation list");
 const INDIRECT: &str = "is an indirect CRL, which speaks for other CAs";
@@ -37,7 +41,7 @@ struct Fields<'a> {
 pub(super) fn parse(der: &[u8], options: LoadOptions<'_>) -> Result<Inner, Error> {
     let fields = Fields::read(der).ok_or(DAMAGED)?;
     let algorithm = Identifier::parse(fields.algorithm)?;
-    if algorithm.scheme(options.algorithms).is_none() {
+    if algorithm.scheme(options.algorithms()).is_none() {
         return Err(ErrorKind::UnsupportedAlgorithm(algorithm.to_string()).into());
     }
     let (mut authority_key_id, mut number, mut scope) = (None, None, None);
@@ -53,7 +57,7 @@ pub(super) fn parse(der: &[u8], options: LoadOptions<'_>) -> Result<Inner, Error
             }
             oid::CRL_SIGNER_CHAIN => {
                 let chain = Reader::new(asn1::only(SEQUENCE, value).ok_or(DAMAGED)?);
-                attached = chain.take(options.max_chain).map(|ca| ca.encoded.into()).collect();
+                attached = chain.take(options.chain_limit()).map(|ca| ca.encoded.into()).collect();
             }
             oid::DELTA_CRL_INDICATOR => {
                 return Err(unsupported("is a delta CRL, which lists only changes"));
@@ -74,7 +78,7 @@ pub(super) fn parse(der: &[u8], options: LoadOptions<'_>) -> Result<Inner, Error
 
     Ok(Inner {
         der: der.into(),
-        file: options.file.map(Into::into),
+        file: options.file().map(Into::into),
         issuer: fields.issuer.into(),
         fingerprint: sha256(der),
         attached,
@@ -105,10 +109,10 @@ impl<'a> Fields<'a> {
         let (None | Some([1])) = fields.content(asn1::INTEGER) else { return None };
         (fields.content(SEQUENCE)? == signed.algorithm).then_some(())?;
         let issuer = fields.content(SEQUENCE)?;
-        let this_update = time::decode(fields.next()?)?;
+        let this_update = date::decode(fields.next()?)?;
         let next = fields.element(asn1::UTC_TIME);
         let next_update = match next.or_else(|| fields.element(asn1::GENERALIZED_TIME)) {
-            Some(next) => Some(time::decode(next)?),
+            Some(next) => Some(date::decode(next)?),
             None => None,
         };
         let entries = fields.content(SEQUENCE).unwrap_or_default();
@@ -125,7 +129,7 @@ impl<'a> Fields<'a> {
 fn read_entry(entry: &[u8]) -> Result<(&[u8], u64, Reason), Error> {
     let mut fields = Reader::new(entry);
     let serial = fields.content(asn1::INTEGER).ok_or(DAMAGED)?;
-    let time = fields.next().and_then(time::decode).ok_or(DAMAGED)?;
+    let time = fields.next().and_then(date::decode).ok_or(DAMAGED)?;
     let extensions = fields.content(SEQUENCE).unwrap_or_default();
     fields.end().ok_or(DAMAGED)?;
     let mut reason = Reason::Unspecified;

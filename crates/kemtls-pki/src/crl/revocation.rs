@@ -1,6 +1,11 @@
+//! One entry of a CRL, and its reason.
+
 use std::{fmt, time::SystemTime};
 
-use crate::{Error, ErrorKind, text, time};
+use kemtls_util::time;
+use kemtls_x509::text;
+
+use crate::Error;
 
 /// One entry of a CRL.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,14 +22,9 @@ pub struct Revocation {
 impl Revocation {
     /// An entry for a hexadecimal serial, which may be in capitals and have colons.
     pub fn new(serial: &str, time: SystemTime, reason: Reason) -> Result<Self, Error> {
-        let serial = text::serial(&serial_bytes(serial)?);
+        let serial = text::serial(&text::serial_bytes(serial)?);
         Ok(Self { serial, time: time::system_time(time::seconds(time)), reason })
     }
-}
-
-pub(super) fn serial_bytes(serial: &str) -> Result<Vec<u8>, Error> {
-    let problem = "a serial number is written as up to 64 hexadecimal digits";
-    Ok(text::parse_serial(serial).ok_or(ErrorKind::InvalidRequest(problem))?)
 }
 
 /// Why a certificate was revoked (RFC 5280, section 5.3.1).
@@ -75,13 +75,14 @@ impl Reason {
         self as u8
     }
 
-    /// Whether [`Ca::revoke`](crate::Ca::revoke) takes it, which revokes leaves, and for good.
-    #[doc(hidden)]
+    /// Whether it is a reason to revoke a leaf for good: neither a suspension, nor one that is
+    /// about an authority's key.
     pub fn fits_a_leaf(self) -> bool {
         !matches!(self, Self::CaCompromise | Self::CertificateHold | Self::AaCompromise)
     }
 
-    pub(crate) fn from_name(name: &str) -> Option<Self> {
+    /// The reason with this name in RFC 5280, as `Display` writes it.
+    pub fn from_name(name: &str) -> Option<Self> {
         Self::NAMES.into_iter().find(|(_, known)| *known == name).map(|(reason, _)| reason)
     }
 }

@@ -1,15 +1,16 @@
 //! Whose a CRL is. Most are signed by an intermediate, which a trust store lacks, so the answer
 //! comes with the first chain that shows that CA, and is kept.
 
-use std::sync::{PoisonError, RwLock};
+use std::sync::RwLock;
 
 use kemtls_traits::Algorithms;
-
-use super::{CertificateId, Crl, id};
-use crate::{
+use kemtls_util::sync;
+use kemtls_x509::{
     certificate::{Certificate, KeyUsage},
     signed::Signed,
 };
+
+use super::{CertificateId, Crl, id};
 
 /// What a CRL is to a CA whose name it bears.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,7 +37,7 @@ impl Crl {
     pub(crate) fn meet(&self, ca: &Certificate<'_>, table: &Algorithms) -> Verdict {
         let issuer = id::issuer_hash(ca);
         // Under the lock, so that a crowd of first connections hashes a large list once.
-        let mut known = self.0.signers.0.write().unwrap_or_else(PoisonError::into_inner);
+        let mut known = sync::write(&self.0.signers.0);
         verdict_among(&known, issuer).unwrap_or_else(|| {
             let verdict = self.judge(ca, table);
             known.push(Known { issuer, certificate: ca.der.into(), verdict });
@@ -46,12 +47,12 @@ impl Crl {
 
     /// What [`Crl::meet`] found for that certificate's issuer, if it has met it.
     pub(crate) fn verdict(&self, id: &CertificateId) -> Option<Verdict> {
-        verdict_among(&self.0.signers.0.read().unwrap_or_else(PoisonError::into_inner), id.issuer)
+        verdict_among(&sync::read(&self.0.signers.0), id.issuer)
     }
 
     /// The certificates that were found to have signed it.
     pub(crate) fn signers(&self) -> Vec<Vec<u8>> {
-        let known = self.0.signers.0.read().unwrap_or_else(PoisonError::into_inner);
+        let known = sync::read(&self.0.signers.0);
         let signers = known.iter().filter(|one| one.verdict == Verdict::Signed);
         signers.map(|one| one.certificate.to_vec()).collect()
     }
@@ -59,12 +60,12 @@ impl Crl {
     /// Whether a CA of its name has been seen, so that its signature could be checked.
     #[doc(hidden)]
     pub fn has_met_a_ca(&self) -> bool {
-        !self.0.signers.0.read().unwrap_or_else(PoisonError::into_inner).is_empty()
+        !sync::read(&self.0.signers.0).is_empty()
     }
 
     /// False once it has met CAs of its name, and none of them signed it.
     pub(super) fn may_be_genuine(&self) -> bool {
-        let known = self.0.signers.0.read().unwrap_or_else(PoisonError::into_inner);
+        let known = sync::read(&self.0.signers.0);
         known.is_empty() || known.iter().any(|one| one.verdict == Verdict::Signed)
     }
 

@@ -4,7 +4,7 @@
 //! earlier one. But only dates tell which is the later, and a CA's clock can be wrong. So a list
 //! stays until one comes that surely follows it, or that has all of its entries.
 
-use std::sync::PoisonError;
+use kemtls_util::sync;
 
 use super::{Crl, Crls, index::Lists};
 
@@ -14,8 +14,8 @@ impl Crls {
     pub(crate) fn following(&self, before: &Self, now: u64) -> Result<Self, Crl> {
         let mut next = Self::new(self.given().iter().cloned());
         for known in [self, before] {
-            let known = known.spellings.read().unwrap_or_else(PoisonError::into_inner);
-            next.spellings.get_mut().unwrap_or_else(PoisonError::into_inner).extend(&*known);
+            let known = sync::read(&known.spellings);
+            sync::write(&next.spellings).extend(&*known);
         }
         next.misdated.extend(before.misdated.iter().filter(|&(_, &end)| now <= end));
         let ahead = self.given().iter().filter(|crl| crl.is_ahead(now));

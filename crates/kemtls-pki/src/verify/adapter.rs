@@ -1,11 +1,11 @@
 //! The table's signature schemes, in the shape that webpki takes.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use kemtls_traits::{Algorithms, SignatureScheme};
+use kemtls_util::sync;
+use kemtls_x509::algorithm;
 use rustls_pki_types::{AlgorithmIdentifier, InvalidSignature, SignatureVerificationAlgorithm};
-
-use crate::algorithm;
 
 type Dynamic = &'static dyn SignatureVerificationAlgorithm;
 
@@ -53,7 +53,7 @@ impl Adapter {
     /// trust stores a reloading server goes through.
     fn shared(scheme: &'static SignatureScheme, key: Vec<u8>, signature: Vec<u8>) -> Dynamic {
         static MADE: Mutex<Vec<&'static Adapter>> = Mutex::new(Vec::new());
-        let mut made = MADE.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut made = sync::lock(&MADE);
         let same = |one: &&&Adapter| std::ptr::eq(one.scheme, scheme) && one.key == key;
         if let Some(&adapter) = made.iter().find(same) {
             return adapter;

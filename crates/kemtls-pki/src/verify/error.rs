@@ -1,8 +1,11 @@
+//! Why a chain is refused, and which alert says so.
+
 use std::time::SystemTime;
 
 use kemtls_traits::KeyAlgorithm;
+use kemtls_util::time::format_time;
 
-use crate::{Reason, ServerName, format_time};
+use crate::{Reason, ServerName};
 
 /// Why a chain was refused. A `certificate` field holds the subject of the one at fault. All text
 /// from the chain is escaped and of bounded length.

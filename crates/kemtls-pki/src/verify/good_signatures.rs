@@ -3,12 +3,9 @@
 //! Only the arithmetic is remembered: that these exact bytes verify under that exact key. Dates,
 //! names, constraints and revocation are checked each time, on the path that is found.
 
-use std::{
-    collections::VecDeque,
-    fmt,
-    sync::{PoisonError, RwLock},
-};
+use std::{collections::VecDeque, fmt, sync::RwLock};
 
+use kemtls_util::sync;
 use rustls_pki_types::{AlgorithmIdentifier, InvalidSignature, SignatureVerificationAlgorithm};
 
 /// Each takes about 10 kB under ML-DSA. Whoever holds a CA's key can make any number of CAs below
@@ -48,11 +45,11 @@ impl SignatureVerificationAlgorithm for Remembering<'_> {
             return verify();
         }
         let is_same = |entry: &Entry| entry.iter().map(|part| &**part).eq(parts);
-        if self.memory.0.read().unwrap_or_else(PoisonError::into_inner).iter().any(is_same) {
+        if sync::read(&self.memory.0).iter().any(is_same) {
             return Ok(());
         }
         verify()?;
-        let mut entries = self.memory.0.write().unwrap_or_else(PoisonError::into_inner);
+        let mut entries = sync::write(&self.memory.0);
         if !entries.iter().any(is_same) {
             entries.truncate(MAX_ENTRIES - 1);
             entries.push_front(parts.map(Box::from));

@@ -4,11 +4,14 @@
 use std::{
     collections::{BTreeMap, HashMap},
     iter,
-    sync::{Arc, PoisonError, RwLock},
+    sync::{Arc, RwLock},
 };
 
+use kemtls_util::sync;
+use kemtls_x509::certificate::Certificate;
+
 use super::Roots;
-use crate::{CertificateId, certificate::Certificate};
+use crate::CertificateId;
 
 /// Whoever holds a CA's key can make any number of CAs below it.
 const MAX_FROM_PEERS: usize = 256;
@@ -32,7 +35,7 @@ impl KnownIssuer {
 
 impl KnownIssuers {
     pub(super) fn all(&self) -> Vec<KnownIssuer> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner).values().cloned().collect()
+        sync::read(&self.0).values().cloned().collect()
     }
 
     /// `path` runs from an issuer of leaves to a root, and `ids` from any of those leaves.
@@ -40,7 +43,7 @@ impl KnownIssuers {
         let Some((leaf, above)) = ids.split_first() else { return };
         let ids = iter::once(leaf.without_serial()).chain(above.iter().copied());
         let key: Vec<_> = ids.map(CertificateId::to_bytes).collect();
-        let known = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let known = sync::read(&self.0);
         let is_news = match known.get(&key) {
             Some(issuer) => has_peers && !issuer.has_peers,
             None => !has_peers || known.len() < MAX_FROM_PEERS,
@@ -48,7 +51,7 @@ impl KnownIssuers {
         drop(known);
         if is_news {
             let path = path.iter().map(|ca| ca.der.into()).collect();
-            let mut known = self.0.write().unwrap_or_else(PoisonError::into_inner);
+            let mut known = sync::write(&self.0);
             known.entry(key).or_insert(KnownIssuer { path, has_peers }).has_peers |= has_peers;
         }
     }

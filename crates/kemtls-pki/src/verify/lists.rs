@@ -2,12 +2,15 @@
 
 use std::{
     collections::HashSet,
-    sync::{Arc, PoisonError, RwLock},
+    sync::{Arc, RwLock},
     time::SystemTime,
 };
 
+use kemtls_util::{sync, time};
+use kemtls_x509::certificate::Certificate;
+
 use super::{TrustStore, VerifyError, issuers::Pool, revocation};
-use crate::{CertificateId, Chain, Crl, Error, certificate::Certificate, crl::Crls, time};
+use crate::{CertificateId, Chain, Crl, Error, crl::Crls};
 
 impl TrustStore {
     /// Checks every certificate below a root against these CRLs, in place of any given before.
@@ -98,7 +101,7 @@ impl TrustStore {
     #[doc(hidden)]
     pub fn adopt_crls(&self, other: &Self) {
         let crls = other.lists();
-        *self.crls.write().unwrap_or_else(PoisonError::into_inner) = crls;
+        *sync::write(&self.crls) = crls;
     }
 
     /// When the first CA is left without a valid list.
@@ -109,6 +112,6 @@ impl TrustStore {
     }
 
     pub(super) fn lists(&self) -> Arc<Crls> {
-        self.crls.read().unwrap_or_else(PoisonError::into_inner).clone()
+        sync::read(&self.crls).clone()
     }
 }

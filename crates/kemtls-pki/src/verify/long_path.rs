@@ -3,6 +3,7 @@
 //! There is no search here: the path is the one that the names spell out. webpki still judges every
 //! certificate, as a path of its own to its issuer.
 
+use kemtls_x509::certificate::Certificate;
 use rustls_pki_types::{CertificateDer, TrustAnchor};
 use webpki::EndEntityCert;
 
@@ -13,7 +14,6 @@ use super::{
     rules::{self, Role},
     stand_in::StandIn,
 };
-use crate::certificate::Certificate;
 
 impl Validation<'_> {
     pub(super) fn long_path(

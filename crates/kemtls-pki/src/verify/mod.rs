@@ -18,25 +18,20 @@ mod standing;
 
 use std::{
     fmt,
-    path::Path,
     sync::{Arc, OnceLock, RwLock},
     time::SystemTime,
 };
 
 pub use self::error::VerifyError;
 pub use self::standing::Standing;
+use kemtls_util::time;
+use kemtls_x509::{Loading, certificate::Certificate, input::Contents, loaders, name, text};
+
 use self::{good_signatures::GoodSignatures, roots::Roots};
 use crate::{
     CertificateId, Error, ErrorKind, LoadOptions, PublicKey, ServerName,
-    certificate::Certificate,
-    chain::distinct_certificates,
-    crl::Crls,
-    input::{self, Contents},
-    name, text, time,
+    chain::distinct_certificates, crl::Crls,
 };
-
-/// webpki reads no element that is longer.
-pub(crate) const MAX_CERTIFICATE_LEN: usize = 0xffff;
 
 /// What a chain is to be good for.
 #[derive(Clone, Copy, Debug)]
@@ -62,32 +57,17 @@ pub struct TrustStore {
 }
 
 impl TrustStore {
-    /// Trusts every certificate in a file.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::load_with(path, LoadOptions::default())
+    loaders! {
+        /// Trusts every certificate in a file.
+        Self
     }
 
-    /// As [`TrustStore::load`], with another table or other limits.
-    pub fn load_with<'a>(
-        path: impl AsRef<Path>,
+    /// Trusts each of these DER certificates.
+    pub fn from_der<'a, 'der>(
+        roots: impl IntoIterator<Item = &'der [u8]>,
         options: impl Into<LoadOptions<'a>>,
     ) -> Result<Self, Error> {
-        let options = options.into();
-        input::load(path.as_ref(), options, |bytes| Self::from_bytes_with(bytes, options))
-    }
-
-    /// As [`TrustStore::load`], from a file's content.
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
-        Self::from_bytes_with(bytes, LoadOptions::default())
-    }
-
-    /// As [`TrustStore::from_bytes`], with another table or other limits.
-    pub fn from_bytes_with<'a>(
-        bytes: &[u8],
-        options: impl Into<LoadOptions<'a>>,
-    ) -> Result<Self, Error> {
-        let options = options.into();
-        Ok(Self::new(&distinct_certificates(&Contents::parse(bytes, options)?)?, options))
+        Ok(Self::new(&Certificate::parse_all(roots)?, options.into()))
     }
 
     /// Trusts the operating system's roots, or those that `SSL_CERT_FILE` and `SSL_CERT_DIR` name.
@@ -145,9 +125,18 @@ impl TrustStore {
             .map_err(|refusal| path::behind_the_dates(refusal, self, chain, purpose))
     }
 
-    pub(crate) fn new(roots: &[Certificate<'_>], options: LoadOptions<'_>) -> Self {
-        let roots = Arc::new(Roots::new(roots, options.algorithms));
-        Self { roots, crls: Arc::default(), max_chain: options.max_chain, good_signatures: None }
+    fn from_contents(contents: &Contents, options: LoadOptions<'_>) -> Result<Self, Error> {
+        Ok(Self::new(&distinct_certificates(contents)?, options))
+    }
+
+    fn new(roots: &[Certificate<'_>], options: LoadOptions<'_>) -> Self {
+        let roots = Arc::new(Roots::new(roots, options.algorithms()));
+        Self {
+            roots,
+            crls: Arc::default(),
+            max_chain: options.chain_limit(),
+            good_signatures: None,
+        }
     }
 }
 

@@ -2,6 +2,9 @@
 
 use std::{collections::HashSet, time::SystemTime};
 
+use kemtls_util::time;
+use kemtls_x509::certificate::{Certificate, KeyUsage};
+
 use super::{
     TrustStore, VerifyError,
     issuers::ids_under,
@@ -10,9 +13,7 @@ use super::{
 };
 use crate::{
     Usage,
-    certificate::{Certificate, KeyUsage},
     crl::{Crls, Lists},
-    time,
 };
 
 type Verdict = Result<(), VerifyError>;

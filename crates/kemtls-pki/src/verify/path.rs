@@ -13,23 +13,23 @@ use std::{
 };
 
 use kemtls_traits::KeyAlgorithm;
+use kemtls_util::time;
+use kemtls_x509::{
+    certificate::{Certificate, KeyUsage, MAX_CERTIFICATE_LEN},
+    name,
+};
 use rustls_pki_types::{CertificateDer, SignatureVerificationAlgorithm, TrustAnchor, UnixTime};
 use webpki::{EndEntityCert, VerifiedPath};
 
 use super::{
-    Leaf, MAX_CERTIFICATE_LEN, Purpose, Roots, TrustStore, Verified, VerifyError,
+    Leaf, Purpose, Roots, TrustStore, Verified, VerifyError,
     good_signatures::Remembering,
     policy, revocation,
     roots::anchor,
     rules::{self, Role},
     stand_in::StandIn,
 };
-use crate::{
-    CertificateId, PublicKey,
-    certificate::{Certificate, KeyUsage},
-    chain::validity,
-    name, time,
-};
+use crate::{CertificateId, PublicKey, chain::validity};
 
 pub(super) type Schemes<'a> = &'a [&'a dyn SignatureVerificationAlgorithm];
 

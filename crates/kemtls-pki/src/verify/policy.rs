@@ -3,11 +3,10 @@
 
 use std::collections::HashSet;
 
+use kemtls_der::{self as asn1, Reader};
+use kemtls_x509::certificate::{Certificate, oid};
+
 use super::{VerifyError, rules::describe};
-use crate::{
-    asn1::{self, Reader},
-    certificate::{Certificate, oid},
-};
 
 /// `path` runs from the leaf to the root.
 pub(super) fn check(path: &[&Certificate<'_>]) -> Result<(), VerifyError> {

@@ -1,14 +1,13 @@
 //! What CRLs say about the certificates of a path. docs/pki.md gives the policy.
 
 use kemtls_traits::Algorithms;
+use kemtls_util::{text::shorten, time::system_time};
+use kemtls_x509::certificate::Certificate;
 
 use super::{TrustStore, VerifyError, rules};
 use crate::{
     CertificateId, Crl, Error, ErrorKind,
-    certificate::Certificate,
     crl::{Crls, Lists, Verdict},
-    text::shorten,
-    time::system_time,
 };
 
 /// The certificate that is asked about.

@@ -2,18 +2,14 @@
 
 use std::{collections::HashMap, env, sync::OnceLock};
 
+use kemtls_der::{self as asn1, Reader, SEQUENCE};
 use kemtls_traits::Algorithms;
+use kemtls_x509::{certificate::Certificate, input, signed::Signed};
 use rustls_native_certs::{load_certs_from_paths, load_native_certs};
 use rustls_pki_types::{CertificateDer, TrustAnchor, pem::PemObject};
 
 use super::{adapter::Schemes, issuers::KnownIssuers, standing::Anchors};
-use crate::{
-    Error, ErrorKind, LoadOptions,
-    asn1::{self, Reader, SEQUENCE},
-    certificate::Certificate,
-    input,
-    signed::Signed,
-};
+use crate::{Error, ErrorKind, LoadOptions};
 
 pub(super) struct Roots {
     pub(super) certificates: Vec<Box<[u8]>>,

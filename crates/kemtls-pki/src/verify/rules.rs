@@ -1,18 +1,17 @@
 //! The rules that concern one certificate. They decide for roots; for the others webpki decides,
 //! and they find the certificate to blame.
 
+use kemtls_der::{self as asn1, Reader};
 use kemtls_traits::KeyAlgorithm;
+use kemtls_util::{text::shorten, time::system_time};
+use kemtls_x509::{
+    algorithm::Identifier,
+    certificate::{Certificate, KeyUsage, oid},
+    name, text,
+};
 
 use super::{Roots, VerifyError};
-use crate::{
-    Error, ErrorKind, Usage,
-    algorithm::Identifier,
-    asn1::{self, Reader},
-    certificate::{Certificate, KeyUsage, oid},
-    name,
-    text::{self, shorten},
-    time::system_time,
-};
+use crate::{Error, ErrorKind, Usage};
 
 #[derive(Clone, Copy)]
 pub(super) enum Role {

@@ -6,13 +6,12 @@
 
 use std::fmt;
 
-use rustls_pki_types::{AlgorithmIdentifier, InvalidSignature, SignatureVerificationAlgorithm};
-
-use crate::{
-    asn1::{self, Element, Reader, SEQUENCE},
+use kemtls_der::{self as asn1, Element, Reader, SEQUENCE};
+use kemtls_x509::{
     certificate::{Certificate, oid},
-    public_key::encode_spki,
+    spki::encode_spki,
 };
+use rustls_pki_types::{AlgorithmIdentifier, InvalidSignature, SignatureVerificationAlgorithm};
 
 pub(super) struct StandIn<'a> {
     pub(super) der: Vec<u8>,

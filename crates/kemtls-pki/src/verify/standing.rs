@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
+use kemtls_x509::certificate::Certificate;
+
 use super::TrustStore;
-use crate::{CertificateId, certificate::Certificate, crl::Verdict};
+use crate::{CertificateId, crl::Verdict};
 
 /// What a trust store says against a peer that is already connected, or is remembered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

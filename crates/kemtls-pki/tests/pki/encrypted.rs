@@ -2,7 +2,7 @@
 
 use std::{io, path::Path, sync::Mutex};
 
-use kemtls_pki::{Error, ErrorKind, LoadOptions, PrivateKey, PublicKey, decode_text};
+use kemtls_pki::{Error, ErrorKind, LoadOptions, PrivateKey, PublicKey};
 
 use crate::kit::*;
 
@@ -112,21 +112,4 @@ fn no_changed_byte_of_an_encrypted_key_causes_a_panic() {
     };
     // CBC has no tag, so a change that lands in the seed alone gives another key.
     assert!((0..der.len()).filter(|&at| loads(at)).count() <= 32);
-}
-
-#[test]
-fn text_reads_the_same_from_every_editor() {
-    let clean = "# Müller\nname = \"bücher.example\"\n";
-    for mark in ["", "\u{feff}"] {
-        for end in ["\n", "\r\n", "\r"] {
-            let text = mark.to_owned() + &clean.replace('\n', end);
-            let utf16 = |order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect();
-            for bytes in
-                [utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), text.clone().into_bytes()]
-            {
-                assert_eq!(decode_text(&bytes), clean);
-            }
-        }
-    }
-    assert_eq!(decode_text(b"# M\xfcller\r\na = 1"), "# M\u{fffd}ller\na = 1");
 }

@@ -29,6 +29,7 @@ fn variants(clean: &str) -> Vec<(&'static str, Vec<u8>)> {
         ("one line", clean.replace('\n', " ").into()),
         ("long lines", body_lines(|line| line.into())),
         ("short lines", body_lines(|line| line.chars().flat_map(|digit| [digit, '\n']).collect())),
+        ("a C string", format!("{clean}\0").into()),
         ("no final newline", clean.trim_end().into()),
         ("Latin-1 around", [b"0 s:M\xfcller --\n# a\n", clean.as_bytes(), b"\xff\x1a"].concat()),
     ]
@@ -47,6 +48,19 @@ fn a_key_and_its_chain_read_the_same_however_the_file_was_saved() {
         assert_eq!(PublicKey::from_bytes(&file).expect(name).spki(), path.leaf.spki);
         assert_eq!(TrustStore::from_bytes(&file).expect(name).certificates().len(), 2);
     }
+}
+
+#[test]
+fn utf_16_without_its_mark_is_refused_and_never_skipped() {
+    let [first, second] =
+        ["a", "b"].map(|name| blocks(&[&Draft::ca(name, "Ed25519").self_signed()]));
+    let unmarked: Vec<u8> = second.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for file in [unmarked.clone(), [first.as_bytes(), &unmarked].concat()] {
+        assert_says(TrustStore::from_bytes(&file).unwrap_err(), "UTF-16 with a byte-order mark");
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, unmarked).unwrap();
+    assert_says(LoadOptions::default().read_text(&file).unwrap_err(), "with a byte-order mark");
 }
 
 #[test]

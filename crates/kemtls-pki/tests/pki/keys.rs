@@ -1,5 +1,6 @@
 //! Key files, and joining a key with its chain.
 
+use kemtls_ca::*;
 use kemtls_crypto::{ALGORITHMS, SystemRandom};
 use kemtls_pki::*;
 use kemtls_traits::KeyAlgorithm;

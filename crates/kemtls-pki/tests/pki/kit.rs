@@ -2,11 +2,11 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use kemtls_ca::Ca;
 use kemtls_crypto::ALGORITHMS;
-use kemtls_pki::{
-    Ca, Overwrite, PrivateKey, Purpose, ServerName, TrustStore, Verified, VerifyError,
-};
+use kemtls_pki::{PrivateKey, Purpose, ServerName, TrustStore, Verified, VerifyError};
 use kemtls_traits::KeyAlgorithm;
+use kemtls_util::file::Overwrite;
 
 pub(crate) use crate::encoding::*;
 
@@ -61,7 +61,7 @@ pub(crate) fn saved_ca() -> (tempfile::TempDir, Ca) {
 }
 
 pub(crate) fn from_openssl(name: &str) -> std::path::PathBuf {
-    [env!("CARGO_MANIFEST_DIR"), "tests/pki/openssl", name].iter().collect()
+    [env!("CARGO_MANIFEST_DIR"), "../kemtls-pki/tests/pki/openssl", name].iter().collect()
 }
 
 /// The start of a year.

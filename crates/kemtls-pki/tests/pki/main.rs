@@ -1,15 +1,15 @@
-//! The PKI through its public API. One binary, since linking takes longer than the tests.
+//! Key files, validation and CRLs through its public API. One binary, since linking takes longer than the tests.
 
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
-mod ca;
-mod challenges;
 mod crls;
 mod cross_certificates;
+#[allow(dead_code, reason = "the CA's tests use the rest")]
 mod encoding;
 mod encrypted;
 mod files;
 mod keys;
+#[allow(dead_code, reason = "the CA's tests use the rest")]
 mod kit;
 mod large_keys;
 mod lists;
@@ -18,10 +18,5 @@ mod names;
 mod outlook;
 mod own_algorithm;
 mod policies;
-mod properties;
-mod records;
-mod requests;
-mod statements;
 mod succession;
 mod validation;
-mod writing;

@@ -2,6 +2,7 @@
 
 use std::{sync::LazyLock, time::SystemTime};
 
+use kemtls_ca::*;
 use kemtls_crypto::ALGORITHMS;
 use kemtls_pki::*;
 use kemtls_traits::{Family, Info, KemAlgorithm, KeyAlgorithm, Status};

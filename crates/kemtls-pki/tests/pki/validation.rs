@@ -449,7 +449,8 @@ fn a_key_that_no_handshake_could_use_is_found_without_one() {
 fn a_remembered_issuer_is_still_checked_for_all_but_its_signature() {
     use std::time::{Duration, SystemTime};
 
-    use kemtls_pki::{Ca, Purpose, Request, VerifyError};
+    use kemtls_ca::{Ca, Request};
+    use kemtls_pki::{Purpose, VerifyError};
 
     let signature = kemtls_crypto::ALGORITHMS.signature("ML-DSA-44").unwrap();
     let ca = Ca::new(signature, signature).unwrap();

@@ -8,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use kemtls::pki::{LoadOptions, read_text};
+use kemtls::pki::LoadOptions;
 
 pub(crate) use origin::Origin;
 pub(crate) use table::Table;
@@ -50,7 +50,8 @@ impl Plan {
         command: Command,
         load: LoadOptions<'_>,
     ) -> Result<Self, Error> {
-        let source = Arc::new(Source { path: path.into(), text: read_text(path, load)? });
+        let source =
+            Arc::new(Source { path: path.into(), text: load.read_text(path)?.to_string() });
         let mut table = Table::parse(&source)?;
         // Before any other key, which a later version may have added.
         let version = table.one("version", |text| match text.parse() {

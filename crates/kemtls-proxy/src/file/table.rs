@@ -31,7 +31,7 @@ impl<'a> Table<'a> {
         }
         let entries = DeTable::parse(&source.text).map_err(|error| {
             let place = error.span().unwrap_or(0..0);
-            let hint = kemtls::pki::look_alike_hint(&source.text, place.clone());
+            let hint = kemtls_util::text::look_alike_hint(&source.text, place.clone());
             source.error_without_quote(place.start, format_args!("{}{hint}", error.message()))
         })?;
         Ok(Self::new(entries.into_inner(), source, 0))

@@ -7,8 +7,9 @@ use std::{
 
 use kemtls::{
     Identity, TrustStore,
-    pki::{Chain, LoadOptions, Purpose, Usage, VerifyError, format_time},
+    pki::{Chain, LoadOptions, Purpose, Usage, VerifyError},
 };
+use kemtls_util::time::format_time;
 
 use super::{Loader, digest};
 use crate::{Error, status::State};
@@ -126,7 +127,7 @@ fn under_issuers_of(
     options: LoadOptions<'_>,
 ) -> Option<Result<(), VerifyError>> {
     let leaf = identity.chain().certificates().next()?;
-    let issuers = Chain::from_der(&chain.certificates().skip(1).collect::<Vec<_>>());
-    let issuers = TrustStore::from_bytes_with(issuers.to_pem().as_bytes(), options).ok()?;
+    let issuers = Some(chain.certificates().skip(1)).filter(|issuers| issuers.len() > 0)?;
+    let issuers = TrustStore::from_der(issuers, options).ok()?;
     Some(issuers.verify(&[leaf], Purpose::Any, identity.not_before()).map(drop))
 }

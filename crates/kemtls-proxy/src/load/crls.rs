@@ -8,8 +8,9 @@ use std::{
 
 use kemtls::{
     ALGORITHMS, PublicKey, TrustStore,
-    pki::{CertificateSummary, Chain, Crl, Purpose, format_time},
+    pki::{CertificateSummary, Chain, Crl, Purpose},
 };
+use kemtls_util::time::format_time;
 
 use super::{Loader, digest};
 use crate::{Error, file::Origin};

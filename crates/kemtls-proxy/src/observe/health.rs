@@ -5,7 +5,7 @@ use std::{
     time::SystemTime,
 };
 
-use kemtls::pki::format_time;
+use kemtls_util::time::format_time;
 use serde_json::{Value, json};
 
 use super::metrics::Kind;

@@ -10,7 +10,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use kemtls::pki::format_time;
+use kemtls_util::time::format_time;
 use serde_json::{Map, Value, json};
 
 use super::printable;

@@ -14,9 +14,10 @@ use std::{
     },
 };
 
-use kemtls_pki::{Access, AtomicFile, Chain, LoadOptions, Overwrite, read_text};
+use kemtls_pki::{Chain, LoadOptions};
 use kemtls_proto::{Peer as _, Settings, certificate_message};
 use kemtls_traits::{EncapsulationKey, KeyAlgorithm};
+use kemtls_util::file::{Access, AtomicFile, Overwrite};
 
 use super::floors::Strength;
 use crate::{ALGORITHMS, Error, Peer, ServerName, builder::lock, credential::hash};
@@ -105,7 +106,7 @@ impl Cache {
         settings: &Settings,
     ) -> Option<(Chain, bool)> {
         let options = LoadOptions::from(&settings.algorithms).max_chain(settings.max_chain);
-        let text = read_text(&self.file(name).filter(|file| file.is_file())?, options).ok()?;
+        let text = options.read_text(self.file(name).filter(|file| file.is_file())?).ok()?;
         let chain = Chain::from_bytes_with(text.as_bytes(), options).ok()?;
         Some((chain, !text.starts_with(CLASSICAL_GROUP)))
     }
@@ -131,7 +132,8 @@ impl Cache {
         }
         let pem = chain.to_pem();
         let text = if is_group_strong { pem } else { format!("{CLASSICAL_GROUP}\n{pem}") };
-        Ok(AtomicFile::create(file, Access::Public, Overwrite::Yes)?.commit(text.as_bytes())?)
+        let file = AtomicFile::create(file, Access::Public, Overwrite::Yes);
+        Ok(file.and_then(|file| file.commit(text.as_bytes())).map_err(kemtls_pki::Error::from)?)
     }
 
     pub(super) fn remember(&self, name: &ServerName, known: KnownServer) -> Arc<KnownServer> {

@@ -9,8 +9,9 @@ use std::{
 };
 
 use kemtls_crypto::SystemRandom;
-use kemtls_pki::{Access, AtomicFile, LoadOptions, Overwrite, read_text};
+use kemtls_pki::LoadOptions;
 use kemtls_traits::{Random, SecretBytes};
+use kemtls_util::file::{Access, AtomicFile, Lock, Overwrite};
 
 use super::ticket_keys::SESSION_LIFETIME;
 use crate::Error;
@@ -29,11 +30,12 @@ pub(super) struct Entry {
 
 /// At least one entry, oldest first.
 pub(super) fn read(path: &Path, options: LoadOptions<'_>) -> Result<Vec<Entry>, Error> {
-    let text = SecretBytes::from(read_text(path, options)?.into_bytes());
-    parse(str::from_utf8(&text).unwrap_or_default()).map_err(|problem| refusal(path, &problem))
+    parse(&options.read_text(path)?).map_err(|problem| refusal(path, &problem))
 }
 
 pub(super) fn rotate(path: &Path, now: Duration, delay: Duration) -> Result<SystemTime, Error> {
+    // Two runs at once would each add a key to the same old file, and one key would be lost.
+    let _lock = Lock::for_update(path).map_err(kemtls_pki::Error::from)?;
     let (entries, overwrite, delay) = match path.symlink_metadata() {
         Ok(_) => (read(path, LoadOptions::default())?, Overwrite::Yes, delay),
         Err(_) => (Vec::new(), Overwrite::No, Duration::ZERO),
@@ -49,7 +51,8 @@ pub(super) fn rotate(path: &Path, now: Duration, delay: Duration) -> Result<Syst
     let mut secret = SecretBytes::zeroed(SECRET_LEN);
     SystemRandom.fill(&mut secret)?;
     entries.push(Entry { seals_from, secret });
-    AtomicFile::create(path, Access::Private, overwrite)?.commit(&encode(&entries))?;
+    let file = AtomicFile::create(path, Access::Private, overwrite);
+    file.and_then(|file| file.commit(&encode(&entries))).map_err(kemtls_pki::Error::from)?;
     Ok(time)
 }
 

@@ -4,10 +4,9 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use kemtls_micro::{ML_KEM_512, ML_KEM_768};
-use kemtls_pki::{
-    Access, AtomicFile, Identity, LoadOptions, Overwrite, PublicKey, ServerName, Usage,
-};
+use kemtls_pki::{Identity, LoadOptions, PublicKey, ServerName, Usage};
 use kemtls_traits::SecretBytes;
+use kemtls_util::file::{Access, AtomicFile, Overwrite};
 use xtask::product::FirmwareKeys;
 
 /// As in `firmware/pdk-client/memory.x`.

@@ -12,8 +12,10 @@ use std::{
 
 use anyhow::{Result, ensure};
 use kemtls::ClientConfig;
+use kemtls_ca::{Ca, Request};
 use kemtls_crypto::ALGORITHMS;
-use kemtls_pki::{Ca, CertificateSummary, Chain, Overwrite, Reason, Request};
+use kemtls_pki::{CertificateSummary, Chain, Reason};
+use kemtls_util::file::Overwrite;
 
 use super::{
     bodies,

@@ -7,7 +7,8 @@ use std::{
 
 use anyhow::{Result, ensure};
 use kemtls::{ClientConfig, Identity, blocking::Stream};
-use kemtls_pki::{Ca, Reason, Revocation};
+use kemtls_ca::Ca;
+use kemtls_pki::{Reason, Revocation};
 
 use super::{
     certificates::Mint,

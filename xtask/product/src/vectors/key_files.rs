@@ -8,9 +8,10 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use kemtls_ca::Summary;
 use kemtls_crypto::ALGORITHMS;
 use kemtls_pki::{
-    Chain, ErrorKind, Identity, PrivateKey, PublicKey, Purpose, Summary, TrustStore, VerifyError,
+    Chain, ErrorKind, Identity, PrivateKey, PublicKey, Purpose, TrustStore, VerifyError,
 };
 
 use super::{

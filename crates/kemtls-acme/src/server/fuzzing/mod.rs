@@ -9,7 +9,9 @@ use std::{fs, path::Path, sync::Arc};
 
 use hyper::Request;
 use kemtls::ALGORITHMS;
-use kemtls_pki::{CertificateSummary, Chain, Csr, Overwrite, PrivateKey};
+use kemtls_ca::Csr;
+use kemtls_pki::{CertificateSummary, Chain, PrivateKey};
+use kemtls_util::file::Overwrite;
 use serde_json::Value;
 use tokio::runtime::{Builder, Handle};
 
@@ -57,7 +59,7 @@ impl Fixture {
     /// Makes it in an empty folder.
     pub fn new(folder: &Path) -> Self {
         let row = ALGORITHMS.signature("Ed25519").unwrap();
-        kemtls_pki::Ca::new(row, row).unwrap().save(folder, Overwrite::No).unwrap();
+        kemtls_ca::Ca::new(row, row).unwrap().save(folder, Overwrite::No).unwrap();
         let mut settings = Settings::new(Storage::new(folder));
         settings.allow = ["*.test", "10.0.0.0/8"].map(|pattern| pattern.parse().unwrap()).into();
         let log = |line: &str| assert!(!line.contains(char::is_control), "{line:?}");

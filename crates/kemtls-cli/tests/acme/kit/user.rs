@@ -13,7 +13,8 @@ use aws_lc_rs::{
 };
 use base64ct::{Base64UrlUnpadded, Encoding};
 use kemtls::{ALGORITHMS, ClientConfig, TrustStore, blocking::Stream};
-use kemtls_pki::{CertificateSummary, Chain, Csr, PrivateKey};
+use kemtls_ca::Csr;
+use kemtls_pki::{CertificateSummary, Chain, PrivateKey};
 use serde_json::{Value, json};
 
 use super::{World, eventually, web};

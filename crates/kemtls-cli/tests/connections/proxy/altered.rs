@@ -2,9 +2,10 @@
 
 use std::time::{Duration, SystemTime};
 
-use kemtls::pki::{CertificateSummary, Chain, Crl, PrivateKey, format_time};
+use kemtls::pki::{CertificateSummary, Chain, Crl, PrivateKey};
 use kemtls_crypto::SystemRandom;
 use kemtls_traits::KeyAlgorithm;
+use kemtls_util::time::format_time;
 
 use crate::kit::Desk;
 

@@ -167,7 +167,7 @@ fn a_chain_that_ends_in_an_expired_cross_certificate_is_healthy_and_is_renewed()
     let mut server = desk.serve("live", &format!("{METRICS} --no-watch"));
     let monitor = server.monitor();
     monitor.says(200, "ok");
-    let end = kemtls::pki::format_time(desk.identity("kem").not_after());
+    let end = kemtls_util::time::format_time(desk.identity("kem").not_after());
     assert_eq!(monitor.health().1["listeners"][0]["certificate_expiry"], end);
     let client = desk.client().build().unwrap();
     server.ask(&client, "localhost").unwrap();

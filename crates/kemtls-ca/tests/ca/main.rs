@@ -1,0 +1,17 @@
+//! The CA and requests through their public API. One binary, since linking takes longer than the
+//! tests.
+
+#![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
+
+mod ca;
+mod challenges;
+#[path = "../../../kemtls-pki/tests/pki/encoding.rs"]
+#[allow(dead_code, reason = "the verifier's tests use the rest")]
+mod encoding;
+#[path = "../../../kemtls-pki/tests/pki/kit.rs"]
+#[allow(dead_code, unused_imports, unused_macros, reason = "the verifier's tests use the rest")]
+mod kit;
+mod properties;
+mod records;
+mod requests;
+mod statements;

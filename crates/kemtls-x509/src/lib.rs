@@ -1,0 +1,23 @@
+//! The syntax of certificates, requests and key files, which the verifier (`kemtls-pki`) and the
+//! certificate authority (`kemtls-ca`) both need. Nothing here decides whom to trust.
+//!
+//! This crate is internal: its interface may change in any release. The exceptions are [`Error`],
+//! [`ErrorKind`] and [`LoadOptions`], which `kemtls-pki` exports.
+
+#![forbid(unsafe_code)]
+
+pub mod algorithm;
+pub mod certificate;
+pub mod date;
+mod error;
+pub mod extension;
+pub mod input;
+pub mod name;
+mod options;
+pub mod pem;
+pub mod signed;
+pub mod spki;
+pub mod text;
+
+pub use error::{Error, ErrorKind};
+pub use options::{LoadOptions, Loading};
