@@ -3,6 +3,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod duration;
 pub mod file;
 pub mod sync;
 pub mod text;
