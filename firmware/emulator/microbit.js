@@ -5,7 +5,9 @@
 import { randomInt } from "node:crypto";
 import { connect } from "node:net";
 
-import { Machine, RAM } from "./machine.js";
+import { RAM } from "./machine.js";
+
+/** @import { Machine } from "./machine.js" */
 
 const UART_RECEIVED = 0x4000_2108;
 const UART_RX = 0x4000_2518;

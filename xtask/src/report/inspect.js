@@ -1,5 +1,6 @@
 // @ts-check
 // What the chore asks of a page. Each function measures what Chromium has laid out.
+/* exported inspectCharts, inspectColours, inspectSorting */
 
 /** @type {(root: ParentNode, selector: string) => any[]} */
 var all = (root, selector) => [...root.querySelectorAll(selector)];
