@@ -1,11 +1,20 @@
-//! Runs the tests that search all freed memory for secrets. `cargo test` ignores them, because
-//! another compiler may fail them by copying leftovers of the stack to the heap.
+//! Runs the tests that need no other program, but that `cargo test --workspace` leaves out.
 
 use anyhow::Result;
 
 use crate::tools;
 
+/// Arguments of `cargo test`. Each must select at least one test.
+const SELECTIONS: [&str; 2] = [
+    // These search all freed memory for secrets. Another compiler may fail them, by copying
+    // leftovers of the stack to the heap.
+    "--workspace --test=secrets -- --ignored wiping::",
+    // Many containers have no IPv6, even on loopback.
+    "--workspace --test=connections -- --ignored ipv6",
+];
+
 pub(crate) fn run() -> Result<()> {
-    let selection = ["--workspace", "--test=secrets", "--", "--ignored", "wiping::"];
-    tools::test(tools::cargo(".", "test").args(selection))
+    SELECTIONS
+        .iter()
+        .try_for_each(|line| tools::test(tools::cargo(".", "test").args(line.split(' '))))
 }

@@ -1,6 +1,8 @@
 //! Builds the targets in `fuzz/`, makes their seeds, and runs each for some minutes of CPU time.
+//! With `--seeds` it only runs the seeds, in a build that is quick enough for CI.
 
 use std::{
+    env,
     fs::{self, File},
     path::{Path, PathBuf},
     process::{Child, Command},
@@ -11,9 +13,9 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use clap::builder::PossibleValuesParser;
 
-use crate::tools;
+use crate::{install, tools};
 
-/// Each with the greatest length of an input.
+/// The name of each target, and the greatest length of its inputs.
 const TARGETS: [(&str, usize); 8] = [
     ("client", 4096),
     ("server", 4096),
@@ -25,7 +27,7 @@ const TARGETS: [(&str, usize); 8] = [
     ("settings", 32_000),
 ];
 
-/// Of `/proc`, on every Linux.
+/// `/proc` counts CPU time in hundredths of a second, on every Linux.
 const TICKS_A_MINUTE: f64 = 6000.0;
 
 #[derive(clap::Args)]
@@ -39,65 +41,101 @@ pub(crate) struct Args {
     /// Run only this input, such as one that a run has saved
     #[arg(long, value_name = "FILE", requires = "target", conflicts_with = "minutes")]
     input: Option<PathBuf>,
+    /// Run only the seeds, without the fuzzer's instrumentation
+    #[arg(long, conflicts_with_all = ["minutes", "input"])]
+    seeds: bool,
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "this chore counts CPU time in /proc, and so needs Linux");
     ensure!(args.minutes >= 0.0, "--minutes must be 0 or more");
-    let programs = build(args.target.as_deref())?;
+    install::system_packages(&["g++"])?;
+    let programs = match args.seeds {
+        true => build_plain()?,
+        false => build_instrumented(args.target.as_deref())?,
+    };
     for (name, max_len) in TARGETS {
         if args.target.as_deref().is_some_and(|wanted| wanted != name) {
             continue;
         }
-        // The parsers that take a path write each input to a file, which the CA syncs.
+        // Some parsers take a path, and the CA syncs its files, so a folder in memory is faster.
         let memory = Some(Path::new("/dev/shm")).filter(|folder| folder.is_dir());
-        let scratch = memory.map_or_else(std::env::temp_dir, Into::into);
-        let scratch = scratch.join(format!("kemtls-fuzz-{}", std::process::id()));
-        fs::create_dir(&scratch)?;
+        let scratch = tempfile::tempdir_in(memory.map_or_else(env::temp_dir, Into::into))?;
         let program = || {
             let mut program = Command::new(programs.join(name));
-            program.env("TMPDIR", &scratch);
+            program.env("TMPDIR", scratch.path());
             program
         };
-        let outcome = match &args.input {
-            Some(input) => tools::output(program().arg(input)).map(drop),
-            None => fuzz(name, max_len, args.minutes, program),
-        };
-        fs::remove_dir_all(&scratch)?;
-        outcome?;
+        match &args.input {
+            Some(input) => tools::run(program().arg(input))?,
+            None if args.seeds => run_seeds(name, &scratch.path().join("seeds"), program)?,
+            None => fuzz(name, max_len, args.minutes, program)?,
+        }
     }
     Ok(())
 }
 
-/// Gives the folder of the programs.
-fn build(target: Option<&str>) -> Result<PathBuf> {
-    let cargo = |arguments: &[&str]| {
-        let mut cargo = Command::new(env!("CARGO"));
-        cargo.current_dir(tools::repository()).args(arguments);
+/// Builds the targets as tests are built, and returns their folder. It also runs the test that the
+/// engine's seeds reach the end of each flow.
+fn build_plain() -> Result<PathBuf> {
+    let cargo = |subcommand| {
+        let mut cargo = tools::cargo("fuzz", subcommand);
+        cargo.args(["--config=.cargo/hooks.toml", "--workspace"]);
         cargo
     };
-    if !cargo(&["fuzz", "--version"]).output()?.status.success() {
-        tools::output(&mut cargo(&["install", "--locked", "cargo-fuzz"]))?;
+    let program = tools::built(cargo("build").arg("--bins"))?;
+    tools::test(cargo("test").arg("--lib"))?;
+    Ok(program.parent().unwrap().into())
+}
+
+/// Builds the targets with cargo-fuzz, and returns their folder.
+fn build_instrumented(target: Option<&str>) -> Result<PathBuf> {
+    let cargo = || tools::cargo_in(tools::repository());
+    let root = tools::path("cargo-fuzz");
+    let cargo_fuzz = root.join("bin/cargo-fuzz");
+    if !cargo_fuzz.exists() {
+        tools::run(cargo().args(["install", "--locked", "cargo-fuzz", "--root"]).arg(root))?;
     }
     // cargo-fuzz has no --locked to pass on.
     tools::output(&mut tools::cargo("fuzz", "fetch"))?;
-    let version = tools::output(&mut cargo(&["--version", "--verbose"]))?;
+    let version = tools::output(cargo().args(["--version", "--verbose"]))?;
     let host = version.lines().find_map(|line| line.strip_prefix("host: "));
     let host = host.context("cargo does not name its host")?;
 
     let folder = tools::repository().join("fuzz");
-    let mut build = cargo(&["fuzz", "build", "--sanitizer=none", "--codegen-units=16"]);
+    let mut build = Command::new(cargo_fuzz);
+    build.current_dir(tools::repository());
+    build.args(["fuzz", "build", "--sanitizer=none", "--codegen-units=16"]);
     build.args(["--target", host]).arg("--target-dir").arg(folder.join("target")).args(target);
     tools::output(build.env("RUSTC_WRAPPER", folder.join("instrument.sh")))?;
     Ok(folder.join("target").join(host).join("release"))
+}
+
+/// Has a target write its seeds into `folder`, and returns their files.
+fn write_seeds(name: &str, folder: &Path, mut program: Command) -> Result<Vec<PathBuf>> {
+    let made = program.env("KEMTLS_FUZZ_SEEDS", folder).output()?;
+    ensure!(made.status.success(), "{name}'s seeds: {}", String::from_utf8_lossy(&made.stderr));
+    let seeds = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    ensure!(!seeds.is_empty(), "{name} has no seeds");
+    Ok(seeds)
+}
+
+fn run_seeds(name: &str, folder: &Path, program: impl Fn() -> Command) -> Result<()> {
+    let seeds = write_seeds(name, folder, program())?;
+    // Given files, libFuzzer runs each one once, and names it before and after.
+    let output = program().args(&seeds).output()?;
+    let log = String::from_utf8_lossy(&output.stderr);
+    let passed = log.lines().filter(|line| line.starts_with("Executed ")).count();
+    ensure!(output.status.success() && passed == seeds.len(), "a seed fails {name}:\n{log}");
+    println!("{name}: {passed} passed, 0 failed");
+    Ok(())
 }
 
 fn fuzz(name: &str, max_len: usize, minutes: f64, program: impl Fn() -> Command) -> Result<()> {
     let [seeds, corpus, artifacts] = ["seeds", "corpus", "artifacts"]
         .map(|kind| tools::repository().join("fuzz").join(kind).join(name));
     [&seeds, &corpus, &artifacts].into_iter().try_for_each(fs::create_dir_all)?;
-    let made = program().env("KEMTLS_FUZZ_SEEDS", &seeds).output()?;
-    ensure!(made.status.success(), "{name}'s seeds: {}", String::from_utf8_lossy(&made.stderr));
+    write_seeds(name, &seeds, program())?;
 
     let log = artifacts.join("log");
     eprintln!("fuzzing {name}; its log is {}", log.display());
@@ -123,8 +161,8 @@ fn fuzz(name: &str, max_len: usize, minutes: f64, program: impl Fn() -> Command)
     Ok(())
 }
 
-/// Gives the minutes of CPU time that the fuzzer has used. libFuzzer's own limit is of the wall
-/// clock, which says little on a busy machine.
+/// Stops the fuzzer after `minutes` of CPU time, and returns how many it used. libFuzzer's own
+/// limit is of the wall clock, which says little on a busy machine.
 fn stop_after(fuzzer: &mut Child, minutes: f64) -> Result<f64> {
     let mut used = 0.0;
     while fuzzer.try_wait()?.is_none() {

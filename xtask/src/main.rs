@@ -12,6 +12,7 @@ mod check;
 mod constant_time;
 mod deny;
 mod external_kems;
+mod extra_tests;
 mod fuzz;
 mod interop;
 mod kernels;
@@ -22,7 +23,6 @@ mod package;
 mod proxy;
 mod release;
 mod report;
-mod wiping;
 
 use xtask::{emulator, install, product, tools, valgrind};
 
@@ -34,8 +34,8 @@ enum Chore {
     Lint,
     /// Run the slow checks that come before a release
     Release(release::Args),
-    /// Search freed memory for secrets
-    Wiping,
+    /// Run the tests that `cargo test` leaves out, such as the search of freed memory for secrets
+    ExtraTests,
     /// Look for timing leaks in the compiled HQC, BIKE and AVX-512 kernels
     ConstantTime(constant_time::Args),
     /// Compare the AVX-512 kernels with the libraries on millions of cases
@@ -77,7 +77,7 @@ fn main() -> anyhow::Result<()> {
         Chore::Check => check::run(),
         Chore::Lint => check::lint(),
         Chore::Release(args) => release::run(args),
-        Chore::Wiping => wiping::run(),
+        Chore::ExtraTests => extra_tests::run(),
         Chore::ConstantTime(args) => constant_time::run(args),
         Chore::Kernels(args) => kernels::run(args),
         Chore::Oqs => oqs::run(),

@@ -1,9 +1,6 @@
 //! What `connect` carries, and how it ends.
 
-use std::{
-    io::{Read, Write},
-    net::TcpListener,
-};
+use std::io::{Read, Write};
 
 use kemtls::{Connection, blocking::Stream};
 
@@ -53,10 +50,8 @@ fn each_line_is_answered_while_input_stays_open() {
 }
 
 #[test]
-fn ipv6_works_where_loopback_has_it() {
-    if TcpListener::bind("[::1]:0").is_err() {
-        return;
-    }
+#[ignore = "needs IPv6 on loopback: cargo xtask extra-tests"]
+fn a_server_is_reached_and_cached_by_its_ipv6_address() {
     let desk = Desk::new();
     let server = Server::start(&mut desk.serve_command("[::1]:0", "kem", ""));
     let line = format!("connect [::1]:{} {TRUST} --cache cache", server.port);

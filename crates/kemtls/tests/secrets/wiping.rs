@@ -1,6 +1,6 @@
 //! Nothing wipes the stack, and a compiler may copy its leftovers to the heap in the unused part
 //! of a value. So whether a search of all freed memory finds nothing depends on the compiler, and
-//! those tests run only on request: `cargo test --test secrets -- --ignored`.
+//! `cargo test` ignores those tests. `cargo xtask extra-tests` runs them, as CI does.
 
 use std::{
     collections::{BTreeSet, HashMap},
