@@ -66,6 +66,7 @@ impl Context for Credulous<'_> {
     type Peer = Claim;
     type Credential = NoCredential;
     type Random = SystemRandom;
+    type Error = Error;
 
     fn settings(&self) -> &Settings {
         &self.settings

@@ -8,7 +8,7 @@ use kemtls_traits::{
 };
 
 use crate::{
-    Alert, Authentication, Context, Credential, Error, Peer, hpke,
+    Authentication, Context, Credential, Error, Misbehaviour, Peer, hpke,
     message::{self, Message, OfferedSchemes, kind},
     schedule::{FinishedKey, Side},
     state::Cx,
@@ -47,7 +47,7 @@ impl Choice {
             return Err(CHANGED);
         };
         if ciphertext.len() != algorithm.kem.sizes().ciphertext {
-            return Err(Error::illegal("sent an encapsulation of the wrong length"));
+            return Err(Misbehaviour::WrongEncapsulationLength.into());
         }
         Ok((algorithm, key))
     }
@@ -98,12 +98,11 @@ pub(crate) fn offered_algorithm<C: Context>(
     peer: &C::Peer,
 ) -> Result<KeyAlgorithm, Error> {
     let algorithm = peer.authentication().algorithm;
-    if context.settings().accepts(algorithm) { Ok(algorithm) } else { Err(not_offered(algorithm)) }
-}
-
-pub(crate) fn not_offered(algorithm: KeyAlgorithm) -> Error {
-    let reason = ["it holds a key of ", algorithm.info().name, ", which we did not offer"];
-    Error::certificate(Alert::UNSUPPORTED_CERTIFICATE, reason.concat())
+    if context.settings().accepts(algorithm) {
+        Ok(algorithm)
+    } else {
+        Err(Error::KeyNotOffered(algorithm))
+    }
 }
 
 /// A KEMEncapsulation message, and the secret that it shares with its recipient.
@@ -123,7 +122,7 @@ impl<C: Context> Cx<'_, C> {
         let (message, kem_secret) = message::encode_with(kind::KEM_ENCAPSULATION, 3 + len, |w| {
             w.bytes_field(1, &[]);
             w.field(2, |w| algorithm.kem.encapsulate(peer.public_key(), self.random, w.space(len)))
-                .map_err(|error| Error::blaming_peer(error, "certified a key that is not valid"))
+                .map_err(|error| Error::blaming_peer(error, Misbehaviour::InvalidCertifiedKey))
         })?;
         Ok(Encapsulation { message, secret: self.hpke_secret(algorithm, &kem_secret, recipient) })
     }
@@ -140,7 +139,7 @@ impl<C: Context> Cx<'_, C> {
         let ciphertext = body.field(2)?.rest();
         body.end()?;
         if !context.is_empty() {
-            return Err(Error::illegal("sent a KEMEncapsulation with a request context"));
+            return Err(Misbehaviour::EncapsulationWithContext.into());
         }
         transcript.add(message.raw);
         self.decapsulate(ciphertext, ours, we)
@@ -164,9 +163,9 @@ impl<C: Context> Cx<'_, C> {
         pending: &mut dyn core::any::Any,
     ) -> Result<Digest, Error> {
         let (algorithm, key) = ours.key_for(self.context, ciphertext)?;
-        let kem_secret = key.finish_decapsulation(ciphertext, pending).map_err(|error| {
-            Error::blaming_peer(error, "sent an encapsulation that is not valid")
-        })?;
+        let kem_secret = key
+            .finish_decapsulation(ciphertext, pending)
+            .map_err(|error| Error::blaming_peer(error, Misbehaviour::InvalidEncapsulation))?;
         Ok(self.hpke_secret(algorithm, &kem_secret, we))
     }
 
@@ -238,16 +237,11 @@ pub(crate) fn receive_certificate_verify(
     let signature = body.field(2)?.rest();
     body.end()?;
     let scheme = handshake_schemes(algorithm).find(|scheme| scheme.code == code);
-    let scheme = scheme.ok_or(Error::illegal("signed with a scheme that does not fit its key"))?;
+    let scheme = scheme.ok_or(Misbehaviour::WrongSignatureScheme)?;
     scheme
         .verifier
         .verify(peer.public_key(), &signed_content(transcript, signer), signature)
-        .map_err(|_| {
-            Error::misbehaved(
-                Alert::DECRYPT_ERROR,
-                "sent a signature that is not by its certificate's key",
-            )
-        })?;
+        .map_err(|_| Misbehaviour::WrongSignature)?;
     transcript.add(message.raw);
     Ok(())
 }

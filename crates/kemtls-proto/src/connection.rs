@@ -4,7 +4,9 @@ use core::ops::Range;
 use kemtls_traits::Digest;
 
 use crate::{
-    Alert, ClientContext, Context, Error, Negotiated, Output, ServerContext, Work, client,
+    Alert, ClientContext, Context, Error, Failure, Misbehaviour, Negotiated, Output, ServerContext,
+    Work, client,
+    error::Failed,
     message::{Joiner, Message, kind},
     record::{HEADER_LEN, Inbound, Opened, Outbound, content},
     schedule, server,
@@ -26,7 +28,7 @@ const FATAL: u8 = 2;
 pub struct Connection<C: Context> {
     context: C,
     random: C::Random,
-    state: Result<Box<dyn State<C>>, Error>,
+    state: Result<Box<dyn State<C>>, C::Error>,
     session: Session<C::Peer>,
     joiner: Joiner,
     bytes_received: usize,
@@ -48,9 +50,10 @@ pub struct Received {
 
 impl<C: ClientContext> Connection<C> {
     /// Starts a client, and writes its first flight.
-    pub fn client(context: C, random: C::Random, out: &mut dyn Output) -> Result<Self, Error> {
+    pub fn client(context: C, random: C::Random, out: &mut dyn Output) -> Result<Self, C::Error> {
         let mut connection = Self::new(context, random);
-        connection.state = Ok(client::start(&mut connection.cx(out, true))?);
+        connection.state =
+            Ok(client::start(&mut connection.cx(out, true)).map_err(|Failed(error)| error)?);
         Ok(connection)
     }
 }
@@ -62,11 +65,11 @@ impl<C: ServerContext> Connection<C> {
     }
 
     /// Answers the ClientHello at which the connection [paused](ServerContext::pauses), if it has.
-    pub fn resume(&mut self, out: &mut dyn Output) -> Result<(), Error> {
+    pub fn resume(&mut self, out: &mut dyn Output) -> Result<(), C::Error> {
         if self.pending_work().is_some() {
-            let paused = core::mem::replace(&mut self.state, Err(INTERRUPTED))?;
+            let paused = core::mem::replace(&mut self.state, Err(INTERRUPTED.into()))?;
             let next = paused.resume(&mut self.cx(out, true));
-            self.state = Ok(next.map_err(|error| self.fail(error, out))?);
+            self.state = Ok(next.map_err(|Failed(error)| self.fail(error, out))?);
         }
         self.check()
     }
@@ -74,12 +77,16 @@ impl<C: ServerContext> Connection<C> {
 
 impl<C: Context> Connection<C> {
     /// Handles the first record of `input`, decrypting it in place, and writes any answer.
-    pub fn receive(&mut self, input: &mut [u8], out: &mut dyn Output) -> Result<Received, Error> {
+    pub fn receive(
+        &mut self,
+        input: &mut [u8],
+        out: &mut dyn Output,
+    ) -> Result<Received, C::Error> {
         self.check()?;
         if self.pending_work().is_some() {
             return Ok(Received::default());
         }
-        self.receive_record(input, out).map_err(|error| self.fail(error, out))
+        self.receive_record(input, out).map_err(|Failed(error)| self.fail(error, out))
     }
 
     /// What a [paused](ServerContext::pauses) server will compute. It consumes no input until it
@@ -90,21 +97,21 @@ impl<C: Context> Connection<C> {
 
     /// Writes `data` as records, with a KeyUpdate where one is due, and before a server's first
     /// data its tickets. It is an error before [`may_send`](Self::may_send).
-    pub fn send(&mut self, data: &[u8], out: &mut dyn Output) -> Result<(), Error> {
+    pub fn send(&mut self, data: &[u8], out: &mut dyn Output) -> Result<(), C::Error> {
         self.check_sending()?;
         self.idle_records = 0;
         self.session.outbound.data(data, out).map_err(|error| self.fail(error, out))
     }
 
     /// Moves to a new sending key, and asks the peer to do the same.
-    pub fn update_keys(&mut self, out: &mut dyn Output) -> Result<(), Error> {
+    pub fn update_keys(&mut self, out: &mut dyn Output) -> Result<(), C::Error> {
         self.check_sending()?;
         self.session.outbound.update_key(true, out).map_err(|error| self.fail(error, out))
     }
 
     /// Writes close_notify. The peer may go on sending. Before data may be sent, this gives up
     /// the handshake.
-    pub fn close(&mut self, out: &mut dyn Output) -> Result<(), Error> {
+    pub fn close(&mut self, out: &mut dyn Output) -> Result<(), C::Error> {
         self.check()?;
         if core::mem::replace(&mut self.session.closed, true) {
             return Ok(());
@@ -178,12 +185,12 @@ impl<C: Context> Connection<C> {
     }
 
     /// Fills `out` with keying material (RFC 8446, section 7.5), once established.
-    pub fn export(&self, label: &[u8], context: &[u8], out: &mut [u8]) -> Result<(), Error> {
+    pub fn export(&self, label: &[u8], context: &[u8], out: &mut [u8]) -> Result<(), C::Error> {
         self.check()?;
         let Progress::Established(outcome, secret) = &self.session.progress else {
-            return Err(Error::Misuse("keys cannot be exported before the peer's Finished"));
+            return Err(Error::Misuse("keys cannot be exported before the peer's Finished").into());
         };
-        schedule::export(outcome.negotiated.cipher_suite.hash, secret, label, context, out)
+        Ok(schedule::export(outcome.negotiated.cipher_suite.hash, secret, label, context, out)?)
     }
 
     /// The context that the connection was given.
@@ -207,7 +214,7 @@ impl<C: Context> Connection<C> {
         Self {
             context,
             random,
-            state: Err(INTERRUPTED),
+            state: Err(INTERRUPTED.into()),
             session,
             joiner: Joiner::default(),
             bytes_received: 0,
@@ -221,22 +228,25 @@ impl<C: Context> Connection<C> {
         Cx { context, random, session, out, ends_record }
     }
 
-    fn check(&self) -> Result<(), Error> {
-        self.state.as_ref().map(|_| ()).map_err(Error::clone)
+    fn check(&self) -> Result<(), C::Error> {
+        self.state.as_ref().map(|_| ()).map_err(Clone::clone)
     }
 
-    fn check_sending(&self) -> Result<(), Error> {
+    fn check_sending(&self) -> Result<(), C::Error> {
         self.check()?;
         match self.session.progress {
             _ if self.session.closed => {
-                Err(Error::Misuse("this direction of the connection is closed"))
+                Err(Error::Misuse("this direction of the connection is closed").into())
             }
-            Progress::Handshaking => Err(Error::Misuse("the handshake does not allow data yet")),
+            Progress::Handshaking => {
+                Err(Error::Misuse("the handshake does not allow data yet").into())
+            }
             Progress::Sending(_) | Progress::Established(..) => Ok(()),
         }
     }
 
-    fn fail(&mut self, error: Error, out: &mut dyn Output) -> Error {
+    fn fail(&mut self, error: impl Into<C::Error>, out: &mut dyn Output) -> C::Error {
+        let error = error.into();
         if let Some(alert) = error.alert().filter(|_| !self.session.closed) {
             // The first error is the one to report, whether or not its alert fits.
             let _ = self.session.outbound.alert(alert, out);
@@ -258,7 +268,7 @@ impl<C: Context> Connection<C> {
         &mut self,
         input: &mut [u8],
         out: &mut dyn Output,
-    ) -> Result<Received, Error> {
+    ) -> Result<Received, Failed<C::Error>> {
         if self.peer_closed {
             // RFC 8446, section 6.1: whatever follows close_notify is ignored.
             return Ok(Received { consumed: input.len(), ..Received::default() });
@@ -287,15 +297,17 @@ impl<C: Context> Connection<C> {
         &mut self,
         record: Opened<'_>,
         out: &mut dyn Output,
-    ) -> Result<usize, Error> {
+    ) -> Result<usize, Failed<C::Error>> {
         let Opened { content_type, payload, protected } = record;
         let established = self.is_established();
         match content_type {
             content::HANDSHAKE => self.receive_messages(payload, out)?,
             // Before Finished anyone may have sent it, so no alert is taken for a clean end.
-            content::ALERT if !established => return Err(Error::AlertReceived(alert(payload)?.1)),
+            content::ALERT if !established => {
+                return Err(Error::AlertReceived(alert(payload)?.1).into());
+            }
             _ if !self.joiner.is_empty() => {
-                return Err(Error::unexpected("broke off a handshake message for another record"));
+                return Err(Misbehaviour::InterruptedMessage.into());
             }
             content::APPLICATION_DATA if established && payload.is_empty() => self.count_idle(1)?,
             content::APPLICATION_DATA if established => {
@@ -303,12 +315,12 @@ impl<C: Context> Connection<C> {
                 return Ok(payload.len());
             }
             content::APPLICATION_DATA => {
-                return Err(Error::unexpected("sent data before Finished"));
+                return Err(Misbehaviour::DataBeforeFinished.into());
             }
             content::ALERT if protected => match alert(payload)? {
                 (_, Alert::CLOSE_NOTIFY) => self.peer_closed = true,
                 (WARNING, Alert::USER_CANCELED) => self.count_idle(CANCELLATION)?,
-                (_, other) => return Err(Error::AlertReceived(other)),
+                (_, other) => return Err(Error::AlertReceived(other).into()),
             },
             content::CHANGE_CIPHER_SPEC
                 if !protected
@@ -318,14 +330,18 @@ impl<C: Context> Connection<C> {
             {
                 self.count_idle(1)?;
             }
-            _ => return Err(Error::unexpected("sent a record of a type that has no place here")),
+            _ => return Err(Misbehaviour::UnexpectedRecordType.into()),
         }
         Ok(0)
     }
 
-    fn receive_messages(&mut self, mut payload: &[u8], out: &mut dyn Output) -> Result<(), Error> {
+    fn receive_messages(
+        &mut self,
+        mut payload: &[u8],
+        out: &mut dyn Output,
+    ) -> Result<(), Failed<C::Error>> {
         if payload.is_empty() {
-            return Err(Error::unexpected("sent an empty handshake record"));
+            return Err(Misbehaviour::EmptyHandshakeRecord.into());
         }
         loop {
             let settings = self.context.settings();
@@ -339,7 +355,8 @@ impl<C: Context> Connection<C> {
             } else if message.kind == kind::KEY_UPDATE {
                 self.count_idle(1)?;
             }
-            let state = core::mem::replace(&mut self.state, Err(INTERRUPTED))?;
+            let state =
+                core::mem::replace(&mut self.state, Err(INTERRUPTED.into())).map_err(Failed)?;
             self.state = Ok(state.receive(&mut self.cx(out, payload.is_empty()), message)?);
         }
     }
@@ -347,7 +364,7 @@ impl<C: Context> Connection<C> {
     fn count_idle(&mut self, weight: u8) -> Result<(), Error> {
         self.idle_records += weight;
         if self.idle_records > MAX_IDLE_RECORDS {
-            return Err(Error::unexpected("sent too many records without data"));
+            return Err(Misbehaviour::TooManyEmptyRecords.into());
         }
         Ok(())
     }
@@ -360,9 +377,9 @@ const INTERRUPTED: Error = Error::Misuse("the handshake was interrupted");
 fn alert(payload: &[u8]) -> Result<(u8, Alert), Error> {
     match *payload {
         [level @ (WARNING | FATAL), description] => Ok((level, Alert(description))),
-        [_, _] => Err(Error::illegal("sent an alert of an unknown level")),
+        [_, _] => Err(Misbehaviour::UnknownAlertLevel.into()),
         // RFC 8446, section 5.4.
-        [] => Err(Error::unexpected("sent an empty alert record")),
+        [] => Err(Misbehaviour::EmptyAlertRecord.into()),
         _ => Err(Error::Malformed("alert")),
     }
 }

@@ -1,6 +1,8 @@
+//! What the engine asks of its program on either side: settings, credentials and peers.
+
 use kemtls_traits::{KeyRef, Random};
 
-use crate::{Authentication, Settings};
+use crate::{Authentication, Failure, Settings};
 
 /// What a connection needs from its program, on either side. Each connection owns one, which is
 /// usually a reference or a handle to something shared. Its answers must not change while the
@@ -12,6 +14,9 @@ pub trait Context {
     type Credential: Credential;
     /// The source of randomness.
     type Random: Random;
+    /// What its connections fail with: [`Error`](crate::Error), or a type that can also hold the
+    /// verifier's refusals.
+    type Error: Failure;
 
     /// What to offer and accept.
     fn settings(&self) -> &Settings;

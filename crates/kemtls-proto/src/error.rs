@@ -1,9 +1,35 @@
+//! Why a connection fails, and which alert tells the peer.
+
 use alloc::string::String;
 use core::fmt;
 
-use kemtls_traits::{CryptoError, Group};
+use kemtls_traits::{CryptoError, Group, KeyAlgorithm};
 
-use crate::{Alert, message};
+use crate::{Alert, Misbehaviour, message};
+
+/// The error type of a [`Context`](crate::Context), which its connections return.
+///
+/// It is [`Error`] itself, or a type that wraps it and adds the context's own reasons for
+/// refusing a peer, so that those reach the caller as they were made.
+pub trait Failure: From<Error> + Clone {
+    /// The alert that the peer is sent, if any.
+    fn alert(&self) -> Option<Alert>;
+}
+
+impl Failure for Error {
+    fn alert(&self) -> Option<Alert> {
+        self.alert()
+    }
+}
+
+/// A context's error, into which `?` turns each of the engine's own.
+pub(crate) struct Failed<E>(pub(crate) E);
+
+impl<E: Failure, Cause: Into<Error>> From<Cause> for Failed<E> {
+    fn from(cause: Cause) -> Self {
+        Self(cause.into().into())
+    }
+}
 
 /// Why a connection failed, or a call was refused.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,7 +59,7 @@ pub enum Error {
         /// The alert that it was sent.
         alert: Alert,
         /// What it did.
-        reason: &'static str,
+        reason: Misbehaviour,
     },
     /// A record does not decrypt.
     #[non_exhaustive]
@@ -41,7 +67,10 @@ pub enum Error {
         /// Whether the peer had yet to prove that it holds its key.
         in_handshake: bool,
     },
-    /// The peer's certificate was refused. See [`Error::certificate`].
+    /// The peer's certificate holds a key of this algorithm, which we did not offer.
+    KeyNotOffered(KeyAlgorithm),
+    /// A context without a [`Failure`] type of its own refused the peer's certificate. See
+    /// [`Error::certificate`].
     #[non_exhaustive]
     Certificate {
         /// The alert that it was sent.
@@ -123,6 +152,7 @@ impl Error {
             Self::Malformed(_) => Alert::DECODE_ERROR,
             Self::Misbehaved { alert, .. } | Self::Certificate { alert, .. } => *alert,
             Self::Undecryptable { .. } => Alert::BAD_RECORD_MAC,
+            Self::KeyNotOffered(_) => Alert::UNSUPPORTED_CERTIFICATE,
             Self::GroupRefused(_) => Alert::INSUFFICIENT_SECURITY,
             Self::CertificateRequired => Alert::CERTIFICATE_REQUIRED,
             Self::TooLarge { limit: Limit::MessageSize | Limit::CertificateSize, .. } => {
@@ -136,28 +166,18 @@ impl Error {
         })
     }
 
-    pub(crate) fn misbehaved(alert: Alert, reason: &'static str) -> Self {
-        Self::Misbehaved { alert, reason }
-    }
-
-    pub(crate) fn illegal(reason: &'static str) -> Self {
-        Self::misbehaved(Alert::ILLEGAL_PARAMETER, reason)
-    }
-
-    pub(crate) fn unexpected(reason: &'static str) -> Self {
-        Self::misbehaved(Alert::UNEXPECTED_MESSAGE, reason)
-    }
-
-    pub(crate) fn missing(reason: &'static str) -> Self {
-        Self::misbehaved(Alert::MISSING_EXTENSION, reason)
-    }
-
     /// Blames the peer, with `reason`, where an algorithm refused a key or ciphertext of its.
-    pub(crate) fn blaming_peer(error: CryptoError, reason: &'static str) -> Self {
+    pub(crate) fn blaming_peer(error: CryptoError, reason: Misbehaviour) -> Self {
         match error {
-            CryptoError::InvalidPublicKey | CryptoError::InvalidCiphertext => Self::illegal(reason),
+            CryptoError::InvalidPublicKey | CryptoError::InvalidCiphertext => reason.into(),
             other => Self::Crypto(other),
         }
+    }
+}
+
+impl From<Misbehaviour> for Error {
+    fn from(reason: Misbehaviour) -> Self {
+        Self::Misbehaved { alert: reason.alert(), reason }
     }
 }
 
@@ -199,6 +219,11 @@ impl fmt::Display for Error {
             Self::Undecryptable { in_handshake: false } => {
                 f.write_str("a record does not decrypt (bad_record_mac): it was damaged or forged")
             }
+            Self::KeyNotOffered(algorithm) => write!(
+                f,
+                "the peer's certificate was refused: it holds a key of {}, which we did not offer",
+                algorithm.info().name
+            ),
             Self::Certificate { reason, .. } => {
                 write!(f, "the peer's certificate was refused: {reason}")
             }
@@ -208,21 +233,15 @@ impl fmt::Display for Error {
             }
             Self::StoredKeyDeclined => f.write_str("the server declined the stored key"),
             Self::TooLarge { limit, size, max } => {
-                let (what, unit, setting) = match limit {
-                    Limit::MessageSize => ("a handshake message", "bytes", "max-message-size"),
-                    Limit::SkippedRecords => {
-                        ("declined early records", "bytes", "max-message-size")
+                let (what, unit) = match limit {
+                    Limit::MessageSize => ("a handshake message", "bytes"),
+                    Limit::CertificateSize => ("a Certificate", "bytes"),
+                    Limit::SkippedRecords | Limit::SkippedCertificate => {
+                        ("declined early records", "bytes")
                     }
-                    Limit::CertificateSize => ("a Certificate", "bytes", "max-certificate-size"),
-                    Limit::SkippedCertificate => {
-                        ("declined early records", "bytes", "max-certificate-size")
-                    }
-                    Limit::ChainLength => ("a chain", "certificates", "max-chain"),
+                    Limit::ChainLength => ("a chain", "certificates"),
                 };
-                write!(
-                    f,
-                    "the peer sent {what} of {size} {unit}; the limit is {max} (set by {setting})"
-                )
+                write!(f, "the peer sent {what} of {size} {unit}; the limit is {max}")
             }
             Self::Crypto(error) => error.fmt(f),
             Self::Misuse(why) => f.write_str(why),

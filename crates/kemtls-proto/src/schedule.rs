@@ -7,7 +7,7 @@ use kemtls_traits::{Digest, Hash, HmacKey};
 use subtle::ConstantTimeEq;
 
 use crate::{
-    Alert, Error,
+    Error, Misbehaviour,
     precomputed::{empty_hash, handshake_salt},
 };
 
@@ -164,16 +164,12 @@ impl FinishedKey {
         if received.len() != self.hash.output_len() {
             return Err(Error::Malformed("Finished"));
         }
-        check_mac(&self.verify_data(transcript), received, "sent a wrong Finished")
+        check_mac(&self.verify_data(transcript), received, Misbehaviour::WrongFinished)
     }
 }
 
-pub(crate) fn check_mac(ours: &[u8], theirs: &[u8], reason: &'static str) -> Result<(), Error> {
-    if ours.ct_eq(theirs).into() {
-        Ok(())
-    } else {
-        Err(Error::misbehaved(Alert::DECRYPT_ERROR, reason))
-    }
+pub(crate) fn check_mac(ours: &[u8], theirs: &[u8], reason: Misbehaviour) -> Result<(), Error> {
+    if ours.ct_eq(theirs).into() { Ok(()) } else { Err(reason.into()) }
 }
 
 /// RFC 8446, section 7.5.

@@ -1,3 +1,5 @@
+//! What one side offers and accepts, and the defaults.
+
 use alloc::vec::Vec;
 use core::time::Duration;
 
@@ -43,6 +45,15 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// The default of [`session_lifetime`](Self::session_lifetime).
+    pub const DEFAULT_SESSION_LIFETIME: Duration = Duration::from_secs(6 * 3600);
+    /// The default of [`max_message_size`](Self::max_message_size).
+    pub const DEFAULT_MAX_MESSAGE_SIZE: usize = 128 * 1024;
+    /// The default of [`max_certificate_size`](Self::max_certificate_size).
+    pub const DEFAULT_MAX_CERTIFICATE_SIZE: usize = 2 * 1024 * 1024;
+    /// The default of [`max_chain`](Self::max_chain).
+    pub const DEFAULT_MAX_CHAIN: usize = 8;
+
     /// Settings that offer all of `algorithms`.
     pub fn new(algorithms: Algorithms) -> Self {
         let mut certificate_schemes = Vec::new();
@@ -65,10 +76,10 @@ impl Settings {
             allow_other_alpn: false,
             middlebox_compatibility: true,
             resumption: false,
-            session_lifetime: Duration::from_secs(6 * 3600),
-            max_message_size: 128 * 1024,
-            max_certificate_size: Some(2 * 1024 * 1024),
-            max_chain: 8,
+            session_lifetime: Self::DEFAULT_SESSION_LIFETIME,
+            max_message_size: Self::DEFAULT_MAX_MESSAGE_SIZE,
+            max_certificate_size: Some(Self::DEFAULT_MAX_CERTIFICATE_SIZE),
+            max_chain: Self::DEFAULT_MAX_CHAIN,
             max_fragment: crate::record::MAX_PLAINTEXT,
             max_incoming_fragment: None,
         }

@@ -5,7 +5,8 @@ use alloc::boxed::Box;
 use kemtls_traits::{CipherSuite, Digest};
 
 use crate::{
-    Context, Error, Negotiated, Output, Work,
+    Context, Error, Misbehaviour, Negotiated, Output, Work,
+    error::Failed,
     message::{Message, kind},
     negotiated::Parameters,
     record::{Inbound, Outbound, Protection, SizeLimit},
@@ -28,11 +29,11 @@ pub(crate) trait State<C: Context>: Send + Sync {
     }
 
     fn resume(self: Box<Self>, _: &mut Cx<'_, C>) -> Next<C> {
-        Err(Error::Misuse("the handshake is not paused"))
+        Err(Error::Misuse("the handshake is not paused").into())
     }
 }
 
-pub(crate) type Next<C> = Result<Box<dyn State<C>>, Error>;
+pub(crate) type Next<C> = Result<Box<dyn State<C>>, Failed<<C as Context>::Error>>;
 
 /// A handshake between ServerHello and the stage that follows the handshake secret.
 pub(crate) struct Handshake {
@@ -99,11 +100,7 @@ impl<C: Context> Cx<'_, C> {
 
     /// RFC 8446, section 5.1: no message may span a key change.
     pub(crate) fn require_record_end(&self) -> Result<(), Error> {
-        if self.ends_record {
-            Ok(())
-        } else {
-            Err(Error::unexpected("let a handshake record run past a key change"))
-        }
+        if self.ends_record { Ok(()) } else { Err(Misbehaviour::RecordAcrossKeyChange.into()) }
     }
 
     pub(crate) fn read_with(
@@ -154,7 +151,7 @@ impl<C: Context> Cx<'_, C> {
         let request = body.u8()?;
         body.end()?;
         if request > 1 {
-            return Err(Error::illegal("sent a KeyUpdate with an unknown request"));
+            return Err(Misbehaviour::UnknownKeyUpdateRequest.into());
         }
         self.require_record_end()?;
         if let Some(key) = &mut self.session.inbound.key {

@@ -1,6 +1,8 @@
+//! The address of a server, as people write it.
+
 use std::{fmt, io, str::FromStr};
 
-use crate::{Error, ServerName};
+use crate::{ConfigError, Error, ServerName, error::during};
 
 /// A server's `HOST:PORT`. An IPv6 address stands in brackets.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,7 +24,7 @@ impl Address {
 
     /// Says where a connection could not be made, which the system's error does not.
     pub(crate) fn unreachable(&self, cause: io::Error) -> io::Error {
-        io::Error::new(cause.kind(), format!("cannot connect to {self}: {cause}"))
+        during(format!("cannot connect to {self}"), cause)
     }
 }
 
@@ -33,8 +35,7 @@ impl FromStr for Address {
         let parts =
             text.rsplit_once(':').filter(|(host, _)| !host.contains(':') || host.starts_with('['));
         let Some((host, Ok(port))) = parts.map(|(host, port)| (host, port.parse())) else {
-            let examples = "such as example.com:443 or [::1]:443";
-            return Err(Error::Config(format!("{text:?} is not HOST:PORT, {examples}")));
+            return Err(ConfigError::InvalidAddress(text.into()).into());
         };
         Ok(Self { host: ServerName::parse(host)?, port })
     }

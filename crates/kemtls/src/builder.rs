@@ -12,8 +12,8 @@ use kemtls_proto::Settings;
 use kemtls_traits::{Algorithms, CipherSuite, Status};
 
 use crate::{
-    ALGORITHMS, Error, Identity, Requirement, client, credential::Credential, file_writes::KeyLog,
-    server,
+    ALGORITHMS, ConfigError, Error, Identity, Requirement, Setting, client, credential::Credential,
+    defaults, file_writes::KeyLog, server,
 };
 
 /// Builds a [`ClientConfig`](crate::ClientConfig) or a [`ServerConfig`](crate::ServerConfig).
@@ -155,7 +155,7 @@ impl<Config> Builder<Config> {
             identities: Vec::new(),
             requirements: Vec::new(),
             environment: Environment {
-                limits: TimeLimits { handshake: Duration::from_secs(10), half_close: None },
+                limits: TimeLimits { handshake: defaults::HANDSHAKE_TIMEOUT, half_close: None },
                 key_log: None,
                 clock: Box::new(SystemTime::now),
             },
@@ -169,7 +169,7 @@ impl<Config> Builder<Config> {
         let Self { mut settings, groups, cipher_suites, identities, .. } = self;
         let table = &mut settings.algorithms;
         table.groups = match groups {
-            Some(names) => resolve("group", &names, |name| Ok(table.group(name)?))?,
+            Some(names) => resolve(&names, ConfigError::NoGroup, |name| Ok(table.group(name)?))?,
             None => table
                 .groups
                 .iter()
@@ -180,16 +180,15 @@ impl<Config> Builder<Config> {
         .into();
         if let Some(names) = cipher_suites {
             table.cipher_suites =
-                resolve("cipher suite", &names, |name| cipher_suite(table, name))?.into();
+                resolve(&names, ConfigError::NoCipherSuite, |name| cipher_suite(table, name))?
+                    .into();
         }
         if settings.alpn.iter().any(|protocol| !(1..=255).contains(&protocol.len())) {
-            return Err(Error::Config("an application protocol's name has 1 to 255 bytes".into()));
+            return Err(ConfigError::InvalidAlpn.into());
         }
-        if !(1..=16_384).contains(&settings.max_fragment) {
-            return Err(Error::Config("max-fragment must be from 1 to 16,384".into()));
-        }
-        if settings.max_incoming_fragment.is_some_and(|bytes| !(63..=16_384).contains(&bytes)) {
-            return Err(Error::Config("max-incoming-fragment must be from 63 to 16,384".into()));
+        check_record_size(Setting::MaxFragment, settings.max_fragment, 1)?;
+        if let Some(bytes) = settings.max_incoming_fragment {
+            check_record_size(Setting::MaxIncomingFragment, bytes, 63)?;
         }
         let sha256 = settings.algorithms.sha256;
         let credentials = identities.into_iter().map(|identity| Credential::new(identity, sha256));
@@ -245,10 +244,18 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+fn check_record_size(setting: Setting, value: usize, min: usize) -> Result<(), ConfigError> {
+    if (min..=16_384).contains(&value) {
+        Ok(())
+    } else {
+        Err(ConfigError::InvalidRecordSize { setting, value, min })
+    }
+}
+
 /// The rows with these names, each once.
 fn resolve<T: PartialEq>(
-    kind: &str,
     names: &[String],
+    if_empty: ConfigError,
     find: impl Fn(&str) -> Result<T, Error>,
 ) -> Result<Vec<T>, Error> {
     let mut rows = Vec::new();
@@ -258,17 +265,14 @@ fn resolve<T: PartialEq>(
             rows.push(row);
         }
     }
-    if rows.is_empty() {
-        Err(Error::Config(format!("at least one {kind} is needed")))
-    } else {
-        Ok(rows)
-    }
+    if rows.is_empty() { Err(if_empty.into()) } else { Ok(rows) }
 }
 
 fn cipher_suite(table: &Algorithms, name: &str) -> Result<&'static CipherSuite, Error> {
     let plain = |name: &str| name.trim().replace(['-', '_'], "").to_ascii_lowercase();
     let mut suites = table.cipher_suites.iter();
     suites.find(|suite| plain(suite.name) == plain(name)).copied().ok_or_else(|| {
-        Error::Config(format!("unknown cipher suite {name:?}; there are {:?}", table.cipher_suites))
+        ConfigError::UnknownCipherSuite { name: name.into(), known: table.cipher_suites.to_vec() }
+            .into()
     })
 }

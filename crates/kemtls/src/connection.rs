@@ -12,6 +12,7 @@ use crate::{
     buffer::{Buffer, Outlet},
     builder::TimeLimits,
     client::{self, Findings},
+    error::Failure,
     file_writes::FileWrites,
     server,
 };
@@ -423,10 +424,10 @@ impl Connection {
         }
     }
 
-    fn failed(&mut self, error: ProtocolError) -> Error {
+    fn failed(&mut self, failure: Failure) -> Error {
         self.incoming = Buffer::default();
         self.note_key_log();
-        let error = either!(&self.engine, engine => engine.context().explain(error));
+        let error = either!(&self.engine, engine => engine.context().explain(failure));
         self.doubt_cached_key(&error);
         error
     }

@@ -72,9 +72,7 @@ impl Connection for Stream {
 fn address(uri: &Uri) -> Result<Address, Error> {
     let (Some("https"), Some(authority)) = (uri.scheme_str(), uri.authority()) else {
         let scheme = uri.scheme_str().unwrap_or_default();
-        return Err(Error::Config(format!(
-            "the URI's scheme is {scheme:?}, and must be \"https\""
-        )));
+        return Err(crate::ConfigError::NotHttps(scheme.into()).into());
     };
     // `Uri::port` takes a number that is too large for no port at all.
     let host_and_port = authority.as_str().rsplit('@').next().unwrap_or_default();

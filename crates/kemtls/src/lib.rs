@@ -44,6 +44,7 @@ mod builder;
 mod client;
 mod connection;
 mod credential;
+pub mod defaults;
 mod error;
 mod file_writes;
 #[cfg(feature = "hyper")]
@@ -59,20 +60,21 @@ pub use address::Address;
 pub use builder::Builder;
 pub use client::ClientConfig;
 pub use connection::{Connection, HandshakeStats};
-pub use error::Error;
+pub use error::{ConfigError, Error, Narrowing, Setting};
 pub use kemtls_crypto::ALGORITHMS;
 pub use kemtls_pki::{Identity, PublicKey, ServerName, TrustStore};
 #[doc(hidden)]
 pub use kemtls_proto::Work;
 pub use kemtls_proto::{
-    Alert, Authentication, Error as ProtocolError, Limit, Mismatch, Negotiated, Protocol,
+    Alert, Authentication, Error as ProtocolError, Limit, Misbehaviour, Mismatch, Negotiated,
+    Protocol,
 };
 pub use kemtls_traits as algorithms;
 pub use peer::Peer;
 pub use requirement::Requirement;
 #[cfg(any(test, fuzzing))]
 pub use server::fuzzing;
-pub use server::{ServerConfig, TicketKeys};
+pub use server::{ServerConfig, TicketKeys, TicketKeysError, TicketKeysProblem};
 pub use stream::blocking;
 #[cfg(feature = "tokio")]
 pub use stream::tokio;

@@ -1,12 +1,11 @@
-use std::{
-    sync::{Arc, Mutex},
-    time::SystemTime,
-};
+//! What is known of the other side of a connection, and how that came to be trusted.
+
+use std::{sync::Arc, time::SystemTime};
 
 use kemtls_pki::{CertificateId, Chain, Purpose, Standing, Verified, VerifyError};
-use kemtls_proto::{Alert, Authentication};
+use kemtls_proto::Authentication;
 
-use crate::{Error, ProtocolError, PublicKey, Requirement, TrustStore, builder::lock};
+use crate::{PublicKey, Requirement, TrustStore, error::Failure};
 
 /// The other side of a connection.
 #[derive(Clone, Debug)]
@@ -95,17 +94,26 @@ impl Peer {
     }
 
     /// Refuses a chain that is classical anywhere, if `pq-auth` is required.
-    pub(crate) fn check(&self, requirements: &[Requirement]) -> Result<(), ProtocolError> {
+    pub(crate) fn check(&self, requirements: &[Requirement]) -> Result<(), Failure> {
         if requirements.contains(&Requirement::PqAuthentication) && !self.is_post_quantum() {
-            let reason =
-                "pq-auth is required, but its key or a signature on its chain is classical";
-            return Err(ProtocolError::certificate(Alert::INSUFFICIENT_SECURITY, reason));
+            return Err(Failure::ClassicalPeer);
         }
         Ok(())
     }
 
     pub(crate) fn is_post_quantum(&self) -> bool {
         kemtls_proto::Peer::authentication(self).post_quantum
+    }
+
+    /// The peer whose chain this is, if it validates under these roots.
+    pub(crate) fn validate(
+        roots: &TrustStore,
+        chain: &[&[u8]],
+        purpose: Purpose<'_>,
+        now: SystemTime,
+    ) -> Result<Self, VerifyError> {
+        let verified = roots.verify(chain, purpose, now)?;
+        Ok(Self(Arc::new(Known::Certified { verified, chain: Chain::from_der(chain) })))
     }
 
     pub(crate) fn pinned(key: PublicKey) -> Self {
@@ -147,38 +155,4 @@ impl kemtls_proto::Peer for Peer {
     fn public_key(&self) -> &[u8] {
         Self::public_key(self).map_or(&[], PublicKey::key)
     }
-}
-
-/// Validates one connection's chains. The engine knows a refusal only as an alert and a text, so
-/// its type is kept here for the caller.
-#[derive(Default)]
-pub(crate) struct Verifier(Mutex<Option<Box<VerifyError>>>);
-
-impl Verifier {
-    pub(crate) fn verify(
-        &self,
-        trust: &TrustStore,
-        chain: &[&[u8]],
-        purpose: Purpose<'_>,
-        now: SystemTime,
-    ) -> Result<Peer, ProtocolError> {
-        let verified = trust.verify(chain, purpose, now).map_err(|refusal| {
-            let error = for_engine(&refusal);
-            *lock(&self.0) = Some(Box::new(refusal));
-            error
-        })?;
-        Ok(Peer(Arc::new(Known::Certified { verified, chain: Chain::from_der(chain) })))
-    }
-
-    /// Not every refusal is fatal: that of a cached chain or an early Certificate is not.
-    pub(crate) fn explain(&self, error: ProtocolError) -> Error {
-        match lock(&self.0).as_deref() {
-            Some(refusal) if for_engine(refusal) == error => Error::Certificate(refusal.clone()),
-            _ => error.into(),
-        }
-    }
-}
-
-fn for_engine(refusal: &VerifyError) -> ProtocolError {
-    ProtocolError::certificate(Alert(refusal.alert()), refusal.to_string())
 }

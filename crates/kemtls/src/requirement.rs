@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use kemtls_proto::Settings;
 use kemtls_traits::KeyAlgorithm;
 
-use crate::{Error, Identity, Negotiated, Protocol};
+use crate::{ConfigError, Error, Identity, Negotiated, Protocol};
 
 /// What one side can demand of every handshake.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,8 +46,7 @@ impl Requirement {
             Self::PqKeyExchange => {
                 settings.algorithms.groups.to_mut().retain(|group| group.info.is_post_quantum());
                 if settings.algorithms.groups.is_empty() {
-                    let problem = "pq-kex is required, but no group is post-quantum";
-                    return Err(Error::Config(problem.into()));
+                    return Err(ConfigError::NoPostQuantumGroup.into());
                 }
             }
             Self::PqAuthentication => {
@@ -83,9 +82,7 @@ impl FromStr for Requirement {
             "pqkex" => Ok(Self::PqKeyExchange),
             "pqauth" => Ok(Self::PqAuthentication),
             "kemtls" => Ok(Self::Kemtls),
-            _ => Err(Error::Config(format!(
-                "unknown requirement {name:?}; there are pq-kex, pq-auth and kemtls"
-            ))),
+            _ => Err(ConfigError::UnknownRequirement(name.into()).into()),
         }
     }
 }

@@ -141,7 +141,7 @@ struct End<C: Context> {
     steps: Vec<Step>,
 }
 
-impl<C: Context> End<C> {
+impl<C: Context<Error = kemtls_proto::Error>> End<C> {
     fn hear(&mut self, bytes: &[u8]) {
         for record in records(bytes) {
             self.connection.receive(&mut record.to_vec(), &mut self.out).unwrap();

@@ -159,6 +159,7 @@ impl<const IS_DEVICE: bool> Context for Party<IS_DEVICE> {
     type Peer = Known;
     type Credential = Ours;
     type Random = &'static Open;
+    type Error = Error;
 
     fn settings(&self) -> &Settings {
         &self.settings

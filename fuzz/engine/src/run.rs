@@ -42,7 +42,7 @@ pub fn run(side: Side, script: &Script) -> Ending {
     }
 }
 
-fn play<C: Context>(side: Side, connection: Connection<C>, script: &Script) -> Ending {
+fn play<C: Context<Error = Error>>(side: Side, connection: Connection<C>, script: &Script) -> Ending {
     let mut watch = Watch {
         side,
         requires_client: side == Side::Server && script.setup & setup::REQUIRES != 0,
@@ -102,7 +102,7 @@ struct Watch<C: Context> {
     ending: Ending,
 }
 
-impl<C: Context> Watch<C> {
+impl<C: Context<Error = Error>> Watch<C> {
     fn receive(&mut self, bytes: &[u8]) {
         if self.received < MAX_RECEIVED {
             self.received += bytes.len();

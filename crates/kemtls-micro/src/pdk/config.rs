@@ -2,9 +2,7 @@
 
 use core::{marker::PhantomData, slice};
 
-use kemtls_proto::{
-    Alert, Authentication, ClientContext, Context, Credential, Peer, Settings, StoredKey,
-};
+use kemtls_proto::{Authentication, ClientContext, Context, Credential, Peer, Settings, StoredKey};
 use kemtls_traits::{
     Algorithms, CipherSuite, CryptoError, EncapsulationKey, Hash, KemAlgorithm, KeyAlgorithm,
     KeyRef, Random, SecretBytes,
@@ -211,6 +209,7 @@ impl<'a, R: TryCryptoRng> Context for Device<'a, R> {
     type Peer = Pinned;
     type Credential = Identity<'a>;
     type Random = Generator<R>;
+    type Error = kemtls_proto::Error;
 
     fn settings(&self) -> &Settings {
         &self.0.settings
@@ -230,10 +229,8 @@ impl<R: TryCryptoRng> ClientContext for Device<'_, R> {
     }
 
     fn verify_server(&self, _: &[&[u8]]) -> Result<Pinned, kemtls_proto::Error> {
-        Err(kemtls_proto::Error::certificate(
-            Alert::BAD_CERTIFICATE,
-            "only a pinned key is trusted",
-        ))
+        // A server sends a chain only if it has declined the one key that we trust.
+        Err(kemtls_proto::Error::StoredKeyDeclined)
     }
 
     fn stored_key(&self) -> Option<StoredKey<'_, Pinned>> {

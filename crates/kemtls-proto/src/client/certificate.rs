@@ -11,8 +11,9 @@ use super::{
     kem, signed,
 };
 use crate::{
-    Credential, Error,
+    Credential, Error, Misbehaviour,
     authentication::{Choice, choose, offered_algorithm},
+    error::Failed,
     message::{CertificateRequest, EMPTY_CERTIFICATE, Message, kind, parse_certificate},
     state::{Cx, Handshake, Next, State},
     transcript::Transcript,
@@ -121,16 +122,16 @@ impl<C: ClientContext> State<C> for AwaitCertificate<C::Peer> {
         let server = match cached {
             Some((server, hash)) => {
                 if message.expect(kind::CERTIFICATE)?.only_field(1)?.rest() != hash {
-                    return Err(Error::illegal("sent the hash of a chain that we do not hold"));
+                    return Err(Misbehaviour::WrongCachedHash.into());
                 }
                 server
             }
             None => {
                 let chain = parse_certificate(message, cx.context.settings())?;
                 if chain.is_empty() {
-                    return Err(Error::Malformed("Certificate, with no certificate in it"));
+                    return Err(Error::Malformed("Certificate, with no certificate in it").into());
                 }
-                cx.context.verify_server(&chain)?
+                cx.context.verify_server(&chain).map_err(Failed)?
             }
         };
         handshake.transcript.add(message.raw);

@@ -1,6 +1,6 @@
 use super::ClientContext;
 use crate::{
-    Error,
+    Error, Misbehaviour,
     message::{CACHED_CERTIFICATE, Extensions, Message, extension, kind},
     record::SizeLimit,
     state::{Cx, Handshake},
@@ -55,7 +55,7 @@ pub(super) fn receive<C: ClientContext>(
         }
         let chosen = body.only_field(2)?.only_field(1)?.rest();
         if !offered.iter().any(|protocol| protocol == chosen) {
-            return Err(Error::illegal("chose an application protocol that we did not offer"));
+            return Err(Misbehaviour::AlpnNotOffered.into());
         }
         handshake.parameters.alpn = Some(chosen.into());
     }
@@ -67,8 +67,6 @@ pub(super) fn receive<C: ClientContext>(
         (Some(body), CachedInfo::Offered) if body.only_field(2)?.rest() == [CACHED_CERTIFICATE] => {
             Ok(true)
         }
-        (Some(_), _) => {
-            Err(Error::illegal("answered cached_info with something that it cannot omit"))
-        }
+        (Some(_), _) => Err(Misbehaviour::InvalidCachedInfo.into()),
     }
 }

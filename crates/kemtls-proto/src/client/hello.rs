@@ -55,15 +55,17 @@ pub(crate) fn start<C: ClientContext>(cx: &mut Cx<'_, C>) -> Next<C> {
     let (Some(&first_suite), false) =
         (algorithms.cipher_suites.first(), algorithms.groups.is_empty())
     else {
-        return Err(Error::Misuse("a client needs a cipher suite and a group"));
+        return Err(Error::Misuse("a client needs a cipher suite and a group").into());
     };
     if algorithms.kems.is_empty() && settings.signature_schemes().next().is_none() {
-        return Err(Error::Misuse("a client must offer some way for the server to authenticate"));
+        return Err(
+            Error::Misuse("a client must offer some way for the server to authenticate").into()
+        );
     }
     // RFC 8446, section 4.2.8.
     let mut groups = algorithms.groups.iter();
     if !settings.key_shares.iter().all(|share| groups.any(|group| group.code == share.code)) {
-        return Err(Error::Misuse("key shares must be among the groups, and in their order"));
+        return Err(Error::Misuse("key shares must be among the groups, and in their order").into());
     }
 
     let stored_key = context.stored_key();

@@ -15,12 +15,13 @@ pub use connected::Ticket;
 pub(crate) use hello::start;
 use kemtls_traits::{EncapsulationKey, Group};
 
-use crate::{Context, Error};
+use crate::Context;
 
 /// What a client needs from its program.
 pub trait ClientContext: Context {
     /// Set this where only the PDK handshake is wanted. The code of the other flows is then not
-    /// linked, and a server that declines the key ends in [`Error::StoredKeyDeclined`].
+    /// linked, and a server that declines the key ends in
+    /// [`StoredKeyDeclined`](crate::Error::StoredKeyDeclined).
     const PDK_ONLY: bool = false;
 
     /// Clear this where memory would not hold a second ClientHello and a cookie. A
@@ -31,7 +32,7 @@ pub trait ClientContext: Context {
     fn server_name(&self) -> Option<&str>;
 
     /// Decides whether a chain, leaf first and never empty, is that of the server wanted.
-    fn verify_server(&self, chain: &[&[u8]]) -> Result<Self::Peer, Error>;
+    fn verify_server(&self, chain: &[&[u8]]) -> Result<Self::Peer, Self::Error>;
 
     /// Whether this server may choose that group among those offered.
     fn accepts_group(&self, _group: &Group) -> bool {

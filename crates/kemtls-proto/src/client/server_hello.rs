@@ -10,7 +10,7 @@ use super::{
     pdk, signed,
 };
 use crate::{
-    Alert, Credential, Error, Peer,
+    Credential, Error, Misbehaviour, Peer,
     message::{Extensions, Message, ServerHello, extension},
     negotiated::Parameters,
     schedule::HandshakeStage,
@@ -37,20 +37,19 @@ impl<C: ClientContext> State<C> for AwaitServerHello<C::Peer> {
         let hello = ServerHello::parse(message, self.retry.is_some())?;
         cx.require_record_end()?;
         if hello.is_retry && self.retry.is_some() {
-            return Err(Error::unexpected("sent a second HelloRetryRequest"));
+            return Err(Misbehaviour::SecondRetry.into());
         }
         if Some(hello.session_id) != self.offer.session_id() {
-            return Err(Error::illegal("did not echo our session id"));
+            return Err(Misbehaviour::WrongSessionId.into());
         }
         let suites = &cx.context.settings().algorithms.cipher_suites;
         let suite = suites.iter().find(|suite| suite.code == hello.cipher_suite);
-        let suite = *suite.ok_or(Error::illegal("chose a cipher suite that we did not offer"))?;
+        let suite = *suite.ok_or(Misbehaviour::CipherSuiteNotOffered)?;
         if self.retry.as_ref().is_some_and(|retry| retry.suite != suite) {
-            return Err(Error::illegal("changed its cipher suite after HelloRetryRequest"));
+            return Err(Misbehaviour::ChangedCipherSuite.into());
         }
         if hello.is_retry && !C::RETRIES {
-            let reason = "asked for a second ClientHello, which this client does not send";
-            Err(Error::misbehaved(Alert::HANDSHAKE_FAILURE, reason))
+            Err(Misbehaviour::RetryNotSupported.into())
         } else if hello.is_retry {
             self.retry(cx, message, hello.extensions, suite)
         } else {
@@ -80,7 +79,7 @@ impl<P: Peer> AwaitServerHello<P> {
         let cookie =
             extensions.get(extension::COOKIE).map(|body| body.only_field(2)).transpose()?;
         if cookie.is_some_and(|cookie| cookie.rest().len() > MAX_COOKIE_LEN) {
-            return Err(Error::illegal("sent a cookie of more than 16,384 bytes"));
+            return Err(Misbehaviour::CookieTooLarge.into());
         }
         let new_group = match extensions.get(extension::KEY_SHARE) {
             Some(body) => {
@@ -89,13 +88,10 @@ impl<P: Peer> AwaitServerHello<P> {
                 let group = groups.iter().find(|group| group.code == code);
                 let group =
                     group.filter(|_| !self.offer.shares.iter().any(|share| share.serves(code)));
-                Some(
-                    *group
-                        .ok_or(Error::illegal("asked for a share that we sent or did not offer"))?,
-                )
+                Some(*group.ok_or(Misbehaviour::InvalidRetryGroup)?)
             }
             None if cookie.is_none() => {
-                return Err(Error::illegal("asked for a retry with no change"));
+                return Err(Misbehaviour::RetryWithoutChange.into());
             }
             None => None,
         };
@@ -130,23 +126,21 @@ impl<P: Peer> AwaitServerHello<P> {
 
         let first_suite = cx.context.settings().algorithms.cipher_suites.first().copied();
         if early_auth.is_some() && (stored_key.is_none() || first_suite != Some(suite)) {
-            return Err(Error::illegal(
-                "accepted an early Certificate that it could not have read",
-            ));
+            return Err(Misbehaviour::UnreadableEarlyCertificate.into());
         }
         // RFC 8446, section 4.2.11.
         if ticket.is_some() && !extensions.has(extension::KEY_SHARE) {
-            return Err(Error::illegal("resumed without a key exchange"));
+            return Err(Misbehaviour::ResumedWithoutKeyExchange.into());
         }
         let early_input = match (&stored_key, &ticket) {
             (Some(key), None) => Some(&**key.secret),
-            (None, _) if C::PDK_ONLY => return Err(Error::StoredKeyDeclined),
+            (None, _) if C::PDK_ONLY => return Err(Error::StoredKeyDeclined.into()),
             (None, None) => None,
             (None, Some(ticket)) if psk_index == Some(0) && ticket.fits(suite) => {
                 Some(&**ticket.psk)
             }
-            (None, Some(_)) => return Err(Error::illegal("chose a ticket that we did not offer")),
-            (Some(_), Some(_)) => return Err(Error::illegal("accepted a ticket and a stored key")),
+            (None, Some(_)) => return Err(Misbehaviour::TicketNotOffered.into()),
+            (Some(_), Some(_)) => return Err(Misbehaviour::TicketWithStoredKey.into()),
         };
 
         let (group, key_share_secret) = complete_key_exchange(shares, extensions)?;
@@ -164,7 +158,7 @@ impl<P: Peer> AwaitServerHello<P> {
         cx.write_with(suite, &secrets.client)?;
         // Only now, so that the server can read the alert.
         if !cx.context.accepts_group(group) {
-            return Err(Error::GroupRefused(group));
+            return Err(Error::GroupRefused(group).into());
         }
 
         let parameters = Parameters {
@@ -180,7 +174,7 @@ impl<P: Peer> AwaitServerHello<P> {
         Ok(match (stored_key, ticket) {
             (Some(key), _) => pdk::start(handshake, key.server, early_auth, offered_cache),
             // Never reached, but it lets the compiler leave the other flows out.
-            _ if C::PDK_ONLY => return Err(Error::StoredKeyDeclined),
+            _ if C::PDK_ONLY => return Err(Error::StoredKeyDeclined.into()),
             (None, Some(ticket)) => signed::resume(handshake, ticket, offered_cache),
             (None, None) => certificate::start(handshake, cached),
         })
@@ -196,12 +190,11 @@ fn complete_key_exchange(
     shares: Vec<Share>,
     extensions: Extensions<'_>,
 ) -> Result<(&'static Group, SecretBytes), Error> {
-    let mut body =
-        extensions.get(extension::KEY_SHARE).ok_or(Error::missing("sent no key_share"))?;
+    let mut body = extensions.get(extension::KEY_SHARE).ok_or(Misbehaviour::MissingKeyShare)?;
     let code = body.u16()?;
     let ciphertext = body.only_field(2)?.rest();
     let share = shares.into_iter().find(|share| share.serves(code));
-    let share = share.ok_or(Error::illegal("chose a group for which we sent no share"))?;
+    let share = share.ok_or(Misbehaviour::GroupWithoutShare)?;
     let (group, key) = match share.half.filter(|half| half.code == code) {
         Some(half) => {
             let key = share.key.into_classical_half();
@@ -210,11 +203,8 @@ fn complete_key_exchange(
         None => (share.group, share.key),
     };
     if ciphertext.len() != group.kem.sizes().ciphertext {
-        return Err(Error::illegal("sent a key share of the wrong length"));
+        return Err(Misbehaviour::WrongKeyShareLength.into());
     }
     let secret = key.decapsulate(ciphertext);
-    Ok((
-        group,
-        secret.map_err(|error| Error::blaming_peer(error, "sent a key share that is not valid"))?,
-    ))
+    Ok((group, secret.map_err(|error| Error::blaming_peer(error, Misbehaviour::InvalidKeyShare))?))
 }

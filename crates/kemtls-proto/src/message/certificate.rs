@@ -1,7 +1,7 @@
 use alloc::vec::Vec;
 
 use super::{Extensions, Message, encode, extension, kind};
-use crate::{Error, Limit, Settings, codec::Codes, codec::Writer};
+use crate::{Error, Limit, Misbehaviour, Settings, codec::Codes, codec::Writer};
 
 /// The answer to a CertificateRequest of a client that has no fitting certificate.
 pub(crate) const EMPTY_CERTIFICATE: &[u8] = &[kind::CERTIFICATE, 0, 0, 4, 0, 0, 0, 0];
@@ -31,7 +31,7 @@ pub(crate) fn parse_certificate<'a>(
     let mut list = body.field(3)?;
     body.end()?;
     if !context.is_empty() {
-        return Err(Error::illegal("sent a Certificate with a request context"));
+        return Err(Misbehaviour::CertificateWithContext.into());
     }
     let (mut chain, mut size, max) = (Vec::new(), 0, settings.max_chain);
     while !list.is_empty() {
@@ -60,7 +60,7 @@ pub(crate) struct OfferedSchemes<'a> {
 impl<'a> OfferedSchemes<'a> {
     pub(crate) fn read(extensions: Extensions<'a>) -> Result<Self, Error> {
         let keys = extensions.get(extension::SIGNATURE_ALGORITHMS);
-        let keys = keys.ok_or(Error::missing("sent no signature_algorithms"))?;
+        let keys = keys.ok_or(Misbehaviour::MissingSignatureAlgorithms)?;
         let certificates = extensions.get(extension::SIGNATURE_ALGORITHMS_CERT).unwrap_or(keys);
         Ok(Self {
             keys: keys.only_field(2)?.codes()?,
@@ -87,7 +87,7 @@ impl CertificateRequest {
         let context = body.field(1)?;
         let extensions = Extensions::read_last(body)?;
         if !context.is_empty() {
-            return Err(Error::illegal("sent a CertificateRequest with a context"));
+            return Err(Misbehaviour::CertificateRequestWithContext.into());
         }
         extensions.refuse_misplaced(&[
             extension::SIGNATURE_ALGORITHMS,

@@ -2,7 +2,7 @@ use alloc::string::String;
 
 use super::{CACHED_CERTIFICATE, Extensions, Message, PSK_DHE, TLS_1_3, extension, kind};
 use crate::{
-    Error, Mismatch,
+    Error, Misbehaviour, Mismatch,
     codec::{Codes, Reader},
 };
 
@@ -53,7 +53,7 @@ impl<'a> ClientHello<'a> {
             return Err(Error::Incompatible(Mismatch::Version));
         }
         if compression != [0] {
-            return Err(Error::illegal("offered compression"));
+            return Err(Misbehaviour::CompressionOffered.into());
         }
         Ok(Self { raw: message.raw, random, session_id, cipher_suites, extensions })
     }
@@ -71,14 +71,14 @@ impl<'a> ClientHello<'a> {
         let allowed = |byte: &u8| byte.is_ascii_alphanumeric() || b"-._:".contains(byte);
         let has_empty_label = name.split(|byte| *byte == b'.').any(<[u8]>::is_empty);
         if has_empty_label || name.len() > 253 || !name.iter().all(allowed) {
-            return Err(Error::illegal("asked for a server name that is not a host name"));
+            return Err(Misbehaviour::InvalidServerName.into());
         }
         Ok(Some(name.iter().map(|byte| char::from(byte.to_ascii_lowercase())).collect()))
     }
 
     pub(crate) fn groups(&self) -> Result<Codes<'a>, Error> {
         let body = self.extensions.get(extension::SUPPORTED_GROUPS);
-        body.ok_or(Error::missing("sent no supported_groups"))?.only_field(2)?.codes()
+        body.ok_or(Misbehaviour::MissingSupportedGroups)?.only_field(2)?.codes()
     }
 
     /// Each share's group and public key.
@@ -86,7 +86,7 @@ impl<'a> ClientHello<'a> {
         &self,
     ) -> Result<impl Iterator<Item = (u16, &'a [u8])> + Clone + use<'a>, Error> {
         let body = self.extensions.get(extension::KEY_SHARE);
-        let mut body = body.ok_or(Error::missing("sent no key_share"))?;
+        let mut body = body.ok_or(Misbehaviour::MissingKeyShare)?;
         let list = body.field(2)?;
         body.end()?;
         items(list, |list| Ok((list.u16()?, list.filled_field(2)?.rest())))
@@ -120,7 +120,7 @@ impl<'a> ClientHello<'a> {
         match self.extensions.get(extension::PSK_KEY_EXCHANGE_MODES) {
             Some(body) => Ok(body.only_field(1)?.rest().contains(&PSK_DHE)),
             None if self.extensions.has(extension::PRE_SHARED_KEY) => {
-                Err(Error::missing("sent pre_shared_key without psk_key_exchange_modes"))
+                Err(Misbehaviour::MissingPskModes.into())
             }
             None => Ok(false),
         }
@@ -134,7 +134,7 @@ impl<'a> ClientHello<'a> {
             return Ok(None);
         };
         if self.extensions.iter().last().map(|(kind, _)| kind) != Some(extension::PRE_SHARED_KEY) {
-            return Err(Error::illegal("did not send pre_shared_key as the last extension"));
+            return Err(Misbehaviour::PskNotLast.into());
         }
         let tickets = items(body.filled_field(2)?, |list| {
             let ticket = list.filled_field(2)?.rest();
@@ -144,7 +144,7 @@ impl<'a> ClientHello<'a> {
             self.raw.get(..self.raw.len() - body.rest().len()).unwrap_or_default();
         let binders = items(body.only_field(2)?, |list| Ok(list.filled_field(1)?.rest()))?;
         if tickets.clone().count() != binders.clone().count() {
-            return Err(Error::illegal("did not send one binder for each ticket"));
+            return Err(Misbehaviour::BinderCountMismatch.into());
         }
         let offers = (0..=u16::MAX).zip(tickets.zip(binders));
         Ok(Some(offers.map(move |(index, (ticket, binder))| PskOffer {

@@ -1,4 +1,4 @@
-use crate::{Alert, Error, codec::Reader};
+use crate::{Error, Misbehaviour, codec::Reader};
 
 pub(crate) mod extension {
     pub(crate) const SERVER_NAME: u16 = 0;
@@ -55,11 +55,11 @@ impl<'a> Extensions<'a> {
             let kind = list.u16()?;
             list.field(2)?;
             if all.iter().take(count).any(|(earlier, _)| earlier == kind) {
-                return Err(Error::illegal("sent an extension twice"));
+                return Err(Misbehaviour::DuplicateExtension.into());
             }
             count += 1;
             if count > MAX_EXTENSIONS {
-                return Err(Error::illegal("sent more than 256 extensions"));
+                return Err(Misbehaviour::TooManyExtensions.into());
             }
         }
         Ok(all)
@@ -107,15 +107,12 @@ impl<'a> Extensions<'a> {
     /// Refuses the extensions that we know to belong in other messages.
     pub(crate) fn refuse_misplaced(self, allowed: &[u16]) -> Result<(), Error> {
         if self.iter().any(|(kind, _)| !allowed.contains(&kind) && name(kind).is_some()) {
-            return Err(Error::illegal("sent an extension in a message where it does not belong"));
+            return Err(Misbehaviour::MisplacedExtension.into());
         }
         Ok(())
     }
 
     pub(crate) fn unasked() -> Error {
-        Error::misbehaved(
-            Alert::UNSUPPORTED_EXTENSION,
-            "answered an extension that we did not send",
-        )
+        Misbehaviour::UnsolicitedExtension.into()
     }
 }

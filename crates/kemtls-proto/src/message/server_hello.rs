@@ -1,5 +1,5 @@
 use super::{Extensions, LEGACY_VERSION, Message, TLS_1_3, extension, kind};
-use crate::{Alert, Error, Mismatch};
+use crate::{Error, Misbehaviour, Mismatch};
 
 /// The random that makes a ServerHello a HelloRetryRequest: SHA-256 of "HelloRetryRequest".
 pub(crate) const RETRY_RANDOM: [u8; 32] = [
@@ -30,20 +30,19 @@ impl<'a> ServerHello<'a> {
             // RFC 8446, sections 4.1.3 and 4.1.4: either shows that the server has TLS 1.3.
             let is_marked = matches!(random, [.., b'D', b'O', b'W', b'N', b'G', b'R', b'D', 0 | 1]);
             return Err(if is_marked || after_retry {
-                Error::illegal("has TLS 1.3 but chose an older version, which is a downgrade")
+                Misbehaviour::VersionDowngrade.into()
             } else {
                 Error::Incompatible(Mismatch::Version)
             });
         };
-        const NOT_OFFERED: &str = "chose a version that we did not offer";
         if version.only_u16()? != TLS_1_3 {
-            return Err(Error::illegal(NOT_OFFERED));
+            return Err(Misbehaviour::VersionNotOffered.into());
         }
         if legacy_version != LEGACY_VERSION {
-            return Err(Error::misbehaved(Alert::PROTOCOL_VERSION, NOT_OFFERED));
+            return Err(Misbehaviour::WrongLegacyVersion.into());
         }
         if compression != 0 {
-            return Err(Error::illegal("chose compression"));
+            return Err(Misbehaviour::CompressionChosen.into());
         }
         Ok(Self { is_retry: *random == RETRY_RANDOM, session_id, cipher_suite, extensions })
     }

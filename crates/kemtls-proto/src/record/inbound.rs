@@ -1,7 +1,7 @@
 use alloc::boxed::Box;
 
 use super::{HEADER_LEN, MAX_PLAINTEXT, Protection, SizeLimit, content};
-use crate::{Alert, Error, Limit};
+use crate::{Alert, Error, Limit, Misbehaviour};
 
 /// The receiving half of the record layer.
 #[derive(Default)]
@@ -66,7 +66,7 @@ impl Inbound {
         if content_type != content::APPLICATION_DATA {
             if content_type == content::HANDSHAKE {
                 if self.key.is_some() {
-                    return Err(Error::unexpected("sent a handshake record without protection"));
+                    return Err(Misbehaviour::UnprotectedHandshakeRecord.into());
                 }
                 self.leniency = Leniency::None;
             }
@@ -101,7 +101,7 @@ impl Inbound {
                 }
             }
             Leniency::None if self.key.is_none() => {
-                Err(Error::unexpected("sent a protected record before there were keys"))
+                Err(Misbehaviour::ProtectedRecordWithoutKeys.into())
             }
             Leniency::None => Err(Error::Undecryptable { in_handshake }),
         }
@@ -114,17 +114,17 @@ fn unpad(inner: &[u8], limit: SizeLimit) -> Result<Opened<'_>, Error> {
         return Err(overflow());
     }
     if inner.len() > limit.0 + 1 {
-        return Err(Error::misbehaved(Alert::RECORD_OVERFLOW, "passed our record size limit"));
+        return Err(Misbehaviour::RecordOverOurLimit.into());
     }
     let end = inner.iter().rposition(|byte| *byte != 0);
     match end.and_then(|end| inner.split_at_checked(end)) {
         Some((payload, &[content_type, ..])) => {
             Ok(Opened { content_type, payload, protected: true })
         }
-        _ => Err(Error::unexpected("sent a record without a content type")),
+        _ => Err(Misbehaviour::MissingContentType.into()),
     }
 }
 
 fn overflow() -> Error {
-    Error::misbehaved(Alert::RECORD_OVERFLOW, "sent a record of more than 16,384 bytes")
+    Misbehaviour::RecordTooLarge.into()
 }

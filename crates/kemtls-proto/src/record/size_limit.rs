@@ -2,7 +2,7 @@
 
 use super::MAX_PLAINTEXT;
 use crate::{
-    Error, Settings,
+    Error, Misbehaviour, Settings,
     codec::Writer,
     message::{Extensions, extension},
 };
@@ -30,7 +30,7 @@ impl SizeLimit {
         let Some(body) = extensions.get(extension::RECORD_SIZE_LIMIT) else { return Ok(None) };
         let limit = usize::from(body.only_u16()?);
         if limit <= MIN_PLAINTEXT {
-            return Err(Error::illegal("asked for records of less than 64 bytes"));
+            return Err(Misbehaviour::RecordSizeLimitTooSmall.into());
         }
         Ok(Some(Self::within_bounds(limit - 1)))
     }

@@ -10,6 +10,7 @@ use super::{
 use crate::{
     Credential, Error, Mismatch, Negotiated, Peer,
     authentication::{Choice, choose, offered_algorithm},
+    error::Failed,
     message::{self, CertificateRequest, Message, OfferedSchemes, kind, parse_certificate},
     state::{Cx, Next},
     transcript::Transcript,
@@ -80,17 +81,17 @@ pub(super) fn receive<C: ServerContext>(
     negotiated: &Negotiated,
     transcript: &mut Transcript,
     message: Message<'_>,
-) -> Result<Option<C::Peer>, Error> {
+) -> Result<Option<C::Peer>, Failed<C::Error>> {
     let server_name = negotiated.server_name.as_deref();
     let chain = parse_certificate(message, context.settings())?;
     transcript.add(message.raw);
     if chain.is_empty() {
         return match context.client_auth(server_name) {
-            ClientAuth::Required => Err(Error::CertificateRequired),
+            ClientAuth::Required => Err(Error::CertificateRequired.into()),
             ClientAuth::None | ClientAuth::Optional => Ok(None),
         };
     }
-    let client = context.verify_client(server_name, &chain)?;
+    let client = context.verify_client(server_name, &chain).map_err(Failed)?;
     offered_algorithm(context, &client)?;
     Ok(Some(client))
 }

@@ -10,7 +10,7 @@ use super::{
     pause, pdk, resumption,
 };
 use crate::{
-    Error, Limit, Mismatch, Settings,
+    Error, Limit, Misbehaviour, Mismatch, Settings,
     message::{ClientHello, Message, RETRY_RANDOM, extension},
     negotiated::Parameters,
     state::{Cx, Next, State},
@@ -35,9 +35,7 @@ impl<C: ServerContext> State<C> for AwaitClientHello {
         if early_auth
             && (!parameters.stored_key_offered || hello.extensions.has(extension::PRE_SHARED_KEY))
         {
-            return Err(Error::illegal(
-                "sent early_auth without stored_auth_key, or with a ticket",
-            ));
+            return Err(Misbehaviour::MisplacedEarlyAuth.into());
         }
         if hello.key_shares()?.any(|(code, _)| code == parameters.group.code) {
             return proceed(cx, Opening { hello, parameters, prefix: &[], early_auth });
@@ -76,13 +74,13 @@ impl<C: ServerContext> State<C> for AwaitSecondHello {
         if hello.extensions.has(extension::EARLY_AUTH)
             || hello.extensions.has(extension::EARLY_DATA)
         {
-            return Err(Error::illegal("offered early records in its second ClientHello"));
+            return Err(Misbehaviour::EarlyRecordsAfterRetry.into());
         }
         if *unchanging_parts(&hello, settings) != *self.unchanging {
-            return Err(Error::illegal("changed its ClientHello in more than was asked"));
+            return Err(Misbehaviour::ChangedSecondHello.into());
         }
         if !hello.key_shares()?.map(|(code, _)| code).eq([self.group.code]) {
-            return Err(Error::illegal("did not send the one key share that we asked for"));
+            return Err(Misbehaviour::WrongKeyShareAfterRetry.into());
         }
         let parameters = Parameters { hello_retry: true, ..agree(&hello, settings)? };
         proceed(

@@ -10,8 +10,7 @@ use super::{
     resumption::Tickets,
 };
 use crate::{
-    Negotiated, Peer, Protocol,
-    authentication::not_offered,
+    Error, Negotiated, Peer, Protocol,
     message::Message,
     schedule::{AuthenticatedStage, HandshakeStage, MainStage, Side},
     state::{Cx, Handshake, Next, State},
@@ -76,7 +75,7 @@ impl<C: ServerContext> State<C> for AwaitCertificate {
                 cx.send(&mut transcript, &encapsulation.message)?;
                 keys.into_main(Some(&encapsulation.secret))
             }
-            Some((_, signing)) => return Err(not_offered(signing)),
+            Some((_, signing)) => return Err(Error::KeyNotOffered(signing).into()),
         };
         Ok(Box::new(AwaitClientFinished { negotiated, transcript, keys, tickets, client }))
     }

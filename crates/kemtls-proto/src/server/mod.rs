@@ -15,7 +15,7 @@ use core::{ops::RangeInclusive, time::Duration};
 use kemtls_traits::SecretBytes;
 pub use pause::Work;
 
-use crate::{Authentication, Context, Credential, Error, state::State};
+use crate::{Authentication, Context, Credential, state::State};
 
 /// What a server needs from its program. `server_name` is always what the client asked for.
 pub trait ServerContext: Context<Credential: ServerCredential> {
@@ -36,7 +36,7 @@ pub trait ServerContext: Context<Credential: ServerCredential> {
         &self,
         server_name: Option<&str>,
         chain: &[&[u8]],
-    ) -> Result<Self::Peer, Error>;
+    ) -> Result<Self::Peer, Self::Error>;
 
     /// The time since 1970, for tickets and for passing over expired credentials.
     fn now(&self) -> Duration;

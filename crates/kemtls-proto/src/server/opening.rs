@@ -6,7 +6,7 @@ use kemtls_traits::{CipherSuite, Random};
 
 use super::{ServerContext, ServerCredential};
 use crate::{
-    Error,
+    Error, Misbehaviour,
     authentication::Choice,
     codec::Writer,
     message::{self, CACHED_CERTIFICATE, ClientHello, LEGACY_VERSION, TLS_1_3, extension, kind},
@@ -68,8 +68,8 @@ impl Opening<'_> {
         let mut shares = self.hello.key_shares()?.filter(|(code, _)| *code == group.code);
         let share = match (shares.next(), shares.next()) {
             (Some((_, share)), None) if share.len() == sizes.public_key => share,
-            (_, None) => return Err(Error::illegal("sent a key share of the wrong length")),
-            (_, Some(_)) => return Err(Error::illegal("sent two key shares for one group")),
+            (_, None) => return Err(Misbehaviour::WrongKeyShareLength.into()),
+            (_, Some(_)) => return Err(Misbehaviour::DuplicateKeyShare.into()),
         };
 
         let size_limit = SizeLimit::read(self.hello.extensions)?;
@@ -101,9 +101,7 @@ impl Opening<'_> {
                     })
                 });
                 accept.acknowledge(w);
-                secret.map_err(|error| {
-                    Error::blaming_peer(error, "sent a key share that is not valid")
-                })
+                secret.map_err(|error| Error::blaming_peer(error, Misbehaviour::InvalidKeyShare))
             })?;
         let finish =
             |(ciphertext, ours)| cx.finish_decapsulation(ciphertext, ours, Side::Server, pending);

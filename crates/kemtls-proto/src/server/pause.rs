@@ -45,7 +45,7 @@ pub(super) fn start<C: ServerContext>(context: &C, opening: Opening<'_>) -> Next
 
 impl<C: ServerContext> State<C> for Paused {
     fn receive(self: Box<Self>, _: &mut Cx<'_, C>, _: Message<'_>) -> Next<C> {
-        Err(Error::Misuse("the handshake is paused"))
+        Err(Error::Misuse("the handshake is paused").into())
     }
 
     fn pending_work(&self) -> Option<&Work> {

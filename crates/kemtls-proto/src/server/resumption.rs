@@ -10,7 +10,7 @@ use super::{
     signed,
 };
 use crate::{
-    Authentication, Credential, Error, Negotiated, Peer,
+    Authentication, Credential, Error, Misbehaviour, Negotiated, Peer,
     codec::Reader,
     message::{self, ClientHello, MAX_TICKET_LIFETIME, Message, kind},
     schedule::{EarlyStage, MainStage, check_mac},
@@ -115,7 +115,7 @@ pub(super) fn find<C: ServerContext>(
         let hash = opening.parameters.cipher_suite.hash;
         let covered = hash.hash(&[opening.prefix, offer.truncated_hello]);
         let binder = EarlyStage::new(hash, Some(&session.psk)).binder(&covered);
-        check_mac(&binder, offer.binder, "sent a ticket without knowing its secret")?;
+        check_mac(&binder, offer.binder, Misbehaviour::WrongBinder)?;
         return Ok(Some(session));
     }
     Ok(None)

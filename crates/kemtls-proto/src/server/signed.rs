@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Authentication, Error, Negotiated, Peer, Protocol,
-    authentication::{not_offered, receive_certificate_verify},
+    authentication::receive_certificate_verify,
     message::Message,
     schedule::{FinishedKey, MainStage, Secret, Side, finished_key},
     state::{Cx, Handshake, Next, State},
@@ -103,7 +103,7 @@ impl<C: ServerContext> State<C> for AwaitCertificate {
             KeyAlgorithm::Signature(algorithm) => {
                 Ok(Box::new(AwaitCertificateVerify { sent, client, algorithm }))
             }
-            kem => Err(not_offered(kem)),
+            kem => Err(Error::KeyNotOffered(kem).into()),
         }
     }
 }

@@ -6,7 +6,7 @@
 
 use std::{
     collections::HashMap,
-    fs, io,
+    fs,
     path::PathBuf,
     sync::{
         Arc, Mutex,
@@ -20,7 +20,7 @@ use kemtls_traits::{EncapsulationKey, KeyAlgorithm};
 use kemtls_util::file::{Access, AtomicFile, Overwrite};
 
 use super::floors::Strength;
-use crate::{ALGORITHMS, Error, Peer, ServerName, builder::lock, credential::hash};
+use crate::{ALGORITHMS, Error, Peer, ServerName, builder::lock, credential::hash, error::during};
 
 /// How many servers are remembered in memory, here and for tickets.
 pub(super) const MAX_SERVERS: usize = 256;
@@ -83,8 +83,7 @@ impl Cache {
     pub(super) fn new(folder: Option<PathBuf>) -> Result<Self, Error> {
         if let Some(folder) = &folder {
             fs::create_dir_all(folder).map_err(|cause| {
-                let text = format!("cannot use {} as a cache: {cause}", folder.display());
-                io::Error::new(cause.kind(), text)
+                during(format!("cannot use {} as a cache", folder.display()), cause)
             })?;
         }
         Ok(Self { memory: Mutex::default(), folder, writing: Mutex::default() })

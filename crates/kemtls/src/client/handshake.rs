@@ -15,7 +15,9 @@ use super::{
     floors::Strength,
 };
 use crate::{
-    Error, Negotiated, Peer, ProtocolError, PublicKey, ServerName, peer::Verifier, trace::event,
+    Error, Negotiated, Peer, ProtocolError, PublicKey, ServerName,
+    error::{Failure, join},
+    trace::event,
 };
 
 pub(super) struct Handshake {
@@ -25,7 +27,6 @@ pub(super) struct Handshake {
     pub(super) known: Option<Arc<KnownServer>>,
     /// What this server has shown before. Less is a downgrade.
     floor: Strength,
-    verifier: Verifier,
 }
 
 /// What a verified Finished brought to light.
@@ -79,8 +80,7 @@ impl Handshake {
     }
 
     fn blank(shared: Arc<Shared>, name: &ServerName) -> Self {
-        let (name, verifier) = (name.clone(), Verifier::default());
-        Self { shared, name, known: None, floor: Strength::Classical, verifier }
+        Self { shared, name: name.clone(), known: None, floor: Strength::Classical }
     }
 
     /// Settles the floor, and whether the hello names the pinned server or the `cached` one.
@@ -103,13 +103,17 @@ impl Handshake {
         group.info.is_post_quantum() || self.least() < Strength::ChainAndGroup
     }
 
-    pub(super) fn verify_server(&self, chain: &[&[u8]]) -> Result<Peer, ProtocolError> {
+    pub(super) fn verify_server(&self, chain: &[&[u8]]) -> Result<Peer, Failure> {
         if let Some(pinned) = chain.first().and_then(|leaf| self.pinned_server(leaf)) {
             return Ok(pinned);
         }
         let server = self.validate(chain)?;
         server.check(&self.shared.requirements)?;
-        if self.accepts_chain(&server) { Ok(server) } else { Err(classical_chain()) }
+        if self.accepts_chain(&server) {
+            Ok(server)
+        } else {
+            Err(Failure::Downgrade(self.name.clone().into()))
+        }
     }
 
     pub(super) fn take_ticket(&self) -> Option<(Ticket<Peer>, Duration)> {
@@ -161,19 +165,20 @@ impl Handshake {
         (findings, is_for_folder.then(write))
     }
 
-    /// Adds to a failure what only we know: why we refused, or that we offered less than we might.
-    pub(super) fn explain(&self, error: ProtocolError) -> Error {
-        let downgrade = |group| Error::Downgrade { name: self.name.clone(), group };
-        match (error, self.shared.narrowed.as_slice()) {
-            (
-                ProtocolError::AlertReceived(
-                    alert @ (Alert::HANDSHAKE_FAILURE | Alert::INSUFFICIENT_SECURITY),
-                ),
-                reasons @ [_, ..],
-            ) => Error::OfferRefused { alert, reason: reasons.join("; ") },
-            (ProtocolError::GroupRefused(group), _) => downgrade(Some(group)),
-            (error, _) if error == classical_chain() => downgrade(None),
-            (error, _) => self.verifier.explain(error),
+    /// Adds to a failure what only we know: why we refused a group, or that we offered less than
+    /// we might.
+    pub(super) fn explain(&self, failure: Failure) -> Error {
+        let narrowed = &self.shared.narrowed;
+        match failure {
+            Failure::Protocol(ProtocolError::AlertReceived(
+                alert @ (Alert::HANDSHAKE_FAILURE | Alert::INSUFFICIENT_SECURITY),
+            )) if !narrowed.is_empty() => {
+                Error::OfferRefused { alert, reason: join(narrowed, "; ") }
+            }
+            Failure::Protocol(ProtocolError::GroupRefused(group)) => {
+                Error::Downgrade { name: self.name.clone(), group: Some(group) }
+            }
+            other => other.into(),
         }
     }
 
@@ -203,7 +208,7 @@ impl Handshake {
             // A CRL that is stale or missing keeps a chain from use, but excuses no downgrade.
             let roots = trust.clone()?.with_crls([]).ok()?;
             let purpose = Purpose::Server(&self.name);
-            note(&Verifier::default().verify(&roots, &chain, purpose, self.now()).ok()?);
+            note(&Peer::validate(&roots, &chain, purpose, self.now()).ok()?);
             return None;
         };
         let known = KnownServer::new(server.clone(), note(&server), settings).ok()?;
@@ -241,12 +246,9 @@ impl Handshake {
         server.is_post_quantum() || self.least() == Strength::Classical
     }
 
-    fn validate(&self, chain: &[&[u8]]) -> Result<Peer, ProtocolError> {
-        let Some(trust) = &self.shared.trust else {
-            let reason = "it does not hold the pinned key";
-            return Err(ProtocolError::certificate(Alert::BAD_CERTIFICATE, reason));
-        };
-        self.verifier.verify(trust, chain, Purpose::Server(&self.name), self.now())
+    fn validate(&self, chain: &[&[u8]]) -> Result<Peer, Failure> {
+        let roots = self.shared.trust.as_ref().ok_or(Failure::NotPinned)?;
+        Ok(Peer::validate(roots, chain, Purpose::Server(&self.name), self.now())?)
     }
 
     fn still_trusts(&self, server: &Peer) -> bool {
@@ -263,8 +265,4 @@ impl Handshake {
     fn now(&self) -> SystemTime {
         self.shared.environment.now()
     }
-}
-
-fn classical_chain() -> ProtocolError {
-    ProtocolError::certificate(Alert::INSUFFICIENT_SECURITY, "it is weaker than it was")
 }

@@ -14,7 +14,7 @@ use kemtls_proto::Settings;
 pub(crate) use session::Session;
 
 use crate::{
-    Builder, Error, Peer, PublicKey, Requirement, TrustStore,
+    Builder, Error, Narrowing, Peer, PublicKey, Requirement, TrustStore,
     builder::{Environment, Parts, TimeLimits},
     credential::Credential,
 };
@@ -38,7 +38,7 @@ struct Shared {
     allows_downgrade: bool,
     requirements: Vec<Requirement>,
     /// Why less is offered than the table holds, for the error if that is not enough.
-    narrowed: Vec<String>,
+    narrowed: Vec<Narrowing>,
     sends_early: bool,
 }
 

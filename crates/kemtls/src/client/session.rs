@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     Error, Negotiated, Peer, ProtocolError, Requirement, ServerName, credential::Credential,
-    file_writes::KeyLog,
+    error::Failure, file_writes::KeyLog,
 };
 
 pub(crate) struct Session {
@@ -78,10 +78,10 @@ impl Session {
         self.handshake.as_ref().and_then(|it| it.cached_key()).inspect(|known| known.doubt());
     }
 
-    pub(crate) fn explain(&self, error: ProtocolError) -> Error {
+    pub(crate) fn explain(&self, failure: Failure) -> Error {
         match &self.handshake {
-            Some(handshake) => handshake.explain(error),
-            None => error.into(),
+            Some(handshake) => handshake.explain(failure),
+            None => failure.into(),
         }
     }
 
@@ -98,6 +98,7 @@ impl Context for Session {
     type Peer = Peer;
     type Credential = Credential;
     type Random = SystemRandom;
+    type Error = Failure;
 
     fn settings(&self) -> &Settings {
         &self.settings
@@ -119,7 +120,7 @@ impl ClientContext for Session {
         self.name.dns_name()
     }
 
-    fn verify_server(&self, chain: &[&[u8]]) -> Result<Peer, ProtocolError> {
+    fn verify_server(&self, chain: &[&[u8]]) -> Result<Peer, Failure> {
         let handshake = self.handshake.as_ref();
         handshake.ok_or(ProtocolError::Misuse("the handshake is over"))?.verify_server(chain)
     }

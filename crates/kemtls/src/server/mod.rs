@@ -13,10 +13,11 @@ use std::{fmt, sync::Arc};
 
 use kemtls_proto::{ClientAuth, Settings};
 pub(crate) use session::Session;
+pub use ticket_file::{TicketKeysError, TicketKeysProblem};
 pub use ticket_keys::TicketKeys;
 
 use crate::{
-    ALGORITHMS, Builder, Error, Identity, Requirement, TrustStore,
+    ALGORITHMS, Builder, ConfigError, Error, Identity, Requirement, TrustStore,
     builder::{Environment, Parts, TimeLimits},
     credential::{Credential, hash},
 };
@@ -117,13 +118,12 @@ impl Builder<ServerConfig> {
             self.finish()?;
         let Options { clients, allow_other_alpn, previous, borrowed, sites, ticket_keys } = server;
         if credentials.is_empty() && borrowed.is_none() {
-            return Err(Error::Config("a server needs at least one certificate and key".into()));
+            return Err(ConfigError::NoIdentity.into());
         }
         for identity in previous {
             let retired = Credential::new(identity, settings.algorithms.sha256)?.retire();
             if !retired.is_kem() {
-                let why = "a previous key serves only PDK, so it must be a KEM key";
-                return Err(Error::Config(why.into()));
+                return Err(ConfigError::PreviousKeySigns.into());
             }
             credentials.push(retired);
         }
@@ -134,7 +134,6 @@ impl Builder<ServerConfig> {
         };
         requirements.iter().try_for_each(|requirement| requirement.narrow(&mut settings))?;
         settings.allow_other_alpn = allow_other_alpn;
-        settings.session_lifetime = ticket_keys::SESSION_LIFETIME;
         let clients = clients.map(|(policy, roots)| {
             (policy, roots.with_max_chain(settings.max_chain).remembering_issuers())
         });
@@ -159,12 +158,8 @@ impl Shared {
         if self.identities.can_meet(name, &self.requirements) {
             return Ok(());
         }
-        let required: Vec<_> = self.on_certificates().map(|one| one.to_string()).collect();
-        let name = name.map(|name| format!(" for {name}")).unwrap_or_default();
-        Err(Error::Config(format!(
-            "no certificate{name} meets what is required: {}",
-            required.join(", ")
-        )))
+        let (name, requirements) = (name.map(Into::into), self.on_certificates().collect());
+        Err(ConfigError::NoQualifyingIdentity { name, requirements }.into())
     }
 
     /// The requirements that narrow the choice of our certificate.

@@ -14,8 +14,8 @@ use super::{ServerConfig, Shared, tickets};
 use crate::{
     Authentication, Error, Mismatch, Peer, ProtocolError, Requirement,
     credential::{Credential, since_1970},
+    error::Failure,
     file_writes::KeyLog,
-    peer::Verifier,
 };
 
 pub(crate) enum Session {
@@ -32,7 +32,6 @@ pub(crate) struct Handshake {
     candidates: OnceLock<Vec<Credential>>,
     /// Set if the name that the client asked for ruled out a certificate.
     is_narrowed_by_name: OnceLock<()>,
-    verifier: Verifier,
     pauses: bool,
 }
 
@@ -43,7 +42,6 @@ impl Session {
             site: OnceLock::new(),
             candidates: OnceLock::new(),
             is_narrowed_by_name: OnceLock::new(),
-            verifier: Verifier::default(),
             pauses: false,
         }))
     }
@@ -62,11 +60,12 @@ impl Session {
         }
     }
 
-    /// Adds to a failure what only we know: why a chain was refused, or what we require.
-    pub(crate) fn explain(&self, error: ProtocolError) -> Error {
-        let Some(handshake) = self.handshake() else { return error.into() };
-        let ProtocolError::Incompatible(mismatch) = error else {
-            return handshake.verifier.explain(error);
+    /// Adds to a failure what only we know: that our requirements narrowed the choice.
+    pub(crate) fn explain(&self, failure: Failure) -> Error {
+        let (Some(handshake), &Failure::Protocol(ProtocolError::Incompatible(mismatch))) =
+            (self.handshake(), &failure)
+        else {
+            return failure.into();
         };
         let shared = handshake.shared();
         let requirements = match mismatch {
@@ -77,7 +76,7 @@ impl Session {
             _ => Vec::new(),
         };
         if requirements.is_empty() {
-            error.into()
+            failure.into()
         } else {
             Error::RequirementsNotMet { requirements, mismatch }
         }
@@ -115,6 +114,7 @@ impl Context for Session {
     type Peer = Peer;
     type Credential = Credential;
     type Random = SystemRandom;
+    type Error = Failure;
 
     fn settings(&self) -> &Settings {
         match self {
@@ -167,12 +167,12 @@ impl ServerContext for Session {
         })
     }
 
-    fn verify_client(&self, _: Option<&str>, chain: &[&[u8]]) -> Result<Peer, ProtocolError> {
+    fn verify_client(&self, _: Option<&str>, chain: &[&[u8]]) -> Result<Peer, Failure> {
         let handshake = self.handshake().ok_or(ProtocolError::Misuse("the handshake is over"))?;
         let Shared { clients, requirements, environment, .. } = handshake.shared();
         let (_, roots) =
             clients.as_ref().ok_or(ProtocolError::Misuse("no roots are set for clients"))?;
-        let client = handshake.verifier.verify(roots, chain, Purpose::Client, environment.now())?;
+        let client = Peer::validate(roots, chain, Purpose::Client, environment.now())?;
         client.check(requirements).map(|()| client)
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::{Error, ServerConfig, ServerName};
+use crate::{ConfigError, Error, ServerConfig, ServerName};
 
 #[derive(Default)]
 pub(super) struct Sites {
@@ -15,7 +15,6 @@ impl Sites {
     pub(super) fn new(patterns: Vec<(String, ServerConfig)>) -> Result<Self, Error> {
         let mut sites = Self::default();
         for (pattern, config) in patterns {
-            let refusal = |problem| Error::Config(format!("the name {pattern:?} {problem}"));
             let domain = pattern.trim().strip_prefix("*.");
             let (map, name) = match domain {
                 Some(domain) => (&mut sites.wildcards, domain),
@@ -23,13 +22,13 @@ impl Sites {
             };
             let name = ServerName::parse(name)?;
             let name =
-                name.dns_name().ok_or_else(|| refusal("is an address, which no client sends"))?;
+                name.dns_name().ok_or_else(|| ConfigError::NameIsAddress(pattern.clone()))?;
             if !config.0.sites.is_empty() {
-                return Err(refusal("has a configuration with names of its own"));
+                return Err(ConfigError::NestedNames(pattern).into());
             }
             config.0.check_requirements(Some(name).filter(|_| domain.is_none()))?;
             if map.insert(name.into(), config).is_some() {
-                return Err(refusal("has two configurations"));
+                return Err(ConfigError::DuplicateName(pattern).into());
             }
         }
         Ok(sites)

@@ -4,7 +4,8 @@
 //! seals, in seconds since 1970, and that secret in hexadecimal.
 
 use std::{
-    path::Path,
+    fmt,
+    path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
 
@@ -13,8 +14,7 @@ use kemtls_pki::LoadOptions;
 use kemtls_traits::{Random, SecretBytes};
 use kemtls_util::file::{Access, AtomicFile, Lock, Overwrite};
 
-use super::ticket_keys::SESSION_LIFETIME;
-use crate::Error;
+use crate::{Error, defaults::SESSION_LIFETIME};
 
 pub(super) const SECRET_LEN: usize = 32;
 
@@ -23,6 +23,70 @@ const VERSION: u32 = 1;
 /// Far more than any schedule needs; each ticket is looked up among them.
 const MAX_KEYS: usize = 1024;
 
+/// Why a file of ticket keys could not be used.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TicketKeysError {
+    path: PathBuf,
+    problem: TicketKeysProblem,
+}
+
+impl TicketKeysError {
+    /// The file.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// What is wrong with it.
+    pub fn problem(&self) -> TicketKeysProblem {
+        self.problem
+    }
+}
+
+/// What is wrong with a file of ticket keys, or with a rotation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TicketKeysProblem {
+    /// It lacks the first line of such a file.
+    NotTicketKeys,
+    /// A later release wrote it, in the format with this number.
+    NewerFormat(u32),
+    /// The line with this number, counted from 1, is not a time and a secret.
+    MalformedLine(usize),
+    /// It holds no key.
+    NoKey,
+    /// It holds this many keys, which is more than 1,024.
+    TooManyKeys(usize),
+    /// It holds 1,024 keys that are still needed, so that none can be added.
+    Full,
+    /// A rotation's delay leads past the times that the system can hold.
+    DelayTooLong,
+}
+
+impl fmt::Display for TicketKeysError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "cannot use {}: ", self.path.display())?;
+        match self.problem {
+            TicketKeysProblem::NotTicketKeys => f.write_str("it is not a file of ticket keys"),
+            TicketKeysProblem::NewerFormat(newer) => {
+                write!(f, "its format is {newer}, and this kemtls reads only {VERSION}")
+            }
+            TicketKeysProblem::MalformedLine(number) => {
+                write!(f, "line {number} is not a time and 64 hex digits")
+            }
+            TicketKeysProblem::NoKey => f.write_str("it holds no key"),
+            TicketKeysProblem::TooManyKeys(keys) => {
+                write!(f, "it holds {keys} keys, and the limit is {MAX_KEYS}")
+            }
+            TicketKeysProblem::Full => {
+                write!(f, "it holds {MAX_KEYS} live keys; rotate less often")
+            }
+            TicketKeysProblem::DelayTooLong => f.write_str("the delay is too long"),
+        }
+    }
+}
+
+impl std::error::Error for TicketKeysError {}
+
 pub(super) struct Entry {
     pub(super) seals_from: Duration,
     pub(super) secret: SecretBytes,
@@ -30,7 +94,7 @@ pub(super) struct Entry {
 
 /// At least one entry, oldest first.
 pub(super) fn read(path: &Path, options: LoadOptions<'_>) -> Result<Vec<Entry>, Error> {
-    parse(&options.read_text(path)?).map_err(|problem| refusal(path, &problem))
+    parse(&options.read_text(path)?).map_err(|problem| refusal(path, problem))
 }
 
 pub(super) fn rotate(path: &Path, now: Duration, delay: Duration) -> Result<SystemTime, Error> {
@@ -42,11 +106,11 @@ pub(super) fn rotate(path: &Path, now: Duration, delay: Duration) -> Result<Syst
     };
     let seals_from = Duration::from_secs(now.saturating_add(delay).as_secs());
     let time = SystemTime::UNIX_EPOCH.checked_add(seals_from);
-    let time = time.ok_or_else(|| refusal(path, "the delay is too long"))?;
+    let time = time.ok_or_else(|| refusal(path, TicketKeysProblem::DelayTooLong))?;
 
     let mut entries = still_needed(entries, now);
     if entries.len() == MAX_KEYS {
-        return Err(refusal(path, &format!("it holds {MAX_KEYS} live keys; rotate less often")));
+        return Err(refusal(path, TicketKeysProblem::Full));
     }
     let mut secret = SecretBytes::zeroed(SECRET_LEN);
     SystemRandom.fill(&mut secret)?;
@@ -63,28 +127,24 @@ fn still_needed(mut entries: Vec<Entry>, now: Duration) -> Vec<Entry> {
     entries.split_off(sealed_then.unwrap_or(0))
 }
 
-fn parse(text: &str) -> Result<Vec<Entry>, String> {
+fn parse(text: &str) -> Result<Vec<Entry>, TicketKeysProblem> {
     let lines = text.lines().map(str::trim).zip(1..);
     let mut lines = lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
     match lines.next().and_then(|(line, _)| line.strip_prefix(TITLE)?.parse().ok()) {
         Some(VERSION) => {}
-        Some(newer @ 1..) => {
-            return Err(format!("its format is {newer}, and this kemtls reads only {VERSION}"));
-        }
-        _ => {
-            return Err("it is not a file of ticket keys; `kemtls tickets rotate` makes one".into());
-        }
+        Some(newer @ 1..) => return Err(TicketKeysProblem::NewerFormat(newer)),
+        _ => return Err(TicketKeysProblem::NotTicketKeys),
     }
     // The line itself is never shown, since it may hold most of a secret.
     let entry = |(line, number): (&str, usize)| {
-        parse_entry(line).ok_or_else(|| format!("line {number} is not a time and 64 hex digits"))
+        parse_entry(line).ok_or(TicketKeysProblem::MalformedLine(number))
     };
     let mut entries = lines.map(entry).collect::<Result<Vec<_>, _>>()?;
     entries.sort_by_key(|entry| entry.seals_from);
     match entries.len() {
-        0 => Err("it holds no key".into()),
+        0 => Err(TicketKeysProblem::NoKey),
         1..=MAX_KEYS => Ok(entries),
-        keys => Err(format!("it holds {keys} keys, and the limit is {MAX_KEYS}")),
+        keys => Err(TicketKeysProblem::TooManyKeys(keys)),
     }
 }
 
@@ -112,6 +172,6 @@ fn encode(entries: &[Entry]) -> SecretBytes {
     SecretBytes::concat(&lines.iter().map(|line| &**line).collect::<Vec<_>>())
 }
 
-fn refusal(path: &Path, problem: &str) -> Error {
-    Error::TicketKeys(format!("cannot use {}: {problem}", path.display()))
+fn refusal(path: &Path, problem: TicketKeysProblem) -> Error {
+    Error::TicketKeys(TicketKeysError { path: path.into(), problem })
 }

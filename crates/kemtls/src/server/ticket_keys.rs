@@ -15,10 +15,7 @@ use kemtls_pki::LoadOptions;
 use kemtls_traits::{AeadKey, HmacKey, Random, SecretBytes, TAG_LEN};
 
 use super::ticket_file::{self, SECRET_LEN};
-use crate::{ALGORITHMS, Error, builder::lock, credential::since_1970};
-
-/// How long after a full handshake a session can be resumed.
-pub(crate) const SESSION_LIFETIME: Duration = Duration::from_secs(6 * 3600);
+use crate::{ALGORITHMS, Error, builder::lock, credential::since_1970, defaults::SESSION_LIFETIME};
 
 const VERSION: u8 = 1;
 const HEADER_LEN: usize = 1 + 4 + 16;

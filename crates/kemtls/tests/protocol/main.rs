@@ -13,6 +13,7 @@ mod client_auth;
 mod damage;
 mod data;
 mod downgrades;
+mod errors;
 mod flows;
 mod impostors;
 mod key_schedule;

@@ -67,6 +67,7 @@ impl Context for Client {
     type Peer = Server;
     type Credential = NoCredential;
     type Random = SystemRandom;
+    type Error = ProtocolError;
 
     fn settings(&self) -> &Settings {
         &self.settings

@@ -143,6 +143,7 @@ impl Context for AnyServer {
     type Peer = LeafKey;
     type Credential = Anonymous;
     type Random = SystemRandom;
+    type Error = kemtls_proto::Error;
 
     fn settings(&self) -> &Settings {
         &self.settings

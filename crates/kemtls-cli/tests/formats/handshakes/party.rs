@@ -106,6 +106,7 @@ impl Context for &Party {
     type Peer = Certified;
     type Credential = Held;
     type Random = Constant;
+    type Error = Error;
 
     fn settings(&self) -> &Settings {
         &self.settings

@@ -176,6 +176,7 @@ impl<const PDK_ONLY: bool> Context for Custom<PDK_ONLY> {
     type Peer = Known;
     type Credential = Credential;
     type Random = SystemRandom;
+    type Error = ProtocolError;
 
     fn settings(&self) -> &Settings {
         &self.settings

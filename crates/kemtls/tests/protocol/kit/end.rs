@@ -2,7 +2,9 @@
 
 use std::{cell::RefCell, io, ops};
 
-use kemtls::{ClientConfig, Connection, Error, Negotiated, ServerConfig, ServerName};
+use kemtls::{
+    ClientConfig, Connection, Error, Negotiated, ProtocolError, ServerConfig, ServerName,
+};
 use kemtls_proto as proto;
 
 use super::Seeded;
@@ -50,7 +52,10 @@ impl End {
         Self::new(Connection::server(config))
     }
 
-    pub fn engine<C: proto::Context + 'static>(engine: proto::Connection<C>, out: Vec<u8>) -> Self {
+    pub fn engine<C: proto::Context<Error = ProtocolError> + 'static>(
+        engine: proto::Connection<C>,
+        out: Vec<u8>,
+    ) -> Self {
         Self::new(Engine { engine, incoming: Vec::new(), out })
     }
 
@@ -178,7 +183,7 @@ struct Engine<C: proto::Context> {
     out: Vec<u8>,
 }
 
-impl<C: proto::Context> Party for Engine<C> {
+impl<C: proto::Context<Error = ProtocolError>> Party for Engine<C> {
     fn feed(&mut self, bytes: &[u8], data: &mut Vec<u8>) -> Result<(), Error> {
         self.incoming.extend(bytes);
         loop {

@@ -242,7 +242,7 @@ impl Link {
         self.take(by);
         let last = self.seen.iter().rfind(|item| item.from == by).and_then(Item::alert);
         let end = self.end(by);
-        let error = end.error.as_ref().map(ToString::to_string).unwrap_or_default();
+        let error = end.error.as_ref().map(with_setting).unwrap_or_default();
         assert!(
             last == Some(alert) && error.contains(text),
             "expected {alert} and {text:?}, but the {by:?} sent {last:?} and says {error:?}"
@@ -312,5 +312,13 @@ impl Link {
             }
         }
         None
+    }
+}
+
+/// An error as a program would print it.
+fn with_setting(error: &kemtls::Error) -> String {
+    match error.setting() {
+        Some(setting) => format!("{error} (set by {})", setting.name()),
+        None => error.to_string(),
     }
 }

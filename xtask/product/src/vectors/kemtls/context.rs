@@ -112,6 +112,7 @@ impl<'a> Context for &'a Party {
     type Peer = Certified;
     type Credential = Held;
     type Random = Replay<'a>;
+    type Error = Error;
 
     fn settings(&self) -> &Settings {
         &self.settings

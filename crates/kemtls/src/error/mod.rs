@@ -1,11 +1,24 @@
+//! The library's one error type, and the typed causes inside it.
+
+mod config;
+mod failure;
+mod setting;
+
 use std::{fmt, io, time::Duration};
 
+pub(crate) use config::join;
+pub use config::{ConfigError, Narrowing};
+pub(crate) use failure::Failure;
 use kemtls_pki::VerifyError;
 use kemtls_traits::{CryptoError, Group, UnknownAlgorithm};
+pub use setting::Setting;
 
-use crate::{Alert, Mismatch, ProtocolError, Requirement, ServerName};
+use crate::{Alert, Limit, Mismatch, ProtocolError, Requirement, ServerName, TicketKeysError};
 
 /// Why a configuration could not be built, or a connection failed.
+///
+/// It prints as a whole explanation. That names no setting, since every program has its own
+/// names for them: ask [`setting`](Self::setting).
 ///
 /// `Read` and `Write` return it inside an [`io::Error`]; `Error::from` takes it out again.
 #[derive(Debug)]
@@ -15,6 +28,10 @@ pub enum Error {
     Protocol(ProtocolError),
     /// The peer's chain did not validate.
     Certificate(VerifyError),
+    /// The server's certificate does not hold the [pinned](crate::Builder::pin) key.
+    NotPinned,
+    /// [`Requirement::PqAuthentication`] is set, and the peer's key or chain is classical.
+    ClassicalPeer,
     /// The server gave up on a client whose settings made it offer less than it can.
     #[non_exhaustive]
     OfferRefused {
@@ -67,17 +84,25 @@ pub enum Error {
     Pki(kemtls_pki::Error),
     /// A setting names an algorithm that is not in the table.
     UnknownAlgorithm(UnknownAlgorithm),
-    /// A file of ticket keys could not be used; the text names it and says why.
-    TicketKeys(String),
-    /// The settings, or an address, cannot work; the text says why.
-    Config(String),
+    /// A file of ticket keys could not be used.
+    TicketKeys(TicketKeysError),
+    /// The settings, or an address, cannot work.
+    Config(ConfigError),
 }
+
+const REFUSED: &str = "the peer's certificate was refused";
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Protocol(error) => error.fmt(f),
-            Self::Certificate(error) => write!(f, "the peer's certificate was refused: {error}"),
+            Self::Certificate(error) => write!(f, "{REFUSED}: {error}"),
+            Self::NotPinned => write!(f, "{REFUSED}: it does not hold the pinned key"),
+            Self::ClassicalPeer => write!(
+                f,
+                "{REFUSED}: pq-auth is required, but its key or a signature on its chain is \
+                 classical"
+            ),
             Self::OfferRefused { alert, reason } => {
                 write!(f, "the server refused our offer with the alert {alert}: {reason}")
             }
@@ -87,15 +112,14 @@ impl fmt::Display for Error {
                     Some(group) => write!(f, "chose the classical group {group}")?,
                     None => f.write_str("has a classical key or chain")?,
                 }
-                f.write_str("; if that is intended, allow it (set by allow-downgrade)")
+                f.write_str("; if that is intended, allow it")
             }
             Self::RequirementsNotMet { requirements, mismatch } => {
-                let names: Vec<_> = requirements.iter().map(Requirement::to_string).collect();
                 let lack = match mismatch {
-                    Mismatch::Group => "it offers none of our post-quantum groups",
-                    _ => "it can use none of our certificates that qualify",
+                    Mismatch::Group => "none of our post-quantum groups was offered",
+                    _ => "none of our certificates that qualify can be used",
                 };
-                write!(f, "the client falls short of {} (set by require): {lack}", names.join(", "))
+                write!(f, "{lack}, so the client falls short of {}", join(requirements, ", "))
             }
             Self::Truncated { in_handshake: true } => {
                 f.write_str("the peer hung up before the handshake was complete")
@@ -103,43 +127,86 @@ impl fmt::Display for Error {
             Self::Truncated { in_handshake: false } => {
                 f.write_str("the connection was cut without close_notify, so data may be missing")
             }
-            Self::HandshakeTimeout { limit, large_hello } => {
-                write!(
-                    f,
-                    "the handshake timed out: the limit is {limit:?} (set by handshake-timeout)"
-                )?;
-                large_hello.map_or(Ok(()), |bytes| {
-                    write!(
-                        f,
-                        "; a likely cause is the large ClientHello ({bytes} bytes), on which some \
-                         servers and middleboxes stall; `kemtls probe` tests that"
-                    )
-                })
+            Self::HandshakeTimeout { limit, large_hello: None } => {
+                write!(f, "the handshake timed out: the limit is {limit:?}")
             }
-            Self::HalfCloseTimeout { limit } => write!(
+            Self::HandshakeTimeout { limit, large_hello: Some(bytes) } => write!(
                 f,
-                "the half-closed connection timed out: the idle limit is {limit:?} (set by half-close-timeout)"
+                "the handshake timed out; a likely cause is the large ClientHello ({bytes} bytes), \
+                 on which some servers and middleboxes stall; the limit is {limit:?}"
             ),
+            Self::HalfCloseTimeout { limit } => {
+                write!(f, "the half-closed connection timed out: the idle limit is {limit:?}")
+            }
             Self::Io(error) => error.fmt(f),
             Self::Pki(error) => error.fmt(f),
             Self::UnknownAlgorithm(error) => error.fmt(f),
-            Self::TicketKeys(why) | Self::Config(why) => f.write_str(why),
+            Self::TicketKeys(error) => error.fmt(f),
+            Self::Config(error) => error.fmt(f),
         }
     }
 }
 
 impl Error {
+    /// The setting whose value led to this error, if there is one.
+    ///
+    /// ```
+    /// # use kemtls::{ClientConfig, Setting};
+    /// let error = ClientConfig::builder().max_fragment(0).build().unwrap_err();
+    /// assert_eq!(error.setting(), Some(Setting::MaxFragment));
+    /// ```
+    pub fn setting(&self) -> Option<Setting> {
+        match self {
+            Self::Protocol(ProtocolError::TooLarge { limit, .. }) => match limit {
+                Limit::MessageSize | Limit::SkippedRecords => Some(Setting::MaxMessageSize),
+                Limit::CertificateSize | Limit::SkippedCertificate => {
+                    Some(Setting::MaxCertificateSize)
+                }
+                Limit::ChainLength => Some(Setting::MaxChain),
+                _ => None,
+            },
+            Self::Certificate(VerifyError::ChainTooLong { .. }) => Some(Setting::MaxChain),
+            Self::Downgrade { .. } => Some(Setting::AllowDowngrade),
+            Self::ClassicalPeer | Self::RequirementsNotMet { .. } => Some(Setting::Require),
+            Self::HandshakeTimeout { .. } => Some(Setting::HandshakeTimeout),
+            Self::HalfCloseTimeout { .. } => Some(Setting::HalfCloseTimeout),
+            Self::Config(error) => error.setting(),
+            _ => None,
+        }
+    }
+
     /// Whether the handshake that failed like this has sent the peer an alert.
     pub fn has_sent_alert(&self) -> bool {
         match self {
             Self::Protocol(error) => error.alert().is_some(),
-            Self::Certificate(_) | Self::Downgrade { .. } | Self::RequirementsNotMet { .. } => true,
+            Self::Certificate(_)
+            | Self::NotPinned
+            | Self::ClassicalPeer
+            | Self::Downgrade { .. }
+            | Self::RequirementsNotMet { .. } => true,
             _ => false,
         }
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match self {
+            Self::Certificate(error) => Some(error),
+            // These print as the error that they hold, so the chain goes on from that one's cause.
+            Self::Protocol(error) => error.source(),
+            Self::Io(error) => error.source(),
+            Self::Pki(error) => error.source(),
+            _ => None,
+        }
+    }
+}
+
+impl From<ConfigError> for Error {
+    fn from(error: ConfigError) -> Self {
+        Self::Config(error)
+    }
+}
 
 impl From<ProtocolError> for Error {
     fn from(error: ProtocolError) -> Self {
@@ -177,6 +244,8 @@ impl From<Error> for io::Error {
             Error::Io(error) => return error,
             Error::Protocol(_)
             | Error::Certificate(_)
+            | Error::NotPinned
+            | Error::ClassicalPeer
             | Error::OfferRefused { .. }
             | Error::Downgrade { .. }
             | Error::RequirementsNotMet { .. } => io::ErrorKind::InvalidData,
@@ -190,5 +259,28 @@ impl From<Error> for io::Error {
             | Error::Config(_) => io::ErrorKind::InvalidInput,
         };
         Self::new(kind, error)
+    }
+}
+
+/// Adds to the system's error what was being tried, and keeps that error as the source.
+pub(crate) fn during(attempt: String, cause: io::Error) -> io::Error {
+    io::Error::new(cause.kind(), During { attempt, cause })
+}
+
+#[derive(Debug)]
+struct During {
+    attempt: String,
+    cause: io::Error,
+}
+
+impl fmt::Display for During {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.attempt, self.cause)
+    }
+}
+
+impl std::error::Error for During {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&self.cause)
     }
 }
