@@ -23,15 +23,16 @@ const DNS_REPLY: u8 = 1;
 const HTTP_ANSWER: u8 = 2;
 const DOCUMENT: u8 = 3;
 const PLAN: u8 = 4;
-const PATTERN: u8 = 5;
+const STORED: u8 = 5;
+const PATTERN: u8 = 6;
 
 #[cfg(fuzzing)]
 static CA: LazyLock<server::Fixture> = LazyLock::new(|| server::Fixture::new(&FOLDER.join("ca")));
 
-/// Whether the input was taken.
+/// Runs one parser, and returns whether it accepted the input.
 fn run(parser: u8, bytes: &[u8]) -> bool {
     let text = &*String::from_utf8_lossy(bytes);
-    match parser % 6 {
+    match parser % 7 {
         #[cfg(fuzzing)]
         REQUESTS => CA.run(text),
         #[cfg(fuzzing)]
@@ -42,10 +43,12 @@ fn run(parser: u8, bytes: &[u8]) -> bool {
         DOCUMENT => client::document(bytes),
         #[cfg(fuzzing)]
         PLAN => client::plan(&plan_file(bytes)).is_ok(),
+        #[cfg(fuzzing)]
+        STORED => client::stored(&kemtls_fuzz::as_file("stored.json", bytes)),
         _ => {
             told(text.parse::<Network>());
             let Some(pattern) = told(text.parse::<NamePattern>()) else { return false };
-            // The database holds it as text.
+            // The database stores a pattern as text, so it must read back the same.
             assert_eq!(pattern.to_string().parse::<NamePattern>().unwrap(), pattern);
             true
         }
@@ -106,6 +109,13 @@ fn seeds() -> Seeds {
         json["version"] = 1.into();
         add(PLAN, json.to_string().as_bytes());
     }
+    add(
+        STORED,
+        include_bytes!("../../crates/kemtls-cli/tests/formats/v1/acme/unfinished.pending.json"),
+    );
+    let answer = r#"{"name":"a.test","token":"a","thumbprint":"a"}"#;
+    let journal = format!(r#"{{"version":1,"solver":{{"webroot":"www"}},"answers":[{answer}]}}"#);
+    add(STORED, journal.as_bytes());
     for pattern in ["*.a.test", "10.0.0.0/8", "fd00::1", "*"] {
         add(PATTERN, pattern.as_bytes());
     }
