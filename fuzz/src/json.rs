@@ -1,4 +1,4 @@
-//! Changes that leave JSON well formed.
+//! A mutator whose changes leave JSON well formed.
 
 use fastrand::Rng;
 use kemtls_fuzz_engine::{Mutate, mutate_bytes};

@@ -35,7 +35,7 @@ pub fn as_file(name: &str, bytes: &[u8]) -> PathBuf {
     path
 }
 
-/// The value, if there is one. An error must have words, and none that could steer a terminal.
+/// Like `Result::ok`, but it requires that an error has a text, without control characters.
 #[track_caller]
 pub fn told<T>(result: Result<T, impl Display>) -> Option<T> {
     result.map_err(|error| error.to_string()).inspect_err(|text| assert_printable(text)).ok()

@@ -15,7 +15,7 @@ use crate::der::{element, oid, sequence};
 pub const HOST: &str = "a.test";
 pub const ED25519: &str = "1.3.101.112";
 pub const ML_KEM_512: &str = "2.16.840.1.101.3.4.4.1";
-/// Of the key usages.
+/// The key usage bits digitalSignature and keyEncipherment.
 pub const SIGNS: u8 = 0x80;
 pub const ENCIPHERS: u8 = 0x20;
 
@@ -69,7 +69,7 @@ pub fn signed(fields: &[&[u8]]) -> Vec<u8> {
     sequence(&[&sequence(fields), &sequence(&[&oid(ED25519)]), &element(3, &[&[0, 1, 2, 3, 4]])])
 }
 
-/// It is valid from 2020 to 2099.
+/// A certificate that is valid from 2020 to 2099.
 pub fn certificate(subject: &str, issuer: &str, spki: &[u8], extensions: &[u8]) -> Vec<u8> {
     signed(&[
         &[0xa0, 3, 2, 1, 2, 2, 1, subject.len() as u8],
@@ -93,7 +93,7 @@ pub fn alternative_names() -> Vec<u8> {
     extension("2.5.29.17", false, &sequence(&names))
 }
 
-/// For [`HOST`], as a server and as a client.
+/// A leaf for [`HOST`], which may be a server or a client.
 pub fn leaf(issuer: &str, spki: &[u8], key_usage: u8, more: &[u8]) -> Vec<u8> {
     let purposes = sequence(&[&oid("1.3.6.1.5.5.7.3.1"), &oid("1.3.6.1.5.5.7.3.2")]);
     let extensions = [
@@ -109,7 +109,7 @@ pub fn leaf(issuer: &str, spki: &[u8], key_usage: u8, more: &[u8]) -> Vec<u8> {
 pub static ROOTS: LazyLock<TrustStore> =
     LazyLock::new(|| TrustStore::from_bytes_with(&ca("root", "root", &[]), &*LENIENT).unwrap());
 
-/// With a leaf from [`ROOTS`].
+/// An identity of this key, with a leaf that [`ROOTS`] trusts.
 pub fn identity(key: PrivateKey) -> Identity {
     let usage = if key.signing_key().is_some() { SIGNS } else { ENCIPHERS };
     let leaf = leaf("root", key.public_key().spki(), usage, &[]);

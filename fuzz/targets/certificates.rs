@@ -2,6 +2,7 @@
 
 #![no_main]
 
+use kemtls_ca::*;
 use kemtls_fuzz::{
     Seeds, assert_printable,
     der::{self, element, oid, sequence},
@@ -9,7 +10,6 @@ use kemtls_fuzz::{
     pki::*,
     seed, told,
 };
-use kemtls_ca::*;
 use kemtls_pki::*;
 
 kemtls_fuzz::target!(seeds, run);
@@ -26,8 +26,8 @@ fn run(parser: u8, bytes: &[u8]) {
     }
 }
 
-/// A root, any CRLs, and a chain. A large leaf gets a Classic McEliece key,
-/// which takes it past what webpki reads.
+/// Validates an input that holds a root, any CRLs, and a chain. With `large_leaf`, the leaf gets a
+/// Classic McEliece key, which makes it longer than webpki reads.
 fn path(bytes: &[u8], large_leaf: bool) -> Option<Verified> {
     let elements = der::split(bytes)?.into_iter().map(|(tag, content)| element(tag, &[content]));
     let (mut certificates, mut crls) = (Vec::new(), Vec::new());
@@ -103,11 +103,11 @@ fn request(bytes: &[u8]) -> Option<()> {
     assert_printable(&format!("{} {} {}", csr.subject(), csr.names().join(" "), csr.possession()));
     let again = Csr::from_bytes_with(csr.to_pem().as_bytes(), &*LENIENT).unwrap();
     assert_eq!((again.der(), again.names()), (csr.der(), csr.names()));
-    // The proofs are the `primitives` target's: one that has the right length is too long here.
+    // The target `primitives` covers proofs. One of the right length would not fit an input here.
     told(csr.verify(&CsrPolicy::default().signers(ROOTS.clone()), now()))?;
     assert!(!matches!(csr.possession(), Possession::Challenge | Possession::Generation));
 
-    // Whatever the CA takes, it makes a valid certificate of, for those names and that key.
+    // A request that the CA accepts must give a valid certificate for its names and its key.
     static CA: std::sync::LazyLock<Ca> = std::sync::LazyLock::new(|| {
         let row = LENIENT.signature("Ed25519").unwrap();
         Ca::new_with(row, row, &LENIENT).unwrap()

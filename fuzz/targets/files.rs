@@ -9,8 +9,8 @@ use std::{
 };
 
 use kemtls::{ALGORITHMS, ClientConfig, Connection, TicketKeys};
-use kemtls_fuzz::{FOLDER, Seeds, as_file, assert_printable, der, files_in, pki, seed, told};
 use kemtls_ca::*;
+use kemtls_fuzz::{FOLDER, Seeds, as_file, assert_printable, der, files_in, pki, seed, told};
 use kemtls_pki::*;
 use kemtls_traits::{Algorithms, KeyAlgorithm};
 
@@ -42,7 +42,7 @@ fn run(parser: u8, bytes: &[u8]) {
     }
 }
 
-/// Without the rows whose private keys take a tenth of a second to expand.
+/// The table without the rows whose private keys take a tenth of a second to expand.
 static QUICK: LazyLock<Algorithms> = LazyLock::new(|| {
     let mut table = ALGORITHMS.clone();
     table.kems.to_mut().retain(|row| row.kem.sizes().public_key < 10_000);
@@ -51,7 +51,8 @@ static QUICK: LazyLock<Algorithms> = LazyLock::new(|| {
     table
 });
 
-/// A file sets the cost of its own decryption, up to seconds. Costly ones are read up to that step.
+/// Gives the passphrase only to a file whose key derivation is cheap. A file sets that cost itself,
+/// up to seconds.
 fn options(bytes: &[u8]) -> LoadOptions<'static> {
     let is_small = |(tag, content): &(u8, &[u8])| *tag != 2 || matches!(content, [..=32]);
     let options = LoadOptions::from(&*QUICK);
@@ -106,12 +107,13 @@ fn challenge(bytes: &[u8]) -> Option<Challenge> {
     assert_eq!(Challenge::load_with(file, &*QUICK).unwrap().der(), bytes);
     let binding = Binding::to_request(&CSR);
     let answer = told(Challenge::answer(pki::KEM.key(), challenge.ciphertext(), binding))?;
-    // This CA has made none.
+    // This CA made no such challenge, so it must refuse the answer.
     assert!(told(CA.0.accept_answer(&CSR, &challenge, binding, &answer)).is_none());
     Some(challenge)
 }
 
-/// A record that is there never passes for "not revoked", and one that is read fits into a CRL.
+/// A revocation record, however damaged, never means "not revoked". One that parses must fit into
+/// a CRL.
 fn revocation(bytes: &[u8]) -> Option<()> {
     let (ca, serial) = &*CA;
     as_file(&format!("ca/issued/{serial}.revoked"), bytes);
@@ -130,7 +132,7 @@ fn ticket_keys(bytes: &[u8]) -> Option<()> {
     Some(())
 }
 
-/// What a ticket holds under its encryption.
+/// Parses what a ticket holds under its encryption.
 fn ticket(_content: &[u8]) -> bool {
     #[cfg(fuzzing)]
     return kemtls::fuzzing::ticket(_content);
@@ -170,7 +172,8 @@ fn seeds() -> Seeds {
         seeds.push(seed(name, ANY_FILE, pem));
     }
     let chain = format!("# a comment\r\n{}", pki::SIGNING.chain().to_pem());
-    let wide: Vec<u8> = format!("\u{feff}{chain}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let wide: Vec<u8> =
+        format!("\u{feff}{chain}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     seeds.push(seed("utf-16", ANY_FILE, wide));
     seeds.push(seed("pair", ANY_FILE, [chain.as_bytes(), &pki::SIGNING.key().to_pem()].concat()));
     for (name, identity) in [("kem", &pki::KEM), ("signing", &pki::SIGNING)] {

@@ -39,7 +39,8 @@ fn run(parser: u8, bytes: &[u8]) {
     }
 }
 
-/// Each change has five bytes: its kind, a value, and a place, from the start or from the end.
+/// Applies changes to a valid value. Each has five bytes: its kind, a value, and an offset from
+/// the start or from the end.
 fn changed(valid: &[u8], changes: &[u8]) -> Vec<u8> {
     let mut bytes = valid.to_vec();
     for &[kind, value, high, middle, low] in changes.as_chunks().0.iter().take(16) {
@@ -60,7 +61,7 @@ fn changed(valid: &[u8], changes: &[u8]) -> Vec<u8> {
     bytes
 }
 
-/// Two values, of which the changes' first byte picks one.
+/// Changes one of two values. The first byte of `changes` picks which.
 fn one_changed(valid: [&[u8]; 2], changes: &[u8]) -> [Vec<u8>; 2] {
     let (which, changes) = changes.split_first().unwrap_or((&0, &[]));
     let mut both = valid.map(<[u8]>::to_vec);
@@ -70,7 +71,8 @@ fn one_changed(valid: [&[u8]; 2], changes: &[u8]) -> [Vec<u8>; 2] {
 
 struct KemRow {
     kem: &'static dyn Kem,
-    /// A group leaves it to the transcript to tell apart two encodings of one point.
+    /// Whether any change to a ciphertext changes the secret. A group need not do so, as it leaves
+    /// it to the transcript to tell two encodings of one point apart.
     binds_ciphertext: bool,
     valid: OnceLock<Exchange>,
 }
@@ -81,7 +83,7 @@ struct Exchange {
     secret: SecretBytes,
 }
 
-/// Of Classic McEliece, only the smallest: the others differ in nothing but their sizes.
+/// All groups and KEMs, but only the smallest Classic McEliece: its other sets differ only in size.
 static KEMS: LazyLock<Vec<KemRow>> = LazyLock::new(|| {
     let groups = ALGORITHMS.groups.iter().map(|row| (row.kem, false));
     let rows = groups.chain(ALGORITHMS.kems.iter().map(|row| (row.kem, true)));
@@ -101,7 +103,7 @@ impl KemRow {
         })
     }
 
-    /// A key that is prepared first is held to the same checks.
+    /// `load_public` must accept exactly the keys that `encapsulate` accepts.
     fn public_key(&self, changes: &[u8]) {
         let key = changed(self.valid().key.public_key(), changes);
         let mut ciphertext = vec![0; self.kem.sizes().ciphertext];
@@ -131,7 +133,7 @@ impl KemRow {
     fn private_key(&self, changes: &[u8]) {
         let valid = self.valid();
         let stored = changed(&valid.key.private_key(), changes);
-        // Each such key of the right length would be generated again.
+        // Loading a Classic McEliece key of the right length generates it again, which is too slow.
         if self.kem.sizes().exceeds_key_share() && stored.len() == valid.key.private_key().len() {
             return;
         }
@@ -144,7 +146,8 @@ impl KemRow {
 
 struct SignerRow(&'static SignatureAlgorithm, OnceLock<(Box<dyn SigningKey>, Vec<u8>)>);
 
-/// With the archive's hybrids, whose encoding is ours, and only one SLH-DSA, which signs slowly.
+/// The signatures, with the archive's hybrids, whose encoding is ours. SLH-DSA signs slowly, so
+/// only one of its sets is here.
 static SIGNERS: LazyLock<Vec<SignerRow>> = LazyLock::new(|| {
     let mut table = ALGORITHMS.clone();
     kemtls_archive::extend(&mut table);
@@ -189,7 +192,7 @@ impl SignerRow {
     }
 }
 
-/// The small-memory ML-KEM against libcrux's.
+/// Compares the small-memory ML-KEM with the table's.
 fn micro(level: usize, changes: &[u8]) {
     let ours = [ML_KEM_512, ML_KEM_768, ML_KEM_1024][level];
     let theirs = ALGORITHMS.kem(["ML-KEM-512", "ML-KEM-768", "ML-KEM-1024"][level]).unwrap().kem;

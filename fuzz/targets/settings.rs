@@ -24,7 +24,7 @@ const MONITOR: u8 = 8;
 const LAB_SERVER: u8 = 9;
 const LAB_CLIENT: u8 = 10;
 
-/// Whether the input was taken.
+/// Runs one parser, and returns whether it accepted the input.
 fn run(parser: u8, bytes: &[u8]) -> bool {
     let text = &*String::from_utf8_lossy(bytes);
     match parser % 11 {
@@ -58,7 +58,7 @@ fn run(parser: u8, bytes: &[u8]) -> bool {
 fn value(text: &str) -> bool {
     if let Some(name) = told(ServerName::parse(text)) {
         assert_eq!(ServerName::parse(name.as_str()).unwrap(), name);
-        // It names a file of the key cache, and goes into a hello.
+        // A server's name becomes a file name in the key cache, and goes into a hello.
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte);
         assert!(name.as_str().bytes().all(is_plain) && !name.as_str().starts_with('.'), "{name}");
     }

@@ -1,4 +1,4 @@
-//! `kemtls::Connection` and the blocking stream, which must make the same of the same bytes.
+//! `kemtls::Connection` and the blocking stream, which must agree on what the same bytes mean.
 
 use std::{
     io::{self, Read, Write},
@@ -15,7 +15,7 @@ use kemtls_fuzz::{as_file, pki::*, told};
 pub const FLOWS: u8 = 16;
 const SIGNED: u8 = 1;
 const MUTUAL: u8 = 2;
-/// With `SIGNED` a ticket, and otherwise PDK.
+/// Resumes with a ticket if `SIGNED` is set too, and otherwise uses PDK.
 const SHORTCUT: u8 = 4;
 const HYBRID: u8 = 8;
 
@@ -40,7 +40,7 @@ pub fn server(flow: u8) -> ServerConfig {
         .unwrap()
 }
 
-/// A new one each time, since a client remembers tickets.
+/// Makes a new configuration for each run, since one remembers tickets.
 fn client(flow: u8) -> ClientConfig {
     let mut builder = ClientConfig::builder().algorithms(TABLE.clone()).clock(now).alpn(["h2"]);
     // A recorded ServerHello would not echo a new session id.
@@ -65,7 +65,7 @@ fn client(flow: u8) -> ClientConfig {
 
 static SERVERS: LazyLock<[ServerConfig; 4]> = LazyLock::new(|| [0, 1, 2, 3].map(server));
 
-/// What the client and the server hear.
+/// Records the bytes that the client and the server receive in an honest run.
 pub fn record(flow: u8) -> [Vec<u8>; 2] {
     talk(&client(flow), &SERVERS[usize::from(flow & 3)])
 }

@@ -42,7 +42,7 @@ fuzz_crossover!(|first: &[u8], second: &[u8], out: &mut [u8], seed: u32| {
     give(&cross(first, second, seed), out)
 });
 
-/// Whether the reader got as far as a recording can take it.
+/// Runs one reader, and returns whether it got as far as an honest recording takes it.
 fn run(script: &Script) -> bool {
     let ([reader, flow, cut, _], wire) = (script.setup.to_le_bytes(), script.wire());
     let cut = 1 + usize::from(cut).pow(2);

@@ -1,4 +1,4 @@
-//! The archive's TLS 1.2. Its randomness is its own, so a recording goes as far as Finished.
+//! The archive's TLS 1.2. It draws its own randomness, so a replay must fail at Finished.
 
 use std::sync::LazyLock;
 
@@ -29,7 +29,7 @@ pub fn run(is_client: bool, flow: u8, wire: &[u8], cut: usize) -> bool {
     is_at_finished
 }
 
-/// What the client and the server hear.
+/// Records the bytes that the client and the server receive in an honest run.
 pub fn record(flow: u8) -> [Vec<u8>; 2] {
     let (mut ends, mut heard) = ([start(true, flow), start(false, flow)], [Vec::new(), Vec::new()]);
     for (from, to) in [(0, 1), (1, 0), (0, 1), (1, 0)] {

@@ -1,8 +1,8 @@
-//! What the two programs share.
+//! Finds kernels and KEMs by name, for the programs `constant-time` and `exchanges`.
 
 use kemtls_codes::{Kem, Kernel};
 
-/// A failure is only ever printed.
+/// These programs only print a failure, so its type does not matter.
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// Every scheme at every level.

@@ -39,6 +39,6 @@ fn request(arguments: [usize; 6]) {
     }
 }
 
-/// Nothing gets marked, so the check fails.
+/// On other processors nothing is marked, so the check fails.
 #[cfg(not(target_arch = "x86_64"))]
 fn request(_: [usize; 6]) {}

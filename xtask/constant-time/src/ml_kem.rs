@@ -24,7 +24,7 @@ static LEVELS: [(&str, &Parameters); 3] =
 struct Setting {
     cpu: Cpu,
     parameters: &'static Parameters,
-    /// ρ, σ and z.
+    /// The seeds ρ, σ and z.
     parts: [[u8; 32]; 3],
     share: PrivateKey,
     key: PrivateKey,
@@ -35,7 +35,7 @@ struct Setting {
     received: Vec<u8>,
 }
 
-/// Writes a shared secret, if it has one.
+/// An operation to time or trace. It writes its shared secret, if it has one.
 type Operation = fn(&mut Setting, &mut [u8; 32]) -> std::result::Result<(), WrongLength>;
 
 const OPERATIONS: [(&str, Operation); 5] = [
@@ -78,7 +78,7 @@ fn checked<T>(result: std::result::Result<T, WrongLength>) -> Result<T> {
     Ok(result.or(Err("a length is wrong"))?)
 }
 
-/// Fixed secrets against fresh ones, and then a sound ciphertext against a damaged one.
+/// Times fixed secrets against fresh ones, and then a valid ciphertext against a damaged one.
 pub(crate) fn timed(pairs: u32) -> Result<()> {
     let Some(cpu) = Cpu::detected() else {
         println!("ml-kem   not timed: this CPU lacks AVX-512 IFMA");

@@ -11,7 +11,8 @@ use kemtls_codes::Kem;
 
 use crate::{planted, stream};
 
-/// Standard deviations. Chance passes it less than once in 10^8 tests.
+/// The score, in standard deviations, that counts as a leak. Chance reaches it less than once in
+/// 10^8 tests.
 pub(crate) const LIMIT: f64 = 6.0;
 
 /// Makes the work to be timed, from bytes that are fixed or fresh and from the class: 0 or 0xFF.
@@ -69,7 +70,7 @@ pub(crate) fn score(pairs: u32, prepare: Prepare) -> Result<f64> {
     Ok(f64::from(lead.abs()) / f64::from(decided.max(1)).sqrt())
 }
 
-/// A fixed seed against fresh ones.
+/// Times key generation from a fixed seed against that from fresh ones.
 fn key_generation(kem: Kem) -> impl Fn(&[u8], u8) -> Result<Work> {
     move |bytes, _| {
         let seed = bytes.split_at(kem.seed_len()).0.to_vec();
@@ -77,7 +78,7 @@ fn key_generation(kem: Kem) -> impl Fn(&[u8], u8) -> Result<Work> {
     }
 }
 
-/// Fixed randomness against fresh, for one public key.
+/// Times encapsulation with fixed randomness against that with fresh, for one public key.
 fn encapsulation(kem: Kem) -> Result<impl Fn(&[u8], u8) -> Result<Work>> {
     let key = kem.private_key(&vec![1; kem.seed_len()])?;
     Ok(move |bytes: &[u8], _| {
@@ -88,7 +89,7 @@ fn encapsulation(kem: Kem) -> Result<impl Fn(&[u8], u8) -> Result<Work>> {
     })
 }
 
-/// A fixed key and message against fresh ones.
+/// Times decapsulation with a fixed key and message against that with fresh ones.
 fn decapsulation(kem: Kem) -> impl Fn(&[u8], u8) -> Result<Work> {
     move |bytes, _| {
         let (seed, rest) = bytes.split_at(kem.seed_len());
@@ -98,7 +99,7 @@ fn decapsulation(kem: Kem) -> impl Fn(&[u8], u8) -> Result<Work> {
     }
 }
 
-/// For one key, a sound ciphertext against one that is too damaged to decode.
+/// Times, for one key, a valid ciphertext against one that is too damaged to decode.
 fn rejection(kem: Kem, leak: bool) -> Result<impl Fn(&[u8], u8) -> Result<Work>> {
     let key = std::rc::Rc::new(kem.private_key(&vec![1; kem.seed_len()])?);
     Ok(move |bytes: &[u8], class: u8| {

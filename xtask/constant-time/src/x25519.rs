@@ -21,7 +21,7 @@ struct Setting {
     table: Table,
 }
 
-/// Takes a scalar, and writes a secret or a public key.
+/// An operation to time or trace. It takes a scalar, and writes a secret or a public key.
 type Operation = fn(&Setting, &[u8; 32], &mut [u8; 32]);
 
 const OPERATIONS: [(&str, Operation); 5] = [
@@ -50,7 +50,7 @@ impl Setting {
     }
 }
 
-/// The scalar with the fewest bits set against fresh ones.
+/// Times the scalar with the fewest bits set against fresh ones.
 pub(crate) fn timed(pairs: u32) -> Result<()> {
     let Some(cpu) = Cpu::detected() else {
         println!("x25519   not timed: this CPU lacks AVX-512 IFMA");

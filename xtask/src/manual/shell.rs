@@ -14,11 +14,12 @@ use anyhow::{Result, bail, ensure};
 
 use crate::tools;
 
-/// On the script's first line, so that the numbers of the others stay.
+/// This goes on the script's first line, so that its line numbers remain the page's.
 const PRELUDE: &str = "set -Eeuo pipefail; trap 'echo \"line $LINENO failed: $BASH_COMMAND\"' ERR; \
     fails() { local status=0; \"$@\" || status=$?; [[ $status == 1 ]]; }; ";
 
-/// `programs` are `kemtls` and `kemtls-lab`, for which a script then stands in for cargo.
+/// Runs a script. Given the built `kemtls` and `kemtls-lab`, it replaces cargo by a stand-in that
+/// uses those.
 pub(super) fn run(script: &str, programs: Option<&[PathBuf; 2]>) -> Result<()> {
     let folder = tempfile::tempdir()?;
     copy(tools::repository(), &folder.path().join("checkout"))?;
@@ -79,11 +80,11 @@ fn run_in(
     Ok(())
 }
 
-/// The shell, and all that it started.
+/// The shell's process group, which is killed when this is dropped.
 struct Group(Child);
 
 impl Group {
-    /// Whether there was a process to take it.
+    /// Sends a signal to the group, and returns whether it had any process.
     fn signal(&self, name: &str) -> bool {
         let mut kill = Command::new("bash");
         kill.args(["-c", &format!("kill -{name} -- -{}", self.0.id())]).stderr(Stdio::null());
@@ -98,7 +99,7 @@ impl Drop for Group {
     }
 }
 
-/// Without what builds and git have put there.
+/// Copies a checkout, without what builds and git have put there.
 fn copy(from: &Path, to: &Path) -> Result<()> {
     fs::create_dir(to)?;
     for entry in fs::read_dir(from)? {

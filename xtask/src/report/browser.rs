@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 const PATIENCE: Duration = Duration::from_secs(120);
 
 pub(super) struct Browser {
-    /// Those since the page was opened.
+    /// The DevTools events since the page was opened.
     pub(super) events: Vec<Value>,
     process: Child,
     commands: ChildStdin,
@@ -26,7 +26,7 @@ pub(super) struct Browser {
 }
 
 impl Browser {
-    /// It keeps its profile and its downloads in `folder`, and can resolve no name.
+    /// Starts Chromium, with its profile and its downloads in `folder`. It can resolve no name.
     pub(super) fn start(folder: &Path) -> Result<Self> {
         let mut process = Command::new("sh")
             .args(["-c", r#"exec chromium "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1"#, "sh"])
@@ -117,7 +117,7 @@ impl Browser {
         Ok(std::fs::write(file, png.ok().context("the image is not base64")?)?)
     }
 
-    /// The first event since the page was opened that is wanted.
+    /// Waits for the first wanted event since the page was opened.
     pub(super) fn wait_for(&mut self, wanted: impl Fn(&Value) -> bool) -> Result<Value> {
         loop {
             if let Some(event) = self.events.iter().find(|event| wanted(event)) {

@@ -32,7 +32,7 @@ pub(super) fn check(browser: &mut Browser, folder: &Path, scratch: &Path) -> Res
     Ok(())
 }
 
-/// The collision check must be able to fail.
+/// Doubles a label, to show that the check for collisions can fail.
 pub(super) fn check_the_check(browser: &mut Browser, folder: &Path) -> Result<()> {
     open(browser, &folder.join("report.html"))?;
     browser
@@ -105,7 +105,7 @@ fn tooltips(browser: &mut Browser) -> Result<()> {
     Ok(())
 }
 
-/// It has asked for nothing but itself, and its script has not failed.
+/// Checks that the page has requested nothing but itself, and that its script has not failed.
 fn is_self_contained(browser: &Browser) -> Result<()> {
     let mut requests = Vec::new();
     for event in &browser.events {
@@ -116,7 +116,7 @@ fn is_self_contained(browser: &Browser) -> Result<()> {
             _ => {}
         }
     }
-    // Those are its empty icon, and the filter with which Chromium takes the colour out.
+    // The `data:` URLs are its empty icon, and the filter with which Chromium takes the colour out.
     requests.retain(|url| !url.as_str().is_some_and(|url| url.starts_with("data:")));
     ensure!(requests.len() == 1, "it asked for {requests:?}");
     Ok(())

@@ -27,7 +27,7 @@ impl Builder {
         Ok(Self { folder: folder.into(), library, linker: libraries.join("../bin/rust-lld") })
     }
 
-    /// `firmware/pdk-client`, kept as `name`.
+    /// Builds `firmware/pdk-client`, and keeps the program under `name`.
     pub(super) fn client(&self, name: &str, features: &str) -> Result<Image> {
         let program = self.folder.join(name);
         let mut build = self.cargo("build", "pdk-client", "release", features);
@@ -35,7 +35,7 @@ impl Builder {
         Image::load(&program)
     }
 
-    /// `firmware/kem-bench`, with the tables of one crate.
+    /// Builds `firmware/kem-bench` as a library, with the KEMs of the crate that `feature` names.
     pub(super) fn kem_library(&self, feature: &str) -> Result<PathBuf> {
         let mut build = self.cargo("rustc", "kem-bench", "speed", feature);
         tools::built_library(build.arg("--crate-type=staticlib"))

@@ -1,5 +1,5 @@
-//! `firmware/pdk-client` against real servers and bad ones: run in QEMU, and then measured, the
-//! very same binary, in the cycle model.
+//! Runs `firmware/pdk-client` in QEMU against real servers and bad ones, and then measures the same
+//! binary in the cycle model.
 
 use std::{fs, path::Path};
 
@@ -20,7 +20,7 @@ const SUCCESS: &str = "established\nechoed and closed\n";
 const HYBRID: &str = "MLKEM768-X25519";
 const CLIENT_CA: &str = "--client-ca ca/root.pem";
 
-/// Its name in the report, the server's algorithm, and whether the client has a key of it too.
+/// Each set-up's name in the report, the server's algorithm, and whether the client has a key too.
 const SET_UPS: [(&str, &str, bool); 4] = [
     ("pdk_client", "ML-KEM-512", false),
     ("pdk_client_mutual", "ML-KEM-512", true),
@@ -32,13 +32,13 @@ pub(super) struct Figures {
     pub(super) name: &'static str,
     pub(super) algorithm: &'static str,
     pub(super) client_key: bool,
-    /// From reset until the handshake has ended.
+    /// The cycles from reset until the handshake has ended.
     pub(super) cycles: usize,
     pub(super) statics: usize,
-    /// Up to the highest address in use, so with the gaps.
+    /// The heap's bytes up to the highest address in use, which includes the gaps.
     pub(super) heap: usize,
     pub(super) stack: usize,
-    /// The program and its keys.
+    /// The bytes of the program and its keys.
     pub(super) flash: usize,
 }
 
@@ -102,7 +102,8 @@ fn meets_wrong_keys(image: &Image, desk: &Desk) -> Result<()> {
     const DECLINED: &str = "error: the server declined the stored key";
     let (old, new, other) = ("pdk_client", "pdk_client_mutual", "pdk_client_768");
     desk.issue("device_768", "ML-KEM-768", "client")?;
-    // What the device knows and holds, what the server has and asks for, and the end.
+    // Each case gives the server key that the device knows, the device's own key, the server's keys
+    // and options, and what the device must print.
     for (case, known, client, identities, options, expected) in [
         ("a rotated key", old, None, &[new][..], "", DECLINED),
         ("a rotated key, with a client key", old, Some("device"), &[new], CLIENT_CA, DECLINED),
@@ -119,7 +120,8 @@ fn meets_wrong_keys(image: &Image, desk: &Desk) -> Result<()> {
     Ok(())
 }
 
-/// What the first release wrote to flash, and the same under a later version.
+/// The keys that the first release wrote to flash must work, and those of a later version must be
+/// refused.
 fn opens_stored_keys(image: &Image, desk: &Desk) -> Result<()> {
     let samples = tools::repository().join("crates/kemtls-cli/tests/formats/v1");
     for file in ["firmware/stored.pem", "firmware/stored.key", "ca-2/root.pem"] {
@@ -138,7 +140,7 @@ fn opens_stored_keys(image: &Image, desk: &Desk) -> Result<()> {
     Ok(fs::remove_file(newer)?)
 }
 
-/// With the set-up that leaves the least heap to spare.
+/// Tries hostile answers on the hybrid set-up, which has the least heap to spare.
 fn meets_bad_servers(image: &Image, desk: &Desk) -> Result<()> {
     let records = |message: &[u8], len| -> Vec<u8> {
         let record = |part: &[u8]| [&[22, 3, 3][..], &field(part)].concat();
@@ -152,7 +154,7 @@ fn meets_bad_servers(image: &Image, desk: &Desk) -> Result<()> {
     let cookie = [&[0, 44][..], &field(&field(&[7; 700]))].concat();
     let retry = hello(digest(&SHA256, b"HelloRetryRequest").as_ref(), &cookie);
     let share = field(&[&[0x11, 0xEC][..], &field(&[7; 1120])].concat());
-    // It claims the key without having it, in pieces that must be joined on the heap.
+    // This server claims a key that it lacks, in fragments that must be joined on the heap.
     let claim = hello(&[7; 32], &[&[0xFF, 0x4B, 0, 0, 0, 51][..], &share].concat());
     let impostor = [records(&claim, 100), vec![23, 3, 3], field(&[7; 40])].concat();
 
@@ -179,7 +181,8 @@ fn field(bytes: &[u8]) -> Vec<u8> {
     [&(bytes.len() as u16).to_be_bytes(), bytes].concat()
 }
 
-/// A state is reached through a table of methods, so its symbol survives inlining.
+/// Fails if the firmware links any flow but PDK. A state is reached through a table of methods, so
+/// its symbol survives inlining.
 fn holds_no_other_flow(image: &Image) -> Result<()> {
     let symbol_of = |flow: &str| {
         let module = format!("kemtls_proto::{flow}::");

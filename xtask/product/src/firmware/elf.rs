@@ -14,11 +14,11 @@ use object::{
 
 pub(super) struct Image {
     pub(super) path: PathBuf,
-    /// Flash from address 0 on.
+    /// The content of flash, from address 0 on.
     pub(super) flash: Vec<u8>,
-    /// Code, constants and initial values.
+    /// The size of the code, the constants and the initial values.
     pub(super) flash_bytes: usize,
-    /// Demangled, and with the addresses that each covers.
+    /// Each symbol's demangled name, and the addresses that it covers.
     pub(super) symbols: Vec<(String, Range<usize>)>,
 }
 

@@ -16,7 +16,7 @@ use crate::tools;
 pub(super) const MODEL: &str =
     "Cortex-M0+ in rp2040js 1.4.3, no flash wait states, one-cycle multiplier";
 
-/// Takes the matrix's public seed as its first argument.
+/// The function that samples the matrix. Its first argument is the public seed.
 const SAMPLER: &str = "kemtls_micro::symmetric::shake128_blocks";
 
 pub(super) struct Emulator {
@@ -32,7 +32,7 @@ pub(super) struct Loaded<'a> {
 }
 
 impl<'a> Loaded<'a> {
-    /// `flash` begins with the image's.
+    /// `flash` is the whole content of flash: the image's bytes, and perhaps keys after them.
     pub(super) fn new(image: &'a Image, flash: &[u8]) -> Result<Self> {
         let file = image.path.with_extension("bin");
         fs::write(&file, flash)?;
@@ -57,7 +57,7 @@ impl Emulator {
         Ok(Self { requests, answers, _process: process })
     }
 
-    /// `request` and the answer are as in `firmware/emulator/main.js`.
+    /// Runs one request. It and the answer are described in `firmware/emulator/main.js`.
     pub(super) fn run(
         &mut self,
         program: &Loaded,

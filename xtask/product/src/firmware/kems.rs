@@ -22,7 +22,7 @@ pub(super) struct Figures {
     pub(super) implementation: &'static str,
     pub(super) variant: &'static str,
     pub(super) kem: Kem,
-    /// Of key generation, encapsulation and decapsulation.
+    /// The cycles of key generation, encapsulation and decapsulation.
     pub(super) cycles: [usize; 3],
     pub(super) stacks: [usize; 3],
     pub(super) flash: usize,
@@ -68,7 +68,7 @@ pub(super) fn run(builder: &Builder, emulator: &mut Emulator) -> Result<Vec<Figu
     Ok(all)
 }
 
-/// Cycles and stack, for one fixed seed. Each answer must be that of the portable code.
+/// Measures cycles and stack, for one fixed seed. Each answer must be that of the portable code.
 fn measure(emulated: &mut Emulated) -> Result<[[usize; 3]; 2]> {
     let (seed, mut host) = (Vec::from_iter(0..96), emulated.kem);
     let keys = emulated.generate(&seed[..64])?;
@@ -80,15 +80,15 @@ fn measure(emulated: &mut Emulated) -> Result<[[usize; 3]; 2]> {
     Ok([last.map(|call| number(call, "cycles")), last.map(|call| bytes(call, "stack").len())])
 }
 
-/// So the figures include FIPS 203's checks.
+/// Shows that the measured code makes FIPS 203's checks on keys, so that the figures include them.
 fn refuses_bad_keys(emulated: &mut Emulated) -> Result<()> {
     let (mut public_key, mut private_key) = Operations::generate(&mut { emulated.kem }, &[1; 64])?;
-    // The last coefficient, and the last byte of the hash.
+    // This damages the public key's last coefficient, and the last byte of the private key's hash.
     for key in [&mut public_key, &mut private_key] {
         let at = key.len() - 33;
         key[at] = if key[at] == 0xFF { 0xFE } else { 0xFF };
     }
-    let refused = |result: Result<Vec<u8>>| result.is_err_and(|error| error.to_string() == REFUSED);
+    let refused = |result: Result<Vec<u8>>| result.is_err_and(|error| error.is::<Refused>());
     let sent = emulated.encapsulate(&public_key, &[2; 32]).map(|(_, secret)| secret);
     ensure!(refused(sent), "a bad public key was not refused");
     ensure!(refused(emulated.decapsulate(&private_key, &[])), "a bad private key was not refused");
@@ -119,14 +119,17 @@ fn agrees_with_aws_lc(emulated: &mut Emulated) -> Result<()> {
     Ok(())
 }
 
-const REFUSED: &str = "the input was refused";
+/// The emulated KEM ran, and refused its input.
+#[derive(Debug, thiserror::Error)]
+#[error("the input was refused")]
+struct Refused;
 
-/// One table of `firmware/kem-bench`.
+/// One KEM of `firmware/kem-bench` in the emulator, called through its table of functions.
 pub(super) struct Emulated<'a> {
     emulator: &'a mut Emulator,
     pub(super) program: Loaded<'a>,
     table: usize,
-    /// Its twin on the host.
+    /// The same KEM, compiled for the host.
     pub(super) kem: Kem,
     pub(super) trace: bool,
     /// The emulator's last answer for each operation.
@@ -139,7 +142,7 @@ impl<'a> Emulated<'a> {
         Ok(Self { emulator, program, table, kem, trace: false, last: Default::default() })
     }
 
-    /// Takes the buffers, and gives them back at this level's lengths.
+    /// Runs one operation on the buffers, and returns them cut to this level's lengths.
     fn call(&mut self, operation: usize, buffers: [&[u8]; 5]) -> Result<[Vec<u8>; 5]> {
         let padded = buffers
             .iter()
@@ -148,7 +151,7 @@ impl<'a> Emulated<'a> {
         let function = self.program.image.word(self.table + 4 * operation);
         let request = json!({ "call": function, "buffers": hex::encode(Vec::from_iter(padded)) });
         let answer = self.emulator.run(&self.program, self.trace, request)?;
-        ensure!(answer["accepted"] == true, REFUSED);
+        ensure!(answer["accepted"] == true, Refused);
         let (all, kem) = (bytes(&answer, "buffers"), &self.kem);
         self.last[operation] = answer;
         let lens = [64, 32, kem.private_key_len(), kem.public_key_len(), kem.ciphertext_len()];

@@ -9,7 +9,7 @@ use kemtls_traits::SecretBytes;
 use kemtls_util::file::{Access, AtomicFile, Overwrite};
 use xtask::product::FirmwareKeys;
 
-/// As in `firmware/pdk-client/memory.x`.
+/// Where the keys lie in flash, as `firmware/pdk-client/memory.x` says.
 pub(super) const ADDRESS: usize = 0x18000;
 pub(super) const ROOM: usize = 32 * 1024;
 
@@ -55,7 +55,7 @@ pub(super) fn run(args: FirmwareKeys) -> Result<()> {
     Ok(AtomicFile::create(args.out, Access::Private, overwrite)?.commit(&page)?)
 }
 
-/// The Certificate message, and the key in FIPS 203's expanded form.
+/// Returns the Certificate message, and the key in FIPS 203's expanded form.
 fn expand(identity: &Identity) -> Result<(Vec<u8>, SecretBytes)> {
     let kem = match identity.key().algorithm().info().name {
         "ML-KEM-512" => ML_KEM_512,

@@ -1,5 +1,5 @@
 //! Builds ML-KEM and the PDK client for a Cortex-M0+, tests them in QEMU and in a cycle model, and
-//! holds their figures to the targets.
+//! holds their figures to a budget.
 
 mod build;
 mod client;
@@ -41,5 +41,5 @@ pub(crate) fn run(args: Firmware) -> Result<()> {
     } else {
         report::print(&json);
     }
-    report::hold_targets(&json)
+    report::enforce_budget(&json)
 }

@@ -1,4 +1,4 @@
-//! The figures as JSON and as tables, and the targets that they must meet.
+//! The figures as JSON and as tables, and the budget that they must keep.
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ const DEVICE_RAM: usize = 16 * 1024;
 const DEVICE_FLASH: usize = 128 * 1024;
 
 /// The most that each figure may be.
-const TARGETS: [(&str, &[(&str, f64)]); 3] = [
+const BUDGET: [(&str, &[(&str, f64)]); 3] = [
     ("mlkem512", &[("keygen", 700.), ("encaps", 740.), ("decaps", 850.), ("stack", 2800.)]),
     ("mlkem768", &[("keygen", 1150.), ("encaps", 1230.), ("decaps", 1380.), ("stack", 3300.)]),
     ("pdk_client", &[("kcycles", 4500.), ("ram", 12_288.), ("flash", 65_536.)]),
@@ -56,7 +56,7 @@ fn fits(ram: usize, flash: usize) -> bool {
     ram <= DEVICE_RAM && flash <= DEVICE_FLASH
 }
 
-/// Rounded up to a tenth.
+/// Thousands of cycles, rounded up to a tenth.
 fn kilo(cycles: usize) -> f64 {
     cycles.div_ceil(100) as f64 / 10.
 }
@@ -83,9 +83,9 @@ fn table<'a>(columns: &str, rows: impl Iterator<Item = &'a Value>) {
     }
 }
 
-pub(super) fn hold_targets(all: &Value) -> Result<()> {
+pub(super) fn enforce_budget(all: &Value) -> Result<()> {
     let mut missed = Vec::new();
-    for (row, limits) in TARGETS {
+    for (row, limits) in BUDGET {
         for (field, limit) in limits {
             let figure = &all[row][field];
             if !figure.as_f64().is_some_and(|figure| figure <= *limit) {
@@ -102,9 +102,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_figure_past_its_target_or_missing_is_named() {
+    fn a_figure_past_its_budget_or_missing_is_named() {
         let all = json!({ "pdk_client": { "kcycles": 4500.0, "ram": 12_289 } });
-        let missed = hold_targets(&all).unwrap_err().to_string();
+        let missed = enforce_budget(&all).unwrap_err().to_string();
         assert!(missed.contains("pdk_client.ram is 12289, and may be at most 12288"));
         assert!(missed.contains("pdk_client.flash is null") && !missed.contains("kcycles"));
     }

@@ -16,7 +16,7 @@ use crate::tools;
 
 pub(super) const NAME: &str = "server.test";
 
-/// A child that ends when this is dropped.
+/// A child process that is killed when this is dropped.
 pub(super) struct Process(pub(super) Child);
 
 impl Process {
@@ -58,7 +58,7 @@ impl Desk {
         ))
     }
 
-    /// The file for a device that knows the key of `server`, and holds that of `client`.
+    /// Writes the keys of a device that knows the key of `server`, and holds that of `client`.
     pub(super) fn device_keys(&self, server: &str, client: Option<&str>) -> Result<PathBuf> {
         let file = |name: &str, ending| self.folder.join(name).with_extension(ending);
         let out = self.folder.join("keys.bin");
@@ -73,7 +73,7 @@ impl Desk {
         Ok(out)
     }
 
-    /// An echo server with each of `identities`, and its port.
+    /// Starts an echo server with each of `identities`, and returns it with its port.
     pub(super) fn serve(&self, identities: &[&str], options: &str) -> Result<(Process, u16)> {
         let files = identities.iter().map(|name| format!("--cert {name}.pem --key {name}.key "));
         let files = String::from_iter(files);
@@ -107,7 +107,7 @@ impl Desk {
     }
 }
 
-/// The port of a server that answers its one client with these bytes.
+/// Starts a server that answers one client with these bytes, and returns its port.
 pub(super) fn scripted(answer: Vec<u8>) -> Result<u16> {
     let listener = TcpListener::bind("127.0.0.1:0")?;
     let port = listener.local_addr()?.port();

@@ -1,4 +1,4 @@
-//! A CA that has issued ten times as many certificates, and one that has revoked ten times as many.
+//! Measures how a CA's costs grow when it has issued, or revoked, ten times as many certificates.
 
 use std::{
     fs,
@@ -27,10 +27,10 @@ use super::{
 };
 use crate::tools;
 
-/// A folder, with a database that has an order for each of its certificates.
+/// A CA's folder, with an ACME database that has an order for each of its certificates.
 struct Authority {
     name: String,
-    /// Of certificates that are not revoked.
+    /// The serial numbers of the certificates that are not revoked.
     serials: Vec<String>,
     serve: String,
 }
@@ -77,7 +77,7 @@ pub(super) fn run(desk: &Desk) -> Result<()> {
             of_request(&servers[size], || bodies::get(&servers[size], &client, "/crl"))
         })?;
     }
-    // Last, since it changes the numbers that the others rest on.
+    // Revoking comes last, since it changes the counts on which the other comparisons rest.
     let mut serials = usual.serials.iter().rev().cycle();
     for (what, larger, _) in &larger {
         compare(&format!("ca revoke: {what}"), [Flat; 2], |size| {
@@ -92,7 +92,7 @@ impl Authority {
     fn new(desk: &Desk, ca: &Ca, leaves: &[Vec<u8>], revoked: usize, port: u16) -> Result<Self> {
         let name = format!("ca-{}-{revoked}", leaves.len());
         let ca = ca.save(desk.path(&name), Overwrite::No)?;
-        // `Ca::record` would wait for the disk each time.
+        // The records are written here, because `Ca::record` would wait for the disk each time.
         fs::create_dir(desk.path(&format!("{name}/issued")))?;
         let mut serials = Vec::new();
         for leaf in leaves {
@@ -107,7 +107,7 @@ impl Authority {
         let serve = format!("acme serve {name} {policy} --validation-timeout 5m");
         let authority = Self { serials: serials.split_off(revoked), name, serve };
 
-        // One real order, and a copy of its rows for each certificate.
+        // One real order is placed, and its rows are then copied for each certificate.
         let server = desk.serve(&authority.serve)?;
         desk.ok(&authority.order(&server))?;
         drop(server);
@@ -126,7 +126,8 @@ impl Authority {
         Ok(authority)
     }
 
-    /// A start compares the folder with the database once, and then removes what has expired.
+    /// Starts the server, and waits for its first upkeep, which must not count as a request's cost.
+    /// The upkeep ends by removing expired rows, such as the one that is planted here.
     fn start(&self, desk: &Desk) -> Result<Server> {
         self.sql(desk, "INSERT INTO acme_counters VALUES ('expired', 0, 0);")?;
         let (server, start) = (desk.serve(&self.serve)?, Instant::now());

@@ -33,7 +33,7 @@ pub(super) fn run(desk: &Desk) -> Result<()> {
     let silent = (0..100).map(|_| post(&server, LIMIT, 100)).collect::<Result<Vec<_>>>()?;
     get(&server, &client, "/directory")?;
     show("100 peers announce 8 MiB, and send 100 bytes", server.cost()?);
-    // Together these are over the cap on the server's memory.
+    // Together these bodies would exceed the cap on the server's memory.
     let stalled = (0..40).map(|_| post(&server, LIMIT, LIMIT - 1)).collect::<Result<Vec<_>>>()?;
     get(&server, &client, "/directory")?;
     show("  and 40 more send all but the last byte", server.cost()?);

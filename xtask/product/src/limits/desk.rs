@@ -15,17 +15,17 @@ use kemtls::{ClientConfig, TrustStore, blocking::Stream};
 
 pub(super) const MIB: usize = 1 << 20;
 
-/// The kernel refuses a process more writable memory, whether it is touched or not.
+/// The kernel's limit on a process's writable memory, whether or not that is ever touched.
 const MEMORY_CAP: usize = 256 * MIB;
 const CPU_CAP: Duration = Duration::from_secs(120);
 
-/// Ends what hangs. Nothing that passes comes near it.
+/// After this long a command counts as hung. No trial that passes comes near it.
 pub(super) const HANG: Duration = Duration::from_secs(300);
 
 /// The most CPU time that a refusal may take.
 const QUICK: Duration = Duration::from_secs(3);
 
-/// Linux gives CPU times in these.
+/// The unit of the CPU times in `/proc`.
 const TICK: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy)]
@@ -47,7 +47,7 @@ pub(super) struct Desk {
 }
 
 impl Desk {
-    /// With a CA in `ca`, and its certificate for 127.0.0.1 in server.pem and server.key.
+    /// Makes a CA in `ca`, and a certificate for 127.0.0.1 in server.pem and server.key.
     pub(super) fn new(program: PathBuf) -> Result<Self> {
         let desk = Self { program, folder: tempfile::tempdir()? };
         desk.ok("ca init ca --alg Ed25519")?;
@@ -137,7 +137,7 @@ impl Desk {
     }
 }
 
-/// Dropping it kills it.
+/// A running `kemtls` server, which is killed when this is dropped.
 pub(super) struct Server {
     child: Child,
     log: tempfile::NamedTempFile,
@@ -172,7 +172,7 @@ impl Server {
         }
     }
 
-    /// Since its start.
+    /// The server's CPU time and peak memory since it started.
     pub(super) fn cost(&self) -> Result<Cost> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
         let peak = status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next());
@@ -187,7 +187,8 @@ impl Drop for Server {
     }
 }
 
-/// User and system time: from `field` 11 a process's own, and from 13 its ended children's.
+/// User plus system time, from `/proc`. `field` is 11 for the process's own time, and 13 for that
+/// of its children that have ended.
 fn cpu_time(process: &str, field: usize) -> Result<Duration> {
     let stat = fs::read_to_string(format!("/proc/{process}/stat"))?;
     let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();

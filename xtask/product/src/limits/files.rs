@@ -11,9 +11,9 @@ const SPARSE: u64 = 10_000_000_000;
 struct Limit {
     bytes: usize,
     setting: &'static str,
-    /// A sound file, and a command that reads it from `{}`.
+    /// Pairs of a valid file and a command that reads it, with `{}` for its path.
     readers: &'static [(&'static str, &'static str)],
-    /// These are tried outside the limit alone.
+    /// More commands that read such a file. They are tried only with files past the limit.
     others: &'static [&'static str],
 }
 
@@ -84,7 +84,7 @@ pub(super) fn run(desk: &Desk) -> Result<()> {
     Ok(())
 }
 
-/// With comments after it, up to `len` bytes.
+/// Pads a text with comments to `len` bytes.
 fn padded(text: &str, len: usize) -> String {
     let mut padded = text.to_owned() + &format!("#{}\n", " ".repeat(1022)).repeat(len / 1024);
     padded.truncate(len);

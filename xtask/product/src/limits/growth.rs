@@ -6,20 +6,22 @@ use anyhow::{Result, bail};
 
 use super::desk::{Cost, Desk, Server, mebibytes};
 
-/// Enough of the kernel's ticks for a ratio to be good to a tenth.
+/// A job is repeated for this much CPU time, so that the kernel's coarse ticks move a ratio by a
+/// tenth at most.
 const ENOUGH: Duration = Duration::from_millis(200);
 
-/// Noise does not strike this many times in a row.
+/// A comparison fails only if it fails this many times in a row, since one may be noise.
 const ATTEMPTS: usize = 4;
 
-/// How a cost may grow, with the ratio that is a failure. A square would give 100.
+/// How a cost may grow. The value is the ratio at which it fails; quadratic growth would give 100.
 #[derive(Clone, Copy)]
 pub(super) enum Growth {
     Flat = 3,
     Linear = 25,
 }
 
-/// `measure` gets 0 for the smaller size, and 1 for the larger.
+/// Fails if the time or the memory grows faster than allowed. `measure` gets 0 for the smaller
+/// size, and 1 for the larger.
 pub(super) fn compare(
     job: &str,
     [in_time, in_memory]: [Growth; 2],

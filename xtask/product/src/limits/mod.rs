@@ -1,5 +1,5 @@
 //! `cargo xtask limits`: tries each limit of the `kemtls` command from just inside to far outside,
-//! and measures what ten times the load costs. docs/limits.md has the method.
+//! and measures what ten times the load costs. docs/contributing/testing.md has the method.
 
 mod authority;
 mod bodies;
@@ -41,7 +41,7 @@ pub(crate) fn run(args: Limits) -> Result<()> {
     };
     let (desk, start) = (Desk::new(program)?, Instant::now());
     let is_wanted = |name: &str| name.contains(args.word.as_deref().unwrap_or_default());
-    // These take a minute of waiting, which the others fill.
+    // The trial of the default timeouts waits for a minute, during which the others run.
     let defaults = is_wanted("default times").then(|| times::Defaults::start(&desk)).transpose()?;
     let trials: Vec<_> = TRIALS.into_iter().filter(|(name, _)| is_wanted(name)).collect();
     ensure!(defaults.is_some() || !trials.is_empty(), "no trial has that word in its name");

@@ -1,4 +1,4 @@
-//! Ten times the chain, the roots, the revocations and the connections.
+//! Measures how costs grow with ten times the chain, the roots, the revocations or the connections.
 
 use std::{
     io::{Read, Write},
@@ -28,7 +28,7 @@ pub(super) fn trust(desk: &Desk) -> Result<()> {
     })?;
 
     for (size, scale) in [1, 10].into_iter().enumerate() {
-        // Ours comes last, where a search from the start would find it latest.
+        // Our root comes last, which is the worst case for a linear search.
         desk.write(&format!("roots{size}"), mint.roots(1500 * scale)? + &ca.root().to_pem())?;
         let revoke =
             |serial| Revocation::new(&format!("{serial:x}"), SystemTime::now(), Reason::Superseded);
@@ -52,7 +52,7 @@ pub(super) fn trust(desk: &Desk) -> Result<()> {
     Ok(())
 }
 
-/// The larger number fits into the usual 1,024 descriptors.
+/// Holds 90 and then 900 connections, which fits the usual limit of 1,024 descriptors.
 pub(super) fn connections(desk: &Desk) -> Result<()> {
     let client = desk.client()?.build()?;
     compare("serve: 90, 900 connections, all held open", [Linear; 2], |size| {

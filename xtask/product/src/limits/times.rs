@@ -1,6 +1,6 @@
-//! The limits on a handshake's time, and on standing still after a half-close.
+//! The timeouts of a handshake, and of an idle connection after a half-close.
 //!
-//! A busy machine can make a limit come late but never early, so only the second is a failure.
+//! A busy machine can make a limit come late but never early, so only an early one is a failure.
 
 use std::{
     io::{Read, Write},
@@ -16,7 +16,7 @@ use super::{
     messages::{OWN, PATIENT},
 };
 
-/// Longer than other proxies let a half-closed connection stand still.
+/// How long the backend takes to answer. Other proxies end a half-closed connection sooner.
 const SLOW_ANSWER: Duration = Duration::from_secs(70);
 
 /// How long a peer was connected, and what it was sent.
@@ -63,11 +63,11 @@ pub(super) fn set(desk: &Desk) -> Result<()> {
 }
 
 struct Peers {
-    /// It accepts nothing, so whoever dials it hears nothing.
+    /// A backend that never calls `accept`, and so stays silent.
     backend: TcpListener,
-    /// One for each limit, so that a slow machine cannot trip the other.
+    /// A server for each timeout, so that a slow machine cannot trip the wrong one.
     servers: [Server; 2],
-    /// A silent one, one that trickles, and one that has closed its direction.
+    /// A silent client, one that sends its hello slowly, and one that has half-closed.
     lives: [Life; 3],
 }
 

@@ -1,4 +1,4 @@
-//! Generated keys in other libraries, which get the private key and nothing of ours besides.
+//! Has other libraries decapsulate with keys that came with a proof. They get only the private key.
 
 use std::{fs, path::Path, process::Command};
 
@@ -33,7 +33,7 @@ pub(super) fn check(keys: &[Key]) -> Result<()> {
     Ok(())
 }
 
-/// `arc` ends the algorithm's OID.
+/// Decapsulates with OpenSSL. `arc` is the last number of the algorithm's OID.
 fn by_openssl(openssl: &Path, arc: u8, private: &[u8], ciphertext: &[u8]) -> Result<Vec<u8>> {
     let long = |tag: u8, content: &[u8]| {
         [&[tag, 0x82][..], &(content.len() as u16).to_be_bytes(), content].concat()

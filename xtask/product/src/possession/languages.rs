@@ -1,4 +1,4 @@
-//! The C library, and the Go package over it.
+//! Builds and tests the C library, and the Go package over it.
 
 use std::{
     fs::{self, File},
@@ -11,7 +11,7 @@ use kemtls_pop::{Options, Parameters};
 
 use crate::tools;
 
-/// As in `bindings/go/internal/exchange`.
+/// The first context string, which `bindings/go/internal/exchange` uses too.
 const CTX1: &[u8] = b"example.com";
 
 /// The folder that holds the built library.

@@ -1,4 +1,4 @@
-//! Verifiable generation, as other languages, other KEM libraries and valgrind see it.
+//! Tests verifiable key generation from C and Go, with other KEM libraries, and under valgrind.
 
 mod decapsulation;
 mod languages;

@@ -10,7 +10,7 @@ use super::{
     kat::{Make, Record},
 };
 
-/// In hex.
+/// One known answer, with every field in hexadecimal.
 pub(crate) struct Answer {
     pub(crate) seed: String,
     pub(crate) randomness: String,

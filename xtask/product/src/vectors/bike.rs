@@ -12,7 +12,7 @@ use super::{
     suite::Suite,
 };
 
-/// Each with its r, and the weight of a block.
+/// Each level's name and KEM, with its block length r and the weight of a block.
 pub(super) const LEVELS: [(&str, Kem, Shape); 3] = [
     ("BIKE-L1", Kem::BIKE_L1, (12323, 71)),
     ("BIKE-L3", Kem::BIKE_L3, (24659, 103)),

@@ -26,7 +26,7 @@ impl Generator {
         generator
     }
 
-    /// Two draws do not give what one draw of both lengths would.
+    /// Draws bytes. The state is updated after each call, so two draws differ from one long draw.
     pub(super) fn draw(&mut self, len: usize) -> Vec<u8> {
         let bytes = self.keystream(len);
         self.update(&[0; 48]);
@@ -80,7 +80,7 @@ pub(super) struct Record {
 }
 
 impl Record {
-    /// Through a row of the table.
+    /// Makes a record with a row of the table.
     pub(super) fn of_row(kem: &'static dyn Kem, seed: &[u8], randomness: &[u8]) -> Result<Self> {
         let key = kem.load_private(seed)?;
         let mut ct = vec![0; kem.sizes().ciphertext];
@@ -89,7 +89,7 @@ impl Record {
         Ok(Self { pk: key.public_key().into(), sk: seed.into(), ct, ss: ss.to_vec() })
     }
 
-    /// Through `kemtls-codes`, where a kernel can be forced.
+    /// Makes a record with `kemtls-codes`, where a kernel can be forced.
     pub(super) fn of_code(kem: kemtls_codes::Kem, seed: &[u8], randomness: &[u8]) -> Result<Self> {
         let key = kem.private_key(seed)?;
         let mut ct = vec![0; kem.ciphertext_len()];

@@ -13,9 +13,9 @@ use super::{
 
 /// A KEM from bytes to bytes, on the host or in the emulator.
 pub(crate) trait Operations {
-    /// The public and the private key.
+    /// Returns the public and the private key.
     fn generate(&mut self, seed: &[u8]) -> Result<(Vec<u8>, Vec<u8>)>;
-    /// The ciphertext and the secret.
+    /// Returns the ciphertext and the secret.
     fn encapsulate(&mut self, public_key: &[u8], seed: &[u8]) -> Result<(Vec<u8>, Vec<u8>)>;
     fn decapsulate(&mut self, private_key: &[u8], ciphertext: &[u8]) -> Result<Vec<u8>>;
 }

@@ -12,13 +12,13 @@ pub(super) struct Encapsulation {
 }
 
 impl Encapsulation {
-    /// Shows that the real KEM could have made it.
+    /// Checks that the real KEM could have made this encapsulation.
     pub(super) fn check(&self) -> Result<()> {
         same("the secret", &self.recipient.decapsulate(&self.ciphertext)?, &self.secret)
     }
 }
 
-/// The real KEM in all but encapsulation, which works only to a key that the trace has one for.
+/// The real KEM, except that it replays the trace's encapsulations, and makes no others.
 pub(super) struct RecordedKem {
     pub(super) real: &'static dyn Kem,
     pub(super) encapsulations: &'static [Encapsulation],

@@ -95,7 +95,7 @@ impl Trace {
         })
     }
 
-    /// The key share's, and then those to certified keys.
+    /// The encapsulation to the key share, and then those to certified keys.
     pub(super) fn encapsulations(&self) -> Result<Vec<Encapsulation>> {
         let mut all = vec![self.key_share()?];
         for recorded in load::list(&self.json["encapsulations"])? {
