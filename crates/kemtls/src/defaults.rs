@@ -8,6 +8,9 @@ use kemtls_proto::Settings;
 /// How long a stream waits for the peer's Finished.
 pub const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// The most handshakes that an acceptor runs at a time.
+pub const MAX_HANDSHAKES: usize = 512;
+
 /// The most bytes in one of the peer's handshake messages.
 pub const MAX_MESSAGE_SIZE: usize = Settings::DEFAULT_MAX_MESSAGE_SIZE;
 

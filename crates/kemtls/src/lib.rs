@@ -36,6 +36,8 @@
 
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "tokio")]
+mod accept;
 mod address;
 #[cfg(feature = "axum")]
 pub mod axum;

@@ -78,6 +78,9 @@ pub enum Error {
         /// The time allowed.
         limit: Duration,
     },
+    /// A server under load refused the connection, or ended it to make room.
+    #[cfg(feature = "tokio")]
+    Shed(crate::tokio::Shed),
     /// The transport failed.
     Io(io::Error),
     /// A key, a certificate or a name could not be used.
@@ -138,6 +141,8 @@ impl fmt::Display for Error {
             Self::HalfCloseTimeout { limit } => {
                 write!(f, "the half-closed connection timed out: the idle limit is {limit:?}")
             }
+            #[cfg(feature = "tokio")]
+            Self::Shed(why) => why.fmt(f),
             Self::Io(error) => error.fmt(f),
             Self::Pki(error) => error.fmt(f),
             Self::UnknownAlgorithm(error) => error.fmt(f),
@@ -170,6 +175,8 @@ impl Error {
             Self::ClassicalPeer | Self::RequirementsNotMet { .. } => Some(Setting::Require),
             Self::HandshakeTimeout { .. } => Some(Setting::HandshakeTimeout),
             Self::HalfCloseTimeout { .. } => Some(Setting::HalfCloseTimeout),
+            #[cfg(feature = "tokio")]
+            Self::Shed(why) => why.setting(),
             Self::Config(error) => error.setting(),
             _ => None,
         }
@@ -249,6 +256,8 @@ impl From<Error> for io::Error {
             | Error::OfferRefused { .. }
             | Error::Downgrade { .. }
             | Error::RequirementsNotMet { .. } => io::ErrorKind::InvalidData,
+            #[cfg(feature = "tokio")]
+            Error::Shed(_) => io::ErrorKind::QuotaExceeded,
             Error::Truncated { .. } => io::ErrorKind::UnexpectedEof,
             Error::HandshakeTimeout { .. } | Error::HalfCloseTimeout { .. } => {
                 io::ErrorKind::TimedOut

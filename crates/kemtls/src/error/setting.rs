@@ -29,6 +29,10 @@ pub enum Setting {
     HandshakeTimeout,
     /// [`Builder::half_close_timeout`](crate::Builder::half_close_timeout).
     HalfCloseTimeout,
+    /// `max_connections`, of an acceptor or of its admission control.
+    MaxConnections,
+    /// `max_handshakes`, of the same.
+    MaxHandshakes,
 }
 
 impl Setting {
@@ -47,6 +51,8 @@ impl Setting {
             Self::MaxIncomingFragment => "max-incoming-fragment",
             Self::HandshakeTimeout => "handshake-timeout",
             Self::HalfCloseTimeout => "half-close-timeout",
+            Self::MaxConnections => "max-connections",
+            Self::MaxHandshakes => "max-handshakes",
         }
     }
 }

@@ -22,6 +22,7 @@ use super::{
     driver::{Driver, MAX_READ, Side},
     wire::{LINGER, LINGER_BYTES, Timeout, Wire},
 };
+pub use crate::accept::{Acceptor, Admission, Permit, Shed, Socket, WhenFull};
 use crate::{
     Address, Alert, ClientConfig, Connection, Error, Negotiated, Peer, ServerConfig, ServerName,
     Work, builder::lock,

@@ -62,7 +62,8 @@ fn events_tell_of_handshakes_and_cuts_and_hold_no_secret_and_no_data() {
     let mut stream = Stream::client(&client, &name(), near).unwrap();
     server.join().unwrap().unwrap();
     stream.read_to_end(&mut Vec::new()).unwrap_err();
-    Stream::client(&client, &name(), UnixStream::connected().0).unwrap_err();
+    let forsaken = UnixStream::connected().0;
+    Stream::client(&client, &name(), forsaken).unwrap_err();
 
     let (events, secrets) = (events.0.lock().unwrap().clone(), secrets.0.lock().unwrap());
     for told in ["handshake done", "protocol=kemtls", "without close_notify", "handshake failed"] {

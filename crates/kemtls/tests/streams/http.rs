@@ -6,7 +6,7 @@ use axum::{Router, extract::ConnectInfo, routing::get};
 use http_body_util::BodyExt;
 use hyper_util::{client::legacy, rt::TokioExecutor};
 use kemtls::{
-    ClientConfig, Negotiated, Protocol,
+    ClientConfig, Negotiated, Protocol, Setting,
     axum::{Client, Listener},
     hyper::Connector,
 };
@@ -95,19 +95,22 @@ fn silent_and_broken_clients_lock_nobody_out_and_are_reported() {
         let (tell, mut told) = mpsc::unbounded_channel();
         let listener = Listener::new(socket().await, server).max_handshakes(2);
         let address = serve(listener.on_error(move |from, error| {
-            tell.send((from, error.to_string())).unwrap();
+            tell.send((from, error)).unwrap();
         }));
 
         let mut broken = TcpStream::connect(address).await.unwrap();
         broken.write_all(b"GET / HTTP/1.1\r\n\r\n").await.unwrap();
         let (from, error) = told.recv().await.unwrap();
-        assert!(from == broken.local_addr().ok() && error.contains("TLS"), "{error}");
+        assert!(from == broken.local_addr().ok() && error.to_string().contains("TLS"), "{error}");
 
         let mut oldest = TcpStream::connect(address).await.unwrap();
         let _younger = TcpStream::connect(address).await.unwrap();
         fetch(&client, &format!("https://{address}/")).await.unwrap();
         let (from, error) = told.recv().await.unwrap();
-        assert!(from == oldest.local_addr().ok() && error.contains("max-handshakes"), "{error}");
+        assert_eq!(
+            (from, error.setting()),
+            (oldest.local_addr().ok(), Some(Setting::MaxHandshakes))
+        );
         assert_eq!(oldest.read(&mut [0]).await.unwrap(), 0);
     });
 }

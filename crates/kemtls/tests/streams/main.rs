@@ -3,6 +3,7 @@
 #![cfg(all(unix, feature = "tokio"))]
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
+mod acceptor;
 mod dialling;
 mod early_data;
 mod endings;
