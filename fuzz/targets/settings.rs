@@ -1,5 +1,5 @@
 //! What operators and researchers write: the proxy's configuration, values of flags, the PROXY
-//! protocol, and the lab's set-ups, links and results. Also what their plain-text ports read.
+//! protocol, and the lab's set-ups, links and results. Also what the lab's plain-text ports read.
 
 #![no_main]
 // The crates have their hooks only in the fuzzer's build.
@@ -8,7 +8,7 @@
 use kemtls::{ALGORITHMS, Address, Requirement, ServerName, pki::canonical_name};
 use kemtls_fuzz::{FOLDER, Seeds, as_file, files_in, seed, told};
 #[cfg(fuzzing)]
-use {kemtls_lab::fuzzing as lab, kemtls_proxy::fuzzing as proxy};
+use {kemtls_cli::fuzzing as command, kemtls_lab::fuzzing as lab, kemtls_proxy::fuzzing as proxy};
 
 kemtls_fuzz::target!(seeds, run);
 
@@ -20,20 +20,22 @@ const SETUPS: u8 = 4;
 const LINK: u8 = 5;
 const RESULTS: u8 = 6;
 const EXTERNAL: u8 = 7;
-const MONITOR: u8 = 8;
-const LAB_SERVER: u8 = 9;
-const LAB_CLIENT: u8 = 10;
+const LAB_SERVER: u8 = 8;
+const LAB_CLIENT: u8 = 9;
 
 /// Runs one parser, and returns whether it accepted the input.
 fn run(parser: u8, bytes: &[u8]) -> bool {
     let text = &*String::from_utf8_lossy(bytes);
-    match parser % 11 {
+    match parser % 10 {
         #[cfg(fuzzing)]
-        CONFIGURATION => told(proxy::configuration(&as_file("serve.toml", bytes))).is_some(),
+        CONFIGURATION => {
+            let plan = command::configuration(&as_file("serve.toml", bytes));
+            told(plan.and_then(|plan| proxy::plan(&plan))).is_some()
+        }
         #[cfg(fuzzing)]
         PROXY_HEADER => proxy::proxy_header(bytes),
         #[cfg(fuzzing)]
-        VALUE => proxy::value(text) | value(text),
+        VALUE => command::value(text) | proxy::value(text) | value(text),
         #[cfg(fuzzing)]
         SETUPS => lab::setups(&as_file("setups.toml", bytes)).is_ok(),
         #[cfg(fuzzing)]
@@ -42,8 +44,6 @@ fn run(parser: u8, bytes: &[u8]) -> bool {
         RESULTS => results(bytes, |file, out| lab::report(file, out).is_ok()),
         #[cfg(fuzzing)]
         EXTERNAL => lab::external_line(text),
-        #[cfg(fuzzing)]
-        MONITOR => proxy::monitor_request(bytes),
         #[cfg(fuzzing)]
         LAB_SERVER => lab::server_opening(bytes),
         #[cfg(fuzzing)]
@@ -68,10 +68,7 @@ fn value(text: &str) -> bool {
     if let Some(address) = told(text.parse::<Address>()) {
         assert_eq!(address.to_string().parse::<Address>().unwrap(), address);
     }
-    let time = kemtls_proxy::parse_duration(text).inspect(|time| assert!(!time.is_zero()));
-    time.is_ok()
-        | kemtls_proxy::parse_size(text).is_ok()
-        | told(text.parse::<Requirement>()).is_some()
+    told(text.parse::<Requirement>()).is_some()
 }
 
 /// Stored text stays text in the page, and names no file outside its folder.
@@ -140,11 +137,10 @@ fn seeds() -> Seeds {
     );
     add(PROXY_HEADER, &[&binary(b"\x21\x11\0\x0caaaabbbbccdd"), &binary(b"\x20\0\0\0")]);
     add(PROXY_HEADER, &[&binary(&[&b"\x21\x21\0\x24"[..], &[1; 36]].concat())]);
-    add(VALUE, &[b"[::1]:443", b"unix:/a", b"10.0.0.0/8", b"1.5h", b"16MiB", b"pq-kex"]);
+    add(VALUE, &[b"[::1]:443", b"unix:/a", b"10.0.0.0/8", b"1.5h", b"1h30m", b"16MiB", b"pq-kex"]);
     add(VALUE, &["*.bücher.Example.".as_bytes(), b"xn--bcher-kva.test:1"]);
     add(EXTERNAL, &[b"kem A 1 standard hybrid 8 8 8 32 round 3", b"ok 5 00ff 01"]);
     add(EXTERNAL, &[b"kemtls-kem 1"]);
-    add(MONITOR, &[b"GET /metrics?a HTTP/1.1\r\nHost: a\r\n\r\n"]);
     let hello = [&[22; 43][..], b"\0\0\x02\x13\x01\x01\0\0\x0e\0\x17\0\0\0\0\0\x06\0\x04\0\0\x01a"];
     let prepare = br#"{"kemtls_lab":1,"question":{"prepare":{"name":"a","protocol":"kemtls",
         "cached":true,"mutual":false,"group":"X25519","server_auth":"X-Wing","issuer":"Ed25519",

@@ -6,10 +6,7 @@ mod serve;
 use kemtls_acme::Error;
 use kemtls_pki::LoadOptions;
 
-use crate::{
-    failure::{Failure, describe},
-    options::Passphrases,
-};
+use crate::{failure::Failure, options::Passphrases};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -59,5 +56,5 @@ fn explain(error: &Error) -> String {
 
 /// Names each setting as a flag. One in the CA's own words is spelt as a flag already.
 fn with_flags(message: &str) -> String {
-    describe(&message.replace("(set by --", "(set by "))
+    message.replace("(set by --", "(set by ").replace("(set by ", "(set by --")
 }

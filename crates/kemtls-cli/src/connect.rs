@@ -1,4 +1,4 @@
-//! `kemtls connect`
+//! `kemtls connect`: standard input to a server, and its answer to standard output.
 
 use std::{
     cell::RefCell,
@@ -10,14 +10,21 @@ use std::{
 
 use kemtls::{Address, Alert, ClientConfig, Error, tokio::Stream};
 use kemtls_pki::LoadOptions;
-use kemtls_proxy::{ClientOptions, summary};
+use kemtls_proxy::{
+    plan::{ClientPlan, Origin},
+    summary,
+};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf},
     sync::Notify,
     time::{sleep, timeout},
 };
 
-use crate::{failure::Failure, output, report, tls};
+use crate::{
+    failure::Failure,
+    options::{ClientOptions, values::Time},
+    output, report, runtime,
+};
 
 /// Standard input and output pass through a thread, so large pieces pay.
 const CHUNK: usize = 256 * 1024;
@@ -33,19 +40,21 @@ pub(crate) struct Args {
     #[command(flatten)]
     client: ClientOptions,
     /// Dial again for this long while nothing listens there, as when a server is still starting
-    #[arg(long, value_name = "TIME", value_parser = tls::duration)]
-    wait: Option<Duration>,
+    #[arg(long, value_name = "TIME")]
+    wait: Option<Time>,
     #[command(flatten)]
     report: report::Args,
 }
 
 pub(crate) fn run(args: Args, load: LoadOptions<'_>) -> Result<(), Failure> {
-    let config = args.client.config(load, tls::warn)?;
-    let report = args.report.file()?;
-    let runtime = tls::runtime(tokio::runtime::Builder::new_current_thread())?;
+    let Args { address, client, wait, report } = args;
+    let plan = client.plan(Origin::Flags);
+    let config = plan.config(load, output::warn)?;
+    let report = report.file()?;
+    let runtime = runtime::build(tokio::runtime::Builder::new_current_thread())?;
     let outcome = runtime.block_on(async {
-        let stream = RefCell::new(open(&config, &args).await?);
-        let outcome = converse(&stream, &args, report).await;
+        let stream = RefCell::new(open(&config, &address, &plan, wait).await?);
+        let outcome = converse(&stream, &address, &plan, report).await;
         if outcome.is_err() {
             // What we sent, and the alert after it, must not be overtaken by a reset.
             let _ = timeout(ALERT_TIMEOUT, stream.into_inner().abort(Alert::INTERNAL_ERROR)).await;
@@ -60,12 +69,13 @@ pub(crate) fn run(args: Args, load: LoadOptions<'_>) -> Result<(), Failure> {
 /// Carries both directions to their ends. Nothing interrupts the writing of what has arrived.
 async fn converse(
     stream: &RefCell<Stream>,
-    args: &Args,
+    address: &Address,
+    plan: &ClientPlan,
     report: Option<report::File>,
 ) -> Result<(), Failure> {
     let (peer_closed, input_failed) = (Notify::new(), Notify::new());
     let sending = async {
-        let sent = send(stream, &peer_closed, args.client.half_close_timeout()).await;
+        let sent = send(stream, &peer_closed, plan.tls.half_close_timeout).await;
         Ok::<_, Failure>(sent.map_err(|stop| match stop {
             Stop::Input(error) => {
                 input_failed.notify_one();
@@ -85,17 +95,22 @@ async fn converse(
     // Sending goes first, so that with --early data leaves before the server's Finished is read.
     let (sent, ()) = tokio::try_join!(biased; sending, async {
         poll_fn(|cx| stream.borrow_mut().poll_established(cx)).await?;
-        announce(&stream.borrow(), args, report)?;
+        announce(&stream.borrow(), address, plan, report)?;
         receive(stream, &input_failed).await.inspect(|()| peer_closed.notify_one())
     })?;
     sent
 }
 
-async fn open(config: &ClientConfig, args: &Args) -> Result<Stream, Failure> {
-    let (name, start) = (args.client.name().unwrap_or(args.address.host()), Instant::now());
+async fn open(
+    config: &ClientConfig,
+    address: &Address,
+    plan: &ClientPlan,
+    wait: Option<Time>,
+) -> Result<Stream, Failure> {
+    let (name, start) = (plan.name.as_ref().unwrap_or(address.host()), Instant::now());
     loop {
-        match (Stream::connect_as(config, &args.address, name).await, args.wait) {
-            (Err(Error::Io(cause)), Some(limit)) if is_not_listening(&cause) => {
+        match (Stream::connect_as(config, address, name).await, wait) {
+            (Err(Error::Io(cause)), Some(Time(limit))) if is_not_listening(&cause) => {
                 if start.elapsed() >= limit {
                     return Err(Failure::new(format_args!(
                         "{cause}\n  it was dialled for {limit:?} (set by --wait)"
@@ -103,7 +118,7 @@ async fn open(config: &ClientConfig, args: &Args) -> Result<Stream, Failure> {
                 }
                 sleep(REDIAL).await;
             }
-            (outcome, _) => return outcome.map_err(|error| explain(error, args)),
+            (outcome, _) => return outcome.map_err(|error| Failure::from(plan.explain(&error))),
         }
     }
 }
@@ -114,21 +129,14 @@ fn is_not_listening(cause: &io::Error) -> bool {
     matches!(cause.kind(), ConnectionRefused | AddrNotAvailable | NetworkUnreachable)
 }
 
-fn explain(error: Error, args: &Args) -> Failure {
-    match args.client.advice(&error) {
-        Some(advice) => Failure::new(format_args!("{error}\n  {advice}")),
-        None => error.into(),
-    }
-}
-
-fn announce(stream: &Stream, args: &Args, file: Option<report::File>) -> Result<(), Failure> {
-    let summary = summary(stream.negotiated());
-    output::note(format_args!("connected to {}: {summary}", args.address));
-    args.client
-        .warnings(stream.connection())
-        .iter()
-        .flatten()
-        .for_each(|warning| tls::warn(warning));
+fn announce(
+    stream: &Stream,
+    address: &Address,
+    plan: &ClientPlan,
+    file: Option<report::File>,
+) -> Result<(), Failure> {
+    output::note(format_args!("connected to {address}: {}", summary(stream.negotiated())));
+    plan.warnings(stream.connection()).into_iter().flatten().for_each(output::warn);
     let report = report::json(stream.negotiated(), stream.connection().stats());
     file.map_or(Ok(()), |file| file.write(&report))
 }

@@ -6,6 +6,7 @@ use std::{
 use kemtls_ca::{Binding, Ca, Challenge, Csr, CsrPolicy, Possession};
 use kemtls_crypto::ALGORITHMS;
 use kemtls_pki::{Identity, LoadOptions, PrivateKey};
+use kemtls_pop::Parameters;
 use kemtls_util::file::{Access, AtomicFile, FileSet};
 
 use crate::{
@@ -36,8 +37,12 @@ pub(crate) struct New {
     /// proof has had no outside review, and a flaw in it could leak the key
     #[arg(long, conflicts_with_all = ["key", "signer_cert"])]
     proof: bool,
-    /// As --proof, among 32, 256, 1024 or 65536 simulated parties. More make it shorter and slower
-    /// [with --proof alone: 256]
+    #[arg(help = format!(
+        "As --proof, among {} simulated parties. More make it shorter and slower \
+         [with --proof alone: {}]",
+        choice_of_parties(),
+        Csr::DEFAULT_PARTIES,
+    ))]
     #[arg(long, value_name = "N", conflicts_with_all = ["key", "signer_cert"])]
     parties: Option<u32>,
     /// Ask for a key that exists already
@@ -85,13 +90,15 @@ pub(crate) struct Answer {
 
 #[derive(clap::Args)]
 pub(crate) struct Proofs {
-    /// The numbers of parties that a proof may have, of 32, 256, 1024 and 65536. The last takes
-    /// seconds to check
+    #[arg(help = format!(
+        "The numbers of parties that a proof may have, each {}. The last takes seconds to check",
+        choice_of_parties(),
+    ))]
     #[arg(
         long,
         value_name = "LIST",
         value_delimiter = ',',
-        default_value = "32,256,1024",
+        default_values_t = CsrPolicy::DEFAULT_PARTIES,
         value_parser = parties,
     )]
     allow_parties: Vec<u32>,
@@ -103,9 +110,15 @@ impl Proofs {
     }
 }
 
-fn parties(text: &str) -> Result<u32, &'static str> {
-    let number = text.trim().parse().ok().filter(|number| [32, 256, 1024, 65536].contains(number));
-    number.ok_or("expected 32, 256, 1024 or 65536")
+fn parties(text: &str) -> Result<u32, String> {
+    let number = text.trim().parse().ok().filter(|number| Parameters::PARTIES.contains(number));
+    number.ok_or_else(|| format!("expected {}", choice_of_parties()))
+}
+
+/// The numbers of parties that a proof can have, as "1, 2 or 3".
+pub(crate) fn choice_of_parties() -> String {
+    let [others @ .., last] = Parameters::PARTIES.map(|number| number.to_string());
+    format!("{} or {last}", others.join(", "))
 }
 
 pub(crate) fn run(
@@ -242,7 +255,7 @@ fn answer(args: Answer, load: LoadOptions<'_>) -> Result<(), Failure> {
 }
 
 pub(crate) fn refused(file: &Path, error: &kemtls_pki::Error, advice: &str) -> Failure {
-    Failure::new(format_args!("{}: {}{advice}", file.display(), describe(error)))
+    Failure::new(format_args!("{}: {}{advice}", file.display(), describe(error.clone())))
 }
 
 pub(crate) fn method(csr: &Csr) -> String {

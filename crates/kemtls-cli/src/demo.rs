@@ -1,209 +1,152 @@
-//! `kemtls demo`: throw-away CAs, and a real connection in every mode.
+//! `kemtls demo`: real handshakes over loopback, and what KEMTLS and PDK save.
 
-use std::{
-    io::{self, Read, Write},
-    net::{TcpListener, TcpStream},
-    thread,
+mod measure;
+mod modes;
+
+use std::time::Duration;
+
+use self::{
+    measure::{Measured, RUNS},
+    modes::{KEMTLS, MAIN_MODES, PDK, SIGNED, SIGNED_CACHED},
 };
-
-use kemtls::{
-    ALGORITHMS, Builder, ClientConfig, Error, HandshakeStats, Identity, Negotiated, ServerConfig,
-    ServerName, blocking::Stream,
-};
-use kemtls_ca::{Ca, Request};
-use kemtls_pki::Usage;
-
 use crate::{
     failure::Failure,
-    options::{DEFAULT_CA, DEFAULT_GROUP, DEFAULT_KEY},
+    options::{DEFAULT_CA, DEFAULT_GROUP},
     output, report,
 };
 
-/// Connections for each mode, after one that warms it up and fills its cache.
-const RUNS: usize = 15;
-
-const HQC: &str = "P256-HQC-1";
-const BIKE: &str = "P256-BIKE-L1";
+const OPENING: &str = "\
+A TLS server proves who it is by signing the handshake, and post-quantum signatures are large.
+KEMTLS proves it with a KEM key instead, and its variant PDK also leaves out the certificate when
+the client has that key already.
+";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Print a JSON list of the objects that `connect --report` writes
+    /// Also show client certificates, resumption, fall-backs and the code-based KEMs
+    #[arg(long)]
+    all: bool,
+    /// Print a JSON list of the objects that `connect --report` writes, one for each mode of --all
     #[arg(long)]
     json: bool,
 }
 
-struct Mode {
-    label: &'static str,
-    client: ClientConfig,
-    server: ServerConfig,
-}
-
 pub(crate) fn run(args: Args) -> Result<(), Failure> {
-    let modes = modes()?;
-    let listener = TcpListener::bind("127.0.0.1:0")
-        .map_err(|error| Failure::new(format_args!("cannot listen on loopback: {error}")))?;
-    let mut samples = vec![Vec::new(); modes.len()];
-    // The modes take turns, so that a busy moment falls on all of them.
-    for _ in 0..=RUNS {
-        for (mode, samples) in modes.iter().zip(&mut samples) {
-            let sample = echo_once(&listener, mode);
-            samples.push(
-                sample.map_err(|error| Failure::new(format_args!("{}: {error}", mode.label)))?,
-            );
-        }
-    }
-    let medians: Vec<_> = samples.into_iter().filter_map(median).collect();
+    let rows = measure::all(&modes::make(args.all || args.json)?)?;
     if args.json {
-        let reports = medians.iter().map(|(negotiated, stats)| report::json(negotiated, *stats));
+        let reports = rows.iter().map(|row| report::json(&row.negotiated, row.stats));
         return output::print_json(&reports.collect());
     }
+    let table = if args.all { full_table(&rows) } else { short_table(&rows) };
+    let conclusion = conclusion(&rows).ok_or(Failure::new("a handshake was not measured"))?;
+    output::print(&format!("{OPENING}\n{table}\n{conclusion}"))
+}
 
+fn short_table(rows: &[Measured]) -> String {
+    let mut lines =
+        vec![["handshake", "server's key", " bytes", "    ms", "round trips"].map(String::from)];
+    lines.extend(MAIN_MODES.iter().filter_map(|label| find(rows, label)).map(|row| {
+        [
+            row.label.into(),
+            row.negotiated.server_auth.algorithm.to_string(),
+            format!("{:>6}", row.bytes()),
+            format!("{:>6.2}", row.milliseconds()),
+            match row.round_trips_if_early == row.round_trips {
+                true => row.round_trips.to_string(),
+                false => format!("{} ({} with --early)", row.round_trips, row.round_trips_if_early),
+            },
+        ]
+    }));
+    format!(
+        "{}\n\
+         Bytes are those of both directions. Times, the median of {RUNS} connections over loopback, and\n\
+         round trips run until the client may send data. With --early, `connect` and `tunnel` send\n\
+         before the server's Finished, without full forward secrecy. The post-quantum rows all use\n\
+         {DEFAULT_GROUP} and the same CA. `demo --all` shows more kinds of handshake.\n",
+        output::table(&lines)
+    )
+}
+
+fn full_table(rows: &[Measured]) -> String {
     let heading = [
-        "mode",
+        "handshake",
         "protocol",
         "key exchange",
-        "server",
-        "client",
-        "sent",
+        "server's key",
+        "client's key",
+        " sent",
         "received",
-        "ms by default",
-        "ms if early",
+        "round trips",
+        "    ms",
     ];
-    let mut rows = vec![heading.map(String::from)];
-    rows.extend(modes.iter().zip(&medians).map(|(mode, (negotiated, stats))| {
+    let mut lines = vec![heading.map(String::from)];
+    lines.extend(rows.iter().map(|row| {
+        let Measured { label, negotiated, stats, round_trips, round_trips_if_early } = row;
+        let early = |figure| match round_trips == round_trips_if_early {
+            true => String::new(),
+            false => format!(" ({figure})"),
+        };
+        let early_time = format!("{:.2}", milliseconds(stats.time_to_send));
         [
-            mode.label.into(),
+            (*label).into(),
             negotiated.protocol.to_string(),
             negotiated.group.to_string(),
             negotiated.server_auth.algorithm.to_string(),
             negotiated.client_auth.map_or("-".into(), |auth| auth.algorithm.to_string()),
             format!("{:>5}", stats.bytes_sent),
             format!("{:>8}", stats.bytes_received),
-            format!("{:>13.2}", stats.time_to_authenticated.map_or(f64::NAN, report::milliseconds)),
-            format!("{:>11.2}", stats.time_to_send.map_or(f64::NAN, report::milliseconds)),
+            format!("{round_trips}{}", early(round_trips_if_early.to_string())),
+            format!("{:>6.2}{}", row.milliseconds(), early(early_time)),
         ]
     }));
-    output::print(&format!(
-        "{}\nHandshake bytes as the client sees them, and the median of {RUNS} loopback connections from the\n\
-         ClientHello until it may send data. By default it waits for the server's Finished; with --early,\n\
-         a KEMTLS client sends a round trip before that. Each chain is a leaf and an issuer, signed with\n\
-         {DEFAULT_CA}, or in the ECDSA and ML-DSA rows with that algorithm.\n",
-        output::table(&rows)
+    format!(
+        "{}\n\
+         Bytes are the client's. Times, the median of {RUNS} connections over loopback, and round trips run\n\
+         until the client may send data. Those in brackets hold with --early, when `connect` and `tunnel`\n\
+         send before the server's Finished, without full forward secrecy. Each chain is a leaf and an\n\
+         issuer, signed with {DEFAULT_CA}, or in the ECDSA and ML-DSA rows with that algorithm.\n",
+        output::table(&lines)
+    )
+}
+
+fn conclusion(rows: &[Measured]) -> Option<String> {
+    let [signed, cached, kemtls, pdk] =
+        [SIGNED, SIGNED_CACHED, KEMTLS, PDK].map(|it| find(rows, it));
+    let (signed, cached, kemtls, pdk) = (signed?, cached?, kemtls?, pdk?);
+    Some(format!(
+        "Against signed post-quantum TLS, in this run:\n  \
+         KEMTLS {}.\n  \
+         PDK {}.\n  \
+         Even where the signing server's certificate was cached, PDK {}.\n",
+        comparison(kemtls, signed),
+        comparison(pdk, signed),
+        saving(pdk.bytes(), cached.bytes()),
     ))
 }
 
-fn modes() -> Result<Vec<Mode>, Error> {
-    let classical = Peers::new(&ca("ECDSA-P256")?, "ECDSA-P256")?;
-    let lattice = Peers::new(&ca("ML-DSA-65")?, "ML-DSA-65")?;
-    let hybrid_ca = ca(DEFAULT_CA)?;
-    let (composite, kem) =
-        (Peers::new(&hybrid_ca, DEFAULT_CA)?, Peers::new(&hybrid_ca, DEFAULT_KEY)?);
-    let (key, stale_key) = (kem.server.public_key(), Peers::new(&hybrid_ca, DEFAULT_KEY)?.server);
-    let (hqc, bike) = (Peers::new(&hybrid_ca, HQC)?, Peers::new(&hybrid_ca, BIKE)?);
-    // Only a server, since this key takes longer to make than all the others.
-    let mceliece = ALGORITHMS.key_algorithm("P256-McEliece348864")?;
-    let mceliece =
-        ServerConfig::builder().identity(hybrid_ca.issue(&Request::new(&["localhost"], mceliece))?);
-
-    let modes = [
-        ("classical TLS", classical.client().groups(["X25519"]), classical.server()),
-        ("hybrid key exchange", classical.client(), classical.server()),
-        ("signed", lattice.client(), lattice.server()),
-        ("signed, hybrid", composite.client(), composite.server()),
-        ("signed, mutual", composite.known_client(), composite.strict_server()),
-        ("signed, cached", composite.client().cache_in_memory(), composite.server()),
-        ("KEMTLS", kem.client(), kem.server()),
-        ("KEMTLS, mutual", kem.known_client(), kem.strict_server()),
-        ("KEMTLS, hello retry", kem.client().groups(["X25519", DEFAULT_GROUP]), kem.server()),
-        ("PDK", kem.client().cache_in_memory(), kem.server()),
-        ("PDK, mutual", kem.known_client().pin(key.clone()), kem.strict_server()),
-        ("PDK, stale key", kem.client().pin(stale_key.public_key().clone()), kem.server()),
-        ("resumed", kem.client().resumption(true), kem.server()),
-        ("KEMTLS, HQC", hqc.client().groups([HQC]), hqc.server().groups([HQC])),
-        ("KEMTLS, BIKE", bike.client().groups([BIKE]), bike.server().groups([BIKE])),
-        ("PDK, McEliece", hqc.client().groups([HQC]).cache_in_memory(), mceliece.groups([HQC])),
-    ];
-    let build = |(label, client, server): (_, Builder<ClientConfig>, Builder<ServerConfig>)| {
-        // So that both moments can be timed.
-        let client = client.send_before_server_finished(true);
-        Ok(Mode { label, client: client.build()?, server: server.build()? })
-    };
-    modes.into_iter().map(build).collect()
-}
-
-fn ca(algorithm: &str) -> Result<Ca, Error> {
-    let algorithm = ALGORITHMS.signature(algorithm)?;
-    Ok(Ca::new(algorithm, algorithm)?)
-}
-
-/// A server and a client with keys of one algorithm, under one CA.
-struct Peers {
-    roots: kemtls::TrustStore,
-    server: Identity,
-    client: Identity,
-}
-
-impl Peers {
-    fn new(ca: &Ca, algorithm: &str) -> Result<Self, Error> {
-        let algorithm = ALGORITHMS.key_algorithm(algorithm)?;
-        Ok(Self {
-            roots: ca.trust_store(),
-            server: ca.issue(&Request::new(&["localhost"], algorithm))?,
-            client: ca.issue(&Request::new(&["client.test"], algorithm).usage(Usage::Client))?,
-        })
-    }
-
-    fn client(&self) -> Builder<ClientConfig> {
-        ClientConfig::builder().trust(self.roots.clone()).resumption(false)
-    }
-
-    fn known_client(&self) -> Builder<ClientConfig> {
-        self.client().identity(self.client.clone())
-    }
-
-    fn server(&self) -> Builder<ServerConfig> {
-        ServerConfig::builder().identity(self.server.clone())
-    }
-
-    fn strict_server(&self) -> Builder<ServerConfig> {
-        self.server().require_client_auth(self.roots.clone())
-    }
-}
-
-/// One connection, which must carry a message there and back.
-fn echo_once(listener: &TcpListener, mode: &Mode) -> Result<(Negotiated, HandshakeStats), Error> {
-    const MESSAGE: &[u8] = b"hello";
-    let client_socket = TcpStream::connect(listener.local_addr()?)?;
-    // Something else on this machine may have found the port.
-    let server_socket = loop {
-        let (socket, from) = listener.accept()?;
-        if from == client_socket.local_addr()? {
-            break socket;
+fn comparison(ours: &Measured, theirs: &Measured) -> String {
+    let bytes = saving(ours.bytes(), theirs.bytes());
+    let gain = theirs.milliseconds() - ours.milliseconds();
+    let time = format!("{:.2} ms {}", gain.abs(), if gain < 0.0 { "more" } else { "less" });
+    let trips = match ours.round_trips.saturating_sub(theirs.round_trips) {
+        0 => "no extra round trip".into(),
+        _ if ours.round_trips_if_early <= theirs.round_trips => {
+            "an extra round trip unless --early".into()
         }
+        extra => format!("extra round trips: {extra}"),
     };
-    client_socket.set_nodelay(true).and(server_socket.set_nodelay(true))?;
-    thread::scope(|scope| {
-        // Should the server fail, the client is told why.
-        scope.spawn(|| -> io::Result<()> {
-            let (mut stream, mut message) =
-                (Stream::accept(&mode.server, server_socket)?, Vec::new());
-            stream.read_to_end(&mut message)?;
-            stream.write_all(&message).and_then(|()| stream.close())
-        });
-        let mut stream =
-            Stream::client(&mode.client, &ServerName::parse("localhost")?, client_socket)?;
-        let mut echoed = Vec::new();
-        stream.write_all(MESSAGE).and_then(|()| stream.close())?;
-        stream.read_to_end(&mut echoed)?;
-        if echoed != MESSAGE {
-            return Err(io::Error::other("the echo differs from the message").into());
-        }
-        Ok((stream.negotiated().clone(), stream.connection().stats()))
-    })
+    format!("{bytes} and took {time}, with {trips}")
 }
 
-fn median(mut samples: Vec<(Negotiated, HandshakeStats)>) -> Option<(Negotiated, HandshakeStats)> {
-    let measured = samples.get_mut(1..)?;
-    measured.sort_by_key(|(_, stats)| stats.time_to_send);
-    measured.get(measured.len() / 2).cloned()
+fn saving(ours: usize, theirs: usize) -> String {
+    let (verb, bytes) = (if ours <= theirs { "saved" } else { "added" }, ours.abs_diff(theirs));
+    format!("{verb} {bytes} bytes ({:.0}%)", 100.0 * bytes as f64 / theirs as f64)
+}
+
+fn find<'a>(rows: &'a [Measured], label: &str) -> Option<&'a Measured> {
+    rows.iter().find(|row| row.label == label)
+}
+
+fn milliseconds(time: Option<Duration>) -> f64 {
+    time.map_or(f64::NAN, report::milliseconds)
 }

@@ -1,6 +1,9 @@
+//! How a command fails: the message, and the exit status. Typed errors are put into words here.
+
 use std::{fmt::Display, process::ExitCode};
 
 use kemtls_pki::ErrorKind;
+use kemtls_proxy::{Naming, Problem};
 use kemtls_traits::UnknownAlgorithm;
 
 use crate::output;
@@ -35,9 +38,36 @@ impl Display for Failure {
     }
 }
 
-/// The libraries name a limit's setting, which here is a flag of the same name.
-pub(crate) fn describe(error: &impl Display) -> String {
-    error.to_string().replace("(set by ", "(set by --")
+/// Words an error of the library, and names the setting that it concerns as a flag.
+pub(crate) fn describe(error: impl Into<kemtls::Error>) -> String {
+    Problem::from(&error.into()).to_text(Naming::Flags)
+}
+
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Self {
+        Self::new(problem.to_text(Naming::Flags))
+    }
+}
+
+impl From<kemtls::Error> for Failure {
+    fn from(error: kemtls::Error) -> Self {
+        match error {
+            kemtls::Error::Pki(error) => error.into(),
+            kemtls::Error::UnknownAlgorithm(error) => error.into(),
+            kemtls::Error::Config(_) => Self::usage(describe(error)),
+            _ => Self::new(describe(error)),
+        }
+    }
+}
+
+impl From<kemtls_proxy::Error> for Failure {
+    fn from(error: kemtls_proxy::Error) -> Self {
+        match error {
+            kemtls_proxy::Error::Library(error) => error.into(),
+            kemtls_proxy::Error::WrongCall(_) => Self::usage(error),
+            _ => Self::new(error),
+        }
+    }
 }
 
 impl From<kemtls_pki::Error> for Failure {
@@ -45,7 +75,7 @@ impl From<kemtls_pki::Error> for Failure {
         match error.kind() {
             ErrorKind::InvalidName { .. } | ErrorKind::InvalidRequest(_) => Self::usage(error),
             ErrorKind::Exists => Self::new(format_args!("{error}; --force replaces it")),
-            _ => Self::new(describe(&error)),
+            _ => Self::new(describe(error)),
         }
     }
 }

@@ -1,14 +1,21 @@
 //! Options and defaults that several commands share.
 
+mod client;
 mod passphrase;
+pub(crate) mod tls;
+pub(crate) mod values;
 
 use std::path::{Path, PathBuf};
 
 use kemtls_pki::LoadOptions;
-pub(crate) use kemtls_proxy::parse_size as size;
 use kemtls_util::file::Overwrite;
 
-pub(crate) use self::passphrase::{Encryption, Passphrases};
+use self::values::{Size, with_default};
+pub(crate) use self::{
+    client::ClientOptions,
+    passphrase::{Encryption, Passphrases},
+    tls::TlsOptions,
+};
 use crate::failure::Failure;
 
 pub(crate) const DEFAULT_GROUP: &str = "X25519MLKEM768";
@@ -18,12 +25,18 @@ pub(crate) const DEFAULT_CA: &str = "MLDSA65-ECDSA-P256";
 #[derive(clap::Args)]
 #[command(next_display_order = 100)]
 pub(crate) struct Limits {
-    /// The largest key, certificate or CRL file to read, in bytes, KiB, MiB or GiB [default: 16MiB]
-    #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
-    max_file_size: Option<u64>,
-    /// The largest certificate request to read [default: 4MiB]
-    #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
-    max_request_size: Option<u64>,
+    #[arg(long, global = true, value_name = "SIZE")]
+    #[arg(help = with_default(
+        "The largest key, certificate or CRL file to read, in bytes, KiB, MiB or GiB",
+        Size(LoadOptions::DEFAULT_MAX_FILE_SIZE),
+    ))]
+    max_file_size: Option<Size>,
+    #[arg(long, global = true, value_name = "SIZE")]
+    #[arg(help = with_default(
+        "The largest certificate request to read",
+        Size(LoadOptions::DEFAULT_MAX_REQUEST_SIZE),
+    ))]
+    max_request_size: Option<Size>,
     /// Its first line opens encrypted keys, and encrypts those of `ca init`, `key new` and `csr new`
     /// [default: $KEMTLS_PASSPHRASE, or else a prompt to open a key]
     #[arg(long, global = true, value_name = "FILE")]
@@ -32,8 +45,9 @@ pub(crate) struct Limits {
 
 impl Limits {
     pub(crate) fn load_options(&self) -> (LoadOptions<'static>, &'static Passphrases) {
-        let bytes = self.max_file_size.unwrap_or(LoadOptions::DEFAULT_MAX_FILE_SIZE);
-        let request = self.max_request_size.unwrap_or(LoadOptions::DEFAULT_MAX_REQUEST_SIZE);
+        let bytes = self.max_file_size.map_or(LoadOptions::DEFAULT_MAX_FILE_SIZE, |size| size.0);
+        let request =
+            self.max_request_size.map_or(LoadOptions::DEFAULT_MAX_REQUEST_SIZE, |size| size.0);
         // Made once, and needed for as long as a server reloads its keys.
         let passphrases = &*Box::leak(Box::new(Passphrases::new(self.passphrase_file.clone())));
         let ask = Box::leak(Box::new(move |key: Option<&Path>| passphrases.get(key)));

@@ -40,6 +40,10 @@ pub(crate) fn note(line: impl Display) {
     let _ = writeln!(io::stderr(), "{line}");
 }
 
+pub(crate) fn warn(warning: impl Display) {
+    note(format_args!("warning: {warning}"));
+}
+
 /// A heading over indented, aligned fields. Those with nothing to say are left out.
 pub(crate) fn fields(heading: &str, fields: &[(&str, String)]) -> String {
     let fields = fields.iter().filter(|(_, value)| !value.is_empty());

@@ -1,11 +1,9 @@
-use std::time::Duration;
-
 use kemtls::{Address, Authentication, Negotiated, ServerName};
 use kemtls_probe::{Findings, Hello, Outcome, Probe};
 use kemtls_traits::KeyAlgorithm;
 use serde_json::{Value, json};
 
-use crate::{failure::Failure, output, tls::duration};
+use crate::{failure::Failure, options::values::Time, output};
 
 const UNSURE: &str = "a handshake got no answer, so the server may have further keys";
 
@@ -18,8 +16,8 @@ pub(crate) struct Args {
     #[arg(long)]
     name: Option<ServerName>,
     /// How long each handshake may take
-    #[arg(long, value_name = "TIME", default_value = "3s", value_parser = duration)]
-    handshake_timeout: Duration,
+    #[arg(long, value_name = "TIME", default_value = "3s")]
+    handshake_timeout: Time,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -27,7 +25,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<(), Failure> {
     let Args { address, name, handshake_timeout, json } = args;
-    let probe = Probe::new(address.host().clone(), address.port()).timeout(handshake_timeout);
+    let probe = Probe::new(address.host().clone(), address.port()).timeout(handshake_timeout.0);
     let findings = probe.name(name.unwrap_or_else(|| address.host().clone())).run();
     let findings = findings.map_err(|error| Failure::new(format_args!("{address}: {error}")))?;
     if json {

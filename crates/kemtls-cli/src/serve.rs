@@ -1,17 +1,211 @@
-//! `kemtls serve`
+//! `kemtls serve`: the options of a TLS listener and of its routes.
 
+use std::{path::PathBuf, str::FromStr};
+
+use kemtls::Requirement;
 use kemtls_pki::LoadOptions;
-pub(crate) use kemtls_proxy::Serve as Args;
+use kemtls_proxy::{
+    Error,
+    plan::{self, Endpoint, ListenerPlan, Network, Origin, Pattern, RoutePlan, ServePlan},
+};
 
-use crate::{failure::Failure, output, tls};
+use crate::{
+    config::{ListenerOptions, Resolve, Table, value},
+    failure::Failure,
+    options::{
+        TlsOptions,
+        values::{ProtocolName, Time},
+    },
+    proxy::{ForwardingOptions, Start},
+};
 
-pub(crate) fn run(args: Args, load: LoadOptions<'_>) -> Result<(), Failure> {
-    conclude(args.run(load)?)
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    listener: ServeOptions,
+    #[command(flatten)]
+    start: Start,
 }
 
-/// Only `--check` has something left to say.
-pub(crate) fn conclude(checked: Option<Vec<String>>) -> Result<(), Failure> {
-    let Some(warnings) = checked else { return Ok(()) };
-    warnings.iter().for_each(|warning| tls::warn(warning));
-    output::print("ok: the options and the files that they name are valid\n")
+#[derive(clap::Args, serde::Deserialize, Default, PartialEq)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct ServeOptions {
+    /// Where to listen, such as 127.0.0.1:4433, [::]:443 or unix:PATH; port 0 takes a free one
+    #[arg(long, value_name = "ADDR", required_unless_present = "config")]
+    #[serde(deserialize_with = "value::one")]
+    listen: Option<Endpoint>,
+
+    /// Pass each connection on to this backend: HOST:PORT or unix:PATH
+    #[arg(long, value_name = "ADDR")]
+    #[serde(deserialize_with = "value::one")]
+    forward: Option<Endpoint>,
+
+    /// Send back what each client sends
+    #[arg(long)]
+    echo: bool,
+
+    /// Require a client certificate under these roots
+    #[arg(long, value_name = "FILE")]
+    #[serde(deserialize_with = "value::path")]
+    client_ca: Option<PathBuf>,
+
+    /// Admit only clients whose certificate has one of these names, each exact or *.suffix
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    #[serde(deserialize_with = "value::list")]
+    allow: Vec<Pattern>,
+
+    /// Refuse clients that fall short of these: pq-kex, pq-auth, kemtls
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    #[serde(deserialize_with = "value::list")]
+    require: Vec<Requirement>,
+
+    #[command(flatten)]
+    #[serde(skip)]
+    tls: TlsOptions,
+
+    /// Tell the backend the client's address in a PROXY protocol header
+    #[arg(long, value_name = "VERSION")]
+    #[serde(deserialize_with = "value::choice")]
+    proxy_protocol: Option<ProxyProtocol>,
+
+    /// Expect a PROXY protocol header from these networks, such as 10.0.0.0/24 or unix
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    #[serde(deserialize_with = "value::list")]
+    accept_proxy_protocol: Vec<Network>,
+
+    /// Seal session tickets with the keys in this file, which replicas share [default: keys of
+    /// this process's own]
+    #[arg(long, value_name = "FILE")]
+    #[serde(deserialize_with = "value::path")]
+    ticket_keys: Option<PathBuf>,
+
+    /// When a reload replaces a KEM key, accept the old one for PDK this much longer
+    #[arg(long, value_name = "TIME")]
+    #[serde(deserialize_with = "value::one")]
+    keep_previous_key: Option<Time>,
+
+    /// A former KEM certificate: never presented, but its key is accepted for PDK
+    #[arg(long, value_name = "FILE")]
+    #[serde(deserialize_with = "value::paths")]
+    previous_cert: Vec<PathBuf>,
+
+    /// The private key of each --previous-cert, in the same order
+    #[arg(long, value_name = "FILE")]
+    #[serde(deserialize_with = "value::paths")]
+    previous_key: Vec<PathBuf>,
+
+    #[command(flatten)]
+    #[serde(skip)]
+    forwarding: ForwardingOptions,
+
+    #[arg(skip)]
+    #[serde(skip)]
+    routes: Vec<RoutePlan>,
+}
+
+/// A `[[serve.route]]` table, which has no flags. [`RoutePlan`] says what each key does.
+#[derive(serde::Deserialize, Default)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+struct RouteOptions {
+    #[serde(deserialize_with = "value::list")]
+    names: Vec<RouteName>,
+    #[serde(deserialize_with = "value::list")]
+    alpn: Vec<ProtocolName>,
+    #[serde(deserialize_with = "value::one")]
+    forward: Option<Endpoint>,
+    echo: bool,
+    #[serde(deserialize_with = "value::path")]
+    client_ca: Option<PathBuf>,
+    #[serde(deserialize_with = "value::paths")]
+    crl: Vec<PathBuf>,
+    #[serde(deserialize_with = "value::list")]
+    allow: Vec<Pattern>,
+    #[serde(deserialize_with = "value::list")]
+    require: Vec<Requirement>,
+    #[serde(deserialize_with = "value::choice")]
+    proxy_protocol: Option<ProxyProtocol>,
+}
+
+/// A name or a wildcard that a ClientHello can ask for.
+struct RouteName(Pattern);
+
+#[derive(clap::ValueEnum, Clone, Copy, PartialEq)]
+enum ProxyProtocol {
+    #[value(alias = "1")]
+    V1,
+    #[value(alias = "2")]
+    V2,
+}
+
+pub(crate) fn run(args: Args, load: LoadOptions<'_>) -> Result<(), Failure> {
+    args.start.run(args.listener, None, load)
+}
+
+impl ListenerOptions for ServeOptions {
+    const COMMAND: &str = "serve";
+    const OTHER_COMMAND: &str = "tunnel";
+
+    fn read(mut table: Table<'_>) -> Result<ListenerPlan, Error> {
+        let mut options = Self { tls: table.take()?, forwarding: table.take()?, ..table.take()? };
+        for route in table.take_tables("route")? {
+            options.routes.push(RouteOptions::read(route)?);
+        }
+        options.plan(table.finish()?)
+    }
+
+    fn plan(self, origin: Origin) -> Result<ListenerPlan, Error> {
+        Ok(ListenerPlan::Serve(Box::new(ServePlan {
+            listen: self.listen.resolve(&origin).ok_or_else(|| origin.missing("listen"))?,
+            forward: self.forward.resolve(&origin),
+            echo: self.echo,
+            client_ca: self.client_ca.resolve(&origin),
+            allow: self.allow,
+            require: self.require,
+            tls: self.tls.plan(&origin),
+            proxy_protocol: self.proxy_protocol.map(Into::into),
+            accept_proxy_protocol: self.accept_proxy_protocol,
+            ticket_keys: self.ticket_keys.resolve(&origin),
+            keep_previous_key: self.keep_previous_key.map(Into::into),
+            previous_cert: self.previous_cert.resolve(&origin),
+            previous_key: self.previous_key.resolve(&origin),
+            forwarding: self.forwarding.plan(),
+            routes: self.routes,
+            origin,
+        })))
+    }
+}
+
+impl RouteOptions {
+    fn read(mut table: Table<'_>) -> Result<RoutePlan, Error> {
+        let (route, origin): (Self, _) = (table.take()?, table.finish()?);
+        Ok(RoutePlan {
+            names: route.names.into_iter().map(|RouteName(name)| name).collect(),
+            alpn: route.alpn.into_iter().map(|ProtocolName(name)| name).collect(),
+            forward: route.forward.resolve(&origin),
+            echo: route.echo,
+            client_ca: route.client_ca.resolve(&origin),
+            crl: route.crl.resolve(&origin),
+            allow: route.allow,
+            require: route.require,
+            proxy_protocol: route.proxy_protocol.map(Into::into),
+            origin,
+        })
+    }
+}
+
+impl FromStr for RouteName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Pattern::for_hellos(text).map(Self)
+    }
+}
+
+impl From<ProxyProtocol> for plan::ProxyProtocol {
+    fn from(version: ProxyProtocol) -> Self {
+        match version {
+            ProxyProtocol::V1 => Self::V1,
+            ProxyProtocol::V2 => Self::V2,
+        }
+    }
 }

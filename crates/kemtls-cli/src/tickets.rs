@@ -1,9 +1,12 @@
+//! `kemtls tickets`: the file of ticket keys that replicas share.
+
 use std::{path::PathBuf, time::Duration};
 
 use kemtls::TicketKeys;
+use kemtls_util::duration::parse_duration;
 use kemtls_util::time::format_time;
 
-use crate::{failure::Failure, output, tls::duration};
+use crate::{failure::Failure, output};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -17,9 +20,9 @@ pub(crate) enum Command {
     },
 }
 
-/// A single server needs no delay.
+/// Unlike other times this one may be zero, since a single server needs no delay.
 fn delay(text: &str) -> Result<Duration, &'static str> {
-    if matches!(text, "0" | "0s") { Ok(Duration::ZERO) } else { duration(text) }
+    parse_duration(text, Duration::from_secs(1))
 }
 
 pub(crate) fn run(Command::Rotate { file, delay }: Command) -> Result<(), Failure> {

@@ -7,6 +7,7 @@ use kemtls::{Alert, Error, tokio::Stream};
 use tokio::time::timeout;
 
 use crate::{
+    Problem,
     grant::{Grant, Refusal},
     net::Socket,
     observe::{Outcome, Record},
@@ -89,7 +90,7 @@ impl Link<'_> {
             self.secure.transport().reset_unless_shut_down();
         }
         let plain = self.settle();
-        self.record.fail(refusal.outcome(), format!("ended by a reload: {}", refusal.reason));
+        self.record.fail(refusal.outcome(), refusal.reason.within("ended by a reload"));
         self.linger(plain, [false; 2]).await;
     }
 
@@ -144,9 +145,8 @@ impl Link<'_> {
 
     fn log(&mut self, fault: Option<Fault>, is_whole: bool, is_inside_record: bool) {
         let timed_out = |what, limit, setting| {
-            let problem =
-                format!("{what} timed out: the idle limit is {limit:?} (set by {setting})");
-            (Outcome::Timeout, problem)
+            let problem = format!("{what} timed out: the idle limit is {limit:?}");
+            (Outcome::Timeout, Problem::set_by(setting, problem))
         };
         let (outcome, problem) = match fault {
             None | Some(Fault::Forsaken) if !is_whole => {
@@ -164,12 +164,13 @@ impl Link<'_> {
                 };
                 (Outcome::Cut, problem.into())
             }
-            Some(Fault::Secure(Error::Io(error))) => {
-                (Outcome::Cut, format!("the connection was cut, so data may be missing: {error}"))
-            }
-            Some(Fault::Secure(error)) => (Outcome::Cut, error.to_string()),
+            Some(Fault::Secure(Error::Io(error))) => (
+                Outcome::Cut,
+                Problem::from(&error).within("the connection was cut, so data may be missing"),
+            ),
+            Some(Fault::Secure(error)) => (Outcome::Cut, Problem::from(&error)),
             Some(Fault::Plain(error)) => {
-                (Outcome::Cut, format!("{} broke off: {error}", self.plain_name))
+                (Outcome::Cut, format!("{} broke off: {error}", self.plain_name).into())
             }
             Some(Fault::Idle(limit)) => timed_out("the connection", limit, "idle-timeout"),
             Some(Fault::HalfClosed(limit)) => {

@@ -5,32 +5,26 @@
 
 use std::{
     fmt::{Debug, Display},
-    path::Path,
     pin::pin,
     str::FromStr,
     task::{Context, Poll, Waker},
 };
 
-use kemtls::pki::LoadOptions;
-
 use crate::{
-    file::{Command, ListenerOptions, Plan},
+    Error,
     net::{Endpoint, Network, header},
-    observe::http,
     pattern::Pattern,
+    plan::{ListenerPlan, Plan},
     routes::Routes,
 };
 
-/// A configuration file and its routes, but none of the files that it names.
-pub fn configuration(file: &Path) -> Result<(), String> {
-    let read = |command| Plan::read(file, command, LoadOptions::default());
-    let plan = read(Command::Serve).or_else(|error| read(Command::Tunnel).map_err(|_| error));
-    for listener in &plan.map_err(|error| error.to_string())?.listeners {
-        if let ListenerOptions::Serve(options) = listener {
-            Routes::new(options).map_err(|error| error.to_string())?;
-        }
-    }
-    Ok(())
+/// A plan's addresses and routes, but none of the files that it names.
+pub fn plan(plan: &Plan) -> Result<(), Error> {
+    plan.check_addresses()?;
+    plan.listeners.iter().try_for_each(|listener| match listener {
+        ListenerPlan::Serve(serve) => Routes::new(serve).map(drop),
+        ListenerPlan::Tunnel(_) => Ok(()),
+    })
 }
 
 /// A PROXY header means the same whatever follows it, and nothing without its last byte.
@@ -44,13 +38,6 @@ pub fn proxy_header(bytes: &[u8]) -> bool {
     assert_eq!(read(&bytes[..len]), Some((addresses, len)));
     assert_eq!(read(&bytes[..len - 1]), None);
     true
-}
-
-/// A request to the metrics port.
-pub fn monitor_request(bytes: &[u8]) -> bool {
-    let Ok((method, path)) = at_once(http::read_request(bytes)) else { return false };
-    assert!(bytes.starts_with(method.as_bytes()) && !path.contains(['?', ' ', '\n']));
-    !path.is_empty()
 }
 
 fn at_once<T>(read: impl Future<Output = T>) -> T {
@@ -76,6 +63,4 @@ fn reads_back<T: FromStr + Display + Debug + PartialEq>(text: &str) -> bool {
 fn each_parser_is_reached() {
     assert!(proxy_header(b"PROXY UNKNOWN\r\nmore") && !proxy_header(b"PROXY UNKNOWN\r"));
     assert!(value("[::1]:443") && value("*.a.test") && value("10.0.0.0/8") && !value("*"));
-    assert!(monitor_request(b"GET /health?a HTTP/1.1\r\n\r\n") && !monitor_request(b"GET"));
-    assert!(configuration(Path::new("")).is_err());
 }

@@ -3,12 +3,12 @@
 use kemtls::{Alert, Negotiated, Peer, Requirement, pki::Standing};
 use tokio::sync::watch;
 
-use crate::{observe::Outcome, service::Service};
+use crate::{Problem, observe::Outcome, service::Service};
 
 /// Why a peer that completed its handshake is turned away.
 pub(crate) struct Refusal {
     pub(crate) alert: Alert,
-    pub(crate) reason: String,
+    pub(crate) reason: Problem,
 }
 
 /// The little that an open connection keeps of its handshake.
@@ -45,7 +45,7 @@ impl Grant {
 }
 
 impl Refusal {
-    pub(crate) fn new(alert: Alert, reason: impl Into<String>) -> Self {
+    pub(crate) fn new(alert: Alert, reason: impl Into<Problem>) -> Self {
         Self { alert, reason: reason.into() }
     }
 
@@ -60,8 +60,8 @@ impl Refusal {
     }
 
     pub(crate) fn falls_short(requirement: Requirement) -> Self {
-        let reason = format!("the handshake falls short of {requirement} (set by require)");
-        Self::new(Alert::INSUFFICIENT_SECURITY, reason)
+        let reason = format!("the handshake falls short of {requirement}");
+        Self::new(Alert::INSUFFICIENT_SECURITY, Problem::set_by("require", reason))
     }
 
     pub(crate) fn outcome(&self) -> Outcome {

@@ -20,7 +20,7 @@ use tokio::{
     time::timeout,
 };
 
-use crate::lock;
+use crate::{Problem, lock};
 
 pub(crate) struct Lanes {
     threads: usize,
@@ -96,10 +96,8 @@ impl Lanes {
         let new = || Arc::new(Semaphore::new(self.threads));
         let queue = lock(&self.lanes).entry(lane.clone()).or_insert_with(new).clone();
         timeout(limit, queue.acquire_owned()).await.ok().and_then(Result::ok).ok_or_else(|| {
-            io::Error::other(format!(
-                "the handshake timed out behind others: the limit is {limit:?} \
-                 (set by handshake-timeout)"
-            ))
+            let problem = format!("the handshake timed out behind others: the limit is {limit:?}");
+            io::Error::other(Problem::set_by("handshake-timeout", problem))
         })
     }
 }

@@ -1,15 +1,20 @@
 //! The proxy behind `kemtls serve` and `kemtls tunnel`.
 //!
-//! Its interface is those commands' flags and their configuration file, and each option is defined
-//! once, here, for both. It has no Rust API: the hidden items are for `kemtls-cli` of the same
-//! version, and may change in any release. Programs use the crate `kemtls`.
+//! The command turns its flags or its configuration file into a [`plan::Plan`], and passes that to
+//! [`run`] or [`check`]. This crate is internal: its interface may change in any release, and
+//! programs use the crate `kemtls`.
+//!
+//! - `load` reads the files that a plan names into one `Service` for each listener, `reload` does
+//!   so again when they change, and `status` judges whether clients could connect.
+//! - `run` accepts connections. `serve` or `tunnel` makes the handshake, `routes` picks the
+//!   backend, and `connection` and `relay` carry the data.
+//! - `observe` has the log, the metrics and the health check.
 
 #![cfg(unix)]
 
-mod command;
+mod check;
 mod connection;
 mod error;
-mod file;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod gate;
@@ -18,8 +23,9 @@ mod lanes;
 mod load;
 mod net;
 mod observe;
-mod options;
 mod pattern;
+pub mod plan;
+mod problem;
 mod relay;
 mod reload;
 mod routes;
@@ -29,17 +35,13 @@ mod service;
 mod status;
 mod tunnel;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use kemtls_util::sync::lock;
 
-#[doc(hidden)]
 pub use self::{
-    command::{Serve, Tunnel},
+    check::check,
     error::Error,
     observe::{Log, facts, summary},
-    options::{ClientOptions, parse_duration, parse_size},
+    problem::{Naming, Problem},
+    run::run,
+    service::Observer,
 };
-
-/// Nothing that we guard is left half-changed by a panic, so poison means nothing.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -1,16 +1,19 @@
+//! The names in routes and in access rules.
+
 use std::{fmt, str::FromStr};
 
 use kemtls::ServerName;
 
 /// A name in a route or an access rule: exact, or `*.suffix` for one more label.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Pattern {
+pub struct Pattern {
     name: ServerName,
     is_wildcard: bool,
 }
 
 impl Pattern {
-    pub(crate) fn for_hellos(text: &str) -> Result<Self, String> {
+    /// Reads a pattern for the server name in a ClientHello, which is never an address.
+    pub fn for_hellos(text: &str) -> Result<Self, String> {
         let pattern: Self = text.parse()?;
         let problem = "clients send no name (SNI) for an address; a route without names takes them";
         if pattern.name.dns_name().is_some() { Ok(pattern) } else { Err(problem.into()) }

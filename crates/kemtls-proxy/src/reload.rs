@@ -8,16 +8,16 @@ use std::{
     collections::BTreeSet,
     fs,
     os::unix::fs::MetadataExt,
-    path::PathBuf,
+    path::Path,
     sync::Arc,
     time::{Duration, Instant, SystemTime},
 };
 
 use crate::{
     Error,
-    file::{Command, Plan},
     load::Loader,
     lock,
+    plan::{ListenerPlan, Plan},
     service::{Front, Service, Shared},
 };
 
@@ -28,10 +28,13 @@ const RETRY: Duration = Duration::from_secs(10);
 /// Certificates and lists count in seconds.
 const REVIEW: Duration = Duration::from_secs(1);
 
+/// Reads the configuration file at this path.
+pub(crate) type ReadPlan<'a> = &'a dyn Fn(&Path) -> Result<Plan, Error>;
+
 pub(crate) struct Reloader<'a> {
     pub(crate) plan: Plan,
     pub(crate) loader: Loader<'a>,
-    file: Option<(PathBuf, Command)>,
+    read_file: ReadPlan<'a>,
     /// The files as they were at the last attempt, and at the last look.
     tried: Stamps,
     seen: Stamps,
@@ -50,17 +53,16 @@ impl<'a> Reloader<'a> {
     /// The first reading, which gives a service for each listener.
     pub(crate) fn start(
         plan: Plan,
-        file: Option<(PathBuf, Command)>,
+        read_file: ReadPlan<'a>,
         mut loader: Loader<'a>,
     ) -> Result<(Self, Vec<Service>), Error> {
         let tried = stamps(&plan);
-        let services = plan.listeners.iter().map(|one| Service::load(one, None, &mut loader));
-        let services = services.collect::<Result<_, _>>()?;
+        let services = Service::load_all(&plan, &mut loader)?;
         let seen = tried.clone();
         let reloader = Self {
             plan,
             loader,
-            file,
+            read_file,
             tried,
             seen,
             failure: None,
@@ -74,7 +76,7 @@ impl<'a> Reloader<'a> {
     /// What was loaded is now in force.
     pub(crate) fn commit(&mut self, shared: &Shared) {
         let warnings = self.loader.take_warnings();
-        warnings.iter().for_each(|warning| shared.log.warn(warning));
+        warnings.iter().for_each(|warning| shared.log.warn(warning.as_str()));
         (self.warned, self.reviewed) = (warnings.into_iter().collect(), None);
         self.loader.commit();
     }
@@ -151,17 +153,18 @@ impl<'a> Reloader<'a> {
         let now = SystemTime::now();
         let problems = |front: &Arc<Front>| front.service().status().at(now).problems.into_keys();
         let current: BTreeSet<_> = fronts.iter().flat_map(problems).collect();
-        current.difference(&self.warned).for_each(|problem| shared.log.warn(problem));
+        current.difference(&self.warned).for_each(|problem| shared.log.warn(problem.as_str()));
         (self.warned, self.reviewed) = (current, Some(Instant::now()));
     }
 
     /// The file's plan, unless it is the one in force.
     fn read_plan(&self) -> Result<Option<Plan>, Error> {
-        let Some((path, command)) = &self.file else { return Ok(None) };
+        let Some(path) = self.plan.origin.file() else { return Ok(None) };
         readable_again(path)?;
-        let plan = Plan::read(path, *command, self.loader.options)?;
+        let plan = (self.read_file)(path)?;
+        plan.check_addresses()?;
         let addresses = |plan: &Plan| -> Vec<_> {
-            plan.listeners.iter().map(|listener| listener.listen().ok().cloned()).collect()
+            plan.listeners.iter().map(ListenerPlan::listen).cloned().collect()
         };
         if plan.process != self.plan.process || addresses(&plan) != addresses(&self.plan) {
             let problem =
@@ -187,11 +190,10 @@ fn load(
     fronts: &[Arc<Front>],
     loader: &mut Loader<'_>,
 ) -> Result<Vec<Service>, Error> {
-    plan.files().into_iter().try_for_each(readable_again)?;
+    plan.files().into_iter().try_for_each(|file| readable_again(file))?;
     let before = stamps(plan);
     let services = plan.listeners.iter().zip(fronts);
-    let services =
-        services.map(|(options, front)| Service::load(options, Some(front.service()), loader));
+    let services = services.map(|(plan, front)| Service::load(plan, Some(front.service()), loader));
     let services = services.collect::<Result<Vec<_>, _>>().and_then(|services| {
         // Half of a bundle of roots or lists can be valid.
         let is_whole = stamps(plan) == before;
@@ -204,11 +206,11 @@ fn complain(shared: &Shared, error: &str) {
     let mut reloads = lock(&shared.reloads);
     reloads.failed += 1;
     reloads.is_behind = true;
-    shared.log.note("reload_failed", format_args!("reload failed, so the old set stays: {error}"));
+    shared.log.note("reload_failed", format!("reload failed, so the old set stays: {error}"));
 }
 
 /// Opening a pipe a second time could wait for ever.
-fn readable_again(path: &PathBuf) -> Result<(), Error> {
+fn readable_again(path: &Path) -> Result<(), Error> {
     if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
         let path = path.display();
         return Err(Error::Failed(format!("{path} is no regular file, so it is read only once")));

@@ -9,12 +9,11 @@ use std::{collections::HashMap, path::PathBuf, sync::Arc};
 use kemtls::{Alert, Identity, Negotiated, Requirement};
 
 use crate::{
-    Error,
-    file::Origin,
+    Error, Problem,
     grant::Refusal,
     net::{Endpoint, header::Version},
-    options::{RouteOptions, ServeOptions},
     pattern::Pattern,
+    plan::{Origin, RoutePlan, ServePlan},
 };
 
 pub(crate) struct Routes {
@@ -52,24 +51,17 @@ pub(crate) struct Route {
 }
 
 impl Routes {
-    pub(crate) fn new(listener: &ServeOptions) -> Result<Self, Error> {
-        let own = RouteOptions {
-            forward: listener.forward.clone(),
-            echo: listener.echo,
-            origin: listener.origin.clone(),
-            ..RouteOptions::default()
-        };
-        let has_own = own.forward.is_some() || own.echo || listener.routes.is_empty();
+    pub(crate) fn new(listener: &ServePlan) -> Result<Self, Error> {
         let (mut sites, mut places) = (Vec::<Site>::new(), HashMap::new());
-        for options in has_own.then_some(&own).into_iter().chain(&listener.routes) {
-            let clients = Clients::of(options, listener)?;
-            let route = Arc::new(Route::new(options, listener)?);
-            let names = options.names.iter().cloned().map(Some);
-            for name in names.chain(options.names.is_empty().then_some(None)) {
+        for plan in listener.own_route().iter().chain(&listener.routes) {
+            let clients = Clients::of(plan, listener)?;
+            let route = Arc::new(Route::new(plan, listener)?);
+            let names = plan.names.iter().cloned().map(Some);
+            for name in names.chain(plan.names.is_empty().then_some(None)) {
                 let key = name.as_ref().map(Pattern::to_string);
                 let place = *places.entry(key).or_insert(sites.len());
                 match sites.get_mut(place) {
-                    Some(site) => site.add(&route, clients.as_ref(), &options.origin)?,
+                    Some(site) => site.add(&route, clients.as_ref(), &plan.origin)?,
                     None => {
                         let (clients, routes) = (clients.clone(), vec![route.clone()]);
                         sites.push(Site { name, clients, routes });
@@ -111,8 +103,8 @@ impl Routes {
                 || rules.iter().any(|rule| client.iter().any(|name| rule.matches(name)))
         };
         if !admits(&self.allow) || !admits(&route.allow) {
-            let reason = "access denied: none of the client's names is allowed (set by allow)";
-            return Err(Refusal::new(Alert::ACCESS_DENIED, reason));
+            let reason = "access denied: none of the client's names is allowed";
+            return Err(Refusal::new(Alert::ACCESS_DENIED, Problem::set_by("allow", reason)));
         }
         let has_classical_client = agreed.client_auth.is_some_and(|client| !client.post_quantum);
         let is_unmet = |one: &&Requirement| {
@@ -177,7 +169,7 @@ impl Site {
         };
         if self.routes.iter().any(overlaps) {
             let problem = format!("these connections to {name} have a route already");
-            return Err(origin.blame_all(Error::WrongCall(problem)));
+            return Err(origin.blame_table(Error::WrongCall(problem)));
         }
         if self.clients.as_ref().map(Clients::files) != clients.map(Clients::files) {
             let problem = format!(
@@ -196,7 +188,7 @@ impl Clients {
         (&self.ca, &self.crls)
     }
 
-    fn of(route: &RouteOptions, listener: &ServeOptions) -> Result<Option<Self>, Error> {
+    fn of(route: &RoutePlan, listener: &ServePlan) -> Result<Option<Self>, Error> {
         // A listener's lists are not dropped by a route that names a CA and forgets them.
         let (crls, crls_origin) = match route.crl.as_slice() {
             [] => (&listener.tls.crl, &listener.origin),
@@ -222,21 +214,20 @@ impl Clients {
 }
 
 impl Route {
-    fn new(options: &RouteOptions, listener: &ServeOptions) -> Result<Self, Error> {
-        let origin = &options.origin;
-        if options.forward.is_some() == options.echo {
+    fn new(plan: &RoutePlan, listener: &ServePlan) -> Result<Self, Error> {
+        let origin = &plan.origin;
+        if plan.forward.is_some() == plan.echo {
             let (forward, echo) = (origin.name("forward"), origin.name("echo"));
             return Err(origin.wrong("echo", format!("give either {forward} or {echo}")));
         }
-        let backend =
-            options.forward.iter().try_for_each(|to| to.check_target(listener.listen.as_ref()));
+        let backend = plan.forward.iter().try_for_each(|to| to.check_target(&listener.listen));
         backend.map_err(|problem| origin.wrong("forward", problem))?;
         Ok(Self {
-            backend: options.forward.clone(),
-            proxy_protocol: options.proxy_protocol.or(listener.proxy_protocol),
-            alpn: options.alpn.clone(),
-            allow: options.allow.clone(),
-            require: [&listener.require[..], &options.require].concat(),
+            backend: plan.forward.clone(),
+            proxy_protocol: plan.proxy_protocol.or(listener.proxy_protocol),
+            alpn: plan.alpn.clone(),
+            allow: plan.allow.clone(),
+            require: [&listener.require[..], &plan.require].concat(),
             origin: origin.clone(),
         })
     }

@@ -3,12 +3,14 @@
 use std::{
     io::{self, ErrorKind},
     net::SocketAddr,
+    path::Path,
     pin::pin,
     sync::{Arc, atomic::Ordering},
     thread,
     time::{Duration, Instant},
 };
 
+use kemtls::pki::LoadOptions;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{
     runtime::{Builder, Runtime},
@@ -19,12 +21,13 @@ use tokio::{
 };
 
 use crate::{
-    Error,
-    file::{ListenerOptions, Origin, Plan},
+    Error, Problem,
     gate::Gate,
     lanes::Lanes,
+    load::Loader,
     net::{Endpoint, Listener, Socket},
     observe::{Log, Record, monitor},
+    plan::{ListenerPlan, Origin, Plan},
     relay::Way,
     reload::{POLL, Reloader},
     service::{Front, Observer, Service, Shared},
@@ -33,11 +36,16 @@ use crate::{
 /// Descriptors for the runtime, reloads, name look-ups and the metrics.
 const RESERVED: u64 = 48;
 
-pub(crate) fn run(
-    mut reloader: Reloader<'_>,
-    services: Vec<Service>,
+/// Runs `plan` until SIGTERM or SIGINT, and logs to standard error. If the plan came from a file,
+/// SIGHUP has `read_file` read that again.
+pub fn run(
+    plan: Plan,
+    read_file: &dyn Fn(&Path) -> Result<Plan, Error>,
+    load: LoadOptions<'_>,
     observer: Option<Arc<Observer>>,
 ) -> Result<(), Error> {
+    plan.check_addresses()?;
+    let (mut reloader, services) = Reloader::start(plan, read_file, Loader::new(load, false)?)?;
     let (plan, options) = (&reloader.plan, &reloader.plan.process);
     let threads = options.threads.or(thread::available_parallelism().map(usize::from).ok());
     let threads = threads.unwrap_or(1);
@@ -50,7 +58,7 @@ pub(crate) fn run(
         .build();
     let forwarding = forwarding.map_err(cannot_start)?;
 
-    let log = Log::start(options.log_format.unwrap_or_default(), !plan.origin.is_file());
+    let log = Log::start(options.log_format, plan.origin.naming());
     let log = log.map_err(cannot_start)?;
     let shared = Arc::new(Shared {
         gate: Gate::new(connection_limit(plan, &log)),
@@ -85,7 +93,7 @@ fn supervise(
 
         let (stop, stopping) = watch::channel(());
         let (fronts, acceptors) = listen(&reloader.plan, shared, services, stopping).await?;
-        let limit = reloader.plan.process.drain_timeout();
+        let limit = reloader.plan.process.drain_timeout;
         let mut until_stopped = pin!(async {
             terminate.recv().await;
             shared.draining.store(true, Ordering::Relaxed);
@@ -117,7 +125,7 @@ async fn listen(
 ) -> Result<(Arc<[Arc<Front>]>, JoinSet<()>), Error> {
     let (mut listeners, mut fronts) = (Vec::new(), Vec::new());
     for (options, service) in plan.listeners.iter().zip(services) {
-        let listener = bind(options.listen()?, "listen", options.origin()).await?;
+        let listener = bind(options.listen(), "listen", options.origin()).await?;
         fronts.push(Front::new(shared.clone(), listener.address().into(), service));
         listeners.push(listener);
     }
@@ -136,9 +144,9 @@ async fn listen(
 }
 
 async fn bind(endpoint: &Endpoint, key: &str, origin: &Origin) -> Result<Listener, Error> {
-    Listener::bind(endpoint).await.map_err(|error| {
-        origin.blame(key, 0, Error::Failed(format!("cannot listen on {endpoint}: {error}")))
-    })
+    Listener::bind(endpoint)
+        .await
+        .map_err(|error| origin.blame(key, 0, Error::io(format!("listen on {endpoint}"))(error)))
 }
 
 async fn accept(listener: Listener, front: Arc<Front>, mut stopping: watch::Receiver<()>) {
@@ -151,7 +159,7 @@ async fn accept(listener: Listener, front: Arc<Front>, mut stopping: watch::Rece
                 // Most likely out of descriptors, which connections that end will give back.
                 Err(error) => {
                     if warned.is_none_or(|time| time.elapsed().as_secs() >= 10) {
-                        shared.log.warn(format_args!("cannot accept a connection: {error}"));
+                        shared.log.warn(format!("cannot accept a connection: {error}"));
                         warned = Some(Instant::now());
                     }
                     shared.gate.displace_older_than(Duration::from_secs(1));
@@ -191,12 +199,13 @@ fn start(front: &Arc<Front>, socket: Socket, client: Option<SocketAddr>) {
 
 async fn drain(shared: &Shared, limit: Duration) {
     let open = shared.gate.open();
-    shared.log.note("draining", format_args!("draining: {open} open, for at most {limit:?}"));
+    shared.log.note("draining", format!("draining: {open} open, for at most {limit:?}"));
     tokio::select! {
         () = shared.gate.until_empty() => {}
-        () = sleep(limit) => shared.log.warn(format_args!(
-            "cutting the connections that are left: the limit is {limit:?} (set by drain-timeout)"
-        )),
+        () = sleep(limit) => {
+            let problem = format!("cutting the connections that are left: the limit is {limit:?}");
+            shared.log.warn(Problem::set_by("drain-timeout", problem));
+        }
     }
 }
 
@@ -207,14 +216,14 @@ fn connection_limit(plan: &Plan, log: &Log) -> usize {
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
     let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
     let only_echoes = plan.listeners.iter().all(|listener| {
-        matches!(listener, ListenerOptions::Serve(serve) if serve.echo && serve.routes.is_empty())
+        matches!(listener, ListenerPlan::Serve(serve) if serve.echo && serve.routes.is_empty())
     });
     let spare =
         descriptors.saturating_sub(RESERVED.min(descriptors / 2) + plan.listeners.len() as u64);
     let fit =
         usize::try_from(if only_echoes { spare } else { spare / 2 }).unwrap_or(usize::MAX).max(1);
     if plan.process.max_connections.is_some_and(|wanted| wanted > fit) {
-        log.warn(format_args!(
+        log.warn(format!(
             "{descriptors} descriptors are enough for only {fit} connections; raise the hard \
              limit (ulimit -Hn, or LimitNOFILE)"
         ));
@@ -223,5 +232,5 @@ fn connection_limit(plan: &Plan, log: &Log) -> usize {
 }
 
 fn cannot_start(error: io::Error) -> Error {
-    Error::Failed(format!("cannot start: {error}"))
+    Error::io("start")(error)
 }

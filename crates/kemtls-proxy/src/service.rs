@@ -8,18 +8,19 @@ use tokio::sync::watch;
 
 use crate::{
     Error,
-    file::ListenerOptions,
     gate::Gate,
     lanes::Lanes,
     load::Loader,
     observe::{Counters, Log, Reloads},
+    plan::{ListenerPlan, Plan},
     serve::Server,
     status::Status,
     tunnel::Client,
 };
 
-/// Is told of each handshake of a tunnel, and may block.
-pub(crate) type Observer = dyn Fn(&Negotiated, HandshakeStats) -> Result<(), String> + Send + Sync;
+/// A function that is told of each confirmed handshake of a tunnel. It may block, and what it
+/// fails with goes to the log as a warning.
+pub type Observer = dyn Fn(&Negotiated, HandshakeStats) -> Result<(), String> + Send + Sync;
 
 /// What the whole process shares.
 pub(crate) struct Shared {
@@ -67,23 +68,26 @@ impl Front {
 }
 
 impl Service {
+    /// The first reading of the files, which gives a service for each listener.
+    pub(crate) fn load_all(plan: &Plan, loader: &mut Loader<'_>) -> Result<Vec<Self>, Error> {
+        plan.listeners.iter().map(|listener| Self::load(listener, None, loader)).collect()
+    }
+
     pub(crate) fn load(
-        options: &ListenerOptions,
+        plan: &ListenerPlan,
         earlier: Option<Self>,
         loader: &mut Loader<'_>,
     ) -> Result<Self, Error> {
-        Ok(match (options, earlier) {
-            (ListenerOptions::Serve(options), Some(Self::Serve(earlier))) => {
-                Self::Serve(Server::load(options, Some(&earlier), loader)?.into())
+        Ok(match (plan, earlier) {
+            (ListenerPlan::Serve(plan), Some(Self::Serve(earlier))) => {
+                Self::Serve(Server::load(plan, Some(&earlier), loader)?.into())
             }
-            (ListenerOptions::Serve(options), _) => {
-                Self::Serve(Server::load(options, None, loader)?.into())
+            (ListenerPlan::Serve(plan), _) => Self::Serve(Server::load(plan, None, loader)?.into()),
+            (ListenerPlan::Tunnel(plan), Some(Self::Tunnel(earlier))) => {
+                Self::Tunnel(Client::load(plan, Some(&earlier), loader)?.into())
             }
-            (ListenerOptions::Tunnel(options), Some(Self::Tunnel(earlier))) => {
-                Self::Tunnel(Client::load(options, Some(&earlier), loader)?.into())
-            }
-            (ListenerOptions::Tunnel(options), _) => {
-                Self::Tunnel(Client::load(options, None, loader)?.into())
+            (ListenerPlan::Tunnel(plan), _) => {
+                Self::Tunnel(Client::load(plan, None, loader)?.into())
             }
         })
     }

@@ -13,7 +13,7 @@ use kemtls::{
 use tokio::{sync::watch, task::spawn_blocking};
 
 use crate::{
-    ClientOptions, Error,
+    Error,
     connection::Link,
     gate::Pass,
     grant::{Grant, Refusal},
@@ -21,7 +21,7 @@ use crate::{
     load::Loader,
     net::{Endpoint, Socket},
     observe::{Outcome, Record},
-    options::{Loaded, TunnelOptions},
+    plan::{ClientPlan, Loaded, TunnelPlan},
     relay::Timeouts,
     service::{Service, Shared},
     status::{Access, Share, Status},
@@ -44,21 +44,21 @@ pub(crate) struct Client {
 /// Tells what only a confirmed handshake shows. A connection that sends early keeps this, and not
 /// its whole [`Client`], until then.
 struct Reporter {
-    options: ClientOptions,
+    plan: ClientPlan,
     /// A lasting fault is worth one warning, and not one for each connection.
     has_warned: [AtomicBool; 3],
 }
 
 impl Client {
     pub(crate) fn load(
-        options: &TunnelOptions,
+        plan: &TunnelPlan,
         earlier: Option<&Self>,
         loader: &mut Loader<'_>,
     ) -> Result<Self, Error> {
-        let TunnelOptions { client, origin, .. } = options;
-        let to = options.to.clone().ok_or_else(|| origin.missing("to"))?;
-        to.check_target(options.listen.as_ref()).map_err(|problem| origin.wrong("to", problem))?;
-        let name = match (client.name(), &to) {
+        let TunnelPlan { listen, to, client, forwarding } = plan;
+        let origin = &client.origin;
+        to.check_target(listen).map_err(|problem| origin.wrong("to", problem))?;
+        let name = match (&client.name, to) {
             (Some(name), _) => name.clone(),
             (None, Endpoint::Tcp(address)) => address.host().clone(),
             (None, Endpoint::Unix(_)) => {
@@ -66,14 +66,14 @@ impl Client {
                 return Err(origin.wrong("to", problem));
             }
         };
-        let Loaded { mut builder, roots, pin } = client.load(origin, loader)?;
+        let Loaded { mut builder, roots, pin } = client.load(loader)?;
         if client.cache.is_none() {
             builder = builder.cache_in_memory();
         }
         if let Some(earlier) = earlier {
             builder = builder.successor_of(&earlier.config);
         }
-        let config = builder.build().map_err(|error| origin.blame_all(error))?;
+        let config = builder.build().map_err(|error| origin.blame_table(error))?;
 
         let access = Access {
             side: Usage::Client,
@@ -81,15 +81,20 @@ impl Client {
             has_unchecked_peers: pin.is_some(),
         };
         Ok(Self {
-            status: Status::new(&client.tls.groups()?, Share::Some, access, loader.take_vetted()),
+            status: Status::new(
+                &client.tls.named_groups(),
+                Share::Some,
+                access,
+                loader.take_vetted(),
+            ),
             config,
             roots,
             pin,
-            to,
+            to: to.clone(),
             name,
-            timeouts: options.timeouts(),
+            timeouts: client.tls.timeouts(*forwarding),
             was_quick: false.into(),
-            reporter: Reporter { options: client.clone(), has_warned: Default::default() }.into(),
+            reporter: Reporter { plan: client.clone(), has_warned: Default::default() }.into(),
         })
     }
 
@@ -103,7 +108,7 @@ impl Client {
             _ => Standing::Untrusted,
         };
         Refusal::unless_trusted(standing, "server")?;
-        let unmet = self.reporter.options.require.iter().find(|one| !one.is_met_by(agreed));
+        let unmet = self.reporter.plan.require.iter().find(|one| !one.is_met_by(agreed));
         unmet.map_or(Ok(()), |one| Err(Refusal::falls_short(*one)))
     }
 
@@ -164,11 +169,11 @@ impl Client {
             }
             Err(error) => error,
         };
-        match (is_dialled.load(Ordering::Relaxed), self.reporter.options.advice(&error)) {
-            (false, _) => record.fail(Outcome::Unreachable, &error),
-            (_, Some(advice)) => record.fail(Outcome::Handshake, format!("{error}; {advice}")),
-            (_, None) => record.fail(Outcome::Handshake, &error),
-        }
+        let outcome = match is_dialled.load(Ordering::Relaxed) {
+            true => Outcome::Handshake,
+            false => Outcome::Unreachable,
+        };
+        record.fail(outcome, self.reporter.plan.explain(&error));
         None
     }
 
@@ -188,7 +193,7 @@ impl Client {
 
 impl Reporter {
     async fn report(&self, stream: &Stream<Socket>, shared: &Shared) {
-        let warnings = self.options.warnings(stream.connection());
+        let warnings = self.plan.warnings(stream.connection());
         for (warning, has_warned) in warnings.into_iter().zip(&self.has_warned) {
             if let Some(warning) = warning.filter(|_| !has_warned.swap(true, Ordering::Relaxed)) {
                 shared.log.warn(warning);

@@ -4,7 +4,6 @@ use std::{
     io, iter,
     net::SocketAddr,
     path::{Path, PathBuf},
-    time::Duration,
 };
 
 use kemtls::ALGORITHMS;
@@ -19,10 +18,13 @@ use kemtls_util::time::format_time;
 
 use super::{explain, with_flags};
 use crate::{
-    ca,
+    ca, csr,
     failure::Failure,
-    options::{self, Passphrases},
-    output, tls,
+    options::{
+        self, Passphrases, tls,
+        values::{Size, Time, with_default},
+    },
+    output,
 };
 
 const BINDING_KEY: &str = ExternalAccount::VARIABLE;
@@ -76,7 +78,10 @@ struct Possession {
     /// How to show it
     #[arg(long, value_enum, ignore_case = true, default_value_t = Method::Challenge)]
     method: Method,
-    /// The proof's number of parties: 32, 256, 1024 or 65536 [default: 256]
+    #[arg(help = with_default(
+        &format!("The proof's number of parties: {}", csr::choice_of_parties()),
+        Csr::DEFAULT_PARTIES,
+    ))]
     #[arg(long, value_name = "N")]
     parties: Option<u32>,
     /// The signing certificate that makes the statement
@@ -120,24 +125,21 @@ struct Account {
 #[group(id = "acme-limits")]
 struct Limits {
     /// How long to wait, and to retry, for each answer, validation or issuance
-    #[arg(long, value_name = "TIME", value_parser = tls::duration, default_value = "120s")]
-    timeout: Duration,
+    #[arg(long, value_name = "TIME", default_value_t = Time(Client::default().timeout))]
+    timeout: Time,
     /// How long one run of the DNS hook may take
-    #[arg(long, value_name = "TIME", value_parser = tls::duration, default_value = "10m")]
-    hook_timeout: Duration,
+    #[arg(long, value_name = "TIME", default_value_t = Time(Client::default().hook_timeout))]
+    hook_timeout: Time,
     /// The largest answer to take from the CA
-    #[arg(long, value_name = "SIZE", value_parser = options::size, default_value = "8MiB")]
-    max_body_size: u64,
+    #[arg(long, value_name = "SIZE", default_value_t = Size(Client::default().max_body_size))]
+    max_body_size: Size,
     /// How long a handshake with the CA may take
-    #[arg(long, value_name = "TIME", value_parser = tls::duration, default_value = "10s")]
-    handshake_timeout: Duration,
-    /// The largest handshake message to take [default: 128KiB]
-    #[arg(long, value_name = "SIZE", value_parser = options::size)]
-    max_message_size: Option<u64>,
-    /// The largest Certificate message to take [default: 2MiB, or --max-message-size if that is
-    /// given]
-    #[arg(long, value_name = "SIZE", value_parser = options::size)]
-    max_certificate_size: Option<u64>,
+    #[arg(long, value_name = "TIME", default_value_t = Time(Client::default().handshake_timeout))]
+    handshake_timeout: Time,
+    #[arg(long, value_name = "SIZE", help = tls::max_message_size_help())]
+    max_message_size: Option<Size>,
+    #[arg(long, value_name = "SIZE", help = tls::max_certificate_size_help())]
+    max_certificate_size: Option<Size>,
     /// The most certificates in a chain
     #[arg(long, value_name = "N", default_value_t = LoadOptions::DEFAULT_MAX_CHAIN)]
     max_chain: usize,
@@ -299,14 +301,14 @@ impl client::Passphrases for Passphrases {
 impl Limits {
     fn client<'a>(&self, load: LoadOptions<'a>, passphrases: &'a Passphrases) -> Client<'a> {
         let mut client = Client::default();
-        let size = |bytes: u64| bytes.try_into().unwrap_or(usize::MAX);
+        let size = |Size(bytes)| bytes.try_into().unwrap_or(usize::MAX);
         client.load = load.max_chain(self.max_chain);
         client.passphrases = Some(passphrases);
-        client.notify = |trouble| tls::warn(&with_flags(trouble));
-        client.timeout = self.timeout;
-        client.hook_timeout = self.hook_timeout;
-        client.handshake_timeout = self.handshake_timeout;
-        client.max_body_size = self.max_body_size;
+        client.notify = |trouble| output::warn(with_flags(trouble));
+        client.timeout = self.timeout.0;
+        client.hook_timeout = self.hook_timeout.0;
+        client.handshake_timeout = self.handshake_timeout.0;
+        client.max_body_size = self.max_body_size.0;
         client.max_message_size = self.max_message_size.map(size);
         client.max_certificate_size = self.max_certificate_size.map(size);
         client.max_chain = self.max_chain;

@@ -18,7 +18,13 @@ use tokio::{
     signal::unix::{SignalKind, signal},
 };
 
-use crate::{ca, csr, failure::Failure, options, output, tls};
+use crate::{
+    ca, csr,
+    failure::Failure,
+    options::values::{MessageSize, Size, Time},
+    output,
+    runtime::{self, cannot_start},
+};
 
 #[derive(clap::Args)]
 struct Storage {
@@ -79,11 +85,11 @@ pub(crate) struct Serve {
 #[group(id = "acme-limits")]
 struct Limits {
     /// The largest body of a request
-    #[arg(long, value_name = "SIZE", value_parser = options::size, default_value = "8MiB")]
-    max_body_size: u64,
+    #[arg(long, value_name = "SIZE", default_value_t = Size(defaults().max_body_size))]
+    max_body_size: Size,
     /// The largest handshake message to take
-    #[arg(long, value_name = "SIZE", value_parser = options::size, default_value = "128KiB")]
-    max_message_size: u64,
+    #[arg(long, value_name = "SIZE", default_value_t = MessageSize(defaults().max_message_size))]
+    max_message_size: MessageSize,
     /// The most names in an order
     #[arg(long, value_name = "N", value_parser = count(), default_value_t = defaults().max_names)]
     max_names: usize,
@@ -106,14 +112,14 @@ struct Limits {
     #[arg(long, value_name = "N", default_value_t = defaults().max_failures_per_hour)]
     max_failures_per_hour: u32,
     /// How long a handshake may take
-    #[arg(long, value_name = "TIME", value_parser = tls::duration, default_value = "10s")]
-    handshake_timeout: Duration,
+    #[arg(long, value_name = "TIME", default_value_t = Time(defaults().handshake_timeout))]
+    handshake_timeout: Time,
     /// How long a request's head may take to arrive, and then its body
-    #[arg(long, value_name = "TIME", value_parser = tls::duration, default_value = "60s")]
-    request_timeout: Duration,
+    #[arg(long, value_name = "TIME", default_value_t = Time(defaults().request_timeout))]
+    request_timeout: Time,
     /// How long one validation may take
-    #[arg(long, value_name = "TIME", value_parser = tls::duration, default_value = "20s")]
-    validation_timeout: Duration,
+    #[arg(long, value_name = "TIME", default_value_t = Time(defaults().validation_timeout))]
+    validation_timeout: Time,
 }
 
 #[derive(clap::Args)]
@@ -152,7 +158,7 @@ pub(super) fn serve(args: Serve, load: LoadOptions<'static>) -> Result<(), Failu
     let host = args.listen.host();
     settings.hostnames.extend(host.dns_name().map(|_| host.clone()));
 
-    let runtime = tls::runtime(Builder::new_multi_thread())?;
+    let runtime = runtime::build(Builder::new_multi_thread())?;
     let log = Log::plain().map_err(cannot_start)?;
     let outcome = runtime.block_on(serve_until_stopped(&args.listen, settings, &log));
     // What is cut short here was not answered, and its client will ask again.
@@ -188,13 +194,9 @@ async fn serve_until_stopped(
     Ok(server.stop().await?)
 }
 
-fn cannot_start(error: std::io::Error) -> Failure {
-    Failure::new(format_args!("cannot start: {error}"))
-}
-
 pub(super) fn bind(args: Bind, load: LoadOptions<'static>) -> Result<(), Failure> {
     let binding = server::bind(args.storage.open(load)?, &args.allow);
-    let binding = tls::runtime(Builder::new_current_thread())?.block_on(binding)?;
+    let binding = runtime::build(Builder::new_current_thread())?.block_on(binding)?;
     let (kid, key) = (binding.kid(), binding.hmac_key());
     if args.json {
         return output::print_json(&json!({"kid": kid, "hmac_key": key}));
@@ -208,7 +210,7 @@ pub(super) fn bind(args: Bind, load: LoadOptions<'static>) -> Result<(), Failure
 
 pub(super) fn unbind(args: Unbind, load: LoadOptions<'static>) -> Result<(), Failure> {
     let unbinding = server::unbind(args.storage.open(load)?, &args.kid);
-    tls::runtime(Builder::new_current_thread())?.block_on(unbinding)?;
+    runtime::build(Builder::new_current_thread())?.block_on(unbinding)?;
     output::print("Withdrew the binding; its certificates stay valid until `kemtls ca revoke`\n")
 }
 
@@ -226,9 +228,9 @@ impl Storage {
 impl Limits {
     fn for_the_server(&self) -> server::Limits {
         let mut limits = defaults();
-        limits.max_body_size = self.max_body_size;
-        limits.max_message_size = self.max_message_size.try_into().unwrap_or(usize::MAX);
-        limits.handshake_timeout = self.handshake_timeout;
+        limits.max_body_size = self.max_body_size.0;
+        limits.max_message_size = self.max_message_size.0;
+        limits.handshake_timeout = self.handshake_timeout.0;
         limits.max_names = self.max_names;
         limits.max_connections = self.max_connections;
         limits.max_proofs = self.max_proofs.map_or(limits.max_proofs, usize::from);
@@ -236,8 +238,8 @@ impl Limits {
         limits.max_anonymous_per_hour = self.max_anonymous_per_hour;
         limits.max_orders_per_hour = self.max_orders_per_hour;
         limits.max_failures_per_hour = self.max_failures_per_hour;
-        limits.request_timeout = self.request_timeout;
-        limits.validation_timeout = self.validation_timeout;
+        limits.request_timeout = self.request_timeout.0;
+        limits.validation_timeout = self.validation_timeout.0;
         limits
     }
 }

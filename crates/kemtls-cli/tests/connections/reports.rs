@@ -68,13 +68,33 @@ fn the_demo_shows_every_mode_and_leaves_no_file() {
         assert!(reports.iter().any(|report| report["server_auth"] == key), "{key}");
     }
 
-    let table = String::from_utf8(desk.run("demo", b"").succeeded().into()).unwrap();
-    let rows: Vec<_> = table.lines().skip(1).take_while(|line| !line.is_empty()).collect();
+    let table = String::from_utf8(desk.run("demo --all", b"").succeeded().into()).unwrap();
+    let rows: Vec<_> = table.split("\n\n").nth(1).unwrap().lines().skip(1).collect();
     assert_eq!(rows.len(), reports.len());
     for (row, report) in rows.iter().zip(&reports) {
         assert!(FIELDS[..3].iter().all(|field| row.contains(report[field].as_str().unwrap())));
     }
     assert_eq!(desk.list(""), before);
+}
+
+#[test]
+fn the_demo_counts_round_trips_and_concludes_from_its_own_table() {
+    let text = String::from_utf8(Desk::new().run("demo", b"").succeeded().into()).unwrap();
+    assert_eq!(text.split("\n\n").next().unwrap().matches('.').count(), 2, "{text}");
+    let row = |label: &str, round_trips: &str| -> u64 {
+        let line = text.lines().find(|line| line.starts_with(&format!("{label}  "))).unwrap();
+        let cells: Vec<_> = line.split("  ").map(str::trim).filter(|it| !it.is_empty()).collect();
+        assert_eq!(cells[4], round_trips, "{label}");
+        cells[2].parse().unwrap()
+    };
+    let (signed, cached) =
+        (row("signed post-quantum TLS", "1"), row("signed, certificate cached", "1"));
+    let (kemtls, pdk) = (row("KEMTLS", "2 (1 with --early)"), row("PDK, key cached", "1"));
+    let conclusion = text.rsplit("\n\n").next().unwrap();
+    for (name, bytes) in [("KEMTLS", signed - kemtls), ("PDK", signed - pdk), ("PDK", cached - pdk)]
+    {
+        assert!(conclusion.contains(&format!("{name} saved {bytes} bytes")), "{text}");
+    }
 }
 
 #[test]

@@ -13,7 +13,7 @@ use kemtls::{
 use kemtls_util::time::format_time;
 
 use super::{Loader, digest};
-use crate::{Error, file::Origin};
+use crate::{Error, plan::Origin};
 
 /// The roots that peers are checked against, with their lists.
 pub(crate) struct Trust {

@@ -58,9 +58,9 @@ impl<'a> Loader<'a> {
             let shown = path.display();
             if !only_checks {
                 let file = File::options().mode(0o600).append(true).create(true).open(&path);
-                key_log = Some(Arc::new(file.map_err(|error| {
-                    Error::Failed(format!("cannot write SSLKEYLOGFILE {shown}: {error}"))
-                })?));
+                key_log = Some(Arc::new(
+                    file.map_err(Error::io(format!("write SSLKEYLOGFILE {shown}")))?,
+                ));
             }
             warnings.push(format!("traffic secrets are written to {shown} (SSLKEYLOGFILE)"));
         }

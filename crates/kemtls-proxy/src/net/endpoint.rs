@@ -1,6 +1,8 @@
+//! The addresses in a plan: where to listen or connect, and where balancers connect from.
+
 use std::{
     fmt, io,
-    net::{IpAddr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     path::Path,
     str::FromStr,
     sync::Arc,
@@ -12,15 +14,19 @@ use socket2::SockAddr;
 
 /// A place to listen or to connect to.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Endpoint {
+pub enum Endpoint {
+    /// A host and a port.
     Tcp(Address),
+    /// The path of a Unix socket.
     Unix(Arc<Path>),
 }
 
 /// Some peers, by where they connect from.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Network {
+pub enum Network {
+    /// Those with an address in this network.
     Ip(IpNet),
+    /// Those on a Unix socket.
     Unix,
 }
 
@@ -39,12 +45,14 @@ impl Endpoint {
         }
     }
 
-    /// Refuses what cannot be dialled, by a listener at `own`.
-    pub(crate) fn check_target(&self, own: Option<&Self>) -> Result<(), String> {
+    /// Refuses an address that the listener at `own` cannot forward to.
+    pub(crate) fn check_target(&self, own: &Self) -> Result<(), String> {
         if self.takes_a_free_port() {
             Err(format!("{self} cannot be dialled: port 0 is only for listening"))
-        } else if own == Some(self) {
+        } else if self == own {
             Err(format!("{self} is this listener's own address"))
+        } else if matches!((self, own), (Self::Tcp(to), Self::Tcp(own)) if loops_back(to, own)) {
+            Err(format!("{self} leads back to this listener's own address, {own}"))
         } else {
             self.check()
         }
@@ -108,7 +116,63 @@ impl FromStr for Network {
     }
 }
 
+/// Whether dialling `to` can reach the listener at `own`, as far as that shows without DNS.
+fn loops_back(to: &Address, own: &Address) -> bool {
+    let reaches = |dialled: IpAddr, bound: IpAddr| match bound {
+        // A listener on [::] takes IPv4 too.
+        _ if bound.is_unspecified() => {
+            dialled.is_loopback() && (dialled.is_ipv4() || bound.is_ipv6())
+        }
+        _ => dialled == bound,
+    };
+    // The system connects to loopback when it is asked for the unspecified address.
+    let dialled = known_addresses(to).into_iter().map(|ip| match ip {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
+        ip => ip,
+    });
+    let bound = known_addresses(own);
+    to.port() == own.port()
+        && dialled.into_iter().any(|to| bound.iter().any(|own| reaches(to, *own)))
+}
+
+/// The host's IP address, or the loopback addresses that `localhost` stands for.
+fn known_addresses(address: &Address) -> Vec<IpAddr> {
+    match address.host().as_str() {
+        "localhost" => vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()],
+        host => host.parse().iter().map(IpAddr::to_canonical).collect(),
+    }
+}
+
 /// An IP socket's address. IPv4 peers of an IPv6 listener get their own form back.
 pub(super) fn canonical(address: &SockAddr) -> Option<SocketAddr> {
     address.as_socket().map(|address| (address.ip().to_canonical(), address.port()).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_listener_does_not_forward_to_itself_under_another_name() {
+        for (listen, to, is_loop) in [
+            ("127.0.0.1:443", "LocalHost.:443", true),
+            ("[::1]:443", "localhost:443", true),
+            ("localhost:443", "127.0.0.1:443", true),
+            ("0.0.0.0:443", "localhost:443", true),
+            ("0.0.0.0:443", "127.0.0.2:443", true),
+            ("[::]:443", "127.0.0.1:443", true),
+            ("127.0.0.1:443", "0.0.0.0:443", true),
+            ("127.0.0.1:443", "[::ffff:127.0.0.1]:443", true),
+            ("127.0.0.1:443", "localhost:444", false),
+            ("127.0.0.2:443", "localhost:443", false),
+            ("192.0.2.1:443", "localhost:443", false),
+            ("0.0.0.0:443", "[::1]:443", false),
+            ("[::]:443", "192.0.2.1:443", false),
+            ("[::]:443", "backend.test:443", false),
+        ] {
+            let [own, target] = [listen, to].map(|text| text.parse::<Endpoint>().unwrap());
+            assert_eq!(target.check_target(&own).is_err(), is_loop, "{listen} to {to}");
+        }
+    }
 }

@@ -27,11 +27,12 @@ const SSL_VERSION: u8 = 0x21;
 const SSL_COMMON_NAME: u8 = 0x22;
 const SSL_CIPHER: u8 = 0x23;
 
-#[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Version {
-    #[value(alias = "1")]
+/// A version of the PROXY protocol.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Version {
+    /// A line of text with the addresses.
     V1,
-    #[value(alias = "2")]
+    /// A binary header, which also tells of the handshake.
     V2,
 }
 

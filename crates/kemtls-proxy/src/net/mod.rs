@@ -8,6 +8,6 @@ mod send_queue;
 mod socket;
 
 pub(crate) use closing::MAX_DISCARDED;
-pub(crate) use endpoint::{Endpoint, Network};
+pub use endpoint::{Endpoint, Network};
 pub(crate) use listener::Listener;
 pub(crate) use socket::Socket;

@@ -21,6 +21,7 @@ use tokio::{
 };
 
 use super::{Endpoint, endpoint::canonical, send_queue};
+use crate::Problem;
 
 /// A connected stream. Clones share it, so that it can outlive a handshake that fails.
 #[derive(Clone)]
@@ -58,10 +59,13 @@ impl Socket {
             outcome
         };
         let outcome = timeout(limit, attempts).await.unwrap_or_else(|_| {
-            let problem = format!("timed out: the limit is {limit:?} (set by connect-timeout)");
-            Err(io::Error::new(ErrorKind::TimedOut, problem))
+            let problem = format!("timed out: the limit is {limit:?}");
+            Err(io::Error::new(ErrorKind::TimedOut, Problem::set_by("connect-timeout", problem)))
         });
-        outcome.map_err(|why| io::Error::new(why.kind(), format!("cannot connect to {to}: {why}")))
+        outcome.map_err(|why| {
+            let problem = Problem::from(&why).within(format_args!("cannot connect to {to}"));
+            io::Error::new(why.kind(), problem)
+        })
     }
 
     pub(crate) fn local_address(&self) -> Option<SocketAddr> {

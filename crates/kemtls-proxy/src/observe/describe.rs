@@ -44,18 +44,3 @@ pub fn summary(negotiated: &Negotiated) -> String {
     parts.extend(notes.iter().filter(|(holds, _)| *holds).map(|(_, note)| note.to_string()));
     parts.join(", ")
 }
-
-/// Escapes whatever could end a line, move the cursor or turn the text round.
-pub(crate) fn printable(text: &str) -> String {
-    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
-        return text.into();
-    }
-    let mut out = String::with_capacity(text.len());
-    for character in text.chars() {
-        match character {
-            ' '..='~' => out.push(character),
-            _ => out.extend(character.escape_debug()),
-        }
-    }
-    out
-}

@@ -1,11 +1,16 @@
-//! Just enough HTTP for a scraper and a health check: one request for each connection.
+//! The HTTP server for a scraper and a health check. It answers one request on each connection.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{convert::Infallible, future::ready, sync::Arc, time::Duration};
 
-use tokio::{
-    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader},
-    time::{sleep, timeout},
+use hyper::{
+    Method, Request, Response, StatusCode,
+    body::Incoming,
+    header::{ALLOW, CONTENT_TYPE, HeaderValue},
+    server::conn::http1,
+    service::service_fn,
 };
+use hyper_util::rt::TokioIo;
+use tokio::time::{sleep, timeout};
 
 use super::{health, metrics};
 use crate::{
@@ -14,10 +19,12 @@ use crate::{
     service::{Front, Shared},
 };
 
-/// Past this many, the oldest gives way.
+/// The most connections at a time. A further one displaces the oldest.
 const MAX_CLIENTS: usize = 16;
-const MAX_REQUEST: u64 = 16 * 1024;
-const PATIENCE: Duration = Duration::from_secs(10);
+/// The most bytes in the head of a request.
+const MAX_REQUEST: usize = 16 * 1024;
+/// How long a connection may last.
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) async fn monitor(listener: Listener, shared: Arc<Shared>, fronts: Arc<[Arc<Front>]>) {
     let gate = Gate::new(MAX_CLIENTS);
@@ -29,46 +36,46 @@ pub(crate) async fn monitor(listener: Listener, shared: Arc<Shared>, fronts: Arc
         let Some(mut pass) = gate.admit(true) else { continue };
         let (shared, fronts) = (shared.clone(), fronts.clone());
         tokio::spawn(async move {
-            pass.settle(timeout(PATIENCE, answer(socket, &shared, &fronts))).await;
+            pass.settle(timeout(TIMEOUT, answer(socket, &shared, &fronts))).await;
         });
         tokio::task::yield_now().await;
     }
 }
 
-/// A request's method, and its path without the query. Either is empty if it is missing.
-pub(crate) async fn read_request(client: impl AsyncRead + Unpin) -> io::Result<(String, String)> {
-    let mut request = BufReader::new(client.take(MAX_REQUEST)).lines();
-    let first = request.next_line().await?.unwrap_or_default();
-    while request.next_line().await?.is_some_and(|header| !header.is_empty()) {}
-
-    let mut words = first.split(' ');
-    let (method, path) = (words.next(), words.next().and_then(|target| target.split('?').next()));
-    Ok((method.unwrap_or_default().into(), path.unwrap_or_default().into()))
+async fn answer(socket: Socket, shared: &Shared, fronts: &[Arc<Front>]) {
+    let service =
+        service_fn(|request| ready(Ok::<_, Infallible>(respond(&request, shared, fronts))));
+    let mut server = http1::Builder::new();
+    // A check by `nc` ends its direction as soon as it has sent its request.
+    server.half_close(true).keep_alive(false).max_buf_size(MAX_REQUEST).title_case_headers(true);
+    // hyper itself answers a request that it refuses, and a client that has left needs nothing.
+    let _ = server.serve_connection(TokioIo::new(socket.clone()), service).await;
+    socket.linger().await;
 }
 
-async fn answer(mut socket: Socket, shared: &Shared, fronts: &[Arc<Front>]) -> io::Result<()> {
-    let (method, path) = read_request(&mut socket).await?;
-    let (status, kind, body) = match (method.as_str(), path.as_str()) {
-        ("GET" | "HEAD", "/metrics") => {
-            ("200 OK", "text/plain; version=0.0.4; charset=utf-8", metrics::render(shared, fronts))
+fn respond(
+    request: &Request<Incoming>,
+    shared: &Shared,
+    fronts: &[Arc<Front>],
+) -> Response<String> {
+    let (status, kind, body) = match request.uri().path() {
+        _ if ![Method::GET, Method::HEAD].contains(request.method()) => {
+            (StatusCode::METHOD_NOT_ALLOWED, "text/plain", String::new())
         }
-        ("GET" | "HEAD", "/health" | "/healthz") => {
-            let (is_well, details) = health::check(shared, fronts);
-            let status = if is_well { "200 OK" } else { "503 Service Unavailable" };
+        "/metrics" => {
+            let page = metrics::render(shared, fronts);
+            (StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", page)
+        }
+        "/health" | "/healthz" => {
+            let (is_healthy, details) = health::check(shared, fronts);
+            let status = if is_healthy { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
             (status, "application/json", format!("{details:#}\n"))
         }
-        ("GET" | "HEAD", _) => {
-            ("404 Not Found", "text/plain", "there are /metrics and /health\n".into())
-        }
-        _ => ("405 Method Not Allowed", "text/plain", String::new()),
+        _ => (StatusCode::NOT_FOUND, "text/plain", "there are /metrics and /health\n".into()),
     };
-    let response = format!(
-        "HTTP/1.1 {status}\r\nContent-Type: {kind}\r\nContent-Length: {}\r\nAllow: GET, HEAD\r\n\
-         Connection: close\r\n\r\n{}",
-        body.len(),
-        if method == "HEAD" { "" } else { &body },
-    );
-    socket.write_all(response.as_bytes()).await?;
-    socket.linger().await;
-    Ok(())
+    let mut response = Response::new(body);
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(kind));
+    response.headers_mut().insert(ALLOW, HeaderValue::from_static("GET, HEAD"));
+    response
 }

@@ -2,19 +2,18 @@
 //! costs lines, and never delays a connection.
 
 use std::{
-    fmt::Display,
     io::{self, Write},
     mem,
     sync::{Arc, Condvar, Mutex, PoisonError},
     thread,
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
-use kemtls_util::time::format_time;
+use jiff::Timestamp;
+use kemtls_util::text::printable;
 use serde_json::{Map, Value, json};
 
-use super::printable;
-use crate::{lock, options::LogFormat};
+use crate::{Naming, Problem, lock, plan::LogFormat};
 
 /// How many bytes may wait for the reader.
 const CAPACITY: usize = 4 << 20;
@@ -25,7 +24,7 @@ const BATCH: Duration = Duration::from_millis(10);
 #[derive(Clone)]
 pub struct Log {
     pub(super) format: LogFormat,
-    has_flags: bool,
+    naming: Naming,
     queue: Arc<Queue>,
 }
 
@@ -48,22 +47,21 @@ struct State {
 impl Log {
     /// A log of plain lines, for a server that words them itself.
     pub fn plain() -> io::Result<Self> {
-        Self::start(LogFormat::Text, false)
+        Self::start(LogFormat::Text, Naming::Flags)
     }
 
-    /// `has_flags` tells whether settings are to be named as flags.
-    pub(crate) fn start(format: LogFormat, has_flags: bool) -> io::Result<Self> {
-        let log = Self { format, has_flags, queue: Arc::default() };
+    pub(crate) fn start(format: LogFormat, naming: Naming) -> io::Result<Self> {
+        let log = Self { format, naming, queue: Arc::default() };
         let writer = log.clone();
         thread::Builder::new().name("log".into()).spawn(move || writer.write_for_ever())?;
         Ok(log)
     }
 
-    pub(crate) fn note(&self, event: &str, message: impl Display) {
+    pub(crate) fn note(&self, event: &str, message: impl Into<Problem>) {
         self.event(event, "", message);
     }
 
-    pub(crate) fn warn(&self, message: impl Display) {
+    pub(crate) fn warn(&self, message: impl Into<Problem>) {
         self.event("warning", "warning: ", message);
     }
 
@@ -88,15 +86,15 @@ impl Log {
         lock(&self.queue.state).dropped
     }
 
-    /// A message as part of one line. Our own put their advice on an indented second line.
-    pub(super) fn clean(&self, message: impl Display) -> String {
-        let message = printable(&message.to_string().replace("\n  ", "; "));
-        if self.has_flags { message.replace("(set by ", "(set by --") } else { message }
+    /// Words a problem so that it stays on one line of the log, its advice included.
+    pub(super) fn one_line(&self, problem: Problem) -> String {
+        let text = problem.to_text(self.naming);
+        printable(&text.split("\n  ").collect::<Vec<_>>().join("; "))
     }
 
     pub(super) fn push_json(&self, event: &str, fields: Value) {
         let mut line = Map::new();
-        line.insert("time".into(), now().into());
+        line.insert("time".into(), format!("{:.3}", Timestamp::now()).into());
         line.insert("event".into(), event.into());
         if let Value::Object(fields) = fields {
             line.extend(fields);
@@ -119,8 +117,8 @@ impl Log {
         }
     }
 
-    fn event(&self, event: &str, prefix: &str, message: impl Display) {
-        let message = self.clean(message);
+    fn event(&self, event: &str, prefix: &str, message: impl Into<Problem>) {
+        let message = self.one_line(message.into());
         match self.format {
             LogFormat::Text => self.push(&format!("{prefix}{message}")),
             LogFormat::Json => self.push_json(event, json!({ "message": message })),
@@ -140,7 +138,7 @@ impl Log {
             if write_all(lines.as_bytes()).is_err() {
                 lock(&self.queue.state).dropped += lines.lines().count() as u64;
             } else if untold > 0 {
-                self.warn(format_args!("{untold} lines were dropped: the log is read too slowly"));
+                self.warn(format!("{untold} lines were dropped: the log is read too slowly"));
             }
             thread::sleep(BATCH);
         }
@@ -159,11 +157,4 @@ fn write_all(mut bytes: &[u8]) -> io::Result<()> {
         }
     }
     Ok(())
-}
-
-/// RFC 3339, to the millisecond.
-fn now() -> String {
-    let now = SystemTime::now();
-    let since = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-    format!("{}.{:03}Z", format_time(now).trim_end_matches('Z'), since.subsec_millis())
 }

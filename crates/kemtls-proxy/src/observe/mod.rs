@@ -2,12 +2,11 @@
 
 mod describe;
 mod health;
-pub(crate) mod http;
+mod http;
 mod log;
 mod metrics;
 mod record;
 
-pub(crate) use describe::printable;
 pub use describe::{facts, summary};
 pub(crate) use http::monitor;
 pub use log::Log;

@@ -1,19 +1,16 @@
 //! One connection's line in the log, and its part in the metrics.
 
-use std::{
-    fmt::{Display, Write},
-    net::SocketAddr,
-    sync::Arc,
-    time::Instant,
-};
+use std::{fmt::Write, net::SocketAddr, sync::Arc, time::Instant};
 
 use kemtls::Negotiated;
+use kemtls_util::text::printable;
 use serde_json::{Value, json};
 
-use super::{facts, printable, summary};
+use super::{facts, summary};
 use crate::{
+    Problem,
     net::Endpoint,
-    options::LogFormat,
+    plan::LogFormat,
     relay::Way,
     service::{Front, Shared},
 };
@@ -168,26 +165,21 @@ impl Record {
         self.write(Outcome::Ok, None);
     }
 
-    pub(crate) fn fail(&mut self, outcome: Outcome, error: impl Display) {
-        self.write(outcome, Some(self.shared().log.clean(error)));
+    pub(crate) fn fail(&mut self, outcome: Outcome, problem: impl Into<Problem>) {
+        self.write(outcome, Some(self.shared().log.one_line(problem.into())));
     }
 
     pub(crate) fn refused(&mut self) {
-        let limit = self.shared().gate.limit();
-        let problem = "refused: too many connections are open";
-        self.fail(
-            Outcome::Limit,
-            format!("{problem}; the limit is {limit} (set by max-connections)"),
-        );
+        self.hit_the_limit("refused: too many connections are open");
     }
 
     pub(crate) fn displaced(&mut self) {
-        let limit = self.shared().gate.limit();
-        let problem = "the unfinished handshake made room for a newer connection";
-        self.fail(
-            Outcome::Limit,
-            format!("{problem}; the limit is {limit} (set by max-connections)"),
-        );
+        self.hit_the_limit("the unfinished handshake made room for a newer connection");
+    }
+
+    fn hit_the_limit(&mut self, what: &str) {
+        let problem = format!("{what}; the limit is {}", self.shared().gate.limit());
+        self.fail(Outcome::Limit, Problem::set_by("max-connections", problem));
     }
 
     fn write(&mut self, outcome: Outcome, error: Option<String>) {

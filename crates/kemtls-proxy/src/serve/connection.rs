@@ -11,6 +11,7 @@ use tokio::{io::AsyncWriteExt, sync::watch, time::timeout};
 
 use super::Server;
 use crate::{
+    Problem,
     connection::{Link, turn_away},
     gate::Pass,
     grant::{Grant, Refusal},
@@ -79,7 +80,7 @@ impl Server {
             refusal = grant.withdrawn() => (refusal.outcome(), refusal),
             backend = backend => match backend {
                 Ok(backend) => return Some((stream, Some(backend), grant)),
-                Err(why) => (Outcome::Unreachable, Refusal::new(Alert::INTERNAL_ERROR, why.to_string())),
+                Err(why) => (Outcome::Unreachable, Refusal::new(Alert::INTERNAL_ERROR, &why)),
             },
         };
         record.fail(outcome, reason);
@@ -131,10 +132,10 @@ impl Server {
                 record.omit();
                 return None;
             }
-            Ok(Err(error)) => format!("{error} (set by accept-proxy-protocol)"),
-            Err(_) => format!("none came within {limit:?} (set by handshake-timeout)"),
+            Ok(Err(error)) => Problem::set_by("accept-proxy-protocol", error),
+            Err(_) => Problem::set_by("handshake-timeout", format!("none came within {limit:?}")),
         };
-        record.fail(Outcome::Handshake, format!("a PROXY protocol header is due, but: {problem}"));
+        record.fail(Outcome::Handshake, problem.within("a PROXY protocol header is due, but"));
         None
     }
 

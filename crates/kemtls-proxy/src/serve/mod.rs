@@ -15,7 +15,7 @@ use crate::{
     lanes::is_quick,
     load::Loader,
     net::Network,
-    options::ServeOptions,
+    plan::ServePlan,
     relay::Timeouts,
     routes::{Routes, Site},
     status::{Access, Share, Status},
@@ -47,37 +47,38 @@ struct Retired {
 
 /// What the files hold.
 struct Material<'a> {
-    options: &'a ServeOptions,
+    plan: &'a ServePlan,
     ticket_keys: TicketKeys,
     sites: Vec<(&'a Site, Option<TrustStore>)>,
 }
 
 impl Server {
     pub(crate) fn load(
-        options: &ServeOptions,
+        plan: &ServePlan,
         earlier: Option<&Self>,
         loader: &mut Loader<'_>,
     ) -> Result<Self, Error> {
-        let origin = &options.origin;
-        if options.tls.cert.is_empty() {
+        let origin = &plan.origin;
+        if plan.tls.cert.is_empty() {
             let [cert, key] = ["cert", "key"].map(|key| origin.name(key));
             let problem = format!("a server needs {cert} and {key}; `kemtls ca issue` makes them");
             return Err(origin.wrong("cert", problem));
         }
-        let routes = Routes::new(options)?;
-        let identities = options.tls.identities(Usage::Server, origin, loader)?;
+        let routes = Routes::new(plan)?;
+        plan.tls.check_message_size(Usage::Server, &plan.require, origin)?;
+        let identities = plan.tls.identities(Usage::Server, origin, loader)?;
         let own_ticket_keys = earlier.map_or_else(TicketKeys::new, |it| it.own_ticket_keys.clone());
-        let ticket_keys = match &options.ticket_keys {
+        let ticket_keys = match &plan.ticket_keys {
             Some(file) => TicketKeys::load_with(file, loader.options)
                 .map_err(|why| origin.blame("ticket-keys", 0, why))?,
             None => own_ticket_keys.clone(),
         };
         routes.sites.iter().try_for_each(|site| site.check(&identities))?;
-        let previous = load_previous(options, loader)?;
-        let material = Material { options, ticket_keys, sites: load_roots(&routes, loader)? };
+        let previous = load_previous(plan, loader)?;
+        let material = Material { plan, ticket_keys, sites: load_roots(&routes, loader)? };
         let current = identities.iter().cloned().fold(ServerConfig::builder(), Builder::identity);
         let config = material.build(current, &previous, loader)?;
-        let lenient = match earlier.and_then(|earlier| earlier.retire(&identities, options)) {
+        let lenient = match earlier.and_then(|earlier| earlier.retire(&identities, plan)) {
             Some(retired) => {
                 let current = ServerConfig::builder().identities_of(&config);
                 Some((material.build(current, &retired.identities, loader)?, retired))
@@ -85,7 +86,7 @@ impl Server {
             None => None,
         };
 
-        let groups = options.tls.groups()?;
+        let groups = plan.tls.named_groups();
         let retired = lenient.iter().flat_map(|(_, retired)| &retired.identities);
         let keys: Vec<_> = identities.iter().chain(&previous).chain(retired).collect();
         // A client chooses its chain's algorithms, and so what checking it costs.
@@ -106,8 +107,8 @@ impl Server {
             identities,
             own_ticket_keys,
             routes,
-            balancers: options.accept_proxy_protocol.clone(),
-            timeouts: options.timeouts(),
+            balancers: plan.accept_proxy_protocol.clone(),
+            timeouts: plan.tls.timeouts(plan.forwarding),
             is_slow,
         })
     }
@@ -130,8 +131,8 @@ impl Server {
     }
 
     /// Our KEM keys that are not among `successors`, or else those that we were keeping.
-    fn retire(&self, successors: &[Identity], options: &ServeOptions) -> Option<Retired> {
-        let grace = options.keep_previous_key?;
+    fn retire(&self, successors: &[Identity], plan: &ServePlan) -> Option<Retired> {
+        let grace = plan.keep_previous_key?;
         let replaced = |identities: &[Identity], since: Instant| {
             let is_gone = |old: &&Identity| {
                 is_kem(old) && successors.iter().all(|new| new.public_key() != old.public_key())
@@ -156,14 +157,14 @@ impl Material<'_> {
         previous: &[Identity],
         loader: &Loader<'_>,
     ) -> Result<ServerConfig, Error> {
-        let blame = |error| self.options.origin.blame_all(error);
+        let blame = |error| self.plan.origin.blame_table(error);
         let identities = previous.iter().cloned().fold(identities, Builder::previous_identity);
         let identities = identities.build().map_err(blame)?;
         let for_site = |site: Option<&(&Site, Option<TrustStore>)>| {
-            let builder = self.options.tls.apply(ServerConfig::builder(), loader);
+            let builder = self.plan.tls.apply(ServerConfig::builder(), loader);
             let builder = builder.identities_of(&identities).ticket_keys(self.ticket_keys.clone());
             let Some((site, roots)) = site else { return builder.resumption(false) };
-            let (protocols, takes_others) = site.protocols(&self.options.tls.alpn);
+            let (protocols, takes_others) = site.protocols(&self.plan.tls.alpn);
             let builder = builder.alpn(protocols).allow_other_alpn(takes_others);
             let builder = site.requirements().fold(builder, Builder::require);
             let builder = builder.resumption(site.may_resume());
@@ -180,8 +181,8 @@ impl Material<'_> {
     }
 }
 
-fn load_previous(options: &ServeOptions, loader: &Loader<'_>) -> Result<Vec<Identity>, Error> {
-    let ServeOptions { previous_cert: certs, previous_key: keys, origin, tls, .. } = options;
+fn load_previous(plan: &ServePlan, loader: &Loader<'_>) -> Result<Vec<Identity>, Error> {
+    let ServePlan { previous_cert: certs, previous_key: keys, origin, tls, .. } = plan;
     let previous = tls.pairs(("previous-cert", certs), ("previous-key", keys), origin, loader)?;
     let mut files = previous.iter().zip(certs).enumerate();
     if let Some((index, (_, file))) = files.find(|(_, (identity, _))| !is_kem(identity)) {

@@ -18,6 +18,17 @@ fn each_mistake_is_reported_with_its_line() {
         ("echo = true\n[[serve.route]]\nzzz = 1", 8, "this table takes allow, alpn,"),
         ("echo = true\nthreads = 2", 7, "unknown key \"threads\""),
         ("echo = 'yes'", 6, "`echo` takes true or false"),
+        ("echo = 1", 6, "`echo` takes true or false, and not this integer"),
+        ("forward = true", 6, "`forward` takes a string or a decimal number, and not this boolean"),
+        (
+            "forward = ['a:1']",
+            6,
+            "`forward` takes a string or a decimal number, and not this array",
+        ),
+        ("echo = true\nalpn = [\n'h2',\nfalse]", 9, "and not this boolean\n  line 9: false]"),
+        ("echo = true\nroute = 'a'", 7, "`route` takes a table"),
+        ("echo = true\nidle-timeout = '1h30'", 7, "invalid `idle-timeout`: each part needs"),
+        ("echo = true\nmax-message-size = 100", 7, "`max-message-size` is 100 bytes"),
         ("echo = true\n\nforward = 'a:1", 8, "string"),
         ("echo = true\necho = true", 7, "duplicate key"),
         ("forward = 8080", 6, "is not HOST:PORT"),
@@ -196,12 +207,54 @@ fn a_check_refuses_values_that_cannot_work() {
         (format!("{serve} --forward 127.0.0.1:0"), "port 0 is only for listening"),
         (format!("{tunnel} --to localhost:0"), "port 0 is only for listening"),
         (format!("{tunnel} --to 127.0.0.1:4433"), "this listener's own address"),
+        (format!("{serve} --forward localhost:4433"), "leads back to this listener's own address"),
+        (format!("{tunnel} --to localhost:4433"), "leads back to this listener's own address"),
         (format!("{serve} --forward unix:{}", "x".repeat(200)), "too long for a Unix socket"),
         (format!("{serve} --echo --metrics 127.0.0.1:4433"), "is used twice"),
         (format!("{serve} --echo --max-message-size 0"), "fewer than 64 bytes"),
+        (format!("{serve} --echo --max-message-size 100"), "with X25519, has at least 108"),
+        (format!("{tunnel} --to a:1 --max-message-size 100"), "no handshake can work"),
+        (format!("{serve} --echo --max-message-size 1K --groups X25519MLKEM768"), "at least 1292"),
+        (
+            format!("{serve} --echo --max-message-size 800 --require pq-kex"),
+            "no handshake can work",
+        ),
     ] {
         desk.run(&line, b"").failed(2, words);
     }
+}
+
+#[test]
+fn a_small_limit_on_messages_is_taken_if_a_hello_can_fit() {
+    let desk = Desk::new();
+    let server = desk.serve("kem", "--max-message-size 1200");
+    desk.echo(&server, &format!("{TRUST} --groups X25519"));
+}
+
+#[test]
+fn a_fault_is_blamed_on_its_own_file_even_if_one_name_is_part_of_the_other() {
+    let desk = Desk::new();
+    let listener = "version = 1\n[[serve]]\nlisten = 'a:1'\necho = true";
+    desk.write("proxy.toml", format!("{listener}\ncert = 'db.pem'\nkey = 'db'"));
+    desk.issue("other", "ca");
+    for (cert, key, quote) in [
+        ("kem.key", "kem.key", "line 5: cert = 'db.pem'"),
+        ("kem.pem", "kem.pem", "line 6: key = 'db'"),
+        ("kem.pem", "other.key", "line 6: key = 'db'"),
+    ] {
+        desk.write("db.pem", desk.read(cert));
+        desk.write("db", desk.read(key));
+        desk.run(CHECK, b"").failed(1, quote);
+    }
+}
+
+#[test]
+fn the_log_names_a_limit_as_the_file_does() {
+    let desk = Desk::new();
+    desk.configure("echo = true\nhandshake-timeout = '0s200ms'");
+    let mut server = desk.serve_file();
+    let _silent = server.dial();
+    server.logs("200ms (set by handshake-timeout)");
 }
 
 #[test]

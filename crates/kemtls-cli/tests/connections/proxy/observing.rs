@@ -2,7 +2,7 @@
 
 use std::{
     io::{BufRead, BufReader, Write},
-    net::TcpStream,
+    net::{Shutdown, TcpStream},
 };
 
 use serde_json::{Value, json};
@@ -67,6 +67,38 @@ fn peers_add_no_series_and_silent_ones_do_not_block_the_health_check() {
     assert_eq!(series_after("one"), series_after("two"));
     let _silent: Vec<_> = (0..40).map(|_| TcpStream::connect(("127.0.0.1", monitor.0))).collect();
     assert_eq!(monitor.get("/health").0, 200);
+}
+
+#[test]
+fn the_monitor_answers_what_balancers_send_and_refuses_the_rest() {
+    let desk = Desk::new();
+    let mut server = desk.serve("kem", "--metrics 127.0.0.1:0");
+    let port = server.monitor().0;
+    let padded = |len| format!("GET /health HTTP/1.1\r\nA: {}\r\n\r\n", "a".repeat(len));
+    for (request, status, has_body) in [
+        ("GET /healthz?a=b HTTP/1.0\r\n\r\n".into(), "200", true),
+        ("GET /health HTTP/1.0\n\n".into(), "200", true),
+        ("HEAD /metrics HTTP/1.1\r\n\r\n".into(), "200", false),
+        (padded(15_000), "200", true),
+        (padded(40_000), "431", false),
+        ("POST /health HTTP/1.1\r\nContent-Length: 2\r\n\r\nab".into(), "405", false),
+        ("\u{16}\u{3}\u{1}\r\n\r\n".into(), "400", false),
+    ] {
+        let mut socket = TcpStream::connect(("127.0.0.1", port)).unwrap();
+        socket.write_all(request.as_bytes()).and(socket.shutdown(Shutdown::Write)).unwrap();
+        let response = String::from_utf8(read_all(&mut socket).unwrap()).unwrap();
+        let (head, body) = response.split_once("\r\n\r\n").unwrap();
+        assert_eq!((head.split(' ').nth(1), !body.is_empty()), (Some(status), has_body), "{head}");
+    }
+}
+
+#[test]
+fn the_json_log_gives_its_times_in_utc_to_the_millisecond() {
+    let desk = Desk::new();
+    let mut server = desk.serve("kem", "--log-format json");
+    desk.echo(&server, TRUST);
+    let time = server.logs_connection()["time"].as_str().unwrap().to_owned();
+    assert_eq!(time.replace(|c: char| c.is_ascii_digit(), "0"), "0000-00-00T00:00:00.000Z");
 }
 
 #[test]

@@ -1,0 +1,164 @@
+//! What `serve` and `tunnel` share: the options of the whole process, and the way from flags or a
+//! configuration file to a running proxy.
+
+use std::{
+    path::{Path, PathBuf},
+    str::FromStr,
+    sync::Arc,
+};
+
+use kemtls_pki::LoadOptions;
+use kemtls_proxy::{
+    Observer,
+    plan::{self, Endpoint, ForwardingPlan, Origin, Plan, ProcessPlan},
+};
+
+use crate::{
+    config::{self, ListenerOptions, Resolve, value},
+    failure::Failure,
+    options::values::{Count, Time, with_default},
+    output,
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Start {
+    /// Take all options from this TOML file, which can also hold routes and more listeners
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// Read the options and every file that they name, and exit with 1 if a client could not connect
+    #[arg(long)]
+    check: bool,
+
+    #[command(flatten)]
+    process: ProcessOptions,
+}
+
+#[derive(clap::Args, serde::Deserialize, Default, PartialEq)]
+#[command(next_help_heading = "Running")]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct ProcessOptions {
+    /// The form of the log on standard error [default: text]
+    #[arg(long, value_name = "FORMAT")]
+    #[serde(deserialize_with = "value::choice")]
+    log_format: Option<LogFormat>,
+
+    /// Answer GET /metrics (Prometheus) and GET /health here, in plain HTTP
+    #[arg(long, value_name = "ADDR")]
+    #[serde(deserialize_with = "value::one")]
+    metrics: Option<Endpoint>,
+
+    /// The most connections at a time [default: as many as there are descriptors for]
+    #[arg(long, value_name = "N")]
+    #[serde(deserialize_with = "value::one")]
+    max_connections: Option<Count>,
+
+    #[arg(long, value_name = "TIME")]
+    #[arg(help = with_default(
+        "How long connections may go on after SIGTERM",
+        Time(ProcessPlan::DEFAULT_DRAIN_TIMEOUT),
+    ))]
+    #[serde(deserialize_with = "value::one")]
+    drain_timeout: Option<Time>,
+
+    /// The threads that forward [default: one for each processor]
+    #[arg(long, value_name = "N")]
+    #[serde(deserialize_with = "value::one")]
+    threads: Option<Threads>,
+
+    /// Reload on SIGHUP alone, and not when a file changes
+    #[arg(long)]
+    no_watch: bool,
+}
+
+#[derive(clap::Args, serde::Deserialize, Default, PartialEq)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct ForwardingOptions {
+    /// How long making an onward connection may take [default: as --handshake-timeout]
+    #[arg(long, value_name = "TIME", help_heading = "Limits")]
+    #[serde(deserialize_with = "value::one")]
+    connect_timeout: Option<Time>,
+
+    /// How long a connection that is open both ways may stand still [default: for ever]
+    #[arg(long, value_name = "TIME", help_heading = "Limits")]
+    #[serde(deserialize_with = "value::one")]
+    idle_timeout: Option<Time>,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy, PartialEq)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Threads(usize);
+
+impl Start {
+    /// Runs the proxy until a signal stops it, or with `--check` only says whether it could start.
+    pub(crate) fn run<L: ListenerOptions>(
+        self,
+        flags: L,
+        observer: Option<Arc<Observer>>,
+        load: LoadOptions<'_>,
+    ) -> Result<(), Failure> {
+        let read_file = |path: &Path| config::read::<L>(path, load);
+        let plan = match &self.config {
+            None => Plan {
+                process: self.process.plan(&Origin::Flags),
+                listeners: vec![flags.plan(Origin::Flags)?],
+                origin: Origin::Flags,
+            },
+            Some(path) if flags == L::default() && self.process == ProcessOptions::default() => {
+                read_file(path)?
+            }
+            Some(_) => {
+                let problem = "--config takes the place of the other options: put them in the file";
+                return Err(Failure::usage(problem));
+            }
+        };
+        if !self.check {
+            return Ok(kemtls_proxy::run(plan, &read_file, load, observer)?);
+        }
+        kemtls_proxy::check(&plan, load)?.iter().for_each(output::warn);
+        output::print("ok: the options and the files that they name are valid\n")
+    }
+}
+
+impl ProcessOptions {
+    pub(crate) fn plan(self, origin: &Origin) -> ProcessPlan {
+        ProcessPlan {
+            log_format: match self.log_format {
+                None | Some(LogFormat::Text) => plan::LogFormat::Text,
+                Some(LogFormat::Json) => plan::LogFormat::Json,
+            },
+            metrics: self.metrics.resolve(origin),
+            max_connections: self.max_connections.map(|Count(count)| count),
+            drain_timeout: self
+                .drain_timeout
+                .map_or(ProcessPlan::DEFAULT_DRAIN_TIMEOUT, Into::into),
+            threads: self.threads.map(|Threads(count)| count),
+            no_watch: self.no_watch,
+        }
+    }
+}
+
+impl ForwardingOptions {
+    pub(crate) fn plan(self) -> ForwardingPlan {
+        ForwardingPlan {
+            connect_timeout: self.connect_timeout.map(Into::into),
+            idle_timeout: self.idle_timeout.map(Into::into),
+        }
+    }
+}
+
+impl FromStr for Threads {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.parse() {
+            Ok(count @ 1..=1024) => Ok(Self(count)),
+            _ => Err("expected a number from 1 to 1024"),
+        }
+    }
+}
