@@ -35,6 +35,16 @@ pub enum VerifyError {
         /// The limit in bytes.
         limit: usize,
     },
+    /// No trusted root is within the fixed number of intermediate CAs that a path may have.
+    #[error(
+        "the path has more than {limit} intermediate CAs, which is the most that can be \
+         validated; trust a CA that is nearer to the leaf"
+    )]
+    #[non_exhaustive]
+    TooManyIntermediates {
+        /// How many it may have.
+        limit: usize,
+    },
     /// The search for a path reached the fixed bound given.
     #[error("the chain is too complex: validation stops at {0}")]
     TooComplex(&'static str),
@@ -257,6 +267,7 @@ impl VerifyError {
         match self {
             Self::NoCertificate
             | Self::ChainTooLong { .. }
+            | Self::TooManyIntermediates { .. }
             | Self::TooComplex(_)
             | Self::Malformed(_)
             | Self::BadSignature

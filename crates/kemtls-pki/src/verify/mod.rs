@@ -6,7 +6,6 @@ mod good_signatures;
 mod issuers;
 mod leaf;
 mod lists;
-mod long_path;
 mod outlook;
 mod path;
 mod policy;

@@ -3,7 +3,7 @@
 //! webpki builds the path and checks signatures, names, name constraints, and the validity, basic
 //! constraints, extended key usage and critical extensions of all but the root. What it leaves out
 //! is checked here: key usage throughout, policy constraints, revocation, and everything that a root
-//! says about itself.
+//! says about itself. A path has at most six intermediate CAs, since webpki searches no deeper.
 
 use std::{
     borrow::Cow,
@@ -31,23 +31,23 @@ use super::{
 };
 use crate::{CertificateId, PublicKey, chain::validity};
 
-pub(super) type Schemes<'a> = &'a [&'a dyn SignatureVerificationAlgorithm];
+type Schemes<'a> = &'a [&'a dyn SignatureVerificationAlgorithm];
 
 /// What the certificates above a leaf add to it.
-pub(super) struct Issuers {
+struct Issuers {
     are_post_quantum: bool,
     not_after: u64,
     ids: Vec<CertificateId>,
 }
 
-pub(super) struct Validation<'a> {
-    pub(super) roots: &'a Roots,
+struct Validation<'a> {
+    roots: &'a Roots,
     store: &'a TrustStore,
-    pub(super) chain: &'a [&'a [u8]],
+    chain: &'a [&'a [u8]],
     leaf: &'a Certificate<'a>,
     /// What `end_entity` was read from, if not from the leaf itself.
-    pub(super) stand_in: Option<&'a StandIn<'a>>,
-    pub(super) end_entity: &'a EndEntityCert<'a>,
+    stand_in: Option<&'a StandIn<'a>>,
+    end_entity: &'a EndEntityCert<'a>,
     intermediates: &'a [CertificateDer<'a>],
     now: u64,
 }
@@ -226,22 +226,18 @@ impl Validation<'_> {
                 Err(webpki::Error::UnknownIssuer)
             }
         };
-        let start = (self.end_entity, self.stand_in);
-        let outcome = self.search(start, self.intermediates, &anchors, role, schemes, &check);
+        let outcome = self.search(&anchors, role, schemes, &check);
         let outcome = outcome.and_then(|()| accepted.take().ok_or(webpki::Error::UnknownIssuer));
         outcome.or_else(|cause| match (refused.into_inner(), cause) {
             // A path that we refused had passed all of webpki's checks, so it came nearest.
             (Some(reason), _) => Err(reason),
-            (None, webpki::Error::MaximumPathDepthExceeded) => self.long_path(role, schemes),
-            (None, cause) => Err(self.explain(cause, role)),
+            (None, cause) => Err(rules::explain(cause, self.roots, self.chain, role, self.now)),
         })
     }
 
     /// Has webpki look for a path that `check` accepts.
-    pub(super) fn search(
+    fn search(
         &self,
-        (start, stand_in): (&EndEntityCert<'_>, Option<&StandIn<'_>>),
-        intermediates: &[CertificateDer<'_>],
         anchors: &[TrustAnchor<'_>],
         role: Role,
         schemes: Schemes<'_>,
@@ -262,22 +258,18 @@ impl Validation<'_> {
             })
             .collect();
         let schemes = &or_else(&remembering, schemes);
-        let adapted: Vec<_> = (stand_in.iter())
+        let adapted: Vec<_> = (self.stand_in.iter())
             .flat_map(|copy| schemes.iter().map(|&scheme| copy.adapt(scheme)))
             .collect();
         let schemes = &or_else(&adapted, schemes);
         let now = UnixTime::since_unix_epoch(Duration::from_secs(self.now));
-        start
-            .verify_for_usage(schemes, anchors, intermediates, now, usage, None, Some(check))
+        self.end_entity
+            .verify_for_usage(schemes, anchors, self.intermediates, now, usage, None, Some(check))
             .map(drop)
     }
 
-    pub(super) fn explain(&self, cause: webpki::Error, role: Role) -> VerifyError {
-        rules::explain(cause, self.roots, self.chain, role, self.now)
-    }
-
     /// What webpki leaves out. `intermediates` run from the leaf up.
-    pub(super) fn check_issuers(
+    fn check_issuers(
         &self,
         intermediates: &[&Certificate<'_>],
         root: &Certificate<'_>,

@@ -151,6 +151,7 @@ pub(super) fn explain(
             let alt_names = path.first().and_then(|leaf| leaf.extensions.alt_names);
             Some(VerifyError::NameConstraints { held: name::list(alt_names.unwrap_or_default()) })
         }),
+        MaximumPathDepthExceeded => Some(VerifyError::TooManyIntermediates { limit: 6 }),
         CertDistrusted => Some(VerifyError::Distrusted),
         MaximumSignatureChecksExceeded => Some(VerifyError::TooComplex("100 signatures")),
         MaximumPathBuildCallsExceeded => Some(VerifyError::TooComplex("200,000 search steps")),
@@ -225,9 +226,7 @@ fn name_of(name: &[u8]) -> String {
 }
 
 /// The leaf and its issuers, going by names alone.
-pub(super) fn apparent_path<'a, 'der>(
-    chain: &'a [Certificate<'der>],
-) -> Vec<&'a Certificate<'der>> {
+fn apparent_path<'a, 'der>(chain: &'a [Certificate<'der>]) -> Vec<&'a Certificate<'der>> {
     let mut unused: Vec<_> = chain.iter().skip(1).collect();
     let next = |last: &&Certificate<'_>| {
         let at = unused.iter().position(|other| other.subject == last.issuer)?;

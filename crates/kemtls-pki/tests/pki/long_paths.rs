@@ -1,6 +1,6 @@
-//! Paths that are too long for webpki's search keep every rule of the short ones.
+//! The longest path that can be validated keeps every rule, and a longer one is refused.
 
-use kemtls_pki::{Purpose, Verified, VerifyError, VerifyError::*};
+use kemtls_pki::{Verified, VerifyError, VerifyError::*};
 
 use crate::kit::*;
 
@@ -19,26 +19,31 @@ fn check(drafts: &[Draft], chain: &[Vec<u8>]) -> Result<Verified, VerifyError> {
 }
 
 #[test]
-fn a_path_may_be_as_long_as_the_limit_on_chains_and_in_any_order() {
-    for length in [7, 8, 9, 80] {
-        let drafts = drafts(length - 1);
-        let mut chain = chain(&drafts);
-        chain[1..].reverse();
-        assert_eq!(check(&drafts, &chain).unwrap().ids().len(), length);
-        chain.push(drafts.last().unwrap().self_signed());
-        check(&drafts, &chain).unwrap();
-        refused!(check(&[Draft::ca("other", "Ed25519")], &chain), UnknownIssuer { .. });
+fn a_path_may_have_six_intermediates_in_any_order() {
+    let drafts = drafts(6);
+    let mut chain = chain(&drafts);
+    chain[1..].reverse();
+    assert_eq!(check(&drafts, &chain).unwrap().ids().len(), 7);
+    refused!(check(&[Draft::ca("other", "Ed25519")], &chain), UnknownIssuer { .. });
+    chain.push(drafts.last().unwrap().self_signed());
+    check(&drafts, &chain).unwrap();
+}
+
+#[test]
+fn a_seventh_intermediate_is_refused_until_a_nearer_ca_is_trusted() {
+    for intermediates in [7, 79] {
+        let drafts = drafts(intermediates);
+        let chain = chain(&drafts);
+        let error = refused!(check(&drafts, &chain), TooManyIntermediates { limit: 6, .. });
+        assert_says(error, "more than 6 intermediate CAs");
+        verify(&store(&chain[7..8]).with_max_chain(100), &chain).unwrap();
     }
-    let drafts = drafts(8);
-    let store = store(&[drafts[9].self_signed()]);
-    store.verify(&slices(&chain(&drafts[1..])), Purpose::Any, year(2030)).unwrap();
-    refused!(verify(&store, &chain(&drafts)), ChainTooLong { length: 9, limit: 8, .. });
 }
 
 #[test]
 fn every_signature_is_checked() {
-    let drafts = drafts(9);
-    for level in 0..10 {
+    let drafts = drafts(6);
+    for level in 0..7 {
         let mut chain = chain(&drafts);
         let impostor = Draft::ca(&drafts[level + 1].name, "Ed25519");
         chain[level] = drafts[level].signed_by(&impostor);
@@ -62,11 +67,11 @@ fn every_ca_keeps_every_rule() {
             |error| matches!(error, UnknownCriticalExtension { .. }),
         ),
     ];
-    let mut sound = drafts(9);
+    let mut sound = drafts(6);
     // Constraints that hold must not hide those of another CA.
-    [3, 8].into_iter().for_each(|level| _ = sound[level].permit(&dns("example.com")));
+    [2, 5].into_iter().for_each(|level| _ = sound[level].permit(&dns("example.com")));
     check(&sound, &chain(&sound)).unwrap();
-    for level in 1..=10 {
+    for level in 1..=7 {
         let with = |change: &dyn Fn(&mut Draft)| {
             let mut drafts = sound.clone();
             change(&mut drafts[level]);
@@ -84,8 +89,8 @@ fn every_ca_keeps_every_rule() {
 
 #[test]
 fn a_constraint_covers_the_names_of_the_cas_below() {
-    let mut drafts = drafts(9);
-    drafts[9].permit(&dns("example.com"));
+    let mut drafts = drafts(6);
+    drafts[6].permit(&dns("example.com"));
     drafts[2].names(&[&dns("example.org")]);
     refused!(check(&drafts, &chain(&drafts)), NameConstraints { .. });
 }

@@ -23,8 +23,10 @@ impl Mint {
     pub(super) fn chain(&self, desk: &Desk, length: usize) -> Result<()> {
         let link =
             |level| self.sign(level, level + 1, if level == 0 { FOR_LOOPBACK } else { IS_CA });
+        // A path has at most six intermediates, so the seventh CA is trusted.
+        let top = length.min(7);
         desk.write("chain.pem", pem((0..length).map(link))?)?;
-        desk.write("chain-root.pem", pem([self.sign(length, length, IS_CA)])?)?;
+        desk.write("chain-root.pem", pem([self.sign(top, top, IS_CA)])?)?;
         desk.write("chain.key", &*self.0.to_pem())
     }
 

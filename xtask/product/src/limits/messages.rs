@@ -96,7 +96,7 @@ pub(super) fn certificates(desk: &Desk) -> Result<()> {
     Ok(())
 }
 
-/// Each chain is one path, all of which is needed.
+/// Each chain starts with the longest path that can be validated.
 pub(super) fn chains(desk: &Desk) -> Result<()> {
     let mint = Mint::new()?;
     desk.ok("ca issue ca --name 127.0.0.1 --alg Ed25519 --out signer")?;
