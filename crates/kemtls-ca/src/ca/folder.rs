@@ -12,7 +12,6 @@ use kemtls_x509::{certificate::Certificate, input};
 use super::{records, replace};
 
 /// Raise it when a release that knows only this format would do harm in a newer folder.
-/// Format 1 has no index, and a release that knows no other would revoke without a mark in it.
 pub(super) const VERSION: u64 = 2;
 
 pub(super) const FORMAT: &str = "format";
@@ -52,8 +51,9 @@ pub(super) fn check_format(folder: &Path) -> Result<(), Error> {
     let found = input::load(&folder.join(FORMAT), LoadOptions::default(), |bytes| {
         let text = decode(bytes);
         let number = text.split_whitespace().next();
-        let number = number.and_then(|number| number.parse().ok()).filter(|&number| number > 0);
-        Ok(number.ok_or(ErrorKind::InvalidCa("this file should hold the format's number"))?)
+        let number =
+            number.and_then(|number| number.parse().ok()).filter(|&number| number >= VERSION);
+        Ok(number.ok_or(ErrorKind::InvalidCa("this file should hold the format's number, 2"))?)
     })?;
     if found > VERSION {
         return Err(ErrorKind::NewerCa { found, known: VERSION }.in_file(folder));

@@ -81,7 +81,7 @@ pub(super) fn mark_again(folder: &Path, serial: &str) -> Result<(), Error> {
 }
 
 fn mark(folder: &Path, key: Option<&[u8]>, serial: &str, kind: &str) -> Result<(), Error> {
-    // An index that was begun now would lack the earlier revocations.
+    // An operator may delete the index. One that was begun now would lack the earlier revocations.
     if !exists(&folder.join(INDEX)) {
         return Ok(());
     }

@@ -223,3 +223,10 @@ fn forced_saves_at_once_leave_one_whole_ca() {
         Identity::new(root, PrivateKey::load(folder.path().join("root.key")).unwrap()).unwrap();
     }
 }
+
+#[test]
+fn a_folder_of_a_format_that_no_release_wrote_is_refused() {
+    let (folder, _) = saved_ca();
+    fs::write(folder.path().join("format"), "1\n").unwrap();
+    assert_says(Ca::open(&folder).unwrap_err(), "should hold the format's number, 2");
+}

@@ -133,7 +133,6 @@ fn a_compromised_key_is_barred_on_its_holders_word_with_or_without_the_index() {
         let (folder, ca) = saved_ca();
         if !has_index {
             fs::remove_dir(folder.path().join("revoked.index")).unwrap();
-            fs::write(folder.path().join("format"), "1\n").unwrap();
         }
         let key = key("ML-KEM-512");
         let csr = Csr::new(&[HOST], &key).unwrap();

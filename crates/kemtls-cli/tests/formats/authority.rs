@@ -51,7 +51,7 @@ fn the_ca_goes_on_issuing_and_revoking_and_keeps_its_records() {
 }
 
 #[test]
-fn a_folder_of_format_2_keeps_its_revocation_and_bars_the_compromised_key() {
+fn a_folder_with_an_index_keeps_its_revocation_and_bars_the_compromised_key() {
     let desk = Desk::with_samples();
     let sign = |request| format!("ca sign ca-2 --csr requests/{request}.csr --out new.pem");
     desk.run(&sign("signature"), b"").failed(1, "compromised");

@@ -57,7 +57,7 @@ fn a_ca_folder() {
         "acme bind ca --allow a.test",
         &ACME.replace("acme/ca", "ca"),
     ];
-    Desk::with_text("ca/format", "1", "1000").refuses(&lines, "format 1000");
+    Desk::with_text("ca/format", "2", "1000").refuses(&lines, "format 1000");
 }
 
 #[test]
