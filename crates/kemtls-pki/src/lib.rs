@@ -22,6 +22,7 @@
 
 mod chain;
 mod crl;
+#[cfg_attr(not(feature = "encrypted-keys"), path = "encrypted/left_out.rs")]
 mod encrypted;
 mod identity;
 mod name;

@@ -49,7 +49,7 @@ impl PrivateKey {
 
     loaders! {
         /// Reads the one private key of a file: PKCS#8, SEC1 or PKCS#1, in PEM or DER. An encrypted
-        /// one needs [`LoadOptions::passphrase`].
+        /// one needs [`LoadOptions::passphrase`], and the feature `encrypted-keys`.
         Self
     }
 
@@ -93,7 +93,7 @@ impl PrivateKey {
     }
 
     /// The same as an `ENCRYPTED PRIVATE KEY` block (PBES2), which [`LoadOptions::passphrase`] and
-    /// OpenSSL open. The passphrase must not be empty.
+    /// OpenSSL open. The passphrase must not be empty. It needs the feature `encrypted-keys`.
     pub fn to_encrypted_pem(&self, passphrase: &[u8]) -> Result<SecretBytes, Error> {
         let der = encrypted::encrypt(&self.to_pkcs8(), passphrase)?;
         Ok(pem::encode("ENCRYPTED PRIVATE KEY", &der).into())

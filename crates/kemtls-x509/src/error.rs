@@ -139,6 +139,9 @@ pub enum ErrorKind {
          `openssl pkcs8 -topk8 -v2 aes-256-cbc -in FILE -out NEW` converts it"
     )]
     UnsupportedEncryption(String),
+    /// This build lacks the feature `encrypted-keys`.
+    #[error("encrypted private keys need the Cargo feature `encrypted-keys` of kemtls")]
+    EncryptionLeftOut,
     /// The system's randomness or the cipher failed.
     #[error("cannot encrypt the private key: the system's randomness or the cipher failed")]
     EncryptionFailed,

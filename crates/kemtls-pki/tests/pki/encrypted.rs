@@ -92,13 +92,34 @@ fn a_file_cannot_demand_endless_work() {
         PrivateKey::from_bytes_with(&file, LoadOptions::default().passphrase(b"x")).unwrap_err()
     };
     let (pbkdf2, scrypt) = ("1.2.840.113549.1.5.12", "1.3.6.1.4.1.11591.4.11");
-    assert_says(refusal(pbkdf2, &[&[1, 0, 0, 0, 1]]), "4294967297 rounds of PBKDF2");
+    assert_says(refusal(pbkdf2, &[&[0, 0x98, 0x96, 0x81]]), "10000001 rounds of PBKDF2");
     assert_says(refusal(scrypt, &[&[0x40, 0, 0], &[8], &[1]]), "N=4194304");
-    assert_says(refusal(scrypt, &[&[2], &[0x7f; 9], &[1]]), "the limit is 256 MiB");
-    assert_says(refusal(scrypt, &[&[2], &[0x10, 0, 0], &[2]]), "r=1024");
+    assert_says(
+        refusal(scrypt, &[&[0x40, 0, 0, 0, 0, 0, 0, 0], &[8], &[1]]),
+        "the limit is 256 MiB",
+    );
+    assert_says(refusal(scrypt, &[&[2], &[4, 1], &[2]]), "r=1024");
     assert_says(refusal(scrypt, &[&[2], &[1], &[17]]), "p=17");
     assert_says(refusal(pbkdf2, &[&[0]]), "damaged");
-    assert_says(refusal(scrypt, &[&[3], &[1], &[1]]), "damaged");
+    assert_says(refusal(pbkdf2, &[&[1, 0, 0, 0, 1]]), "damaged");
+    assert_says(refusal(scrypt, &[&[2], &[0x7f; 9], &[1]]), "damaged");
+    for [n, r, p] in [[3, 1, 1], [0, 1, 1], [2, 0, 1], [2, 1, 0]] {
+        assert_says(refusal(scrypt, &[&[n], &[r], &[p]]), "damaged");
+    }
+}
+
+#[test]
+fn an_iv_of_the_wrong_length_is_refused_as_damage() {
+    let parts = fields(&unpem(&std::fs::read(from_openssl("des3.key")).unwrap()));
+    let scheme = fields(&parts[0]);
+    let [kdf, cipher] = fields(&scheme[1]).try_into().unwrap();
+    for len in [0, 7, 9] {
+        let cipher = sequence(&[&fields(&cipher)[0], &der(4, &[&vec![0; len]])]);
+        let file = sequence(&[&sequence(&[&scheme[0], &sequence(&[&kdf, &cipher])]), &parts[1]]);
+        let options = LoadOptions::default().passphrase(PASSPHRASE);
+        let error = PrivateKey::from_bytes_with(&file, options).unwrap_err();
+        assert!(matches!(error.kind(), ErrorKind::Malformed(_)), "{error}");
+    }
 }
 
 #[test]
