@@ -72,11 +72,10 @@ impl fmt::Display for Error {
 impl std::error::Error for Error {}
 
 /// The cause of an [`Error`].
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// The operating system refused.
-    #[error("cannot {action}: {cause}")]
     Io {
         /// What was tried.
         action: &'static str,
@@ -84,14 +83,9 @@ pub enum ErrorKind {
         cause: Arc<io::Error>,
     },
     /// The file or CA to be written is there already.
-    #[error("already exists")]
     Exists,
     /// The input is over [`LoadOptions::max_file_size`](crate::LoadOptions::max_file_size), or
     /// a request over [`LoadOptions::max_request_size`](crate::LoadOptions::max_request_size).
-    #[error(
-        "the size is {}, and the limit {limit} bytes (set by {setting})",
-        size.map_or_else(|| format!("at least {} bytes", limit.saturating_add(1)), |size| format!("{size} bytes"))
-    )]
     TooLarge {
         /// Its size in bytes; unknown for a pipe or a device.
         size: Option<u64>,
@@ -101,7 +95,6 @@ pub enum ErrorKind {
         setting: &'static str,
     },
     /// The chain is over [`LoadOptions::max_chain`](crate::LoadOptions::max_chain).
-    #[error("the chain has {length} certificates, and the limit is {limit} (set by max-chain)")]
     ChainTooLong {
         /// How many certificates it has.
         length: usize,
@@ -109,7 +102,6 @@ pub enum ErrorKind {
         limit: usize,
     },
     /// The input holds something else than was asked for.
-    #[error("expected {expected}, but found {found}")]
     WrongContent {
         /// What was asked for.
         expected: &'static str,
@@ -117,7 +109,6 @@ pub enum ErrorKind {
         found: String,
     },
     /// A PEM block is damaged.
-    #[error("the PEM block at line {line} {problem}")]
     Pem {
         /// Where it begins, counting from 1.
         line: usize,
@@ -125,31 +116,20 @@ pub enum ErrorKind {
         problem: &'static str,
     },
     /// The named structure is not valid DER of its kind.
-    #[error("the {0} is damaged: its DER encoding is not valid, or is of an unknown version")]
     Malformed(&'static str),
     /// The private key is under a passphrase, and the options give none.
-    #[error("the private key is encrypted, and no passphrase was given")]
     Encrypted,
     /// The passphrase does not open the private key.
-    #[error("the passphrase is wrong, or the encrypted private key is damaged")]
     WrongPassphrase,
     /// The private key is encrypted in the way named.
-    #[error(
-        "the private key is encrypted with {0}, which is not supported\n  \
-         `openssl pkcs8 -topk8 -v2 aes-256-cbc -in FILE -out NEW` converts it"
-    )]
     UnsupportedEncryption(String),
     /// This build lacks the feature `encrypted-keys`.
-    #[error("encrypted private keys need the Cargo feature `encrypted-keys` of kemtls")]
     EncryptionLeftOut,
     /// The system's randomness or the cipher failed.
-    #[error("cannot encrypt the private key: the system's randomness or the cipher failed")]
     EncryptionFailed,
     /// The CRL is of the kind described.
-    #[error("unsupported CRL: it {0}; give its CA's full CRL")]
     UnsupportedCrl(String),
     /// A CRL is not from the CA whose name it bears.
-    #[error("the CRL of \"{issuer}\" is not valid: {problem}")]
     BadCrl {
         /// That name.
         issuer: String,
@@ -157,19 +137,15 @@ pub enum ErrorKind {
         problem: &'static str,
     },
     /// The certificate is not one that this CA's issuer signed.
-    #[error("this CA did not issue the certificate, which names \"{issuer}\" as its issuer")]
     NotIssuedHere {
         /// The issuer that it names.
         issuer: String,
     },
     /// The table has no row for this OID and these parameters.
-    #[error("unsupported algorithm {0}")]
     UnsupportedAlgorithm(String),
     /// A row of the table, named by its OID, has an invalid OID or no signature scheme.
-    #[error("the algorithm table's row for {0:?} has an invalid OID or no signature scheme")]
     InvalidRow(&'static str),
     /// An algorithm refused a key, or failed.
-    #[error("{algorithm}: {cause}")]
     Crypto {
         /// Which one.
         algorithm: KeyAlgorithm,
@@ -177,7 +153,6 @@ pub enum ErrorKind {
         cause: CryptoError,
     },
     /// The private key is not the one that was certified.
-    #[error("{}", mismatch(files.as_ref(), *certified, *held))]
     KeyMismatch {
         /// The certificate's file and the key's, if they came from files.
         files: Option<(PathBuf, PathBuf)>,
@@ -187,7 +162,6 @@ pub enum ErrorKind {
         held: KeyAlgorithm,
     },
     /// The text is neither a host name nor an IP address.
-    #[error("{name:?} is not a valid DNS name or IP address: {problem}")]
     InvalidName {
         /// The text.
         name: String,
@@ -195,27 +169,16 @@ pub enum ErrorKind {
         problem: &'static str,
     },
     /// A request for a certificate cannot be met, for the reason given.
-    #[error("{0}")]
     InvalidRequest(&'static str),
     /// A certificate request is refused, for a reason that may be shown to its sender.
-    #[error("the request is refused: {0}")]
     BadRequest(String),
     /// A key could not be made with its proof, for the reason given.
-    #[error("cannot make a key with its proof: {0}")]
     Proof(String),
     /// The system's store gave no certificate, for the reason given.
-    #[error("the system has no trusted roots: {0}")]
     NoSystemRoots(String),
     /// The folder holds no usable CA, for the reason given.
-    #[error("not a usable CA: {0}")]
     InvalidCa(&'static str),
     /// The CA's index marks certificates as revoked whose records are missing.
-    #[error(
-        "revoked.index marks {serial} as revoked, but issued/{serial}.revoked is missing{}\n  \
-         restore `issued` from a backup, or run `kemtls ca revoke` for that certificate again; if \
-         it was not this CA's, delete its mark",
-        if *count > 1 { format!(", like {} more", count - 1) } else { String::new() }
-    )]
     LostRevocation {
         /// The serial of the first.
         serial: String,
@@ -223,7 +186,6 @@ pub enum ErrorKind {
         count: usize,
     },
     /// A later release wrote the CA's folder.
-    #[error("the CA has format {found}, and this kemtls knows none above {known}; upgrade kemtls")]
     NewerCa {
         /// The folder's format.
         found: u64,
@@ -231,11 +193,6 @@ pub enum ErrorKind {
         known: u64,
     },
     /// The CA's own certificates are not valid now.
-    #[error(
-        "the CA is valid only from {} to {}; check the clock, or make a new CA",
-        format_time(*not_before),
-        format_time(*not_after)
-    )]
     CaNotValid {
         /// The start of its validity.
         not_before: SystemTime,
@@ -243,6 +200,100 @@ pub enum ErrorKind {
         not_after: SystemTime,
     },
 }
+
+impl fmt::Display for ErrorKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Io { action, cause } => write!(f, "cannot {action}: {cause}"),
+            Self::Exists => write!(f, "already exists"),
+            Self::TooLarge { size, limit, setting } => write!(
+                f,
+                "the size is {}, and the limit {limit} bytes (set by {setting})",
+                size.map_or_else(
+                    || format!("at least {} bytes", limit.saturating_add(1)),
+                    |size| format!("{size} bytes")
+                )
+            ),
+            Self::ChainTooLong { length, limit } => write!(
+                f,
+                "the chain has {length} certificates, and the limit is {limit} (set by max-chain)"
+            ),
+            Self::WrongContent { expected, found } => {
+                write!(f, "expected {expected}, but found {found}")
+            }
+            Self::Pem { line, problem } => write!(f, "the PEM block at line {line} {problem}"),
+            Self::Malformed(what) => write!(
+                f,
+                "the {what} is damaged: its DER encoding is not valid, or is of an unknown version"
+            ),
+            Self::Encrypted => {
+                write!(f, "the private key is encrypted, and no passphrase was given")
+            }
+            Self::WrongPassphrase => {
+                write!(f, "the passphrase is wrong, or the encrypted private key is damaged")
+            }
+            Self::UnsupportedEncryption(what) => write!(
+                f,
+                "the private key is encrypted with {what}, which is not supported\n  \
+                 `openssl pkcs8 -topk8 -v2 aes-256-cbc -in FILE -out NEW` converts it"
+            ),
+            Self::EncryptionLeftOut => write!(
+                f,
+                "encrypted private keys need the Cargo feature `encrypted-keys` of kemtls"
+            ),
+            Self::EncryptionFailed => write!(
+                f,
+                "cannot encrypt the private key: the system's randomness or the cipher failed"
+            ),
+            Self::UnsupportedCrl(what) => {
+                write!(f, "unsupported CRL: it {what}; give its CA's full CRL")
+            }
+            Self::BadCrl { issuer, problem } => {
+                write!(f, "the CRL of \"{issuer}\" is not valid: {problem}")
+            }
+            Self::NotIssuedHere { issuer } => write!(
+                f,
+                "this CA did not issue the certificate, which names \"{issuer}\" as its issuer"
+            ),
+            Self::UnsupportedAlgorithm(which) => write!(f, "unsupported algorithm {which}"),
+            Self::InvalidRow(oid) => write!(
+                f,
+                "the algorithm table's row for {oid:?} has an invalid OID or no signature scheme"
+            ),
+            Self::Crypto { algorithm, cause } => write!(f, "{algorithm}: {cause}"),
+            Self::KeyMismatch { files, certified, held } => {
+                f.write_str(&mismatch(files.as_ref(), *certified, *held))
+            }
+            Self::InvalidName { name, problem } => {
+                write!(f, "{name:?} is not a valid DNS name or IP address: {problem}")
+            }
+            Self::InvalidRequest(problem) => write!(f, "{problem}"),
+            Self::BadRequest(problem) => write!(f, "the request is refused: {problem}"),
+            Self::Proof(problem) => write!(f, "cannot make a key with its proof: {problem}"),
+            Self::NoSystemRoots(problem) => write!(f, "the system has no trusted roots: {problem}"),
+            Self::InvalidCa(problem) => write!(f, "not a usable CA: {problem}"),
+            Self::LostRevocation { serial, count } => write!(
+                f,
+                "revoked.index marks {serial} as revoked, but issued/{serial}.revoked is \
+                 missing{}\n  restore `issued` from a backup, or run `kemtls ca revoke` for that \
+                 certificate again; if it was not this CA's, delete its mark",
+                if *count > 1 { format!(", like {} more", count - 1) } else { String::new() }
+            ),
+            Self::NewerCa { found, known } => write!(
+                f,
+                "the CA has format {found}, and this kemtls knows none above {known}; upgrade kemtls"
+            ),
+            Self::CaNotValid { not_before, not_after } => write!(
+                f,
+                "the CA is valid only from {} to {}; check the clock, or make a new CA",
+                format_time(*not_before),
+                format_time(*not_after)
+            ),
+        }
+    }
+}
+
+impl std::error::Error for ErrorKind {}
 
 impl ErrorKind {
     /// The error of this kind in that file.

@@ -1,6 +1,6 @@
 //! Why a chain is refused, and which alert says so.
 
-use std::time::SystemTime;
+use std::{fmt, time::SystemTime};
 
 use kemtls_traits::KeyAlgorithm;
 use kemtls_util::time::format_time;
@@ -9,14 +9,12 @@ use crate::{Reason, ServerName};
 
 /// Why a chain was refused. A `certificate` field holds the subject of the one at fault. All text
 /// from the chain is escaped and of bounded length.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum VerifyError {
     /// The chain is empty.
-    #[error("there is no certificate")]
     NoCertificate,
     /// The chain is over [`TrustStore::with_max_chain`](crate::TrustStore::with_max_chain).
-    #[error("the chain has {length} certificates, and the limit is {limit} (set by max-chain)")]
     #[non_exhaustive]
     ChainTooLong {
         /// How many certificates it has.
@@ -25,9 +23,6 @@ pub enum VerifyError {
         limit: usize,
     },
     /// The leaf is larger than validation can read.
-    #[error(
-        "the certificate has {size} bytes besides any KEM key, and at most {limit} can be validated"
-    )]
     #[non_exhaustive]
     TooLarge {
         /// Its size in bytes, less its key if that is a KEM's.
@@ -36,48 +31,30 @@ pub enum VerifyError {
         limit: usize,
     },
     /// No trusted root is within the fixed number of intermediate CAs that a path may have.
-    #[error(
-        "the path has more than {limit} intermediate CAs, which is the most that can be \
-         validated; trust a CA that is nearer to the leaf"
-    )]
     #[non_exhaustive]
     TooManyIntermediates {
         /// How many it may have.
         limit: usize,
     },
     /// The search for a path reached the fixed bound given.
-    #[error("the chain is too complex: validation stops at {0}")]
     TooComplex(&'static str),
     /// A certificate cannot be read, for the reason given.
-    #[error("a certificate is malformed: {0}")]
     Malformed(String),
     /// The table has no row for the leaf's key, or for a signature.
-    #[error("a certificate uses the unsupported algorithm {0}")]
     UnsupportedAlgorithm(String),
     /// The leaf's key has the wrong length or form for its algorithm.
-    #[error("the certificate's {0} key is not valid")]
     InvalidKey(KeyAlgorithm),
     /// The chain leads to no trusted root.
-    #[error(
-        "the issuer \"{issuer}\" is unknown: it is not a trusted root, and the chain leads from \
-         it to none"
-    )]
     #[non_exhaustive]
     UnknownIssuer {
         /// The issuer at which the chain ends.
         issuer: String,
     },
     /// The path holds a public CA that is known to be unsafe.
-    #[error("the chain holds a CA key that is publicly distrusted")]
     Distrusted,
     /// A certificate was not signed by the issuer that it names.
-    #[error(
-        "a certificate's signature does not verify: it was altered, or comes from another CA of \
-         the same name"
-    )]
     BadSignature,
     /// A certificate's validity has ended.
-    #[error("the certificate \"{certificate}\" expired at {}", format_time(*not_after))]
     #[non_exhaustive]
     Expired {
         /// Which one.
@@ -86,10 +63,6 @@ pub enum VerifyError {
         not_after: SystemTime,
     },
     /// A certificate's validity has not begun.
-    #[error(
-        "the certificate \"{certificate}\" is not valid before {}; check the clock",
-        format_time(*not_before)
-    )]
     #[non_exhaustive]
     NotYetValid {
         /// Which one.
@@ -98,7 +71,6 @@ pub enum VerifyError {
         not_before: SystemTime,
     },
     /// The leaf is for other names.
-    #[error("the certificate is not valid for {asked}: it holds {}", listing(held))]
     #[non_exhaustive]
     WrongName {
         /// The name that was asked for.
@@ -107,7 +79,6 @@ pub enum VerifyError {
         held: Vec<String>,
     },
     /// A certificate's extended key usage leaves out the purpose.
-    #[error("the certificate \"{certificate}\" is not for {purpose} use (extended key usage)")]
     #[non_exhaustive]
     WrongPurpose {
         /// Which one.
@@ -116,7 +87,6 @@ pub enum VerifyError {
         purpose: &'static str,
     },
     /// A certificate's key usage leaves out what its key is used for.
-    #[error("the key usage of the certificate \"{certificate}\" lacks {needed}")]
     #[non_exhaustive]
     WrongKeyUsage {
         /// Which one.
@@ -125,9 +95,6 @@ pub enum VerifyError {
         needed: &'static str,
     },
     /// The leaf's key is a KEM's, and its key usage says that it signs.
-    #[error(
-        "the key usage of the certificate \"{certificate}\" has {usage}, but its KEM key cannot sign"
-    )]
     #[non_exhaustive]
     SigningUsageOnKem {
         /// Which one.
@@ -136,10 +103,6 @@ pub enum VerifyError {
         usage: &'static str,
     },
     /// A certificate demands that the path has a certificate policy, and none can be confirmed.
-    #[error(
-        "the certificate \"{certificate}\" requires a certificate policy (requireExplicitPolicy), \
-         and {problem}"
-    )]
     #[non_exhaustive]
     PolicyRequired {
         /// Which one.
@@ -148,34 +111,26 @@ pub enum VerifyError {
         problem: &'static str,
     },
     /// An issuer, trusted or not, is no CA.
-    #[error("the certificate \"{certificate}\" issued another, but is not a CA")]
     #[non_exhaustive]
     NotACa {
         /// Which one.
         certificate: String,
     },
     /// A CA's certificate stands where the leaf should.
-    #[error("the certificate \"{certificate}\" is a CA's, not a server's or a client's")]
     #[non_exhaustive]
     LeafIsCa {
         /// Which one.
         certificate: String,
     },
     /// More CAs stand below one than it allows.
-    #[error("the chain has more CAs than a path length constraint allows")]
     PathTooLong,
     /// A CA on the path may not certify one of the names below it.
-    #[error("a CA's name constraints forbid this chain, whose leaf holds {}", listing(held))]
     #[non_exhaustive]
     NameConstraints {
         /// The leaf's names.
         held: Vec<String>,
     },
     /// A CA on the path constrains a kind of name that validation cannot compare.
-    #[error(
-        "the certificate \"{certificate}\" has a name constraint on {kind}, which is unsupported: \
-         only DNS names and IP addresses can be checked"
-    )]
     #[non_exhaustive]
     UnsupportedNameConstraint {
         /// Which CA.
@@ -184,7 +139,6 @@ pub enum VerifyError {
         kind: &'static str,
     },
     /// A certificate may be used only by those who understand an extension that we do not.
-    #[error("the certificate \"{certificate}\" has the unknown critical extension {oid}")]
     #[non_exhaustive]
     UnknownCriticalExtension {
         /// Which one.
@@ -193,10 +147,6 @@ pub enum VerifyError {
         oid: String,
     },
     /// A CRL lists a certificate of the path.
-    #[error(
-        "the certificate \"{certificate}\" was revoked at {} ({reason})",
-        format_time(*revoked_at)
-    )]
     #[non_exhaustive]
     Revoked {
         /// Which one.
@@ -207,19 +157,12 @@ pub enum VerifyError {
         reason: Reason,
     },
     /// CRLs are checked, but none covers a certificate that needs one.
-    #[error(
-        "revocation cannot be checked: no CRL given is from \"{issuer}\" and covers the certificate"
-    )]
     #[non_exhaustive]
     NoCrl {
         /// The CA whose CRL is missing.
         issuer: String,
     },
     /// A CA's newest CRL is past its next update.
-    #[error(
-        "revocation cannot be checked: the CRL of \"{issuer}\" expired at {}; get a new one",
-        format_time(*next_update)
-    )]
     #[non_exhaustive]
     StaleCrl {
         /// Which CA.
@@ -228,11 +171,6 @@ pub enum VerifyError {
         next_update: SystemTime,
     },
     /// A CA's only CRLs are dated in the future.
-    #[error(
-        "revocation cannot be checked: the CRL of \"{issuer}\" is not valid before {}; check the \
-         CA's clock and ours",
-        format_time(*this_update)
-    )]
     #[non_exhaustive]
     FutureCrl {
         /// Which CA.
@@ -241,7 +179,6 @@ pub enum VerifyError {
         this_update: SystemTime,
     },
     /// A CRL is not from the CA whose name it bears.
-    #[error("the CRL of \"{issuer}\" is not valid: {problem}")]
     #[non_exhaustive]
     BadCrl {
         /// That name.
@@ -250,9 +187,129 @@ pub enum VerifyError {
         problem: &'static str,
     },
     /// [`TrustStore::recheck`](crate::TrustStore::recheck) cannot tell without the chain.
-    #[error("revocation cannot be checked without the chain")]
     NotRechecked,
 }
+
+impl fmt::Display for VerifyError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoCertificate => write!(f, "there is no certificate"),
+            Self::ChainTooLong { length, limit } => write!(
+                f,
+                "the chain has {length} certificates, and the limit is {limit} (set by max-chain)"
+            ),
+            Self::TooLarge { size, limit } => write!(
+                f,
+                "the certificate has {size} bytes besides any KEM key, and at most {limit} can be validated"
+            ),
+            Self::TooManyIntermediates { limit } => write!(
+                f,
+                "the path has more than {limit} intermediate CAs, which is the most that can be \
+                 validated; trust a CA that is nearer to the leaf"
+            ),
+            Self::TooComplex(bound) => {
+                write!(f, "the chain is too complex: validation stops at {bound}")
+            }
+            Self::Malformed(problem) => write!(f, "a certificate is malformed: {problem}"),
+            Self::UnsupportedAlgorithm(which) => {
+                write!(f, "a certificate uses the unsupported algorithm {which}")
+            }
+            Self::InvalidKey(algorithm) => {
+                write!(f, "the certificate's {algorithm} key is not valid")
+            }
+            Self::UnknownIssuer { issuer } => write!(
+                f,
+                "the issuer \"{issuer}\" is unknown: it is not a trusted root, and the chain leads from \
+                 it to none"
+            ),
+            Self::Distrusted => write!(f, "the chain holds a CA key that is publicly distrusted"),
+            Self::BadSignature => write!(
+                f,
+                "a certificate's signature does not verify: it was altered, or comes from another CA of \
+                 the same name"
+            ),
+            Self::Expired { certificate, not_after } => write!(
+                f,
+                "the certificate \"{certificate}\" expired at {}",
+                format_time(*not_after)
+            ),
+            Self::NotYetValid { certificate, not_before } => write!(
+                f,
+                "the certificate \"{certificate}\" is not valid before {}; check the clock",
+                format_time(*not_before)
+            ),
+            Self::WrongName { asked, held } => {
+                write!(f, "the certificate is not valid for {asked}: it holds {}", listing(held))
+            }
+            Self::WrongPurpose { certificate, purpose } => write!(
+                f,
+                "the certificate \"{certificate}\" is not for {purpose} use (extended key usage)"
+            ),
+            Self::WrongKeyUsage { certificate, needed } => {
+                write!(f, "the key usage of the certificate \"{certificate}\" lacks {needed}")
+            }
+            Self::SigningUsageOnKem { certificate, usage } => write!(
+                f,
+                "the key usage of the certificate \"{certificate}\" has {usage}, but its KEM key cannot sign"
+            ),
+            Self::PolicyRequired { certificate, problem } => write!(
+                f,
+                "the certificate \"{certificate}\" requires a certificate policy (requireExplicitPolicy), \
+                 and {problem}"
+            ),
+            Self::NotACa { certificate } => {
+                write!(f, "the certificate \"{certificate}\" issued another, but is not a CA")
+            }
+            Self::LeafIsCa { certificate } => write!(
+                f,
+                "the certificate \"{certificate}\" is a CA's, not a server's or a client's"
+            ),
+            Self::PathTooLong => {
+                write!(f, "the chain has more CAs than a path length constraint allows")
+            }
+            Self::NameConstraints { held } => write!(
+                f,
+                "a CA's name constraints forbid this chain, whose leaf holds {}",
+                listing(held)
+            ),
+            Self::UnsupportedNameConstraint { certificate, kind } => write!(
+                f,
+                "the certificate \"{certificate}\" has a name constraint on {kind}, which is unsupported: \
+                 only DNS names and IP addresses can be checked"
+            ),
+            Self::UnknownCriticalExtension { certificate, oid } => write!(
+                f,
+                "the certificate \"{certificate}\" has the unknown critical extension {oid}"
+            ),
+            Self::Revoked { certificate, revoked_at, reason } => write!(
+                f,
+                "the certificate \"{certificate}\" was revoked at {} ({reason})",
+                format_time(*revoked_at)
+            ),
+            Self::NoCrl { issuer } => write!(
+                f,
+                "revocation cannot be checked: no CRL given is from \"{issuer}\" and covers the certificate"
+            ),
+            Self::StaleCrl { issuer, next_update } => write!(
+                f,
+                "revocation cannot be checked: the CRL of \"{issuer}\" expired at {}; get a new one",
+                format_time(*next_update)
+            ),
+            Self::FutureCrl { issuer, this_update } => write!(
+                f,
+                "revocation cannot be checked: the CRL of \"{issuer}\" is not valid before {}; check the \
+                 CA's clock and ours",
+                format_time(*this_update)
+            ),
+            Self::BadCrl { issuer, problem } => {
+                write!(f, "the CRL of \"{issuer}\" is not valid: {problem}")
+            }
+            Self::NotRechecked => write!(f, "revocation cannot be checked without the chain"),
+        }
+    }
+}
+
+impl std::error::Error for VerifyError {}
 
 impl VerifyError {
     /// The TLS alert to send (RFC 8446, section 6.2).
