@@ -6,7 +6,7 @@ use kemtls_pki::{Error, ErrorKind, PrivateKey};
 use kemtls_traits::KeyAlgorithm;
 use kemtls_x509::{algorithm, text::with_article};
 
-/// Signs what `body` makes of the signature's AlgorithmIdentifier.
+/// Signs a body, which is built from the signature's AlgorithmIdentifier, and wraps the three.
 pub(crate) fn sign(
     key: &PrivateKey,
     body: impl FnOnce(&[u8]) -> Vec<u8>,

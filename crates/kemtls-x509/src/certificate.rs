@@ -186,7 +186,7 @@ impl<'a> Certificate<'a> {
         })
     }
 
-    /// A version 1 certificate cannot say so, and counts as a CA only if it is a root.
+    /// Whether it is a CA's. Version 1 has no basic constraints, so only its roots count as CAs.
     pub fn is_ca(&self) -> bool {
         match self.extensions.basic_constraints {
             Some((is_ca, _)) => is_ca,
@@ -205,7 +205,7 @@ impl<'a> Certificate<'a> {
         self.extensions.extended_key_usage.is_none_or(lists)
     }
 
-    /// Whether names and key identifiers point to `issuer`. That orders a file, and proves nothing.
+    /// Whether names and key identifiers point to `issuer`. No signature is checked.
     pub fn names_issuer(&self, issuer: &Certificate<'_>) -> bool {
         let key_ids = self.extensions.authority_key_id.zip(issuer.extensions.key_id);
         self.issuer == issuer.subject && key_ids.is_none_or(|(wanted, held)| wanted == held)

@@ -1,4 +1,4 @@
-//! Possession of any KEM key, shown by opening a ciphertext.
+//! Challenges: the holder of any KEM key shows its possession by decapsulating a ciphertext.
 
 use std::{
     path::Path,
@@ -8,7 +8,7 @@ use std::{
 use kemtls_crypto::{ALGORITHMS, SystemRandom};
 use kemtls_der::{self as asn1, OCTET_STRING, Reader, encode};
 use kemtls_pki::{Error, ErrorKind, LoadOptions, PrivateKey, PublicKey};
-use kemtls_traits::{Digest, KemAlgorithm, KeyAlgorithm, KeyRef};
+use kemtls_traits::{CryptoError, Digest, KemAlgorithm, KeyAlgorithm, KeyRef};
 use kemtls_util::time::{self, format_time};
 use kemtls_x509::{
     date,
@@ -130,7 +130,8 @@ impl Challenge {
         let secret =
             secret.map_err(|cause| ErrorKind::Crypto { algorithm: key.algorithm(), cause })?;
         let answer = answer_from(row, &secret, binding, private.public_key(), ciphertext);
-        Ok(answer.first_chunk().copied().unwrap_or_default())
+        let cause = CryptoError::Failed("HMAC-SHA256 did not give 32 bytes");
+        Ok((*answer).try_into().or(Err(ErrorKind::Crypto { algorithm: key.algorithm(), cause }))?)
     }
 }
 

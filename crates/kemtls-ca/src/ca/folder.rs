@@ -11,7 +11,7 @@ use kemtls_x509::{certificate::Certificate, input};
 
 use super::{records, replace};
 
-/// Raise it when a release that knows only this format would do harm in a newer folder.
+/// The folder's format. Raise it when an earlier release would do harm in a newer folder.
 pub(super) const VERSION: u64 = 2;
 
 pub(super) const FORMAT: &str = "format";
@@ -29,7 +29,8 @@ pub(super) fn read(folder: &Path, options: LoadOptions<'_>) -> Result<(Chain, Id
         let read = read_files(folder, options);
         let is_newer =
             read.as_ref().is_err_and(|it| matches!(it.kind(), ErrorKind::NewerCa { .. }));
-        // Afterwards, or a new CA could be read while the old one's records are still in place.
+        // A replacement is looked for after the read. Otherwise a new CA could be used while the
+        // old one's records are still in place.
         if is_newer || !replace::wait(folder)? {
             return read;
         }

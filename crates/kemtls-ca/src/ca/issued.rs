@@ -41,11 +41,11 @@ impl Ca {
     }
 
     /// Puts a DER certificate that this CA signed into its folder, unless it is there. This keeps
-    /// copies of one folder in step. It is revoked if its key is barred here, unless it has expired.
+    /// copies of one folder in step. It is revoked if its key is blocked here, unless it has expired.
     pub fn record(&self, leaf: &[u8]) -> Result<Issued, Error> {
         self.write_records(|folder| {
             let certificate = self.add_own(folder, leaf)?;
-            self.revoke_if_barred(folder, &certificate)?;
+            self.revoke_if_blocked(folder, &certificate)?;
             self.issued(leaf)
         })
     }

@@ -7,6 +7,7 @@ mod profile;
 mod publish;
 mod records;
 mod replace;
+mod replicas;
 mod request;
 mod revoke;
 mod sign;

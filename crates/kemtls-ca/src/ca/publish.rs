@@ -40,7 +40,7 @@ impl Ca {
         if !issuer.allows(KeyUsage::CRL_SIGN) {
             return Err(ErrorKind::InvalidCa("its issuer may not sign CRLs").into());
         }
-        // Before reading, so that a list has every revocation that is older than its number.
+        // The clock is read first, so that a list has every revocation older than its number.
         let now = SystemTime::now();
         if time::seconds(now) < ca.not_before {
             return Err(self.not_valid());

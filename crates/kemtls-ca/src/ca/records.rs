@@ -2,8 +2,8 @@
 //! runs need no lock, a kill loses nothing, and a serial that came twice would be refused.
 //!
 //! The index spares a search of all that was issued. Its marks are empty files. A serial's mark is
-//! made after its record, so one without a record shows a loss. The mark of a barred key is made
-//! before, so that no bar is ever overlooked, and says only where to look.
+//! made after its record, so one without a record shows a loss. The mark of a blocked key is made
+//! before, so that no block is ever overlooked, and says only where to look.
 
 use std::{
     fs, io,
@@ -22,16 +22,16 @@ use super::folder::{INDEX, ISSUED};
 
 const CERTIFICATE: &str = "pem";
 pub(super) const REVOCATION: &str = "revoked";
-/// Bars the key of a certificate whose revocation came first, and does not.
+/// A report that a key is compromised, for a certificate that was revoked before for another reason.
 const COMPROMISE: &str = "compromised";
 
-/// The last word of a revocation that does not speak for the key.
+/// The last word of a compromise that somebody other than the key's holder reported. It blocks no key.
 const UNPROVEN: &str = "unproven";
 
-/// The first word of a revocation's file.
+/// The format of a revocation's file, which is its first word.
 const VERSION: u64 = 1;
 
-/// A record was small enough to be signed, whatever the limit of the run that reads it.
+/// Records are read without a limit on size, since they were accepted when they were written.
 pub(super) fn unlimited() -> LoadOptions<'static> {
     LoadOptions::default().max_file_size(u64::MAX)
 }
@@ -41,7 +41,8 @@ pub(super) fn add_certificate(folder: &Path, certificate: &Certificate<'_>) -> R
     add(&path, &pem::encode("CERTIFICATE", certificate.der))
 }
 
-/// Says whether it is the first. `key` is the certificate's raw key, if the revocation speaks for it.
+/// Records a revocation, and says whether it is the certificate's first. `key` is the certificate's
+/// raw key, if a compromise is to block it.
 pub(super) fn add_revocation(
     folder: &Path,
     revocation: &Revocation,
@@ -88,8 +89,8 @@ fn mark(folder: &Path, key: Option<&[u8]>, serial: &str, kind: &str) -> Result<(
     is_new(add(&index(folder, key).join(format!("{serial}.{kind}")), &[])).map(drop)
 }
 
-/// A revocation or report that bars this raw key, if any does.
-pub(super) fn bar(folder: &Path, key: &[u8]) -> Result<Option<Revocation>, Error> {
+/// A revocation or report that blocks this raw key, if any does.
+pub(super) fn key_block(folder: &Path, key: &[u8]) -> Result<Option<Revocation>, Error> {
     for serial in marked_serials(folder, Some(key))? {
         let Some(revocation) = compromise(folder, &serial)? else { continue };
         let is_for_key = match certificate(folder, &serial)? {
@@ -104,8 +105,8 @@ pub(super) fn bar(folder: &Path, key: &[u8]) -> Result<Option<Revocation>, Error
     Ok(None)
 }
 
-/// Fails if a revocation that barred this raw key has been lost.
-pub(super) fn check_bars(folder: &Path, key: &[u8]) -> Result<(), Error> {
+/// Fails if a revocation that blocked this raw key has been lost.
+pub(super) fn check_key_blocks(folder: &Path, key: &[u8]) -> Result<(), Error> {
     let is_lost = |serial: &&String| {
         exists(&index(folder, None).join(format!("{serial}.{REVOCATION}")))
             && !exists(&path(folder, serial, REVOCATION))
@@ -118,6 +119,7 @@ pub(super) fn lost(folder: &Path, serial: &str, count: usize) -> Error {
     ErrorKind::LostRevocation { serial: serial.into(), count }.in_file(folder)
 }
 
+/// Whether a record was added, or was there already.
 pub(super) fn is_new(added: Result<(), Error>) -> Result<bool, Error> {
     match added {
         Err(error) if matches!(error.kind(), ErrorKind::Exists) => Ok(false),
@@ -142,7 +144,7 @@ pub(super) fn revocations(folder: &Path, serials: Vec<String>) -> Result<Vec<Rev
     serials.iter().filter_map(|serial| revocation(folder, serial).transpose()).collect()
 }
 
-/// The revocation or the later report that bars the certificate's key, if either does.
+/// The revocation or the later report that blocks the certificate's key, if either does.
 pub(super) fn compromise(folder: &Path, serial: &str) -> Result<Option<Revocation>, Error> {
     for kind in [REVOCATION, COMPROMISE] {
         if let Some((revocation, true)) = read_revocation(folder, serial, kind)? {
@@ -171,8 +173,8 @@ fn read_revocation(
         }
         let time = words.next().and_then(time::parse);
         let (time, reason) = time.zip(words.next().and_then(Reason::from_name)).ok_or(damaged)?;
-        let bars_key = reason == Reason::KeyCompromise && words.next() != Some(UNPROVEN);
-        Ok((Revocation::new(serial, time, reason)?, bars_key))
+        let blocks_key = reason == Reason::KeyCompromise && words.next() != Some(UNPROVEN);
+        Ok((Revocation::new(serial, time, reason)?, blocks_key))
     });
     absent_as_none(read, &path)
 }
@@ -185,7 +187,8 @@ pub(super) fn revoked_serials(folder: &Path) -> Result<Vec<String>, Error> {
     serials(&folder.join(ISSUED), REVOCATION)
 }
 
-/// At least the serials that are revoked; with a raw key, at least those that bar it.
+/// The serials that are revoked, or with a raw key, those that block it. There may be others among
+/// them, so the caller must read the records.
 pub(super) fn marked_serials(folder: &Path, key: Option<&[u8]>) -> Result<Vec<String>, Error> {
     match exists(&folder.join(INDEX)) {
         true => serials(&index(folder, key), REVOCATION),
@@ -193,7 +196,7 @@ pub(super) fn marked_serials(folder: &Path, key: Option<&[u8]>) -> Result<Vec<St
     }
 }
 
-/// At least the serials whose keys were barred after their revocation.
+/// The serials whose keys were blocked after their revocation, and perhaps others.
 pub(super) fn late_serials(folder: &Path) -> Result<Vec<String>, Error> {
     serials(&folder.join(if exists(&folder.join(INDEX)) { INDEX } else { ISSUED }), COMPROMISE)
 }

@@ -34,14 +34,14 @@ pub(super) fn write(
     [root, issuer]: [&Chain; 2],
     overwrite: Overwrite,
 ) -> Result<(), Error> {
-    // Not even on request, since a newer CA may keep files of which we know nothing.
+    // A newer CA is never replaced, since it may keep files of which we know nothing.
     if let Err(error) = folder::check_format(folder)
         && matches!(error.kind(), ErrorKind::NewerCa { .. })
     {
         return Err(error);
     }
     create_private(folder).map_err(|cause| Error::io("create the folder", folder, cause))?;
-    let _turn = Lock::take(folder.join(LOCK), folder)?;
+    let _lock = Lock::take(folder.join(LOCK), folder)?;
     finish(folder)?;
     if overwrite == Overwrite::No {
         let mut names = FILES.iter().rev().map(|(name, _)| *name).chain([ISSUED]);
@@ -70,7 +70,7 @@ pub(super) fn wait(folder: &Path) -> Result<bool, Error> {
     if !exists(&folder.join(NOTE)) {
         return Ok(false);
     }
-    let _turn = Lock::take(folder.join(LOCK), folder)?;
+    let _lock = Lock::take(folder.join(LOCK), folder)?;
     finish(folder).map(|()| true)
 }
 

@@ -1,4 +1,4 @@
-//! Revoking certificates, and barring compromised keys.
+//! Revoking certificates, and blocking compromised keys.
 
 use std::{path::Path, time::SystemTime};
 
@@ -33,35 +33,11 @@ impl Ca {
     /// Gives them all, `leaf` first, each with whether this call revoked it. It reads every
     /// certificate in the folder. If it fails or is killed, another call finishes the job.
     pub fn revoke_key(&self, leaf: &[u8], time: SystemTime) -> Result<Vec<(Issued, bool)>, Error> {
-        // The bar comes first: a certificate that is signed during the search is revoked by it.
+        // The block comes first: a certificate that is signed during the search is revoked by it.
         let (_, is_new) = self.revoke_alone(leaf, Reason::KeyCompromise, time)?;
         let mut all = vec![(self.issued(leaf)?, is_new)];
         all.extend(self.revoke_others(leaf, time)?);
         Ok(all)
-    }
-
-    /// As [`Ca::revoke`], without the search for other certificates of a compromised key. This is
-    /// for copying revocations from elsewhere.
-    #[doc(hidden)]
-    pub fn revoke_alone(
-        &self,
-        leaf: &[u8],
-        reason: Reason,
-        time: SystemTime,
-    ) -> Result<(Revocation, bool), Error> {
-        self.add_revocation(leaf, reason, time, Some(Certificate::parse(leaf)?.key))
-    }
-
-    /// As [`Ca::revoke`], on the word of somebody who has not shown that they hold the key. That
-    /// never bars the key, which may be another's, nor touches its other certificates.
-    #[doc(hidden)]
-    pub fn revoke_unproven(
-        &self,
-        leaf: &[u8],
-        reason: Reason,
-        time: SystemTime,
-    ) -> Result<(Revocation, bool), Error> {
-        self.add_revocation(leaf, reason, time, None)
     }
 
     /// Every revocation in the CA's folder. This searches the names of all its records.
@@ -69,50 +45,22 @@ impl Ca {
         self.read_records(|folder| records::revocations(folder, records::revoked_serials(folder)?))
     }
 
-    /// The revocations whose serials the caller does not know yet. This is for polling: it goes by
-    /// the folder's index, so its cost does not grow with what was issued.
-    #[doc(hidden)]
-    pub fn revocations_except(
-        &self,
-        is_known: impl Fn(&str) -> bool,
-    ) -> Result<Vec<Revocation>, Error> {
-        self.read_records(|folder| {
-            let mut serials = records::marked_serials(folder, None)?;
-            serials.retain(|serial| !is_known(serial));
-            records::revocations(folder, serials)
-        })
-    }
-
-    /// As [`Ca::revocations_except`], for the reports of a compromised key that came when its
-    /// certificate was revoked already.
-    #[doc(hidden)]
-    pub fn late_compromises_except(
-        &self,
-        is_known: impl Fn(&str) -> bool,
-    ) -> Result<Vec<Revocation>, Error> {
-        self.read_records(|folder| {
-            let serials =
-                records::late_serials(folder)?.into_iter().filter(|serial| !is_known(serial));
-            serials.filter_map(|serial| records::compromise(folder, &serial).transpose()).collect()
-        })
-    }
-
-    /// The revocation in the CA's folder that bars this key, under whichever OID, if there is one.
+    /// The revocation in the CA's folder that blocks this key, under whichever OID, if there is one.
     pub fn compromise(&self, key: &PublicKey) -> Result<Option<Revocation>, Error> {
-        self.read_records(|folder| records::bar(folder, key.key()))
+        self.read_records(|folder| records::key_block(folder, key.key()))
     }
 
-    /// Gives the revocation that bars the key of a recorded certificate, if one does.
-    pub(super) fn revoke_if_barred(
+    /// Gives the revocation that blocks the key of a recorded certificate, if one does.
+    pub(super) fn revoke_if_blocked(
         &self,
         folder: &Path,
         certificate: &Certificate<'_>,
     ) -> Result<Option<Revocation>, Error> {
-        let bar = records::bar(folder, certificate.key)?;
-        if bar.is_some() && !has_expired(certificate) {
+        let block = records::key_block(folder, certificate.key)?;
+        if block.is_some() && !has_expired(certificate) {
             revoke_with_its_key(folder, certificate, SystemTime::now())?;
         }
-        Ok(bar)
+        Ok(block)
     }
 
     /// The other unexpired certificates for the key of `leaf`, the oldest first.
@@ -137,7 +85,8 @@ impl Ca {
         })
     }
 
-    fn add_revocation(
+    /// `key` is the raw key to block, if the reason is a compromise and its holder reports it.
+    pub(super) fn add_revocation(
         &self,
         leaf: &[u8],
         reason: Reason,
@@ -164,7 +113,7 @@ fn revoke_with_its_key(
 ) -> Result<bool, Error> {
     let serial = text::serial(certificate.serial);
     let revocation = Revocation::new(&serial, time, Reason::KeyCompromise)?;
-    // Another certificate bars the key already, so one that is revoked needs no second record.
+    // Another certificate blocks the key already, so one that is revoked needs no second record.
     let key = records::revocation(folder, &serial)?.is_none().then_some(certificate.key);
     records::add_revocation(folder, &revocation, key)
 }

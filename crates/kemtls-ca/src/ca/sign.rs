@@ -26,8 +26,8 @@ impl AcceptedCsr {
         &self.csr
     }
 
-    /// The serial of its statement's signer, if that is one of this CA's certificates.
-    #[doc(hidden)]
+    /// The serial of its statement's signer, if that is one of this CA's certificates. A service
+    /// that has revocations outside the CA's folder must look it up there before it signs.
     pub fn signer_serial(&self) -> Option<&str> {
         self.signer_serial.as_deref()
     }
@@ -63,14 +63,14 @@ impl Ca {
     /// recorded the certificate durably by the time that this returns.
     pub fn sign(&self, request: &AcceptedCsr, terms: &Terms) -> Result<Issued, Error> {
         self.check_terms(terms)?;
-        // Again, since an accepted request may be kept for any time.
+        // The key is checked again, since an accepted request may be kept for any time.
         self.check_key(&request.csr)?;
         let leaf = self.certify(request.csr.public_key(), request.csr.names(), terms)?;
-        // A revocation of the key bars it and then searches the records; this does the reverse. So
+        // A revocation of the key blocks it and then searches the records; this does the reverse. So
         // of two runs at once, at least one sees what the other did.
         let certificate = Certificate::parse(&leaf)?;
-        match self.read_records(|folder| self.revoke_if_barred(folder, &certificate))? {
-            Some(bar) => Err(barred(&bar)),
+        match self.read_records(|folder| self.revoke_if_blocked(folder, &certificate))? {
+            Some(block) => Err(blocked(&block)),
             None => self.issued(&leaf),
         }
     }
@@ -78,9 +78,9 @@ impl Ca {
     /// A compromised key's old request stays valid, and its thief can answer a challenge.
     pub(super) fn check_key(&self, csr: &Csr) -> Result<(), Error> {
         let key = csr.public_key().key();
-        self.read_records(|folder| match records::bar(folder, key)? {
-            Some(bar) => Err(barred(&bar)),
-            None => records::check_bars(folder, key),
+        self.read_records(|folder| match records::key_block(folder, key)? {
+            Some(block) => Err(blocked(&block)),
+            None => records::check_key_blocks(folder, key),
         })
     }
 
@@ -93,7 +93,7 @@ impl Ca {
     }
 }
 
-fn barred(bar: &Revocation) -> Error {
-    let time = format_time(bar.time);
+fn blocked(block: &Revocation) -> Error {
+    let time = format_time(block.time);
     refusal(format_args!("its key was revoked as compromised at {time}; make a new one"))
 }

@@ -1,4 +1,4 @@
-//! Verifiable generation, bound to a request.
+//! Requests whose KEM key is generated together with a zero-knowledge proof of its possession.
 //!
 //! The key depends on the proof's first hash, so that hash covers the request with an empty key.
 //! The second covers the finished request and the identifier of the proof's parameters.

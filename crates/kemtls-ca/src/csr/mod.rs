@@ -127,14 +127,12 @@ impl Csr {
     }
 
     /// Its subject's common name: in canonical form if it is a host's, and always safe to print.
-    #[doc(hidden)]
     pub fn common_name(&self) -> Option<&str> {
         self.0.common_name.as_deref()
     }
 
     /// The same request, with each common name that is a host's among its [`names`](Csr::names).
     /// ACME lets a name stand in either place (RFC 8555, section 7.4).
-    #[doc(hidden)]
     pub fn with_common_name(mut self) -> Self {
         let names = &mut Arc::make_mut(&mut self.0).names;
         names.add(names.common.clone().into_iter().map(Ok));

@@ -128,7 +128,7 @@ fn a_killed_runs_leftover_is_ignored_and_a_damaged_or_newer_revocation_stops_the
 }
 
 #[test]
-fn a_compromised_key_is_barred_on_its_holders_word_with_or_without_the_index() {
+fn a_compromised_key_is_blocked_on_its_holders_word_with_or_without_the_index() {
     for has_index in [true, false] {
         let (folder, ca) = saved_ca();
         if !has_index {
@@ -158,24 +158,24 @@ fn a_compromised_key_is_barred_on_its_holders_word_with_or_without_the_index() {
 }
 
 #[test]
-fn a_key_is_barred_although_its_certificate_was_revoked_before() {
+fn a_key_is_blocked_although_its_certificate_was_revoked_before() {
     for reason in [Reason::Superseded, Reason::KeyCompromise] {
         let (folder, ca) = saved_ca();
         let leaf = &issue(&ca)[0];
         let key = PublicKey::from_bytes(leaf).unwrap();
-        let barred_since = || ca.compromise(&key).unwrap().map(|report| report.time);
+        let blocked_since = || ca.compromise(&key).unwrap().map(|report| report.time);
         let (first, _) = ca.revoke_unproven(leaf, reason, year(2023)).unwrap();
         ca.revoke_unproven(leaf, Reason::KeyCompromise, year(2024)).unwrap();
-        assert_eq!(barred_since(), None);
+        assert_eq!(blocked_since(), None);
         for later in [2025, 2026] {
             assert!(!ca.revoke(leaf, Reason::KeyCompromise, year(later)).unwrap().1);
-            assert_eq!(barred_since(), Some(year(2025)));
+            assert_eq!(blocked_since(), Some(year(2025)));
         }
         let late = || ca.late_compromises_except(|_| false).unwrap().pop().map(|it| it.time);
         assert_eq!(late(), Some(year(2025)));
         assert_eq!(ca.late_compromises_except(|serial| serial == first.serial).unwrap(), []);
         fs::remove_dir_all(folder.path().join("revoked.index")).unwrap();
-        assert_eq!([barred_since(), late()], [Some(year(2025)); 2]);
+        assert_eq!([blocked_since(), late()], [Some(year(2025)); 2]);
         assert_eq!(ca.revocations().unwrap(), [first]);
     }
 }
@@ -209,7 +209,7 @@ fn a_record_that_the_index_lacks_is_listed_and_marked_again() {
 }
 
 #[test]
-fn no_list_is_signed_and_no_barred_key_certified_while_records_are_missing() {
+fn no_list_is_signed_and_no_blocked_key_certified_while_records_are_missing() {
     let (folder, ca) = saved_ca();
     let csr = Csr::new(&[HOST], &key("Ed25519")).unwrap();
     let leaf = sign(&ca, &csr);
@@ -299,7 +299,7 @@ fn a_compromise_revokes_every_certificate_for_the_key_and_a_rerun_finishes_the_j
     for leaf in [&named, &superseded] {
         ca.revoke(leaf, Reason::Superseded, year(2024)).unwrap();
     }
-    // As a run that was killed once it had barred the key.
+    // As a run that was killed once it had blocked the key.
     ca.revoke_alone(&named, Reason::KeyCompromise, year(2025)).unwrap();
     let revoke = || {
         let all = ca.revoke_key(&named, year(2025)).unwrap();

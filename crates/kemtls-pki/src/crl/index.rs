@@ -25,7 +25,7 @@ pub(crate) struct Crls {
 #[derive(Default)]
 pub(crate) struct Lists {
     pub(crate) given: Vec<Crl>,
-    /// From before a reload, because what took their place may say less.
+    /// Lists from before a reload that stay, because their successors may lack some entries.
     pub(crate) kept: Vec<Crl>,
 }
 
@@ -50,12 +50,12 @@ impl Crls {
         self.by_issuer.values()
     }
 
-    /// Those that bear this name, however they spell it.
+    /// The lists that bear this name, however they spell it.
     pub(crate) fn of(&self, name: &[u8]) -> &Lists {
         self.by_issuer.get(&self.learn(name)).unwrap_or(&NO_LISTS)
     }
 
-    /// Those that bear the name of that certificate's issuer, if that name was ever seen.
+    /// The lists that bear the name of that certificate's issuer, if that name was ever seen.
     pub(crate) fn about(&self, id: &CertificateId) -> Option<&Lists> {
         let spellings = sync::read(&self.spellings);
         Some(self.by_issuer.get(spellings.get(&id.issuer_name)?).unwrap_or(&NO_LISTS))
@@ -75,7 +75,7 @@ impl Lists {
         self.given.iter().chain(&self.kept)
     }
 
-    /// Of those that `count` and are not dated in the future, the last to go stale. A list that
+    /// The last to go stale of the lists that `count` and are not dated in the future. A list that
     /// was kept only stands in for a successor that is dated in the future.
     pub(crate) fn current(&self, count: impl Fn(&Crl) -> bool, now: u64) -> Option<&Crl> {
         let needs_cover = self.given.iter().any(|crl| crl.is_ahead(now) && count(crl));

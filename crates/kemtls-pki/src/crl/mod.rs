@@ -4,9 +4,9 @@ mod id;
 mod index;
 mod name;
 mod read;
+mod replace;
 mod revocation;
 mod signers;
-mod succession;
 
 use std::{
     fmt,

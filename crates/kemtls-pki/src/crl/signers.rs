@@ -1,4 +1,4 @@
-//! Whose a CRL is. Most are signed by an intermediate, which a trust store lacks, so the answer
+//! Which CA signed a CRL. Most are signed by an intermediate, which a trust store lacks, so the answer
 //! comes with the first chain that shows that CA, and is kept.
 
 use std::sync::RwLock;
@@ -12,9 +12,10 @@ use kemtls_x509::{
 
 use super::{CertificateId, Crl, id};
 
-/// What a CRL is to a CA whose name it bears.
+/// The result of checking a CRL against a CA whose name it bears.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Verdict {
+    /// That CA signed it.
     Signed,
     /// It is from another CA of that name, as after a change of key.
     Foreign,
@@ -22,7 +23,8 @@ pub(crate) enum Verdict {
     Bad(&'static str),
 }
 
-/// It grows only by CAs on validated paths, and by those that the caller names.
+/// The CAs that a list was checked against. Only CAs on validated paths and those that the caller
+/// names are added, so a stranger cannot make it grow.
 #[derive(Default)]
 pub(super) struct Signers(RwLock<Vec<Known>>);
 
@@ -34,9 +36,9 @@ struct Known {
 
 impl Crl {
     /// Checks the signature against `ca`, unless that was done before.
-    pub(crate) fn meet(&self, ca: &Certificate<'_>, table: &Algorithms) -> Verdict {
+    pub(crate) fn check_against(&self, ca: &Certificate<'_>, table: &Algorithms) -> Verdict {
         let issuer = id::issuer_hash(ca);
-        // Under the lock, so that a crowd of first connections hashes a large list once.
+        // The lock is held meanwhile, so that many first connections hash a large list only once.
         let mut known = sync::write(&self.0.signers.0);
         verdict_among(&known, issuer).unwrap_or_else(|| {
             let verdict = self.judge(ca, table);
@@ -45,7 +47,7 @@ impl Crl {
         })
     }
 
-    /// What [`Crl::meet`] found for that certificate's issuer, if it has met it.
+    /// What [`Crl::check_against`] found for that certificate's issuer, if it was called for it.
     pub(crate) fn verdict(&self, id: &CertificateId) -> Option<Verdict> {
         verdict_among(&sync::read(&self.0.signers.0), id.issuer)
     }
@@ -57,13 +59,13 @@ impl Crl {
         signers.map(|one| one.certificate.to_vec()).collect()
     }
 
-    /// Whether a CA of its name has been seen, so that its signature could be checked.
-    #[doc(hidden)]
-    pub fn has_met_a_ca(&self) -> bool {
+    /// Whether a trust store has seen a CA of this list's name, and so has checked its signature.
+    /// Until then the list may be forged, or from a CA that is not below any root.
+    pub fn is_issuer_known(&self) -> bool {
         !sync::read(&self.0.signers.0).is_empty()
     }
 
-    /// False once it has met CAs of its name, and none of them signed it.
+    /// False once it was checked against CAs of its name, and none of them signed it.
     pub(super) fn may_be_genuine(&self) -> bool {
         let known = sync::read(&self.0.signers.0);
         known.is_empty() || known.iter().any(|one| one.verdict == Verdict::Signed)

@@ -30,8 +30,9 @@ impl Verified {
 }
 
 impl Identity {
-    /// Checks the usages that a peer will: the leaf's key usage, and its issuer's extended one.
-    #[doc(hidden)]
+    /// Checks what a peer will check when this identity stands on that `side`: the leaf's key
+    /// usage, and its issuer's extended key usage. [`Identity::allows`] covers the leaf's own
+    /// extended key usage. A server can call both to refuse a bad certificate at its start.
     pub fn check_usages(&self, side: Usage) -> Result<(), VerifyError> {
         let chain = self.chain().parse().map_err(rules::unreadable)?;
         let (leaf, others) = chain.split_first().ok_or(VerifyError::NoCertificate)?;

@@ -1,4 +1,4 @@
-//! Giving a trust store its CRLs, at first and after a reload.
+//! Giving a trust store its CRLs.
 
 use std::{
     collections::HashSet,
@@ -10,7 +10,7 @@ use kemtls_util::{sync, time};
 use kemtls_x509::certificate::Certificate;
 
 use super::{TrustStore, VerifyError, issuers::Pool, revocation};
-use crate::{CertificateId, Chain, Crl, Error, crl::Crls};
+use crate::{CertificateId, Crl, Error, crl::Crls};
 
 impl TrustStore {
     /// Checks every certificate below a root against these CRLs, in place of any given before.
@@ -63,52 +63,6 @@ impl TrustStore {
     /// fails with [`VerifyError::NotRechecked`].
     pub fn recheck(&self, ids: &[CertificateId], now: SystemTime) -> Result<(), VerifyError> {
         revocation::recheck(&self.lists(), ids, time::seconds(now))
-    }
-
-    /// The DER of the CAs that were found to have signed the CRLs, for the next store's
-    /// [`TrustStore::check_crls`].
-    #[doc(hidden)]
-    pub fn crl_issuers(&self) -> Vec<Vec<u8>> {
-        self.lists().given().iter().flat_map(Crl::signers).collect()
-    }
-
-    /// As [`TrustStore::check_crls`] with the CAs of our own chains, whose issuers then count in
-    /// [`TrustStore::outlook`] if they are below a root.
-    #[doc(hidden)]
-    pub fn introduce(&self, chains: &[&Chain]) -> Result<(), Error> {
-        for chain in chains {
-            let chain = chain.parse()?;
-            let pool = Pool::new(&chain);
-            chain.iter().take(1).for_each(|leaf| self.roots.trace(leaf, &pool, self.max_chain));
-        }
-        self.check_crls(chains.iter().flat_map(|chain| chain.certificates()))
-    }
-
-    /// This store as the successor of `before`, or as the first of its line. It goes on refusing
-    /// what `before` had as revoked, unless a list that is surely later has dropped the entry.
-    /// The error is a list that is older than the one in force, and adds nothing to it.
-    #[doc(hidden)]
-    pub fn following(mut self, before: Option<&Self>, now: SystemTime) -> Result<Self, Crl> {
-        let earlier = before.map(Self::lists).unwrap_or_default();
-        let crls = self.lists().following(&earlier, time::seconds(now))?;
-        self.crls = Arc::new(RwLock::new(crls.into()));
-        before.inspect(|before| self.roots.inherit(&before.roots));
-        Ok(self)
-    }
-
-    /// Puts the CRLs of `other` in force in this store and all its clones, and so in every
-    /// configuration that was built with one.
-    #[doc(hidden)]
-    pub fn adopt_crls(&self, other: &Self) {
-        let crls = other.lists();
-        *sync::write(&self.crls) = crls;
-    }
-
-    /// When the first CA is left without a valid list.
-    #[doc(hidden)]
-    pub fn first_stale_crl(&self, now: SystemTime) -> Option<SystemTime> {
-        let (crls, now) = (self.lists(), time::seconds(now));
-        crls.groups().filter_map(|lists| lists.current(|_| true, now)?.next_update()).min()
     }
 
     pub(super) fn lists(&self) -> Arc<Crls> {

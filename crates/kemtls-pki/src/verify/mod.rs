@@ -3,12 +3,13 @@
 mod adapter;
 mod error;
 mod good_signatures;
+mod health;
 mod issuers;
 mod leaf;
 mod lists;
-mod outlook;
 mod path;
 mod policy;
+mod reload;
 mod revocation;
 mod roots;
 mod rules;
@@ -121,7 +122,7 @@ impl TrustStore {
             return Err(VerifyError::ChainTooLong { length: chain.len(), limit: self.max_chain });
         }
         path::verify(self, chain, purpose, time::seconds(now))
-            .map_err(|refusal| path::behind_the_dates(refusal, self, chain, purpose))
+            .map_err(|refusal| path::graver_than_dates(refusal, self, chain, purpose))
     }
 
     fn from_contents(contents: &Contents, options: LoadOptions<'_>) -> Result<Self, Error> {

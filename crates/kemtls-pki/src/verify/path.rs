@@ -124,9 +124,9 @@ fn or_else<'a>(
     if wrapped.is_empty() { bare.into() } else { wrapped.iter().map(|one| one as _).collect() }
 }
 
-/// Dates are checked first, so they would hide that a chain is also untrusted or revoked. Those
-/// say more: they end a connection that is open, and no change of the clock mends them.
-pub(super) fn behind_the_dates(
+/// Replaces a refusal about dates if the chain is also untrusted or revoked. Dates are checked
+/// first, but those faults matter more: they end an open connection, and no clock can mend them.
+pub(super) fn graver_than_dates(
     refusal: VerifyError,
     store: &TrustStore,
     chain: &[&[u8]],
@@ -206,7 +206,7 @@ impl Validation<'_> {
             let intermediates = encoded.iter().map(|der| Certificate::parse(der));
             let intermediates =
                 intermediates.collect::<Result<Vec<_>, _>>().map_err(rules::unreadable)?;
-            // By address, because a renewed root has the name and the key of the one before it.
+            // Roots are told apart by address, since a renewed one keeps its name and its key.
             let mut roots = anchors.iter().zip(&roots);
             let root = roots.find(|(anchor, _)| std::ptr::eq(*anchor, path.anchor()));
             let (_, root) = root.ok_or(VerifyError::BadSignature)?;
@@ -268,7 +268,7 @@ impl Validation<'_> {
             .map(drop)
     }
 
-    /// What webpki leaves out. `intermediates` run from the leaf up.
+    /// Checks what webpki leaves out. `intermediates` run from the leaf up.
     fn check_issuers(
         &self,
         intermediates: &[&Certificate<'_>],

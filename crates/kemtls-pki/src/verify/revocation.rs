@@ -71,11 +71,11 @@ pub(super) fn check_signatures(
     let cas: Vec<_> = cas.map(|ca| (ca, crls.of(ca.subject))).collect();
     // All of them first, since a later CA may turn out to be the signer.
     for (ca, lists) in &cas {
-        lists.all().for_each(|crl| _ = crl.meet(ca, table));
+        lists.all().for_each(|crl| _ = crl.check_against(ca, table));
     }
     for (ca, lists) in cas {
         for crl in &lists.given {
-            if let Verdict::Bad(problem) = crl.meet(ca, table) {
+            if let Verdict::Bad(problem) = crl.check_against(ca, table) {
                 let kind = ErrorKind::BadCrl { issuer: shorten(crl.issuer()), problem };
                 return Err(crl.file().map_or(kind.clone().into(), |file| kind.in_file(file)));
             }
@@ -115,7 +115,7 @@ fn check_links(
     gravest(subjects.zip(cas).zip(ids).enumerate().map(|(at, ((subject, issuer), id))| {
         let lists = crls.of(issuer.subject);
         for crl in lists.all().filter(|crl| crl.verdict(id).is_none()) {
-            crl.meet(issuer, &store.roots.algorithms);
+            crl.check_against(issuer, &store.roots.algorithms);
         }
         check(lists, id, subject, at == 0, now)
     }))

@@ -13,7 +13,7 @@ use crate::{Error, ErrorKind, LoadOptions};
 
 pub(super) struct Roots {
     pub(super) certificates: Vec<Box<[u8]>>,
-    /// Places in `certificates`.
+    /// Indices into `certificates`.
     by_subject: HashMap<Box<[u8]>, Vec<usize>>,
     pub(super) schemes: Schemes,
     pub(super) algorithms: Algorithms,
@@ -45,7 +45,7 @@ impl Roots {
         places.filter_map(|&place| Certificate::parse(self.certificates.get(place)?).ok())
     }
 
-    /// Those that a certificate of `chain` names as its issuer, each once.
+    /// The roots that a certificate of `chain` names as its issuer, each once.
     pub(super) fn above(&self, chain: &[&[u8]]) -> Vec<Certificate<'_>> {
         let mut names: Vec<_> = chain.iter().filter_map(|der| issuer_name(der)).collect();
         names.sort_unstable();
@@ -63,7 +63,8 @@ pub(super) fn anchor<'a>(ca: &Certificate<'a>) -> TrustAnchor<'a> {
     }
 }
 
-/// Also of a certificate that is damaged further on, so that its refusal can say so.
+/// The issuer's name, even of a certificate that is damaged further on, so that it is refused as
+/// damaged and not as untrusted.
 fn issuer_name(der: &[u8]) -> Option<&[u8]> {
     let fields = Reader::new(Signed::parse(der)?.body.content);
     fields.filter(|field| field.tag == SEQUENCE).nth(1).map(|name| name.content)

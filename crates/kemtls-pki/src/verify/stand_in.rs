@@ -1,4 +1,5 @@
-//! A leaf that webpki would turn away unread, as a copy that it does read.
+//! A copy of a leaf that webpki can read, for a leaf that it would refuse unread: one with a KEM key
+//! of over 64 KiB, or a CA's certificate that is checked as a file.
 //!
 //! The copy differs from the leaf in one field, which the caller checks itself, so every other
 //! rule is still webpki's. The issuer's signature is checked over the leaf's true bytes, and never
@@ -41,7 +42,7 @@ impl<'a> StandIn<'a> {
         })
     }
 
-    /// `scheme`, for a path that starts at this copy.
+    /// Wraps `scheme` so that it checks the leaf's true bytes when webpki hands it the copy's.
     pub(super) fn adapt<'s>(
         &'s self,
         scheme: &'s dyn SignatureVerificationAlgorithm,
@@ -82,7 +83,7 @@ impl SignatureVerificationAlgorithm for OverTrueBytes<'_> {
         signature: &[u8],
     ) -> Result<(), InvalidSignature> {
         let copy = self.stand_in.tbs().ok_or(InvalidSignature)?;
-        // By address, so that no other certificate in the chain can borrow the leaf's signature.
+        // The copy is known by its address, so no other certificate can borrow its signature.
         // Equal bytes elsewhere are refused: were webpki ever to copy its input, validation would
         // fail, and not accept a signature that leaves out the replaced field.
         if std::ptr::eq(message, copy) {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use kemtls_x509::certificate::Certificate;
+use kemtls_x509::{certificate::Certificate, spki::sha256};
 
 use super::TrustStore;
 use crate::{CertificateId, crl::Verdict};
@@ -29,12 +29,9 @@ pub(super) struct Anchors {
 impl Anchors {
     fn of(store: &TrustStore) -> Self {
         let roots: Vec<_> = store.certificates().flat_map(Certificate::parse).collect();
-        let fingerprint = |root: &Certificate<'_>| {
-            kemtls_crypto::ALGORITHMS.sha256.hash(&[root.spki]).first_chunk().copied()
-        };
         Self {
             issuers: roots.iter().map(CertificateId::any_leaf_of).collect(),
-            keys: roots.iter().filter_map(fingerprint).collect(),
+            keys: roots.iter().map(|root| sha256(root.spki)).collect(),
         }
     }
 }

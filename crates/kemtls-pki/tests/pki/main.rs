@@ -8,6 +8,7 @@ mod cross_certificates;
 mod encoding;
 mod encrypted;
 mod files;
+mod health;
 mod keys;
 #[allow(dead_code, reason = "the CA's tests use the rest")]
 mod kit;
@@ -15,8 +16,7 @@ mod large_keys;
 mod lists;
 mod long_paths;
 mod names;
-mod outlook;
 mod own_algorithm;
 mod policies;
-mod succession;
+mod reloading;
 mod validation;

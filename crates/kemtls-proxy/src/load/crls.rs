@@ -69,7 +69,7 @@ impl OwnIssuers {
             roots.map(|root| root.subject).chain(lists.iter().map(Crl::issuer)).collect();
         let chains: Vec<_> =
             names.iter().filter_map(|name| self.chains.get(name)).flatten().collect();
-        Ok(store.introduce(&chains)?)
+        Ok(store.learn_issuers(&chains)?)
     }
 }
 
@@ -178,7 +178,7 @@ fn succeed(
     let refusal = |problem: String| Error::Failed(in_file(files, problem));
     let store = roots.with_crls(lists)?;
     issuers.introduce(&store)?;
-    let store = store.following(before, SystemTime::now()).map_err(|older| {
+    let store = store.replacing(before, SystemTime::now()).map_err(|older| {
         let (issuer, made) = (older.issuer(), format_time(older.this_update()));
         refusal(format!("the CRL of {issuer} from {made} is older than the one in force"))
     })?;

@@ -96,7 +96,7 @@ impl Status {
         let (mut is_open, mut gravest) = (self.access.has_unchecked_peers, State::Ok);
         let mut stale: Vec<_> = is_open.then_some(false).into_iter().collect();
         for trust in &self.vetted.trusts {
-            let verdicts = trust.store.outlook(peers, now);
+            let verdicts = trust.store.issuer_verdicts(peers, now);
             let is_shut = verdicts.iter().all(Result::is_err);
             if needs_post_quantum && !trust.has_post_quantum_root {
                 let problem = "pq-auth is required, and every trusted root has a classical key";

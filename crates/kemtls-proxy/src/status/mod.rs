@@ -89,7 +89,7 @@ impl Status {
     /// What the files leave open, so that a check does not pass for more than it is.
     pub(crate) fn doubts(&self) -> impl Iterator<Item = String> {
         self.vetted.trusts.iter().flat_map(|trust| {
-            trust.store.crls().into_iter().filter(|list| !list.has_met_a_ca()).map(|list| {
+            trust.store.crls().into_iter().filter(|list| !list.is_issuer_known()).map(|list| {
                 trust.about_lists(format_args!(
                     "the CRL of {} cannot be checked until a peer shows that CA; adding the CA's \
                      certificate to the list's file settles it",

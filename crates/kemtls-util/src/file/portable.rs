@@ -16,7 +16,7 @@ pub(super) fn create_new(path: &Path, _: Access) -> io::Result<File> {
     File::create_new(path)
 }
 
-pub(super) fn create_passage(path: &Path) -> io::Result<()> {
+pub(super) fn create_public_folder(path: &Path) -> io::Result<()> {
     std::fs::create_dir(path)
 }
 

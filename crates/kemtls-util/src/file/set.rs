@@ -1,7 +1,7 @@
-//! Replaces several files in one step, which no series of renames can.
+//! Replaces several files in one step, which a series of renames cannot do.
 //!
-//! 1. Beside each file goes its successor, `.kemtls-HASH.new`, and a hard link to it, `….old`. So
-//!    a key never leaves its folder, and the files may be on different file systems.
+//! 1. Beside each file go its new content, `.kemtls-HASH.new`, and a hard link to the old, `….old`.
+//!    So a key never leaves its folder, and the files may be on different file systems.
 //! 2. Beside the last goes a switch: a folder with links `old/N` and `new/N` to those, and a link
 //!    `current`, to `old`.
 //! 3. Each file's name becomes a link to `current/N`, which changes nothing for a reader.
@@ -146,11 +146,11 @@ impl<const N: usize> FileSet<N> {
             fs::hard_link(&member.path, member.sibling(OLD))?;
             sync_name(&member.path);
         }
-        system::create_passage(&self.switch)?;
+        system::create_public_folder(&self.switch)?;
         sync_name(&self.switch);
         for side in [OLD, NEW] {
             let folder = self.switch.join(side);
-            system::create_passage(&folder)?;
+            system::create_public_folder(&folder)?;
             for (number, member) in self.members.iter().enumerate() {
                 link(&relative(&folder, &member.sibling(side)), &folder.join(number.to_string()))?;
             }

@@ -21,7 +21,7 @@ pub(super) fn create_new(path: &Path, access: Access) -> io::Result<File> {
 }
 
 /// Makes a folder through which anybody can reach a file, whatever the umask.
-pub(super) fn create_passage(path: &Path) -> io::Result<()> {
+pub(super) fn create_public_folder(path: &Path) -> io::Result<()> {
     std::fs::create_dir(path)?;
     let flags = OFlags::NOFOLLOW | OFlags::DIRECTORY;
     let folder = File::options().read(true).custom_flags(flags.bits() as i32).open(path)?;

@@ -36,7 +36,7 @@ impl ToClient {
         Self { client, sent, writes: 0, first_room: None, failure: None }
     }
 
-    fn meet(&mut self, kind: Kind, server: &ServerConfig) -> Result<(), Error> {
+    fn check_against(&mut self, kind: Kind, server: &ServerConfig) -> Result<(), Error> {
         match kind {
             Kind::Blocking => blocking::Stream::accept(server, self).map(drop),
             Kind::Tokio => run(kemtls::tokio::Stream::accept(server, self)).map(drop),
@@ -118,7 +118,7 @@ fn the_server_hello_goes_ahead_only_with_a_slow_group_and_no_chain() {
             let (client, server) = configs_with(protocol, group);
             for is_known in [protocol == Protocol::KemtlsPdk, true] {
                 let mut wire = ToClient::new(&client);
-                wire.meet(kind, &server).unwrap();
+                wire.check_against(kind, &server).unwrap();
                 let expected = if is_known && group == BIKE { 2 } else { 1 };
                 assert_eq!(wire.writes, expected, "{group}");
                 assert!(wire.client.is_established());
@@ -132,7 +132,7 @@ fn what_cannot_go_ahead_goes_with_the_rest() {
     let (client, server) = configs_with(Protocol::KemtlsPdk, BIKE);
     for (kind, room) in KINDS.into_iter().flat_map(|kind| [(kind, 0), (kind, 100)]) {
         let mut wire = ToClient { first_room: Some(room), ..ToClient::new(&client) };
-        wire.meet(kind, &server).unwrap();
+        wire.check_against(kind, &server).unwrap();
         assert!(wire.client.is_established());
     }
 }
@@ -148,7 +148,7 @@ fn an_encapsulation_that_proves_bad_after_the_server_hello_ends_in_an_alert() {
         let mut wire = ToClient::new(&client);
         let point = wire.sent.windows(32).position(|bytes| bytes == fingerprint).unwrap() + 32 + 2;
         wire.sent[point..point + 32].fill(0);
-        assert!(wire.meet(kind, &server).is_err());
+        assert!(wire.check_against(kind, &server).is_err());
         assert_eq!(wire.writes, 2);
         let alert = ProtocolError::AlertReceived(Alert::ILLEGAL_PARAMETER);
         assert!(matches!(wire.failure, Some(Error::Protocol(error)) if error == alert));

@@ -1,4 +1,4 @@
-//! New lists in the place of those in force, without the loss of a revocation.
+//! Replacing the CRLs in force without losing a revocation.
 //!
 //! A CA drops an entry when its certificate has expired, so a later list may say less than an
 //! earlier one. But only dates tell which is the later, and a CA's clock can be wrong. So a list
@@ -9,9 +9,9 @@ use kemtls_util::sync;
 use super::{Crl, Crls, index::Lists};
 
 impl Crls {
-    /// These lists, with what must stay of those `before`. The error is a list that is merely an
-    /// older one.
-    pub(crate) fn following(&self, before: &Self, now: u64) -> Result<Self, Crl> {
+    /// These lists, together with those of `before` that must stay. The error is a list that is
+    /// older than the one in force, and adds nothing to it.
+    pub(crate) fn replacing(&self, before: &Self, now: u64) -> Result<Self, Crl> {
         let mut next = Self::new(self.given().iter().cloned());
         for known in [self, before] {
             let known = sync::read(&known.spellings);
@@ -23,7 +23,7 @@ impl Crls {
 
         for (name, old) in &before.by_issuer {
             let new = self.by_issuer.get(name).map_or(&[][..], |lists| &lists.given);
-            if let Some(older) = next.step_back(old, new, now) {
+            if let Some(older) = next.rolled_back(old, new, now) {
                 return Err(older.clone());
             }
             // An empty list can still be the only one that is valid today.
@@ -42,7 +42,7 @@ impl Crls {
     }
 
     /// The newest of `new`, if that is older than the list in force and none adds a revocation.
-    fn step_back<'a>(&self, old: &Lists, new: &'a [Crl], now: u64) -> Option<&'a Crl> {
+    fn rolled_back<'a>(&self, old: &Lists, new: &'a [Crl], now: u64) -> Option<&'a Crl> {
         let is_reliable =
             |crl: &&Crl| crl.0.this_update <= now && !self.is_misdated(crl) && crl.may_be_genuine();
         let in_force = [&old.given, &old.kept]
@@ -69,7 +69,7 @@ impl Crls {
 }
 
 impl Crl {
-    /// Greater for a later list. Within a second only the number tells.
+    /// A key that is greater for a later list. Within one second, the CRL number decides.
     fn order(&self) -> (u64, usize, &str) {
         let number = self.number().unwrap_or_default();
         (self.0.this_update, number.len(), number)

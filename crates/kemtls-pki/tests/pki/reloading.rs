@@ -18,7 +18,7 @@ impl Line {
     }
 
     fn reload_in(&mut self, now: u64, file: &[Vec<u8>]) -> Result<(), Crl> {
-        let store = with(&self.path, file).following(self.store.as_ref(), year(now))?;
+        let store = with(&self.path, file).replacing(self.store.as_ref(), year(now))?;
         self.store = Some(store);
         Ok(())
     }

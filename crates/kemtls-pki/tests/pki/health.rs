@@ -10,7 +10,7 @@ use crate::{kit::*, lists::*};
 const STALE: [u16; 2] = [2020, 2021];
 
 fn foreseen(store: &TrustStore) -> Result<(), VerifyError> {
-    store.outlook(Usage::Server, year(2030)).into_iter().reduce(Result::or).unwrap()
+    store.issuer_verdicts(Usage::Server, year(2030)).into_iter().reduce(Result::or).unwrap()
 }
 
 /// Both before and after the store has seen the path's chain.
@@ -70,13 +70,13 @@ fn another_cas_list_is_found_out_by_its_certificate_by_our_chain_or_by_a_peers()
     agrees(&with(&path, &[foreign.concat(), other.chain().remove(1)]), &path, false);
     for ours in [&path, &other] {
         let store = with(&path, &foreign);
-        store.introduce(&[&Chain::from_der(&slices(&ours.chain()))]).unwrap();
+        store.learn_issuers(&[&Chain::from_der(&slices(&ours.chain()))]).unwrap();
         agrees(&store, &path, false);
     }
     let store = with(&path, &foreign);
     foreseen(&store).unwrap();
     verify(&store, &path.chain()).unwrap_err();
-    let reloaded = with(&path, &foreign).following(Some(&store), year(2030)).unwrap();
+    let reloaded = with(&path, &foreign).replacing(Some(&store), year(2030)).unwrap();
     refused!(foreseen(&reloaded), NoCrl { issuer, .. } if issuer == "CN=issuer");
 }
 
@@ -85,7 +85,7 @@ fn peers_may_have_another_issuer_than_ours() {
     let (ours, mut theirs) = (path(), another());
     theirs.root = ours.root.clone();
     let store = with(&ours, &[List::of(&[]).der(&theirs.issuer), theirs.chain().remove(1)]);
-    store.introduce(&[&Chain::from_der(&slices(&ours.chain()))]).unwrap();
+    store.learn_issuers(&[&Chain::from_der(&slices(&ours.chain()))]).unwrap();
     agrees(&store, &theirs, true);
 }
 
@@ -94,7 +94,7 @@ fn a_roots_list_is_enough_only_for_the_leaves_that_it_issues_itself() {
     let path = path();
     let store = with(&path, &[List::of(&[]).der(&path.root)]);
     foreseen(&store).unwrap();
-    store.introduce(&[&Chain::from_der(&slices(&path.chain()))]).unwrap();
+    store.learn_issuers(&[&Chain::from_der(&slices(&path.chain()))]).unwrap();
     agrees(&store, &path, false);
     verify(&store, &[path.leaf.signed_by(&path.root)]).unwrap();
     foreseen(&store).unwrap();

@@ -1,4 +1,4 @@
-//! Whether any peer could pass validation, told without a peer's chain. docs/proxy.md has the rules.
+//! Health checks: whether any peer could pass validation, told without a peer's chain.
 
 use std::{collections::HashSet, time::SystemTime};
 
@@ -18,7 +18,8 @@ use crate::{
 
 type Verdict = Result<(), VerifyError>;
 
-struct Outlook<'a> {
+/// One health check, for one side at one time.
+struct Check<'a> {
     store: &'a TrustStore,
     crls: &'a Crls,
     role: Role,
@@ -26,26 +27,30 @@ struct Outlook<'a> {
 }
 
 impl TrustStore {
-    /// For each issuer that peers on that `side` are taken to have, what would become of a
-    /// flawless leaf from it. There is one verdict at least. No signature is checked twice.
-    #[doc(hidden)]
-    pub fn outlook(&self, side: Usage, now: SystemTime) -> Vec<Result<(), VerifyError>> {
+    /// For each CA that peers on that `side` are expected to come from, what validation would say
+    /// of a flawless leaf from it. If none is `Ok`, no peer can connect: the roots have expired,
+    /// for example, or the CRLs are stale.
+    ///
+    /// The expected CAs are those that peers have shown, those that came with the CRLs or through
+    /// [`TrustStore::learn_issuers`], and otherwise the roots. There is always a verdict, and no
+    /// signature is checked twice, so a health check can call this often.
+    pub fn issuer_verdicts(&self, side: Usage, now: SystemTime) -> Vec<Result<(), VerifyError>> {
         let (crls, now) = (self.lists(), time::seconds(now));
-        let outlook = Outlook { store: self, crls: &crls, role: side.into(), now };
+        let check = Check { store: self, crls: &crls, role: side.into(), now };
         let roots = self.certificates().flat_map(Certificate::parse);
         if crls.given().is_empty() {
-            return vec![any(roots.map(|root| outlook.of_root(&root)))];
+            return vec![any(roots.map(|root| check.of_root(&root)))];
         }
-        outlook.with_lists(&roots.collect::<Vec<_>>())
+        check.with_lists(&roots.collect::<Vec<_>>())
     }
 }
 
-impl Outlook<'_> {
+impl Check<'_> {
     fn with_lists(&self, roots: &[Certificate<'_>]) -> Vec<Verdict> {
         let known = self.store.roots.issuers.all();
         let known: Vec<_> = known.iter().map(|one| (one.path(), one.has_peers)).collect();
         // Lists of CAs that we have never seen, which may be below any root or below none.
-        let is_unplaced = |lists: &&Lists| lists.given.iter().any(|crl| !crl.has_met_a_ca());
+        let is_unplaced = |lists: &&Lists| lists.given.iter().any(|crl| !crl.is_issuer_known());
         let unplaced: Vec<_> = self.crls.groups().filter(is_unplaced).collect();
         let has_lists = |ca: &Certificate<'_>| !self.crls.of(ca.subject).given.is_empty();
 
@@ -80,7 +85,7 @@ impl Outlook<'_> {
                 verdicts.push(self.of_path(&[], root));
             }
         }
-        // Only under a root with no known issuer does an unknown CA have the benefit of the doubt.
+        // An unknown CA is assumed to be in order only if some root has no known issuer below it.
         let host = (!hosts.is_empty()).then(|| any(hosts.into_iter()));
         for lists in unplaced {
             match revocation::check_dates(lists, |_| true, self.now) {
