@@ -1,8 +1,8 @@
-//! Host names and IP addresses, from the forms that people type to the canonical one.
+//! Host names, IP addresses and wildcards, from the forms that people type to the canonical one.
 
 use std::{fmt, net::IpAddr, str::FromStr, sync::Arc};
 
-use kemtls_x509::name::{dns_name, is_valid_in_certificate};
+use kemtls_x509::name::{covers, dns_name, is_valid_in_certificate, wildcard_domain};
 
 use crate::{Error, ErrorKind};
 
@@ -90,14 +90,72 @@ impl fmt::Debug for ServerName {
 
 /// A name as a certificate would hold it: what [`ServerName::parse`] reads, or a wildcard.
 pub fn canonical_name(name: &str) -> Result<String, Error> {
-    let Some(domain) = name.trim().strip_prefix("*.") else {
-        return Ok(ServerName::parse(name)?.as_str().into());
-    };
-    let domain = ServerName::read(domain).map_err(|problem| invalid(name, problem))?;
-    let wildcard = format!("*.{domain}");
-    match is_valid_in_certificate(&wildcard) {
-        true => Ok(wildcard),
-        false => Err(invalid(name, "a wildcard needs two DNS labels after it, as *.example.com")),
+    let pattern = NamePattern::parse(name)?;
+    if pattern.is_wildcard && !is_valid_in_certificate(&pattern.text) {
+        return Err(invalid(name, "a wildcard needs two DNS labels after it, as *.example.com"));
+    }
+    Ok(pattern.text)
+}
+
+/// A DNS name or an address, or a wildcard such as `*.example.com`, which stands for exactly one
+/// more label. Routes and access rules are written with these.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct NamePattern {
+    text: String,
+    name: ServerName,
+    is_wildcard: bool,
+}
+
+impl NamePattern {
+    /// Reads what [`ServerName::parse`] does, or `*.` before a DNS name.
+    pub fn parse(pattern: &str) -> Result<Self, Error> {
+        let domain = pattern.trim().strip_prefix("*.");
+        let name = ServerName::read(domain.unwrap_or(pattern.trim()));
+        let name = name.map_err(|problem| invalid(pattern, problem))?;
+        let text = match domain {
+            Some(_) if name.dns_name().is_none() => {
+                return Err(invalid(pattern, "an address takes no wildcard"));
+            }
+            Some(_) => format!("*.{name}"),
+            None => name.to_string(),
+        };
+        Ok(Self { text, name, is_wildcard: domain.is_some() })
+    }
+
+    /// Whether it covers a name from a hello or a certificate. A wildcard in `name` is only text,
+    /// so a certificate for `*.example.com` does not pass for `admin.example.com`.
+    pub fn matches(&self, name: &str) -> bool {
+        covers(&self.text, name)
+    }
+
+    /// The name itself, or what follows the `*.` of a wildcard.
+    pub fn name(&self) -> &ServerName {
+        &self.name
+    }
+
+    /// Whether it starts with `*.`.
+    pub fn is_wildcard(&self) -> bool {
+        self.is_wildcard
+    }
+
+    /// The [`NamePattern::name`] of the one wildcard that would match `name`, by which a map of
+    /// many wildcards can be searched.
+    pub fn wildcard_domain(name: &str) -> Option<&str> {
+        wildcard_domain(name)
+    }
+}
+
+impl FromStr for NamePattern {
+    type Err = Error;
+
+    fn from_str(pattern: &str) -> Result<Self, Error> {
+        Self::parse(pattern)
+    }
+}
+
+impl fmt::Display for NamePattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.text)
     }
 }
 

@@ -37,12 +37,15 @@ pub fn decode(name: Element<'_>) -> Option<String> {
 /// Whether a name from [`list`] covers `name`. A wildcard stands for exactly one label.
 pub fn covers(listed: &str, name: &str) -> bool {
     let name = name.strip_suffix('.').unwrap_or(name);
-    match (listed.strip_prefix("*."), name.split_once('.')) {
-        (Some(domain), Some((label, rest))) => {
-            !label.is_empty() && rest.eq_ignore_ascii_case(domain)
-        }
-        _ => listed.eq_ignore_ascii_case(name),
+    match listed.strip_prefix("*.") {
+        Some(domain) => wildcard_domain(name).is_some_and(|it| it.eq_ignore_ascii_case(domain)),
+        None => listed.eq_ignore_ascii_case(name),
     }
+}
+
+/// What follows `*.` in the one wildcard that covers `name`: all but its first label.
+pub fn wildcard_domain(name: &str) -> Option<&str> {
+    name.split_once('.').filter(|(label, _)| !label.is_empty()).map(|(_, domain)| domain)
 }
 
 /// Whether it is a DNS name, or a wildcard over two labels at least.

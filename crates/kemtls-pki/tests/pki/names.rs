@@ -1,6 +1,6 @@
 //! Names as people type them, as leaves hold them, and as CAs constrain them.
 
-use kemtls_pki::{Chain, Identity, Purpose, ServerName, VerifyError::*};
+use kemtls_pki::{Chain, Identity, NamePattern, Purpose, ServerName, VerifyError::*};
 
 use crate::kit::*;
 
@@ -138,4 +138,26 @@ fn a_wildcard_cannot_reach_past_the_one_permitted_host() {
     let mut path = holding(&[&dns("*.example.com")]);
     path.issuer.permit(&dns(HOST));
     refused!(path.verify_for("www.example.com"), NameConstraints { .. });
+}
+
+#[test]
+fn a_patterns_wildcard_stands_for_one_label_and_a_names_for_none() {
+    for (pattern, name, matches) in [
+        ("DB.Example.", "db.example", true),
+        ("bücher.example", "xn--bcher-kva.example", true),
+        ("[0::1]", "::1", true),
+        ("*.example.com", "a.example.com", true),
+        ("*.example.com", "*.example.com", true),
+        ("*.example.com", "example.com", false),
+        ("*.example.com", ".example.com", false),
+        ("*.internal", "db.internal", true),
+        ("*.example.com", "a.b.example.com", false),
+        ("*.example.com", "a.badexample.com", false),
+        ("admin.example.com", "*.example.com", false),
+    ] {
+        assert_eq!(pattern.parse::<NamePattern>().unwrap().matches(name), matches, "{name}");
+    }
+    for refused in ["*", "a.*.com", "*.10.0.0.1", ""] {
+        assert!(refused.parse::<NamePattern>().is_err(), "{refused}");
+    }
 }
