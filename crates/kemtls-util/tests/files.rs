@@ -4,7 +4,7 @@
 
 use std::fs;
 
-use kemtls_util::file::{Access::*, AtomicFile, Error, FileSet, Overwrite};
+use kemtls_util::file::{Access::*, AtomicFile, Error, FileSet, Lock, Overwrite};
 
 fn count(folder: &tempfile::TempDir) -> usize {
     fs::read_dir(folder).unwrap().count()
@@ -45,6 +45,19 @@ fn runs_at_once_leave_the_pair_of_one() {
         std::thread::scope(|scope| (0..4).for_each(|n| drop(scope.spawn(move || run([n])))));
         assert_eq!((fs::read(&key).unwrap(), count(&folder)), (fs::read(&chain).unwrap(), 2));
     }
+}
+
+#[test]
+fn updates_under_the_lock_lose_nothing_and_leave_no_file_behind() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("list");
+    let append = |byte: u8| {
+        let _lock = Lock::for_update(&path).unwrap();
+        let content = [fs::read(&path).unwrap_or_default(), vec![byte]].concat();
+        AtomicFile::create(&path, Private, Overwrite::Yes).unwrap().commit(&content).unwrap();
+    };
+    std::thread::scope(|scope| (0..8).for_each(|byte| drop(scope.spawn(move || append(byte)))));
+    assert_eq!((fs::read(&path).unwrap().len(), count(&folder)), (8, 1));
 }
 
 #[cfg(unix)]
