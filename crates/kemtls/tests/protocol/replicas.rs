@@ -118,3 +118,15 @@ fn a_file_that_is_not_ours_is_refused_unharmed_and_unquoted() {
         assert_eq!(fs::read_to_string(&file).unwrap(), text);
     }
 }
+
+#[test]
+fn rotations_at_once_each_keep_their_key() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("tickets");
+    std::thread::scope(|scope| {
+        for _ in 0..8 {
+            scope.spawn(|| TicketKeys::rotate(&file, Duration::from_secs(60)).unwrap());
+        }
+    });
+    assert_eq!(fs::read_to_string(&file).unwrap().lines().skip(1).count(), 8);
+}
