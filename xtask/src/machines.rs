@@ -57,7 +57,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let lab = ["algorithms", "--all", "--quick", "--level=1", "--out=run"];
     for (package, name, arguments) in
-        [("kemtls-cli", "kemtls", &["demo"][..]), ("kemtls-lab", "kemtls-lab", &lab)]
+        [("kemtls-cli", "kemtls", &["demo", "--all"][..]), ("kemtls-lab", "kemtls-lab", &lab)]
     {
         if is_wanted(package) {
             let program = built.iter().find(|built| built.path.ends_with(name));

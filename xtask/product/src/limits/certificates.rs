@@ -10,7 +10,7 @@ const ED25519: &[u8] = &[0x30, 5, 6, 3, 0x2b, 0x65, 0x70];
 const IS_CA: &[u8] = &[0x30, 15, 6, 3, 0x55, 29, 19, 1, 1, 0xff, 4, 5, 0x30, 3, 1, 1, 0xff];
 const FOR_LOOPBACK: &[u8] = &[0x30, 15, 6, 3, 0x55, 29, 17, 4, 8, 0x30, 6, 0x87, 4, 127, 0, 0, 1];
 
-/// One key, under any number of names.
+/// Signs certificates that all hold one key, under any number of names.
 pub(super) struct Mint(PrivateKey);
 
 impl Mint {

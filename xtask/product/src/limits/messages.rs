@@ -16,7 +16,7 @@ use super::{
 
 pub(super) const OWN: &str = "--cert server.pem --key server.key";
 
-/// A slow machine must not turn a size into a timeout.
+/// With this flag, a trial of a size does not end in a timeout on a slow machine.
 pub(super) const PATIENT: &str = "--handshake-timeout 5m";
 
 const CLIENT_HELLO: u8 = 1;
@@ -34,7 +34,7 @@ pub(super) fn run(desk: &Desk) -> Result<()> {
         let _ = socket.write_all(&records(CLIENT_HELLO, announced, sent));
         anyhow::Ok(socket)
     };
-    // No ClientHello is this long, so it shows that it was read by being malformed.
+    // A message of zeros is malformed, so that complaint shows that the server read all of it.
     let _whole = send(&server, limit, limit)?;
     server.logs("malformed", 1)?;
     for size in [limit + 1, LONGEST] {
@@ -71,7 +71,8 @@ pub(super) fn run(desk: &Desk) -> Result<()> {
     Ok(())
 }
 
-/// A real McEliece chain, and after it a certificate that brings the message to each size.
+/// Tries the limit on a Certificate message, with a real McEliece chain that one more certificate
+/// pads to each size.
 pub(super) fn certificates(desk: &Desk) -> Result<()> {
     let limit = 2 * MIB;
     desk.ok("ca issue ca --name 127.0.0.1 --alg P521-McEliece6688128 --out large")?;
@@ -131,7 +132,7 @@ pub(super) fn chains(desk: &Desk) -> Result<()> {
     Ok(())
 }
 
-/// The start of a handshake message, in the clear.
+/// Plaintext records with the first `sent` bytes of a handshake message of `announced` bytes.
 fn records(kind: u8, announced: usize, sent: usize) -> Vec<u8> {
     let message = [&[kind], &(announced as u32).to_be_bytes()[1..], &vec![0; sent]].concat();
     let record = |part: &[u8]| [&[22, 3, 3], &(part.len() as u16).to_be_bytes()[..], part].concat();
