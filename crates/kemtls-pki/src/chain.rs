@@ -4,7 +4,7 @@ use std::{collections::HashSet, fmt, ops::RangeInclusive, sync::Arc};
 
 use kemtls_x509::{Loading, certificate::Certificate, input::Contents, loaders, pem};
 
-use crate::{Error, ErrorKind, LoadOptions};
+use crate::{Error, ErrorKind, LoadOptions, Setting};
 
 /// Certificates as a peer is sent them: the leaf, then its issuers. Nothing is validated.
 #[derive(Clone, PartialEq, Eq)]
@@ -50,7 +50,8 @@ impl Chain {
         // Checked first, because it bounds the searches below.
         if issued.len() > options.chain_limit() {
             let (length, limit) = (issued.len(), options.chain_limit());
-            return Err(ErrorKind::ChainTooLong { length, limit }.into());
+            let error = Error::from(ErrorKind::ChainTooLong { length, limit });
+            return Err(error.with_setting(Setting::MaxChain));
         }
         let mut last = find_leaf(&all, &issued)?;
         issued.retain(|other| other.der != last.der);

@@ -35,7 +35,7 @@ mod verify;
 pub use chain::Chain;
 pub use crl::{CertificateId, Crl, Reason, Revocation};
 pub use identity::Identity;
-pub use kemtls_x509::{Error, ErrorKind, LoadOptions};
+pub use kemtls_x509::{Error, ErrorKind, LoadOptions, Setting};
 pub use name::{NamePattern, ServerName, canonical_name};
 pub use private_key::PrivateKey;
 pub use public_key::PublicKey;

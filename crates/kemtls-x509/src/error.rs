@@ -10,13 +10,15 @@ use std::{
 use kemtls_traits::{CryptoError, KeyAlgorithm};
 use kemtls_util::{file, time::format_time};
 
-use crate::text::with_article;
+use crate::{Setting, text::with_article};
 
 /// Why a key, a certificate or a CA could not be read, made or written.
 #[derive(Clone, Debug)]
 pub struct Error {
     kind: Box<ErrorKind>,
     path: Option<PathBuf>,
+    setting: Option<Setting>,
+    cause: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 impl Error {
@@ -28,6 +30,23 @@ impl Error {
     /// The file or folder at fault, if there is one.
     pub fn path(&self) -> Option<&Path> {
         self.path.as_deref()
+    }
+
+    /// The setting whose limit was reached, if one was.
+    pub fn setting(&self) -> Option<Setting> {
+        self.setting
+    }
+
+    /// Names the setting whose limit was reached.
+    #[must_use]
+    pub fn with_setting(self, setting: Setting) -> Self {
+        Self { setting: Some(setting), ..self }
+    }
+
+    /// Keeps the error that led to this one, for its `source`.
+    #[must_use]
+    pub fn caused_by(self, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self { cause: Some(Arc::new(cause)), ..self }
     }
 
     /// Names the file, unless a more exact one is named already.
@@ -44,7 +63,7 @@ impl Error {
 
 impl From<ErrorKind> for Error {
     fn from(kind: ErrorKind) -> Self {
-        Self { kind: Box::new(kind), path: None }
+        Self { kind: Box::new(kind), path: None, setting: None, cause: None }
     }
 }
 
@@ -54,7 +73,7 @@ impl From<file::Error> for Error {
             file::Error::Io { action, path, cause } => Self::io(action, &path, cause),
             file::Error::Exists(path) => ErrorKind::Exists.in_file(&path),
             file::Error::TooLarge { path, size, limit } => {
-                ErrorKind::TooLarge { size, limit, setting: "max-file-size" }.in_file(&path)
+                too_large(size, limit, Setting::MaxFileSize).in_file(&path)
             }
         }
     }
@@ -69,7 +88,16 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+/// The text includes that of the cause, so it is whole by itself.
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.cause.as_deref().map(|cause| cause as _).or_else(|| self.kind.source())
+    }
+}
+
+pub(crate) fn too_large(size: Option<u64>, limit: u64, setting: Setting) -> Error {
+    Error::from(ErrorKind::TooLarge { size, limit, setting: setting.name() }).with_setting(setting)
+}
 
 /// The cause of an [`Error`].
 #[derive(Clone, Debug)]
@@ -206,18 +234,17 @@ impl fmt::Display for ErrorKind {
         match self {
             Self::Io { action, cause } => write!(f, "cannot {action}: {cause}"),
             Self::Exists => write!(f, "already exists"),
-            Self::TooLarge { size, limit, setting } => write!(
+            Self::TooLarge { size, limit, .. } => write!(
                 f,
-                "the size is {}, and the limit {limit} bytes (set by {setting})",
+                "the size is {}, and the limit {limit} bytes",
                 size.map_or_else(
                     || format!("at least {} bytes", limit.saturating_add(1)),
                     |size| format!("{size} bytes")
                 )
             ),
-            Self::ChainTooLong { length, limit } => write!(
-                f,
-                "the chain has {length} certificates, and the limit is {limit} (set by max-chain)"
-            ),
+            Self::ChainTooLong { length, limit } => {
+                write!(f, "the chain has {length} certificates, and the limit is {limit}")
+            }
             Self::WrongContent { expected, found } => {
                 write!(f, "expected {expected}, but found {found}")
             }
@@ -293,7 +320,15 @@ impl fmt::Display for ErrorKind {
     }
 }
 
-impl std::error::Error for ErrorKind {}
+impl std::error::Error for ErrorKind {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match self {
+            Self::Io { cause, .. } => Some(&**cause),
+            Self::Crypto { cause, .. } => Some(cause),
+            _ => None,
+        }
+    }
+}
 
 impl ErrorKind {
     /// The error of this kind in that file.

@@ -2,7 +2,7 @@
 //! certificate authority (`kemtls-ca`) both need. Nothing here decides whom to trust.
 //!
 //! This crate is internal: its interface may change in any release. The exceptions are [`Error`],
-//! [`ErrorKind`] and [`LoadOptions`], which `kemtls-pki` exports.
+//! [`ErrorKind`], [`Setting`] and [`LoadOptions`], which `kemtls-pki` exports.
 
 #![forbid(unsafe_code)]
 
@@ -15,9 +15,11 @@ pub mod input;
 pub mod name;
 mod options;
 pub mod pem;
+mod setting;
 pub mod signed;
 pub mod spki;
 pub mod text;
 
 pub use error::{Error, ErrorKind};
 pub use options::{LoadOptions, Loading};
+pub use setting::Setting;

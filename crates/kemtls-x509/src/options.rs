@@ -6,7 +6,7 @@ use kemtls_traits::{Algorithms, SecretBytes};
 use kemtls_util::{file, text};
 use zeroize::Zeroizing;
 
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Setting, error::too_large};
 
 type Ask<'a> = dyn Fn(Option<&Path>) -> io::Result<SecretBytes> + Sync + 'a;
 
@@ -16,8 +16,8 @@ type Ask<'a> = dyn Fn(Option<&Path>) -> io::Result<SecretBytes> + Sync + 'a;
 pub struct LoadOptions<'a> {
     algorithms: &'a Algorithms,
     max_file_size: u64,
-    /// The name of the setting behind `max_file_size`.
-    size_setting: &'static str,
+    /// The setting that `max_file_size` came from.
+    size_setting: Setting,
     max_request_size: u64,
     max_chain: usize,
     /// Where the input came from.
@@ -97,7 +97,7 @@ impl<'a> LoadOptions<'a> {
     }
 
     fn too_large(&self, size: Option<u64>) -> Error {
-        ErrorKind::TooLarge { size, limit: self.max_file_size, setting: self.size_setting }.into()
+        too_large(size, self.max_file_size, self.size_setting)
     }
 }
 
@@ -135,7 +135,7 @@ impl<'a> Loading<'a> for LoadOptions<'a> {
         if self.max_file_size < self.max_request_size {
             return self;
         }
-        Self { max_file_size: self.max_request_size, size_setting: "max-request-size", ..self }
+        Self { max_file_size: self.max_request_size, size_setting: Setting::MaxRequestSize, ..self }
     }
 
     fn file(&self) -> Option<&'a Path> {
@@ -180,7 +180,7 @@ impl<'a> From<&'a Algorithms> for LoadOptions<'a> {
         Self {
             algorithms,
             max_file_size: Self::DEFAULT_MAX_FILE_SIZE,
-            size_setting: "max-file-size",
+            size_setting: Setting::MaxFileSize,
             max_request_size: Self::DEFAULT_MAX_REQUEST_SIZE,
             max_chain: Self::DEFAULT_MAX_CHAIN,
             file: None,

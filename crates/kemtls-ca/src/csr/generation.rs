@@ -4,7 +4,7 @@
 //! The second covers the finished request and the identifier of the proof's parameters.
 
 use kemtls_der::{self as asn1, sequence};
-use kemtls_pki::{Error, ErrorKind, PrivateKey};
+use kemtls_pki::{Error, ErrorKind, PrivateKey, Setting};
 use kemtls_pop::{Options, Parameters};
 use kemtls_traits::KeyAlgorithm;
 use kemtls_x509::{
@@ -47,7 +47,9 @@ impl Csr {
         let draft = Draft::new(names, algorithm, None)?;
         let key_identifier = algorithm::encode(algorithm::key_identifier(algorithm))?;
         let identifier = sequence(&[&algorithm::encode((parameters.oid(), &[]))?]);
-        let failed = |cause: kemtls_pop::Error| ErrorKind::Proof(cause.to_string());
+        let failed = |cause: kemtls_pop::Error| {
+            Error::from(ErrorKind::Proof(cause.to_string())).caused_by(cause)
+        };
 
         let keyless = draft.info(&encode_spki(&key_identifier, &[]));
         let pending =
@@ -89,15 +91,16 @@ pub(super) fn verify(
         return Err(refusal(format_args!("its key is of {algorithm}, but its proof for {kem}")));
     }
     if !allowed.contains(&parties) {
-        return Err(refusal(format_args!(
-            "its proof has {parties} parties, and only {allowed:?} are allowed (set by allow-parties)"
-        )));
+        let problem = format!("its proof has {parties} parties, and only {allowed:?} are allowed");
+        return Err(refusal(problem).with_setting(Setting::AllowParties));
     }
     let keyless = make::info(fields.subject, &encode_spki(key_identifier, &[]), fields.attributes);
     let whole = [envelope.body.encoded, &sequence(&[envelope.algorithm])].concat();
     // This checks the proof's length before it does any work.
     kemtls_pop::verify(parameters, key, &keyless, &whole, envelope.signature, Options::default())
-        .map_err(|cause| refusal(format_args!("its proof of possession is not valid: {cause}")))
+        .map_err(|cause| {
+            refusal(format!("its proof of possession is not valid: {cause}")).caused_by(cause)
+        })
 }
 
 fn named_by(identifier: &Identifier<'_>) -> Option<Parameters> {

@@ -50,7 +50,7 @@ impl<'a> Statement<'a> {
             return Err(refusal("its statement is signed by a CA, not by the key's holder"));
         }
         let verified = store.verify(chain, Purpose::Any, now).map_err(|cause| {
-            refusal(format_args!("the signer of its statement is not valid: {cause}"))
+            refusal(format!("the signer of its statement is not valid: {cause}")).caused_by(cause)
         })?;
         let key = verified.public_key();
         if !self.envelope.is_by(key.algorithm(), key.key()).unwrap_or(false) {
@@ -66,7 +66,7 @@ impl<'a> Statement<'a> {
         let KeyAlgorithm::Kem(row) = key.algorithm() else { return Ok(()) };
         let mut ciphertext = vec![0; row.kem.sizes().ciphertext];
         let secret = row.kem.encapsulate(key.key(), &mut SystemRandom, &mut ciphertext);
-        secret.map(drop).map_err(|cause| refusal(format_args!("{row}: {cause}")))
+        secret.map(drop).map_err(|cause| refusal(format!("{row}: {cause}")).caused_by(cause))
     }
 }
 

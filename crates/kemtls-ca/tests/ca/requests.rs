@@ -273,7 +273,8 @@ fn a_common_name_that_would_be_lost_refuses_the_request_or_is_listed_as_left_out
 #[test]
 fn a_request_past_its_limit_is_refused_with_size_limit_and_setting() {
     let error = Csr::from_bytes(&vec![0; (4 << 20) + 1]).unwrap_err();
-    assert_says(error, "4194305 bytes, and the limit 4194304 bytes (set by max-request-size)");
+    assert_eq!(error.setting(), Some(Setting::MaxRequestSize));
+    assert_says(error, "4194305 bytes, and the limit 4194304 bytes");
     let csr = Csr::new(&[HOST], &key("Ed25519")).unwrap();
     let load =
         |limit| Csr::from_der_with(csr.der(), LoadOptions::default().max_request_size(limit));

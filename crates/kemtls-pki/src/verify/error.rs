@@ -5,7 +5,7 @@ use std::{fmt, time::SystemTime};
 use kemtls_traits::KeyAlgorithm;
 use kemtls_util::time::format_time;
 
-use crate::{Reason, ServerName};
+use crate::{Reason, ServerName, Setting};
 
 /// Why a chain was refused. A `certificate` field holds the subject of the one at fault. All text
 /// from the chain is escaped and of bounded length.
@@ -194,10 +194,9 @@ impl fmt::Display for VerifyError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NoCertificate => write!(f, "there is no certificate"),
-            Self::ChainTooLong { length, limit } => write!(
-                f,
-                "the chain has {length} certificates, and the limit is {limit} (set by max-chain)"
-            ),
+            Self::ChainTooLong { length, limit } => {
+                write!(f, "the chain has {length} certificates, and the limit is {limit}")
+            }
             Self::TooLarge { size, limit } => write!(
                 f,
                 "the certificate has {size} bytes besides any KEM key, and at most {limit} can be validated"
@@ -312,6 +311,11 @@ impl fmt::Display for VerifyError {
 impl std::error::Error for VerifyError {}
 
 impl VerifyError {
+    /// The setting whose limit was reached, if one was.
+    pub fn setting(&self) -> Option<Setting> {
+        matches!(self, Self::ChainTooLong { .. }).then_some(Setting::MaxChain)
+    }
+
     /// The TLS alert to send (RFC 8446, section 6.2).
     pub fn alert(&self) -> u8 {
         const BAD_CERTIFICATE: u8 = 42;

@@ -1,6 +1,8 @@
 //! Files as people have them.
 
-use kemtls_pki::{Chain, ErrorKind, Identity, LoadOptions, PrivateKey, PublicKey, TrustStore};
+use kemtls_pki::{
+    Chain, ErrorKind, Identity, LoadOptions, PrivateKey, PublicKey, Setting, TrustStore,
+};
 
 use crate::kit::*;
 
@@ -173,7 +175,8 @@ fn a_file_past_the_limit_is_refused_with_size_limit_and_setting() {
     std::fs::write(&file, key("Ed25519").public_key().spki()).unwrap();
     let load = |limit| PublicKey::load_with(&file, LoadOptions::default().max_file_size(limit));
     load(44).unwrap();
-    assert_says(load(43).unwrap_err(), "44 bytes, and the limit 43 bytes (set by max-file-size)");
+    assert_says(load(43).unwrap_err(), "44 bytes, and the limit 43 bytes");
+    assert_eq!(load(43).unwrap_err().setting(), Some(Setting::MaxFileSize));
     file.as_file().set_len((16 << 20) + 1).unwrap();
     let error = PublicKey::load(&file).unwrap_err();
     assert!(matches!(error.kind(), ErrorKind::TooLarge { limit: 0x100_0000, .. }));
@@ -193,4 +196,11 @@ fn the_chain_limit_applies_to_files_and_to_the_store_loaded_with_it() {
     assert!(matches!(error.kind(), ErrorKind::ChainTooLong { length: 2, limit: 1, .. }));
     let store = TrustStore::from_bytes_with(&path.root.self_signed(), options).unwrap();
     assert_says(verify(&store, &path.chain()).unwrap_err(), "the limit is 1");
+}
+
+#[test]
+fn the_source_of_a_failed_read_is_the_systems_error() {
+    let error = Chain::load(tempfile::tempdir().unwrap().path().join("absent")).unwrap_err();
+    let source = std::error::Error::source(&error).unwrap().downcast_ref::<std::io::Error>();
+    assert_eq!(source.unwrap().kind(), std::io::ErrorKind::NotFound);
 }

@@ -325,7 +325,8 @@ fn a_chain_has_eight_certificates_at_most_unless_set() {
     verify(&path.store(), &chain).unwrap();
     chain.push(path.root.self_signed());
     let error = refused!(verify(&path.store(), &chain), ChainTooLong { .. });
-    assert_says(error, "9 certificates, and the limit is 8 (set by max-chain)");
+    assert_eq!(error.setting(), Some(kemtls_pki::Setting::MaxChain));
+    assert_says(error, "9 certificates, and the limit is 8");
     verify(&path.store().with_max_chain(9), &chain).unwrap();
 }
 

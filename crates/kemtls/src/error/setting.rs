@@ -29,6 +29,8 @@ pub enum Setting {
     HandshakeTimeout,
     /// [`Builder::half_close_timeout`](crate::Builder::half_close_timeout).
     HalfCloseTimeout,
+    /// A limit on files or on certificate requests.
+    Pki(kemtls_pki::Setting),
     /// `max_connections`, of an acceptor or of its admission control.
     MaxConnections,
     /// `max_handshakes`, of the same.
@@ -51,8 +53,18 @@ impl Setting {
             Self::MaxIncomingFragment => "max-incoming-fragment",
             Self::HandshakeTimeout => "handshake-timeout",
             Self::HalfCloseTimeout => "half-close-timeout",
+            Self::Pki(setting) => setting.name(),
             Self::MaxConnections => "max-connections",
             Self::MaxHandshakes => "max-handshakes",
+        }
+    }
+}
+
+impl From<kemtls_pki::Setting> for Setting {
+    fn from(setting: kemtls_pki::Setting) -> Self {
+        match setting {
+            kemtls_pki::Setting::MaxChain => Self::MaxChain,
+            other => Self::Pki(other),
         }
     }
 }
