@@ -1,4 +1,5 @@
-//! Runs the tests of `peers/bench-kems`, which build liboqs.
+//! Runs the tests of `peers/bench-kems`, which build liboqs: BIKE against it, and the benchmark
+//! against programs of our own.
 
 use anyhow::Result;
 
@@ -6,6 +7,6 @@ use crate::{install, tools};
 
 pub(crate) fn run() -> Result<()> {
     install::system_packages(&["cmake", "libclang-dev"])?;
-    let selection = ["--release", "--package=kemtls-bench-kems", "--test=oqs"];
+    let selection = ["--release", "--package=kemtls-bench-kems"];
     tools::test(tools::cargo("peers", "test").args(selection))
 }

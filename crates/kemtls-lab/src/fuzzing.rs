@@ -5,8 +5,10 @@ use std::path::Path;
 use anyhow::Result;
 use clap::Parser;
 use kemtls::ALGORITHMS;
+#[cfg(fuzzing)]
+pub use kemtls_external::fuzzing::external_line;
 
-pub use crate::{external::fuzzing::external_line, server::fuzzing::server_opening};
+pub use crate::server::fuzzing::server_opening;
 use crate::{
     firmware,
     folder::Folder,
@@ -64,7 +66,6 @@ pub fn server_answer(bytes: &[u8]) -> bool {
 #[test]
 fn each_parser_is_reached() {
     assert!(link("--link=mobile\n--rtt=1s") && !link("--rtt=1ms\n--jitter=2ms"));
-    assert!(external_line("ok 5 00ff 01") && !external_line("ok 5 00 01"));
     assert!(server_opening(br#"{"kemtls_lab":1,"question":"usage"}"#) && !server_opening(b"{}"));
     assert!(server_answer(b"HTTP/1.1 200 OK\r\n\r\n5 10\n") && !server_answer(br#"{"Err":"no"}"#));
     let folder = tempfile::tempdir().unwrap();

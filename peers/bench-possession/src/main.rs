@@ -1,54 +1,44 @@
-//! Proving plus verifying with 256 parties, against the time of 10 MB of SHAKE128 in `sha3` 0.11.
-
-use std::hint::black_box;
+//! The milliseconds of proving and of verifying with 256 parties on one thread, and how much faster
+//! two threads are.
 
 use anyhow::Result;
-use kemtls_bench_possession::{prove_and_verify, threads, wall};
-use kemtls_measure::{Ratio, timed};
+use kemtls_bench_possession::{prove, prove_and_verify, threads, verify, wall};
+use kemtls_measure::{Figure, Ratio, median, timed};
 use kemtls_pop::{Kernel, Parameters};
-use sha3::{Shake128, digest::ExtendableOutput};
+
+const ROUNDS: usize = 21;
 
 fn main() -> Result<()> {
     kemtls_measure::main(|| {
         eprintln!("kernel: {:?}", Kernel::fastest());
         let ml_kem = Parameters::new("ML-KEM-768", 256)?;
         let frodo = Parameters::new("FrodoKEM-640", 256)?;
-        let message = vec![0xa5; 10_000_000];
-        let yardstick = || {
-            cpu(|| {
-                Shake128::digest_xof(black_box(&message), black_box(&mut [0; 32]));
-                Ok(())
-            })
-        };
-        let on_one_core = |parameters| move || cpu(|| prove_and_verify(parameters, threads(1)));
+        let mut figures = Vec::new();
+        figures.extend(on_one_thread(["mlkem768_prove_ms", "mlkem768_verify_ms"], ml_kem)?);
+        figures.extend(on_one_thread(["frodo640_prove_ms", "frodo640_verify_ms"], frodo)?);
+
         let both = |count| {
-            let work = move || {
-                [ml_kem, frodo].into_iter().try_for_each(|p| prove_and_verify(p, threads(count)))
-            };
-            move || Ok(wall(work)?.0)
+            let work = |set| prove_and_verify(set, threads(count));
+            wall(|| work(ml_kem).and_then(|()| work(frodo))).map(|(time, ())| time)
         };
-        Ok(vec![
-            compare("mlkem768", 21, on_one_core(ml_kem), yardstick)?,
-            compare("frodo640", 11, on_one_core(frodo), yardstick)?,
-            compare("two_threads", 11, both(2), both(1))?,
-        ])
+        let rounds = after_a_warm_up(|| Ok([both(2)?, both(1)?]))?;
+        figures.push(Ratio::of_costs("two_threads", "ms", rounds).against("one thread").into());
+        Ok(figures)
     })
 }
 
-/// Milliseconds of this thread's CPU time.
-fn cpu(work: impl FnOnce() -> Result<()>) -> Result<f64> {
-    let mut microseconds = 0.0;
-    timed(&mut microseconds, work)?;
-    Ok(microseconds / 1e3)
+/// The median CPU times of proving, which includes making the key, and of verifying.
+fn on_one_thread(names: [&'static str; 2], set: Parameters) -> Result<[Figure; 2]> {
+    let rounds = after_a_warm_up(|| {
+        let [mut proving, mut verifying] = [0.0; 2];
+        let key = timed(&mut proving, || prove(set, threads(1)))?;
+        timed(&mut verifying, || verify(set, &key, threads(1)))?;
+        Ok([proving, verifying].map(|microseconds| microseconds / 1e3))
+    })?;
+    Ok([0, 1].map(|i| Figure::Milliseconds(names[i], median(rounds.iter().map(|round| round[i])))))
 }
 
-/// Interleaves the two, after a round that warms up.
-fn compare(
-    name: &'static str,
-    rounds: usize,
-    ours: impl Fn() -> Result<f64>,
-    theirs: impl Fn() -> Result<f64>,
-) -> Result<Ratio> {
-    let times = (0..=rounds).map(|_| Ok([ours()?, theirs()?])).collect::<Result<Vec<_>>>()?;
-    Ok(Ratio::of_costs(name, "ms", times.into_iter().skip(1)))
+fn after_a_warm_up(round: impl Fn() -> Result<[f64; 2]>) -> Result<Vec<[f64; 2]>> {
+    round()?;
+    (0..ROUNDS).map(|_| round()).collect()
 }

@@ -2,7 +2,9 @@
 
 mod meter;
 
-use anyhow::{Result, bail};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
 
 pub use meter::{heap_in_use, median, timed};
 
@@ -13,6 +15,8 @@ pub struct Ratio {
     pub ours: f64,
     pub theirs: f64,
     pub unit: &'static str,
+    /// Which peer `theirs` is, where there are several to choose from.
+    pub peer: Option<String>,
 }
 
 impl Ratio {
@@ -23,8 +27,14 @@ impl Ratio {
         unit: &'static str,
         rounds: impl IntoIterator<Item = [f64; 2]>,
     ) -> Self {
-        let ratio =
-            |[ours, theirs]: [f64; 2]| Self { name, value: theirs / ours, ours, theirs, unit };
+        let ratio = |[ours, theirs]: [f64; 2]| Self {
+            name,
+            value: theirs / ours,
+            ours,
+            theirs,
+            unit,
+            peer: None,
+        };
         let mut rounds: Vec<_> = rounds.into_iter().map(ratio).collect();
         rounds.sort_by(|a, b| a.value.total_cmp(&b.value));
         rounds.swap_remove(rounds.len() / 2)
@@ -40,30 +50,71 @@ impl Ratio {
         Self { value: ratio.value.recip(), ..ratio }
     }
 
+    /// Names the peer.
+    pub fn against(self, peer: &str) -> Self {
+        Self { peer: Some(peer.into()), ..self }
+    }
+
     /// The comparison in which we do worst, which is the one with the best peer.
     pub fn worst(ratios: impl IntoIterator<Item = Self>) -> Self {
         ratios.into_iter().min_by(|a, b| a.value.total_cmp(&b.value)).expect("there is a ratio")
     }
 }
 
+/// One line of a benchmark's output.
+pub enum Figure {
+    Ratio(Ratio),
+    /// The name and the milliseconds of work that no peer does.
+    Milliseconds(&'static str, f64),
+}
+
+impl From<Ratio> for Figure {
+    fn from(ratio: Ratio) -> Self {
+        Self::Ratio(ratio)
+    }
+}
+
 /// A benchmark's `main`: prints what `measure` gives as a table, or with `--json` as one object.
-pub fn main(measure: impl FnOnce() -> Result<Vec<Ratio>>) -> Result<()> {
-    let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let json = match arguments.as_slice() {
-        [] => false,
-        [flag] if flag == "--json" => true,
-        _ => bail!("the only option is --json"),
-    };
-    let ratios = measure()?;
+pub fn main<F: Into<Figure>>(measure: impl FnOnce() -> Result<Vec<F>>) -> Result<()> {
+    main_with_peers(|peers| match peers {
+        [] => measure(),
+        _ => bail!("this benchmark takes no --peer"),
+    })
+}
+
+/// The same, for a benchmark that takes `--peer PROGRAM` any number of times.
+pub fn main_with_peers<F: Into<Figure>>(
+    measure: impl FnOnce(&[PathBuf]) -> Result<Vec<F>>,
+) -> Result<()> {
+    let (mut json, mut peers) = (false, Vec::new());
+    let mut arguments = std::env::args_os().skip(1);
+    while let Some(argument) = arguments.next() {
+        match argument.to_str() {
+            Some("--json") => json = true,
+            Some("--peer") => peers.push(arguments.next().context("--peer needs a path")?.into()),
+            _ => bail!("{argument:?} is neither --json nor --peer"),
+        }
+    }
+    let figures = measure(&peers)?.into_iter().map(Into::into);
     if json {
-        let rounded =
-            |ratio: &Ratio| (ratio.name.into(), ((ratio.value * 1000.0).round() / 1000.0).into());
-        println!("{:#}", serde_json::Value::Object(ratios.iter().map(rounded).collect()));
+        let rounded = |(Figure::Ratio(Ratio { name, value, .. })
+                       | Figure::Milliseconds(name, value))| {
+            (name.into(), ((value * 1000.0).round() / 1000.0).into())
+        };
+        println!("{:#}", serde_json::Value::Object(figures.map(rounded).collect()));
         return Ok(());
     }
-    println!("{:<26}{:>8}{:>10}{:>10}", "ratio", "value", "kemtls", "peer");
-    for Ratio { name, value, ours, theirs, unit } in ratios {
-        println!("{name:<26}{value:>8.2}{ours:>10.1}{theirs:>10.1} {unit}");
+    println!("{:<26}{:>8}{:>10}{:>10}", "", "ratio", "kemtls", "peer");
+    for figure in figures {
+        match figure {
+            Figure::Ratio(Ratio { name, value, ours, theirs, unit, peer }) => {
+                let peer = peer.map(|peer| format!("  {peer}")).unwrap_or_default();
+                println!("{name:<26}{value:>8.2}{ours:>10.1}{theirs:>10.1} {unit}{peer}");
+            }
+            Figure::Milliseconds(name, time) => {
+                println!("{name:<26}{:>8}{time:>10.1}{:>10} ms", "", "");
+            }
+        }
     }
     Ok(())
 }

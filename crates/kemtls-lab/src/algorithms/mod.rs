@@ -12,7 +12,7 @@ use anyhow::{Result, ensure};
 use kemtls_traits::Algorithms;
 
 pub(crate) use self::{
-    outside::installed,
+    outside::Installed,
     present::{memory, present, times},
     row::Row,
     selection::built_in,

@@ -4,29 +4,24 @@ use anyhow::Result;
 use kemtls_archive::{CLASSIC_MCELIECE, RSA_3072};
 use kemtls_traits::{Algorithms, UnknownAlgorithm};
 
-use super::{Args, Subject, outside};
-use crate::{
-    archive,
-    external::{HOW_TO_GET, Program},
-    failure::usage,
-    view::letters,
+use super::{
+    Args, Subject,
+    outside::{self, Installed},
 };
-
-/// Each name of NewHope, ThreeBears and SIKE holds one of these.
-const OUTSIDE_FAMILIES: [&str; 3] = ["newhope", "bear", "sike"];
+use crate::{archive, external, failure::usage, view::letters};
 
 /// With warnings of what `--all` had to leave out.
 pub(super) fn chosen(args: &Args, table: &Algorithms) -> Result<(Vec<Subject>, Vec<String>)> {
     let (mut subjects, mut warnings) = (Vec::new(), Vec::new());
     if args.all {
-        let installed;
-        (installed, warnings) = outside::installed();
-        subjects.extend(in_the_table(table).chain(alone()).chain(installed));
+        let installed = Installed::find();
+        warnings = installed.warnings();
+        subjects.extend(in_the_table(table).chain(alone()).chain(installed.subjects));
     } else if args.alg.is_empty() && args.program.is_empty() {
         subjects.extend(in_the_table(table).filter(|subject| !archive::holds(subject.info())));
     }
     for path in &args.program {
-        subjects.extend(outside::of(&Program::new(path)?)?);
+        subjects.extend(outside::of(&external::program(path)?)?);
     }
     for name in &args.alg {
         let named = match built_in(name, table) {
@@ -85,12 +80,12 @@ pub(super) fn completed(subjects: &[Subject], table: &Algorithms) -> Vec<Subject
 }
 
 fn installed(name: &str, unknown: UnknownAlgorithm) -> Result<Subject> {
-    let (subjects, warnings) = outside::installed();
-    let found = subjects.into_iter().find(|subject| is_called(subject, name));
-    let is_ours = OUTSIDE_FAMILIES.iter().any(|part| letters(name).contains(part));
+    let installed = Installed::find();
+    let found = installed.subjects.iter().copied().find(|subject| is_called(subject, name));
+    let is_ours = external::looks_installable(name);
     // Any name may be that of a program that failed, but only ours come from the chore.
-    let causes = warnings.iter().filter(|warning| is_ours || !warning.ends_with(HOW_TO_GET));
-    let causes: String = causes.map(|warning| format!("\n{warning}")).collect();
+    let causes = if is_ours { installed.warnings() } else { installed.failures };
+    let causes: String = causes.iter().map(|warning| format!("\n{warning}")).collect();
     found.ok_or_else(|| match is_ours {
         true => usage(format!("no installed program has a KEM named {name:?}{causes}")),
         false => usage(format!("{unknown}{causes}")),

@@ -49,16 +49,16 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: &Args, table: &'static Algorithms) -> Result<()> {
-    let (installed, warnings) = algorithms::installed();
+    let installed = algorithms::Installed::find();
     let find = |name: &&str| match algorithms::built_in(name, table) {
         // A certificate's key comes after a group, and is loaded beforehand as the others' are.
         Ok(named) => named.into_iter().rfind(|one| !matches!(one, Subject::Signature(_))),
-        Err(_) => installed.iter().copied().find(|one| one.info().name == *name),
+        Err(_) => installed.subjects.iter().copied().find(|one| one.info().name == *name),
     };
     let names = FAMILIES.iter().flat_map(|(_, levels)| levels.iter().copied().flatten());
     let subjects: Vec<Subject> = names.filter_map(find).collect();
     Lab::run(table, &args.output, |lab| {
-        warnings.into_iter().for_each(|warning| lab.warn(warning));
+        installed.warnings().into_iter().for_each(|warning| lab.warn(warning));
         let rows = algorithms::measure(lab, &subjects, Effort::new(args.quick))?;
         if !rows.is_empty() {
             lab.put(super::KEY, NAME)?;

@@ -1,10 +1,9 @@
-//! Lines to and from a program, each within a limit of time and of length.
+//! Exchanges lines with a running program, each within a limit of time and of length.
 //!
-//! Its three streams are sockets, since those have time limits. Pipes would need threads, whose
-//! CPU time would count in the lab's own measurements.
+//! The program's three streams are sockets, which have timeouts. Pipes would need threads, whose
+//! CPU time would count in the caller's own measurements.
 
 use std::{
-    env,
     io::{self, BufRead, BufReader, ErrorKind, Read, Write},
     os::{fd::OwnedFd, unix::net::UnixStream},
     path::Path,
@@ -14,39 +13,54 @@ use std::{
 };
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
+use rustix::process::{Pid, Signal, kill_process_group};
 
-use super::{number, quoted};
-use crate::{child, failure::usage, interrupt};
+use crate::{child::child_command, text::quoted};
 
-const PATIENCE_SETTING: &str = "KEMTLS_LAB_PATIENCE";
-const DEFAULT_PATIENCE: Duration = Duration::from_secs(120);
-/// For an answer after an interrupt, and for an exit after the end of the output.
+/// How long to wait for an answer after an interrupt, and for an exit after the output has ended.
 const GRACE: Duration = Duration::from_secs(5);
 /// How often a wait looks at the clock and at standard error.
 const TICK: Duration = Duration::from_millis(20);
 const KEPT_OF_STDERR: usize = 200;
 
-pub(super) struct Process {
-    /// Until it has been waited for.
+/// When to stop waiting for a program.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// The longest wait for the greeting, and for each answer. The default is 120 seconds.
+    pub timeout: Duration,
+    /// The name under which users can change `timeout`, for the error message.
+    pub timeout_setting: Option<&'static str>,
+    /// Whether the user has asked to stop. A program then has five seconds to answer.
+    pub interrupted: fn() -> bool,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { timeout: Duration::from_secs(120), timeout_setting: None, interrupted: || false }
+    }
+}
+
+/// A running program. Dropping it kills the program's process group.
+pub(crate) struct Process {
+    /// `None` once it has been waited for.
     child: Option<Child>,
     stdin: UnixStream,
     stdout: BufReader<UnixStream>,
     stderr: UnixStream,
-    last_words: Vec<u8>,
-    patience: Duration,
+    stderr_tail: Vec<u8>,
+    limits: Limits,
     asked: Instant,
 }
 
 impl Process {
-    pub(super) fn start(program: &Path) -> Result<Self> {
-        let patience = patience()?;
+    pub(crate) fn start(program: &Path, limits: Limits) -> Result<Self> {
         let (stdin, their_stdin) = UnixStream::pair()?;
         let (stdout, their_stdout) = UnixStream::pair()?;
         let (stderr, their_stderr) = UnixStream::pair()?;
         stdin.set_write_timeout(Some(TICK))?;
         stdout.set_read_timeout(Some(TICK))?;
         stderr.set_nonblocking(true)?;
-        let child = child::of(program)
+        let child = child_command(program)
             .stdin(OwnedFd::from(their_stdin))
             .stdout(OwnedFd::from(their_stdout))
             .stderr(OwnedFd::from(their_stderr))
@@ -56,14 +70,14 @@ impl Process {
             stdin,
             stdout: BufReader::new(stdout),
             stderr,
-            last_words: Vec::new(),
-            patience,
+            stderr_tail: Vec::new(),
+            limits,
             asked: Instant::now(),
         })
     }
 
     /// Sends a line, and gives the next that comes back.
-    pub(super) fn ask(&mut self, request: &str, longest: usize) -> Result<String> {
+    pub(crate) fn ask(&mut self, request: &str, longest: usize) -> Result<String> {
         self.asked = Instant::now();
         let line = format!("{request}\n");
         let mut rest = line.as_bytes();
@@ -71,7 +85,7 @@ impl Process {
             self.check_time()?;
             match self.stdin.write(rest) {
                 Ok(sent) => rest = rest.get(sent..).unwrap_or_default(),
-                Err(error) if is_a_pause(&error) => {}
+                Err(error) if is_transient(&error) => {}
                 // What it printed before it stopped reading says more than this error.
                 Err(_) => break,
             }
@@ -79,13 +93,13 @@ impl Process {
         self.read_line(longest)
     }
 
-    /// Without its end, which may be CR LF.
-    pub(super) fn read_line(&mut self, longest: usize) -> Result<String> {
+    /// The next line, without its LF or CR LF.
+    pub(crate) fn read_line(&mut self, longest: usize) -> Result<String> {
         let mut line = Vec::new();
         while !line.ends_with(b"\n") {
             self.check_time()?;
             let arrived = match self.stdout.fill_buf() {
-                Err(error) if is_a_pause(&error) => continue,
+                Err(error) if is_transient(&error) => continue,
                 Ok([]) | Err(_) => return Err(self.ended()),
                 Ok(arrived) => arrived,
             };
@@ -110,24 +124,26 @@ impl Process {
     fn check_time(&mut self) -> Result<()> {
         self.drain_stderr();
         let waited = self.asked.elapsed();
-        ensure!(waited < GRACE || !interrupt::requested(), "interrupted while it worked");
+        let Limits { timeout, timeout_setting, interrupted } = self.limits;
+        ensure!(waited < GRACE || !interrupted(), "interrupted while it worked");
         ensure!(
-            waited < self.patience,
-            "it gave no answer in {} s ({PATIENCE_SETTING} sets that){}",
-            self.patience.as_secs(),
-            self.last_words()
+            waited < timeout,
+            "it gave no answer in {} s{}{}",
+            timeout.as_secs_f64(),
+            timeout_setting.map(|name| format!(" ({name} sets that)")).unwrap_or_default(),
+            self.stderr_note()
         );
         Ok(())
     }
 
-    /// Only so much at once, since a program may print without end.
+    /// Reads a bounded amount, since a program may print without end.
     fn drain_stderr(&mut self) {
-        let _ = (&self.stderr).take(1 << 20).read_to_end(&mut self.last_words);
-        self.last_words.drain(..self.last_words.len().saturating_sub(KEPT_OF_STDERR));
+        let _ = (&self.stderr).take(1 << 20).read_to_end(&mut self.stderr_tail);
+        self.stderr_tail.drain(..self.stderr_tail.len().saturating_sub(KEPT_OF_STDERR));
     }
 
-    fn last_words(&self) -> String {
-        match String::from_utf8_lossy(&self.last_words).trim() {
+    fn stderr_note(&self) -> String {
+        match String::from_utf8_lossy(&self.stderr_tail).trim() {
             "" => String::new(),
             words => format!("; its standard error ends {}", quoted(words)),
         }
@@ -137,12 +153,12 @@ impl Process {
         let status = self.stop(GRACE);
         self.drain_stderr();
         match status {
-            Some(status) => anyhow!("it ended ({status}){}", self.last_words()),
-            None => anyhow!("it closed its standard output{}", self.last_words()),
+            Some(status) => anyhow!("it ended ({status}){}", self.stderr_note()),
+            None => anyhow!("it closed its standard output{}", self.stderr_note()),
         }
     }
 
-    /// Ends it and all that it started. Gives its status if it ended by itself within `grace`.
+    /// Kills the program and all that it started. Gives its status if it exited within `grace`.
     fn stop(&mut self, grace: Duration) -> Option<ExitStatus> {
         let (mut child, since) = (self.child.take()?, Instant::now());
         let status = loop {
@@ -151,12 +167,8 @@ impl Process {
                 status => break status.ok().flatten(),
             }
         };
-        #[allow(unsafe_code, reason = "the standard library cannot signal a process group")]
-        // SAFETY: the call takes no pointer. The group is the one that `child::of` made.
-        unsafe {
-            libc::killpg(child.id() as libc::pid_t, libc::SIGKILL);
-        }
-        // It may have left that group.
+        // This fails only if the group is empty. The program itself may have left the group.
+        let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
         let _ = child.kill().and_then(|()| child.wait());
         status
     }
@@ -168,16 +180,6 @@ impl Drop for Process {
     }
 }
 
-fn is_a_pause(error: &io::Error) -> bool {
+fn is_transient(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut | ErrorKind::Interrupted)
-}
-
-fn patience() -> Result<Duration> {
-    let Some(text) = env::var_os(PATIENCE_SETTING).filter(|text| !text.is_empty()) else {
-        return Ok(DEFAULT_PATIENCE);
-    };
-    let seconds = text.to_str().and_then(number).filter(|&seconds| seconds > 0);
-    let wrong =
-        || usage(format!("{PATIENCE_SETTING} is {text:?}, not a number of seconds above 0"));
-    seconds.map(Duration::from_secs).ok_or_else(wrong)
 }

@@ -3,11 +3,12 @@
 use std::{cell::RefCell, rc::Rc};
 
 use anyhow::Result;
-use kemtls_traits::{Family, Info, Status};
+use kemtls_external::{Description, Op, Program};
+use kemtls_traits::Info;
 
 use super::{Row, Subject};
 use crate::{
-    external::{self, Description, HOW_TO_GET, Op, Program},
+    external::{self, HOW_TO_GET},
     timing::Operation,
 };
 
@@ -20,20 +21,15 @@ pub(crate) struct Outside {
 
 impl PartialEq for Outside {
     fn eq(&self, other: &Self) -> bool {
-        self.program == other.program && self.description == other.description
+        self.program.path() == other.program.path() && self.description == other.description
     }
 }
 
 impl Outside {
-    /// It lives as long as the rows of a table do.
+    /// The subject is leaked, so that it lives as long as the rows of a table do.
     fn subject(name: String, program: &Program, description: &Description) -> Subject {
-        let families = [Family::Classical, Family::Hybrid];
-        let family = families.into_iter().find(|family| family.to_string() == description.family);
-        let statuses = [Status::Standard, Status::Withdrawn, Status::Broken];
-        let status = statuses.into_iter().find(|status| status.to_string() == description.status);
-        let (family, status) =
-            (family.unwrap_or(Family::PostQuantum), status.unwrap_or(Status::Experimental));
-        let mut info = Info::new(name.leak(), family, description.level, status);
+        let Description { family, level, status, .. } = *description;
+        let mut info = Info::new(name.leak(), family, level, status);
         if !description.revision.is_empty() {
             info = info.with_revision(description.revision.clone().leak());
         }
@@ -53,7 +49,7 @@ impl Outside {
         // It gets its key as bytes for each call, so it can keep no other form.
         row.private_key_stored_bytes = self.description.private_key;
         row.private_key_expanded_bytes = Some(self.description.private_key);
-        Ok([Op::Keygen, Op::Encaps, Op::Decaps].map(|op| {
+        Ok(Op::ALL.map(|op| {
             let session = session.clone();
             Operation::Elsewhere(Box::new(move |count| session.borrow_mut().time(op, count)))
         }))
@@ -65,21 +61,37 @@ pub(super) fn of(program: &Program) -> Result<Vec<Subject>> {
     Ok(kems.map(|kem| Outside::subject(kem.name.clone(), program, &kem)).collect())
 }
 
-/// The KEMs of the programs in the lab's folder, and a warning for what is missing or fails.
-pub(crate) fn installed() -> (Vec<Subject>, Vec<String>) {
-    let (programs, missing) = match external::known() {
-        Ok(found) => found,
-        Err(error) => return (Vec::new(), vec![format!("{error:#}")]),
-    };
-    let (mut subjects, mut warnings) = (Vec::new(), Vec::new());
-    for program in &programs {
-        match of(program) {
-            Ok(kems) => subjects.extend(kems),
-            Err(error) => warnings.push(format!("a program is left out: {error:#}")),
+/// What the programs in the lab's folder offer.
+#[derive(Default)]
+pub(crate) struct Installed {
+    pub(crate) subjects: Vec<Subject>,
+    /// A warning for each program that cannot be used.
+    pub(super) failures: Vec<String>,
+    /// The families that `cargo xtask external-kems` would add.
+    missing: Vec<&'static str>,
+}
+
+impl Installed {
+    /// Starts each program, to read its greeting.
+    pub(crate) fn find() -> Self {
+        let (programs, missing) = match external::installed() {
+            Ok(found) => found,
+            Err(error) => return Self { failures: vec![format!("{error:#}")], ..Self::default() },
+        };
+        let mut installed = Self { missing, ..Self::default() };
+        for program in &programs {
+            match of(program) {
+                Ok(kems) => installed.subjects.extend(kems),
+                Err(error) => installed.failures.push(format!("a program is left out: {error:#}")),
+            }
         }
+        installed
     }
-    if !missing.is_empty() {
-        warnings.push(format!("not measured: {}. {HOW_TO_GET}", missing.join(", ")));
+
+    /// The failures, and then how to get the families that are missing.
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        let missing = (!self.missing.is_empty())
+            .then(|| format!("not measured: {}. {HOW_TO_GET}", self.missing.join(", ")));
+        self.failures.iter().cloned().chain(missing).collect()
     }
-    (subjects, warnings)
 }

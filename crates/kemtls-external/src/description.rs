@@ -1,8 +1,12 @@
-//! What a program says of itself when it starts.
+//! A program's greeting: the version of the protocol, and a description of each KEM.
 
 use anyhow::{Context, Result, bail, ensure};
+use kemtls_traits::{Family, Status};
 
-use super::{number, process::Process, quoted};
+use crate::{
+    process::Process,
+    text::{number, quoted},
+};
 
 const GREETING: &str = "kemtls-kem";
 const VERSION: u64 = 1;
@@ -10,26 +14,42 @@ const LONGEST_LINE: usize = 1024;
 const LONGEST_NAME: usize = 64;
 const MOST_KEMS: usize = 256;
 const LARGEST_VALUE: u64 = 16 << 20;
-const STATUSES: &[&str] = &["standard", "candidate", "withdrawn", "broken"];
-const FAMILIES: &[&str] = &["post-quantum", "hybrid", "classical"];
+const STATUSES: &[(&str, Status)] = &[
+    ("standard", Status::Standard),
+    ("candidate", Status::Experimental),
+    ("withdrawn", Status::Withdrawn),
+    ("broken", Status::Broken),
+];
+const FAMILIES: &[(&str, Family)] = &[
+    ("post-quantum", Family::PostQuantum),
+    ("hybrid", Family::Hybrid),
+    ("classical", Family::Classical),
+];
 
-/// One KEM of a program. Sizes are in bytes.
+/// One KEM, as its program describes it.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Description {
+pub struct Description {
     /// Printable ASCII, without spaces.
-    pub(crate) name: String,
-    pub(crate) level: u8,
-    pub(crate) status: String,
-    pub(crate) family: String,
-    pub(crate) public_key: usize,
-    pub(crate) private_key: usize,
-    pub(crate) ciphertext: usize,
-    pub(crate) secret: usize,
-    /// It may be empty.
-    pub(crate) revision: String,
+    pub name: String,
+    /// NIST's security category, or 0 for a classical KEM.
+    pub level: u8,
+    /// The protocol's `candidate` is [`Status::Experimental`].
+    pub status: Status,
+    /// What its security rests on.
+    pub family: Family,
+    /// The length of a public key, in bytes.
+    pub public_key: usize,
+    /// The length of a private key, in the form that decapsulation takes.
+    pub private_key: usize,
+    /// The length of a ciphertext.
+    pub ciphertext: usize,
+    /// The length of a shared secret.
+    pub secret: usize,
+    /// Free text without control characters. It may be empty.
+    pub revision: String,
 }
 
-pub(super) fn greeting(process: &mut Process) -> Result<Vec<Description>> {
+pub(crate) fn greeting(process: &mut Process) -> Result<Vec<Description>> {
     check_version(&process.read_line(LONGEST_LINE)?)?;
     let mut kems: Vec<Description> = Vec::new();
     loop {
@@ -45,7 +65,7 @@ pub(super) fn greeting(process: &mut Process) -> Result<Vec<Description>> {
     }
 }
 
-pub(super) fn check_version(first: &str) -> Result<()> {
+pub(crate) fn check_version(first: &str) -> Result<()> {
     let version = first.split_once(' ').filter(|(word, _)| *word == GREETING);
     match version.and_then(|(_, version)| number(version)) {
         Some(VERSION) => Ok(()),
@@ -55,7 +75,7 @@ pub(super) fn check_version(first: &str) -> Result<()> {
 }
 
 impl Description {
-    pub(super) fn parse(line: &str) -> Result<Self> {
+    pub(crate) fn parse(line: &str) -> Result<Self> {
         let mut fields = line.splitn(10, ' ');
         ensure!(fields.next() == Some("kem"), "the line is neither \"kem ...\" nor \"ready\"");
         let mut next = |what: &str| fields.next().with_context(|| format!("the {what} is missing"));
@@ -67,13 +87,10 @@ impl Description {
         );
         let level = number(next("level")?).filter(|&level| level <= 5);
         let level = level.context("the level is not 0 to 5")? as u8;
-        let mut word = |what: &str, words: &[&str]| {
-            let word = next(what)?;
-            ensure!(words.contains(&word), "the {what} is none of {}", words.join(", "));
-            Ok(word.to_string())
-        };
-        let (status, family) = (word("status", STATUSES)?, word("family", FAMILIES)?);
-        ensure!((level == 0) == (family == "classical"), "level 0 goes with the family classical");
+        let status = one_of(STATUSES, next("status")?, "status")?;
+        let family = one_of(FAMILIES, next("family")?, "family")?;
+        let is_classical = family == Family::Classical;
+        ensure!((level == 0) == is_classical, "level 0 goes with the family classical");
         let mut size = |what: &str| {
             let size = number(next(what)?).filter(|size| (1..=LARGEST_VALUE).contains(size));
             let size =
@@ -96,4 +113,12 @@ impl Description {
             revision,
         })
     }
+}
+
+fn one_of<T: Copy>(choices: &[(&str, T)], word: &str, what: &str) -> Result<T> {
+    let found = choices.iter().find(|(known, _)| *known == word).map(|&(_, value)| value);
+    found.with_context(|| {
+        let words: Vec<&str> = choices.iter().map(|&(word, _)| word).collect();
+        format!("the {what} is none of {}", words.join(", "))
+    })
 }

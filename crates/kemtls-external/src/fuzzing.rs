@@ -1,8 +1,9 @@
-//! For the targets in `fuzz/`: a line that an outside program might print. None is started.
+//! For the targets in `fuzz/`: a line that a program might print. No program is started.
 
-use super::{Description, description, session};
+use crate::{Description, description, session};
 
-/// Whether it greets, describes a KEM, or answers a request. No error can steer a terminal.
+/// Whether the line greets, describes a KEM, or answers a request. It panics if an error
+/// message holds a character that could steer a terminal.
 pub fn external_line(line: &str) -> bool {
     let answer = session::answer(line, [("ciphertext", 2), ("secret", 1)]).map(drop);
     let outcomes = [description::check_version(line), Description::parse(line).map(drop), answer];
@@ -10,4 +11,9 @@ pub fn external_line(line: &str) -> bool {
         assert!(!format!("{error:#}").contains(char::is_control), "{error:?}");
     }
     outcomes.iter().any(Result::is_ok)
+}
+
+#[test]
+fn an_answer_is_taken_only_with_values_of_the_right_sizes() {
+    assert!(external_line("ok 5 00ff 01") && !external_line("ok 5 00 01"));
 }

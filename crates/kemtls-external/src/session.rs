@@ -4,23 +4,40 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::{Description, Program, number, process::Process, quoted};
+use crate::{
+    description::Description,
+    process::Process,
+    text::{number, quoted},
+};
 
 /// Room in an answer for what is not a value, and for values long enough to name their true size.
 const SLACK: usize = 1 << 20;
 const DISAGREE: &str = "decapsulation gives another secret than encapsulation";
 
+/// One of a KEM's three operations.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Op {
+pub enum Op {
+    /// Makes a key pair.
     Keygen,
+    /// Encapsulates to the bytes of a public key.
     Encaps,
+    /// Decapsulates with a private key, in the form that key generation gave.
     Decaps,
 }
 
-pub(crate) struct Session {
-    program: Program,
+impl Op {
+    /// The three, in the order of an exchange.
+    pub const ALL: [Self; 3] = [Self::Keygen, Self::Encaps, Self::Decaps];
+}
+
+/// A KEM that has passed its checks, in a process that is ready to time it.
+pub struct Session {
+    /// The program's name, for errors.
+    program: String,
     kem: Remote,
+    /// The public and the private key.
     keys: [String; 2],
+    /// A ciphertext and its secret.
     sealed: [String; 2],
 }
 
@@ -38,11 +55,12 @@ type Answer<const N: usize> = (Duration, [String; N]);
 struct Refusal(String);
 
 impl Session {
-    pub(super) fn open(program: &Program, description: &Description) -> Result<Self> {
-        let start = || {
-            let process = program.start_for(description)?;
-            anyhow::Ok(Remote { process, description: description.clone() })
-        };
+    pub(crate) fn open(
+        program: String,
+        description: &Description,
+        start: impl Fn() -> Result<Process>,
+    ) -> Result<Self> {
+        let start = || anyhow::Ok(Remote { process: start()?, description: description.clone() });
         let mut maker = start()?;
         let ((_, keys), (_, [other_public, other_private])) = (maker.keygen(1)?, maker.keygen(1)?);
         let [public, private] = &keys;
@@ -62,11 +80,11 @@ impl Session {
         let mut kem = start()?;
         let (_, [got]) = kem.decaps(1, private, ciphertext)?;
         ensure!(got == *secret, DISAGREE);
-        Ok(Self { program: program.clone(), kem, keys, sealed })
+        Ok(Self { program, kem, keys, sealed })
     }
 
     /// The CPU time of `count` calls together, by the program's own clock.
-    pub(crate) fn time(&mut self, op: Op, count: usize) -> Result<Duration> {
+    pub fn time(&mut self, op: Op, count: usize) -> Result<Duration> {
         let ([public, private], [ciphertext, secret]) = (&self.keys, &self.sealed);
         let time = match op {
             Op::Keygen => self.kem.keygen(count).map(|(time, _)| time),
@@ -76,7 +94,7 @@ impl Session {
                 Ok(time)
             }),
         };
-        time.with_context(|| self.program.to_string())
+        time.with_context(|| self.program.clone())
     }
 }
 
@@ -113,7 +131,7 @@ impl Remote {
     }
 }
 
-pub(super) fn answer<const N: usize>(line: &str, values: [(&str, usize); N]) -> Result<Answer<N>> {
+pub(crate) fn answer<const N: usize>(line: &str, values: [(&str, usize); N]) -> Result<Answer<N>> {
     let (word, rest) = line.split_once(' ').unwrap_or((line, ""));
     if word == "error" {
         bail!(Refusal(quoted(rest)));
