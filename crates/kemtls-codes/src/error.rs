@@ -1,3 +1,5 @@
+//! The errors of both schemes. They depend only on lengths and public keys, never on a secret.
+
 use core::fmt;
 
 /// Why an input was refused. A damaged ciphertext of the right length is never an error.
@@ -13,6 +15,8 @@ pub enum Error {
     CiphertextLength,
     /// A public key has the wrong length, or a spare bit of its last byte is set.
     InvalidPublicKey,
+    /// Two values inside the crate differ in length where they must not. That would be a bug here.
+    Internal,
 }
 
 impl fmt::Display for Error {
@@ -22,6 +26,9 @@ impl fmt::Display for Error {
             Self::RandomnessLength => "the randomness has the wrong length",
             Self::CiphertextLength => "the ciphertext has the wrong length",
             Self::InvalidPublicKey => "the public key has the wrong length or a spare bit set",
+            Self::Internal => {
+                "two internal values differ in length, which is a bug in kemtls-codes"
+            }
         })
     }
 }

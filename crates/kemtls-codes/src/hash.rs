@@ -5,7 +5,7 @@ use kemtls_simd::Sponge;
 use zeroize::Zeroizing;
 
 use crate::{
-    Kernel,
+    Error, Kernel,
     secret::{Buffer, zeroed},
 };
 
@@ -26,16 +26,16 @@ fn absorb(kernel: Kernel, function: Function, parts: &[&[u8]]) -> kemtls_simd::S
     sponge.finish()
 }
 
-/// SHA3-256 of `message` and then `last`, while SHAKE256 of `seed` fills `output`: two chains of
-/// permutations in the time of one. All is public. `output` is filled at least as far as
-/// `message` is long.
+/// Gives SHA3-256 of `message` followed by `last`, and fills `output` with SHAKE256 of `seed`. The
+/// two chains of permutations run side by side, so `output` may take no more blocks than the
+/// message does. All inputs are public.
 #[allow(clippy::indexing_slicing, reason = "the callers' lengths are fixed by their parameters")]
 pub(crate) fn hash_and_expand(
     kernel: Kernel,
     (message, last): (&[u8], &[u8]),
     seed: &[u8],
     output: &mut [u64],
-) -> [u8; 32] {
+) -> Result<[u8; 32], Error> {
     const RATE: usize = Function::SHA3_256.rate();
     let padded = |parts: &[&[u8]], function: Function| {
         let mut bytes = parts.concat();
@@ -61,7 +61,10 @@ pub(crate) fn hash_and_expand(
             *word = words[1];
         }
     }
-    core::array::from_fn(|i| states[i / 8][0].to_le_bytes()[i % 8])
+    if outputs.next().is_some() {
+        return Err(Error::Internal);
+    }
+    Ok(core::array::from_fn(|i| states[i / 8][0].to_le_bytes()[i % 8]))
 }
 
 /// SHAKE256's output, read in order with nothing skipped.
@@ -89,5 +92,19 @@ impl Stream {
             *word = u32::from_le_bytes(*bytes);
         }
         words
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::seeded::portable;
+
+    #[test]
+    fn an_output_that_outlasts_the_message_is_refused_and_not_left_partly_zero() {
+        let expand =
+            |output: &mut [u64]| hash_and_expand(portable(), (b"a", b"b"), b"seed", output);
+        assert!(expand(&mut [0; 17]).is_ok());
+        assert_eq!(expand(&mut [0; 18]), Err(Error::Internal));
     }
 }

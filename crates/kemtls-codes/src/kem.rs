@@ -1,4 +1,4 @@
-//! The public face of both schemes. Every length is checked here, so that the code beneath
+//! The public interface of both schemes. Every length is checked here, so that the code beneath
 //! handles only sizes that its parameters fix.
 
 use core::fmt;
@@ -36,7 +36,7 @@ impl Kem {
     /// BIKE at NIST's level 5, with the caveat of [`Kem::BIKE_L1`].
     pub const BIKE_L5: Self = Self::bike("BIKE-L5", &bike::LEVEL_5);
 
-    /// Holds this KEM's keys to one kernel, where they would otherwise take the fastest.
+    /// Makes this KEM's keys use the given kernel, in place of the fastest.
     #[must_use]
     pub const fn with_kernel(mut self, kernel: Kernel) -> Self {
         self.forced = Some(kernel);
@@ -96,7 +96,7 @@ impl Kem {
             Scheme::Hqc(set) => hqc::PublicKey::new(set, kernel, bytes).map(Scheme::Hqc),
             Scheme::Bike(set) => bike::PublicKey::new(set, kernel, bytes).map(Scheme::Bike),
         };
-        Ok(PublicKey { kem: *self, key: key.ok_or(Error::InvalidPublicKey)? })
+        Ok(PublicKey { kem: *self, key: key? })
     }
 
     const fn hqc(name: &'static str, parameters: &'static hqc::Parameters) -> Self {
@@ -131,8 +131,8 @@ impl PrivateKey {
     pub fn decapsulate(&self, ciphertext: &[u8]) -> Result<SharedSecret, Error> {
         require(ciphertext.len() == self.kem.ciphertext_len(), Error::CiphertextLength)?;
         Ok(SharedSecret(match &self.key {
-            Scheme::Hqc(key) => key.decapsulate(ciphertext),
-            Scheme::Bike(key) => key.decapsulate(ciphertext),
+            Scheme::Hqc(key) => key.decapsulate(ciphertext)?,
+            Scheme::Bike(key) => key.decapsulate(ciphertext)?,
         }))
     }
 }
@@ -155,7 +155,7 @@ impl PublicKey {
         require(ciphertext.len() == self.kem.ciphertext_len(), Error::CiphertextLength)?;
         Ok(SharedSecret(match &self.key {
             Scheme::Hqc(key) => key.encapsulate(randomness, ciphertext),
-            Scheme::Bike(key) => key.encapsulate(randomness, ciphertext),
+            Scheme::Bike(key) => key.encapsulate(randomness, ciphertext)?,
         }))
     }
 }

@@ -17,6 +17,39 @@
 //! assert_eq!(private_key.decapsulate(&ciphertext)?.as_bytes(), secret.as_bytes());
 //! # Ok::<(), kemtls_codes::Error>(())
 //! ```
+//!
+//! # Kernels
+//!
+//! Both schemes work in GF(2)\[X\] / (X^n - 1), and share the arithmetic of a [`Kernel`]. The fastest
+//! that the CPU can run is chosen at run time. Each splits a product by Toom-3 and Karatsuba.
+//!
+//! | Kernel | Needs | Shortest products |
+//! | --- | --- | --- |
+//! | `avx512` | AVX-512 with VBMI2, VPCLMULQDQ and GFNI: Ice Lake, Zen 4 or later | Nine 128-bit blocks, four products to a vector |
+//! | `avx2` | AVX2, BMI2 and PCLMULQDQ | Nine 128-bit blocks |
+//! | `portable` | An integer multiplier that takes constant time | Integer products of every fifth bit |
+//!
+//! # Resistance to timing leaks
+//!
+//! | Step | Method |
+//! | --- | --- |
+//! | Ring products | Sparse factors are multiplied as dense ones |
+//! | Setting secret positions | Every word is visited for every position |
+//! | Sampling errors and BIKE's keys | The number of draws is fixed, and a repeat is replaced by mask |
+//! | Reed-Muller decoding | The whole transform is computed, and its maximum is found without a branch |
+//! | Reed-Solomon decoding | There are no log tables, and Berlekamp-Massey takes all 2t steps |
+//! | BIKE's decoder | All seven passes run. Counters lie in bit planes, and a barrel shifter reads every candidate |
+//! | BIKE's inversion | The ring's length fixes the chain of products and permutations |
+//! | Implicit rejection | Both secrets are derived in the same way, and one is chosen by mask |
+//!
+//! No secret is divided. Masks pass through `black_box`, which discourages the compiler from turning
+//! them into branches but promises nothing, so `cargo xtask constant-time` checks the compiled code.
+//!
+//! One thing is public on purpose. HQC's key generation samples by rejection, and its time shows
+//! which candidates were dropped. That says nothing of the positions that were kept.
+//!
+//! Keys, shared secrets, hash states and heap buffers with secrets are wiped when they are dropped.
+//! Registers and temporaries on the stack are not.
 
 #![no_std]
 

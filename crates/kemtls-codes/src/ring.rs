@@ -1,4 +1,4 @@
-//! GF(2)\[X\] / (X^n - 1), for an odd n.
+//! Polynomials in GF(2)\[X\] / (X^n - 1), for an odd n. HQC and BIKE both work in such a ring.
 
 #![allow(clippy::indexing_slicing, reason = "every index follows from the ring's public length")]
 
@@ -107,7 +107,7 @@ impl Ring {
     }
 }
 
-/// Room for one product after another, which is then wiped only once.
+/// Scratch space for a series of products, so that it is allocated and wiped only once.
 pub(crate) struct Multiplier {
     ring: Ring,
     space: Buffer<u64>,
@@ -122,9 +122,9 @@ impl Multiplier {
     }
 }
 
-/// Sendrier's sampler (ePrint 2021/1631), which both schemes use: turns random words into as many
-/// distinct positions below `range`, with no rejection.
-pub(crate) fn spread(kernel: Kernel, words: &mut [u32], range: usize) {
+/// Turns random words into as many distinct positions below `range`, with no rejection. This is
+/// Sendrier's sampler, which is Algorithm 1 of HQC (section 2.6.2) and Algorithm 3 of BIKE.
+pub(crate) fn to_distinct_positions(kernel: Kernel, words: &mut [u32], range: usize) {
     for (i, word) in (0..).zip(words.iter_mut()) {
         *word = i + ((u64::from(*word) * u64::from(range as u32 - i)) >> 32) as u32;
     }
@@ -165,7 +165,7 @@ mod tests {
     fn on_every_kernel_a_position_that_is_taken_gives_way_to_its_index() {
         for kernel in Kernel::available() {
             let mut words = [u32::MAX; 4];
-            spread(kernel, &mut words, 100);
+            to_distinct_positions(kernel, &mut words, 100);
             assert_eq!(words, [0, 1, 2, 99]);
         }
     }

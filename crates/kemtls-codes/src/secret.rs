@@ -6,13 +6,15 @@
 use alloc::{boxed::Box, vec};
 use core::{
     hint::black_box,
-    ops::{Deref, DerefMut},
+    ops::{BitOr, BitXor, Deref, DerefMut},
 };
+
+use crate::Error;
 
 const CACHE_LINE: usize = 64;
 
-/// Starts on a cache line, for the kernels' vectors. It cannot grow, so no reallocation leaves a
-/// copy behind.
+/// A slice that is wiped when dropped. It starts on a cache line, for the kernels' vectors, and it
+/// cannot grow, so no reallocation leaves a copy behind.
 pub(crate) struct Buffer<T: Copy + Default> {
     storage: Box<[T]>,
     start: usize,
@@ -69,14 +71,20 @@ pub(crate) fn zero_mask(value: u64) -> u64 {
     bit_mask((!value & value.wrapping_sub(1)) >> 63)
 }
 
-/// Ones if two slices of one length are equal.
-pub(crate) fn equal_mask(a: &[u8], b: &[u8]) -> u64 {
-    zero_mask(a.iter().zip(b).fold(0, |difference, (a, b)| difference | (a ^ b)).into())
+/// Ones if two slices are equal. Their lengths are public, and must be the same.
+pub(crate) fn equal_mask<T>(a: &[T], b: &[T]) -> Result<u64, Error>
+where
+    T: Copy + Default + BitOr<Output = T> + BitXor<Output = T> + Into<u64>,
+{
+    check_lengths(a, b)?;
+    let difference =
+        a.iter().zip(b).fold(T::default(), |difference, (&a, &b)| difference | (a ^ b));
+    Ok(zero_mask(difference.into()))
 }
 
-/// Ones if `position` is among `held`. All are below 2^31.
-pub(crate) fn held_mask(position: u32, held: &[u32]) -> u64 {
-    let borrows = held.iter().fold(0, |all, other| all | (other ^ position).wrapping_sub(1));
+/// Ones if `position` is among `positions`. All are below 2^31.
+pub(crate) fn contains_mask(position: u32, positions: &[u32]) -> u64 {
+    let borrows = positions.iter().fold(0, |all, other| all | (other ^ position).wrapping_sub(1));
     bit_mask((black_box(borrows) >> 31).into())
 }
 
@@ -85,8 +93,16 @@ pub(crate) fn select(mask: u64, if_set: u32, otherwise: u32) -> u32 {
     otherwise ^ (mask as u32 & (if_set ^ otherwise))
 }
 
-pub(crate) fn copy_if(mask: u64, from: &[u8], to: &mut [u8]) {
+/// Overwrites `to` with `from` if the mask is set.
+pub(crate) fn copy_if(mask: u64, from: &[u8], to: &mut [u8]) -> Result<(), Error> {
+    check_lengths(from, to)?;
     to.iter_mut().zip(from).for_each(|(to, from)| *to ^= mask as u8 & (*to ^ from));
+    Ok(())
+}
+
+/// `zip` stops at the shorter slice, which would leave part of a secret uncompared or uncopied.
+pub(crate) fn check_lengths<T>(a: &[T], b: &[T]) -> Result<(), Error> {
+    if a.len() == b.len() { Ok(()) } else { Err(Error::Internal) }
 }
 
 /// Makes a mask public. This is the crate's one branch on a secret, and `cargo xtask
@@ -110,5 +126,14 @@ mod tests {
         assert_eq!([0, 1, 1 << 63, u64::MAX].map(zero_mask), [!0, 0, 0, 0]);
         let pairs = [(0, 0), (0, u32::MAX), (u32::MAX, 0), (4, 5)];
         assert_eq!(pairs.map(|(a, b)| less_mask(a, b)), [0, !0, 0, !0]);
+    }
+
+    #[test]
+    fn a_prefix_is_neither_equal_to_the_whole_nor_copied_over_part_of_it() {
+        assert_eq!(equal_mask(&[1_u8, 2], &[1, 2]), Ok(!0));
+        assert_eq!(equal_mask(&[1_u8, 2], &[1]), Err(Error::Internal));
+        let mut secret = [7, 7];
+        assert_eq!(copy_if(!0, &[1], &mut secret), Err(Error::Internal));
+        assert_eq!(secret, [7, 7]);
     }
 }

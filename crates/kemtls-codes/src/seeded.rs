@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use crate::{
     Kernel,
     hash::Stream,
-    ring::{Polynomial, Ring, spread},
+    ring::{Polynomial, Ring, to_distinct_positions},
 };
 
 pub(crate) const RING_LENGTHS: [usize; 6] = [12323, 17669, 24659, 35851, 40973, 57637];
@@ -29,7 +29,7 @@ pub(crate) fn dense(stream: &mut Stream, ring: Ring) -> Polynomial {
 
 pub(crate) fn positions(stream: &mut Stream, count: usize, range: usize) -> Vec<u32> {
     let mut words = stream.words(count);
-    spread(portable(), &mut words, range);
+    to_distinct_positions(portable(), &mut words, range);
     words.to_vec()
 }
 

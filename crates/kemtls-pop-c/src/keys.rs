@@ -1,4 +1,5 @@
-//! Generation and verification. Outputs are only ever written, since C may leave them uninitialised.
+//! The C functions that generate, prove and verify. They never read their outputs, which C may
+//! leave uninitialised.
 
 use std::{ffi::c_int, slice};
 
@@ -9,7 +10,7 @@ use crate::{
     status::{Failure, Failure::BadArgument, status},
 };
 
-/// `kemtls_pop_pending`.
+/// The header's `kemtls_pop_pending`.
 struct Pending(Parameters, PendingKey);
 
 /// `bytes` is NULL or points to `len` bytes that outlive the call.
@@ -22,6 +23,7 @@ unsafe fn input<'a>(bytes: *const u8, len: usize) -> Result<&'a [u8], Failure> {
     }
 }
 
+/// A caller's buffer, whose length has been checked.
 struct Output(*mut u8, usize);
 
 impl Output {

@@ -1,4 +1,4 @@
-//! The parameter sets, as pointers that live for ever.
+//! The C functions that find and describe parameter sets. A set's pointer stays valid for ever.
 
 use std::{
     ffi::{CStr, CString, c_char, c_int},
@@ -10,7 +10,7 @@ use kemtls_pop::Parameters;
 
 use crate::status::{Failure, status};
 
-/// `kemtls_pop_parameters`.
+/// The header's `kemtls_pop_parameters`.
 pub(crate) struct Set {
     pub(crate) parameters: Parameters,
     kem: CString,

@@ -1,4 +1,4 @@
-//! Results as C sees them.
+//! The status codes that C gets in place of errors and panics, and their messages.
 
 use std::{
     ffi::{c_char, c_int},
@@ -7,7 +7,7 @@ use std::{
 
 use kemtls_pop::Error;
 
-/// The header's numbers.
+/// Each has the number that the header gives it.
 #[derive(Clone, Copy)]
 pub(crate) enum Failure {
     BadArgument = 1,

@@ -1,4 +1,4 @@
-//! The two digests of the transcript, and the challenges that come from them.
+//! The Fiat-Shamir transform: the two digests of the transcript, and the challenge that each gives.
 
 use kemtls_simd::Stream;
 
@@ -7,7 +7,7 @@ use crate::{
     secret::declassify,
 };
 
-/// h1, over every repetition's commitment.
+/// h1, over every repetition's commitment (Algorithm 1, line 7).
 pub(crate) fn first_digest(
     oracle: &Oracle,
     rho: &[u8],
@@ -16,12 +16,12 @@ pub(crate) fn first_digest(
 ) -> Vec<u8> {
     let parts = [&oracle.salt, rho, &length_of(ctx1), ctx1, commitments];
     let mut digest = oracle.hash(Tag::FirstDigest, &parts);
-    // It is in the proof.
+    // The digest is part of the proof.
     declassify(&mut *digest);
     digest
 }
 
-/// h2, over every view's digest.
+/// h2, over every view's digest (Algorithm 1, line 15).
 pub(crate) fn second_digest(
     oracle: &Oracle,
     h1: &[u8],
@@ -33,18 +33,20 @@ pub(crate) fn second_digest(
     let (key_len, ctx2_len) = (length_of(public_key), length_of(ctx2));
     let parts = [&oracle.salt, h1, &key_len, public_key, &ctx2_len, ctx2, opened, views];
     let mut digest = oracle.hash(Tag::SecondDigest, &parts);
-    // It is in the proof.
+    // The digest is part of the proof.
     declassify(&mut *digest);
     digest
 }
 
-/// The first challenge: the indices that make the key, then the audited ones, each part rising.
-pub(crate) fn audit_order(oracle: &Oracle, h1: &[u8]) -> Vec<u16> {
+/// The first challenge (Algorithm 1, line 8): the indices of the values that make the key, and then
+/// those of the values to open. Each part is in rising order.
+pub(crate) fn opening_order(oracle: &Oracle, h1: &[u8]) -> Vec<u16> {
     let lattice = oracle.parameters.lattice();
-    let mut stream = oracle.start(Tag::Audit, &[h1]).finish();
+    let mut stream = oracle.start(Tag::Opening, &[h1]).finish();
+    // A partial Fisher-Yates shuffle, whose first entries are opened.
     let mut shuffled: Vec<u16> = (0..lattice.committed as u16).collect();
-    let mut is_audited = vec![false; lattice.committed];
-    for t in 0..lattice.audited() {
+    let mut is_opened = vec![false; lattice.committed];
+    for t in 0..lattice.opened_count() {
         let left = lattice.committed - t;
         let step = loop {
             let candidate = usize::from(next(&mut stream)) & (left.next_power_of_two() - 1);
@@ -53,19 +55,19 @@ pub(crate) fn audit_order(oracle: &Oracle, h1: &[u8]) -> Vec<u16> {
             }
         };
         shuffled.swap(t, t + step);
-        is_audited[usize::from(shuffled[t])] = true;
+        is_opened[usize::from(shuffled[t])] = true;
     }
 
     let (mut order, mut ends) = (shuffled, [0, lattice.values()]);
-    for (index, is_audited) in is_audited.into_iter().enumerate() {
-        let end = &mut ends[usize::from(is_audited)];
+    for (index, is_opened) in is_opened.into_iter().enumerate() {
+        let end = &mut ends[usize::from(is_opened)];
         order[*end] = index as u16;
         *end += 1;
     }
     order
 }
 
-/// The second challenge: the party of each repetition whose seed stays hidden.
+/// The second challenge (Algorithm 1, line 16): each repetition's party whose seed stays hidden.
 pub(crate) fn hidden_parties(oracle: &Oracle, h2: &[u8]) -> Vec<u32> {
     let (mut stream, parameters) =
         (oracle.start(Tag::HiddenParties, &[h2]).finish(), oracle.parameters);

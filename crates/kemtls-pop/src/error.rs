@@ -1,3 +1,5 @@
+//! The errors of the prover and the verifier.
+
 use std::fmt;
 
 use crate::Parameters;
@@ -30,7 +32,7 @@ pub enum Error {
     MalformedPublicKey,
     /// An offset is not below q, or a padding bit is set.
     MalformedProof,
-    /// The audit found a value that is not short.
+    /// One of the values that the proof opens is not short.
     OpenedValueOutOfRange,
     /// The proof is not one for this key and these contexts.
     Mismatch,
@@ -42,6 +44,8 @@ pub enum Error {
     CurveFailed,
     /// The pending key was made by another process, which may prove it too.
     Forked,
+    /// A value inside the prover lacks the length that the parameters fix. That would be a bug here.
+    Internal,
 }
 
 impl fmt::Display for Error {
@@ -70,6 +74,9 @@ impl fmt::Display for Error {
                 f.write_str("the curve half's signature does not belong to this key and request")
             }
             Self::Forked => f.write_str("only the process that made a key may prove it"),
+            Self::Internal => {
+                f.write_str("a value has the wrong length, which is a bug in kemtls-pop")
+            }
             Self::NoRandomness => f.write_str("the system gave no randomness"),
             Self::CurveFailed => f.write_str("the curve half could not be made or could not sign"),
         }

@@ -17,6 +17,25 @@
 //! verify(parameters, key.public_key(), b"example.com", &request, key.proof(), Options::default())?;
 //! # Ok::<(), kemtls_pop::Error>(())
 //! ```
+//!
+//! # How it works
+//!
+//! A lattice public key is a linear image of a short vector. The prover shows the linear relation by
+//! MPC-in-the-head: it splits the vector into shares among N simulated parties, commits to them,
+//! and opens all but one. It shows that the vector is short by cut-and-choose: it commits to M short
+//! values, a hash picks some of them to be opened, and the rest become the key.
+//!
+//! The method is that of Güneysu, Hodges, Land, Ounsworth, Stebila and Zaverucha (CCS 2022). In the
+//! source, "Algorithm 1" and "Algorithm 2" are the prover and the verifier as their research code
+//! sets them out (Chair-for-Security-Engineering/KEM-NIZKPoP, `frodo-zkpop/zkpop/zkpop.tex`). The
+//! letters, such as h1, Δ and G, are those of "Format, version 1" in `docs/possession.md`, which
+//! defines every byte. Ours differs from theirs in these ways:
+//!
+//! - The parties' seeds are the leaves of a tree, so log N nodes open all but one.
+//! - Every party has a seed, and a public offset Δ corrects the sum of the shares.
+//! - The first digest binds the values through Δ, and has no commitment for each value.
+//! - The parties sit on a hypercube, and there is a view for each dimension, not for each party.
+//! - The digests take two contexts, which bind the proof to a request.
 
 #![allow(
     clippy::indexing_slicing,
@@ -42,10 +61,7 @@ mod verifier;
 mod views;
 
 pub use error::Error;
-// For this project's own checks and benchmarks: no part of the stable interface.
-#[doc(hidden)]
-pub use kemtls_simd::Kernel;
-pub use options::Options;
+pub use options::{Kernel, Options};
 pub use parameters::Parameters;
 pub use prover::{PendingKey, ProvenKey, generate};
 pub use verifier::verify;

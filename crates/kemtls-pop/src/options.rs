@@ -1,21 +1,46 @@
-//! How the work is done, which never changes its result.
+//! The threads and the vector instructions that the work uses. Neither changes its result.
 
-use std::{num::NonZero, sync::Mutex, thread};
-
-use kemtls_simd::Kernel;
+use std::{fmt, num::NonZero, sync::Mutex, thread};
 
 use crate::secret;
 
-/// By default, every core and the fastest kernel.
+/// Arithmetic that this CPU can run. All kernels give the same keys and proofs.
+#[derive(Clone, Copy)]
+pub struct Kernel(kemtls_simd::Kernel);
+
+impl Kernel {
+    /// The kernel that is used by default.
+    pub fn fastest() -> Self {
+        Self(kemtls_simd::Kernel::fastest())
+    }
+
+    /// Every kernel that this CPU can run, the fastest first and the portable one last.
+    pub fn available() -> impl Iterator<Item = Self> {
+        kemtls_simd::Kernel::available().map(Self)
+    }
+
+    /// Its name: `portable`, `avx2` or `avx512`.
+    pub fn name(&self) -> &'static str {
+        self.0.name()
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// How proving and verifying are carried out: by default, on every core and the fastest kernel.
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
     threads: usize,
-    pub(crate) kernel: Kernel,
+    pub(crate) kernel: kemtls_simd::Kernel,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { threads: 0, kernel: Kernel::fastest() }
+        Self { threads: 0, kernel: Kernel::fastest().0 }
     }
 }
 
@@ -26,15 +51,14 @@ impl Options {
         Self { threads, ..self }
     }
 
-    /// The vector instructions to use. For this project's own checks: it may change or go.
-    #[doc(hidden)]
+    /// Uses this kernel in place of the fastest, as a test or a benchmark of one kernel must.
     #[must_use]
     pub fn with_kernel(self, kernel: Kernel) -> Self {
-        Self { kernel, ..self }
+        Self { kernel: kernel.0, ..self }
     }
 
-    /// Does `work` on every item. Each thread has its own `scratch`.
-    pub(crate) fn spread<I: ExactSizeIterator + Send, S>(
+    /// Does `work` on every item, in parallel. Each thread makes its own `scratch`.
+    pub(crate) fn for_each<I: ExactSizeIterator + Send, S>(
         self,
         items: I,
         scratch: impl Fn() -> S + Sync,

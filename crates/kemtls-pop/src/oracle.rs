@@ -1,9 +1,10 @@
-//! The hashes of one proof: SHAKE over a tag, the parameters and a message.
+//! The random oracles X and H of one proof: SHAKE over a tag, the parameter set and a message.
 
 use kemtls_simd::{Function, Kernel, LANES, Sponge, States};
 
 use crate::Parameters;
 
+/// The domain separator, which is the first byte of every hash.
 #[derive(Clone, Copy)]
 pub(crate) enum Tag {
     Values = 0,
@@ -11,7 +12,7 @@ pub(crate) enum Tag {
     Share = 2,
     Commitment = 3,
     FirstDigest = 4,
-    Audit = 5,
+    Opening = 5,
     View = 6,
     SecondDigest = 7,
     HiddenParties = 8,
@@ -49,7 +50,7 @@ impl Oracle {
         digest
     }
 
-    /// What a hash of one node, party or view takes before its content.
+    /// What a hash of one node, party or view takes before its content: the tag, pid and at(j, i).
     pub(crate) fn prefix(&self, tag: Tag, repetition: usize, index: u32) -> Vec<u8> {
         let (identifier, repetition) = (self.parameters.identifier(), repetition as u16);
         [&[tag as u8][..], &identifier, &self.salt, &repetition.to_le_bytes(), &index.to_le_bytes()]

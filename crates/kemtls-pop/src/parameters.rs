@@ -143,23 +143,23 @@ impl Parameters {
         ROWS[self.row].curve
     }
 
-    /// D, where N = 2^D.
+    /// D, where N = 2^D: the depth of the seed tree, and the dimensions of the hypercube.
     pub(crate) fn depth(self) -> usize {
         self.parties().ilog2() as usize
     }
 
-    /// L.
+    /// L, the length of a seed: the security level in bytes.
     pub(crate) fn seed_len(self) -> usize {
         self.lattice().seed_len
     }
 
-    /// 2L, which is also the length of the salt.
+    /// 2L, the length of a digest and of the salt.
     pub(crate) fn digest_len(self) -> usize {
         2 * self.seed_len()
     }
 
     pub(crate) fn opened_len(self) -> usize {
-        packed_len(self.lattice().opened_bits(), self.lattice().audited())
+        packed_len(self.lattice().opened_bits(), self.lattice().opened_count())
     }
 
     pub(crate) fn offset_len(self) -> usize {

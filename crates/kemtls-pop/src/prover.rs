@@ -1,4 +1,7 @@
-//! Key generation, which is also the prover.
+//! Key generation, which is also the prover (Algorithm 1).
+//!
+//! [`commit`] makes the key and the prover's commitments, in lines 1 to 14. The caller then builds its
+//! request around the public key, and [`PendingKey::prove`] binds the proof to it, in lines 15 to 17.
 
 use std::{fmt, process};
 
@@ -24,7 +27,7 @@ pub fn generate(
 ) -> Result<PendingKey, Error> {
     wiping_stack(|| {
         let curve = parameters.curve().map(CurveKey::generate).transpose()?;
-        Ok(commit(parameters, ctx1, options, Coins::draw(parameters, Buffer::random)?, curve))
+        commit(parameters, ctx1, options, Coins::draw(parameters, Buffer::random)?, curve)
     })
 }
 
@@ -48,13 +51,16 @@ pub fn generate(
 /// For the same reason the child of a fork cannot prove it. A snapshot of the whole machine cannot
 /// be noticed: never resume one twice.
 pub struct PendingKey {
+    /// The process that made it, which alone may prove it.
     process: u32,
     oracle: Oracle,
+    /// The root of each repetition's seed tree.
     roots: Buffer<u8>,
     h1: Vec<u8>,
     opened: Vec<u8>,
     /// Each repetition's part of the proof, of which only the offset is written yet.
     responses: Vec<u8>,
+    /// The digest of each view.
     views: Vec<u8>,
     public_key: Vec<u8>,
     private_key: Buffer<u8>,
@@ -89,6 +95,7 @@ impl PendingKey {
             ..
         } = self;
         let parameters = oracle.parameters;
+        // Lines 15 and 16: h2 covers the views, and picks the hidden party of each repetition.
         let h2 = challenge::second_digest(&oracle, &h1, &public_key, ctx2, &opened, &views);
         let parts = responses.chunks_exact_mut(parameters.response_len());
         let parts = parts.zip(roots.chunks_exact(parameters.seed_len()));
@@ -98,6 +105,7 @@ impl PendingKey {
             tree::puncture(&oracle, j, root, hidden, response);
         }
 
+        // Line 17.
         let mut proof = Vec::with_capacity(parameters.proof_len());
         for field in [&oracle.salt, &h1, &h2, &opened, &responses] {
             proof.extend_from_slice(field);
@@ -105,6 +113,7 @@ impl PendingKey {
         if let Some(curve) = curve {
             proof.extend(curve.sign(&curve::message(&oracle, ctx2, &proof))?);
         }
+        check_len(&proof, parameters.proof_len())?;
         Ok(ProvenKey { parameters, public_key, private_key, proof })
     }
 }
@@ -152,6 +161,7 @@ impl fmt::Debug for ProvenKey {
 /// the same commitment twice.
 pub(crate) struct Coins {
     pub(crate) salt: Buffer<u8>,
+    /// The seed of the public matrix.
     pub(crate) rho: Buffer<u8>,
     pub(crate) value_seed: Buffer<u8>,
     pub(crate) roots: Buffer<u8>,
@@ -164,38 +174,43 @@ impl Coins {
         parameters: Parameters,
         mut random: impl FnMut(usize) -> Result<Buffer<u8>, Error>,
     ) -> Result<Self, Error> {
+        // A short seed would still give a key and a proof, but a weak key or too few repetitions.
+        let mut draw = |len| random(len).and_then(|bytes| check_len(&bytes, len).map(|()| bytes));
         let mut coins = Self {
-            salt: random(parameters.digest_len())?,
-            rho: random(parameters.lattice().rho_len())?,
-            value_seed: random(parameters.digest_len())?,
-            roots: random(parameters.repetitions() * parameters.seed_len())?,
-            rejection: random(parameters.lattice().rejection_len())?,
+            salt: draw(parameters.digest_len())?,
+            rho: draw(parameters.lattice().rho_len())?,
+            value_seed: draw(parameters.digest_len())?,
+            roots: draw(parameters.repetitions() * parameters.seed_len())?,
+            rejection: draw(parameters.lattice().rejection_len())?,
         };
-        // It is in the public key.
+        // ρ is part of the public key.
         declassify(&mut *coins.rho);
         Ok(coins)
     }
 }
 
-/// Everything up to the second digest. Values, shares and sums are gone when it returns.
+/// Lines 1 to 14: everything before h2. The values, shares and sums are wiped when it returns.
 pub(crate) fn commit(
     parameters: Parameters,
     ctx1: &[u8],
     options: Options,
     coins: Coins,
     curve: Option<CurveKey>,
-) -> PendingKey {
+) -> Result<PendingKey, Error> {
     let (lattice, repetitions) = (parameters.lattice(), parameters.repetitions());
     let oracle = Oracle::new(parameters, options.kernel, &coins.salt);
+    // Line 1: M short values, which serve every repetition.
     let values =
         lattice.small(oracle.start(Tag::Values, &[&oracle.salt, &coins.value_seed]).finish());
 
+    // Lines 2 to 5: each repetition shares the values among its parties, and commits to the parties'
+    // seeds and to the offset.
     let mut responses = vec![0; repetitions * parameters.response_len()];
     let mut commitments = vec![0; repetitions * parameters.digest_len()];
     let mut sums: Vec<Option<Sums>> = (0..repetitions).map(|_| None).collect();
     let parts = responses.chunks_exact_mut(parameters.response_len());
     let parts = parts.zip(commitments.chunks_exact_mut(parameters.digest_len())).zip(&mut sums);
-    options.spread(
+    options.for_each(
         parts.zip(coins.roots.chunks_exact(parameters.seed_len())).enumerate(),
         || Expander::new(&oracle),
         |expander, (j, (((response, commitment), sums), root))| {
@@ -207,20 +222,23 @@ pub(crate) fn commit(
             hash.finish().fill(commitment);
         },
     );
+    let sums: Vec<Sums> = sums.into_iter().collect::<Option<_>>().ok_or(Error::Internal)?;
 
+    // Lines 7 and 8: h1 covers the commitments, and picks the values to open.
     let h1 = challenge::first_digest(&oracle, &coins.rho, ctx1, &commitments);
-    let order = challenge::audit_order(&oracle, &h1);
+    let order = challenge::opening_order(&oracle, &h1);
+
+    // Lines 9, 11, 13 and 14: each view is the key equation on a sum of shares.
     let map = KeyMap::new(lattice, options.kernel, &coins.rho);
     let mut views = vec![0; repetitions * parameters.depth() * parameters.digest_len()];
-    options.spread(
+    options.for_each(
         views.chunks_exact_mut(parameters.depth() * parameters.digest_len()).zip(sums).enumerate(),
         || Viewer::new(&oracle, &map, &order),
-        |viewer, (j, (digests, sums))| {
-            sums.iter().for_each(|sums| viewer.digest(j, sums, None, digests))
-        },
+        |viewer, (j, (digests, sums))| viewer.digest(j, &sums, None, digests),
     );
 
-    let (kept, audited) = order.split_at(lattice.values());
+    // Lines 10 and 12: the values that stay closed are the secret and the error of the key.
+    let (kept, to_open) = order.split_at(lattice.values());
     let mut key = Buffer::<Lanes>::zeroed(kept.len());
     key.iter_mut().zip(kept).for_each(|(lanes, &index)| lanes[0] = values[usize::from(index)]);
     map.apply(&mut key);
@@ -229,12 +247,15 @@ pub(crate) fn commit(
     let (point, scalar) = curve.as_ref().map(|key| (&*key.point, &*key.scalar)).unwrap_or_default();
     public_key.extend_from_slice(point);
     let private_key = Buffer::concat(&[&parameters.private_key_header(), &expanded, scalar]);
+    check_len(&public_key, parameters.public_key_len())?;
+    check_len(&private_key, parameters.private_key_len())?;
 
+    // The other values go into the proof, each plus β so that none is negative.
     let code = |&index: &u16| lattice.ring().add(values[usize::from(index)], lattice.bound);
     let mut opened = vec![0; parameters.opened_len()];
-    pack(lattice.opened_bits(), &audited.iter().map(code).collect::<Vec<_>>(), &mut opened);
+    pack(lattice.opened_bits(), &to_open.iter().map(code).collect::<Vec<_>>(), &mut opened);
 
-    PendingKey {
+    Ok(PendingKey {
         process: process::id(),
         oracle,
         roots: coins.roots,
@@ -245,11 +266,15 @@ pub(crate) fn commit(
         public_key,
         private_key,
         curve,
-    }
+    })
 }
 
-/// Writes the offset that makes the shares sum to `values`, and gives it to party 0, which is in
-/// every half sum.
+fn check_len(value: &[u8], expected: usize) -> Result<(), Error> {
+    if value.len() == expected { Ok(()) } else { Err(Error::Internal) }
+}
+
+/// Line 4: writes the offset Δ that makes the shares sum to `values`, and adds it to the share of
+/// party 0, which is in every half sum.
 fn add_offset(parameters: Parameters, values: &[u16], sums: &mut Sums, packed: &mut [u8]) {
     let ring = parameters.lattice().ring();
     let mut offsets = Buffer::<Block>::zeroed(values.len().div_ceil(BLOCK));

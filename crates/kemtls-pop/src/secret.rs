@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use crate::Error;
 
-/// It cannot grow, so no reallocation leaves a copy behind.
+/// A slice that is wiped when dropped. It cannot grow, so no reallocation leaves a copy.
 pub(crate) struct Buffer<T: Copy + Default>(Box<[T]>);
 
 impl<T: Copy + Default> Buffer<T> {

@@ -1,5 +1,5 @@
-//! Expands the parties' seeds to shares, and sums them along each dimension of the hypercube.
-//! Nearly all of the time goes here.
+//! Expands the parties' seeds to shares and commitments (Algorithm 1, lines 3 and 5), and sums the
+//! shares along each dimension of the hypercube. Nearly all of the time goes here.
 
 use std::array::from_fn;
 
@@ -50,7 +50,7 @@ impl Sums {
     }
 }
 
-/// One thread's working memory.
+/// One thread's working memory for expanding shares.
 pub(crate) struct Expander<'a> {
     oracle: &'a Oracle,
     states: States,
@@ -102,7 +102,7 @@ impl<'a> Expander<'a> {
         hash
     }
 
-    /// Where q is a power of two, the stream is the share.
+    /// For FrodoKEM, q is a power of two, so the output of SHAKE is the share as it stands.
     fn add_streamed(&mut self, first: u32, sums: &mut Sums) {
         let Oracle { kernel, function, parameters, .. } = *self.oracle;
         let (stride, mut left) =
@@ -121,6 +121,7 @@ impl<'a> Expander<'a> {
         }
     }
 
+    /// For ML-KEM, a share is the 12-bit fields of the output that are below q.
     fn add_sampled(&mut self, first: u32, sums: &mut Sums) {
         let Oracle { kernel, function, parameters, .. } = *self.oracle;
         let wanted = parameters.lattice().committed;

@@ -1,5 +1,5 @@
-//! A repetition's seeds, as the leaves of a binary tree. Node 1 is the root, node a has the
-//! children 2a and 2a + 1, and party i has node N + i.
+//! A repetition's seeds (Algorithm 1, line 2), as the leaves of a binary tree. Node 1 is the root,
+//! node a has the children 2a and 2a + 1, and party i has node N + i.
 
 use std::array::from_fn;
 
@@ -10,7 +10,7 @@ use crate::{
     secret::Buffer,
 };
 
-/// What is known of a tree.
+/// What is known of a tree: the prover has all of it, and the verifier all but one leaf.
 #[derive(Clone, Copy)]
 pub(crate) enum Tree<'a> {
     Whole {

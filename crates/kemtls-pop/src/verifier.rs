@@ -1,4 +1,7 @@
-//! The verifier. Everything that it reads is public.
+//! The verifier (Algorithm 2). Everything that it reads is public, so its time may vary.
+//!
+//! It derives both challenges from the digests in the proof, rebuilds what the prover must have
+//! committed to, and accepts if that gives the same two digests.
 
 use crate::{
     Error, Options, Parameters, challenge, curve,
@@ -48,11 +51,13 @@ pub fn verify(
     let (mut target, rho) =
         lattice.decode_public_key(lattice_key).ok_or(Error::MalformedPublicKey)?;
     if !responses.clone().all(|(_, _, offset)| is_canonical(parameters, offset))
-        || !has_zero_padding(lattice.opened_bits(), opened, lattice.audited())
+        || !has_zero_padding(lattice.opened_bits(), opened, lattice.opened_count())
     {
         return Err(Error::MalformedProof);
     }
-    for code in unpack(lattice.opened_bits(), opened, lattice.audited()) {
+    // Line 1: every opened value is short. With the public key they make the target Y, which the
+    // views of the two halves must add up to.
+    for code in unpack(lattice.opened_bits(), opened, lattice.opened_count()) {
         if code > 2 * lattice.bound {
             return Err(Error::OpenedValueOutOfRange);
         }
@@ -63,27 +68,31 @@ pub fn verify(
         curve.verify(point, &curve::message(&oracle, ctx2, proof), signature)?;
     }
 
-    let order = challenge::audit_order(&oracle, h1);
+    // Lines 10 and 11 need no comparison, since the challenges are derived and never sent.
+    let order = challenge::opening_order(&oracle, h1);
     let map = KeyMap::new(lattice, options.kernel, rho);
     let mut commitments = vec![0; parameters.repetitions() * len];
     let mut views = vec![0; commitments.len() * parameters.depth()];
     let results =
         commitments.chunks_exact_mut(len).zip(views.chunks_exact_mut(parameters.depth() * len));
-    options.spread(
+    options.for_each(
         responses.zip(challenge::hidden_parties(&oracle, h2)).zip(results).enumerate(),
         || (Expander::new(&oracle), Viewer::new(&oracle, &map, &order), Sums::new(parameters)),
         |(expander, viewer, sums), (j, ((response, hidden), (digest, views)))| {
             let (siblings, commitment, offset) = response;
+            // Line 7: the shares and commitments of all parties but the hidden one.
             sums.clear();
             let mut hash =
                 expander.expand(j, Tree::Punctured { hidden, siblings, commitment }, sums);
             hash.absorb(offset);
             hash.finish().fill(digest);
+            // Lines 3 to 5: the view of the half with the hidden party is Y less the other's.
             keep_visible_halves(parameters, hidden, offset, sums);
             viewer.digest(j, sums, Some(Complement { target: &target, hidden }), views);
         },
     );
 
+    // Lines 9 and 6.
     if challenge::first_digest(&oracle, rho, ctx1, &commitments) != h1
         || challenge::second_digest(&oracle, h1, public_key, ctx2, opened, &views) != h2
     {
@@ -92,6 +101,7 @@ pub fn verify(
     Ok(())
 }
 
+/// Whether an offset has its one encoding: every entry below q, and zeros as padding.
 fn is_canonical(parameters: Parameters, offset: &[u8]) -> bool {
     let lattice = parameters.lattice();
     has_zero_padding(lattice.bits, offset, lattice.committed)

@@ -1,4 +1,7 @@
-//! The linear map G, and the digests of its results: one view for each dimension.
+//! The views, and their digests (Algorithm 1, lines 13 and 14).
+//!
+//! A view is the linear map G of a sum of shares: the key equation on the entries that stay closed,
+//! followed by the entries that are opened. Each dimension of the hypercube has one view.
 
 use std::array::from_fn;
 

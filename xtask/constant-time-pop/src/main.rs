@@ -20,7 +20,8 @@ fn main() -> Result<()> {
             planted_address(key.private_key().get(15_000).ok_or("the key is too short")?);
         }
         Some(name) => {
-            let kernel = Kernel::named(name).ok_or("valgrind cannot run this kernel")?;
+            let kernel = Kernel::available().find(|kernel| kernel.name() == name);
+            let kernel = kernel.ok_or("valgrind cannot run this kernel")?;
             // Both SHAKEs, both binomials, both kinds of modulus, and XEdDSA.
             for kem in ["ML-KEM-512", "MLKEM768-X25519", "FrodoKEM-640"] {
                 black_box(prove(kem, kernel)?);

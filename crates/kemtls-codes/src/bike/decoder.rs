@@ -1,4 +1,9 @@
-//! The Black-Gray-Flip decoder. It always takes every step, whether or not it has finished.
+//! The Black-Gray-Flip decoder, which is Algorithm 1 of BIKE's specification. Functions in
+//! backquotes are those of `src/decode/decode.c` in awslabs/bike-kem.
+//!
+//! For each bit of the error, the decoder counts the parity checks that the bit takes part in and
+//! that fail. It flips the bits whose counter reaches a threshold, and starts again. It always takes
+//! every step, whether or not it has finished.
 
 use crate::{
     kernel::{COUNTER_BITS, add, counting_space, window_len},
@@ -10,13 +15,14 @@ const ITERATIONS: usize = 5;
 /// A bit is gray when its counter falls short of the threshold by no more than this.
 const GRAY_MARGIN: u32 = 3;
 
-/// One half of the parity-check matrix.
+/// One circulant block of the parity-check matrix: h0 or h1, and the positions of its ones.
 pub(super) struct Block {
     pub(super) h: Polynomial,
     pub(super) positions: Buffer<u32>,
 }
 
-/// A line in the syndrome's weight, in units of 10^-8.
+/// The threshold is a linear function of the syndrome's weight (`get_threshold`). These are its
+/// coefficients, in units of 10^-8.
 pub(super) struct Threshold {
     constant: u64,
     slope: u64,
@@ -46,6 +52,7 @@ pub(super) fn decode(
     let [first, _] = blocks;
     let majority = (first.positions.len() as u32).div_ceil(2);
     let mut multiplier = ring.multiplier();
+    // The syndrome is c0·h0 = e0·h0 + e1·h1 (`compute_syndrome`).
     let received = multiplier.multiply(c0, &first.h);
     let threshold_for = |syndrome: &[u64]| {
         threshold.at(syndrome.iter().map(|word| word.count_ones()).sum(), majority)
@@ -58,12 +65,16 @@ pub(super) fn decode(
         syndrome
     };
 
+    // The first iteration (`find_err1`) flips the bits that reach the threshold, which are black,
+    // and notes the gray ones.
     let (mut counters, level) = (Counters::new(ring, blocks), threshold_for(&received));
     let black = counters.count(&received).at_least(level);
     let mut gray = counters.at_least(level - GRAY_MARGIN);
     flip(&mut gray, &black);
     let mut e = black.each_ref().map(|half| copy_of(half));
 
+    // Two masked passes (`find_err2`) look again at the black bits and then at the gray ones,
+    // against a fixed threshold.
     for candidates in [black, gray] {
         let mut confirmed = counters.count(&syndrome_after(&e)).at_least(majority + 1);
         for (confirmed, candidates) in confirmed.iter_mut().zip(&candidates) {
@@ -72,6 +83,7 @@ pub(super) fn decode(
         flip(&mut e, &confirmed);
     }
 
+    // The other iterations flip by the threshold alone.
     for _ in 1..ITERATIONS {
         let syndrome = syndrome_after(&e);
         flip(&mut e, &counters.count(&syndrome).at_least(threshold_for(&syndrome)));

@@ -1,5 +1,7 @@
-//! Inversion in the ring, where n is prime and 2 is primitive modulo n.
-//! Every step depends on n alone.
+//! Inverts h0, for BIKE's key generation. The ring's length n is prime, and 2 is primitive modulo n.
+//!
+//! The inverse is a power, found by products and runs of squarings. A long run of squarings only
+//! permutes the coefficients. Every step depends on n alone, so the time shows nothing of h0.
 
 #![allow(clippy::indexing_slicing, reason = "every index follows from the ring's public length")]
 

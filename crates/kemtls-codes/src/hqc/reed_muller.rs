@@ -1,8 +1,10 @@
-//! Encodes the inner code, RM(1,7) repeated. The kernels decode it.
+//! Encodes HQC's inner code: the Reed-Muller code RM(1,7), which turns a byte into 128 bits, with each
+//! word repeated (sections 2.5.5 and 2.5.6). The kernels decode it (section 2.5.7).
 
 use crate::secret::bit_mask;
 
-/// The low half of the word for each of a byte's bits. Only bit 6 has another high half.
+/// The generator matrix: the low 64 bits of the row for each bit of a byte. The high 64 bits are
+/// the same, except that those of row 6 are all ones.
 const ROWS: [u64; 8] = [
     0x5555_5555_5555_5555,
     0x3333_3333_3333_3333,
@@ -14,6 +16,7 @@ const ROWS: [u64; 8] = [
     u64::MAX,
 ];
 
+/// Adds to `sum` the word of each byte, `copies` times in a row.
 pub(super) fn add_encoding(sum: &mut [u64], bytes: &[u8], copies: usize) {
     for (block, &byte) in sum.chunks_exact_mut(2 * copies).zip(bytes) {
         let mask = |bit: usize| bit_mask(u64::from(byte) >> bit);

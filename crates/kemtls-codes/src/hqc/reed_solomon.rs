@@ -1,4 +1,5 @@
-//! The outer code: shortened Reed-Solomon over GF(256), with α = 3.
+//! HQC's outer code: a shortened Reed-Solomon code over GF(256) (sections 2.5.2 to 2.5.4). In v5.1
+//! the field is that of AES, with α = 3.
 //!
 //! Secret elements are only ever multiplied, 32 at a time, by the kernel. Tables hold public
 //! powers of α, and are read at public places.
@@ -19,6 +20,7 @@ type ParityRows<const N: usize> = [[Elements; N]; 2];
 /// A polynomial of degree at most t, constant term first; or a value for each message byte.
 type Secret = Zeroizing<Elements>;
 
+/// A code of length n1 and dimension k, which corrects t = (n1 - k) / 2 errors.
 pub(super) struct ReedSolomon {
     pub(super) n1: usize,
     pub(super) k: usize,
@@ -40,6 +42,7 @@ impl ReedSolomon {
             i += 1;
         }
 
+        // Section 2.5.2: the generator polynomial has the roots α to α^2t.
         let mut generator = [0; 64];
         generator[0] = 1;
         let mut root = 1;
@@ -74,7 +77,7 @@ impl ReedSolomon {
         code
     }
 
-    /// The parity bytes, then the message.
+    /// Section 2.5.3: the codeword is the parity bytes, followed by the message.
     pub(super) fn encode(&self, kernel: Kernel, message: &[u8]) -> Buffer<u8> {
         let mut word = zeroed(self.n1);
         let (parity, tail) = word.split_at_mut(self.parity_len());
@@ -84,14 +87,17 @@ impl ReedSolomon {
         word
     }
 
-    /// The message, if the word has at most t errors. Past that, re-encryption rejects the result.
+    /// Section 2.5.4: the message, if the word has at most t errors. With more, the result is
+    /// wrong, and decapsulation rejects it when it encrypts again.
     pub(super) fn decode(&self, kernel: Kernel, word: &[u8]) -> Buffer<u8> {
         let t = self.parity_len() / 2;
+        // Steps 1 and 2: the syndromes, and from them the error locator.
         let syndromes = self.combine_rows(kernel, &self.checks, word);
         let syndromes = &syndromes.as_flattened()[..2 * t];
         let locator = Secret::new(kernel.arithmetic.locator(syndromes));
 
-        // Forney's formula. The evaluator's degree is below t, and the locator's scale cancels.
+        // Steps 4 and 5, by Forney's formula: an error is the evaluator over the locator's
+        // derivative. The evaluator's degree is below t, and the locator's scale cancels.
         let mut shifted = zeroed::<Elements>(t);
         for (degree, row) in shifted.iter_mut().enumerate() {
             row[degree..].copy_from_slice(&locator[..32 - degree]);
@@ -103,6 +109,8 @@ impl ReedSolomon {
         let slopes = self.evaluate(kernel, &derivative[..t]);
         let errors = self.evaluate(kernel, &evaluator[..t]);
         let errors = Secret::new(kernel.arithmetic.divide(&errors, &slopes));
+
+        // Steps 3 and 6: a byte is corrected where the locator has a root.
         let located = self.evaluate(kernel, &locator[..=t]);
         let mut message = copy_of(&word[2 * t..]);
         for (j, byte) in message.iter_mut().enumerate() {

@@ -1,4 +1,4 @@
-//! Counts unsatisfied parity checks in bit planes, after Chou's QcBits.
+//! Counts the unsatisfied parity checks for BIKE's decoder, in bit planes, after Chou's QcBits.
 //!
 //! Each position asks for the syndrome shifted by a secret distance. A barrel shifter makes that in
 //! two passes over memory, and every stage of it reads all its candidates. Within a pass, a stage's

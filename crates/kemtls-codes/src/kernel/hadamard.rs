@@ -1,5 +1,6 @@
-//! Decodes RM(1,7) by the Walsh-Hadamard transform, for the portable kernel. Each lane holds a
-//! block of its own, so nothing moves between lanes and the compiler can vectorise it.
+//! Decodes RM(1,7) by the Walsh-Hadamard transform (HQC, section 2.5.7), for the portable kernel.
+//! Each lane holds a block of its own, so nothing moves between lanes, and the compiler can
+//! vectorise the code.
 
 use core::hint::black_box;
 

@@ -1,4 +1,4 @@
-//! The arithmetic that is worth writing for each CPU.
+//! The arithmetic that has a tuned version, or kernel, for each kind of CPU.
 //!
 //! A new kernel is one module that implements [`Arithmetic`], and one line in [`Kernel::on`],
 //! through which the tests and the constant-time check find it. The modules beside the kernels are
@@ -82,8 +82,8 @@ pub(crate) trait Arithmetic: Sync + core::panic::RefUnwindSafe {
     /// Flips the bit at each position that lies within `words`: at most 128 whole vectors.
     fn flip_bits(&self, words: &mut [u64], positions: &[u32]);
 
-    /// From the last position to the first, replaces by its own index each one that a later one
-    /// holds. There are at most [`MOST_POSITIONS`], and each is at least its index and below 2^31.
+    /// From the last position to the first, replaces by its own index each one that equals a
+    /// later one. There are at most [`MOST_POSITIONS`], and each is at least its index and below 2^31.
     fn replace_repeats(&self, positions: &mut [u32]);
 
     /// Exchanges bit i of word j with bit j of word i.

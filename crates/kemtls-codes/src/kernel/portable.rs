@@ -12,7 +12,7 @@ use super::{
     field::{self, Field},
     hadamard, lower_halves, product,
 };
-use crate::secret::{bit_mask, held_mask, select, zero_mask};
+use crate::secret::{bit_mask, contains_mask, select, zero_mask};
 
 pub(super) struct Portable;
 
@@ -38,7 +38,7 @@ impl Arithmetic for Portable {
 
     fn replace_repeats(&self, positions: &mut [u32]) {
         for i in (0..positions.len()).rev() {
-            let repeated = held_mask(positions[i], &positions[i + 1..]);
+            let repeated = contains_mask(positions[i], &positions[i + 1..]);
             positions[i] = select(repeated, i as u32, positions[i]);
         }
     }

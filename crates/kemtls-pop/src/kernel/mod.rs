@@ -1,4 +1,5 @@
-//! The loops that are worth vectors. Lengths are public and contents are secret.
+//! The inner loops, with a version for each set of vector instructions. Lengths are public, and
+//! contents are secret.
 
 #![allow(unsafe_code, reason = "vector loads, stores, and calls that need CPU features")]
 

@@ -32,7 +32,7 @@ pub(crate) struct Lattice {
     pub(crate) bits: usize,
     /// β: honest values lie within ±β.
     pub(crate) bound: u16,
-    /// M, in its cautious form. A test derives it.
+    /// M: the values committed to. A test derives it from the bound in `docs/possession.md`.
     pub(crate) committed: usize,
 }
 
@@ -55,7 +55,7 @@ impl Lattice {
         Self { family, seed_len, size, bits, bound, committed }
     }
 
-    /// The entries of the secret, of the error, and of the public key, each.
+    /// The number of entries in the secret. The error and the public key have as many.
     pub(crate) fn rows(&self) -> usize {
         self.size * self.either(256, 8)
     }
@@ -65,11 +65,12 @@ impl Lattice {
         2 * self.rows()
     }
 
-    pub(crate) fn audited(&self) -> usize {
+    /// M - σ: the values that a proof opens.
+    pub(crate) fn opened_count(&self) -> usize {
         self.committed - self.values()
     }
 
-    /// u.
+    /// u: the bits of an opened value.
     pub(crate) fn opened_bits(&self) -> usize {
         (2 * self.bound).ilog2() as usize + 1
     }

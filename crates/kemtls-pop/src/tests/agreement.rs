@@ -2,12 +2,13 @@
 
 use std::array::from_fn;
 
+use kemtls_simd::Kernel;
+
 use super::{
     model::{Cheat, KEMS, Model, shake},
     *,
 };
 use crate::{
-    Kernel,
     kernel::{self, Block},
     lattice::Ring,
 };
@@ -15,7 +16,7 @@ use crate::{
 fn assert_as_the_model(index: usize, parties: u32) {
     let parameters = set(KEMS[index].name, parties);
     let expected = Model::new(KEMS[index], parties).prove(&coins(parameters, 1), Cheat::None);
-    for (kernel, threads) in Kernel::available().zip([1, 3, 2]) {
+    for (kernel, threads) in crate::Kernel::available().zip([1, 3, 2]) {
         let options = Options::default().with_kernel(kernel).with_threads(threads);
         let key = seeded(parameters, 1, options);
         assert!(key.public_key() == expected.public_key, "{parameters} {kernel:?}");

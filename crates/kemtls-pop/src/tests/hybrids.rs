@@ -65,7 +65,7 @@ fn both_halves_of_a_hybrid_must_verify() {
         let thief = CurveKey::generate(parameters.curve().unwrap()).unwrap();
         let stolen =
             [&key.public_key()[..parameters.lattice().public_key_len()], &thief.point].concat();
-        let oracle = Oracle::new(parameters, crate::Kernel::PORTABLE, &[]);
+        let oracle = Oracle::new(parameters, kemtls_simd::Kernel::PORTABLE, &[]);
         let signature = thief.sign(&curve::message(&oracle, CTX2, proof)).unwrap();
         assert_eq!(check(parameters, &stolen, &[proof, &signature].concat()), Err(Error::Mismatch));
     }

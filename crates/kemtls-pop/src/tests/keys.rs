@@ -65,7 +65,7 @@ fn short_vectors(parameters: Parameters, key: &ProvenKey) -> [Vec<u16>; 2] {
         }
     };
     let mut x: Vec<Lanes> = s.iter().map(|&s| [s; 8]).chain(vec![[0; 8]; rows]).collect();
-    KeyMap::new(lattice, crate::Kernel::fastest(), rho).apply(&mut x);
+    KeyMap::new(lattice, kemtls_simd::Kernel::fastest(), rho).apply(&mut x);
     let e: Vec<u16> =
         b.iter().zip(&x[rows..]).map(|(&b, product)| ring.sub(b, product[0])).collect();
     [s, if is_ml_kem { inverse_ntt(&e) } else { e }]
@@ -127,4 +127,22 @@ fn keys_print_their_parameters_alone() {
     assert_eq!(format!("{pending:#?}"), "PendingKey(MLKEM768-X25519 with 32 parties)");
     let proven = pending.prove(CTX2).unwrap();
     assert_eq!(format!("{proven:#?}"), "ProvenKey(MLKEM768-X25519 with 32 parties)");
+}
+
+#[test]
+fn too_little_randomness_gives_an_error_and_no_key() {
+    let parameters = set("ML-KEM-512", 32);
+    let short = Coins::draw(parameters, |len| Ok(Buffer::zeroed(len - 1)));
+    assert_eq!(short.err(), Some(Error::Internal));
+
+    let one_root = Buffer::zeroed(parameters.seed_len());
+    for coins in [
+        Coins { roots: one_root, ..coins(parameters, 1) },
+        Coins { rejection: Buffer::zeroed(1), ..coins(parameters, 1) },
+    ] {
+        assert_eq!(
+            commit(parameters, CTX1, one_thread(), coins, None).err(),
+            Some(Error::Internal)
+        );
+    }
 }

@@ -41,7 +41,7 @@ fn coins(parameters: Parameters, seed: u8) -> Coins {
 }
 
 fn seeded(parameters: Parameters, seed: u8, options: Options) -> ProvenKey {
-    commit(parameters, CTX1, options, coins(parameters, seed), None).prove(CTX2).unwrap()
+    commit(parameters, CTX1, options, coins(parameters, seed), None).unwrap().prove(CTX2).unwrap()
 }
 
 fn check(parameters: Parameters, public_key: &[u8], proof: &[u8]) -> Result<(), Error> {

@@ -1,4 +1,4 @@
-//! What the kernels for x86-64 would otherwise each spell out.
+//! Macros for the code that the AVX2 and the AVX-512 kernel have in common.
 
 /// A constant array whose element `$i` is `$value`.
 macro_rules! table {

@@ -1,5 +1,5 @@
-//! Decodes RM(1,7) by the Walsh-Hadamard transform. Each 128-bit block of the vectors decodes a
-//! byte of its own: entry j is in vector j mod 16, at 16-bit lane j / 16.
+//! Decodes RM(1,7) by the Walsh-Hadamard transform (HQC, section 2.5.7). Each 128-bit block of
+//! the vectors decodes a byte of its own: entry j is in vector j mod 16, at 16-bit lane j / 16.
 
 use super::{Lanes, avx2::Xmm};
 

@@ -1,4 +1,5 @@
-//! Work on secret positions, which visits every place that one could name.
+//! Sets the bits at secret positions, and replaces repeated positions. Both visit every place that a
+//! position could name, so no address depends on one.
 
 use kemtls_simd::wipe;
 
