@@ -36,7 +36,7 @@ impl Signer for Hybrid {
     fn load_private(&self, private_key: &[u8]) -> Result<Box<dyn SigningKey>, CryptoError> {
         let (pq, ecdsa) = private_key.split_at_checked(self.pq.stored_len()).ok_or(WRONG_LENGTH)?;
         let (pq, ecdsa) = (self.pq.load_private(pq)?, self.ecdsa.signer.load_private(ecdsa)?);
-        let public = join(ecdsa.public_key(), pq.public_key());
+        let public = join(ecdsa.public_key(), pq.public_key())?;
         Ok(Box::new(Key { ecdsa, ecdsa_scheme: self.ecdsa_scheme()?, pq, public }))
     }
 }
@@ -78,12 +78,13 @@ impl SigningKey for Key {
         random: &mut dyn Random,
     ) -> Result<Vec<u8>, CryptoError> {
         let ecdsa = self.ecdsa.sign(self.ecdsa_scheme, message, random)?;
-        Ok(join(&ecdsa, &self.pq.sign(scheme, message, random)?))
+        join(&ecdsa, &self.pq.sign(scheme, message, random)?)
     }
 }
 
-fn join(ecdsa: &[u8], pq: &[u8]) -> Vec<u8> {
-    [&(ecdsa.len() as u16).to_be_bytes(), ecdsa, pq].concat()
+fn join(ecdsa: &[u8], pq: &[u8]) -> Result<Vec<u8>, CryptoError> {
+    let len = u16::try_from(ecdsa.len()).map_err(|_| FAILED)?;
+    Ok([&len.to_be_bytes(), ecdsa, pq].concat())
 }
 
 fn split(whole: &[u8]) -> Option<(&[u8], &[u8])> {

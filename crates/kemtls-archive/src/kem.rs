@@ -10,6 +10,12 @@ use pqcrypto_traits::kem::{Ciphertext, PublicKey, SecretKey, SharedSecret};
 
 use crate::{FAILED, WRONG_LENGTH, deliver, guarded};
 
+/// What a row needs to know of a KEM.
+pub(crate) trait ArchivedKem: Kem {
+    /// See [`crate::appended_len`].
+    fn appended_len(&self) -> usize;
+}
+
 /// One module of a `pqcrypto` crate.
 pub(crate) struct Pqclean<Public, Private, Sealed, Secret> {
     pub(crate) sizes: KemSizes,
@@ -56,6 +62,18 @@ impl<Public, Private, Sealed, Secret> Pqclean<Public, Private, Sealed, Secret> {
         let stored = Some(stored).filter(|stored| stored.len() == len)?;
         let end = len - behind;
         stored.get(..self.private_len).zip(stored.get(end - self.sizes.public_key..end))
+    }
+}
+
+impl<Public, Private, Sealed, Secret> ArchivedKem for Pqclean<Public, Private, Sealed, Secret>
+where
+    Self: Kem,
+{
+    fn appended_len(&self) -> usize {
+        match self.public_part {
+            PublicPart::Before(_) => 0,
+            PublicPart::Appended => self.sizes.public_key,
+        }
     }
 }
 

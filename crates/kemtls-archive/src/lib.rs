@@ -18,13 +18,14 @@ mod rsa;
 mod signature;
 pub mod tls12;
 
-use std::panic::{UnwindSafe, catch_unwind};
+use std::{
+    panic::{UnwindSafe, catch_unwind},
+    ptr,
+};
 
 use kemtls_traits::{Algorithms, CryptoError, Info};
 
-#[doc(hidden)]
 pub use mceliece::CLASSIC_MCELIECE;
-#[doc(hidden)]
 pub use rsa::RSA_3072;
 
 /// Appends the archive's groups, certificate KEMs and signatures, alone and hybrid, to a table.
@@ -34,26 +35,24 @@ pub fn extend(table: &mut Algorithms) {
     table.signatures.to_mut().extend(&rows::ROWS.signatures);
 }
 
-/// Whether a row is one of those that [`extend`] appends.
-#[doc(hidden)]
+/// Whether `info` is part of a row that [`extend`] appends. It goes by the row's address, so a
+/// copy does not count, and neither does a row of your own with the same name.
 pub fn contains(info: &Info) -> bool {
-    let rows::Rows { groups, kems, signatures } = &*rows::ROWS;
-    let groups = groups.iter().map(|row| &row.info);
-    let keys = kems.iter().map(|row| &row.info).chain(signatures.iter().map(|row| &row.info));
-    groups.chain(keys).any(|ours| ours.name == info.name)
+    rows::ROWS.appended_lens.iter().any(|&(ours, _)| ptr::eq(ours, info))
 }
 
-/// Whether an archived row stores its post-quantum public key behind the private key, which the
-/// library cannot derive it from. Published sizes of private keys do not count it.
-#[doc(hidden)]
-pub fn appends_public_key(info: &Info) -> bool {
-    CLASSIC_MCELIECE.iter().any(|row| row.info.name == info.name)
-        || rows::ROWS.signatures.iter().any(|row| row.info.name == info.name)
-        || (contains(info) && info.name.contains("NTRU-"))
+/// How many bytes of a row's stored private key are a public key that the archive has appended,
+/// because the library cannot derive it. Published sizes of private keys do not count them.
+///
+/// It is 0 for rows from elsewhere. As in [`contains`], a row is known by its address.
+pub fn appended_len(info: &Info) -> usize {
+    let mceliece = CLASSIC_MCELIECE.iter().map(|row| (&row.info, row.kem.sizes().public_key));
+    let mut rows = rows::ROWS.appended_lens.iter().copied().chain(mceliece);
+    rows.find(|&(ours, _)| ptr::eq(ours, info)).map_or(0, |(_, len)| len)
 }
 
-/// The libraries' wrappers assert that their C code succeeded, which HQC's does not on a damaged
-/// ciphertext.
+/// Turns a panic into an error. The libraries' wrappers assert that their C code succeeded, and
+/// HQC's fails on a damaged ciphertext.
 fn guarded<T>(
     call: impl FnOnce() -> T + UnwindSafe,
     refusal: CryptoError,

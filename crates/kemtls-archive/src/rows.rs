@@ -1,18 +1,20 @@
-//! Each algorithm once, and the rows made of it. A row's numbers follow from its place in these
-//! lists, so new ones go at the end.
+//! The archive's algorithms, and the table rows that are made of each, alone and hybrid. A row's
+//! numbers follow from its place in these lists, so new ones go at the end.
 
 use std::sync::LazyLock;
 
 use kemtls_crypto::{ALGORITHMS, Curve, hybrid_group, hybrid_kem};
 use kemtls_traits::{
-    Family, Group, Info, Kem, KemAlgorithm, SignatureAlgorithm, SignatureScheme, Signer,
+    Family, Group, Info, KemAlgorithm, SignatureAlgorithm, SignatureScheme, Signer,
     Status::{self, Experimental, Withdrawn},
     Verifier,
 };
 
+use self::Builds::{Both, Portable};
 use crate::{
     hybrid_signature::Hybrid,
     kem::{
+        ArchivedKem,
         PublicPart::{Appended, Before},
         pqclean_kem,
     },
@@ -31,28 +33,36 @@ const HQC_2023: &str = "round 4, 2023-04-30";
 const PORTABLE: &str = "portable C";
 const SPHINCS: &str = "round 3.1, simple";
 
-pub(crate) const KYBER_512: &dyn Kem = pqclean_kem!(pqcrypto_kyber::kyber512, Before(64));
-const KYBER_768: &dyn Kem = pqclean_kem!(pqcrypto_kyber::kyber768, Before(64));
+pub(crate) const KYBER_512: &dyn ArchivedKem = pqclean_kem!(pqcrypto_kyber::kyber512, Before(64));
+const KYBER_768: &dyn ArchivedKem = pqclean_kem!(pqcrypto_kyber::kyber768, Before(64));
+
+/// The builds that a library has of an algorithm.
+#[derive(Clone, Copy)]
+enum Builds {
+    /// One with AVX2, which it chooses where the CPU allows, and a portable one.
+    Both,
+    Portable,
+}
 
 #[rustfmt::skip]
-static KEMS: &[(Info, &dyn Kem)] = &[
-    (withdrawn("Kyber512", 1, ROUND_3), KYBER_512),
-    (withdrawn("Kyber768", 3, ROUND_3), KYBER_768),
-    (withdrawn("Kyber1024", 5, ROUND_3), pqclean_kem!(pqcrypto_kyber::kyber1024, Before(64))),
-    (withdrawn("Kyber512-90s", 1, ROUND_3), pqclean_kem!(pqcrypto_kyber::kyber51290s, Before(64))),
-    (withdrawn("Kyber768-90s", 3, ROUND_3), pqclean_kem!(pqcrypto_kyber::kyber76890s, Before(64))),
-    (withdrawn("Kyber1024-90s", 5, ROUND_3), pqclean_kem!(pqcrypto_kyber::kyber102490s, Before(64))),
-    (withdrawn("NTRU-HPS-2048-509", 1, ROUND_3), pqclean_kem!(pqcrypto_ntru::ntruhps2048509, Appended)),
-    (withdrawn("NTRU-HPS-2048-677", 3, ROUND_3), pqclean_kem!(pqcrypto_ntru::ntruhps2048677, Appended)),
-    (withdrawn("NTRU-HPS-4096-821", 5, ROUND_3), pqclean_kem!(pqcrypto_ntru::ntruhps4096821, Appended)),
-    (withdrawn("NTRU-HRSS-701", 3, ROUND_3), pqclean_kem!(pqcrypto_ntru::ntruhrss701, Appended)),
-    (withdrawn("LightSaber", 1, ROUND_3), pqclean_kem!(pqcrypto_saber::lightsaber, Before(64))),
-    (withdrawn("Saber", 3, ROUND_3), pqclean_kem!(pqcrypto_saber::saber, Before(64))),
-    (withdrawn("FireSaber", 5, ROUND_3), pqclean_kem!(pqcrypto_saber::firesaber, Before(64))),
-    (withdrawn("sntrup761", 2, ROUND_3), pqclean_kem!(pqcrypto_ntruprime::sntrup761, Before(191 + 32))),
-    (withdrawn("HQC-128-2023", 1, HQC_2023), pqclean_kem!(pqcrypto_hqc::hqc128, Before(0))),
-    (withdrawn("HQC-192-2023", 3, HQC_2023), pqclean_kem!(pqcrypto_hqc::hqc192, Before(0))),
-    (withdrawn("HQC-256-2023", 5, HQC_2023), pqclean_kem!(pqcrypto_hqc::hqc256, Before(0))),
+static KEMS: &[(Info, Builds, &dyn ArchivedKem)] = &[
+    (withdrawn("Kyber512", 1, ROUND_3), Both, KYBER_512),
+    (withdrawn("Kyber768", 3, ROUND_3), Both, KYBER_768),
+    (withdrawn("Kyber1024", 5, ROUND_3), Both, pqclean_kem!(pqcrypto_kyber::kyber1024, Before(64))),
+    (withdrawn("Kyber512-90s", 1, ROUND_3), Both, pqclean_kem!(pqcrypto_kyber::kyber51290s, Before(64))),
+    (withdrawn("Kyber768-90s", 3, ROUND_3), Both, pqclean_kem!(pqcrypto_kyber::kyber76890s, Before(64))),
+    (withdrawn("Kyber1024-90s", 5, ROUND_3), Both, pqclean_kem!(pqcrypto_kyber::kyber102490s, Before(64))),
+    (withdrawn("NTRU-HPS-2048-509", 1, ROUND_3), Both, pqclean_kem!(pqcrypto_ntru::ntruhps2048509, Appended)),
+    (withdrawn("NTRU-HPS-2048-677", 3, ROUND_3), Both, pqclean_kem!(pqcrypto_ntru::ntruhps2048677, Appended)),
+    (withdrawn("NTRU-HPS-4096-821", 5, ROUND_3), Both, pqclean_kem!(pqcrypto_ntru::ntruhps4096821, Appended)),
+    (withdrawn("NTRU-HRSS-701", 3, ROUND_3), Both, pqclean_kem!(pqcrypto_ntru::ntruhrss701, Appended)),
+    (withdrawn("LightSaber", 1, ROUND_3), Both, pqclean_kem!(pqcrypto_saber::lightsaber, Before(64))),
+    (withdrawn("Saber", 3, ROUND_3), Both, pqclean_kem!(pqcrypto_saber::saber, Before(64))),
+    (withdrawn("FireSaber", 5, ROUND_3), Both, pqclean_kem!(pqcrypto_saber::firesaber, Before(64))),
+    (withdrawn("sntrup761", 2, ROUND_3), Both, pqclean_kem!(pqcrypto_ntruprime::sntrup761, Before(191 + 32))),
+    (withdrawn("HQC-128-2023", 1, HQC_2023), Portable, pqclean_kem!(pqcrypto_hqc::hqc128, Before(0))),
+    (withdrawn("HQC-192-2023", 3, HQC_2023), Portable, pqclean_kem!(pqcrypto_hqc::hqc192, Before(0))),
+    (withdrawn("HQC-256-2023", 5, HQC_2023), Portable, pqclean_kem!(pqcrypto_hqc::hqc256, Before(0))),
 ];
 
 #[rustfmt::skip]
@@ -80,41 +90,59 @@ pub(crate) struct Rows {
     pub(crate) groups: Vec<&'static Group>,
     pub(crate) kems: Vec<&'static KemAlgorithm>,
     pub(crate) signatures: Vec<&'static SignatureAlgorithm>,
+    /// Every row above, with its [`crate::appended_len`].
+    pub(crate) appended_lens: Vec<(&'static Info, usize)>,
 }
 
 pub(crate) static ROWS: LazyLock<Rows> = LazyLock::new(|| {
     let mut rows = Rows::default();
     for (name, code, curve) in DRAFT_GROUPS {
-        let info = with_build(draft(name));
-        rows.groups.push(keep(Group::new(info, code, keep(hybrid_group(curve, KYBER_768)))));
+        let info = with_build(draft(name), Both);
+        rows.add_group(Group::new(info, code, keep(hybrid_group(curve, KYBER_768))), 0);
     }
-    for (&(info, kem), place) in KEMS.iter().zip((0..).step_by(2)) {
-        let info = with_build(info);
+    for (&(info, builds, kem), place) in KEMS.iter().zip((0..).step_by(2)) {
+        let (info, appended) = (with_build(info, builds), kem.appended_len());
         let (curve, _, hybrid) = with_curve(info);
         let (code, scheme) = (FIRST_GROUP + place, FIRST_KEM + place);
-        rows.groups.push(keep(Group::new(info, code, kem)));
-        rows.groups.push(keep(Group::new(hybrid, code + 1, keep(hybrid_group(curve, kem)))));
+        rows.add_group(Group::new(info, code, kem), appended);
+        rows.add_group(Group::new(hybrid, code + 1, keep(hybrid_group(curve, kem))), appended);
         let joined = keep(hybrid_kem(curve, kem, scheme + 1));
-        rows.kems.push(keep(KemAlgorithm::new(info, scheme, oid(scheme), kem)));
-        rows.kems.push(keep(KemAlgorithm::new(hybrid, scheme + 1, oid(scheme + 1), joined)));
+        rows.add_kem(KemAlgorithm::new(info, scheme, oid(scheme), kem), appended);
+        rows.add_kem(KemAlgorithm::new(hybrid, scheme + 1, oid(scheme + 1), joined), appended);
     }
     for (&(info, pq), code) in SIGNATURES.iter().zip((FIRST_SIGNATURE..).step_by(2)) {
-        let info = with_build(info);
-        rows.signatures.push(signature(
-            info,
-            code,
-            [pq.public_key_len(), pq.signature_len()],
-            pq,
-            pq,
-        ));
+        let (info, appended) = (with_build(info, Both), pq.public_key_len());
+        let lens = [pq.public_key_len(), pq.signature_len()];
+        rows.add_signature(signature(info, code, lens, pq, pq), appended);
         let (_, ecdsa, info) = with_curve(info);
-        rows.signatures.extend(ALGORITHMS.signature(ecdsa).map(|ecdsa| {
+        if let Ok(ecdsa) = ALGORITHMS.signature(ecdsa) {
             let both = keep(Hybrid { ecdsa, pq });
-            signature(info, code + 1, [both.public_key_len(), both.signature_len()], both, both)
-        }));
+            let lens = [both.public_key_len(), both.signature_len()];
+            rows.add_signature(signature(info, code + 1, lens, both, both), appended);
+        }
     }
     rows
 });
+
+impl Rows {
+    fn add_group(&mut self, row: Group, appended_len: usize) {
+        let row = keep(row);
+        self.groups.push(row);
+        self.appended_lens.push((&row.info, appended_len));
+    }
+
+    fn add_kem(&mut self, row: KemAlgorithm, appended_len: usize) {
+        let row = keep(row);
+        self.kems.push(row);
+        self.appended_lens.push((&row.info, appended_len));
+    }
+
+    fn add_signature(&mut self, row: SignatureAlgorithm, appended_len: usize) {
+        let row = keep(row);
+        self.signatures.push(row);
+        self.appended_lens.push((&row.info, appended_len));
+    }
+}
 
 const fn pure(name: &'static str, level: u8, status: Status, revision: &'static str) -> Info {
     Info::new(name, Family::PostQuantum, level, status).with_revision(revision)
@@ -124,7 +152,7 @@ const fn withdrawn(name: &'static str, level: u8, revision: &'static str) -> Inf
     pure(name, level, Withdrawn, revision)
 }
 
-/// Chosen for a standard that is not yet out.
+/// Falcon is no withdrawn algorithm: it was chosen for a standard that is not yet published.
 const fn falcon(name: &'static str, level: u8) -> Info {
     pure(name, level, Experimental, "round 3, 2021-11-01")
 }
@@ -134,10 +162,12 @@ const fn draft(name: &'static str) -> Info {
 }
 
 /// Adds to the revision which of its builds the library runs, where that is known: the two differ
-/// several times in speed. This HQC has only the portable one.
-fn with_build(mut info: Info) -> Info {
-    let has_only_portable = info.revision == Some(HQC_2023);
-    let build = if has_only_portable { Some(PORTABLE) } else { fastest_build() };
+/// several times in speed.
+fn with_build(mut info: Info, builds: Builds) -> Info {
+    let build = match builds {
+        Both => fastest_build(),
+        Portable => Some(PORTABLE),
+    };
     if let Some((revision, build)) = info.revision.zip(build) {
         info.revision = Some(format!("{revision}, {build}").leak());
     }
@@ -172,10 +202,10 @@ fn signature(
     [public_key_len, signature_len]: [usize; 2],
     signer: &'static dyn Signer,
     verifier: &'static dyn Verifier,
-) -> &'static SignatureAlgorithm {
+) -> SignatureAlgorithm {
     let oid = oid(code);
     let schemes = keep([SignatureScheme::new(info.name, code, oid, verifier)]);
-    keep(SignatureAlgorithm::new(info, oid, public_key_len, signature_len, schemes, signer))
+    SignatureAlgorithm::new(info, oid, public_key_len, signature_len, schemes, signer)
 }
 
 fn oid(scheme: u16) -> &'static str {

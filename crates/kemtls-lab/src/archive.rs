@@ -2,6 +2,7 @@
 
 use std::{ptr, sync::LazyLock};
 
+use kemtls_archive::contains;
 use kemtls_traits::{Algorithms, Info, KeyAlgorithm};
 
 use crate::view::letters;
@@ -34,36 +35,15 @@ pub(crate) fn add_to(table: &mut Algorithms) {
     }
 }
 
-/// By the row, not its name, which a researcher's own may share.
-pub(crate) fn holds(info: &Info) -> bool {
-    let groups = ARCHIVE.groups.iter().map(|row| &row.info);
-    groups.chain(ARCHIVE.key_algorithms().map(|row| row.info())).any(|ours| ptr::eq(ours, info))
-}
-
 /// The table for a handshake with these algorithms. A hello lists every scheme of its table, so
 /// the rest of the archive would make it longer than the one that `kemtls` sends.
 pub(crate) fn narrowed(table: &Algorithms, used: &[&Info]) -> Algorithms {
-    let stays = |info: &Info| !holds(info) || used.iter().any(|used| ptr::eq(*used, info));
+    let stays = |info: &Info| !contains(info) || used.iter().any(|used| ptr::eq(*used, info));
     let mut table = table.clone();
     table.groups.to_mut().retain(|row| stays(&row.info));
     table.kems.to_mut().retain(|row| stays(&row.info));
     table.signatures.to_mut().retain(|row| stays(&row.info));
     table
-}
-
-/// How much of a stored private key is a public key that only the archive has put there.
-pub(crate) fn appended_bytes(info: &Info, public_key_bytes: usize) -> usize {
-    let alone = kemtls_archive::CLASSIC_MCELIECE.iter().any(|row| ptr::eq(&row.info, info));
-    if !(alone || holds(info)) || !kemtls_archive::appends_public_key(info) {
-        return 0;
-    }
-    // A hybrid's name is a curve's, and then that of its other half.
-    let half = info.name.split_once('-').and_then(|(_, half)| ARCHIVE.key_algorithm(half).ok());
-    match half {
-        Some(KeyAlgorithm::Kem(row)) => row.kem.sizes().public_key,
-        Some(KeyAlgorithm::Signature(row)) => row.public_key_len,
-        None => public_key_bytes,
-    }
 }
 
 fn numbers_of(key: KeyAlgorithm) -> Vec<u16> {
@@ -104,7 +84,7 @@ mod tests {
         table.groups.to_mut().push(own);
         let table = with_archive(table);
         assert_eq!(table.groups.iter().filter(|row| row.info.name == "Saber").count(), 1);
-        assert!(!holds(&table.group("Saber").unwrap().info) && table.group("Kyber512").is_err());
-        assert!(holds(&table.group("FireSaber").unwrap().info));
+        assert!(!contains(&table.group("Saber").unwrap().info) && table.group("Kyber512").is_err());
+        assert!(contains(&table.group("FireSaber").unwrap().info));
     }
 }

@@ -51,7 +51,7 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn array<const N: usize>(&mut self) -> Result<[u8; N], Error> {
-        Ok(self.take(N)?.first_chunk().copied().unwrap_or([0; N]))
+        Ok(self.take(N)?.try_into().map_err(|_| "a field has the wrong length")?)
     }
 
     pub(super) fn field(&mut self, width: usize) -> Result<Self, Error> {

@@ -1,3 +1,5 @@
+//! The archived rows in whole handshakes of the engine.
+
 use kemtls::{
     ClientConfig, Connection, Identity, Negotiated, Protocol, ServerConfig, ServerName,
     pki::{Ca, Request, Usage},

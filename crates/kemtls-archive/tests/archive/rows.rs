@@ -1,15 +1,17 @@
+//! Each archived row works, refuses damaged input, and has numbers of its own.
+
 use std::collections::HashSet;
 
-use kemtls_archive::{CLASSIC_MCELIECE, RSA_3072, contains};
+use kemtls_archive::{CLASSIC_MCELIECE, RSA_3072, appended_len, contains};
 use kemtls_crypto::{ALGORITHMS, SystemRandom};
 use kemtls_traits::{CryptoError, Kem};
 
 use crate::TABLE;
 
 fn kems() -> impl Iterator<Item = (&'static str, &'static dyn Kem)> {
-    let groups = TABLE.groups.iter().map(|row| (row.info, row.kem));
-    let rows = groups.chain(TABLE.kems.iter().map(|row| (row.info, row.kem)));
-    let apart = CLASSIC_MCELIECE.iter().chain([&RSA_3072]).map(|row| (row.info, row.kem));
+    let groups = TABLE.groups.iter().map(|row| (&row.info, row.kem));
+    let rows = groups.chain(TABLE.kems.iter().map(|row| (&row.info, row.kem)));
+    let apart = CLASSIC_MCELIECE.iter().chain([&RSA_3072]).map(|row| (&row.info, row.kem));
     rows.filter(|(info, _)| contains(info)).chain(apart).map(|(info, kem)| (info.name, kem))
 }
 
@@ -106,4 +108,12 @@ fn no_row_takes_the_name_or_number_of_another() {
         assert_eq!(contains(row.info()), !is_ours);
         assert!(is_ours || row.info().revision.is_some());
     }
+}
+
+#[test]
+fn a_row_of_the_same_name_from_elsewhere_is_not_the_archives() {
+    let ours = &TABLE.kem("NTRU-HRSS-701").unwrap().info;
+    let namesake = *ours;
+    assert_eq!((contains(ours), appended_len(ours)), (true, 1138));
+    assert_eq!((contains(&namesake), appended_len(&namesake)), (false, 0));
 }

@@ -1,6 +1,6 @@
 //! Every row's sizes, against those of its submission and of Nascimento's study.
 
-use kemtls_archive::{CLASSIC_MCELIECE, RSA_3072, appends_public_key, contains};
+use kemtls_archive::{CLASSIC_MCELIECE, RSA_3072, appended_len, contains};
 use kemtls_crypto::SystemRandom;
 use kemtls_traits::Kem;
 
@@ -65,11 +65,13 @@ fn signature_sizes(name: &str) -> (usize, usize) {
 fn every_kem_has_its_published_sizes_alone_and_hybrid() {
     for &(name, public_key, ciphertext, private_key) in KEMS {
         let row = TABLE.kem(name).unwrap();
-        let appended = if appends_public_key(&row.info) { public_key } else { 0 };
+        let appended = appended_len(&row.info);
         let stored = row.kem.generate(&mut SystemRandom).unwrap();
         assert_eq!(stored.len() - appended, private_key, "{name}");
         let (prefix, point, _) = curve(row.info.level);
         for (name, more) in [(name, 0), (&format!("{prefix}-{name}"), point)] {
+            let infos = [&TABLE.group(name).unwrap().info, &TABLE.kem(name).unwrap().info];
+            assert_eq!(infos.map(appended_len), [appended; 2], "{name}");
             for kem in [TABLE.group(name).unwrap().kem, TABLE.kem(name).unwrap().kem] {
                 assert_eq!(sizes(kem), (public_key + more, ciphertext + more), "{name}");
             }

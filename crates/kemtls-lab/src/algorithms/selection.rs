@@ -8,7 +8,7 @@ use super::{
     Args, Subject,
     outside::{self, Installed},
 };
-use crate::{archive, external, failure::usage, view::letters};
+use crate::{external, failure::usage, view::letters};
 
 /// With warnings of what `--all` had to leave out.
 pub(super) fn chosen(args: &Args, table: &Algorithms) -> Result<(Vec<Subject>, Vec<String>)> {
@@ -18,7 +18,9 @@ pub(super) fn chosen(args: &Args, table: &Algorithms) -> Result<(Vec<Subject>, V
         warnings = installed.warnings();
         subjects.extend(in_the_table(table).chain(alone()).chain(installed.subjects));
     } else if args.alg.is_empty() && args.program.is_empty() {
-        subjects.extend(in_the_table(table).filter(|subject| !archive::holds(subject.info())));
+        subjects.extend(
+            in_the_table(table).filter(|subject| !kemtls_archive::contains(subject.info())),
+        );
     }
     for path in &args.program {
         subjects.extend(outside::of(&external::program(path)?)?);

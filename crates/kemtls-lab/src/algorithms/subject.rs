@@ -7,10 +7,7 @@ use kemtls_crypto::SystemRandom;
 use kemtls_traits::{Family, Group, Info, Kem, KemAlgorithm, KeyAlgorithm, SignatureAlgorithm};
 
 use super::{Row, outside::Outside};
-use crate::{
-    archive,
-    timing::{Measurable, Operation, Slot, held_by, operation},
-};
+use crate::timing::{Measurable, Operation, Slot, held_by, operation};
 
 /// About as long as what CertificateVerify signs.
 const MESSAGE: &[u8] = &[0x20; 130];
@@ -71,7 +68,7 @@ impl Measurable for Subject {
             Self::Outside(kem) => kem.operations(&mut row)?,
             Self::Signature(algorithm) => signature_operations(algorithm, &mut row)?,
         };
-        let appended = archive::appended_bytes(self.info(), row.public_key_bytes);
+        let appended = kemtls_archive::appended_len(self.info());
         row.private_key_stored_bytes = row.private_key_stored_bytes.saturating_sub(appended);
         row.private_key_expanded_bytes =
             row.private_key_expanded_bytes.map(|bytes| bytes.saturating_sub(appended));

@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use super::Needs;
 use crate::{
-    archive,
     failure::usage,
     handshakes::{
         self, Course, Row, Side,
@@ -56,7 +55,7 @@ impl Field {
                 info.family == Family::Hybrid || needs.allow_pure && info.is_post_quantum();
             // Falcon is a candidate, but the archive's code is not fit for use.
             let is_sound = ["standard", "candidate"].contains(&status::of(info).as_str())
-                && !archive::holds(info);
+                && !kemtls_archive::contains(info);
             info.level >= needs.level && is_near && is_allowed && is_sound
         };
         let groups: Vec<_> = table.groups.iter().copied().filter(|row| is_fit(&row.info)).collect();

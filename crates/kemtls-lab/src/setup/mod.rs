@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 pub(crate) use flags::{Flags, Switch, or_default};
 
 use crate::{
-    archive,
     failure::usage,
     status::{self, Standing},
 };
@@ -209,7 +208,7 @@ pub(crate) fn authority(
     family: Family,
     level: u8,
 ) -> Result<&'static SignatureAlgorithm> {
-    let rows = table.signatures.iter().copied().filter(|row| !archive::holds(&row.info));
+    let rows = table.signatures.iter().copied().filter(|row| !kemtls_archive::contains(&row.info));
     let unfit = |row: &&SignatureAlgorithm| {
         (
             row.info.level < level,
