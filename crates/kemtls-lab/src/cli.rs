@@ -1,4 +1,4 @@
-//! The command line.
+//! The command line: it runs an experiment, and then has `report` show the results.
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
@@ -31,12 +31,13 @@ enum Command {
 }
 
 pub(crate) fn run(table: &'static Algorithms) -> Result<()> {
-    match Cli::parse().command {
-        Command::Algorithms(args) => algorithms::run(&args, table),
-        Command::Network(command) => network::run(*command, table),
-        Command::Cpu(args) => cpu::run(&args, table),
-        Command::Possession(args) => possession::run(&args, table),
-        Command::Report(args) => report::run(&args, table),
-        Command::CpuProfile(args) => cpu::run_profiler(&args, table),
-    }
+    let finished = match Cli::parse().command {
+        Command::Algorithms(args) => algorithms::run(&args, table)?,
+        Command::Network(command) => network::run(*command, table)?,
+        Command::Cpu(args) => cpu::run(&args, table)?,
+        Command::Possession(args) => possession::run(&args, table)?,
+        Command::Report(args) => return report::run(&args, table),
+        Command::CpuProfile(args) => return cpu::run_profiler(&args, table),
+    };
+    report::conclude(finished)
 }

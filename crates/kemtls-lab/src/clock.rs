@@ -1,19 +1,21 @@
 //! CPU time, which does not run while other programs have the processor.
 
-#![allow(unsafe_code, reason = "the standard library has no CPU clocks")]
-
 use std::{mem::MaybeUninit, time::Duration};
 
+use rustix::time::{ClockId, clock_gettime};
+
+/// The CPU time of the calling thread.
 pub(crate) fn thread_cpu() -> Duration {
-    read(libc::CLOCK_THREAD_CPUTIME_ID)
+    read(ClockId::ThreadCPUTime)
 }
 
-/// Of all threads, those that have ended too.
+/// The CPU time of all threads, including those that have ended.
 pub(crate) fn process_cpu() -> Duration {
-    read(libc::CLOCK_PROCESS_CPUTIME_ID)
+    read(ClockId::ProcessCPUTime)
 }
 
-/// Of the children that have been waited for.
+/// The CPU time of the children that have been waited for.
+#[allow(unsafe_code, reason = "rustix has no getrusage")]
 pub(crate) fn children_cpu() -> Duration {
     let mut usage = MaybeUninit::<libc::rusage>::zeroed();
     // SAFETY: the pointer is to a whole `rusage`, for which all zeros are a value too.
@@ -25,12 +27,7 @@ pub(crate) fn children_cpu() -> Duration {
     times.iter().map(|time| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000)).sum()
 }
 
-fn read(clock: libc::clockid_t) -> Duration {
-    let mut time = MaybeUninit::<libc::timespec>::zeroed();
-    // SAFETY: the pointer is to a whole `timespec`, for which all zeros are a value too.
-    let time = unsafe {
-        libc::clock_gettime(clock, time.as_mut_ptr());
-        time.assume_init()
-    };
+fn read(clock: ClockId) -> Duration {
+    let time = clock_gettime(clock);
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }

@@ -11,6 +11,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use kemtls_external::{Limits, Program};
+use kemtls_util::duration::parse_duration;
 
 use crate::{failure::usage, interrupt, view::letters};
 
@@ -71,10 +72,10 @@ fn timeout() -> Result<Option<Duration>> {
     let Some(text) = env::var_os(TIMEOUT_VARIABLE).filter(|text| !text.is_empty()) else {
         return Ok(None);
     };
-    let seconds = text.to_str().and_then(|text| text.parse().ok()).filter(|&seconds| seconds > 0);
+    let time = text.to_str().and_then(|text| parse_duration(text, Duration::from_secs(1)).ok());
     let wrong =
-        || usage(format!("{TIMEOUT_VARIABLE} is {text:?}, not a number of seconds above 0"));
-    seconds.map(|seconds| Some(Duration::from_secs(seconds))).ok_or_else(wrong)
+        || usage(format!("{TIMEOUT_VARIABLE} is {text:?}, not a time above 0, such as 90s"));
+    time.filter(|time| !time.is_zero()).map(Some).ok_or_else(wrong)
 }
 
 /// A relative home is ignored: what lies in the current folder must not be run unasked.

@@ -15,7 +15,7 @@ use crate::{
     handshakes::client::read_timing,
     link, report,
     results::{self, Results},
-    server::control::{Offer, Usage, read_reply},
+    server::control::{Credentials, Usage, read_reply},
     setup::{self, Switch},
 };
 
@@ -58,7 +58,7 @@ pub fn link(words: &str) -> bool {
 
 /// Reads what a lab server answers, outside TLS and inside, and says whether it is either.
 pub fn server_answer(bytes: &[u8]) -> bool {
-    read_reply::<Offer>(bytes).is_ok()
+    read_reply::<Credentials>(bytes).is_ok()
         | read_reply::<Usage>(bytes).is_ok()
         | read_timing(&mut { bytes }, Vec::new()).is_ok()
 }

@@ -12,31 +12,61 @@
 //! }
 //! ```
 
-mod algorithms;
-mod archive;
-mod child;
+// The modules stand in layers, from the top down. Each uses only those that follow it, or that are
+// in its own layer and do not use it in turn. `tests/lab/layers.rs` checks that no circle forms.
+
+// The command, and the reports.
 mod cli;
-mod clock;
-mod cpu;
-mod draw;
-mod external;
-mod failure;
-mod firmware;
-mod folder;
 #[cfg(all(target_os = "linux", any(test, fuzzing)))]
 pub mod fuzzing;
-mod interrupt;
+mod report;
+
+// The experiments. Each measures, stores rows in the results, and makes a section of stored rows.
+mod algorithms;
+#[cfg(target_os = "linux")]
+mod choose;
+mod cpu;
+mod firmware;
+#[cfg(target_os = "linux")]
+mod handshakes;
+#[cfg(target_os = "linux")]
+mod load;
+#[cfg_attr(not(target_os = "linux"), path = "network_elsewhere.rs")]
+mod network;
+mod possession;
+#[cfg(target_os = "linux")]
+mod reproduce;
+
+// What the experiments measure, and what they measure it with.
+mod archive;
+mod external;
+#[cfg(target_os = "linux")]
+mod link;
+#[cfg(target_os = "linux")]
+mod server;
+#[cfg(target_os = "linux")]
+mod setup;
+mod timing;
+
+// A run, and its files.
+mod draw;
+mod folder;
 mod machine;
 mod noise;
-mod possession;
-mod progress;
-mod report;
 mod results;
 mod run;
+
+// The process and its terminal.
+mod child;
+mod clock;
+mod failure;
+mod interrupt;
+mod progress;
+mod terminal;
+
+// Figures, tables and charts, as plain data.
 mod stats;
 mod status;
-mod terminal;
-mod timing;
 mod view;
 
 use std::process::ExitCode;
@@ -58,21 +88,3 @@ pub fn run(mut algorithms: Algorithms) -> ExitCode {
     archive::add_to(&mut algorithms);
     cli::run(Box::leak(Box::new(algorithms))).map_or_else(failure::report, |()| ExitCode::SUCCESS)
 }
-
-// The experiments over a network.
-#[cfg(target_os = "linux")]
-mod choose;
-#[cfg(target_os = "linux")]
-mod handshakes;
-#[cfg(target_os = "linux")]
-mod link;
-#[cfg(target_os = "linux")]
-mod load;
-#[cfg_attr(not(target_os = "linux"), path = "network_elsewhere.rs")]
-mod network;
-#[cfg(target_os = "linux")]
-mod reproduce;
-#[cfg(target_os = "linux")]
-mod server;
-#[cfg(target_os = "linux")]
-mod setup;

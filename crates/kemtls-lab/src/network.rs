@@ -1,4 +1,5 @@
-//! The experiments over a network.
+//! The experiments over a network: their subcommands, and their sections of a report. They need
+//! Linux, and `network_elsewhere.rs` takes this module's place on other systems.
 
 use anyhow::Result;
 use kemtls_traits::Algorithms;
@@ -8,6 +9,7 @@ use crate::{
     handshakes::{self, Row, path::Record},
     load, reproduce,
     results::Results,
+    run::Finished,
     server,
     view::Section,
 };
@@ -27,13 +29,13 @@ pub(crate) enum Command {
     Serve(server::Args),
 }
 
-pub(crate) fn run(command: Command, table: &'static Algorithms) -> Result<()> {
+pub(crate) fn run(command: Command, table: &'static Algorithms) -> Result<Finished> {
     match command {
         Command::Handshakes(args) => handshakes::run(&args, table),
         Command::Load(args) => load::run(&args, table),
         Command::Choose(args) => choose::run(&args, table),
         Command::Reproduce(study) => reproduce::run(&study, table),
-        Command::Serve(args) => server::run(&args, table),
+        Command::Serve(args) => server::run(&args, table).map(|never| match never {}),
     }
 }
 

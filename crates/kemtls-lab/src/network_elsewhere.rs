@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use kemtls_traits::Algorithms;
 
-use crate::{results::Results, view::Section};
+use crate::{results::Results, run::Finished, view::Section};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -15,7 +15,7 @@ pub(crate) enum Command {
     },
 }
 
-pub(crate) fn run(_: Command, _: &'static Algorithms) -> Result<()> {
+pub(crate) fn run(_: Command, _: &'static Algorithms) -> Result<Finished> {
     bail!("this experiment needs Linux; a virtual machine will do")
 }
 

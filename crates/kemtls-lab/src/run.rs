@@ -1,11 +1,13 @@
-//! One run of an experiment: what it is given, and how what it measures is kept.
+//! One run of an experiment: its options, and how its figures are stored as it goes.
+//!
+//! A run draws nothing. It ends as a [`Finished`], which the command hands to `report`.
 
 use std::{
     path::PathBuf,
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use kemtls_traits::Algorithms;
 use serde::Serialize;
 
@@ -13,7 +15,6 @@ use crate::{
     folder::Folder,
     interrupt,
     noise::{self, Reading},
-    report,
     results::Results,
     stats::Summary,
     terminal,
@@ -57,13 +58,24 @@ pub(crate) struct Lab {
     saved: Option<Instant>,
 }
 
+/// A run that has ended, well or not, with whatever it had measured by then.
+#[must_use = "its figures have yet to be shown, and its failure to be reported"]
+pub(crate) struct Finished {
+    pub(crate) results: Results,
+    pub(crate) folder: Folder,
+    /// The failure of the experiment, or else that of storing its results.
+    pub(crate) outcome: Result<()>,
+    pub(crate) interrupted: bool,
+}
+
 impl Lab {
-    /// Runs `experiment`. However it ends, what it has stored is printed and drawn.
+    /// Runs `experiment`, and stores what it has measured, even if it fails. An error here means
+    /// that the experiment could not start.
     pub(crate) fn run(
         algorithms: &'static Algorithms,
         options: &Options,
         experiment: impl FnOnce(&mut Self) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<Finished> {
         let folder = Folder::open(options.out.as_deref(), options.force)?;
         folder.check_room_for_results()?;
         interrupt::watch()?;
@@ -75,21 +87,14 @@ impl Lab {
             Self { algorithms, results, folder, rng, started: Instant::now(), saved: None };
 
         let before = Reading::now();
-        let outcome = experiment(&mut lab);
+        let mut outcome = experiment(&mut lab);
         let interrupted = interrupt::requested();
-        if !lab.results.has_figures() {
-            ensure!(!interrupted, "interrupted before anything was measured");
-            return outcome;
+        if lab.results.has_figures() {
+            lab.results.complete = outcome.is_ok() && !interrupted;
+            lab.results.noise = before.zip(Reading::now()).and_then(|(then, now)| now.since(&then));
+            outcome = outcome.and(lab.finish());
         }
-        lab.results.complete = outcome.is_ok() && !interrupted;
-        lab.results.noise = before.zip(Reading::now()).and_then(|(then, now)| now.since(&then));
-        outcome.and(lab.finish())?;
-        ensure!(
-            !interrupted,
-            "interrupted; what was measured is in {}",
-            lab.folder.path().display()
-        );
-        Ok(())
+        Ok(Finished { results: lab.results, folder: lab.folder, outcome, interrupted })
     }
 
     pub(crate) fn seed(&self) -> u64 {
@@ -152,9 +157,6 @@ impl Lab {
         if !self.results.machine.optimised {
             self.warn("this build is not optimised; for true timings, build with --release");
         }
-        // If the disk is full, the figures can still be read on the terminal.
-        let saved = self.save();
-        let published = report::publish(&self.results, &self.folder);
-        saved.and(published)
+        self.save()
     }
 }

@@ -1,19 +1,13 @@
-//! An algorithm's standing in results, tables and charts: "standard", "candidate", "withdrawn" or
-//! "broken", and the revision that ran.
+//! An algorithm's status as results, tables and charts give it: "standard", "candidate", "withdrawn"
+//! or "broken", with the revision that ran.
 
 use kemtls_traits::{Info, Status};
 use serde::{Deserialize, Serialize};
 
-/// Algorithms that are standards, though their numbers in TLS are only drafts.
-const STANDARDS: [&str; 3] = ["ML-KEM-", "SLH-DSA-", "X25519"];
-
+/// The status of the algorithm itself. Its numbers in TLS may be less settled.
 pub(crate) fn of(info: &Info) -> String {
-    let is_standard = STANDARDS.iter().any(|name| match name.ends_with('-') {
-        true => info.name.starts_with(name),
-        false => info.name == *name,
-    });
     match info.status {
-        Status::Draft if is_standard => "standard".into(),
+        Status::Draft if info.standardised => "standard".into(),
         Status::Draft | Status::Experimental => "candidate".into(),
         other => other.to_string(),
     }
@@ -21,14 +15,14 @@ pub(crate) fn of(info: &Info) -> String {
 
 /// What a table or a chart must say of an algorithm.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Standing {
+pub(crate) struct AlgorithmStatus {
     pub(crate) name: String,
     pub(crate) status: String,
     /// Null where the name says it.
     pub(crate) revision: Option<String>,
 }
 
-impl Standing {
+impl AlgorithmStatus {
     pub(crate) fn new(name: &str, status: &str, revision: Option<&str>) -> Self {
         Self { name: name.into(), status: status.into(), revision: revision.map(Into::into) }
     }
@@ -51,7 +45,7 @@ impl Standing {
 }
 
 /// Each algorithm once.
-pub(crate) fn distinct(all: impl IntoIterator<Item = Standing>) -> Vec<Standing> {
+pub(crate) fn distinct(all: impl IntoIterator<Item = AlgorithmStatus>) -> Vec<AlgorithmStatus> {
     let mut distinct = Vec::new();
     for one in all {
         if !distinct.contains(&one) {
@@ -62,12 +56,12 @@ pub(crate) fn distinct(all: impl IntoIterator<Item = Standing>) -> Vec<Standing>
 }
 
 /// The status of something that is made of these. It is empty if there are none.
-pub(crate) fn least_settled(algorithms: &[Standing]) -> &str {
+pub(crate) fn least_settled(algorithms: &[AlgorithmStatus]) -> &str {
     algorithms.iter().min_by_key(|one| one.rank()).map_or("", |one| &one.status)
 }
 
 /// Such as "withdrawn (round 3): Kyber512, Saber; standard: X25519".
-pub(crate) fn summary<'a>(algorithms: impl IntoIterator<Item = &'a Standing>) -> String {
+pub(crate) fn summary<'a>(algorithms: impl IntoIterator<Item = &'a AlgorithmStatus>) -> String {
     let mut algorithms = distinct(algorithms.into_iter().cloned());
     algorithms.sort_by_key(|one| (one.rank(), one.words()));
     let kinds = algorithms.chunk_by(|a, b| a.words() == b.words()).filter_map(|alike| {
@@ -89,9 +83,15 @@ mod tests {
     }
 
     #[test]
+    fn a_name_does_not_make_a_draft_a_standard() {
+        let family = kemtls_traits::Family::PostQuantum;
+        assert_eq!(of(&Info::new("ML-KEM-Mine", family, 1, Status::Draft)), "candidate");
+    }
+
+    #[test]
     fn several_algorithms_are_as_settled_as_the_least_and_each_is_named_once() {
-        let old = |name| Standing::new(name, "withdrawn", Some("round 3"));
-        let all = [Standing::new("X25519", "standard", None), old("A"), old("B"), old("A")];
+        let old = |name| AlgorithmStatus::new(name, "withdrawn", Some("round 3"));
+        let all = [AlgorithmStatus::new("X25519", "standard", None), old("A"), old("B"), old("A")];
         assert_eq!(least_settled(&all), "withdrawn");
         assert_eq!(summary(&all), "withdrawn (round 3): A, B; standard: X25519");
     }

@@ -14,6 +14,8 @@ pub struct Info {
     pub level: u8,
     /// Who stands behind the algorithm as it is used here.
     pub status: Status,
+    /// Whether the algorithm itself is a published standard. Its use here may still be a draft.
+    pub standardised: bool,
     /// Which revision it is, where the name does not say.
     pub revision: Option<&'static str>,
 }
@@ -21,12 +23,19 @@ pub struct Info {
 impl Info {
     /// A description without aliases.
     pub const fn new(name: &'static str, family: Family, level: u8, status: Status) -> Self {
-        Self { name, aliases: &[], family, level, status, revision: None }
+        let standardised = matches!(status, Status::Standard);
+        Self { name, aliases: &[], family, level, status, standardised, revision: None }
     }
 
     /// Sets the other accepted names.
     pub const fn with_aliases(mut self, aliases: &'static [&'static str]) -> Self {
         self.aliases = aliases;
+        self
+    }
+
+    /// Marks the algorithm as a published standard, whatever the status of its use here.
+    pub const fn mark_standardised(mut self) -> Self {
+        self.standardised = true;
         self
     }
 

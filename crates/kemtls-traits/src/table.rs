@@ -143,6 +143,14 @@ enum Hint {
 }
 
 impl UnknownAlgorithm {
+    /// The known name that the user probably meant, if one is close.
+    pub fn suggestion(&self) -> Option<&'static str> {
+        match self.hint {
+            Some(Hint::Nearest(name)) => Some(name),
+            _ => None,
+        }
+    }
+
     /// The Cargo feature that would add the algorithm, if this build leaves it out.
     pub fn feature(&self) -> Option<&'static str> {
         match self.hint {

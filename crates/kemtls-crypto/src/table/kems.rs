@@ -180,7 +180,9 @@ pub(super) static ROWS: &[&KemAlgorithm] = &[
         &FRODO_1344,
     ),
     &KemAlgorithm::new(
-        Info::new("X25519", Family::Classical, 0, Draft).with_aliases(&["DHKEM-X25519"]),
+        Info::new("X25519", Family::Classical, 0, Draft)
+            .mark_standardised()
+            .with_aliases(&["DHKEM-X25519"]),
         0xFE01,
         "1.3.101.110",
         &X25519DhKem,
@@ -194,7 +196,7 @@ const fn lamps(name: &'static str, level: u8, aliases: &'static [&'static str]) 
 }
 
 const fn pure(name: &'static str, level: u8) -> Info {
-    Info::new(name, Family::PostQuantum, level, Draft).with_revision(FIPS_203)
+    Info::new(name, Family::PostQuantum, level, Draft).mark_standardised().with_revision(FIPS_203)
 }
 
 #[cfg(feature = "frodo")]

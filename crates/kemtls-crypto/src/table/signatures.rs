@@ -62,6 +62,7 @@ macro_rules! slh_dsa {
     ($set:literal, $level:literal, $code:literal, $n:literal, $algorithm:expr) => {
         row!(
             Info::new(concat!("SLH-DSA-SHA2-", $set), Family::PostQuantum, $level, Draft)
+                .mark_standardised()
                 .with_aliases(&[concat!("SLH-DSA-", $set)])
                 .with_revision(super::revision::FIPS_205),
             $code,

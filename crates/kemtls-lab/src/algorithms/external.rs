@@ -1,4 +1,4 @@
-//! KEMs in other programs, as subjects.
+//! KEMs in other programs, as subjects of `algorithms`.
 
 use std::{cell::RefCell, rc::Rc};
 
@@ -13,19 +13,19 @@ use crate::{
 };
 
 #[derive(Debug)]
-pub(crate) struct Outside {
+pub(crate) struct External {
     pub(super) info: Info,
     pub(super) program: Program,
     pub(super) description: Description,
 }
 
-impl PartialEq for Outside {
+impl PartialEq for External {
     fn eq(&self, other: &Self) -> bool {
         self.program.path() == other.program.path() && self.description == other.description
     }
 }
 
-impl Outside {
+impl External {
     /// The subject is leaked, so that it lives as long as the rows of a table do.
     fn subject(name: String, program: &Program, description: &Description) -> Subject {
         let Description { family, level, status, .. } = *description;
@@ -34,7 +34,7 @@ impl Outside {
             info = info.with_revision(description.revision.clone().leak());
         }
         let (program, description) = (program.clone(), description.clone());
-        Subject::Outside(Box::leak(Box::new(Self { info, program, description })))
+        Subject::External(Box::leak(Box::new(Self { info, program, description })))
     }
 
     /// The same, told apart from another KEM of its name.
@@ -58,7 +58,7 @@ impl Outside {
 
 pub(super) fn of(program: &Program) -> Result<Vec<Subject>> {
     let kems = program.kems()?.into_iter();
-    Ok(kems.map(|kem| Outside::subject(kem.name.clone(), program, &kem)).collect())
+    Ok(kems.map(|kem| External::subject(kem.name.clone(), program, &kem)).collect())
 }
 
 /// What the programs in the lab's folder offer.

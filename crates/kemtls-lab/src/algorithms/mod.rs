@@ -1,6 +1,6 @@
 //! `algorithms`: the time, sizes and memory of each algorithm.
 
-mod outside;
+mod external;
 mod present;
 mod row;
 mod selection;
@@ -12,7 +12,7 @@ use anyhow::{Result, ensure};
 use kemtls_traits::Algorithms;
 
 pub(crate) use self::{
-    outside::Installed,
+    external::Installed,
     present::{memory, present, times},
     row::Row,
     selection::built_in,
@@ -21,7 +21,7 @@ pub(crate) use self::{
 pub(crate) use crate::timing::Effort;
 use crate::{
     interrupt,
-    run::{self, Lab},
+    run::{self, Finished, Lab},
     timing,
 };
 
@@ -53,7 +53,7 @@ fn level(text: &str) -> Result<u8, &'static str> {
     level.ok_or("expected a level from 1 to 5")
 }
 
-pub(crate) fn run(args: &Args, table: &'static Algorithms) -> Result<()> {
+pub(crate) fn run(args: &Args, table: &'static Algorithms) -> Result<Finished> {
     let (subjects, warnings) = selection::chosen(args, table)?;
     Lab::run(table, &args.output, |lab| {
         warnings.into_iter().for_each(|warning| lab.warn(warning));

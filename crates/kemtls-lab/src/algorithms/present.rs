@@ -97,7 +97,7 @@ fn bubbles(id: &str, title: &str, rows: &[&Row], [x, y, area]: [Quantity; 3]) ->
         chart.order(&["post-quantum", "hybrid", "classical"]);
         for row in rows.iter().filter(|row| [0, level].contains(&row.level)) {
             if let (Some(x), Some(y), Some(area)) = (x.2(row), y.2(row), area.2(row)) {
-                let point = Point::new(&row.name, &row.family, (x, y), [row.standing()]);
+                let point = Point::new(&row.name, &row.family, (x, y), [row.algorithm_status()]);
                 chart.add(Point { area, ..point });
             }
         }
@@ -129,7 +129,7 @@ pub(crate) fn times(id: &str, subject: &str, rows: &[&Row]) -> Table {
             row.private_key_stored_bytes,
             row.private_key_expanded_bytes,
         ];
-        table.row([row.standing()], [names(row), figures].concat());
+        table.row([row.algorithm_status()], [names(row), figures].concat());
     }
     table
 }
@@ -155,7 +155,7 @@ pub(crate) fn memory(id: &str, rows: &[&Row]) -> Table {
         }
         let hidden = peaks.iter().flatten().any(|peak| peak.other_thread);
         cells.push(if hidden { "plus another thread's stack" } else { "" }.into());
-        table.row([row.standing()], cells);
+        table.row([row.algorithm_status()], cells);
     }
     table
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Subject;
 use crate::{
     stats::Summary,
-    status::{self, Standing},
+    status::{self, AlgorithmStatus},
     timing::{Memory, Slot},
 };
 
@@ -58,7 +58,7 @@ impl Row {
         let (kind, public_key_bytes, ciphertext_bytes, signature_bytes) = match subject {
             Subject::Group(row) => kem(GROUP, row.kem.sizes()),
             Subject::Kem(row) | Subject::Alone(row) => kem(KEM, row.kem.sizes()),
-            Subject::Outside(kem) => {
+            Subject::External(kem) => {
                 (KEM, kem.description.public_key, Some(kem.description.ciphertext), None)
             }
             Subject::Signature(row) => {
@@ -70,9 +70,9 @@ impl Row {
             kind: kind.into(),
             status: status::of(info),
             revision: info.revision.map(Into::into),
-            alone: matches!(subject, Subject::Alone(_) | Subject::Outside(_)),
+            alone: matches!(subject, Subject::Alone(_) | Subject::External(_)),
             program: match subject {
-                Subject::Outside(kem) => Some(kem.program.to_string()),
+                Subject::External(kem) => Some(kem.program.to_string()),
                 _ => None,
             },
             family: info.family.to_string(),
@@ -84,8 +84,8 @@ impl Row {
         }
     }
 
-    pub(crate) fn standing(&self) -> Standing {
-        Standing::new(&self.name, &self.status, self.revision.as_deref())
+    pub(crate) fn algorithm_status(&self) -> AlgorithmStatus {
+        AlgorithmStatus::new(&self.name, &self.status, self.revision.as_deref())
     }
 
     pub(crate) fn is_of(&self, subject: &Subject) -> bool {

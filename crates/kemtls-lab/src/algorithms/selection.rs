@@ -6,9 +6,13 @@ use kemtls_traits::{Algorithms, UnknownAlgorithm};
 
 use super::{
     Args, Subject,
-    outside::{self, Installed},
+    external::{self, Installed},
 };
-use crate::{external, failure::usage, view::letters};
+use crate::{
+    external::{looks_installable, program},
+    failure::usage,
+    view::letters,
+};
 
 /// With warnings of what `--all` had to leave out.
 pub(super) fn chosen(args: &Args, table: &Algorithms) -> Result<(Vec<Subject>, Vec<String>)> {
@@ -23,7 +27,7 @@ pub(super) fn chosen(args: &Args, table: &Algorithms) -> Result<(Vec<Subject>, V
         );
     }
     for path in &args.program {
-        subjects.extend(outside::of(&external::program(path)?)?);
+        subjects.extend(external::of(&program(path)?)?);
     }
     for name in &args.alg {
         let named = match built_in(name, table) {
@@ -49,7 +53,7 @@ pub(crate) fn built_in(name: &str, table: &Algorithms) -> Result<Vec<Subject>, U
     let group = table.group(name).map(Subject::Group);
     match (alone, table.key_algorithm(name).map(Subject::from), group) {
         (None, Err(as_key), Err(as_group)) => {
-            let has_hint = |error: &UnknownAlgorithm| error.to_string().contains("did you mean");
+            let has_hint = |error: &UnknownAlgorithm| error.suggestion().is_some();
             Err(if has_hint(&as_key) || !has_hint(&as_group) { as_key } else { as_group })
         }
         (alone, key, group) => Ok(alone.into_iter().chain(group).chain(key).collect()),
@@ -75,7 +79,7 @@ pub(super) fn completed(subjects: &[Subject], table: &Algorithms) -> Vec<Subject
         all.iter().any(|other| other != subject && is_called(other, subject.info().name))
     };
     let apart = all.iter().map(|subject| match subject {
-        Subject::Outside(kem) if has_namesake(subject) => kem.named_after_its_program(),
+        Subject::External(kem) if has_namesake(subject) => kem.named_after_its_program(),
         _ => *subject,
     });
     apart.collect()
@@ -84,7 +88,7 @@ pub(super) fn completed(subjects: &[Subject], table: &Algorithms) -> Vec<Subject
 fn installed(name: &str, unknown: UnknownAlgorithm) -> Result<Subject> {
     let installed = Installed::find();
     let found = installed.subjects.iter().copied().find(|subject| is_called(subject, name));
-    let is_ours = external::looks_installable(name);
+    let is_ours = looks_installable(name);
     // Any name may be that of a program that failed, but only ours come from the chore.
     let causes = if is_ours { installed.warnings() } else { installed.failures };
     let causes: String = causes.iter().map(|warning| format!("\n{warning}")).collect();

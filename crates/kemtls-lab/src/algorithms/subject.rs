@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use kemtls_crypto::SystemRandom;
 use kemtls_traits::{Family, Group, Info, Kem, KemAlgorithm, KeyAlgorithm, SignatureAlgorithm};
 
-use super::{Row, outside::Outside};
+use super::{Row, external::External};
 use crate::timing::{Measurable, Operation, Slot, held_by, operation};
 
 /// About as long as what CertificateVerify signs.
@@ -20,7 +20,7 @@ pub(crate) enum Subject {
     Signature(&'static SignatureAlgorithm),
     /// A KEM that no handshake uses.
     Alone(&'static KemAlgorithm),
-    Outside(&'static Outside),
+    External(&'static External),
 }
 
 impl Subject {
@@ -28,7 +28,7 @@ impl Subject {
         match self {
             Self::Group(row) => &row.info,
             Self::Kem(row) | Self::Alone(row) => &row.info,
-            Self::Outside(kem) => &kem.info,
+            Self::External(kem) => &kem.info,
             Self::Signature(row) => &row.info,
         }
     }
@@ -65,7 +65,7 @@ impl Measurable for Subject {
             Self::Kem(algorithm) | Self::Alone(algorithm) => {
                 kem_operations(algorithm.kem, &mut row)?
             }
-            Self::Outside(kem) => kem.operations(&mut row)?,
+            Self::External(kem) => kem.operations(&mut row)?,
             Self::Signature(algorithm) => signature_operations(algorithm, &mut row)?,
         };
         let appended = kemtls_archive::appended_len(self.info());

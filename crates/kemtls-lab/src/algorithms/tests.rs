@@ -1,3 +1,5 @@
+//! A KEM that is wrong, or that panics, costs only its own figures.
+
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use kemtls::ALGORITHMS;
@@ -48,7 +50,7 @@ fn a_kem_that_panics_in_a_handshake_fails_that_handshake() {
     use crate::{
         handshakes::{
             Client,
-            path::{Path, Way},
+            path::{Path, Route},
         },
         setup::Setup,
     };
@@ -60,7 +62,7 @@ fn a_kem_that_panics_in_a_handshake_fails_that_handshake() {
     let path = Path::own(None, "reno", std::time::Duration::from_secs(120), table, 1).unwrap();
     let classical = Setup::classical(table).unwrap();
     let outcomes = [Setup { group, ..classical.clone() }, classical].map(|setup| {
-        let sample = Client::prepare(&path, &setup, table).unwrap().measure(&path, Way::Measured);
+        let sample = Client::prepare(&path, &setup, table).unwrap().measure(&path, Route::Measured);
         sample.err().map(|error| error.to_string())
     });
     assert_eq!(outcomes, [Some("it panicked".into()), None]);
@@ -76,12 +78,12 @@ fn a_kem_that_is_wrong_or_panics_loses_its_own_row_and_no_other() {
         toy("sound", || 0),
     ];
     let folder = tempfile::tempdir().unwrap();
-    let outcome = Lab::run(&ALGORITHMS, &Options::new(Some(folder.path().into()), false), |lab| {
+    let finished = Lab::run(&ALGORITHMS, &Options::new(Some(folder.path().into()), false), |lab| {
         let rows = measure(lab, &subjects, Effort::Quick)?;
         assert_eq!(rows.iter().map(|row| &row.name).collect::<Vec<_>>(), ["sound", "X25519"]);
         Ok(())
     });
-    outcome.unwrap();
+    finished.unwrap().outcome.unwrap();
     let results = std::fs::read_to_string(folder.path().join("results.json")).unwrap();
     for warning in [
         "wrong is left out: decapsulation gives another secret",

@@ -18,11 +18,11 @@ use crate::{
         view::Moment,
     },
     results::Results,
-    run::{Lab, Options},
+    run::{Finished, Lab, Options},
     view::{Section, Table, cells},
 };
-use ranking::Place;
-use screening::{Field, Screened};
+use ranking::Ranked;
+use screening::{Candidates, Screened};
 
 const KEY: &str = "choice";
 
@@ -64,17 +64,17 @@ struct Choice {
     #[serde(flatten)]
     needs: Needs,
     /// The winner first, and the classical row last.
-    ranking: Vec<Place>,
+    ranking: Vec<Ranked>,
     /// Empty if `kemtls` lacks one of the winner's algorithms.
     commands: Vec<String>,
     screened: Vec<Screened>,
 }
 
-pub(crate) fn run(args: &Args, table: &'static Algorithms) -> Result<()> {
-    let field = Field::new(args.needs, table)?;
+pub(crate) fn run(args: &Args, table: &'static Algorithms) -> Result<Finished> {
+    let candidates = Candidates::new(args.needs, table)?;
     Lab::run(table, &args.output, |lab| {
         let path = Path::open(&args.path, table, lab.seed())?;
-        let (screened, finalists) = field.screen(&path, table)?;
+        let (screened, finalists) = candidates.screen(&path, table)?;
         let clients = handshakes::prepare(&path, &finalists, table)?;
         let store = |lab: &mut Lab, rows: &[Row]| {
             let ranking = ranking::rank(rows, args.needs.by);
@@ -131,7 +131,7 @@ pub(crate) fn present(results: &Results) -> Result<Option<Section>> {
 }
 
 #[rustfmt::skip]
-fn ranking_table(ranking: &[Place], by: Moment) -> Table {
+fn ranking_table(ranking: &[Ranked], by: Moment) -> Table {
     let mut table = Table::new("ranking", format!("The finalists, by the time {}", by.phrase()))
         .number("Rank", "")
         .key("Set-up")
@@ -140,7 +140,7 @@ fn ranking_table(ranking: &[Place], by: Moment) -> Table {
         .number("Size", "bytes")
         .number("CPU", "ms").detail()
         .text("Why");
-    for Place { rank, setup, ms, bytes, cpu_ms, why } in ranking {
+    for Ranked { rank, setup, ms, bytes, cpu_ms, why } in ranking {
         table.row(setup.about(), cells![*rank, &setup.name, setup.mode(), ms, *bytes, *cpu_ms, why]);
     }
     table

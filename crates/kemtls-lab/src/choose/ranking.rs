@@ -16,7 +16,7 @@ use crate::{
 const NEGLIGIBLE: f64 = 0.01;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Place {
+pub(super) struct Ranked {
     /// `None` for the classical row, which does not compete.
     pub(super) rank: Option<u32>,
     #[serde(flatten)]
@@ -29,7 +29,7 @@ pub(super) struct Place {
 
 /// By time. Among those as fast as the fastest, what is not experimental comes first, and then
 /// what is smaller, since loss and slow links fall on bytes.
-pub(super) fn rank(rows: &[Row], by: Moment) -> Vec<Place> {
+pub(super) fn rank(rows: &[Row], by: Moment) -> Vec<Ranked> {
     let (classical, mut rivals): (Vec<&Row>, Vec<&Row>) =
         rows.iter().partition(|row| row.setup.classical);
     let time = |row: &Row| time_of(row, by);
@@ -48,7 +48,7 @@ pub(super) fn rank(rows: &[Row], by: Moment) -> Vec<Place> {
 
     let place = |row: &Row, rank, why| {
         let (setup, bytes) = (row.setup.clone(), row.bytes());
-        Place { rank, setup, ms: time(row), bytes, cpu_ms: row.cpu_ms, why }
+        Ranked { rank, setup, ms: time(row), bytes, cpu_ms: row.cpu_ms, why }
     };
     let tied: Vec<&Row> = rivals.iter().copied().filter(|row| ties(row)).collect();
     let mut places = Vec::new();
@@ -101,7 +101,7 @@ fn why_slower(row: &Row, winner: &Row, by: Moment) -> String {
     let mut causes = Vec::new();
     if round_trips > fewest {
         let more = count(round_trips - fewest, "round trip");
-        causes.push(match row.crowded_flights().next() {
+        causes.push(match row.flights_past_the_window().next() {
             Some((_, number)) => format!("{more} more, as flight {number} passes TCP's window"),
             None => format!("{more} more in the protocol"),
         });
@@ -127,7 +127,7 @@ mod tests {
     use crate::{
         handshakes::{
             Client,
-            path::{Path, Way},
+            path::{Path, Route},
         },
         setup::Setup,
     };
@@ -137,7 +137,7 @@ mod tests {
         let path = Path::own(None, "reno", Duration::from_secs(120), &ALGORITHMS, 1).unwrap();
         let setup = Setup::classical(&ALGORITHMS).unwrap();
         let client = Client::prepare(&path, &setup, &ALGORITHMS).unwrap();
-        let rounds = [Some(client.measure(&path, Way::Measured).unwrap())];
+        let rounds = [Some(client.measure(&path, Route::Measured).unwrap())];
         let places = |rtt_ms: f64| {
             let rows =
                 [("slow keys", 20.0, 1.0), ("quick keys", 0.1, 3.0)].map(|(name, hello, work)| {

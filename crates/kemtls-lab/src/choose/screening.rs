@@ -1,15 +1,15 @@
 //! Which set-ups are worth the time that measuring on a slow link takes.
 
 use anyhow::Result;
-use kemtls_traits::{Algorithms, Family, Group, Info, KeyAlgorithm, SignatureAlgorithm};
+use kemtls_traits::{Algorithms, Family, Group, Info, KeyAlgorithm, SignatureAlgorithm, Status};
 use serde::{Deserialize, Serialize};
 
 use super::Needs;
 use crate::{
     failure::usage,
     handshakes::{
-        self, Course, Row, Side,
-        path::{Path, Way},
+        self, RoundTrips, Row, Side,
+        path::{Path, Route},
         view::Moment,
     },
     interrupt,
@@ -17,7 +17,6 @@ use crate::{
     progress::Progress,
     setup::{self, DEFAULT_GROUP, DEFAULT_KEY, Description, Setup},
     stats::Summary,
-    status,
 };
 
 const ROUNDS: usize = 3;
@@ -36,7 +35,7 @@ pub(super) struct Screened {
 }
 
 /// The algorithms that meet the needs.
-pub(super) struct Field {
+pub(super) struct Candidates {
     needs: Needs,
     groups: Vec<&'static Group>,
     keys: Vec<KeyAlgorithm>,
@@ -45,7 +44,7 @@ pub(super) struct Field {
     ca: &'static SignatureAlgorithm,
 }
 
-impl Field {
+impl Candidates {
     pub(super) fn new(needs: Needs, table: &Algorithms) -> Result<Self> {
         let is_fit = |info: &Info| {
             // A higher level is larger and slower, but the defaults are better supported.
@@ -54,7 +53,7 @@ impl Field {
             let is_allowed =
                 info.family == Family::Hybrid || needs.allow_pure && info.is_post_quantum();
             // Falcon is a candidate, but the archive's code is not fit for use.
-            let is_sound = ["standard", "candidate"].contains(&status::of(info).as_str())
+            let is_sound = !matches!(info.status, Status::Withdrawn | Status::Broken)
                 && !kemtls_archive::contains(info);
             info.level >= needs.level && is_near && is_allowed && is_sound
         };
@@ -112,7 +111,7 @@ impl Field {
         for _ in 0..ROUNDS {
             for (client, samples) in rounds.iter_mut().take_while(|_| !interrupt::requested()) {
                 progress.step(&client.setup.name);
-                samples.push(Some(client.measure(path, Way::Shortest)?));
+                samples.push(Some(client.measure(path, Route::Direct)?));
             }
         }
         let screened = rounds.iter().filter_map(|(client, samples)| {
@@ -140,13 +139,13 @@ fn estimate(row: &Row, link: Option<&Shape>, by: Moment) -> f64 {
     let measured = by.of(row).0.min + row.ms_waiting_for_hello(rtt_ms);
     let Some(link) = link else { return measured };
     let sizes: Vec<_> = row.flights.iter().map(|flight| (flight.from, flight.bytes)).collect();
-    let course = Course::new(&sizes, link.mtu as usize - HEADERS, [link.initcwnd; 2]);
+    let needed = RoundTrips::new(&sizes, link.mtu as usize - HEADERS, [link.initcwnd; 2]);
     let round_trips = match by {
-        Moment::Send => course.to_send,
-        Moment::Authenticated => course.to_authenticated,
-        Moment::FirstByte => course.to_first_byte,
+        Moment::Send => needed.to_send,
+        Moment::Authenticated => needed.to_authenticated,
+        Moment::FirstByte => needed.to_first_byte,
     };
-    let sending = course.flights.iter().filter_map(|flight| {
+    let sending = needed.flights.iter().filter_map(|flight| {
         let rate = match flight.from {
             Side::Client => link.uplink_bits_per_second,
             Side::Server => link.bits_per_second,

@@ -15,7 +15,7 @@ pub(crate) use self::{
     profile::{Args as ProfileArgs, run as run_profiler},
     study::{Plan, Study},
 };
-use crate::run::{self, Lab};
+use crate::run::{self, Finished, Lab};
 
 const KEY: &str = "cpu";
 
@@ -43,7 +43,7 @@ pub(crate) struct Args {
     output: run::Options,
 }
 
-pub(crate) fn run(args: &Args, table: &'static Algorithms) -> Result<()> {
+pub(crate) fn run(args: &Args, table: &'static Algorithms) -> Result<Finished> {
     let plan = Plan {
         kind: Kind::Engine,
         groups: [table.group(&args.classical)?, table.group(&args.hybrid)?],

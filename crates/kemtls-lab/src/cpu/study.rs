@@ -14,7 +14,7 @@ use crate::{
     progress::Progress,
     run::Lab,
     stats::{Difference, Summary},
-    status::{self, Standing},
+    status::{self, AlgorithmStatus},
     timing::on_a_deep_stack,
 };
 
@@ -38,8 +38,8 @@ pub(crate) struct Study {
     pub(crate) classical: Candidate,
     pub(crate) hybrid: Candidate,
     pub(super) authentication: String,
-    /// The standing of that key. The first results had none.
-    certificate: Option<Standing>,
+    /// The status of that key. The first results had none.
+    certificate: Option<AlgorithmStatus>,
     pub(super) why_no_cycles: Option<String>,
     /// The whole handshake comes first.
     pub(crate) parts: Vec<Part>,
@@ -52,7 +52,7 @@ pub(crate) struct Study {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Candidate {
     #[serde(flatten)]
-    pub(crate) group: Standing,
+    pub(crate) group: AlgorithmStatus,
     /// How often the profiler met each stack.
     #[serde(default)]
     pub(super) stacks: Stacks,
@@ -85,12 +85,12 @@ type Round = [[Cost; PARTS]; 2];
 
 impl Study {
     /// These groups, and the certificate's key.
-    pub(crate) fn about(&self, groups: &[&Candidate]) -> Vec<Standing> {
+    pub(crate) fn about(&self, groups: &[&Candidate]) -> Vec<AlgorithmStatus> {
         let groups = groups.iter().map(|candidate| candidate.group.clone());
         status::distinct(groups.chain(self.certificate.clone()))
     }
 
-    pub(crate) fn about_both(&self) -> Vec<Standing> {
+    pub(crate) fn about_both(&self) -> Vec<AlgorithmStatus> {
         self.about(&[&self.classical, &self.hybrid])
     }
 }
@@ -148,15 +148,16 @@ impl Plan {
     }
 
     fn study(&self, runs: &[Round], why_no_cycles: &Option<String>) -> Study {
-        let [classical, hybrid] = self
-            .groups
-            .map(|group| Candidate { group: Standing::of(&group.info), stacks: Stacks::new() });
+        let [classical, hybrid] = self.groups.map(|group| Candidate {
+            group: AlgorithmStatus::of(&group.info),
+            stacks: Stacks::new(),
+        });
         let listed = runs.iter().filter(|_| self.handshakes > 1);
         Study {
             classical,
             hybrid,
             authentication: self.authentication.to_string(),
-            certificate: Some(Standing::of(self.authentication.info())),
+            certificate: Some(AlgorithmStatus::of(self.authentication.info())),
             why_no_cycles: why_no_cycles.clone(),
             parts: summarise(self.kind, runs),
             handshakes_per_run: Some(self.handshakes),

@@ -130,7 +130,7 @@ fn figure(bar: &Bar) -> String {
 fn tip(chart: &Bars, bar: &Bar) -> String {
     let about = [&bar.group, &bar.series].map(String::as_str);
     let about: Vec<&str> = about.into_iter().filter(|part| !part.is_empty()).collect();
-    let mut lines = vec![bar.label.clone(), about.join(", "), legend::standing(&bar.about)];
+    let mut lines = vec![bar.label.clone(), about.join(", "), legend::algorithm_status(&bar.about)];
     let figures = [
         (chart.axis.name.as_str(), Some(bar.value)),
         ("Deviation", bar.deviation),

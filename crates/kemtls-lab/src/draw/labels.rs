@@ -35,12 +35,12 @@ impl Target {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct Ranked {
     pub(super) area: Rect,
     pub(super) leader: Option<Line>,
 }
 
-impl Place {
+impl Ranked {
     /// Whether its line runs through the other's label.
     fn strikes(&self, other: &Self) -> bool {
         self.leader.is_some_and(|line| passes(line, &other.area))
@@ -48,14 +48,14 @@ impl Place {
 }
 
 /// A place for each target, or `None` once the plot is full.
-pub(super) fn place(targets: &[Target], plot: Rect) -> Vec<Option<Place>> {
+pub(super) fn place(targets: &[Target], plot: Rect) -> Vec<Option<Ranked>> {
     // Labels close around a crowd block the way out for the others' lines. Further out there
     // are more ways.
-    let mut best: Option<(usize, Vec<Option<Place>>)> = None;
+    let mut best: Option<(usize, Vec<Option<Ranked>>)> = None;
     for standoff in [0.0, 50.0, 110.0, 180.0] {
         let places = place_in_turn(targets, plot, standoff);
         let placed = || places.iter().flatten();
-        let is_struck = |place: &&Place| placed().any(|other| other.strikes(place));
+        let is_struck = |place: &&Ranked| placed().any(|other| other.strikes(place));
         let faults = placed().filter(is_struck).count() + 10 * (places.len() - placed().count());
         if best.as_ref().is_none_or(|(fewest, _)| faults < *fewest) {
             best = Some((faults, places));
@@ -68,12 +68,12 @@ pub(super) fn place(targets: &[Target], plot: Rect) -> Vec<Option<Place>> {
 }
 
 /// Those with the most neighbours choose first, and keep `standoff` away if they are a crowd.
-fn place_in_turn(targets: &[Target], plot: Rect, standoff: f64) -> Vec<Option<Place>> {
+fn place_in_turn(targets: &[Target], plot: Rect, standoff: f64) -> Vec<Option<Ranked>> {
     let crowd = |t: &Target| targets.iter().filter(|o| distance(o.at, t.at) < 60.0).count();
     let mut order: Vec<_> = targets.iter().enumerate().take(MOST_LABELS).collect();
     order.sort_by_cached_key(|(_, target)| std::cmp::Reverse(crowd(target)));
 
-    let mut taken: Vec<Place> = Vec::new();
+    let mut taken: Vec<Ranked> = Vec::new();
     let mut places = vec![None; targets.len()];
     for (index, target) in order {
         let nearest = if crowd(target) >= 5 { standoff } else { 0.0 };
@@ -91,10 +91,10 @@ fn best(
     target: &Target,
     nearest: f64,
     targets: &[Target],
-    taken: &[Place],
+    taken: &[Ranked],
     plot: Rect,
-) -> Option<Place> {
-    let mut best: Option<(f64, Place)> = None;
+) -> Option<Ranked> {
+    let mut best: Option<(f64, Ranked)> = None;
     // Rings, and the places on them, are about as far apart as a label is high, or closer.
     let gaps =
         std::iter::successors(Some(nearest), |gap| Some(gap + (6.0 + gap / 8.0).min(HEIGHT)));
@@ -112,7 +112,7 @@ fn best(
             {
                 continue;
             }
-            let place = Place { area, leader: leader(target, targets, &area) };
+            let place = Ranked { area, leader: leader(target, targets, &area) };
             let cost = gap + ugliness(&place, target, targets, taken);
             if best.is_none_or(|(least, _)| cost < least) {
                 best = Some((cost, place));
@@ -145,7 +145,7 @@ fn others<'a>(target: &'a Target, targets: &'a [Target]) -> impl Iterator<Item =
     targets.iter().filter(move |other| !std::ptr::eq(*other, target))
 }
 
-fn ugliness(place: &Place, target: &Target, targets: &[Target], taken: &[Place]) -> f64 {
+fn ugliness(place: &Ranked, target: &Target, targets: &[Target], taken: &[Ranked]) -> f64 {
     let covered = others(target, targets).filter(|other| other.gap(&place.area) < ADJACENT).count();
     let mut cost = covered as f64 * COVERING_A_BUBBLE;
     if place.leader.is_some_and(|(from, to)| distance(from, to) < SHORTEST_LINE) {

@@ -4,7 +4,7 @@ use super::{
     canvas::{Align, Canvas, LEFT, LINE, RIGHT},
     font::Font,
 };
-use crate::status::{self, Standing};
+use crate::status::{self, AlgorithmStatus};
 
 /// `chart.css` has this many colours.
 const COLOURS: usize = 6;
@@ -78,7 +78,7 @@ pub(super) fn draw(
 }
 
 /// A label that fits `room`, with the sign of its status.
-pub(super) fn marked(label: &str, about: &[Standing], room: f64) -> String {
+pub(super) fn marked(label: &str, about: &[AlgorithmStatus], room: f64) -> String {
     match sign(status::least_settled(about)) {
         Some(sign) => format!("{} {sign}", Font::Label.fit(label, room - 12.0)),
         None => Font::Label.fit(label, room),
@@ -86,7 +86,7 @@ pub(super) fn marked(label: &str, about: &[Standing], room: f64) -> String {
 }
 
 /// A line of a tooltip.
-pub(super) fn standing(about: &[Standing]) -> String {
+pub(super) fn algorithm_status(about: &[AlgorithmStatus]) -> String {
     match about {
         [only] => only.words(),
         several => status::summary(several),
@@ -94,7 +94,10 @@ pub(super) fn standing(about: &[Standing]) -> String {
 }
 
 /// Explains the signs in use, and gives each algorithm's status and revision.
-pub(super) fn statuses<'a>(canvas: &mut Canvas, marks: impl Iterator<Item = &'a Vec<Standing>>) {
+pub(super) fn statuses<'a>(
+    canvas: &mut Canvas,
+    marks: impl Iterator<Item = &'a Vec<AlgorithmStatus>>,
+) {
     let marks: Vec<_> = marks.collect();
     let statuses: Vec<String> =
         marks.iter().map(|mark| status::least_settled(mark).into()).collect();
@@ -110,7 +113,10 @@ pub(super) fn statuses<'a>(canvas: &mut Canvas, marks: impl Iterator<Item = &'a 
     algorithms(canvas, marks.into_iter().flatten());
 }
 
-pub(super) fn algorithms<'a>(canvas: &mut Canvas, all: impl IntoIterator<Item = &'a Standing>) {
+pub(super) fn algorithms<'a>(
+    canvas: &mut Canvas,
+    all: impl IntoIterator<Item = &'a AlgorithmStatus>,
+) {
     let summary = status::summary(all);
     if !summary.is_empty() {
         canvas.paragraph(&format!("Algorithms: {summary}."));

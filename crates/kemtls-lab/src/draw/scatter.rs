@@ -143,7 +143,8 @@ fn area_key(canvas: &mut Canvas, axis: &Axis, largest: f64) {
 }
 
 fn tip(chart: &Scatter, point: &Point) -> String {
-    let mut lines = vec![point.label.clone(), point.series.clone(), legend::standing(&point.about)];
+    let mut lines =
+        vec![point.label.clone(), point.series.clone(), legend::algorithm_status(&point.about)];
     let figures = [(Some(&chart.x), point.x), (Some(&chart.y), point.y)];
     for (axis, value) in figures.into_iter().chain([(chart.area.as_ref(), point.area)]) {
         lines.extend(axis.map(|axis| format!("{}: {}", axis.name, with_unit(value, &axis.unit))));

@@ -7,7 +7,7 @@ use kemtls_traits::{Algorithms, Random};
 
 use crate::{
     algorithms::{Row, Subject},
-    status::Standing,
+    status::AlgorithmStatus,
     timing::{Measurable, Operation, Slot, operation},
 };
 
@@ -39,7 +39,8 @@ impl Measurable for Candidate {
             Self::Variant(variant, kem) => (variant, kem),
             Self::Classical(subject) => return subject.prepare(),
         };
-        let Standing { name, status, revision } = super::standing(variant, kem.level());
+        let AlgorithmStatus { name, status, revision } =
+            super::algorithm_status(variant, kem.level());
         let row = Row {
             name,
             kind: "kem".into(),

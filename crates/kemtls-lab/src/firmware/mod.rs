@@ -11,8 +11,8 @@ use serde_json::Value;
 
 pub(crate) use self::present::present;
 use crate::{
-    run::{Lab, Options},
-    status::Standing,
+    run::{Finished, Lab, Options},
+    status::AlgorithmStatus,
     timing::{self, Effort},
 };
 
@@ -93,7 +93,7 @@ pub(crate) fn check(json: &Value) -> Result<()> {
 }
 
 /// Makes a run of it, which can be drawn again and compared like any other.
-pub(crate) fn run(json: &Value, table: &'static Algorithms, options: &Options) -> Result<()> {
+pub(crate) fn run(json: &Value, table: &'static Algorithms, options: &Options) -> Result<Finished> {
     Lab::run(table, options, |lab| {
         lab.put(KEY, json)?;
         timing::measure(lab, HOST_KEY, &host::subjects(table), Effort::Full).map(drop)
@@ -106,11 +106,11 @@ fn name(variant: &str, level: impl std::fmt::Display) -> String {
 }
 
 /// ML-KEM has replaced the others.
-fn standing(variant: &str, level: impl std::fmt::Display) -> Standing {
+fn algorithm_status(variant: &str, level: impl std::fmt::Display) -> AlgorithmStatus {
     let (status, revision) = match variant {
         "ML-KEM" => ("standard", "FIPS 203".into()),
         "round 3" => ("withdrawn", variant.into()),
         _ => ("withdrawn", format!("round 3, variant {variant}")),
     };
-    Standing::new(&name(variant, level), status, Some(&revision))
+    AlgorithmStatus::new(&name(variant, level), status, Some(&revision))
 }

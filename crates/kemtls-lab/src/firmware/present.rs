@@ -3,14 +3,13 @@
 use anyhow::Result;
 
 use super::{
-    Client, Firmware, HOST_KEY, KEY, Kem, name,
+    Client, Firmware, HOST_KEY, KEY, Kem, algorithm_status, name,
     published::{ON_A_HOST, ON_THE_DEVICE, SOURCES},
-    standing,
 };
 use crate::{
     algorithms::{self, Row},
     results::Results,
-    status::Standing,
+    status::AlgorithmStatus,
     view::{Bar, Bars, Figure, Section, Table, cells},
 };
 
@@ -52,7 +51,13 @@ impl Kem {
         if self.implementation != OURS {
             label += &format!(" ({})", self.implementation);
         }
-        Bar::new(group, label, &self.implementation, value, [standing(&self.variant, self.level)])
+        Bar::new(
+            group,
+            label,
+            &self.implementation,
+            value,
+            [algorithm_status(&self.variant, self.level)],
+        )
     }
 }
 
@@ -77,7 +82,7 @@ fn cycles(firmware: &Firmware) -> Figure {
             }
             for other in ON_THE_DEVICE.iter().filter(|other| other.level == level) {
                 let label = format!("{} ({})", other.name(), other.source);
-                let about = [standing(other.variant, level)];
+                let about = [algorithm_status(other.variant, level)];
                 bars.add(Bar::new(operation, label, "others' figures", nth(other.kcycles), about));
             }
         }
@@ -118,7 +123,8 @@ fn on_the_host(rows: &[&Row]) -> Figure {
         for row in rows {
             let group =
                 if row.level == 0 { "Classical".into() } else { format!("Level {}", row.level) };
-            let bar = |value| Bar::new(&group, &row.name, &row.family, value, [row.standing()]);
+            let bar =
+                |value| Bar::new(&group, &row.name, &row.family, value, [row.algorithm_status()]);
             if let Some(Some(us)) = [row.keygen_us, row.encaps_us, row.decaps_us].get(at) {
                 time.add(bar(us.median));
             }
@@ -147,7 +153,8 @@ fn kems(kems: &[Kem]) -> Table {
     table =
         table.number("Stack", "bytes").number("RAM", "bytes").number("Flash", "bytes").text("Fits");
     for kem in kems {
-        let (name, about) = (name(&kem.variant, kem.level), [standing(&kem.variant, kem.level)]);
+        let (name, about) =
+            (name(&kem.variant, kem.level), [algorithm_status(&kem.variant, kem.level)]);
         let Kem { keygen, encaps, decaps, stack, ram, flash, fits, .. } = *kem;
         let code = &kem.implementation;
         table.row(about, cells![name, code, keygen, encaps, decaps, stack, ram, flash, fits]);
@@ -167,7 +174,7 @@ fn clients(clients: &[Client]) -> Table {
     for client in clients {
         let Client { client_key, kcycles, stack, heap, ram, flash, fits, .. } = *client;
         let row = kemtls::ALGORITHMS.kem(&client.algorithm);
-        let about = Vec::from_iter(row.map(|row| Standing::of(&row.info)));
+        let about = Vec::from_iter(row.map(|row| AlgorithmStatus::of(&row.info)));
         table.row(
             about,
             cells![&client.algorithm, client_key, kcycles, stack, heap, ram, flash, fits],
@@ -188,7 +195,7 @@ fn published() -> Table {
         let mut row = cells![other.name(), other.source];
         let memory = other.memory.map_or([None; 3], |memory| memory.map(Some));
         row.extend(other.kcycles.map(Some).into_iter().chain(memory).map(Into::into));
-        table.row([standing(other.variant, other.level)], row);
+        table.row([algorithm_status(other.variant, other.level)], row);
     }
     table
 }

@@ -13,11 +13,12 @@ use kemtls::{
     blocking::{Stream, Transport},
 };
 use kemtls_traits::Algorithms;
+use rustix::{event::PollFlags, io::Errno};
 use socket2::Socket;
 
 use super::{
     flights::Side,
-    path::{Path, Way},
+    path::{Path, Route},
 };
 use crate::{
     clock,
@@ -30,7 +31,7 @@ use crate::{
 /// A set-up that the server has prepared, and its client.
 pub(crate) struct Client {
     pub(crate) setup: Setup,
-    pub(crate) offer: control::Offer,
+    pub(crate) credentials: control::Credentials,
     pub(crate) config: ClientConfig,
     pub(crate) server_name: ServerName,
 }
@@ -54,33 +55,33 @@ pub(crate) struct Sample {
 impl Client {
     /// Has the server make keys, and fills the client's cache.
     pub(crate) fn prepare(path: &Path, setup: &Setup, table: &Algorithms) -> Result<Self> {
-        let offer = control::prepare(path.control()?, setup)?;
-        let (config, server_name) = offer.client(setup, table, path.timeout)?;
-        let client = Self { setup: setup.clone(), offer, config, server_name };
+        let credentials = control::prepare(path.control()?, setup)?;
+        let (config, server_name) = credentials.client(setup, table, path.timeout)?;
+        let client = Self { setup: setup.clone(), credentials, config, server_name };
         client.fill_cache(path).with_context(|| setup.describe().title())?;
         Ok(client)
     }
 
-    /// Needed again after a failure, which evicts.
+    /// A failed handshake empties the cache, so this must be called again after one.
     pub(super) fn fill_cache(&self, path: &Path) -> Result<()> {
-        if self.setup.cached { self.connect(path, Way::Shortest).map(drop) } else { Ok(()) }
+        if self.setup.cached { self.connect(path, Route::Direct).map(drop) } else { Ok(()) }
     }
 
     /// Fails unless the handshake was the set-up's.
-    pub(crate) fn measure(&self, path: &Path, way: Way) -> Result<Sample> {
-        let (sample, agreed) = self.connect(path, way)?;
+    pub(crate) fn measure(&self, path: &Path, route: Route) -> Result<Sample> {
+        let (sample, agreed) = self.connect(path, route)?;
         self.setup.expectation().check(&agreed).map(|()| sample)
     }
 
-    fn connect(&self, path: &Path, way: Way) -> Result<(Sample, Negotiated)> {
-        without_panic(|| self.converse(path, way))
+    fn connect(&self, path: &Path, route: Route) -> Result<(Sample, Negotiated)> {
+        without_panic(|| self.exchange(path, route))
     }
 
-    fn converse(&self, path: &Path, way: Way) -> Result<(Sample, Negotiated)> {
+    fn exchange(&self, path: &Path, route: Route) -> Result<(Sample, Negotiated)> {
         let request = format!("GET {TIMING_PATH} HTTP/1.1\r\nHost: {}\r\n\r\n", self.server_name);
-        let tap = Tap::dial(path.socket()?, path.address(way), path.timeout)?;
+        let recorder = RecordingSocket::dial(path.socket()?, path.address(route), path.timeout)?;
         let cpu_before = clock::thread_cpu();
-        let mut stream = Stream::client(&self.config, &self.server_name, tap)?;
+        let mut stream = Stream::client(&self.config, &self.server_name, recorder)?;
         let may_send = Instant::now();
         let was_established = stream.connection().is_established();
         stream.write_all(request.as_bytes())?;
@@ -92,8 +93,8 @@ impl Client {
         let first_byte = Instant::now();
 
         let (server_cpu, server_window) = read_timing(&mut stream, answer)?;
-        let (tap, stats) = (stream.transport(), stream.connection().stats());
-        let opened = tap.opened.context("nothing was sent")?;
+        let (recorder, stats) = (stream.transport(), stream.connection().stats());
+        let opened = recorder.opened.context("nothing was sent")?;
         let sample = Sample {
             to_send: may_send - opened.at,
             to_authenticated: authenticated - opened.at,
@@ -101,9 +102,9 @@ impl Client {
             hello: opened.hello,
             client_cpu,
             server_cpu,
-            flights: tap.flights([stats.bytes_sent, stats.bytes_received]),
+            flights: recorder.flights([stats.bytes_sent, stats.bytes_received]),
             initial_windows: [opened.window, server_window],
-            tcp: sys::tcp_info(&tap.socket)?,
+            tcp: sys::tcp_info(&recorder.socket)?,
         };
         Ok((sample, stream.negotiated().clone()))
     }
@@ -125,8 +126,9 @@ pub(crate) fn read_timing(stream: &mut impl Read, mut answer: Vec<u8>) -> Result
     }
 }
 
-/// A socket that notes what passes. It connects while the ClientHello is made, as a browser does.
-struct Tap {
+/// A socket that records how many bytes pass each way. It connects while the ClientHello is made,
+/// as a browser does.
+struct RecordingSocket {
     socket: TcpStream,
     timeout: Duration,
     dialled: Instant,
@@ -141,13 +143,13 @@ struct Opened {
     window: u32,
 }
 
-impl Tap {
+impl RecordingSocket {
     fn dial(socket: Socket, server: SocketAddr, timeout: Duration) -> io::Result<Self> {
         // A reset leaves no packets on the link for the next connection to wait behind.
         socket.set_linger(Some(Duration::ZERO))?;
         socket.set_nonblocking(true)?;
         match socket.connect(&server.into()) {
-            Err(error) if error.raw_os_error() == Some(libc::EINPROGRESS) => {}
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::INPROGRESS) => {}
             outcome => outcome?,
         }
         socket.set_nonblocking(false)?;
@@ -160,7 +162,7 @@ impl Tap {
             return Ok(());
         }
         let hello = self.dialled.elapsed();
-        while sys::wait([self.socket.as_fd()], libc::POLLOUT, self.timeout)? == [false] {
+        while sys::wait([self.socket.as_fd()], PollFlags::OUT, self.timeout)? == [false] {
             if self.dialled.elapsed() >= self.timeout {
                 return Err(io::Error::other("TCP did not connect in time (set by --timeout)"));
             }
@@ -191,14 +193,14 @@ impl Tap {
     }
 }
 
-impl Read for Tap {
+impl Read for RecordingSocket {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let outcome = self.socket.read(buffer);
         self.note(Side::Server, outcome)
     }
 }
 
-impl Write for Tap {
+impl Write for RecordingSocket {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.write_within(bytes, self.timeout)
     }
@@ -208,7 +210,7 @@ impl Write for Tap {
     }
 }
 
-impl Transport for Tap {
+impl Transport for RecordingSocket {
     fn read_within(&mut self, buffer: &mut [u8], limit: Duration) -> io::Result<usize> {
         let outcome = self.socket.read_within(buffer, limit);
         self.note(Side::Server, outcome)

@@ -25,14 +25,15 @@ pub(crate) struct Flight {
     pub(crate) extra_round_trips: u32,
 }
 
-pub(crate) struct Course {
+/// The round trips until each moment of a handshake, and the flights that explain them.
+pub(crate) struct RoundTrips {
     pub(crate) flights: Vec<Flight>,
     pub(crate) to_send: u32,
     pub(crate) to_authenticated: u32,
     pub(crate) to_first_byte: u32,
 }
 
-impl Course {
+impl RoundTrips {
     /// `windows` are the initial ones of the client and the server.
     pub(crate) fn new(sizes: &[(Side, usize)], segment: usize, windows: [u32; 2]) -> Self {
         let segment = segment.max(1);
@@ -91,9 +92,9 @@ mod tests {
 
     fn needs(bytes: &[usize]) -> [u32; 3] {
         let sides = [Side::Client, Side::Server].into_iter().cycle();
-        let course =
-            Course::new(&sides.zip(bytes.iter().copied()).collect::<Vec<_>>(), 1448, [10; 2]);
-        [course.to_send, course.to_authenticated, course.to_first_byte]
+        let needed =
+            RoundTrips::new(&sides.zip(bytes.iter().copied()).collect::<Vec<_>>(), 1448, [10; 2]);
+        [needed.to_send, needed.to_authenticated, needed.to_first_byte]
     }
 
     #[test]

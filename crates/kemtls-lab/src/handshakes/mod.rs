@@ -15,15 +15,15 @@ use kemtls_traits::Algorithms;
 
 pub(crate) use client::Client;
 use client::Sample;
-pub(crate) use flights::{Course, Side};
-use path::{Path, Record, Way};
+pub(crate) use flights::{RoundTrips, Side};
+use path::{Path, Record, Route};
 pub(crate) use row::Row;
 use row::difference;
 
 use crate::{
     interrupt,
     progress::Progress,
-    run::{Lab, Options},
+    run::{Finished, Lab, Options},
     setup::{self, Setup, Switch},
     view::number,
 };
@@ -53,7 +53,7 @@ pub(crate) fn runs() -> impl clap::builder::TypedValueParser<Value = u32> {
     clap::value_parser!(u32).range(1..=100_000)
 }
 
-pub(crate) fn run(args: &Args, table: &'static Algorithms) -> Result<()> {
+pub(crate) fn run(args: &Args, table: &'static Algorithms) -> Result<Finished> {
     let setups = args.setups.setups(table, Switch::Both)?;
     Lab::run(table, &args.output, |lab| {
         let path = Path::open(&args.path, table, lab.seed())?;
@@ -76,7 +76,7 @@ pub(crate) fn prepare(path: &Path, setups: &[Setup], table: &Algorithms) -> Resu
         let title = setup.describe().title();
         progress.step(&title);
         let client = Client::prepare(path, setup, table)?;
-        client.measure(path, Way::Shortest).context(title).map(|_| client)
+        client.measure(path, Route::Direct).context(title).map(|_| client)
     });
     each.collect()
 }
@@ -92,65 +92,66 @@ pub(crate) fn measure(
     mut store: impl FnMut(&mut Lab, &[Row]) -> Result<()>,
 ) -> Result<()> {
     let Some(first) = clients.first() else { return Ok(()) };
-    let mut save = |lab: &mut Lab, contest: &Contest<'_>| {
-        let (rows, link) = (contest.rows(), path.record(&first.offer.congestion));
+    let mut save = |lab: &mut Lab, measurement: &Measurement<'_>| {
+        let (rows, link) = (measurement.rows(), path.record(&first.credentials.congestion));
         if !rows.is_empty() {
             store(lab, &rows).and_then(|()| lab.put(LINK_KEY, &link))?;
         }
         anyhow::Ok((rows, link))
     };
-    let mut contest = Contest::new(path, clients, lab.rng());
+    let mut measurement = Measurement::new(path, clients, lab.rng());
     let progress = Progress::new("handshakes", u64::from(expected) * clients.len() as u64);
     let mut saved = Instant::now();
     for _ in (0..).take_while(|done| go_on(*done) && !interrupt::requested()) {
-        contest.round(&progress);
+        measurement.round(&progress);
         if saved.elapsed() >= BETWEEN_SAVES {
-            saved = save(lab, &contest).map(|_| Instant::now())?;
+            saved = save(lab, &measurement).map(|_| Instant::now())?;
         }
     }
     drop(progress);
-    let (rows, link) = save(lab, &contest)?;
+    let (rows, link) = save(lab, &measurement)?;
     check_figures(lab, &rows, &link);
-    contest.report_failures(lab)
+    measurement.report_failures(lab)
 }
 
-struct Contest<'a> {
+/// The rounds so far of all set-ups.
+struct Measurement<'a> {
     path: &'a Path,
     random: fastrand::Rng,
-    entrants: Vec<Entrant<'a>>,
+    series: Vec<Series<'a>>,
 }
 
-struct Entrant<'a> {
+/// One set-up's samples, with `None` for a round that failed.
+struct Series<'a> {
     client: &'a Client,
     rounds: Vec<Option<Sample>>,
     last_failure: Option<anyhow::Error>,
 }
 
-impl<'a> Contest<'a> {
+impl<'a> Measurement<'a> {
     fn new(path: &'a Path, clients: &'a [Client], random: fastrand::Rng) -> Self {
-        let entrants =
-            clients.iter().map(|client| Entrant { client, rounds: Vec::new(), last_failure: None });
-        Self { path, random, entrants: entrants.collect() }
+        let series =
+            clients.iter().map(|client| Series { client, rounds: Vec::new(), last_failure: None });
+        Self { path, random, series: series.collect() }
     }
 
     fn round(&mut self, progress: &Progress) {
-        let mut order: Vec<_> =
-            self.entrants.iter_mut().filter(|one| !one.has_given_up()).collect();
+        let mut order: Vec<_> = self.series.iter_mut().filter(|one| !one.has_given_up()).collect();
         self.random.shuffle(&mut order);
-        for entrant in order.into_iter().take_while(|_| !interrupt::requested()) {
-            progress.step(&entrant.client.setup.describe().title());
-            let outcome = entrant.client.measure(self.path, Way::Measured).map_err(|failure| {
-                entrant.last_failure = Some(failure);
+        for series in order.into_iter().take_while(|_| !interrupt::requested()) {
+            progress.step(&series.client.setup.describe().title());
+            let outcome = series.client.measure(self.path, Route::Measured).map_err(|failure| {
+                series.last_failure = Some(failure);
                 // Should this fail too, so will its next turn.
-                let _ = entrant.client.fill_cache(self.path);
+                let _ = series.client.fill_cache(self.path);
             });
-            entrant.rounds.push(outcome.ok());
+            series.rounds.push(outcome.ok());
         }
     }
 
     fn rows(&self) -> Vec<Row> {
         let rtt_ms = self.path.shape.as_ref().map(|shape| shape.rtt_ms);
-        let rows = self.entrants.iter().filter_map(|one| Row::new(one.client, &one.rounds, rtt_ms));
+        let rows = self.series.iter().filter_map(|one| Row::new(one.client, &one.rounds, rtt_ms));
         let mut rows: Vec<Row> = rows.collect();
         if let Some(classical) = rows.iter().find(|row| row.setup.classical).cloned() {
             for row in rows.iter_mut().filter(|row| row.setup != classical.setup) {
@@ -162,20 +163,20 @@ impl<'a> Contest<'a> {
 
     fn report_failures(&self, lab: &mut Lab) -> Result<()> {
         let mut lost = Vec::new();
-        for entrant in &self.entrants {
-            let Some(cause) = &entrant.last_failure else { continue };
-            let (title, all) = (entrant.client.setup.describe().title(), entrant.rounds.len());
-            let failed = entrant.rounds.iter().filter(|round| round.is_none()).count();
+        for series in &self.series {
+            let Some(cause) = &series.last_failure else { continue };
+            let (title, all) = (series.client.setup.describe().title(), series.rounds.len());
+            let failed = series.rounds.iter().filter(|round| round.is_none()).count();
             lab.warn(format!(
                 "{title}: {failed} of {all} handshakes failed, and are left out of its times: {cause:#}"
             ));
-            lost.extend((failed == all || entrant.has_given_up()).then_some(title));
+            lost.extend((failed == all || series.has_given_up()).then_some(title));
         }
         if lost.is_empty() { Ok(()) } else { bail!("gave up on {}", lost.join(", ")) }
     }
 }
 
-impl Entrant<'_> {
+impl Series<'_> {
     fn has_given_up(&self) -> bool {
         self.rounds
             .last_chunk::<MAX_FAILURES>()

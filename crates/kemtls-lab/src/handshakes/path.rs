@@ -1,4 +1,4 @@
-//! The way to a lab server: an emulated link, loopback, or a real path.
+//! The path to a lab server: an emulated link, loopback, or a real path.
 
 use std::{
     io,
@@ -59,11 +59,13 @@ impl Record {
     }
 }
 
+/// Which of a path's two addresses a connection goes to.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Way {
+pub(crate) enum Route {
+    /// Over the emulated link, if there is one.
     Measured,
-    /// Around an emulated link, for what is not timed.
-    Shortest,
+    /// Around the emulated link, for what is not timed.
+    Direct,
 }
 
 pub(crate) struct Path {
@@ -72,7 +74,7 @@ pub(crate) struct Path {
     target: Option<String>,
     congestion: String,
     measured: SocketAddr,
-    shortest: SocketAddr,
+    direct: SocketAddr,
     _server: Option<Server>,
     link: Option<Link>,
 }
@@ -101,11 +103,10 @@ impl Path {
         let far =
             far_end.map(|end| link::listen(end, (Link::server_address(), 0).into(), congestion));
         let far = far.transpose()?;
-        let (measured, shortest) =
-            (far.as_ref().unwrap_or(&near).local_addr()?, near.local_addr()?);
+        let (measured, direct) = (far.as_ref().unwrap_or(&near).local_addr()?, near.local_addr()?);
         let _server = Some(Server::start(table, far.into_iter().chain([near]), congestion, 1)?);
         let congestion = congestion.into();
-        Ok(Self { shape, timeout, target: None, congestion, measured, shortest, _server, link })
+        Ok(Self { shape, timeout, target: None, congestion, measured, direct, _server, link })
     }
 
     /// To a server that runs already.
@@ -118,14 +119,14 @@ impl Path {
             target: Some(target.to_string()),
             congestion: congestion.into(),
             measured: address,
-            shortest: address,
+            direct: address,
             _server: None,
             link: None,
         })
     }
 
-    pub(crate) fn address(&self, way: Way) -> SocketAddr {
-        if way == Way::Measured { self.measured } else { self.shortest }
+    pub(crate) fn address(&self, route: Route) -> SocketAddr {
+        if route == Route::Measured { self.measured } else { self.direct }
     }
 
     /// A socket that has yet to connect.
@@ -139,8 +140,8 @@ impl Path {
     /// A connection for a question to the server.
     pub(crate) fn control(&self) -> Result<TcpStream> {
         let socket = self.socket()?;
-        let connected = socket.connect_timeout(&self.shortest.into(), self.timeout);
-        connected.with_context(|| format!("cannot connect to {}", self.shortest))?;
+        let connected = socket.connect_timeout(&self.direct.into(), self.timeout);
+        connected.with_context(|| format!("cannot connect to {}", self.direct))?;
         Ok(socket.into())
     }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     client::{Client, Sample},
-    flights::{Course, Flight, Side},
+    flights::{Flight, RoundTrips, Side},
 };
 use crate::{
     server::Cost,
@@ -85,13 +85,13 @@ impl Row {
         let typical = by_size.get(by_size.len() / 2)?;
         let windows = by_size.iter().map(|sample| sample.initial_windows).max()?;
         let segment_size = typical.tcp.segment_size;
-        let course = Course::new(&typical.flights, segment_size as usize, windows);
+        let needed = RoundTrips::new(&typical.flights, segment_size as usize, windows);
         Some(Self {
             setup: client.setup.describe(),
             rtt_ms: rtt_ms.unwrap_or(time(|s| s.tcp.least_rtt)?.median),
-            round_trips_needed: course.to_send,
-            round_trips_to_authenticated: course.to_authenticated,
-            round_trips_to_first_byte: course.to_first_byte,
+            round_trips_needed: needed.to_send,
+            round_trips_to_authenticated: needed.to_authenticated,
+            round_trips_to_first_byte: needed.to_first_byte,
             ms_to_send: send.median,
             ms_to_authenticated: authenticated.median,
             ms_to_first_byte: first_byte.median,
@@ -107,10 +107,10 @@ impl Row {
             segment_size,
             client_initial_window: windows[0],
             server_initial_window: windows[1],
-            flights: course.flights,
+            flights: needed.flights,
             packets_sent: summary(&|s| s.tcp.segments_sent.into())?.median,
             packets_received: summary(&|s| s.tcp.segments_received.into())?.median,
-            authentication: client.offer.cost,
+            authentication: client.credentials.cost,
             failures: rounds.len() - by_size.len(),
             samples: Samples {
                 send: each(|s| s.to_send),
@@ -131,7 +131,7 @@ impl Row {
     }
 
     /// The flights that cost a round trip, each with its number.
-    pub(crate) fn crowded_flights(&self) -> impl Iterator<Item = (&Flight, u32)> {
+    pub(crate) fn flights_past_the_window(&self) -> impl Iterator<Item = (&Flight, u32)> {
         self.flights.iter().zip(1..).filter(|(flight, _)| flight.extra_round_trips > 0)
     }
 

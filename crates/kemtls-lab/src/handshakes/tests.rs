@@ -1,3 +1,5 @@
+//! Handshakes over the emulated link, against the round trips and the packets that they should take.
+
 use kemtls::ALGORITHMS;
 
 use super::*;
@@ -14,10 +16,10 @@ fn setup(group: &str, key: &str, cached: bool, mutual: bool) -> Setup {
 
 fn rows(path: &Path, setups: &[Setup], rounds: usize) -> Vec<Row> {
     let clients = prepare(path, setups, &ALGORITHMS).unwrap();
-    let mut contest = Contest::new(path, &clients, fastrand::Rng::with_seed(5));
+    let mut measurement = Measurement::new(path, &clients, fastrand::Rng::with_seed(5));
     let progress = Progress::new("test", rounds * setups.len());
-    (0..rounds).for_each(|_| contest.round(&progress));
-    let rows = contest.rows();
+    (0..rounds).for_each(|_| measurement.round(&progress));
+    let rows = measurement.rows();
     assert!(rows.len() == setups.len() && rows.iter().all(|row| row.failures == 0));
     rows
 }
@@ -31,7 +33,7 @@ fn assert_takes_its_round_trips(shape: Shape, setup: Setup, expected: [u32; 3]) 
         let client = Client::prepare(&path, &setup, &ALGORITHMS).unwrap();
         let mut rounds = Vec::new();
         for _ in 0..6 {
-            rounds.push(Some(client.measure(&path, Way::Measured).unwrap()));
+            rounds.push(Some(client.measure(&path, Route::Measured).unwrap()));
             let row = Row::new(&client, &rounds, None).unwrap();
             let needed = [
                 row.round_trips_needed,
@@ -150,7 +152,7 @@ fn a_handshake_that_is_not_the_one_asked_for_is_no_sample() {
     ];
     for (other, complaint) in others {
         client.setup = other;
-        let error = client.measure(&path, Way::Measured).err().unwrap().to_string();
+        let error = client.measure(&path, Route::Measured).err().unwrap().to_string();
         assert!(error.contains(complaint), "{error}");
     }
 }

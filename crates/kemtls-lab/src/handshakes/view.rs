@@ -63,7 +63,7 @@ pub(crate) fn section(rows: &[Row], link: Option<&Record>) -> Section {
         .chart(figure)
         .table(times(rows))
         .chart(bytes_and_time(rows))
-        .table(crowded_flights(rows))
+        .table(flights_past_the_window(rows))
         .table(flights(rows))
         .table(authentication(rows))
 }
@@ -190,13 +190,13 @@ fn side_name(side: Side) -> &'static str {
 }
 
 /// For the terminal: each set-up's flights in a line, and which of them cost a round trip.
-fn crowded_flights(rows: &[Row]) -> Table {
+fn flights_past_the_window(rows: &[Row]) -> Table {
     let caption =
         "Flights, the client's first: bytes/packets, and the round trips lost to TCP's window";
     let mut table = keyed("flight-summary", caption).text("Flights").text("Passes the window");
     for row in rows {
         let sizes = row.flights.iter().map(|flight| format!("{}/{}", flight.bytes, flight.packets));
-        let crowded = row.crowded_flights().map(|(flight, number)| {
+        let crowded = row.flights_past_the_window().map(|(flight, number)| {
             let cost = count(flight.extra_round_trips, "round trip");
             format!("flight {number} ({} > {}): +{cost}", flight.packets, flight.window)
         });

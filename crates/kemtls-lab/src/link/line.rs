@@ -5,22 +5,24 @@ use std::{
     io,
     net::Shutdown,
     os::{fd::AsFd, unix::net::UnixStream},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
 
 use hdrhistogram::Histogram;
+use kemtls_util::sync::lock;
+use rustix::{event::PollFlags, io::Errno};
 use serde::{Deserialize, Serialize};
 use socket2::Socket;
 
-use super::{Shape, netlink::Interface, schedule::Schedule, sys};
+use super::{netlink::Interface, schedule::Schedule, shape::Shape, sys};
 
 const ETHERNET_HEADER: usize = 14;
-/// An idle processor takes about this long to wake, so the line rises early and spins.
+/// An idle processor takes about this long to wake, so the line wakes early and spins.
 const SPIN: Duration = Duration::from_micros(200);
 
-/// The emulator's own error.
+/// How closely the emulator kept to the link that was asked for.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Accuracy {
     /// Packets delivered.
@@ -48,7 +50,7 @@ pub(super) struct Port {
 impl Port {
     pub(super) fn new(socket: Socket, interface: &Interface) -> io::Result<Self> {
         socket.set_recv_buffer_size(8 << 20)?;
-        sys::capture_strays(&socket, interface.index)?;
+        sys::capture_misaddressed_frames(&socket, interface.index)?;
         Ok(Self { socket, hardware: interface.hardware })
     }
 }
@@ -74,10 +76,11 @@ impl Line {
         let down = Schedule::new(shape, shape.bits_per_second, random.fork());
         let shared = tally.clone();
         let thread = thread::Builder::new().name("delay line".into()).spawn(move || {
-            sys::wake_on_time();
-            lock(&shared).counts.real_time = sys::hurry();
-            let lanes = [Lane::new(&client, &server, up), Lane::new(&server, &client, down)];
-            let failure = carry(lanes, &stopped, &shared).err();
+            sys::reduce_timer_slack();
+            lock(&shared).counts.real_time = sys::raise_priority();
+            let directions =
+                [Direction::new(&client, &server, up), Direction::new(&server, &client, down)];
+            let failure = carry(directions, &stopped, &shared).err();
             lock(&shared).counts.failure = failure.map(|error| error.to_string());
         })?;
         Ok(Self { tally, stop, thread: Some(thread) })
@@ -105,30 +108,38 @@ impl Drop for Line {
     }
 }
 
-fn carry(mut lanes: [Lane<'_>; 2], stopped: &UnixStream, tally: &Mutex<Tally>) -> io::Result<()> {
+fn carry(
+    mut directions: [Direction<'_>; 2],
+    stopped: &UnixStream,
+    tally: &Mutex<Tally>,
+) -> io::Result<()> {
     let mut buffer = vec![0; 1 << 16];
     loop {
-        let next = lanes.iter().filter_map(|lane| lane.frames.front()).map(|(due, _)| *due).min();
+        let next = directions
+            .iter()
+            .filter_map(|direction| direction.frames.front())
+            .map(|(due, _)| *due)
+            .min();
         let pause = next.map_or(Duration::from_secs(60), |due| {
             due.saturating_duration_since(Instant::now() + SPIN)
         });
-        let [up, down] = lanes.each_ref().map(|lane| lane.to.socket.as_fd());
-        let [up, down, stop] = sys::wait([up, down, stopped.as_fd()], libc::POLLIN, pause)?;
+        let [up, down] = directions.each_ref().map(|direction| direction.to.socket.as_fd());
+        let [up, down, stop] = sys::wait([up, down, stopped.as_fd()], PollFlags::IN, pause)?;
         if stop {
             return Ok(());
         }
         // One frame at a time, since delivering it may bring others, and the socket is finite.
-        for (lane, has_frames) in lanes.iter_mut().zip([up, down]) {
-            lane.deliver_one(tally)?;
+        for (direction, has_frames) in directions.iter_mut().zip([up, down]) {
+            direction.deliver_one(tally)?;
             if has_frames {
-                lane.collect(&mut buffer, tally)?;
+                direction.collect(&mut buffer, tally)?;
             }
         }
     }
 }
 
-/// One direction. A frame is caught at the end that it is going to, and sent again from the other.
-struct Lane<'a> {
+/// One direction of the link. A frame is caught at the end that it is going to, and sent again from the other.
+struct Direction<'a> {
     from: &'a Port,
     to: &'a Port,
     schedule: Schedule,
@@ -136,7 +147,7 @@ struct Lane<'a> {
     frames: VecDeque<(Instant, Vec<u8>)>,
 }
 
-impl<'a> Lane<'a> {
+impl<'a> Direction<'a> {
     fn new(from: &'a Port, to: &'a Port, schedule: Schedule) -> Self {
         Self { from, to, schedule, frames: VecDeque::new() }
     }
@@ -166,7 +177,7 @@ impl<'a> Lane<'a> {
             return Ok(());
         };
         match self.from.socket.send(frame) {
-            Err(error) if error.raw_os_error() == Some(libc::ENOBUFS) => {
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::NOBUFS) => {
                 lock(tally).counts.overruns += 1;
             }
             outcome => {
@@ -178,8 +189,4 @@ impl<'a> Lane<'a> {
         self.frames.pop_front();
         Ok(())
     }
-}
-
-fn lock(tally: &Mutex<Tally>) -> MutexGuard<'_, Tally> {
-    tally.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -20,7 +20,8 @@ use std::{
 };
 
 use anyhow::{Result, anyhow};
-use socket2::{Domain, Protocol, Socket, Type};
+use rustix::net::{AddressFamily, SocketType};
+use socket2::Socket;
 
 pub(crate) use line::Accuracy;
 use line::{Line, Port};
@@ -31,13 +32,13 @@ pub(crate) use shape::{Flags, Shape};
 const CLIENT: Interface = Interface::new("client", 101, 1);
 const SERVER: Interface = Interface::new("server", 102, 2);
 
-/// Each makes a connection's course depend on its own bytes alone.
+/// With these, a connection's timing depends on its own bytes alone.
 const TCP_SETTINGS: [(&str, &str); 4] = [
-    // Or a connection would start from what the one before it learnt.
+    // Otherwise a connection would start from what the one before it learnt.
     ("tcp_no_metrics_save", "1"),
-    // Or a slow signature would shrink the window.
+    // Otherwise a slow signature would shrink the window.
     ("tcp_slow_start_after_idle", "0"),
-    // Or a buffer would hold back a flight that the congestion window lets through.
+    // Otherwise a buffer would hold back a flight that the congestion window lets through.
     ("tcp_rmem", "4096 8388608 16777216"),
     ("tcp_wmem", "4096 8388608 16777216"),
 ];
@@ -72,7 +73,7 @@ impl Link {
 
     /// A TCP socket at the client's end, which has a loopback interface too.
     pub(crate) fn client_socket(&self) -> io::Result<Socket> {
-        self.namespaces.socket(Domain::IPV4, Type::STREAM, Protocol::TCP)
+        self.namespaces.socket(AddressFamily::INET, SocketType::STREAM)
     }
 
     /// How well the delay line has done so far.
@@ -83,7 +84,7 @@ impl Link {
     fn build(shape: &Shape, seed: u64) -> io::Result<(Self, Socket)> {
         let namespaces = Namespaces::new().map_err(cannot("make a user namespace"))?;
         let server = End::new(&namespaces)?;
-        let listener = namespaces.socket(Domain::IPV4, Type::STREAM, Protocol::TCP)?;
+        let listener = namespaces.socket(AddressFamily::INET, SocketType::STREAM)?;
         let client = End::new(&namespaces)?;
         let pair = server.netlink.add_pair(&SERVER, &CLIENT, namespaces.process(), shape.mtu);
         pair.map_err(cannot("make a veth pair"))?;
@@ -107,16 +108,17 @@ impl End {
             let written = file.and_then(|mut file| file.write_all(value.as_bytes()));
             written.map_err(cannot(&format!("set {name} in a network namespace")))?;
         }
-        let open = |domain: i32| namespaces.socket(domain.into(), Type::RAW, 0.into());
+        let open = |family| namespaces.socket(family, SocketType::RAW);
         Ok(Self {
-            netlink: Netlink::new(open(libc::AF_NETLINK).map_err(cannot("use netlink"))?),
-            packets: open(libc::AF_PACKET).map_err(cannot("open a packet socket"))?,
+            netlink: Netlink::new(open(AddressFamily::NETLINK).map_err(cannot("use netlink"))?),
+            packets: open(AddressFamily::PACKET).map_err(cannot("open a packet socket"))?,
         })
     }
 
     fn configure(self, ours: &Interface, theirs: &Interface, shape: &Shape) -> io::Result<Port> {
-        // Segmentation offload goes with it, so the line sees the packets that a wire would.
-        sys::compute_checksums(&self.packets, ours.name).map_err(cannot("turn offloads off"))?;
+        // That turns segmentation offload off too, so the line sees the packets that a wire would.
+        sys::disable_checksum_offload(&self.packets, ours.name)
+            .map_err(cannot("turn offloads off"))?;
         let configured = self.netlink.configure(ours, theirs, shape.initcwnd);
         configured.map_err(cannot("set up the veth pair"))?;
         Port::new(self.packets, ours).map_err(cannot("listen to the veth pair"))

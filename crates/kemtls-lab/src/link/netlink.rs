@@ -5,6 +5,7 @@ use std::{
     net::Ipv4Addr,
 };
 
+use rustix::process::Pid;
 use socket2::Socket;
 
 const VETH_INFO_PEER: u16 = 1;
@@ -36,7 +37,7 @@ impl Interface {
             attribute(libc::IFLA_IFNAME, &[self.name.as_bytes(), b"\0"].concat()),
             attribute(libc::IFLA_ADDRESS, &self.hardware),
             attribute(libc::IFLA_MTU, &mtu.to_ne_bytes()),
-            // Or TCP would wait to fill larger frames, which the window may not allow.
+            // Otherwise TCP would wait to fill larger frames, which the window may not allow.
             attribute(libc::IFLA_GSO_MAX_SEGS, &1_u32.to_ne_bytes()),
         ]
         .concat()
@@ -55,10 +56,13 @@ impl Netlink {
         &self,
         ours: &Interface,
         theirs: &Interface,
-        process: libc::pid_t,
+        process: Pid,
         mtu: u32,
     ) -> io::Result<()> {
-        let peer = [theirs.describe(mtu), attribute(libc::IFLA_NET_NS_PID, &process.to_ne_bytes())];
+        let peer = [
+            theirs.describe(mtu),
+            attribute(libc::IFLA_NET_NS_PID, &process.as_raw_pid().to_ne_bytes()),
+        ];
         let kind = [
             attribute(libc::IFLA_INFO_KIND, b"veth\0"),
             attribute(libc::IFLA_INFO_DATA, &attribute(VETH_INFO_PEER, &peer.concat())),

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::Shape;
+use super::shape::Shape;
 
 /// A packet waits for those before it, is sent at the link's rate, and then travels.
 pub(super) struct Schedule {

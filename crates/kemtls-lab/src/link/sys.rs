@@ -1,16 +1,26 @@
-//! The system calls that neither the standard library nor socket2 has.
+//! The system calls of the emulated link and of timing over it.
+//!
+//! They go through rustix or socket2 where those have them. The rest are bindings: `TCP_INFO`,
+//! `sched_setattr`, ethtool's ioctl, and the address, timestamps and statistics of a packet socket.
 
 #![allow(unsafe_code, reason = "these are bindings to system calls")]
 
 use std::{
     io,
     mem::zeroed,
+    num::NonZero,
     os::fd::{AsFd, AsRawFd, BorrowedFd},
     ptr,
     time::{Duration, SystemTime},
 };
 
-use socket2::Socket;
+use rustix::{
+    event::{PollFd, PollFlags, Timespec, poll},
+    io::Errno,
+    process::{Resource, Rlimit, getpriority_process, getrlimit, setrlimit},
+    thread::set_current_timer_slack,
+};
+use socket2::{SockFilter, Socket};
 
 /// What the kernel knows of a TCP connection.
 #[derive(Clone, Copy, Debug, Default)]
@@ -41,38 +51,33 @@ pub(crate) fn tcp_info(socket: &impl AsFd) -> io::Result<TcpInfo> {
 /// wait early.
 pub(crate) fn wait<const N: usize>(
     descriptors: [BorrowedFd<'_>; N],
-    events: i16,
+    events: PollFlags,
     limit: Duration,
 ) -> io::Result<[bool; N]> {
-    let mut polled = descriptors.map(|fd| libc::pollfd { fd: fd.as_raw_fd(), events, revents: 0 });
-    // SAFETY: zero is a valid time, and the array has the length given.
-    let outcome = unsafe {
-        let mut time: libc::timespec = zeroed();
-        (time.tv_sec, time.tv_nsec) = (limit.as_secs() as _, limit.subsec_nanos() as _);
-        check(libc::ppoll(polled.as_mut_ptr(), N as _, &time, ptr::null()))
-    };
-    match outcome {
-        Err(error) if error.kind() != io::ErrorKind::Interrupted => Err(error),
-        _ => Ok(polled.map(|one| one.revents != 0)),
+    let mut polled = descriptors.map(|fd| PollFd::from_borrowed_fd(fd, events));
+    match poll(&mut polled, Some(&Timespec::try_from(limit).map_err(io::Error::other)?)) {
+        Ok(_) | Err(Errno::INTR) => Ok(polled.map(|one| !one.revents().is_empty())),
+        Err(error) => Err(error.into()),
     }
 }
 
-/// Makes this thread's sleeps end when asked, not up to 50 µs later.
-pub(crate) fn wake_on_time() {
-    // SAFETY: this option takes a number alone.
-    unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, 1_usize) };
+/// Makes this thread's sleeps end when asked, and not up to 50 µs later.
+pub(crate) fn reduce_timer_slack() {
+    // A refusal only makes the sleeps less exact.
+    let _ = set_current_timer_slack(NonZero::new(1));
 }
 
 /// Asks that this thread run as soon as it wakes. Tells whether it got real-time priority; without
 /// the right to that it takes a short time slice, which Linux 6.12 and later serve first.
-pub(super) fn hurry() -> bool {
+pub(super) fn raise_priority() -> bool {
+    let nice = getpriority_process(None).unwrap_or(0);
     let set = |policy: i32, priority, slice_ns| {
         // SAFETY: zero is valid for every field, and the structure gives its own size.
         unsafe {
             let mut wanted: libc::sched_attr = zeroed();
             wanted.size = size_of_val(&wanted) as u32;
             wanted.sched_policy = policy as u32;
-            wanted.sched_nice = libc::getpriority(libc::PRIO_PROCESS, 0);
+            wanted.sched_nice = nice;
             (wanted.sched_priority, wanted.sched_runtime) = (priority, slice_ns);
             libc::syscall(libc::SYS_sched_setattr, 0, &raw const wanted, 0) == 0
         }
@@ -85,19 +90,14 @@ pub(super) fn hurry() -> bool {
 }
 
 /// Lifts the limit on open files as far as this process may.
-pub(crate) fn allow_many_files() {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: both calls get a whole `rlimit`.
-    unsafe {
-        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
-            limit.rlim_cur = limit.rlim_max;
-            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
-        }
-    }
+pub(crate) fn raise_file_limit() {
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    // After a refusal, a connection that finds no descriptor reports that itself.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 }
 
 /// Turns off checksum offload for an interface in the socket's namespace.
-pub(super) fn compute_checksums(socket: &Socket, interface: &str) -> io::Result<()> {
+pub(super) fn disable_checksum_offload(socket: &Socket, interface: &str) -> io::Result<()> {
     const ETHTOOL_STXCSUM: u32 = 0x17;
     let mut command = [ETHTOOL_STXCSUM, 0];
     // SAFETY: zero is a valid request, its name keeps a final zero, and it points to an
@@ -114,28 +114,20 @@ pub(super) fn compute_checksums(socket: &Socket, interface: &str) -> io::Result<
 
 /// Gives a packet socket the IPv4 frames that reach an interface but are addressed elsewhere, each
 /// with its time of arrival.
-pub(super) fn capture_strays(socket: &Socket, interface: i32) -> io::Result<()> {
-    let step = |code: u32, jf, k| libc::sock_filter { code: code as u16, jt: 0, jf, k };
+pub(super) fn capture_misaddressed_frames(socket: &Socket, interface: i32) -> io::Result<()> {
+    let step = |code: u32, jf, k| SockFilter::new(code as u16, 0, jf, k);
     let packet_type = (libc::SKF_AD_OFF + libc::SKF_AD_PKTTYPE) as u32;
-    let mut filter = [
+    let filter = [
         step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, packet_type),
         step(libc::BPF_JMP | libc::BPF_JEQ, 1, libc::PACKET_OTHERHOST.into()),
         step(libc::BPF_RET, 0, u32::MAX),
         step(libc::BPF_RET, 0, 0),
     ];
-    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
+    socket.attach_filter(&filter)?;
     let (fd, level) = (socket.as_raw_fd(), libc::SOL_SOCKET);
     // SAFETY: each call gets a value of the type that it expects, with its size. Zero is a valid
     // address.
     unsafe {
-        let len = size_of_val(&program) as _;
-        check(libc::setsockopt(
-            fd,
-            level,
-            libc::SO_ATTACH_FILTER,
-            (&raw const program).cast(),
-            len,
-        ))?;
         check(libc::setsockopt(fd, level, libc::SO_TIMESTAMPNS, ptr::from_ref(&1_i32).cast(), 4))?;
         let mut address: libc::sockaddr_ll = zeroed();
         address.sll_family = libc::AF_PACKET as u16;
@@ -145,51 +137,34 @@ pub(super) fn capture_strays(socket: &Socket, interface: i32) -> io::Result<()> 
     }
 }
 
-/// A frame that is waiting, with the time at which it came.
+/// Reads a frame without waiting, and gives its length and the time at which it arrived.
 pub(super) fn next_frame(socket: &Socket, frame: &mut [u8]) -> io::Result<(usize, SystemTime)> {
-    // SAFETY: any bytes are a valid `timespec`.
+    let mut part = libc::iovec { iov_base: frame.as_mut_ptr().cast(), iov_len: frame.len() };
+    let mut control = [0_u64; 8];
+    // SAFETY: zero is a valid header, and its pointers outlive the call. The timestamp is read only
+    // if the kernel wrote one that is long enough.
     let (len, stamp) = unsafe {
-        receive::<libc::timespec>(socket, frame, libc::MSG_DONTWAIT, libc::SCM_TIMESTAMPNS)?
+        let mut header: libc::msghdr = zeroed();
+        (header.msg_iov, header.msg_iovlen) = (&raw mut part, 1);
+        header.msg_control = control.as_mut_ptr().cast();
+        header.msg_controllen = size_of_val(&control) as _;
+        let len = libc::recvmsg(socket.as_raw_fd(), &mut header, libc::MSG_DONTWAIT);
+        let len = usize::try_from(len).map_err(|_| io::Error::last_os_error())?;
+        let message = libc::CMSG_FIRSTHDR(&header);
+        let is_stamp = !message.is_null()
+            && (*message).cmsg_level == libc::SOL_SOCKET
+            && (*message).cmsg_type == libc::SCM_TIMESTAMPNS
+            && (*message).cmsg_len >= libc::CMSG_LEN(size_of::<libc::timespec>() as u32) as _;
+        (len, is_stamp.then(|| libc::CMSG_DATA(message).cast::<libc::timespec>().read_unaligned()))
     };
     let since_1970 = stamp.map(|stamp| Duration::new(stamp.tv_sec as u64, stamp.tv_nsec as u32));
     Ok((len, since_1970.map_or_else(SystemTime::now, |time| SystemTime::UNIX_EPOCH + time)))
 }
 
-/// The frames that found a packet socket full, since this was last asked.
+/// How many frames a packet socket has dropped for want of room, since the last call.
 pub(super) fn overruns(socket: &Socket) -> io::Result<u32> {
     let [_, dropped] = words(socket.as_fd(), libc::SOL_PACKET, libc::PACKET_STATISTICS)?;
     Ok(dropped)
-}
-
-/// Receives a message, and its control message if that is the socket layer's of this kind.
-///
-/// # Safety
-///
-/// Any bytes must be a valid `T`.
-pub(super) unsafe fn receive<T>(
-    socket: &Socket,
-    buffer: &mut [u8],
-    flags: i32,
-    kind: i32,
-) -> io::Result<(usize, Option<T>)> {
-    let mut part = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
-    let mut control = [0_u64; 8];
-    // SAFETY: zero is a valid header, and its pointers outlive the call. The control message is
-    // read only if the kernel wrote one that is long enough.
-    unsafe {
-        let mut header: libc::msghdr = zeroed();
-        (header.msg_iov, header.msg_iovlen) = (&raw mut part, 1);
-        header.msg_control = control.as_mut_ptr().cast();
-        header.msg_controllen = size_of_val(&control) as _;
-        let len = libc::recvmsg(socket.as_raw_fd(), &mut header, flags);
-        let len = usize::try_from(len).map_err(|_| io::Error::last_os_error())?;
-        let message = libc::CMSG_FIRSTHDR(&header);
-        let is_wanted = !message.is_null()
-            && (*message).cmsg_level == libc::SOL_SOCKET
-            && (*message).cmsg_type == kind
-            && (*message).cmsg_len >= libc::CMSG_LEN(size_of::<T>() as u32) as _;
-        Ok((len, is_wanted.then(|| libc::CMSG_DATA(message).cast::<T>().read_unaligned())))
-    }
 }
 
 pub(super) fn check(outcome: i32) -> io::Result<i32> {

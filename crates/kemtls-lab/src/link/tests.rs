@@ -1,3 +1,5 @@
+//! The emulated link's delay, rate and loss, as TCP sees them.
+//!
 //! A busy machine can only make a packet later. So the least time shows that the link is no slower
 //! than asked, and every time that it is no faster.
 

@@ -1,19 +1,23 @@
-//! Times, rates and shares, as people write them.
+//! Reads the times, rates and percentages of the lab's flags.
 
 use std::time::Duration;
 
-/// Milliseconds, from `50`, `50ms`, `200us` or `1.5s`.
-pub(super) fn milliseconds(text: &str) -> Result<f64, String> {
-    let ms = time(text, 1.0)?;
-    if ms <= 60_000.0 { Ok(ms) } else { Err("the longest is 60s".into()) }
+use kemtls_util::duration::parse_duration;
+
+const MILLISECOND: Duration = Duration::from_millis(1);
+
+/// A delay of the link, in milliseconds, from `200us` or `1.5s`. A bare number is milliseconds.
+pub(super) fn milliseconds(text: &str) -> Result<f64, &'static str> {
+    let time = parse_duration(text, MILLISECOND)?;
+    let ms = time.as_nanos() as f64 / 1e6;
+    if ms <= 60_000.0 { Ok(ms) } else { Err("the longest is 60s") }
 }
 
-/// A time above zero, from `500ms`, `10s` or `2m`. A bare number is seconds.
-pub(crate) fn duration(text: &str) -> Result<Duration, String> {
-    match time(text, 1000.0)? {
-        ms @ 1.0..=86_400_000.0 => Ok(Duration::from_secs_f64(ms / 1000.0)),
-        _ => Err("expected a time from 1ms to 24h".into()),
-    }
+/// A time above zero, from `500ms`, `10s` or `1h30m`. A bare number is seconds.
+pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
+    let time = parse_duration(text, Duration::from_secs(1))?;
+    let is_in_range = (MILLISECOND..=Duration::from_secs(24 * 3600)).contains(&time);
+    if is_in_range { Ok(time) } else { Err("expected a time from 1ms to 24h") }
 }
 
 /// Bits a second, from `46kbit`, `20Mbit/s` or `1Gbps`; infinite for `unlimited`.
@@ -53,19 +57,6 @@ pub(super) fn show_rate(bits_per_second: f64) -> String {
     }
 }
 
-fn time(text: &str, bare_unit_ms: f64) -> Result<f64, String> {
-    let (number, unit) = split(text).ok_or("expected a time, such as 50ms or 10s")?;
-    match unit {
-        "" => Ok(number * bare_unit_ms),
-        "us" | "µs" => Ok(number / 1000.0),
-        "ms" => Ok(number),
-        "s" => Ok(number * 1000.0),
-        "m" | "min" => Ok(number * 60_000.0),
-        "h" => Ok(number * 3_600_000.0),
-        _ => Err(format!("{unit:?} is not a unit of time; there are us, ms, s, m and h")),
-    }
-}
-
 fn split(text: &str) -> Option<(f64, &str)> {
     let text = text.trim();
     let unit = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
@@ -87,11 +78,12 @@ mod tests {
         }
         assert_eq!((percent("0.5%"), percent("0")), (Ok(0.5), Ok(0.0)));
         assert_eq!(duration("2"), Ok(Duration::from_secs(2)));
+        assert_eq!(duration("1h30m"), Ok(Duration::from_secs(5400)));
     }
 
     #[test]
     fn what_is_ambiguous_or_impossible_is_refused() {
-        assert!(["-5", "nan", "1e3", "5 days", "", "61s"].iter().all(|t| milliseconds(t).is_err()));
+        assert!(["-5", "nan", "1e9", "5 days", "", "61s"].iter().all(|t| milliseconds(t).is_err()));
         assert!(["100", "10MB/s", "10MBps", "0kbit", "fast"].iter().all(|t| rate(t).is_err()));
         assert!(["0.01", "100%", "-1%", "1,5%"].iter().all(|t| percent(t).is_err()));
         assert!(duration("0").is_err() && duration("25h").is_err());

@@ -69,7 +69,7 @@ pub(super) fn slice(
     let (mut tasks, start) = (JoinSet::new(), Instant::now());
     if let Some(rate) = pace.rate {
         // This thread keeps the time, since the runtime's timers count in milliseconds.
-        sys::wake_on_time();
+        sys::reduce_timer_slack();
         let count = (f64::from(rate) * time.as_secs_f64()).round().max(1.0) as u64;
         for number in (0..=count).take_while(|_| !interrupt::requested()) {
             let due = start + Duration::from_secs_f64(number as f64 / f64::from(rate));

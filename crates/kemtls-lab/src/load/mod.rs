@@ -16,7 +16,7 @@ use crate::{
     interrupt,
     link::{sys, units},
     progress::Progress,
-    run::{Lab, Options},
+    run::{Finished, Lab, Options},
     server,
     setup::{self, Switch},
     view::number,
@@ -80,10 +80,10 @@ impl Args {
     }
 }
 
-pub(crate) fn run(args: &Args, table: &'static Algorithms) -> Result<()> {
+pub(crate) fn run(args: &Args, table: &'static Algorithms) -> Result<Finished> {
     let setups =
         args.target.is_absent().then(|| args.setups.setups(table, Switch::Off)).transpose()?;
-    sys::allow_many_files();
+    sys::raise_file_limit();
     Lab::run(table, &args.output, |lab| {
         let runtime = server::runtime(args.threads())?;
         let subjects = match &setups {

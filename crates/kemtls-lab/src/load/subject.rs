@@ -20,7 +20,7 @@ use crate::{
     archive, child,
     handshakes::{
         Client,
-        path::{self, Path, Way},
+        path::{self, Path, Route},
     },
     interrupt,
     progress::Progress,
@@ -30,7 +30,7 @@ use crate::{
         control::{self, Usage},
     },
     setup::{self, CLASSICAL_GROUP, DEFAULT_GROUP, Expectation, Setup, Switch},
-    status::{self, Standing},
+    status::{self, AlgorithmStatus},
 };
 
 /// Making a key can take far longer than a request.
@@ -52,14 +52,14 @@ pub(super) struct Label {
     pub(super) server_auth: String,
     /// Those that are known. The first results had none.
     #[serde(default)]
-    pub(super) algorithms: Vec<Standing>,
+    pub(super) algorithms: Vec<AlgorithmStatus>,
 }
 
 impl Label {
     fn new(name: String, protocol: Protocol, key: KeyAlgorithm, asked: &Expectation) -> Self {
         let (protocol, group, server_auth) =
             (protocol.to_string(), asked.group.to_string(), key.to_string());
-        let algorithms = status::distinct([&asked.group.info, key.info()].map(Standing::of));
+        let algorithms = status::distinct([&asked.group.info, key.info()].map(AlgorithmStatus::of));
         let Expectation { cached, mutual, .. } = *asked;
         Self { name, protocol, cached, mutual, group, server_auth, algorithms }
     }
@@ -88,7 +88,7 @@ pub(super) fn ours(setups: &[Setup], args: &Args, table: &Algorithms) -> Result<
         let path = Path::to(&address, DEFAULT_CONGESTION, PREPARATION)?;
         let Client { config, server_name, .. } = Client::prepare(&path, setup, table)?;
         let (asked, page) = (setup.expectation(), format!("/{}", args.size).parse()?);
-        let address = path.address(Way::Measured);
+        let address = path.address(Route::Measured);
         let client = HttpClient::new(address, server_name, config, asked, page, args.keep_alive)?;
         let label = Label::new(setup.name.clone(), setup.protocol(), setup.key, &asked);
         let label = Label { algorithms: setup.describe().about(), ..label };

@@ -16,9 +16,9 @@ use crate::{
     algorithms::Subject,
     failure::usage,
     interrupt,
-    run::{self, Lab},
+    run::{self, Finished, Lab},
     stats::Summary,
-    status::{self, Standing},
+    status::{self, AlgorithmStatus},
     timing::{self, Effort, Measurable, Memory, Operation, Slot, operation},
 };
 
@@ -69,13 +69,13 @@ struct Row {
 }
 
 impl Row {
-    fn standing(&self) -> Standing {
+    fn algorithm_status(&self) -> AlgorithmStatus {
         let name = if self.method == PROOF {
             format!("{} with a proof", self.name)
         } else {
             self.name.clone()
         };
-        Standing::new(&name, &self.status, self.revision.as_deref())
+        AlgorithmStatus::new(&name, &self.status, self.revision.as_deref())
     }
 }
 
@@ -86,7 +86,7 @@ enum Method {
     Signature(&'static SignatureAlgorithm),
 }
 
-pub(crate) fn run(args: &Args, table: &'static Algorithms) -> Result<()> {
+pub(crate) fn run(args: &Args, table: &'static Algorithms) -> Result<Finished> {
     let mut methods = Vec::from_iter(table.signature(CLASSICAL).map(Method::Signature));
     for name in &args.alg {
         let kem = table.kem(name)?;

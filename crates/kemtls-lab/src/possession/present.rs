@@ -63,7 +63,8 @@ fn chart(kem: &Row, rows: &[Row], (side, our_time, their_time): Side) -> Scatter
         };
         if let Some(time) = our_time(row) {
             let size = (row.public_key_bytes + row.proof_bytes) as f64;
-            let point = Point::new(label, series, (size, time.median / 1e3), [row.standing()]);
+            let point =
+                Point::new(label, series, (size, time.median / 1e3), [row.algorithm_status()]);
             chart.add(Point { is_level: row.parties.is_none(), ..point });
         }
     }
@@ -75,7 +76,7 @@ fn chart(kem: &Row, rows: &[Row], (side, our_time, their_time): Side) -> Scatter
                 label,
                 published.source,
                 (size as f64, their_time(published)),
-                [published.standing()],
+                [published.algorithm_status()],
             ));
         }
     }
@@ -97,7 +98,7 @@ fn ours(rows: &[Row]) -> Table {
     let milliseconds = |time: Option<Summary>| time.map(|time| time.scaled(1e-3));
     for row in rows {
         table.row(
-            [row.standing()],
+            [row.algorithm_status()],
             cells![
                 &row.name,
                 row.parties.map_or_else(|| row.method.clone(), |parties| format!("N = {parties}")),
@@ -125,7 +126,7 @@ fn theirs(rows: &[Row]) -> Table {
     for p in FIGURES.iter().filter(|p| rows.iter().any(|row| row.name == p.name)) {
         let (prove, verify) = (p.prove_ms, p.verify_ms);
         table.row(
-            [p.standing()],
+            [p.algorithm_status()],
             cells![p.name, p.source, p.parties, p.repetitions, p.proof_bytes, prove, verify],
         );
     }

@@ -1,6 +1,6 @@
 //! Others' figures for verifiable generation, on other machines.
 
-use crate::status::Standing;
+use crate::status::AlgorithmStatus;
 
 pub(super) const AUTHORS: &str = "Güneysu et al.'s code";
 pub(super) const RAMOS: &str = "Ramos et al.";
@@ -23,8 +23,8 @@ pub(super) struct Published {
 
 impl Published {
     /// What really ran, in place of the algorithm that it stands beside.
-    pub(super) fn standing(&self) -> Standing {
-        Standing::new(&self.name.replace("ML-KEM-", "Kyber"), "withdrawn", Some("round 3"))
+    pub(super) fn algorithm_status(&self) -> AlgorithmStatus {
+        AlgorithmStatus::new(&self.name.replace("ML-KEM-", "Kyber"), "withdrawn", Some("round 3"))
     }
 }
 

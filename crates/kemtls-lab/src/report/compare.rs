@@ -3,7 +3,7 @@
 use super::Run;
 use crate::{
     stats::Summary,
-    status::{self, Standing},
+    status::{self, AlgorithmStatus},
     view::{Bar, Bars, Cell, Figure, Section, Table, cells},
 };
 
@@ -15,7 +15,7 @@ struct Entry<'a> {
     unit: &'a str,
     values: Vec<(&'a str, Summary)>,
     /// Of all those runs, which may have had different revisions.
-    about: Vec<Standing>,
+    about: Vec<AlgorithmStatus>,
 }
 
 /// What changes figures, if it is not the same in all runs.

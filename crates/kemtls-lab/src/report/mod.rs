@@ -10,7 +10,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use kemtls_traits::Algorithms;
 
 use crate::{
@@ -21,7 +21,7 @@ use crate::{
     machine::Machine,
     network, possession,
     results::{self, Results},
-    run::Options,
+    run::{Finished, Options},
     terminal,
     view::{Section, slug},
 };
@@ -66,7 +66,8 @@ pub(crate) fn run(args: &Args, table: &'static Algorithms) -> Result<()> {
                     "report on {file} alone, and compare the folder that makes"
                 )));
             }
-            return firmware::run(&json, table, &Options::new(args.out.clone(), args.force));
+            let options = Options::new(args.out.clone(), args.force);
+            return conclude(firmware::run(&json, table, &options)?);
         }
         let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
         let run = Results::from_json(json).and_then(|results| Run::of(&results, &name));
@@ -83,7 +84,20 @@ pub(crate) fn run(args: &Args, table: &'static Algorithms) -> Result<()> {
     write(runs, &Folder::open(out, args.force)?)
 }
 
-/// Shows a run that has just ended.
+/// Shows what a run that has just ended has measured, and then gives its failure, if it had one.
+/// If its results could not be stored, the figures can thus still be read on the terminal.
+pub(crate) fn conclude(run: Finished) -> Result<()> {
+    let Finished { results, folder, outcome, interrupted } = run;
+    if !results.has_figures() {
+        ensure!(!interrupted, "interrupted before anything was measured");
+        return outcome;
+    }
+    outcome.and(publish(&results, &folder))?;
+    ensure!(!interrupted, "interrupted; what was measured is in {}", folder.path().display());
+    Ok(())
+}
+
+/// Prints the tables of one run, and writes its CSV, charts and page.
 pub(crate) fn publish(results: &Results, folder: &Folder) -> Result<()> {
     write(vec![Run::of(results, "")?], folder)
 }

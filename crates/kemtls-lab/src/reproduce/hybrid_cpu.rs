@@ -8,8 +8,8 @@ use crate::{
     cpu::{self, Kind, Plan, Study},
     interrupt,
     results::Results,
-    run::{Lab, Options},
-    status::Standing,
+    run::{Finished, Lab, Options},
+    status::AlgorithmStatus,
     view::{Bar, Bars, Section, Table, cells, number},
 };
 
@@ -37,7 +37,7 @@ pub(crate) struct Args {
     output: Options,
 }
 
-pub(super) fn run(args: &Args, table: &'static Algorithms) -> Result<()> {
+pub(super) fn run(args: &Args, table: &'static Algorithms) -> Result<Finished> {
     let groups = [table.group("P-256")?, table.group("P256-Kyber512")?];
     let authentication = table.key_algorithm("RSA")?;
     let (handshakes, seconds) = if args.quick { (11, 1) } else { (201, 10) };
@@ -106,7 +106,7 @@ fn summary(studies: &[(String, Study)]) -> Table {
         ]);
     }
     let [without, with] = INTEL_CYCLES.map(|cycles| cycles / INTEL_CYCLES_PER_US);
-    table.row([Standing::new("Intel's Kyber", "withdrawn", Some("as in s2n-tls"))], cells![
+    table.row([AlgorithmStatus::new("Intel's Kyber", "withdrawn", Some("as in s2n-tls"))], cells![
         "Intel's Kyber, whole programs", without, with,
         with - without, 100.0 * (with - without) / without, intel_extra_cycles(), None::<bool>,
     ]);

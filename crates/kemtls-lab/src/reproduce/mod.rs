@@ -7,7 +7,7 @@ mod kem_comparison;
 use anyhow::Result;
 use kemtls_traits::Algorithms;
 
-use crate::{handshakes::Row, results::Results, view::Section};
+use crate::{handshakes::Row, results::Results, run::Finished, view::Section};
 
 /// It holds the study's name, by which stored results are drawn.
 const KEY: &str = "study";
@@ -22,7 +22,7 @@ pub(crate) enum Study {
     HybridCpu(hybrid_cpu::Args),
 }
 
-pub(crate) fn run(study: &Study, table: &'static Algorithms) -> Result<()> {
+pub(crate) fn run(study: &Study, table: &'static Algorithms) -> Result<Finished> {
     match study {
         Study::HybridKemtls(args) => hybrid_kemtls::run(args, table),
         Study::KemComparison(args) => kem_comparison::run(args, table),

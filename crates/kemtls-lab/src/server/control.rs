@@ -12,7 +12,7 @@ use kemtls_pki::{Chain, PrivateKey};
 use kemtls_traits::Algorithms;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{Cost, configure};
+use super::{cost::Cost, settings::configure};
 use crate::setup::{Description, Setup};
 
 /// It rises when an older peer would misunderstand.
@@ -35,7 +35,7 @@ pub(super) enum Question {
 
 /// All that a client needs for a set-up. The keys protect nothing, so they travel in the clear.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Offer {
+pub(crate) struct Credentials {
     pub(super) server_name: String,
     pub(super) root: String,
     /// The chain and the key of a client.
@@ -52,7 +52,7 @@ pub(crate) struct Usage {
     pub(crate) peak_resident_bytes: u64,
 }
 
-pub(crate) fn prepare(server: TcpStream, setup: &Setup) -> Result<Offer> {
+pub(crate) fn prepare(server: TcpStream, setup: &Setup) -> Result<Credentials> {
     let description = setup.describe();
     let context = format!("the lab server cannot prepare {}", description.title());
     ask(server, Question::Prepare(description.into())).context(context)
@@ -62,7 +62,7 @@ pub(crate) fn usage(server: TcpStream) -> Result<Usage> {
     ask(server, Question::Usage).context("the lab server does not tell its CPU time")
 }
 
-impl Offer {
+impl Credentials {
     /// A client for this set-up, and the name to ask for. A cache starts empty.
     pub(crate) fn client(
         &self,

@@ -8,29 +8,28 @@ pub(crate) mod control;
 mod cost;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzzing;
+mod registry;
 mod serving;
-mod shelf;
+mod settings;
 
 use std::{
+    convert::Infallible,
     net::{SocketAddr, TcpListener},
     num::NonZeroUsize,
     sync::Arc,
 };
 
 use anyhow::{Context, Result};
-use kemtls::Builder;
 use kemtls_traits::Algorithms;
 use socket2::{Domain, Socket, Type};
 use tokio::runtime::Runtime;
 
 pub(crate) use cost::Cost;
+use registry::Registry;
 pub(crate) use serving::{MAX_ANSWER, TIMING_PATH};
-use shelf::Shelf;
 
 use crate::{
-    archive,
     link::{self, sys},
-    setup::Setup,
     terminal,
 };
 
@@ -52,8 +51,9 @@ pub(crate) struct Args {
     threads: Option<u16>,
 }
 
-pub(crate) fn run(args: &Args, table: &'static Algorithms) -> Result<()> {
-    sys::allow_many_files();
+/// Serves until the process is killed.
+pub(crate) fn run(args: &Args, table: &'static Algorithms) -> Result<Infallible> {
+    sys::raise_file_limit();
     let listener = link::listen(socket_for(args.listen)?, args.listen, &args.congestion)?;
     let address = listener.local_addr()?;
     let threads = args.threads.map_or_else(cores, usize::from);
@@ -76,12 +76,12 @@ impl Server {
         congestion: &str,
         threads: usize,
     ) -> Result<Self> {
-        let (runtime, shelf) = (runtime(threads)?, Arc::new(Shelf::new(table, congestion)));
+        let (runtime, registry) = (runtime(threads)?, Arc::new(Registry::new(table, congestion)));
         for listener in listeners {
             listener.set_nonblocking(true)?;
             let _inside = runtime.enter();
             let listener = tokio::net::TcpListener::from_std(listener)?;
-            runtime.spawn(serving::accept(listener, shelf.clone()));
+            runtime.spawn(serving::accept(listener, registry.clone()));
         }
         Ok(Self { _runtime: runtime })
     }
@@ -100,15 +100,4 @@ pub(crate) fn cores() -> usize {
 
 pub(crate) fn socket_for(address: SocketAddr) -> std::io::Result<Socket> {
     Socket::new(Domain::for_address(address), Type::STREAM, None)
-}
-
-/// What both ends of a set-up are built with.
-fn configure<C>(builder: Builder<C>, setup: &Setup, table: &Algorithms) -> Builder<C> {
-    let builder = builder
-        .algorithms(archive::narrowed(table, &setup.algorithms()))
-        .groups([setup.group.info.name]);
-    // As large as the protocol allows, for keys that the built-in table does not have.
-    let builder = builder.resumption(false).max_message_size(16 << 20);
-    // No exchange of the lab pauses for long.
-    builder.half_close_timeout(std::time::Duration::from_secs(60))
 }

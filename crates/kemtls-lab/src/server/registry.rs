@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Mutex, PoisonError, RwLock},
+    sync::{Mutex, RwLock},
 };
 
 use anyhow::{Result, ensure};
@@ -10,34 +10,39 @@ use kemtls::{Identity, ServerConfig};
 use kemtls_ca::{Ca, Request};
 use kemtls_pki::Usage;
 use kemtls_traits::Algorithms;
+use kemtls_util::sync;
 
-use super::{configure, control::Offer, cost::Operations};
+use super::{
+    control::Credentials,
+    cost::Operations,
+    settings::{SERVER_TIMEOUT, configure},
+};
 use crate::setup::{MAX_SETUPS, Setup};
 
 const DOMAIN: &str = ".lab.test";
 
-pub(super) struct Shelf {
+pub(super) struct Registry {
     table: &'static Algorithms,
     congestion: String,
-    /// By the number in their names.
+    /// Indexed by the number in the server name.
     configs: RwLock<Vec<ServerConfig>>,
-    /// Apart from `configs`, since making a key may take seconds.
-    made: Mutex<Made>,
+    /// It has its own lock, since making a key may take seconds.
+    prepared: Mutex<Prepared>,
 }
 
 #[derive(Default)]
-struct Made {
-    offers: Vec<(Setup, Offer)>,
+struct Prepared {
+    credentials: Vec<(Setup, Credentials)>,
     /// By root and issuer.
     authorities: HashMap<[&'static str; 2], Ca>,
     /// By root, issuer and key. One key serves both sides, since making it may be the slowest step.
     identities: HashMap<[&'static str; 3], (Identity, Operations)>,
 }
 
-impl Shelf {
+impl Registry {
     pub(super) fn new(table: &'static Algorithms, congestion: &str) -> Self {
-        let (configs, made) = Default::default();
-        Self { table, congestion: congestion.into(), configs, made }
+        let (configs, prepared) = Default::default();
+        Self { table, congestion: congestion.into(), configs, prepared }
     }
 
     pub(super) fn table(&self) -> &'static Algorithms {
@@ -46,29 +51,31 @@ impl Shelf {
 
     pub(super) fn config(&self, server_name: &[u8]) -> Option<ServerConfig> {
         let number = str::from_utf8(server_name).ok()?.strip_prefix('s')?.strip_suffix(DOMAIN)?;
-        let configs = self.configs.read().unwrap_or_else(PoisonError::into_inner);
+        let configs = sync::read(&self.configs);
         configs.get(number.parse::<usize>().ok()?).cloned()
     }
 
-    pub(super) fn prepare(&self, setup: Setup) -> Result<Offer> {
+    pub(super) fn prepare(&self, setup: Setup) -> Result<Credentials> {
         let setup = Setup { name: String::new(), ..setup };
-        let mut made = self.made.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, offer)) = made.offers.iter().find(|(known, _)| *known == setup) {
-            return Ok(offer.clone());
+        let mut prepared = sync::lock(&self.prepared);
+        if let Some((_, credentials)) =
+            prepared.credentials.iter().find(|(known, _)| *known == setup)
+        {
+            return Ok(credentials.clone());
         }
-        let number = made.offers.len();
+        let number = prepared.credentials.len();
         ensure!(number < MAX_SETUPS, "it holds {MAX_SETUPS} set-ups already; start it again");
-        let ca = made.authority(&setup, self.table)?;
-        let (identity, operations) = made.identity(&setup, &ca)?;
+        let ca = prepared.authority(&setup, self.table)?;
+        let (identity, operations) = prepared.identity(&setup, &ca)?;
         let mut builder = configure(ServerConfig::builder(), &setup, self.table)
             .identity(identity.clone())
-            .handshake_timeout(super::serving::PATIENCE);
+            .handshake_timeout(SERVER_TIMEOUT);
         if setup.mutual {
             builder = builder.require_client_auth(ca.trust_store());
         }
         let config = builder.build()?;
         let key = || String::from_utf8_lossy(&identity.key().to_pem()).into_owned();
-        let offer = Offer {
+        let credentials = Credentials {
             // Of one length, so that no ClientHello is longer for its name.
             server_name: format!("s{number:03}{DOMAIN}"),
             root: ca.root().to_pem(),
@@ -76,23 +83,23 @@ impl Shelf {
             cost: operations.cost(&setup)?,
             congestion: self.congestion.clone(),
         };
-        self.configs.write().unwrap_or_else(PoisonError::into_inner).push(config);
-        made.offers.push((setup, offer.clone()));
-        Ok(offer)
+        sync::write(&self.configs).push(config);
+        prepared.credentials.push((setup, credentials.clone()));
+        Ok(credentials)
     }
 }
 
-impl Made {
+impl Prepared {
     fn authority(&mut self, setup: &Setup, table: &Algorithms) -> Result<Ca> {
         let names = [setup.root.info.name, setup.issuer.info.name];
-        remembered(&mut self.authorities, names, || {
+        get_or_make(&mut self.authorities, names, || {
             Ok(Ca::new_with(setup.root, setup.issuer, table)?)
         })
     }
 
     fn identity(&mut self, setup: &Setup, ca: &Ca) -> Result<(Identity, Operations)> {
         let names = [setup.root.info.name, setup.issuer.info.name, setup.key.info().name];
-        remembered(&mut self.identities, names, || {
+        get_or_make(&mut self.identities, names, || {
             let request = Request::new(&[&format!("*{DOMAIN}")], setup.key).usage(Usage::Both);
             let identity = ca.issue(&request)?;
             let operations = Operations::measure(&identity, &ca.trust_store())?;
@@ -101,7 +108,7 @@ impl Made {
     }
 }
 
-fn remembered<K: Eq + std::hash::Hash, T: Clone>(
+fn get_or_make<K: Eq + std::hash::Hash, T: Clone>(
     map: &mut HashMap<K, T>,
     key: K,
     make: impl FnOnce() -> Result<T>,

@@ -1,4 +1,4 @@
-//! A lab server's connections.
+//! A lab server's connections. Each is either a question in JSON or TLS with HTTP inside.
 
 use std::{convert::Infallible, fs, future::poll_fn, pin::pin, sync::Arc, time::Duration};
 
@@ -16,7 +16,8 @@ use tokio::{
 
 use super::{
     control::{Question, Request, Usage, VERSION},
-    shelf::Shelf,
+    registry::Registry,
+    settings::SERVER_TIMEOUT,
 };
 use crate::{clock, failure::without_panic, link::sys};
 
@@ -24,33 +25,31 @@ use crate::{clock, failure::without_panic, link::sys};
 pub(crate) const TIMING_PATH: &str = "/timing";
 /// `/N` is answered with N bytes, up to this many.
 pub(crate) const MAX_ANSWER: usize = 16 << 20;
-/// Enough for a McEliece certificate over NB-IoT.
-pub(super) const PATIENCE: Duration = Duration::from_secs(600);
 const MAX_CONNECTIONS: usize = 20_000;
 const HANDSHAKE_RECORD: u8 = 22;
 
-pub(super) async fn accept(listener: TcpListener, shelf: Arc<Shelf>) {
+pub(super) async fn accept(listener: TcpListener, registry: Arc<Registry>) {
     // Zeroed pages that are only read take no memory.
-    let (room, zeros) =
+    let (permits, zeros) =
         (Arc::new(Semaphore::new(MAX_CONNECTIONS)), Bytes::from(vec![0; MAX_ANSWER]));
-    while let Ok(place) = room.clone().acquire_owned().await {
+    while let Ok(permit) = permits.clone().acquire_owned().await {
         let Ok((socket, _)) = listener.accept().await else {
             // Out of descriptors, most likely, until a connection ends.
             sleep(Duration::from_millis(10)).await;
             continue;
         };
-        let (shelf, zeros) = (shelf.clone(), zeros.clone());
+        let (registry, zeros) = (registry.clone(), zeros.clone());
         // It is the client that reports a failure.
-        tokio::spawn(async move { (serve(socket, shelf, zeros).await.is_ok(), place) });
+        tokio::spawn(async move { (serve(socket, registry, zeros).await.is_ok(), permit) });
     }
 }
 
-async fn serve(socket: TcpStream, shelf: Arc<Shelf>, zeros: Bytes) -> Result<()> {
+async fn serve(socket: TcpStream, registry: Arc<Registry>, zeros: Bytes) -> Result<()> {
     let window = sys::tcp_info(&socket)?.window;
-    let Some(name) = timeout(PATIENCE, name_asked(&socket)).await?? else {
-        return timeout(PATIENCE, control(socket, shelf)).await?;
+    let Some(name) = timeout(SERVER_TIMEOUT, name_asked(&socket)).await?? else {
+        return timeout(SERVER_TIMEOUT, control(socket, registry)).await?;
     };
-    let config = shelf.config(&name).context("no such set-up")?;
+    let config = registry.config(&name).context("no such set-up")?;
     let (stream, cpu) = metered(kemtls::tokio::Stream::accept(&config, socket)).await;
     let service = service_fn(|request| {
         let body = match request.uri().path() {
@@ -66,7 +65,7 @@ async fn serve(socket: TcpStream, shelf: Arc<Shelf>, zeros: Bytes) -> Result<()>
         std::future::ready(Ok::<_, Infallible>(response))
     });
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).auto_date_header(false);
+    http.timer(TokioTimer::new()).header_read_timeout(SERVER_TIMEOUT).auto_date_header(false);
     Ok(http.serve_connection(TokioIo::new(stream?), service).await?)
 }
 
@@ -117,11 +116,11 @@ pub(super) fn server_name(mut hello: &[u8]) -> Option<&[u8]> {
     }
 }
 
-async fn control(mut socket: TcpStream, shelf: Arc<Shelf>) -> Result<()> {
+async fn control(mut socket: TcpStream, registry: Arc<Registry>) -> Result<()> {
     let mut line = Vec::new();
     BufReader::new((&mut socket).take(16 << 10)).read_until(b'\n', &mut line).await?;
     let reply =
-        tokio::task::spawn_blocking(move || without_panic(|| answer(&line, &shelf))).await?;
+        tokio::task::spawn_blocking(move || without_panic(|| answer(&line, &registry))).await?;
     let reply = reply.map_err(|error| format!("{error:#}"));
     Ok(socket.write_all((serde_json::to_string(&reply)? + "\n").as_bytes()).await?)
 }
@@ -136,10 +135,10 @@ pub(super) fn question(line: &[u8]) -> Result<Question> {
     Ok(serde_json::from_value(question)?)
 }
 
-fn answer(line: &[u8], shelf: &Shelf) -> Result<Value> {
+fn answer(line: &[u8], registry: &Registry) -> Result<Value> {
     Ok(match question(line)? {
         Question::Prepare(setup) => {
-            serde_json::to_value(shelf.prepare(setup.resolve(shelf.table())?)?)?
+            serde_json::to_value(registry.prepare(setup.resolve(registry.table())?)?)?
         }
         Question::Usage => serde_json::to_value(usage()?)?,
     })

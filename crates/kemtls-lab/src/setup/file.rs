@@ -1,9 +1,10 @@
 //! Set-ups from a TOML file.
 
-use std::{fmt::Display, fs::File, io::Read, ops::Range, path::Path};
+use std::{fmt::Display, ops::Range, path::Path};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use kemtls_traits::{Algorithms, UnknownAlgorithm};
+use kemtls_util::{file, text};
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -44,11 +45,7 @@ struct Entry {
 }
 
 pub(super) fn read(path: &Path, table: &Algorithms) -> Result<Vec<Setup>> {
-    let (name, mut text) = (path.display().to_string(), String::new());
-    File::open(path)
-        .and_then(|file| file.take(MAX_SIZE + 1).read_to_string(&mut text))
-        .with_context(|| format!("cannot read {name}"))?;
-    ensure!(text.len() as u64 <= MAX_SIZE, "{name} is larger than 1 MiB");
+    let (name, text) = (path.display().to_string(), text::decode(&file::read(path, MAX_SIZE)?));
     Source { name: &name, text: &text }.parse(table)
 }
 
@@ -63,7 +60,7 @@ impl Source<'_> {
             |error: toml::de::Error| self.error(error.span().unwrap_or(0..0), error.message());
         if let Err(error) = toml::de::DeTable::parse(self.text) {
             let place = error.span().unwrap_or(0..0);
-            let hint = kemtls_util::text::look_alike_hint(self.text, place.clone());
+            let hint = text::look_alike_hint(self.text, place.clone());
             return Err(self.error(place, format_args!("{}{hint}", error.message())));
         }
         // Before the rest, since a newer file may have keys that are unknown here.
@@ -139,7 +136,13 @@ mod tests {
         let titles: Vec<_> = setups.iter().map(|setup| setup.describe().title()).collect();
         assert_eq!(titles, ["P256-HQC-1 + MLKEM768-X25519 (PDK)", "signed (TLS, mutual)"]);
         assert_eq!([setups[1].issuer.info.name, setups[1].root.info.name], ["ML-DSA-65"; 2]);
-        assert_eq!(parse(&format!("\u{feff}{}", TWO.replace('\n', "\r\n"))).unwrap(), setups);
+        let windows = format!("\u{feff}{}", TWO.replace('\n', "\r\n"));
+        let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for bytes in [windows.as_bytes(), &utf16] {
+            std::fs::write(&file, bytes).unwrap();
+            assert_eq!(read(file.path(), &kemtls::ALGORITHMS).unwrap(), setups);
+        }
     }
 
     #[test]

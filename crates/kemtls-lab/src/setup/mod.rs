@@ -12,7 +12,7 @@ pub(crate) use flags::{Flags, Switch, or_default};
 
 use crate::{
     failure::usage,
-    status::{self, Standing},
+    status::{self, AlgorithmStatus},
 };
 
 pub(crate) const DEFAULT_GROUP: &str = "X25519MLKEM768";
@@ -49,7 +49,7 @@ pub(crate) struct Description {
     pub(crate) status: String,
     /// Each of its algorithms. The first results had none.
     #[serde(default)]
-    algorithms: Vec<Standing>,
+    algorithms: Vec<AlgorithmStatus>,
     /// Whether one of them has neither a standard's numbers nor a draft's.
     pub(crate) experimental: bool,
     pub(crate) classical: bool,
@@ -94,7 +94,7 @@ impl Setup {
     }
 
     pub(crate) fn describe(&self) -> Description {
-        let algorithms = status::distinct(self.algorithms().map(Standing::of));
+        let algorithms = status::distinct(self.algorithms().map(AlgorithmStatus::of));
         let is_agreed = |info: &Info| matches!(info.status, Status::Standard | Status::Draft);
         Description {
             name: self.name.clone(),
@@ -135,9 +135,9 @@ impl Description {
         })
     }
 
-    pub(crate) fn about(&self) -> Vec<Standing> {
+    pub(crate) fn about(&self) -> Vec<AlgorithmStatus> {
         match self.algorithms.is_empty() {
-            true => vec![Standing::new(&self.name, &self.status, None)],
+            true => vec![AlgorithmStatus::new(&self.name, &self.status, None)],
             false => self.algorithms.clone(),
         }
     }

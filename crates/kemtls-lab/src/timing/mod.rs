@@ -52,7 +52,7 @@ pub(crate) fn measure<S: Measurable>(
         for subject in subjects.iter().take_while(|_| !interrupt::requested()) {
             let name = subject.name();
             progress.step(&name);
-            candidates.extend(contained(lab, &name, || Candidate::prepare(subject, effort)));
+            candidates.extend(or_warn(lab, &name, || Candidate::prepare(subject, effort)));
             lab.checkpoint(key, || rows(&candidates))?;
         }
         drop(progress);
@@ -65,7 +65,7 @@ pub(crate) fn measure<S: Measurable>(
             rng.shuffle(&mut order);
             for Candidate { name, operations, .. } in order {
                 let sample = || operations.iter_mut().try_for_each(|op| op.sample(round, effort));
-                if !interrupt::requested() && contained(lab, name, sample).is_none() {
+                if !interrupt::requested() && or_warn(lab, name, sample).is_none() {
                     operations.clear();
                 }
             }
@@ -100,6 +100,6 @@ impl<S: Measurable> Candidate<S> {
 }
 
 /// A library's failure or panic costs its own row, not the run.
-fn contained<T>(lab: &mut Lab, name: &str, work: impl FnOnce() -> Result<T>) -> Option<T> {
+fn or_warn<T>(lab: &mut Lab, name: &str, work: impl FnOnce() -> Result<T>) -> Option<T> {
     without_panic(work).map_err(|error| lab.warn(format!("{name} is left out: {error:#}"))).ok()
 }

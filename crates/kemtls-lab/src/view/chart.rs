@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::slug;
-use crate::status::Standing;
+use crate::status::AlgorithmStatus;
 
 /// One place in the report, where the reader switches between views.
 pub(crate) struct Figure {
@@ -93,7 +93,7 @@ pub(crate) struct Bar {
     pub(crate) value: f64,
     pub(crate) deviation: Option<f64>,
     pub(crate) published: Option<f64>,
-    pub(crate) about: Vec<Standing>,
+    pub(crate) about: Vec<AlgorithmStatus>,
     pub(crate) tip: String,
 }
 
@@ -137,7 +137,7 @@ impl Bar {
         label: impl Into<String>,
         series: impl Into<String>,
         value: f64,
-        about: impl Into<Vec<Standing>>,
+        about: impl Into<Vec<AlgorithmStatus>>,
     ) -> Self {
         let (group, label, series) = (group.into(), label.into(), series.into());
         Self { group, label, series, value, about: about.into(), ..Self::default() }
@@ -180,7 +180,7 @@ pub(crate) struct Point {
     pub(crate) area: f64,
     /// It is drawn as a line across the plot, and its `x` shows only in its tooltip.
     pub(crate) is_level: bool,
-    pub(crate) about: Vec<Standing>,
+    pub(crate) about: Vec<AlgorithmStatus>,
     pub(crate) tip: String,
 }
 
@@ -207,7 +207,7 @@ impl Point {
         label: impl Into<String>,
         series: impl Into<String>,
         (x, y): (f64, f64),
-        about: impl Into<Vec<Standing>>,
+        about: impl Into<Vec<AlgorithmStatus>>,
     ) -> Self {
         Self {
             label: label.into(),
@@ -224,7 +224,7 @@ impl Point {
 pub(crate) struct Flame {
     pub(crate) title: String,
     pub(crate) caption: String,
-    pub(crate) about: Vec<Standing>,
+    pub(crate) about: Vec<AlgorithmStatus>,
     /// Microseconds for each stack, whose frames are joined by `;`, outermost first.
     pub(crate) stacks: BTreeMap<String, f64>,
     /// The microseconds that one sample stands for.

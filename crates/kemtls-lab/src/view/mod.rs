@@ -39,7 +39,7 @@ impl Section {
         self.block(Block::Code(lines.into()))
     }
 
-    /// Adds a table with the standing of its algorithms, unless it has no rows.
+    /// Adds a table with the status of its algorithms, unless it has no rows.
     pub(crate) fn table(self, table: Table) -> Self {
         if table.rows.is_empty() { self } else { self.block(Block::Table(table.marked())) }
     }

@@ -1,11 +1,11 @@
-//! Tables.
+//! Tables, as data: columns, cells, and the status of the algorithms in each row.
 
 use std::fmt;
 
 use super::number;
 use crate::{
     stats::Summary,
-    status::{self, Standing},
+    status::{self, AlgorithmStatus},
 };
 
 /// A row, from values of any types that make a [`Cell`].
@@ -21,7 +21,7 @@ pub(crate) struct Table {
     pub(crate) columns: Vec<Column>,
     pub(crate) rows: Vec<Vec<Cell>>,
     /// The algorithms that each row is about.
-    pub(crate) about: Vec<Vec<Standing>>,
+    pub(crate) about: Vec<Vec<AlgorithmStatus>>,
     statuses: Vec<Cell>,
 }
 
@@ -75,7 +75,7 @@ impl Table {
         self
     }
 
-    pub(crate) fn row(&mut self, about: impl Into<Vec<Standing>>, cells: Vec<Cell>) {
+    pub(crate) fn row(&mut self, about: impl Into<Vec<AlgorithmStatus>>, cells: Vec<Cell>) {
         debug_assert_eq!(cells.len(), self.columns.len(), "a row of {}", self.id);
         self.rows.push(cells);
         let about = about.into();
@@ -85,7 +85,7 @@ impl Table {
     }
 
     /// Adds algorithms that the last row is set against, and that do not count for its status.
-    pub(crate) fn mention(&mut self, others: impl IntoIterator<Item = Standing>) {
+    pub(crate) fn mention(&mut self, others: impl IntoIterator<Item = AlgorithmStatus>) {
         if let Some(about) = self.about.last_mut() {
             *about = status::distinct(about.drain(..).chain(others));
         }

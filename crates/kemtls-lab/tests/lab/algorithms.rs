@@ -1,3 +1,5 @@
+//! `algorithms`: its selection of rows, and their figures.
+
 use crate::kit::{Desk, named, number};
 
 #[test]

@@ -1,3 +1,5 @@
+//! The archive's rows in the lab's experiments.
+
 use std::collections::BTreeSet;
 
 use kemtls::ALGORITHMS;

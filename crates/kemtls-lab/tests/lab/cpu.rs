@@ -1,3 +1,5 @@
+//! `cpu`: the cost of a hybrid group, and its flame graphs.
+
 use crate::kit::{Desk, number};
 
 #[test]

@@ -8,6 +8,7 @@ mod cpu;
 mod external;
 mod formats;
 mod kit;
+mod layers;
 mod network;
 mod possession;
 mod report;

@@ -1,3 +1,5 @@
+//! `possession`: the rows for proofs, and for keys without one.
+
 use crate::kit::{Desk, named, number};
 
 #[test]

@@ -1,3 +1,5 @@
+//! `report`: stored results drawn again, alone and compared.
+
 use serde_json::{Value, json};
 
 use crate::kit::{Desk, named, number};

@@ -18,7 +18,7 @@ use crate::{
         path::{self, Path},
     },
     interrupt,
-    run::{Lab, Options},
+    run::{Finished, Lab, Options},
     setup::Setup,
 };
 use published::LEVELS;
@@ -45,7 +45,7 @@ pub(crate) struct Args {
     output: Options,
 }
 
-pub(super) fn run(args: &Args, table: &'static Algorithms) -> Result<()> {
+pub(super) fn run(args: &Args, table: &'static Algorithms) -> Result<Finished> {
     let (started, setups) = (Instant::now(), setups(table, args.original)?);
     let runs = args.runs.unwrap_or(if args.quick { QUICK_RUNS } else { 1000 });
     Lab::run(table, &args.output, |lab| {

@@ -24,6 +24,8 @@ pub(super) struct Algorithm {
     pub(super) ms: [f64; 2],
     /// The public key, and the ciphertext or the signature.
     pub(super) bytes: [usize; 2],
+    /// For each of those sizes, why it is one byte more than ours, if it is.
+    pub(super) spare_byte: [Option<&'static str>; 2],
 }
 
 impl Algorithm {
@@ -51,7 +53,15 @@ const fn kem(
 ) -> Algorithm {
     let [short, today, original, theirs] = names;
     let ours = [today, original];
-    Algorithm { short, ours, theirs, keygen_ms: Some(keygen), ms: [encaps, decaps], bytes }
+    Algorithm {
+        short,
+        ours,
+        theirs,
+        keygen_ms: Some(keygen),
+        ms: [encaps, decaps],
+        bytes,
+        spare_byte: [None; 2],
+    }
 }
 
 const fn signature(
@@ -59,7 +69,15 @@ const fn signature(
     ms: [f64; 2],
     bytes: [usize; 2],
 ) -> Algorithm {
-    Algorithm { short: "DIL", ours: [today, original], theirs, keygen_ms: None, ms, bytes }
+    Algorithm {
+        short: "DIL",
+        ours: [today, original],
+        theirs,
+        keygen_ms: None,
+        ms,
+        bytes,
+        spare_byte: [None; 2],
+    }
 }
 
 #[rustfmt::skip]
@@ -83,6 +101,9 @@ pub(super) static LEVELS: [Level; 3] = [
         hqc: kem(["HQC", "P521-HQC-5", "P521-HQC-256-2023", "P521_HQC_256"], [18.62, 37.93, 48.28], [7378, 14_554]),
         bike: kem(["BIKE", "P521-BIKE-L5", "P521-BIKE-L5", "P521_BIKE_L5"], [8.89, 13.88, 18.21], [5255, 5287]),
         mceliece: kem(["CM", "P521-McEliece6688128", "P521-McEliece6688128", "P521_Classic_McEliece_6688128"], [235.69, 13.93, 13.56], [1_045_125, 341]),
-        dilithium: signature(["MLDSA87-ECDSA-P521", "P521-Dilithium5", "P521_Dilithium5"], [7.23, 13.7], [2727, 4737]),
+        dilithium: Algorithm {
+            spare_byte: [None, Some("the study's total leaves 140 bytes for P-521's signature; DER needs at most 139")],
+            ..signature(["MLDSA87-ECDSA-P521", "P521-Dilithium5", "P521_Dilithium5"], [7.23, 13.7], [2727, 4737])
+        },
     },
 ];

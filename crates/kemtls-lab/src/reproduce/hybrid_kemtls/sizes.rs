@@ -13,17 +13,16 @@ struct Size<'a> {
     theirs: usize,
     /// The row is the revision that the study ran.
     is_original: bool,
+    known_cause: Option<&'static str>,
 }
 
 impl Size<'_> {
     fn verdict(&self) -> &'static str {
         let is_one_less = self.theirs.checked_sub(self.ours) == Some(1);
-        match (self.row.name.as_str(), self.item) {
+        match self.known_cause {
             _ if self.ours == self.theirs => "the same",
             _ if !self.is_original => "another revision",
-            ("P521-Dilithium5", "signature") if is_one_less => {
-                "the study's total leaves 140 bytes for P-521's signature; DER needs at most 139"
-            }
+            Some(cause) if is_one_less => cause,
             _ => "differs, for no known reason",
         }
     }
@@ -36,8 +35,9 @@ fn sizes(measured: &[Row]) -> Vec<Size<'_>> {
         let output = row.ciphertext_bytes.map(|bytes| ("ciphertext", bytes));
         let output = output.or(row.signature_bytes.map(|bytes| ("signature", bytes)));
         let ours = [("public key", row.public_key_bytes)].into_iter().chain(output);
-        for ((item, ours), theirs) in ours.zip(study.bytes) {
-            sizes.push(Size { row, item, ours, theirs, is_original: study.name(true) == row.name });
+        for (((item, ours), theirs), known_cause) in ours.zip(study.bytes).zip(study.spare_byte) {
+            let is_original = study.name(true) == row.name;
+            sizes.push(Size { row, item, ours, theirs, is_original, known_cause });
         }
     }
     sizes
@@ -62,7 +62,7 @@ pub(super) fn table(measured: &[Row]) -> Table {
         .number("Size, study", "bytes")
         .text("Verdict");
     for size @ Size { row, item, ours, theirs, .. } in sizes(measured) {
-        table.row([row.standing()], cells![&row.name, item, ours, theirs, size.verdict()]);
+        table.row([row.algorithm_status()], cells![&row.name, item, ours, theirs, size.verdict()]);
     }
     table
 }

@@ -1,4 +1,4 @@
-//! Our figures beside the study's.
+//! The tables and charts of `reproduce hybrid-kemtls`, with our figures beside the study's.
 
 use anyhow::Result;
 
@@ -165,7 +165,7 @@ fn operations(measured: &[algorithms::Row], signatures: bool) -> Table {
     let ms = |us: Option<Summary>| us.map(|us| us.scaled(0.001));
     for row in measured.iter().filter(|row| row.signature_bytes.is_some() == signatures) {
         let study = Algorithm::behind(&row.name);
-        table.row([row.standing()], cells![
+        table.row([row.algorithm_status()], cells![
             &row.name, study.map(|study| study.theirs),
             ms(row.keygen_us), study.and_then(|study| study.keygen_ms),
             ms(row.encaps_us.or(row.sign_us)), study.map(|study| study.ms[0]),

@@ -1,7 +1,7 @@
 //! Balance, as a figure. A KEM's cost in a view is the geometric mean of its three sizes and times,
 //! so that the ratio of two costs depends on no unit and on no third KEM.
 
-use super::{Field, NTRU, SABER};
+use super::{Candidates, NTRU, SABER};
 use crate::{
     algorithms::Row,
     stats::Summary,
@@ -59,14 +59,14 @@ impl View {
     /// The most balanced set of the families that `among` accepts.
     pub(super) fn best<'a>(
         &self,
-        field: &Field<'a>,
+        candidates: &Candidates<'a>,
         among: impl Fn(&str) -> bool,
     ) -> Option<&'a Row> {
-        field.least(among, |row| self.cost(row).middle)
+        candidates.least(among, |row| self.cost(row).middle)
     }
 }
 
-pub(super) fn table(fields: &[Field<'_>]) -> Table {
+pub(super) fn table(per_level: &[Candidates<'_>]) -> Table {
     let mut table =
         Table::new("comparison-balance", "Balance: the cost in each view, over the least")
             .key("Level")
@@ -74,17 +74,18 @@ pub(super) fn table(fields: &[Field<'_>]) -> Table {
             .text("Most balanced")
             .number(SABER, "×")
             .number(NTRU, "×");
-    for (field, view) in fields.iter().flat_map(|field| VIEWS.iter().map(move |view| (field, view)))
+    for (candidates, view) in
+        per_level.iter().flat_map(|candidates| VIEWS.iter().map(move |view| (candidates, view)))
     {
-        let Some(leader) = view.best(field, |_| true) else { continue };
-        let rivals = [SABER, NTRU].map(|name| view.best(field, |family| family == name));
+        let Some(leader) = view.best(candidates, |_| true) else { continue };
+        let rivals = [SABER, NTRU].map(|name| view.best(candidates, |family| family == name));
         let [saber, ntru] =
             rivals.map(|row| Some(view.cost(row?).middle / view.cost(leader).middle));
         table.row(
-            [leader.standing()],
-            cells![field.level.to_string(), view.0, &leader.name, saber, ntru],
+            [leader.algorithm_status()],
+            cells![candidates.level.to_string(), view.0, &leader.name, saber, ntru],
         );
-        table.mention(rivals.into_iter().flatten().map(Row::standing));
+        table.mention(rivals.into_iter().flatten().map(Row::algorithm_status));
     }
     table
 }

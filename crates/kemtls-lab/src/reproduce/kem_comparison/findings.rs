@@ -1,7 +1,7 @@
 //! The study's findings, each judged from the measured figures.
 
 use super::{
-    Field, MCELIECE, NOT_MEASURED, NTRU, SABER, SIKE,
+    Candidates, MCELIECE, NOT_MEASURED, NTRU, SABER, SIKE,
     balance::{CIPHERTEXT, DECAPS, ENCAPS, Figure, KEYGEN, PRIVATE_KEY, PUBLIC_KEY, VIEWS},
 };
 use crate::{
@@ -40,7 +40,7 @@ struct Finding {
     /// Whether a family that was not measured could overturn it.
     is_against_all: bool,
     /// `None` if a family that it names was not measured.
-    judge: for<'a> fn(&Field<'a>) -> Option<Judgement<'a>>,
+    judge: for<'a> fn(&Candidates<'a>) -> Option<Judgement<'a>>,
 }
 
 const FINDINGS: [Finding; 6] = [
@@ -58,8 +58,8 @@ const FINDINGS: [Finding; 6] = [
     Finding {
         words: "SIKE is slow",
         is_against_all: false,
-        judge: |field| {
-            slow(field, SIKE, "encapsulation and decapsulation", |row| {
+        judge: |candidates| {
+            slow(candidates, SIKE, "encapsulation and decapsulation", |row| {
                 ENCAPS(row).middle + DECAPS(row).middle
             })
         },
@@ -67,12 +67,12 @@ const FINDINGS: [Finding; 6] = [
     Finding {
         words: "McEliece has the smallest ciphertexts",
         is_against_all: true,
-        judge: |field| smallest(field, MCELIECE, CIPHERTEXT),
+        judge: |candidates| smallest(candidates, MCELIECE, CIPHERTEXT),
     },
     Finding {
         words: "McEliece's key generation is slow",
         is_against_all: false,
-        judge: |field| slow(field, MCELIECE, "key generation", |row| KEYGEN(row).middle),
+        judge: |candidates| slow(candidates, MCELIECE, "key generation", |row| KEYGEN(row).middle),
     },
 ];
 
@@ -88,7 +88,7 @@ pub(super) fn method() -> String {
     )
 }
 
-pub(super) fn table(fields: &[Field<'_>]) -> Table {
+pub(super) fn table(per_level: &[Candidates<'_>]) -> Table {
     let mut table = Table::new("comparison-findings", "Do the study's findings still hold?")
         .key("Finding")
         .key("Level")
@@ -105,26 +105,26 @@ pub(super) fn table(fields: &[Field<'_>]) -> Table {
                 (Verdict::Holds, []) => "holds".into(),
                 (Verdict::Holds, _) => format!("holds, without {}", missing.join(", ")),
             };
-            let mut rows = rows.into_iter().map(Row::standing);
+            let mut rows = rows.into_iter().map(Row::algorithm_status);
             table.row(Vec::from_iter(rows.next()), cells![finding, level, verdict, evidence]);
             table.mention(rows);
         };
     for Finding { words, is_against_all, judge } in FINDINGS {
-        for field in fields {
-            let missing = if is_against_all { &field.missing[..] } else { &[] };
-            add(words, field.level.to_string(), missing, judge(field));
+        for candidates in per_level {
+            let missing = if is_against_all { &candidates.missing[..] } else { &[] };
+            add(words, candidates.level.to_string(), missing, judge(candidates));
         }
     }
     let finding = format!("McEliece's public key is {TIMES_SABERS_KEY} times Saber's");
-    add(&finding, "any".into(), &[], key_ratio(fields));
+    add(&finding, "any".into(), &[], key_ratio(per_level));
     table
 }
 
-fn saber_leads<'a>(field: &Field<'a>) -> Option<Judgement<'a>> {
+fn saber_leads<'a>(candidates: &Candidates<'a>) -> Option<Judgement<'a>> {
     let (mut verdicts, mut rows, mut ahead) = (Vec::new(), Vec::new(), Vec::new());
     for view in &VIEWS {
-        let saber = view.best(field, |family| family == SABER)?;
-        let rival = view.best(field, |family| family != SABER)?;
+        let saber = view.best(candidates, |family| family == SABER)?;
+        let rival = view.best(candidates, |family| family != SABER)?;
         let (ours, theirs) = (view.cost(saber), view.cost(rival));
         let is_clear = ours.high < theirs.low || theirs.high < ours.low;
         verdicts.push(if is_clear {
@@ -144,10 +144,11 @@ fn saber_leads<'a>(field: &Field<'a>) -> Option<Judgement<'a>> {
     Some(Judgement { verdict: verdicts.into_iter().min()?, evidence, rows })
 }
 
-fn ntru_is_close<'a>(field: &Field<'a>) -> Option<Judgement<'a>> {
+fn ntru_is_close<'a>(candidates: &Candidates<'a>) -> Option<Judgement<'a>> {
     let (mut ratios, mut rows) = (Vec::new(), Vec::new());
     for view in &VIEWS {
-        let [ntru, saber] = [NTRU, SABER].map(|name| view.best(field, |family| family == name));
+        let [ntru, saber] =
+            [NTRU, SABER].map(|name| view.best(candidates, |family| family == name));
         ratios.push(view.cost(ntru?).middle / view.cost(saber?).middle);
         rows.extend([ntru?, saber?]);
     }
@@ -156,18 +157,18 @@ fn ntru_is_close<'a>(field: &Field<'a>) -> Option<Judgement<'a>> {
     Some(Judgement { verdict: (1.0 / CLOSE <= min && max <= CLOSE).into(), evidence, rows })
 }
 
-fn sike_has_the_smallest_keys<'a>(field: &Field<'a>) -> Option<Judgement<'a>> {
+fn sike_has_the_smallest_keys<'a>(candidates: &Candidates<'a>) -> Option<Judgement<'a>> {
     let (mut public, private) =
-        (smallest(field, SIKE, PUBLIC_KEY)?, smallest(field, SIKE, PRIVATE_KEY)?);
+        (smallest(candidates, SIKE, PUBLIC_KEY)?, smallest(candidates, SIKE, PRIVATE_KEY)?);
     public.evidence = format!("public: {}; private: {}", public.evidence, private.evidence);
     public.rows.extend(private.rows);
     Some(public)
 }
 
-fn smallest<'a>(field: &Field<'a>, name: &str, size: Figure) -> Option<Judgement<'a>> {
+fn smallest<'a>(candidates: &Candidates<'a>, name: &str, size: Figure) -> Option<Judgement<'a>> {
     let bytes = |row: &Row| size(row).middle;
-    let own = field.least(|family| family == name, bytes)?;
-    let rival = field.least(|family| family != name, bytes)?;
+    let own = candidates.least(|family| family == name, bytes)?;
+    let rival = candidates.least(|family| family != name, bytes)?;
     let [ours, theirs] = [own, rival].map(|row| number(bytes(row)));
     let evidence = format!("{ours} bytes against {}'s {theirs}", rival.name);
     Some(Judgement {
@@ -179,13 +180,13 @@ fn smallest<'a>(field: &Field<'a>, name: &str, size: Figure) -> Option<Judgement
 
 /// Judged by the family's fastest set.
 fn slow<'a>(
-    field: &Field<'a>,
+    candidates: &Candidates<'a>,
     name: &str,
     what: &str,
     us: fn(&Row) -> f64,
 ) -> Option<Judgement<'a>> {
-    let own = field.least(|family| family == name, us)?;
-    let others = field.entrants.iter().filter(|(family, _)| *family != name);
+    let own = candidates.least(|family| family == name, us)?;
+    let others = candidates.sets.iter().filter(|(family, _)| *family != name);
     let usual = Summary::of(&others.map(|(_, row)| us(row)).collect::<Vec<_>>())?.median;
     let (ms, times) = (us(own) / 1000.0, us(own) / usual);
     let evidence = format!("{what}: {} ms, {} times the median", number(ms), number(times));
@@ -193,15 +194,15 @@ fn slow<'a>(
 }
 
 /// The study gives one figure, and no level.
-fn key_ratio<'a>(fields: &[Field<'a>]) -> Option<Judgement<'a>> {
+fn key_ratio<'a>(per_level: &[Candidates<'a>]) -> Option<Judgement<'a>> {
     let (mut holds, mut evidence, mut rows) = (false, Vec::new(), Vec::new());
     let bytes = |row: &Row| PUBLIC_KEY(row).middle;
-    for field in fields {
+    for candidates in per_level {
         let [large, small] =
-            [MCELIECE, SABER].map(|name| field.least(|family| family == name, bytes));
+            [MCELIECE, SABER].map(|name| candidates.least(|family| family == name, bytes));
         let ratio = bytes(large?) / bytes(small?);
         holds |= (ratio - TIMES_SABERS_KEY).abs() < 1.0;
-        evidence.push(format!("{} at level {}", number(ratio), field.level));
+        evidence.push(format!("{} at level {}", number(ratio), candidates.level));
         rows.extend([large?, small?]);
     }
     Some(Judgement { verdict: holds.into(), evidence: evidence.join(", "), rows })

@@ -9,7 +9,7 @@ use kemtls_traits::Algorithms;
 use crate::{
     algorithms::{self, Effort, Row, Subject},
     results::Results,
-    run::{Lab, Options},
+    run::{Finished, Lab, Options},
     view::{Cell, Section, Table, cells},
 };
 
@@ -48,7 +48,7 @@ pub(crate) struct Args {
     output: Options,
 }
 
-pub(super) fn run(args: &Args, table: &'static Algorithms) -> Result<()> {
+pub(super) fn run(args: &Args, table: &'static Algorithms) -> Result<Finished> {
     let installed = algorithms::Installed::find();
     let find = |name: &&str| match algorithms::built_in(name, table) {
         // A certificate's key comes after a group, and is loaded beforehand as the others' are.
@@ -71,8 +71,8 @@ pub(super) fn run(args: &Args, table: &'static Algorithms) -> Result<()> {
 pub(super) fn present(results: &Results) -> Result<Section> {
     let mut rows: Vec<Row> = results.get(algorithms::KEY)?.unwrap_or_default();
     rows.retain(|row| [row.keygen_us, row.encaps_us, row.decaps_us].iter().all(Option::is_some));
-    let fields: Vec<Field<'_>> =
-        (0..).zip(LEVELS).map(|(at, level)| Field::new(&rows, at, level)).collect();
+    let per_level: Vec<Candidates<'_>> =
+        (0..).zip(LEVELS).map(|(at, level)| Candidates::new(&rows, at, level)).collect();
     Ok(Section::new(NAME, "KEMs compared, after Amorim and Henriques")
         .text(
             "The study measured the KEMs of NIST's second round with liboqs. Most of ours are later \
@@ -80,38 +80,38 @@ pub(super) fn present(results: &Results) -> Result<Section> {
              some is tuned to the CPU. So a verdict on time is one on this code and this machine.",
         )
         .text(findings::method())
-        .table(findings::table(&fields))
-        .table(balance::table(&fields))
+        .table(findings::table(&per_level))
+        .table(balance::table(&per_level))
         .table(families(&rows)))
 }
 
 /// The post-quantum KEMs of one level.
-struct Field<'a> {
+struct Candidates<'a> {
     level: u8,
     /// Each with its family.
-    entrants: Vec<(&'static str, &'a Row)>,
+    sets: Vec<(&'static str, &'a Row)>,
     /// The families that lack the figures of a set.
     missing: Vec<&'static str>,
 }
 
-impl<'a> Field<'a> {
+impl<'a> Candidates<'a> {
     fn new(rows: &'a [Row], at: usize, level: u8) -> Self {
-        let (mut entrants, mut missing) = (Vec::new(), Vec::new());
+        let (mut sets, mut missing) = (Vec::new(), Vec::new());
         for (family, levels) in FAMILIES.into_iter().filter(|(family, _)| *family != RSA) {
             for name in levels.get(at).copied().unwrap_or_default() {
                 match rows.iter().find(|row| row.name == *name) {
-                    Some(row) => entrants.push((family, row)),
+                    Some(row) => sets.push((family, row)),
                     None => missing.push(family),
                 }
             }
         }
         missing.dedup();
-        Self { level, entrants, missing }
+        Self { level, sets, missing }
     }
 
     /// The set that has the least of a figure, among the families that `among` accepts.
     fn least(&self, among: impl Fn(&str) -> bool, figure: impl Fn(&Row) -> f64) -> Option<&'a Row> {
-        let rows = self.entrants.iter().filter(|(family, _)| among(family)).map(|(_, row)| *row);
+        let rows = self.sets.iter().filter(|(family, _)| among(family)).map(|(_, row)| *row);
         rows.min_by(|a, b| figure(a).total_cmp(&figure(b)))
     }
 }
@@ -134,7 +134,7 @@ fn families(rows: &[Row]) -> Table {
             }
         };
         // A family's sets are of one revision.
-        let about = measured(&levels.concat()).first().map(|row| row.standing());
+        let about = measured(&levels.concat()).first().map(|row| row.algorithm_status());
         table.row(Vec::from_iter(about), [cells![family], levels.map(cell).into()].concat());
     }
     table

@@ -1,3 +1,5 @@
+//! `choose`: its ranking, and the commands that it prints.
+
 use std::{
     env,
     io::{BufRead, BufReader},

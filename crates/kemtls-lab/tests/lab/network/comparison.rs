@@ -1,3 +1,5 @@
+//! `reproduce kem-comparison`: the verdict on each finding of the study.
+
 use serde_json::{Value, json};
 
 use super::{Bench, figure};

@@ -1,3 +1,5 @@
+//! `handshakes`, over emulated links and to a lab server.
+
 #![allow(unsafe_code, reason = "signals and namespaces")]
 
 use std::{
@@ -136,7 +138,7 @@ fn a_wrong_call_names_its_cause() {
     bench.fail(2, "handshakes --congestion warp", "these are: reno");
     bench.fail(2, "handshakes --link loopback --rtt 5", "not emulated");
     bench.fail(2, "handshakes --target 127.0.0.1:1 --rtt 5", "cannot be used with");
-    bench.fail(1, "handshakes --setups none.toml", "cannot read none.toml");
+    bench.fail(1, "handshakes --setups none.toml", "none.toml: cannot read");
 }
 
 /// As Ctrl-C does.

@@ -1,3 +1,5 @@
+//! `load`, against our server and a named one.
+
 use std::{
     io::{BufRead, BufReader, Write},
     net::TcpListener,

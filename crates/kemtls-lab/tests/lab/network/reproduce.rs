@@ -1,3 +1,5 @@
+//! `reproduce`: the published studies.
+
 use super::{Bench, figure};
 use crate::kit::named;
 
