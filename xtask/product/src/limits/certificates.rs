@@ -11,9 +11,9 @@ const IS_CA: &[u8] = &[0x30, 15, 6, 3, 0x55, 29, 19, 1, 1, 0xff, 4, 5, 0x30, 3, 
 const FOR_LOOPBACK: &[u8] = &[0x30, 15, 6, 3, 0x55, 29, 17, 4, 8, 0x30, 6, 0x87, 4, 127, 0, 0, 1];
 
 /// Signs certificates that all hold one key, under any number of names.
-pub(super) struct Mint(PrivateKey);
+pub(super) struct Issuer(PrivateKey);
 
-impl Mint {
+impl Issuer {
     pub(super) fn new() -> Result<Self> {
         Ok(Self(PrivateKey::generate(ALGORITHMS.key_algorithm("Ed25519")?)?))
     }

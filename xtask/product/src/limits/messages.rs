@@ -10,14 +10,15 @@ use anyhow::{Result, ensure};
 use kemtls_pki::Chain;
 
 use super::{
-    certificates::Mint,
+    certificates::Issuer,
     desk::{Desk, MIB, Server, show},
 };
 
+/// The flags that give a server its certificate and key.
 pub(super) const OWN: &str = "--cert server.pem --key server.key";
 
 /// With this flag, a trial of a size does not end in a timeout on a slow machine.
-pub(super) const PATIENT: &str = "--handshake-timeout 5m";
+pub(super) const LONG_TIMEOUT: &str = "--handshake-timeout 5m";
 
 const CLIENT_HELLO: u8 = 1;
 const SERVER_HELLO: u8 = 2;
@@ -27,7 +28,7 @@ const LONGEST: usize = (1 << 24) - 1;
 
 pub(super) fn run(desk: &Desk) -> Result<()> {
     let limit = 128 << 10;
-    let mut server = desk.echo(&format!("{OWN} {PATIENT}"))?;
+    let mut server = desk.echo(&format!("{OWN} {LONG_TIMEOUT}"))?;
     let send = |server: &Server, announced, sent| {
         let mut socket = server.dial()?;
         // After a refusal, the rest may meet a closed socket.
@@ -44,11 +45,11 @@ pub(super) fn run(desk: &Desk) -> Result<()> {
     }
     show(&format!("serve: {limit} bytes read; one more, and 16 MiB, refused"), server.cost()?);
 
-    let mut server = desk.echo(&format!("{OWN} {PATIENT} --max-message-size 16MiB"))?;
+    let mut server = desk.echo(&format!("{OWN} {LONG_TIMEOUT} --max-message-size 16MiB"))?;
     let _whole = send(&server, limit + 1, limit + 1)?;
     server.logs("malformed", 1)?;
     let sockets = (0..200).map(|_| send(&server, LONGEST, 100)).collect::<Result<Vec<_>>>()?;
-    desk.ok(&format!("connect {} --ca ca/root.pem {PATIENT}", server.address))?;
+    desk.ok(&format!("connect {} --ca ca/root.pem {LONG_TIMEOUT}", server.address))?;
     for mut socket in sockets {
         socket.shutdown(Shutdown::Write)?;
         let _ = socket.read_to_end(&mut Vec::new());
@@ -59,7 +60,7 @@ pub(super) fn run(desk: &Desk) -> Result<()> {
 
     for size in [limit + 1, LONGEST] {
         let listener = TcpListener::bind("127.0.0.1:0")?;
-        let line = format!("connect {} --ca ca/root.pem {PATIENT}", listener.local_addr()?);
+        let line = format!("connect {} --ca ca/root.pem {LONG_TIMEOUT}", listener.local_addr()?);
         thread::spawn(move || {
             let mut socket = listener.accept()?.0;
             socket.write_all(&records(SERVER_HELLO, size, 0))?;
@@ -76,15 +77,15 @@ pub(super) fn run(desk: &Desk) -> Result<()> {
 pub(super) fn certificates(desk: &Desk) -> Result<()> {
     let limit = 2 * MIB;
     desk.ok("ca issue ca --name 127.0.0.1 --alg P521-McEliece6688128 --out large")?;
-    let (chain, mint) = (Chain::load(desk.path("large.pem"))?, Mint::new()?);
+    let (chain, issuer) = (Chain::load(desk.path("large.pem"))?, Issuer::new()?);
     let sound: Vec<_> = chain.certificates().collect();
     // The message has 4 bytes of its own, and each entry 5.
     let taken = 4 + sound.iter().map(|der| der.len() + 5).sum::<usize>() + 5;
     for size in [limit, limit + 1, 15 * MIB] {
-        desk.write("large.der", [sound.concat(), mint.padding(size - taken)?].concat())?;
-        let server = desk.echo(&format!("--cert large.der --key large.key {PATIENT}"))?;
+        desk.write("large.der", [sound.concat(), issuer.padding(size - taken)?].concat())?;
+        let server = desk.echo(&format!("--cert large.der --key large.key {LONG_TIMEOUT}"))?;
         let line =
-            format!("connect {} --ca ca/root.pem --require kemtls {PATIENT}", server.address);
+            format!("connect {} --ca ca/root.pem --require kemtls {LONG_TIMEOUT}", server.address);
         if size == limit {
             show(&format!("connect: {size} bytes, taken"), desk.ok(&line)?);
             continue;
@@ -99,11 +100,11 @@ pub(super) fn certificates(desk: &Desk) -> Result<()> {
 
 /// Each chain starts with the longest path that can be validated.
 pub(super) fn chains(desk: &Desk) -> Result<()> {
-    let mint = Mint::new()?;
+    let issuer = Issuer::new()?;
     desk.ok("ca issue ca --name 127.0.0.1 --alg Ed25519 --out signer")?;
-    let files = format!("--cert chain.pem --key chain.key {PATIENT}");
+    let files = format!("--cert chain.pem --key chain.key {LONG_TIMEOUT}");
     for length in [8, 9, 300] {
-        mint.chain(desk, length)?;
+        issuer.chain(desk, length)?;
         let raised = format!("--max-chain {length}");
         let lenient = desk.echo(&format!("{files} {raised} --client-ca chain-root.pem"))?;
         let both_ways = format!("connect {} --ca chain-root.pem {files} {raised}", lenient.address);
@@ -111,7 +112,7 @@ pub(super) fn chains(desk: &Desk) -> Result<()> {
 
         let sender = desk.echo(&format!("{files} {raised}"))?;
         let verify = "verify chain.pem --ca chain-root.pem";
-        let connect = format!("connect {} --ca chain-root.pem {PATIENT}", sender.address);
+        let connect = format!("connect {} --ca chain-root.pem {LONG_TIMEOUT}", sender.address);
         let size = format!("{length} certificates");
         let words = [&size, "the limit is 8 (set by --max-chain)"];
         for (name, line) in [("verify", verify), ("connect", &connect)] {
@@ -122,7 +123,8 @@ pub(super) fn chains(desk: &Desk) -> Result<()> {
         }
         if length > 8 {
             let own = "--cert signer.pem --key signer.key";
-            let mut strict = desk.echo(&format!("{own} {PATIENT} --client-ca chain-root.pem"))?;
+            let mut strict =
+                desk.echo(&format!("{own} {LONG_TIMEOUT} --client-ca chain-root.pem"))?;
             let line = format!("connect {} --ca ca/root.pem {files} {raised}", strict.address);
             desk.refuses(&line, &[])?;
             strict.logs(&words.join("; "), 1)?;

@@ -11,25 +11,25 @@ use kemtls_ca::Ca;
 use kemtls_pki::{Reason, Revocation};
 
 use super::{
-    certificates::Mint,
+    certificates::Issuer,
     desk::{Cost, Desk, Server},
     growth::{
         Growth::{Flat, Linear},
         compare, of_command, of_request,
     },
-    messages::{OWN, PATIENT},
+    messages::{LONG_TIMEOUT, OWN},
 };
 
 pub(super) fn trust(desk: &Desk) -> Result<()> {
-    let (mint, ca) = (Mint::new()?, Ca::open(desk.path("ca"))?);
+    let (issuer, ca) = (Issuer::new()?, Ca::open(desk.path("ca"))?);
     compare("verify: chain of 8, 80", [Linear; 2], |size| {
-        mint.chain(desk, [8, 80][size])?;
+        issuer.chain(desk, [8, 80][size])?;
         of_command(desk, || "verify chain.pem --ca chain-root.pem --max-chain 80".into())
     })?;
 
     for (size, scale) in [1, 10].into_iter().enumerate() {
         // Our root comes last, which is the worst case for a linear search.
-        desk.write(&format!("roots{size}"), mint.roots(1500 * scale)? + &ca.root().to_pem())?;
+        desk.write(&format!("roots{size}"), issuer.roots(1500 * scale)? + &ca.root().to_pem())?;
         let revoke =
             |serial| Revocation::new(&format!("{serial:x}"), SystemTime::now(), Reason::Superseded);
         let revoked = (0..5000 * scale as u128).map(|number| revoke(number | 1 << 126));
@@ -45,7 +45,7 @@ pub(super) fn trust(desk: &Desk) -> Result<()> {
             of_command(desk, || format!("verify server.pem --ca {files}{size}"))
         })?;
         compare(&format!("serve, one handshake: {what}"), [Flat, Linear], |size| {
-            let server = desk.echo(&format!("{OWN} {PATIENT} --client-ca {files}{size}"))?;
+            let server = desk.echo(&format!("{OWN} {LONG_TIMEOUT} --client-ca {files}{size}"))?;
             of_request(&server, || echo(&server, &client).map(drop))
         })?;
     }
@@ -56,7 +56,7 @@ pub(super) fn trust(desk: &Desk) -> Result<()> {
 pub(super) fn connections(desk: &Desk) -> Result<()> {
     let client = desk.client()?.build()?;
     compare("serve: 90, 900 connections, all held open", [Linear; 2], |size| {
-        let server = desk.echo(&format!("{OWN} {PATIENT}"))?;
+        let server = desk.echo(&format!("{OWN} {LONG_TIMEOUT}"))?;
         let before = server.cost()?.cpu;
         let open = (0..[90, 900][size]).map(|_| echo(&server, &client));
         let _open = open.collect::<Result<Vec<_>>>()?;

@@ -13,14 +13,14 @@ use anyhow::{Result, ensure};
 
 use super::{
     desk::{Desk, Server},
-    messages::{OWN, PATIENT},
+    messages::{LONG_TIMEOUT, OWN},
 };
 
 /// How long the backend takes to answer. Other proxies end a half-closed connection sooner.
 const SLOW_ANSWER: Duration = Duration::from_secs(70);
 
-/// How long a peer was connected, and what it was sent.
-type Life = JoinHandle<(Duration, Vec<u8>)>;
+/// A client's thread. It returns how long the client was connected, and what it received.
+type Client = JoinHandle<(Duration, Vec<u8>)>;
 
 /// Peers that wait for a server's default limits to pass.
 pub(super) struct Defaults(Peers, Instant);
@@ -31,7 +31,8 @@ impl Defaults {
     }
 
     pub(super) fn finish(self) -> Result<()> {
-        let Self(Peers { mut servers, lives: [silent, slow, half_closed], backend }, start) = self;
+        let Self(Peers { mut servers, clients: [silent, slow, half_closed], backend }, start) =
+            self;
         handshakes_end(&mut servers[0], [silent, slow], Duration::from_secs(10))?;
         thread::sleep(SLOW_ANSWER.saturating_sub(start.elapsed()));
         backend.accept()?.0.write_all(b"late")?;
@@ -46,17 +47,17 @@ pub(super) fn set(desk: &Desk) -> Result<()> {
     let (limit, flags) =
         (Duration::from_secs(1), ["--handshake-timeout 1s", "--half-close-timeout 1s"]);
     let peers = Peers::start(desk, flags)?;
-    let patient = desk.serve(&forward(&peers.backend, PATIENT)?)?;
+    let slow_server = desk.serve(&forward(&peers.backend, LONG_TIMEOUT)?)?;
     for (address, options, setting) in [
         (peers.backend.local_addr()?.to_string(), "", flags[0]),
-        (patient.address.clone(), PATIENT, flags[1]),
+        (slow_server.address.clone(), LONG_TIMEOUT, flags[1]),
     ] {
         let (start, name) = (Instant::now(), setting.trim_end_matches(" 1s"));
         let line = format!("connect {address} --ca ca/root.pem {options} {setting}");
         desk.refuses(&line, &[&format!("1s (set by {name})")])?;
         report(&format!("connect {setting}"), start.elapsed(), limit)?;
     }
-    let Peers { mut servers, lives: [silent, slow, half_closed], backend: _backend } = peers;
+    let Peers { mut servers, clients: [silent, slow, half_closed], backend: _backend } = peers;
     handshakes_end(&mut servers[0], [silent, slow], limit)?;
     servers[1].logs(&format!("{limit:?} (set by --half-close-timeout)"), 1)?;
     report("serve, half closed", half_closed.join().unwrap().0, limit)
@@ -68,7 +69,7 @@ struct Peers {
     /// A server for each timeout, so that a slow machine cannot trip the wrong one.
     servers: [Server; 2],
     /// A silent client, one that sends its hello slowly, and one that has half-closed.
-    lives: [Life; 3],
+    clients: [Client; 3],
 }
 
 impl Peers {
@@ -76,7 +77,7 @@ impl Peers {
         let backend = TcpListener::bind("127.0.0.1:0")?;
         let servers = [
             desk.serve(&forward(&backend, handshake)?)?,
-            desk.serve(&forward(&backend, &format!("{half_close} {PATIENT}"))?)?,
+            desk.serve(&forward(&backend, &format!("{half_close} {LONG_TIMEOUT}"))?)?,
         ];
         let until_cut = |start: Instant, mut peer: Box<dyn Read + Send>| {
             thread::spawn(move || {
@@ -103,13 +104,13 @@ impl Peers {
         stream.wait_until_established()?;
         let start = Instant::now();
         stream.close()?;
-        Ok(Self { backend, servers, lives: [silent, slow, until_cut(start, Box::new(stream))] })
+        Ok(Self { backend, servers, clients: [silent, slow, until_cut(start, Box::new(stream))] })
     }
 }
 
-fn handshakes_end(server: &mut Server, lives: [Life; 2], limit: Duration) -> Result<()> {
+fn handshakes_end(server: &mut Server, clients: [Client; 2], limit: Duration) -> Result<()> {
     server.logs(&format!("{limit:?} (set by --handshake-timeout)"), 2)?;
-    let [silent, slow] = lives.map(|life| life.join().unwrap().0);
+    let [silent, slow] = clients.map(|client| client.join().unwrap().0);
     report("serve, with a silent peer", silent, limit)?;
     report("serve, with a peer that sends ten bytes a second", slow, limit)
 }
