@@ -1,5 +1,6 @@
 use std::{
     path::{Path, PathBuf},
+    sync::LazyLock,
     time::SystemTime,
 };
 
@@ -14,6 +15,10 @@ use crate::{
     options::{self, Encryption, Passphrases},
     output, verify,
 };
+
+/// The default of `--allow-parties`, as it would be typed.
+static ALLOWED_PARTIES: LazyLock<String> =
+    LazyLock::new(|| CsrPolicy::DEFAULT_PARTIES.map(|number| number.to_string()).join(","));
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -98,7 +103,7 @@ pub(crate) struct Proofs {
         long,
         value_name = "LIST",
         value_delimiter = ',',
-        default_values_t = CsrPolicy::DEFAULT_PARTIES,
+        default_value = ALLOWED_PARTIES.as_str(),
         value_parser = parties,
     )]
     allow_parties: Vec<u32>,

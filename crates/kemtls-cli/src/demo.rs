@@ -17,8 +17,8 @@ use crate::{
 
 const OPENING: &str = "\
 A TLS server proves who it is by signing the handshake, and post-quantum signatures are large.
-KEMTLS proves it with a KEM key instead, and its variant PDK also leaves out the certificate when
-the client has that key already.
+KEMTLS proves it with a smaller KEM (key encapsulation) exchange instead, and its variant PDK
+also leaves out the certificate when the client has the server's key already.
 ";
 
 #[derive(clap::Args)]
@@ -59,10 +59,11 @@ fn short_table(rows: &[Measured]) -> String {
     }));
     format!(
         "{}\n\
-         Bytes are those of both directions. Times, the median of {RUNS} connections over loopback, and\n\
-         round trips run until the client may send data. With --early, `connect` and `tunnel` send\n\
-         before the server's Finished, without full forward secrecy. The post-quantum rows all use\n\
-         {DEFAULT_GROUP} and the same CA. `demo --all` shows more kinds of handshake.\n",
+         Each row is a real handshake over loopback. Bytes count both directions. The time (a median\n\
+         of {RUNS} runs) and the round trips count until the client may send data; on a real network\n\
+         each round trip adds its delay. With --early, `connect` and `tunnel` send before the server's\n\
+         Finished, without full forward secrecy. The post-quantum rows all use {DEFAULT_GROUP} and one\n\
+         throw-away CA. `demo --all` shows more kinds of handshake.\n",
         output::table(&lines)
     )
 }
@@ -101,10 +102,11 @@ fn full_table(rows: &[Measured]) -> String {
     }));
     format!(
         "{}\n\
-         Bytes are the client's. Times, the median of {RUNS} connections over loopback, and round trips run\n\
-         until the client may send data. Those in brackets hold with --early, when `connect` and `tunnel`\n\
-         send before the server's Finished, without full forward secrecy. Each chain is a leaf and an\n\
-         issuer, signed with {DEFAULT_CA}, or in the ECDSA and ML-DSA rows with that algorithm.\n",
+         Each row is a real handshake over loopback, with the bytes that the client sent and received.\n\
+         The time (a median of {RUNS} runs) and the round trips count until the client may send data.\n\
+         Those in brackets hold with --early, when `connect` and `tunnel` send before the server's\n\
+         Finished, without full forward secrecy. Each chain is a leaf and an issuer, signed with\n\
+         {DEFAULT_CA}, or in the ECDSA and ML-DSA rows with that algorithm.\n",
         output::table(&lines)
     )
 }
@@ -117,7 +119,7 @@ fn conclusion(rows: &[Measured]) -> Option<String> {
         "Against signed post-quantum TLS, in this run:\n  \
          KEMTLS {}.\n  \
          PDK {}.\n  \
-         Even where the signing server's certificate was cached, PDK {}.\n",
+         Even against signed TLS with a cached certificate, PDK {}.\n",
         comparison(kemtls, signed),
         comparison(pdk, signed),
         saving(pdk.bytes(), cached.bytes()),
@@ -130,12 +132,12 @@ fn comparison(ours: &Measured, theirs: &Measured) -> String {
     let time = format!("{:.2} ms {}", gain.abs(), if gain < 0.0 { "more" } else { "less" });
     let trips = match ours.round_trips.saturating_sub(theirs.round_trips) {
         0 => "no extra round trip".into(),
-        _ if ours.round_trips_if_early <= theirs.round_trips => {
-            "an extra round trip unless --early".into()
-        }
-        extra => format!("extra round trips: {extra}"),
+        1 => "one more round trip".into(),
+        extra => format!("{extra} more round trips"),
     };
-    format!("{bytes} and took {time}, with {trips}")
+    let is_won_back = (ours.round_trips_if_early..ours.round_trips).contains(&theirs.round_trips);
+    let remedy = if is_won_back { ", which --early avoids" } else { "" };
+    format!("{bytes}. It took {time} and {trips}{remedy}")
 }
 
 fn saving(ours: usize, theirs: usize) -> String {
