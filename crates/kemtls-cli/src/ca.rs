@@ -1,3 +1,5 @@
+//! `kemtls ca`: the subcommands of a CA in a folder, and `ca init`, which makes one.
+
 pub(crate) mod issue;
 pub(crate) mod records;
 
@@ -113,7 +115,7 @@ fn create(ca: &Path, out: &Path, force: bool) -> Result<AtomicFile, Failure> {
     Ok(AtomicFile::create(out, Access::Public, options::overwrite(force))?)
 }
 
-/// Whoever forces a file to be replaced does not mean to lose the CA.
+/// Even `--force` must not let an output replace one of the CA's keys or records.
 fn refuse_the_cas_own_files(ca: &Path, out: &Path) -> Result<(), Failure> {
     let Ok(target) = out.canonicalize() else { return Ok(()) };
     let is = |path: &Path, name| ca.join(name).canonicalize().is_ok_and(|own| own == path);

@@ -26,10 +26,11 @@ use crate::{
     output, report, runtime,
 };
 
-/// Standard input and output pass through a thread, so large pieces pay.
+/// tokio passes each read and write of the standard streams to a thread, so large ones are faster.
 const CHUNK: usize = 256 * 1024;
-/// How long a failing command stays for the sake of its alert.
+/// How long a failing command waits for its alert to be sent.
 const ALERT_TIMEOUT: Duration = Duration::from_secs(2);
+/// The pause between two attempts under `--wait`.
 const REDIAL: Duration = Duration::from_millis(50);
 
 #[derive(clap::Args)]
@@ -123,7 +124,8 @@ async fn open(
     }
 }
 
-/// Of a name's addresses, only the last one's error is known, and IPv6 may be switched off.
+/// Whether a server may still be starting. Only the error of the name's last address is known, and
+/// that address may be IPv6 on a machine without it, so those errors count too.
 fn is_not_listening(cause: &io::Error) -> bool {
     use io::ErrorKind::{AddrNotAvailable, ConnectionRefused, NetworkUnreachable};
     matches!(cause.kind(), ConnectionRefused | AddrNotAvailable | NetworkUnreachable)
@@ -155,7 +157,7 @@ impl From<Error> for Stop {
     }
 }
 
-/// Standard input to the server, then close_notify.
+/// Copies standard input to the server, and then sends close_notify.
 async fn send(
     stream: &RefCell<Stream>,
     peer_closed: &Notify,
@@ -203,8 +205,8 @@ async fn until_gone(stream: &RefCell<Stream>) -> Stop {
     }
 }
 
-/// The server to standard output, until its close_notify, or after `stop` until nothing more has
-/// arrived.
+/// Copies the server's data to standard output until its close_notify. Once `stop` is notified, it
+/// copies only what has arrived already.
 async fn receive(stream: &RefCell<Stream>, stop: &Notify) -> Result<(), Failure> {
     let (mut stdout, mut buffer) = (tokio::io::stdout(), vec![0; CHUNK]);
     loop {

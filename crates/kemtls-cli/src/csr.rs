@@ -1,3 +1,5 @@
+//! `kemtls csr`: makes and checks certificate requests, and answers the challenge for a KEM key.
+
 use std::{
     path::{Path, PathBuf},
     sync::LazyLock,
@@ -9,6 +11,7 @@ use kemtls_crypto::ALGORITHMS;
 use kemtls_pki::{Identity, LoadOptions, PrivateKey};
 use kemtls_pop::Parameters;
 use kemtls_util::file::{Access, AtomicFile, FileSet};
+use kemtls_util::text::hex;
 
 use crate::{
     failure::{Failure, describe},
@@ -256,7 +259,7 @@ fn answer(args: Answer, load: LoadOptions<'_>) -> Result<(), Failure> {
     let answer = Challenge::answer(&key, challenge.ciphertext(), Binding::to_request(&csr))?;
     // Whoever answers for a request that another wrote vouches for that one's names.
     output::note(format_args!("answering for {}", csr.names().join(", ")));
-    output::print(&format!("{}\n", hex::encode(answer)))
+    output::print(&format!("{}\n", hex(answer)))
 }
 
 pub(crate) fn refused(file: &Path, error: &kemtls_pki::Error, advice: &str) -> Failure {
@@ -280,7 +283,7 @@ pub(crate) fn summary(heading: &str, csr: &Csr, more: &[(&str, String)]) -> Stri
         ("names", csr.names().join(", ")),
         ("left out", csr.left_out().join(", ")),
         ("key", csr.public_key().algorithm().to_string()),
-        ("key SHA-256", hex::encode(csr.public_key().fingerprint())),
+        ("key SHA-256", hex(csr.public_key().fingerprint())),
         ("possession", method(csr)),
     ];
     output::fields(heading, &[&fields, more].concat())

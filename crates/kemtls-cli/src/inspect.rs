@@ -1,8 +1,11 @@
+//! `kemtls inspect`: says what a file holds, for people or as JSON. It validates nothing.
+
 use std::{path::PathBuf, time::SystemTime};
 
 use kemtls_ca::{Csr, Summary};
 use kemtls_pki::{CertificateSummary, Crl, LoadOptions, PublicKey};
 use kemtls_traits::KeyAlgorithm;
+use kemtls_util::text::hex;
 use kemtls_util::time::format_time;
 use serde_json::{Value, json};
 
@@ -36,7 +39,7 @@ pub(crate) fn run(args: Args, load: LoadOptions<'_>) -> Result<(), Failure> {
 }
 
 fn key(heading: &str, kind: &str, key: &PublicKey) -> (String, Value) {
-    let (algorithm, fingerprint) = (key.algorithm(), hex::encode(key.fingerprint()));
+    let (algorithm, fingerprint) = (key.algorithm(), hex(key.fingerprint()));
     let role = match algorithm {
         KeyAlgorithm::Kem(_) => "KEM",
         KeyAlgorithm::Signature(_) => "signing",
@@ -73,7 +76,7 @@ fn certificate_text(summary: &CertificateSummary) -> String {
         ("issuer", summary.issuer.clone()),
         ("valid", format!("{from} to {to}{state}")),
         ("key", summary.key_algorithm.clone()),
-        ("key SHA-256", hex::encode(summary.key_fingerprint)),
+        ("key SHA-256", hex(summary.key_fingerprint)),
         ("signature", summary.signature_algorithm.clone()),
         ("post-quantum", output::yes_or_no(summary.is_post_quantum)),
         ("usage", summary.extended_key_usage.join(", ")),
@@ -92,7 +95,7 @@ pub(crate) fn certificate_json(summary: &CertificateSummary) -> Value {
         "not_before": format_time(summary.not_before),
         "not_after": format_time(summary.not_after),
         "key_algorithm": summary.key_algorithm,
-        "key_fingerprint": hex::encode(summary.key_fingerprint),
+        "key_fingerprint": hex(summary.key_fingerprint),
         "signature_algorithm": summary.signature_algorithm,
         "post_quantum": summary.is_post_quantum,
         "ca": summary.is_ca,
@@ -143,7 +146,7 @@ fn request(request: &Csr) -> (String, Value) {
         "subject": request.subject(),
         "names": request.names(),
         "key_algorithm": key.algorithm().info().name,
-        "key_fingerprint": hex::encode(key.fingerprint()),
+        "key_fingerprint": hex(key.fingerprint()),
         "post_quantum": key.algorithm().info().is_post_quantum(),
         "possession": request.possession().to_string(),
         "parties": request.parties(),

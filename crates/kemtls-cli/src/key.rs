@@ -1,3 +1,5 @@
+//! `kemtls key`: makes a private key, or shows a public one.
+
 use std::path::PathBuf;
 
 use kemtls_crypto::ALGORITHMS;

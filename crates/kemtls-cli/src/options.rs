@@ -48,7 +48,7 @@ impl Limits {
         let bytes = self.max_file_size.map_or(LoadOptions::DEFAULT_MAX_FILE_SIZE, |size| size.0);
         let request =
             self.max_request_size.map_or(LoadOptions::DEFAULT_MAX_REQUEST_SIZE, |size| size.0);
-        // Made once, and needed for as long as a server reloads its keys.
+        // These are made once, and a server needs them for as long as it reloads its keys.
         let passphrases = &*Box::leak(Box::new(Passphrases::new(self.passphrase_file.clone())));
         let ask = Box::leak(Box::new(move |key: Option<&Path>| passphrases.get(key)));
         let limited = LoadOptions::default().max_file_size(bytes).max_request_size(request);
@@ -60,7 +60,8 @@ pub(crate) fn overwrite(force: bool) -> Overwrite {
     if force { Overwrite::Yes } else { Overwrite::No }
 }
 
-/// `Path::with_extension` would turn db.example.com into db.example.key.
+/// Adds an extension to the prefix of `--out`. `Path::with_extension`
+/// would turn db.example.com into db.example.key.
 pub(crate) fn appended(prefix: &Path, extension: &str) -> Result<PathBuf, Failure> {
     if prefix.file_name().is_none() || prefix.to_string_lossy().ends_with(std::path::is_separator) {
         return Err(Failure::usage(format_args!(

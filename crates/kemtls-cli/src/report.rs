@@ -1,4 +1,4 @@
-//! What a handshake came to, as an object for programs.
+//! `--report`: what a handshake agreed and what it cost, as JSON, and the file that it goes to.
 
 use std::{
     fs,
@@ -44,13 +44,14 @@ pub(crate) fn json(negotiated: &Negotiated, stats: HandshakeStats) -> Value {
     report
 }
 
-/// Where a report will go, checked before connecting.
+/// Where a report will go. It is checked before any connection is made.
 pub(crate) enum File {
-    /// Made only once there is a report, so that a signal leaves no temporary file behind.
+    /// A file that is made only once there is a report, so that a signal leaves no temporary file.
     Regular(PathBuf, Overwrite),
-    /// A pipe, whose reader would take a trial for the end, or a device.
+    /// A pipe or a device. It is kept open, since a pipe's reader would take a close for the end.
     Open(AtomicFile),
-    /// Opened anew, a redirected one would have two positions, and overwrite itself.
+    /// Standard output is not opened by its path. If it is redirected to a file, that would give it
+    /// a second position, and it would overwrite itself. The same holds for standard error.
     Stdout,
     Stderr,
 }

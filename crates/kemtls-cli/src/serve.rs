@@ -3,10 +3,10 @@
 use std::{path::PathBuf, str::FromStr};
 
 use kemtls::Requirement;
-use kemtls_pki::LoadOptions;
+use kemtls_pki::{LoadOptions, NamePattern};
 use kemtls_proxy::{
     Error,
-    plan::{self, Endpoint, ListenerPlan, Network, Origin, Pattern, RoutePlan, ServePlan},
+    plan::{self, Endpoint, ListenerPlan, Network, Origin, RoutePlan, ServePlan},
 };
 
 use crate::{
@@ -52,7 +52,7 @@ pub(crate) struct ServeOptions {
     /// Admit only clients whose certificate has one of these names, each exact or *.suffix
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     #[serde(deserialize_with = "value::list")]
-    allow: Vec<Pattern>,
+    allow: Vec<NamePattern>,
 
     /// Refuse clients that fall short of these: pq-kex, pq-auth, kemtls
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
@@ -119,7 +119,7 @@ struct RouteOptions {
     #[serde(deserialize_with = "value::paths")]
     crl: Vec<PathBuf>,
     #[serde(deserialize_with = "value::list")]
-    allow: Vec<Pattern>,
+    allow: Vec<NamePattern>,
     #[serde(deserialize_with = "value::list")]
     require: Vec<Requirement>,
     #[serde(deserialize_with = "value::choice")]
@@ -127,7 +127,7 @@ struct RouteOptions {
 }
 
 /// A name or a wildcard that a ClientHello can ask for.
-struct RouteName(Pattern);
+struct RouteName(NamePattern);
 
 #[derive(clap::ValueEnum, Clone, Copy, PartialEq)]
 enum ProxyProtocol {
@@ -197,7 +197,9 @@ impl FromStr for RouteName {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        Pattern::for_hellos(text).map(Self)
+        let pattern = NamePattern::parse(text).map_err(|error| error.to_string())?;
+        let problem = "clients send no name (SNI) for an address; a route without names takes them";
+        if pattern.name().dns_name().is_some() { Ok(Self(pattern)) } else { Err(problem.into()) }
     }
 }
 

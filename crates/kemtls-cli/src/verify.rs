@@ -1,3 +1,5 @@
+//! `kemtls verify`: validates a chain as a peer would, without a connection.
+
 use std::{
     path::{Path, PathBuf},
     time::SystemTime,

@@ -17,7 +17,7 @@ pub fn check(plan: &Plan, load: LoadOptions<'_>) -> Result<Vec<String>, Error> {
         for (problem, is_fatal) in status.at(SystemTime::now()).problems {
             (if is_fatal { &mut fatal } else { &mut warnings }).push(problem);
         }
-        warnings.extend(status.doubts());
+        warnings.extend(status.unchecked_crls());
     }
     let mut seen = HashSet::new();
     for lines in [&mut fatal, &mut warnings] {

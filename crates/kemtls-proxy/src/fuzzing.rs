@@ -10,10 +10,11 @@ use std::{
     task::{Context, Poll, Waker},
 };
 
+use kemtls::pki::NamePattern;
+
 use crate::{
     Error,
     net::{Endpoint, Network, header},
-    pattern::Pattern,
     plan::{ListenerPlan, Plan},
     routes::Routes,
 };
@@ -49,7 +50,7 @@ fn at_once<T>(read: impl Future<Output = T>) -> T {
 
 /// The value of a flag: an endpoint, a pattern of names or a network.
 pub fn value(text: &str) -> bool {
-    [reads_back::<Endpoint>(text), reads_back::<Pattern>(text), text.parse::<Network>().is_ok()]
+    [reads_back::<Endpoint>(text), reads_back::<NamePattern>(text), text.parse::<Network>().is_ok()]
         .contains(&true)
 }
 

@@ -11,7 +11,8 @@ pub(crate) struct Refusal {
     pub(crate) reason: Problem,
 }
 
-/// The little that an open connection keeps of its handshake.
+/// An open connection's permission to go on. It keeps just enough of the handshake to check the
+/// peer against the rules of a later reload.
 pub(crate) struct Grant {
     reloads: watch::Receiver<Service>,
     agreed: Negotiated,
@@ -49,7 +50,7 @@ impl Refusal {
         Self { alert, reason: reason.into() }
     }
 
-    /// `side` is `client` or `server`.
+    /// Refuses a peer that the roots do not trust. `side` is the peer's: `client` or `server`.
     pub(crate) fn unless_trusted(standing: Standing, side: &str) -> Result<(), Self> {
         let (alert, problem) = match standing {
             Standing::Trusted => return Ok(()),

@@ -23,7 +23,6 @@ mod lanes;
 mod load;
 mod net;
 mod observe;
-mod pattern;
 pub mod plan;
 mod problem;
 mod relay;

@@ -1,5 +1,5 @@
-//! Reads the files again, and puts all of them in force or none, but for CRLs: those never wait
-//! for another file.
+//! Reads the files again, and puts either all of them in force or none. New CRLs are the exception:
+//! they take effect even if another file is faulty.
 //!
 //! Changes are found by polling, which follows every symbolic link afresh and works on any file
 //! system.
@@ -21,11 +21,13 @@ use crate::{
     service::{Front, Service, Shared},
 };
 
-/// A change is acted on once two looks in a row agree, so that a writer can finish.
+/// The time between two looks at the files. A change is acted on once two looks in a row agree, so
+/// that a writer can finish.
 pub(crate) const POLL: Duration = Duration::from_millis(250);
-/// A failure can pass without a change: no descriptor was free, or a certificate's time has come.
+/// When a failed reload is tried again although no file has changed. It may have failed for want of
+/// a descriptor, or for a certificate that was not valid yet.
 const RETRY: Duration = Duration::from_secs(10);
-/// Certificates and lists count in seconds.
+/// How often to look for certificates and CRLs that have expired. Their dates are in whole seconds.
 const REVIEW: Duration = Duration::from_secs(1);
 
 /// Reads the configuration file at this path.
@@ -41,7 +43,7 @@ pub(crate) struct Reloader<'a> {
     /// When and why the files of `plan` last failed, unless they have loaded since.
     failure: Option<(Instant, String)>,
     is_plan_refused: bool,
-    /// The lasting problems that the log has had, and when we last looked for new ones.
+    /// The lasting problems that have been logged, and when we last looked for new ones.
     warned: BTreeSet<String>,
     reviewed: Option<Instant>,
 }
@@ -50,7 +52,7 @@ pub(crate) struct Reloader<'a> {
 type Stamps = Vec<Option<([u64; 3], [i64; 4])>>;
 
 impl<'a> Reloader<'a> {
-    /// The first reading, which gives a service for each listener.
+    /// Reads the files for the first time, and gives a service for each listener.
     pub(crate) fn start(
         plan: Plan,
         read_file: ReadPlan<'a>,
@@ -73,7 +75,7 @@ impl<'a> Reloader<'a> {
         Ok((reloader, services))
     }
 
-    /// What was loaded is now in force.
+    /// Notes that what was loaded is in force, and logs its warnings.
     pub(crate) fn commit(&mut self, shared: &Shared) {
         let warnings = self.loader.take_warnings();
         warnings.iter().for_each(|warning| shared.log.warn(warning.as_str()));
@@ -81,8 +83,8 @@ impl<'a> Reloader<'a> {
         self.loader.commit();
     }
 
-    /// SIGHUP. Only now is the configuration file read: one that is half-edited may be valid, and
-    /// lack its access rules.
+    /// Handles SIGHUP. The configuration file is read on this signal alone, and is not watched: a
+    /// half-edited one may be valid and yet lack its access rules.
     pub(crate) fn on_signal(&mut self, shared: &Shared, fronts: &[Arc<Front>]) {
         let outcome = self.read_plan().and_then(|plan| {
             let Some(plan) = plan else { return Ok(false) };
@@ -101,7 +103,7 @@ impl<'a> Reloader<'a> {
             }
             Err(error) => {
                 self.is_plan_refused = true;
-                complain(shared, &error.to_string());
+                report_failure(shared, &error.to_string());
                 self.renew_crls(shared, fronts);
             }
         }
@@ -133,7 +135,7 @@ impl<'a> Reloader<'a> {
             Err(error) => {
                 let error = error.to_string();
                 if self.failure.as_ref().is_none_or(|(_, known)| *known != error) {
-                    complain(shared, &error);
+                    report_failure(shared, &error);
                 }
                 self.failure = Some((Instant::now(), error));
                 self.renew_crls(shared, fronts);
@@ -157,7 +159,7 @@ impl<'a> Reloader<'a> {
         (self.warned, self.reviewed) = (current, Some(Instant::now()));
     }
 
-    /// The file's plan, unless it is the one in force.
+    /// Reads the configuration file. Gives `None` if there is none, or if it has not changed.
     fn read_plan(&self) -> Result<Option<Plan>, Error> {
         let Some(path) = self.plan.origin.file() else { return Ok(None) };
         readable_again(path)?;
@@ -195,21 +197,21 @@ fn load(
     let services = plan.listeners.iter().zip(fronts);
     let services = services.map(|(plan, front)| Service::load(plan, Some(front.service()), loader));
     let services = services.collect::<Result<Vec<_>, _>>().and_then(|services| {
-        // Half of a bundle of roots or lists can be valid.
+        // A file may have been read while it was written, and part of a bundle can be valid.
         let is_whole = stamps(plan) == before;
         is_whole.then_some(services).ok_or(Error::Failed("a file changed while it was read".into()))
     });
     services.inspect_err(|_| loader.discard())
 }
 
-fn complain(shared: &Shared, error: &str) {
+fn report_failure(shared: &Shared, error: &str) {
     let mut reloads = lock(&shared.reloads);
     reloads.failed += 1;
     reloads.is_behind = true;
     shared.log.note("reload_failed", format!("reload failed, so the old set stays: {error}"));
 }
 
-/// Opening a pipe a second time could wait for ever.
+/// Refuses a pipe or a device, since opening it a second time could wait for ever.
 fn readable_again(path: &Path) -> Result<(), Error> {
     if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
         let path = path.display();

@@ -6,25 +6,25 @@
 
 use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
-use kemtls::{Alert, Identity, Negotiated, Requirement};
+use kemtls::{Alert, Identity, Negotiated, Requirement, pki::NamePattern};
 
 use crate::{
     Error, Problem,
     grant::Refusal,
     net::{Endpoint, header::Version},
-    pattern::Pattern,
     plan::{Origin, RoutePlan, ServePlan},
 };
 
 pub(crate) struct Routes {
     pub(crate) sites: Vec<Site>,
-    /// Places in `sites`, by exact name or wildcard. The site for all other hellos has none.
-    places: HashMap<Option<String>, usize>,
-    allow: Vec<Pattern>,
+    /// The index in `sites` for each exact name or wildcard. `None` stands for all other names.
+    indices: HashMap<Option<String>, usize>,
+    allow: Vec<NamePattern>,
 }
 
+/// The routes of one server name, like a web server's virtual host.
 pub(crate) struct Site {
-    pub(crate) name: Option<Pattern>,
+    pub(crate) name: Option<NamePattern>,
     pub(crate) clients: Option<Clients>,
     routes: Vec<Arc<Route>>,
 }
@@ -39,28 +39,28 @@ pub(crate) struct Clients {
 }
 
 pub(crate) struct Route {
-    /// Without one, the route echoes.
+    /// A route without a backend echoes.
     pub(crate) backend: Option<Endpoint>,
     pub(crate) proxy_protocol: Option<Version>,
-    /// Empty for the route that takes what no other does.
+    /// It is empty for the site's catch-all route, which takes any other protocol.
     alpn: Vec<String>,
-    allow: Vec<Pattern>,
-    /// Its listener's, and its own.
+    allow: Vec<NamePattern>,
+    /// The listener's requirements, and then the route's own.
     require: Vec<Requirement>,
     origin: Origin,
 }
 
 impl Routes {
     pub(crate) fn new(listener: &ServePlan) -> Result<Self, Error> {
-        let (mut sites, mut places) = (Vec::<Site>::new(), HashMap::new());
+        let (mut sites, mut indices) = (Vec::<Site>::new(), HashMap::new());
         for plan in listener.own_route().iter().chain(&listener.routes) {
             let clients = Clients::of(plan, listener)?;
             let route = Arc::new(Route::new(plan, listener)?);
             let names = plan.names.iter().cloned().map(Some);
             for name in names.chain(plan.names.is_empty().then_some(None)) {
-                let key = name.as_ref().map(Pattern::to_string);
-                let place = *places.entry(key).or_insert(sites.len());
-                match sites.get_mut(place) {
+                let key = name.as_ref().map(NamePattern::to_string);
+                let index = *indices.entry(key).or_insert(sites.len());
+                match sites.get_mut(index) {
                     Some(site) => site.add(&route, clients.as_ref(), &plan.origin)?,
                     None => {
                         let (clients, routes) = (clients.clone(), vec![route.clone()]);
@@ -69,19 +69,20 @@ impl Routes {
                 }
             }
         }
-        Ok(Self { sites, places, allow: listener.allow.clone() })
+        Ok(Self { sites, indices, allow: listener.allow.clone() })
     }
 
-    /// The site that takes a hello with this name, and its place among them all.
+    /// The site that takes a hello with this name, and its index.
     pub(crate) fn site(&self, name: Option<&str>) -> Option<(usize, &Site)> {
-        let find = |key: Option<String>| self.places.get(&key);
+        let find = |key: Option<String>| self.indices.get(&key);
         let exact = || find(Some(name?.into()));
-        let wildcard = || find(Some(format!("*.{}", name?.split_once('.')?.1)));
-        let place = *exact().or_else(wildcard).or_else(|| find(None))?;
-        Some((place, self.sites.get(place)?))
+        let wildcard = || find(Some(format!("*.{}", NamePattern::wildcard_domain(name?)?)));
+        let index = *exact().or_else(wildcard).or_else(|| find(None))?;
+        Some((index, self.sites.get(index)?))
     }
 
-    /// `client` has the names in the client's certificate.
+    /// Picks the route of a finished handshake, and applies its rules. `client` has the names in
+    /// the client's certificate.
     pub(crate) fn choose(&self, agreed: &Negotiated, client: &[String]) -> Result<&Route, Refusal> {
         let name = agreed.server_name.as_deref();
         let (_, site) = self.site(name).ok_or_else(|| {
@@ -98,7 +99,7 @@ impl Routes {
             let reason = "the client has shown no certificate, and one is required";
             return Err(Refusal::new(Alert::CERTIFICATE_REQUIRED, reason));
         }
-        let admits = |rules: &[Pattern]| {
+        let admits = |rules: &[NamePattern]| {
             rules.is_empty()
                 || rules.iter().any(|rule| client.iter().any(|name| rule.matches(name)))
         };
@@ -116,7 +117,7 @@ impl Routes {
 
 impl Site {
     /// The protocols to offer, and whether a client with none of them is served all the same.
-    /// `listener`'s own list is for the route that has none.
+    /// `listener` is the listener's own list of protocols, which applies to the catch-all route.
     pub(crate) fn protocols<'a>(&'a self, listener: &'a [String]) -> (Vec<&'a String>, bool) {
         let routed = self.routes.iter().flat_map(|route| &route.alpn);
         let has_catch_all = self.catch_all().is_some();
@@ -124,13 +125,14 @@ impl Site {
         (protocols.collect(), has_catch_all && listener.is_empty())
     }
 
-    /// What all its routes require, which the handshake itself can then see to.
+    /// The requirements that all its routes share, which the handshake itself can enforce.
     pub(crate) fn requirements(&self) -> impl Iterator<Item = Requirement> {
         let first = self.routes.iter().take(1).flat_map(|route| route.require.iter().copied());
         first.filter(|one| self.routes.iter().all(|route| route.require.contains(one)))
     }
 
-    /// A resumption is never KEMTLS, so a ticket would shut its client out of such a route.
+    /// Whether tickets are issued. A resumption is never KEMTLS, so a client that used a ticket
+    /// would be shut out of a route that requires KEMTLS.
     pub(crate) fn may_resume(&self) -> bool {
         !self.routes.iter().any(|route| route.require.contains(&Requirement::Kemtls))
     }
@@ -139,8 +141,8 @@ impl Site {
     pub(crate) fn check(&self, ours: &[Identity]) -> Result<(), Error> {
         let strict = self.routes.iter().filter(|route| !route.require.is_empty());
         for Route { require, origin, .. } in strict.map(|route| &**route) {
-            // A name that no certificate has gets any of them.
-            let name = self.name.as_ref().map(Pattern::to_string).unwrap_or_default();
+            // If no certificate has this name, the server may present any of its certificates.
+            let name = self.name.as_ref().map(NamePattern::to_string).unwrap_or_default();
             let named: Vec<_> = ours.iter().filter(|one| one.is_for(&name)).collect();
             let usable = if named.is_empty() { ours.iter().collect() } else { named };
             if !usable.iter().any(|one| require.iter().all(|required| required.allows(one))) {
@@ -163,7 +165,7 @@ impl Site {
         clients: Option<&Clients>,
         origin: &Origin,
     ) -> Result<(), Error> {
-        let name = self.name.as_ref().map_or("all other names".into(), Pattern::to_string);
+        let name = self.name.as_ref().map_or("all other names".into(), NamePattern::to_string);
         let overlaps = |other: &Arc<Route>| {
             other.alpn == route.alpn || other.alpn.iter().any(|one| route.alpn.contains(one))
         };
@@ -189,7 +191,7 @@ impl Clients {
     }
 
     fn of(route: &RoutePlan, listener: &ServePlan) -> Result<Option<Self>, Error> {
-        // A listener's lists are not dropped by a route that names a CA and forgets them.
+        // A route that names its own CA still inherits the listener's CRLs, unless it names others.
         let (crls, crls_origin) = match route.crl.as_slice() {
             [] => (&listener.tls.crl, &listener.origin),
             _ => (&route.crl, &route.origin),

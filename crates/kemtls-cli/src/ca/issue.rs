@@ -1,4 +1,4 @@
-//! `ca issue`, `ca sign` and `ca challenge`.
+//! `ca issue`, `ca sign` and `ca challenge`: the ways in which a key gets its certificate.
 
 use std::{
     path::{Path, PathBuf},
@@ -9,6 +9,7 @@ use kemtls_ca::{Binding, Ca, Csr, Possession, Request};
 use kemtls_crypto::ALGORITHMS;
 use kemtls_pki::LoadOptions;
 use kemtls_traits::{Family, KeyAlgorithm};
+use kemtls_util::text::from_hex;
 use kemtls_util::{
     file::{Access, FileSet},
     time::format_time,
@@ -130,7 +131,7 @@ pub(super) fn issue(
     };
     let ca = Ca::open_with(&args.dir, load)?;
 
-    // Before issuing, so that a refusal leaves no record of a certificate that nobody got.
+    // The files are checked first, so that a refusal leaves no record of an unused certificate.
     let files = [(&*key_path, Access::Private), (&*chain_path, Access::Public)];
     files.iter().try_for_each(|(path, _)| refuse_the_cas_own_files(&args.dir, path))?;
     let files = FileSet::create(files, options::overwrite(args.force))?;
@@ -232,7 +233,8 @@ pub(super) fn challenge(args: Challenge, load: LoadOptions<'_>) -> Result<(), Fa
 }
 
 fn answer(text: &str) -> Result<[u8; 32], &'static str> {
-    hex::FromHex::from_hex(text.trim()).map_err(|_| "expected the 64 digits of `csr answer`")
+    let bytes = from_hex(text.trim()).and_then(|bytes| bytes.try_into().ok());
+    bytes.ok_or("expected the 64 digits of `csr answer`")
 }
 
 impl Terms {
@@ -270,7 +272,8 @@ impl Terms {
     }
 }
 
-/// A KEM leaf needs this program at the other end anyway; a signing one is often for browsers.
+/// A signing certificate is often meant for browsers, which cannot check a composite signature.
+/// A KEM certificate gets no warning, since its peers need KEMTLS anyway.
 fn warn_about_stock_clients(ca: &Ca, leaf: KeyAlgorithm) {
     let signers = [ca.issuer_algorithm(), ca.root_algorithm()];
     let composite = signers.into_iter().find(|signer| signer.info().family == Family::Hybrid);

@@ -1,4 +1,4 @@
-//! `ca revoke`, `ca crl` and `ca list`.
+//! `ca revoke`, `ca crl` and `ca list`: what the CA has issued and revoked.
 
 use std::{
     fs::File,
@@ -129,7 +129,7 @@ pub(super) fn crl(args: Crl, load: LoadOptions<'_>) -> Result<(), Failure> {
     let file = super::create(&args.dir, &args.out, args.force)?;
     // Runs take turns where the system can lock a folder, or an older list could be written last.
     let _turn = File::open(&args.dir).and_then(|folder| folder.lock().map(|()| folder));
-    // What is replaced need not be a CRL.
+    // The new list must follow the one that it replaces, but the old file may hold anything.
     let read = || kemtls_pki::Crl::load_with(&args.out, load.max_file_size(u64::MAX)).ok();
     let earlier = args.out.is_file().then(read).flatten().unwrap_or_default();
     let lifetime = Duration::from_secs(u64::from(args.days) * 24 * 60 * 60);

@@ -8,13 +8,14 @@ use std::{
     io::{self, IsTerminal, Read},
     path::{Path, PathBuf},
     sync::{
-        Mutex, PoisonError,
+        Mutex,
         atomic::{AtomicBool, Ordering},
     },
 };
 
 use kemtls_pki::PrivateKey;
 use kemtls_traits::SecretBytes;
+use kemtls_util::sync::lock;
 
 use crate::{failure::Failure, output};
 
@@ -25,7 +26,7 @@ const MAX_NEW_LEN: usize = 1023;
 
 pub(crate) struct Passphrases {
     file: Option<PathBuf>,
-    /// What a person or a pipe gave, which a reload cannot ask for again.
+    /// The passphrases that came from a prompt or a pipe, which a reload cannot read again.
     remembered: Mutex<HashMap<PathBuf, SecretBytes>>,
     was_needed: AtomicBool,
 }
@@ -35,7 +36,7 @@ impl Passphrases {
         Self { file, remembered: Mutex::default(), was_needed: AtomicBool::new(false) }
     }
 
-    /// Whoever gives a passphrase to a command that makes keys may believe that they are encrypted.
+    /// Warns of an unused passphrase, whose giver may wrongly believe that new keys are encrypted.
     pub(crate) fn warn_if_unused(&self) {
         if self.file.is_some() && !self.was_needed.load(Ordering::Relaxed) {
             output::note(
@@ -80,7 +81,7 @@ impl Passphrases {
         path: &Path,
         ask: fn(&Path) -> io::Result<SecretBytes>,
     ) -> io::Result<SecretBytes> {
-        let mut remembered = self.remembered.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut remembered = lock(&self.remembered);
         if let Some(passphrase) = remembered.get(path) {
             return Ok(passphrase.clone());
         }

@@ -42,7 +42,7 @@ impl OwnCertificate {
 }
 
 impl Loader<'_> {
-    /// The identity in force if it has the same chain, so that a reload does not hold both.
+    /// Gives the identity in force if its chain is the same, so that a reload keeps no second copy.
     pub(crate) fn reuse(&self, identity: Identity, path: &Path) -> Identity {
         let before = self.in_force.as_ref().and_then(|set| set.certificates.get(path));
         let same = before.filter(|before| before.identity.chain() == identity.chain());
@@ -90,7 +90,8 @@ impl Loader<'_> {
     }
 }
 
-/// Only what stock peers refuse too counts: they know algorithms and extensions that we do not.
+/// Why peers would refuse this certificate whatever the time. Only faults that stock peers refuse
+/// too are counted, since they may know algorithms and extensions that we do not.
 fn flaw(identity: &Identity, side: Usage, options: LoadOptions<'_>) -> Option<String> {
     if !identity.allows(side) {
         let role = if side == Usage::Client { "client" } else { "server" };
@@ -114,7 +115,8 @@ fn flaw(identity: &Identity, side: Usage, options: LoadOptions<'_>) -> Option<St
     }
 }
 
-/// A leaf alone is in order directly under a root, so only the file's past can tell.
+/// Whether a renewal has dropped the issuer from the chain's file. A lone leaf is right directly
+/// under a root, so this shows only by comparison with the chain that the file had before.
 fn has_lost_its_issuer(identity: &Identity, before: &Identity, options: LoadOptions<'_>) -> bool {
     identity.chain().certificates().len() == 1
         && under_issuers_of(before.chain(), identity, options).is_some_and(|found| found.is_ok())

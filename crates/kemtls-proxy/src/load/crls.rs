@@ -1,4 +1,4 @@
-//! Revocation lists, at the start and in the place of those in force.
+//! Reads CRLs, and decides in a reload whether new ones may replace those in force.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -35,12 +35,12 @@ pub(super) struct OwnIssuers {
 }
 
 impl Trust {
-    /// Words about its lists, with their file if that is certain.
+    /// Words a problem with its CRLs, and names their file if there is only one.
     pub(crate) fn about_lists(&self, problem: impl std::fmt::Display) -> String {
         in_file(&self.files, problem)
     }
 
-    /// As [`Loader::revoking`] words it, so that the log has it once.
+    /// Words a stale CRL exactly as [`Loader::revoking`] does, so that it is logged only once.
     pub(crate) fn stale_list(&self, issuer: &str, due: SystemTime) -> String {
         match self.files.as_slice() {
             [file] => stale_list(file, issuer, due),
@@ -96,11 +96,11 @@ impl Loader<'_> {
         let Some(set) = &mut self.in_force else { return false };
         let renewal = |(file, old): (&PathBuf, &Vec<Crl>)| {
             let new = file.is_file().then(|| Crl::load_with(file, self.options).ok())??;
-            // Anything less may be half a file, or go with roots that are not in force.
+            // A file that lacks an issuer may be half written, or be meant for other roots.
             let issuers: HashSet<_> = new.iter().map(Crl::issuer).collect();
             let known: HashSet<_> = old.iter().map(Crl::der).collect();
             let is_in_order = old.iter().all(|list| issuers.contains(&list.issuer()))
-                && new.iter().all(|list| known.contains(list.der()) || due(list).is_none());
+                && new.iter().all(|list| known.contains(list.der()) || stale_since(list).is_none());
             is_in_order.then(|| (file.clone(), new))
         };
         let renewed: HashMap<_, _> = set.lists.iter().filter_map(renewal).collect();
@@ -112,7 +112,8 @@ impl Loader<'_> {
                 if store.crls().iter().map(Crl::der).eq(lists.iter().map(Crl::der)) {
                     continue;
                 }
-                let next = succeed(store.clone(), lists.clone(), files, Some(store), &set.issuers);
+                let next =
+                    with_new_lists(store.clone(), lists.clone(), files, Some(store), &set.issuers);
                 let Ok(next) = next else { continue };
                 store.adopt_crls(&next);
                 set.contents.extend(lists.iter().map(|list| digest(list.der())));
@@ -142,7 +143,8 @@ impl Loader<'_> {
         }
         let earlier = self.in_force.as_ref().and_then(|set| set.stores.get(files));
         let before = earlier.and_then(|stores| stores.get(&key).or_else(|| stores.values().next()));
-        let store = succeed(roots, lists, files, before, &self.loading.issuers).map_err(blame)?;
+        let store =
+            with_new_lists(roots, lists, files, before, &self.loading.issuers).map_err(blame)?;
         self.loading.stores.entry(files.into()).or_default().insert(key, store.clone());
         Ok(store)
     }
@@ -153,9 +155,9 @@ impl Loader<'_> {
         }
         let lists = Crl::load_with(file, self.options)?;
         for list in &lists {
-            let doubt = due(list).map(|due| stale_list(file, &list.issuer(), due));
-            self.admit(digest(list.der()), doubt)?;
-            // It is taken for its revocations. The list before it goes on vouching for the rest.
+            let fault = stale_since(list).map(|due| stale_list(file, &list.issuer(), due));
+            self.admit(digest(list.der()), fault)?;
+            // The revocations of a list from the future count. The earlier list stays in force too.
             if list.is_future(SystemTime::now()) {
                 let (file, date) = (file.display(), format_time(list.this_update()));
                 let advice = "check the CA's clock and ours, and sign a new list";
@@ -167,8 +169,8 @@ impl Loader<'_> {
     }
 }
 
-/// `roots` with the `lists` from `files`, if those may follow the ones in `before`.
-fn succeed(
+/// Adds the `lists` from `files` to `roots`, unless they must not replace the lists in `before`.
+fn with_new_lists(
     roots: TrustStore,
     lists: Vec<Crl>,
     files: &[PathBuf],
@@ -184,7 +186,7 @@ fn succeed(
     })?;
     let signers = before.map(TrustStore::crl_issuers).unwrap_or_default();
     store.check_crls(signers.iter().map(Vec::as_slice))?;
-    match abandoned(&store, &signers) {
+    match left_without_crl(&store, &signers) {
         Some(issuer) => Err(refusal(format!(
             "no CRL is from {issuer} any more, which would shut out its certificates\n  \
              to change to another issuer under the same root, give the lists of both at first"
@@ -193,8 +195,9 @@ fn succeed(
     }
 }
 
-/// One of the former `signers` that is still trusted, if none of those has signed a list.
-fn abandoned(store: &TrustStore, signers: &[Vec<u8>]) -> Option<String> {
+/// Names a CA that is still trusted and would be left without a CRL. `signers` are the issuers of
+/// the earlier lists, and it is enough that one trusted CA among them has a new list.
+fn left_without_crl(store: &TrustStore, signers: &[Vec<u8>]) -> Option<String> {
     let roots = store.clone().with_crls([]).ok()?;
     let is_trusted = |ca: &&Vec<u8>| roots.verify(&[ca], Purpose::Any, SystemTime::now()).is_ok();
     let current: HashSet<_> = store.crl_issuers().into_iter().collect();
@@ -205,7 +208,7 @@ fn abandoned(store: &TrustStore, signers: &[Vec<u8>]) -> Option<String> {
 }
 
 /// When the list went stale, if it has.
-fn due(list: &Crl) -> Option<SystemTime> {
+fn stale_since(list: &Crl) -> Option<SystemTime> {
     list.next_update().filter(|due| *due < SystemTime::now())
 }
 

@@ -20,6 +20,7 @@ use self::crls::{OwnIssuers, Stores};
 pub(crate) use self::{certificate::OwnCertificate, crls::Trust};
 use crate::Error;
 
+/// Reads the files of a plan, and remembers what is in force to compare a reload with it.
 pub(crate) struct Loader<'a> {
     pub(crate) options: LoadOptions<'a>,
     pub(crate) key_log: Option<Arc<File>>,
@@ -44,7 +45,7 @@ pub(crate) struct Vetted {
 struct Set {
     /// A hash of each chain and list.
     contents: HashSet<u64>,
-    /// By the file of the chain.
+    /// Our certificates, by the file of their chain.
     certificates: HashMap<PathBuf, OwnCertificate>,
     issuers: OwnIssuers,
     lists: HashMap<PathBuf, Vec<Crl>>,
@@ -79,12 +80,12 @@ impl<'a> Loader<'a> {
         mem::take(&mut self.warnings)
     }
 
-    /// What was read since the last call is now in force.
+    /// Notes that what was read since the last commit is in force.
     pub(crate) fn commit(&mut self) {
         self.in_force = Some(mem::take(&mut self.loading));
     }
 
-    /// What was read since the last call will not be used.
+    /// Forgets what was read since the last commit, which will not be used.
     pub(crate) fn discard(&mut self) {
         (self.loading, self.vetted, self.warnings) = Default::default();
     }
@@ -94,14 +95,14 @@ impl<'a> Loader<'a> {
         mem::take(&mut self.vetted)
     }
 
-    /// What is in doubt gets a warning at the start: peers that pin a key can still use it.
-    /// But it does not replace something else.
-    fn admit(&mut self, content: u64, doubt: Option<String>) -> Result<(), Error> {
+    /// Notes a chain or a CRL by its hash. A faulty one gets only a warning at the start, since
+    /// peers that pin a key can still connect. In a reload, a faulty one that is new is refused.
+    fn admit(&mut self, content: u64, fault: Option<String>) -> Result<(), Error> {
         self.loading.contents.insert(content);
         let is_new = self.in_force.as_ref().is_some_and(|set| !set.contents.contains(&content));
-        match doubt {
-            Some(doubt) if is_new => return Err(Error::Failed(doubt)),
-            doubt => self.warnings.extend(doubt),
+        match fault {
+            Some(fault) if is_new => return Err(Error::Failed(fault)),
+            fault => self.warnings.extend(fault),
         }
         Ok(())
     }

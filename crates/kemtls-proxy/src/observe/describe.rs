@@ -1,4 +1,4 @@
-//! What a handshake came to, for people and for programs.
+//! What a handshake agreed, as a line for people and as JSON for programs.
 
 use kemtls::{Authentication, Negotiated};
 use serde_json::{Value, json};
@@ -19,7 +19,7 @@ pub fn facts(negotiated: &Negotiated) -> Value {
     })
 }
 
-/// One line, in which every fall-back shows.
+/// Describes a handshake in one line, in which every fall-back shows.
 pub fn summary(negotiated: &Negotiated) -> String {
     let strength = |post_quantum| if post_quantum { "post-quantum" } else { "not post-quantum" };
     let side = |side, auth: Authentication| {

@@ -40,7 +40,7 @@ struct State {
     lines: String,
     is_writing: bool,
     dropped: u64,
-    /// Those of `dropped` that the log has not yet told of.
+    /// The dropped lines that no warning has reported yet.
     untold: u64,
 }
 
@@ -145,7 +145,7 @@ impl Log {
     }
 }
 
-/// Whoever shares standard error may have made it non-blocking.
+/// Writes to standard error, which another process that shares it may have made non-blocking.
 fn write_all(mut bytes: &[u8]) -> io::Result<()> {
     while !bytes.is_empty() {
         match io::stderr().write(bytes) {

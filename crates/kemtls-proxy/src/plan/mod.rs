@@ -16,10 +16,7 @@ pub use self::{
     tls::TlsPlan,
 };
 use crate::Error;
-pub use crate::{
-    net::{Endpoint, Network, header::Version as ProxyProtocol},
-    pattern::Pattern,
-};
+pub use crate::net::{Endpoint, Network, header::Version as ProxyProtocol};
 
 /// All that one process is to do.
 #[derive(PartialEq)]

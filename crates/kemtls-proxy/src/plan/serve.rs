@@ -2,9 +2,9 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use kemtls::Requirement;
+use kemtls::{Requirement, pki::NamePattern};
 
-use super::{Endpoint, ForwardingPlan, Network, Origin, Pattern, ProxyProtocol, TlsPlan};
+use super::{Endpoint, ForwardingPlan, Network, Origin, ProxyProtocol, TlsPlan};
 
 /// One TLS listener, and where its connections go.
 #[derive(PartialEq)]
@@ -18,7 +18,7 @@ pub struct ServePlan {
     /// The roots under which clients must have a certificate.
     pub client_ca: Option<PathBuf>,
     /// A client needs one of these names, unless the list is empty.
-    pub allow: Vec<Pattern>,
+    pub allow: Vec<NamePattern>,
     /// What every handshake must meet.
     pub require: Vec<Requirement>,
     /// Our certificates, the algorithms and the limits.
@@ -47,7 +47,7 @@ pub struct ServePlan {
 #[derive(PartialEq)]
 pub struct RoutePlan {
     /// The server names that it takes. Without any, it takes all that have no other route.
-    pub names: Vec<Pattern>,
+    pub names: Vec<NamePattern>,
     /// Likewise the application protocols.
     pub alpn: Vec<String>,
     /// Its backend.
@@ -59,7 +59,7 @@ pub struct RoutePlan {
     /// Replaces the listener's CRLs, unless it is empty.
     pub crl: Vec<PathBuf>,
     /// A client must pass this list as well as the listener's.
-    pub allow: Vec<Pattern>,
+    pub allow: Vec<NamePattern>,
     /// Adds to the listener's requirements.
     pub require: Vec<Requirement>,
     /// Replaces the listener's header for backends.

@@ -8,23 +8,24 @@ use std::{
 
 use kemtls::{
     Requirement,
-    pki::{Usage, VerifyError},
+    pki::{NamePattern, Usage, VerifyError},
 };
 
 use super::{Share, State, Status};
 use crate::load::{OwnCertificate, Trust};
 
+/// A listener's health at one moment.
 pub(crate) struct Findings {
     pub(crate) state: State,
     pub(crate) pq_authentication: Share,
     /// Which peers are refused because their issuer's lists are out of date.
     pub(crate) stale_crl: Share,
-    /// Each with whether it shuts out a name, a route or a CA's peers, so that `--check` fails.
+    /// Each problem, and whether it makes `--check` fail by shutting out a name, a route or a CA.
     pub(crate) problems: BTreeMap<String, bool>,
 }
 
 /// Certificates that can be shown in the place of one that peers refuse.
-struct StandIns<'a> {
+struct Substitutes<'a> {
     are_none: bool,
     /// `None` for a client's, which are not chosen by name.
     names: Option<HashSet<&'a str>>,
@@ -40,7 +41,7 @@ impl Status {
         };
         let states = self.access.requirements.iter();
         let states = states.map(|required| self.judge_certificates(required, now, &mut findings));
-        // The routes that work speak for the listener, if there are any.
+        // While any site works, the listener's state is the worst among the working sites.
         let state = states.max_by_key(|&state| (state.is_serving(), state)).unwrap_or(State::Ok);
         findings.state = state.max(self.judge_trust(now, &mut findings));
 
@@ -74,7 +75,7 @@ impl Status {
         let mut state = if usable.is_empty() { gravest } else { State::Ok };
         let post_quantum: Vec<_> = usable.iter().copied().filter(is_post_quantum).collect();
         let [any, post_quantum] =
-            [usable, post_quantum].map(|it| StandIns::new(&it, self.access.side));
+            [usable, post_quantum].map(|it| Substitutes::new(&it, self.access.side));
         for (own, fault, problem) in faulty {
             let is_replaced = any.replace(own);
             let was_the_last = post_quantum.are_none || is_replaced && !post_quantum.replace(own);
@@ -84,7 +85,7 @@ impl Status {
                     format!("degraded: only a classical certificate is left, since {problem}");
                 findings.add(loss, false);
             }
-            // A server passes over a certificate for its dates, and not for a flaw.
+            // A server skips an expired certificate, but would still present one with a flaw.
             findings.add(problem, !is_replaced || fault == State::BadCertificate);
         }
         state
@@ -111,7 +112,7 @@ impl Status {
                 gravest = gravest.max(state);
                 let is_out_of_date =
                     matches!(refusal, VerifyError::StaleCrl { .. } | VerifyError::FutureCrl { .. });
-                // Beside an issuer that works, one without a list may be retired, or only ours.
+                // If another issuer works, one without a CRL may be retired, or issue only for us.
                 if is_shut || is_out_of_date {
                     findings.add(problem, true);
                 }
@@ -155,7 +156,7 @@ fn describe(refusal: &VerifyError, trust: &Trust) -> (State, String) {
     }
 }
 
-impl<'a> StandIns<'a> {
+impl<'a> Substitutes<'a> {
     fn new(usable: &[&'a OwnCertificate], side: Usage) -> Self {
         let names = usable.iter().flat_map(|own| own.identity.names()).map(String::as_str);
         Self {
@@ -168,7 +169,7 @@ impl<'a> StandIns<'a> {
     fn replace(&self, own: &OwnCertificate) -> bool {
         let Some(names) = &self.names else { return !self.are_none };
         own.identity.names().iter().any(|name| {
-            let wildcard = name.split_once('.').map(|(_, domain)| format!("*.{domain}"));
+            let wildcard = NamePattern::wildcard_domain(name).map(|domain| format!("*.{domain}"));
             names.contains(name.as_str()) || wildcard.is_some_and(|it| names.contains(&*it))
         })
     }

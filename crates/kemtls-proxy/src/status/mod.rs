@@ -12,7 +12,7 @@ use crate::load::Vetted;
 /// What a service can do, for the health check and the metrics.
 pub(crate) struct Status {
     pub(crate) pq_key_exchange: Share,
-    /// While every certificate is valid.
+    /// This holds while every certificate is valid; [`Findings`] has it for a given moment.
     pq_authentication: Share,
     access: Access,
     vetted: Vetted,
@@ -20,9 +20,9 @@ pub(crate) struct Status {
 
 /// What a listener asks of its handshakes.
 pub(crate) struct Access {
-    /// Ours.
+    /// The side that we take in them.
     pub(crate) side: Usage,
-    /// For each set of routes that a name leads to, or for the tunnel.
+    /// The requirements of each site of a server, or the single set of a tunnel.
     pub(crate) requirements: Vec<Vec<Requirement>>,
     /// Some peers need no root: the clients of an open route, or a pinned server.
     pub(crate) has_unchecked_peers: bool,
@@ -41,7 +41,7 @@ pub(crate) enum State {
     Expired,
 }
 
-/// Of which connections something holds.
+/// How many of a listener's connections can have some property.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Share {
     All,
@@ -86,8 +86,8 @@ impl Status {
         self.vetted.trusts.iter().filter_map(|trust| trust.store.first_stale_crl(now)).min()
     }
 
-    /// What the files leave open, so that a check does not pass for more than it is.
-    pub(crate) fn doubts(&self) -> impl Iterator<Item = String> {
+    /// Warnings for `--check` about CRLs whose signatures could not be checked yet.
+    pub(crate) fn unchecked_crls(&self) -> impl Iterator<Item = String> {
         self.vetted.trusts.iter().flat_map(|trust| {
             trust.store.crls().into_iter().filter(|list| !list.is_issuer_known()).map(|list| {
                 trust.about_lists(format_args!(
@@ -105,7 +105,8 @@ impl Access {
         self.requirements.iter().all(|set| set.contains(&one))
     }
 
-    /// A client's requirements are about the server's certificate, and not its own.
+    /// Whether we may present this certificate under these requirements. A client always may,
+    /// since its requirements are about the server's certificate.
     fn shows(&self, ours: &Identity, required: &[Requirement]) -> bool {
         self.side != Usage::Server || required.iter().all(|one| one.allows(ours))
     }
@@ -131,7 +132,8 @@ impl State {
 }
 
 impl Share {
-    /// Without facts, anything may come.
+    /// Sums up whether each of several choices has the property. With no choices listed, the peer
+    /// may pick either kind.
     pub(crate) fn of(facts: impl Iterator<Item = bool> + Clone) -> Self {
         match [true, false].map(|wanted| facts.clone().any(|fact| fact == wanted)) {
             [true, false] => Self::All,
