@@ -109,7 +109,7 @@ mod tests {
 
     #[test]
     fn a_program_that_stops_giving_the_right_secret_gets_no_ratio() {
-        let edit = r"20,$s/^\(ok [0-9]*\) [0-9a-f]*$/\1 0000000000000000/";
+        let edit = r"1,19!s/^\(ok [0-9]*\) [0-9a-f]*$/\1 0000000000000000/";
         let (_folder, paths) = toys([("lazy", edit)]);
         let peers = Programs::read(&paths, &[TOY]).unwrap().open(TOY).unwrap();
         let error = compare("toy", steady("ours", 1.0), peers).err().unwrap();
