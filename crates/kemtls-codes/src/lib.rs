@@ -20,8 +20,9 @@
 //!
 //! # Kernels
 //!
-//! Both schemes work in GF(2)\[X\] / (X^n - 1), and share the arithmetic of a [`Kernel`]. The fastest
-//! that the CPU can run is chosen at run time. Each splits a product by Toom-3 and Karatsuba.
+//! Both schemes work in GF(2)\[X\] / (X^n - 1), and share the arithmetic of a [`Kernel`]. The
+//! fastest that the CPU can run is chosen at run time. Each splits a product by Toom-3 and
+//! Karatsuba.
 //!
 //! | Kernel | Needs | Shortest products |
 //! | --- | --- | --- |
@@ -40,10 +41,11 @@
 //! | Reed-Solomon decoding | There are no log tables, and Berlekamp-Massey takes all 2t steps |
 //! | BIKE's decoder | All seven passes run. Counters lie in bit planes, and a barrel shifter reads every candidate |
 //! | BIKE's inversion | The ring's length fixes the chain of products and permutations |
-//! | Implicit rejection | Both secrets are derived in the same way, and one is chosen by mask |
+//! | Implicit rejection | A mask chooses between the accepted and the rejected value |
 //!
-//! No secret is divided. Masks pass through `black_box`, which discourages the compiler from turning
-//! them into branches but promises nothing, so `cargo xtask constant-time` checks the compiled code.
+//! No secret is divided. Masks pass through `black_box`, which discourages the compiler from
+//! turning them into branches but promises nothing, so `cargo xtask constant-time` checks the
+//! compiled code.
 //!
 //! One thing is public on purpose. HQC's key generation samples by rejection, and its time shows
 //! which candidates were dropped. That says nothing of the positions that were kept.

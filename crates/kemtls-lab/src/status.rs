@@ -1,5 +1,5 @@
-//! An algorithm's status as results, tables and charts give it: "standard", "candidate", "withdrawn"
-//! or "broken", with the revision that ran.
+//! An algorithm's status as results, tables and charts give it: "standard", "candidate",
+//! "withdrawn" or "broken", with the revision that ran.
 
 use kemtls_traits::{Info, Status};
 use serde::{Deserialize, Serialize};

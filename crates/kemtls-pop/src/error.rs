@@ -44,7 +44,8 @@ pub enum Error {
     CurveFailed,
     /// The pending key was made by another process, which may prove it too.
     Forked,
-    /// A value inside the prover lacks the length that the parameters fix. That would be a bug here.
+    /// A value inside the prover lacks the length that the parameters fix. That would be a bug
+    /// here.
     Internal,
 }
 

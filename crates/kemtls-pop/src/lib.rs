@@ -20,10 +20,10 @@
 //!
 //! # How it works
 //!
-//! A lattice public key is a linear image of a short vector. The prover shows the linear relation by
-//! MPC-in-the-head: it splits the vector into shares among N simulated parties, commits to them,
-//! and opens all but one. It shows that the vector is short by cut-and-choose: it commits to M short
-//! values, a hash picks some of them to be opened, and the rest become the key.
+//! A lattice public key is a linear image of a short vector. The prover shows the linear relation
+//! by MPC-in-the-head: it splits the vector into shares among N simulated parties, commits to them,
+//! and opens all but one. It shows that the vector is short by cut-and-choose: it commits to M
+//! short values, a hash picks some of them to be opened, and the rest become the key.
 //!
 //! The method is that of Güneysu, Hodges, Land, Ounsworth, Stebila and Zaverucha (CCS 2022). In the
 //! source, "Algorithm 1" and "Algorithm 2" are the prover and the verifier as their research code

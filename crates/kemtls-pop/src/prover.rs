@@ -1,7 +1,8 @@
 //! Key generation, which is also the prover (Algorithm 1).
 //!
-//! [`commit`] makes the key and the prover's commitments, in lines 1 to 14. The caller then builds its
-//! request around the public key, and [`PendingKey::prove`] binds the proof to it, in lines 15 to 17.
+//! [`commit`] makes the key and the prover's commitments, in lines 1 to 14. The caller then builds
+//! its request around the public key, and [`PendingKey::prove`] binds the proof to it, in lines 15
+//! to 17.
 
 use std::{fmt, process};
 
@@ -203,8 +204,8 @@ pub(crate) fn commit(
     let values =
         lattice.small(oracle.start(Tag::Values, &[&oracle.salt, &coins.value_seed]).finish());
 
-    // Lines 2 to 5: each repetition shares the values among its parties, and commits to the parties'
-    // seeds and to the offset.
+    // Lines 2 to 5: each repetition shares the values among its parties, and commits to the
+    // parties' seeds and to the offset.
     let mut responses = vec![0; repetitions * parameters.response_len()];
     let mut commitments = vec![0; repetitions * parameters.digest_len()];
     let mut sums: Vec<Option<Sums>> = (0..repetitions).map(|_| None).collect();

@@ -57,7 +57,8 @@ fn run(paths: &[PathBuf]) -> Result<Vec<Ratio>> {
     ratios.collect()
 }
 
-/// Programs inherit this, so every implementation runs on the same core, and none wakes an idle one.
+/// Programs inherit this, so every implementation runs on the same core, and none wakes an idle
+/// one.
 fn stay_on_this_core() -> Result<()> {
     let mut core = CpuSet::new();
     core.set(sched_getcpu());

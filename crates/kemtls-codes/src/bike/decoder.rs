@@ -2,8 +2,8 @@
 //! backquotes are those of `src/decode/decode.c` in awslabs/bike-kem.
 //!
 //! For each bit of the error, the decoder counts the parity checks that the bit takes part in and
-//! that fail. It flips the bits whose counter reaches a threshold, and starts again. It always takes
-//! every step, whether or not it has finished.
+//! that fail. It flips the bits whose counter reaches a threshold, and starts again. It always
+//! takes every step, whether or not it has finished.
 
 use crate::{
     kernel::{COUNTER_BITS, add, counting_space, window_len},

@@ -1,4 +1,5 @@
-//! Inverts h0, for BIKE's key generation. The ring's length n is prime, and 2 is primitive modulo n.
+//! Inverts h0, for BIKE's key generation. The ring's length n is prime, and 2 is primitive modulo
+//! n.
 //!
 //! The inverse is a power, found by products and runs of squarings. A long run of squarings only
 //! permutes the coefficients. Every step depends on n alone, so the time shows nothing of h0.

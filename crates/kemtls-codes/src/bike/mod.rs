@@ -1,8 +1,9 @@
 //! BIKE as submitted to NIST's fourth round (specification 5.1). Variables have its letters.
 //!
 //! The private key is two sparse polynomials (h0, h1), and the public key is h = h1 / h0. A message
-//! m determines a sparse error (e0, e1). The ciphertext is c0 = e0 + e1·h, and m masked by a hash of
-//! the error. Only the private key can recover the error from c0, by the bit flipping of [`decoder`].
+//! m determines a sparse error (e0, e1). The ciphertext is c0 = e0 + e1·h, and m masked by a hash
+//! of the error. Only the private key can recover the error from c0, by the bit flipping of
+//! [`decoder`].
 //!
 //! Algorithms are cited by their numbers in the specification, as its change log at bikesuite.org
 //! gives them. Functions in backquotes are those of awslabs/bike-kem, which implements that
@@ -154,7 +155,8 @@ fn sample(kernel: Kernel, stream: &mut Stream, weight: usize, range: usize) -> B
     positions
 }
 
-/// H (`function_h`): the error (e0, e1) that a message determines, sampled over both halves at once.
+/// H (`function_h`): the error (e0, e1) that a message determines, sampled over both halves at
+/// once.
 fn function_h(ring: Ring, weight: usize, m: &[u8]) -> [Polynomial; 2] {
     let mut stream = Stream::new(ring.kernel, &[m]);
     let mut positions = sample(ring.kernel, &mut stream, weight, 2 * ring.n);

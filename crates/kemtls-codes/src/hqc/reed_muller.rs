@@ -1,5 +1,5 @@
-//! Encodes HQC's inner code: the Reed-Muller code RM(1,7), which turns a byte into 128 bits, with each
-//! word repeated (sections 2.5.5 and 2.5.6). The kernels decode it (section 2.5.7).
+//! Encodes HQC's inner code: the Reed-Muller code RM(1,7), which turns a byte into 128 bits, with
+//! each word repeated (sections 2.5.5 and 2.5.6). The kernels decode it (section 2.5.7).
 
 use crate::secret::bit_mask;
 

@@ -83,7 +83,8 @@ pub(crate) trait Arithmetic: Sync + core::panic::RefUnwindSafe {
     fn flip_bits(&self, words: &mut [u64], positions: &[u32]);
 
     /// From the last position to the first, replaces by its own index each one that equals a
-    /// later one. There are at most [`MOST_POSITIONS`], and each is at least its index and below 2^31.
+    /// later one. There are at most [`MOST_POSITIONS`], and each is at least its index and below
+    /// 2^31.
     fn replace_repeats(&self, positions: &mut [u32]);
 
     /// Exchanges bit i of word j with bit j of word i.

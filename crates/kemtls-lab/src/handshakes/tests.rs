@@ -1,4 +1,5 @@
-//! Handshakes over the emulated link, against the round trips and the packets that they should take.
+//! Handshakes over the emulated link, against the round trips and the packets that they should
+//! take.
 
 use kemtls::ALGORITHMS;
 

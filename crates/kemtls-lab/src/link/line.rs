@@ -138,7 +138,8 @@ fn carry(
     }
 }
 
-/// One direction of the link. A frame is caught at the end that it is going to, and sent again from the other.
+/// One direction of the link. A frame is caught at the end that it is going to, and sent again from
+/// the other.
 struct Direction<'a> {
     from: &'a Port,
     to: &'a Port,

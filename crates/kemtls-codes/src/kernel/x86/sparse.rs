@@ -1,5 +1,5 @@
-//! Sets the bits at secret positions, and replaces repeated positions. Both visit every place that a
-//! position could name, so no address depends on one.
+//! Sets the bits at secret positions, and replaces repeated positions. Both visit every place that
+//! a position could name, so no address depends on one.
 
 use kemtls_simd::wipe;
 
