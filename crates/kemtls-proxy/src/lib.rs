@@ -17,7 +17,6 @@ mod connection;
 mod error;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
-mod gate;
 mod grant;
 mod lanes;
 mod load;

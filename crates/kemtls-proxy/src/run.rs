@@ -1,16 +1,19 @@
 //! The life of the process: listening, accepting, signals and the drain.
 
 use std::{
-    io::{self, ErrorKind},
+    io,
     net::SocketAddr,
     path::Path,
     pin::pin,
     sync::{Arc, atomic::Ordering},
     thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
-use kemtls::pki::LoadOptions;
+use kemtls::{
+    pki::LoadOptions,
+    tokio::{Admission, WhenFull},
+};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{
     runtime::{Builder, Runtime},
@@ -22,7 +25,6 @@ use tokio::{
 
 use crate::{
     Error, Problem,
-    gate::Gate,
     lanes::Lanes,
     load::Loader,
     net::{Endpoint, Listener, Socket},
@@ -61,7 +63,8 @@ pub fn run(
     let log = Log::start(options.log_format, plan.origin.naming());
     let log = log.map_err(cannot_start)?;
     let shared = Arc::new(Shared {
-        gate: Gate::new(connection_limit(plan, &log)),
+        admission: Admission::new()
+            .max_connections(connection_limit(plan, &log), WhenFull::EndOldestHandshake),
         log: log.clone(),
         reloads: Default::default(),
         draining: false.into(),
@@ -150,26 +153,12 @@ async fn bind(endpoint: &Endpoint, key: &str, origin: &Origin) -> Result<Listene
 }
 
 async fn accept(listener: Listener, front: Arc<Front>, mut stopping: watch::Receiver<()>) {
-    let (shared, mut warned) = (&front.shared, None::<Instant>);
+    let Shared { admission, log, .. } = &*front.shared;
+    let warn = |error| log.warn(format!("cannot accept a connection: {error}"));
     let accepting = async {
         loop {
-            match listener.accept().await {
-                Ok((socket, client)) => start(&front, socket, client),
-                Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
-                // Most likely out of descriptors, which connections that end will give back.
-                Err(error) => {
-                    if warned.is_none_or(|time| time.elapsed().as_secs() >= 10) {
-                        shared.log.warn(format!("cannot accept a connection: {error}"));
-                        warned = Some(Instant::now());
-                    }
-                    shared.gate.displace_older_than(Duration::from_secs(1));
-                    sleep(Duration::from_millis(50)).await;
-                }
-            }
-            if shared.gate.open() > shared.gate.limit() {
-                // The displaced connection has yet to give back its descriptor.
-                tokio::task::yield_now().await;
-            }
+            let (socket, client) = admission.accept(|| listener.accept(), warn).await;
+            start(&front, socket, client);
         }
     };
     tokio::select! {
@@ -177,7 +166,7 @@ async fn accept(listener: Listener, front: Arc<Front>, mut stopping: watch::Rece
         _ = stopping.changed() => {}
     }
     // These clients think that they are connected, and closing would reset them.
-    let waiting = std::iter::from_fn(|| listener.accept_waiting().ok()).take(shared.gate.limit());
+    let waiting = std::iter::from_fn(|| listener.accept_waiting().ok()).take(admission.limit());
     waiting.for_each(|(socket, client)| start(&front, socket, client));
 }
 
@@ -187,21 +176,26 @@ fn start(front: &Arc<Front>, socket: Socket, client: Option<SocketAddr>) {
     let is_tls = matches!(service, Service::Serve(_));
     let mut record =
         Record::new(front, client, if is_tls { Way::Decrypted } else { Way::Encrypted });
-    let Some(pass) = front.shared.gate.admit(is_tls) else {
-        socket.reset_unless_shut_down();
-        return record.refused();
-    };
+    let admission = &front.shared.admission;
+    let permit =
+        match if is_tls { admission.admit(None) } else { admission.admit_established(None) } {
+            Ok(permit) => permit,
+            Err(why) => {
+                socket.reset_unless_shut_down();
+                return record.shed(why);
+            }
+        };
     match service {
-        Service::Serve(server) => tokio::spawn(server.handle(socket, pass, record, reloads)),
-        Service::Tunnel(client) => tokio::spawn(client.handle(socket, pass, record, reloads)),
+        Service::Serve(server) => tokio::spawn(server.handle(socket, permit, record, reloads)),
+        Service::Tunnel(client) => tokio::spawn(client.handle(socket, permit, record, reloads)),
     };
 }
 
 async fn drain(shared: &Shared, limit: Duration) {
-    let open = shared.gate.open();
+    let open = shared.admission.connections();
     shared.log.note("draining", format!("draining: {open} open, for at most {limit:?}"));
     tokio::select! {
-        () = shared.gate.until_empty() => {}
+        () = shared.admission.until_empty() => {}
         () = sleep(limit) => {
             let problem = format!("cutting the connections that are left: the limit is {limit:?}");
             shared.log.warn(Problem::set_by("drain-timeout", problem));

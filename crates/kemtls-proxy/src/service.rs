@@ -3,12 +3,11 @@
 
 use std::sync::{Arc, Mutex, atomic::AtomicBool};
 
-use kemtls::{HandshakeStats, Negotiated};
+use kemtls::{HandshakeStats, Negotiated, tokio::Admission};
 use tokio::sync::watch;
 
 use crate::{
     Error,
-    gate::Gate,
     lanes::Lanes,
     load::Loader,
     observe::{Counters, Log, Reloads},
@@ -25,7 +24,7 @@ pub type Observer = dyn Fn(&Negotiated, HandshakeStats) -> Result<(), String> + 
 /// What the whole process shares.
 pub(crate) struct Shared {
     pub(crate) log: Log,
-    pub(crate) gate: Arc<Gate>,
+    pub(crate) admission: Admission,
     pub(crate) reloads: Mutex<Reloads>,
     pub(crate) draining: AtomicBool,
     pub(crate) observer: Option<Arc<Observer>>,

@@ -8,14 +8,13 @@ use std::sync::{
 use kemtls::{
     ClientConfig, Negotiated, Peer, Protocol, PublicKey, ServerName, TrustStore,
     pki::{Standing, Usage},
-    tokio::Stream,
+    tokio::{Permit, Stream},
 };
 use tokio::{sync::watch, task::spawn_blocking};
 
 use crate::{
     Error,
     connection::Link,
-    gate::Pass,
     grant::{Grant, Refusal},
     lanes::{Lane, is_quick},
     load::Loader,
@@ -115,7 +114,7 @@ impl Client {
     pub(crate) async fn handle(
         self: Arc<Self>,
         plain: Socket,
-        _pass: Pass,
+        _permit: Permit,
         mut record: Record,
         reloads: watch::Receiver<Service>,
     ) {

@@ -1,3 +1,5 @@
+//! A listening socket, for TCP or at a Unix path.
+
 use std::{
     fs,
     io::{self, ErrorKind},

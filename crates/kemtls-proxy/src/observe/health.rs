@@ -27,7 +27,7 @@ pub(super) fn check(shared: &Shared, fronts: &[Arc<Front>]) -> (bool, Value) {
     let is_draining = shared.draining.load(Ordering::Relaxed);
     let details = json!({
         "status": if is_draining { "draining" } else { worst.name() },
-        "connections": shared.gate.open(),
+        "connections": shared.admission.connections(),
         "last_reload_successful": !lock(&shared.reloads).is_behind,
         "listeners": listeners,
     });

@@ -10,11 +10,11 @@ use hyper::{
     service::service_fn,
 };
 use hyper_util::rt::TokioIo;
-use tokio::time::{sleep, timeout};
+use kemtls::tokio::{Admission, WhenFull};
+use tokio::time::timeout;
 
 use super::{health, metrics};
 use crate::{
-    gate::Gate,
     net::{Listener, Socket},
     service::{Front, Shared},
 };
@@ -27,16 +27,15 @@ const MAX_REQUEST: usize = 16 * 1024;
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) async fn monitor(listener: Listener, shared: Arc<Shared>, fronts: Arc<[Arc<Front>]>) {
-    let gate = Gate::new(MAX_CLIENTS);
+    let admission = Admission::new().max_connections(MAX_CLIENTS, WhenFull::EndOldestHandshake);
     loop {
-        let Ok((socket, _)) = listener.accept().await else {
-            sleep(Duration::from_millis(100)).await;
-            continue;
-        };
-        let Some(mut pass) = gate.admit(true) else { continue };
+        // The other listeners report a lack of descriptors.
+        let (socket, _) = admission.accept(|| listener.accept(), drop).await;
+        let Ok(mut permit) = admission.admit(None) else { continue };
         let (shared, fronts) = (shared.clone(), fronts.clone());
+        // The whole exchange counts as a handshake, so that any connection can be displaced.
         tokio::spawn(async move {
-            pass.settle(timeout(TIMEOUT, answer(socket, &shared, &fronts))).await;
+            permit.handshake(timeout(TIMEOUT, answer(socket, &shared, &fronts))).await
         });
         tokio::task::yield_now().await;
     }

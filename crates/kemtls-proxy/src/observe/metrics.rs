@@ -85,9 +85,9 @@ impl Counters {
 pub(super) fn render(shared: &Shared, fronts: &[Arc<Front>]) -> String {
     let mut page = Page::default();
     page.begin("connections_open", "Connections now, handshakes included");
-    page.sample(&[], shared.gate.open());
+    page.sample(&[], shared.admission.connections());
     page.begin("connections_limit", "The most connections at a time");
-    page.sample(&[], shared.gate.limit());
+    page.sample(&[], shared.admission.limit());
     render_listeners(&mut page, fronts);
 
     let reloads = *lock(&shared.reloads);

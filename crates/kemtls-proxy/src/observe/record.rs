@@ -2,7 +2,7 @@
 
 use std::{fmt::Write, net::SocketAddr, sync::Arc, time::Instant};
 
-use kemtls::Negotiated;
+use kemtls::{Negotiated, tokio::Shed};
 use kemtls_util::text::printable;
 use serde_json::{Value, json};
 
@@ -169,17 +169,9 @@ impl Record {
         self.write(outcome, Some(self.shared().log.one_line(problem.into())));
     }
 
-    pub(crate) fn refused(&mut self) {
-        self.hit_the_limit("refused: too many connections are open");
-    }
-
-    pub(crate) fn displaced(&mut self) {
-        self.hit_the_limit("the unfinished handshake made room for a newer connection");
-    }
-
-    fn hit_the_limit(&mut self, what: &str) {
-        let problem = format!("{what}; the limit is {}", self.shared().gate.limit());
-        self.fail(Outcome::Limit, Problem::set_by("max-connections", problem));
+    /// Notes that the connection was refused, or had to make room for another.
+    pub(crate) fn shed(&mut self, why: Shed) {
+        self.fail(Outcome::Limit, &kemtls::Error::Shed(why));
     }
 
     fn write(&mut self, outcome: Outcome, error: Option<String>) {

@@ -5,7 +5,7 @@ use std::{io, sync::Arc};
 use kemtls::{
     Alert, Error, Peer, Work,
     algorithms::KeyAlgorithm,
-    tokio::{Accepting, Stream},
+    tokio::{Accepting, Permit, Stream},
 };
 use tokio::{io::AsyncWriteExt, sync::watch, time::timeout};
 
@@ -13,7 +13,6 @@ use super::Server;
 use crate::{
     Problem,
     connection::{Link, turn_away},
-    gate::Pass,
     grant::{Grant, Refusal},
     lanes::{Lane, is_quick},
     net::{
@@ -38,13 +37,13 @@ impl Server {
     pub(crate) async fn handle(
         self: Arc<Self>,
         socket: Socket,
-        mut pass: Pass,
+        mut permit: Permit,
         mut record: Record,
         reloads: watch::Receiver<Service>,
     ) {
         let timeouts = self.timeouts;
         // Boxed, so that an open connection does not keep the room that its opening needed.
-        let opened = Box::pin(self.open(socket, &mut pass, &mut record, reloads)).await;
+        let opened = Box::pin(self.open(socket, &mut permit, &mut record, reloads)).await;
         // Nor does it keep this reading of the files.
         drop(self);
         if let Some((mut stream, plain, grant)) = opened {
@@ -56,14 +55,12 @@ impl Server {
     async fn open(
         &self,
         socket: Socket,
-        pass: &mut Pass,
+        permit: &mut Permit,
         record: &mut Record,
         reloads: watch::Receiver<Service>,
     ) -> Option<(Box<Stream<Socket>>, Option<Socket>, Box<Grant>)> {
-        let Some(admitted) = pass.settle(self.admit(socket, record)).await else {
-            record.displaced();
-            return None;
-        };
+        let admitted = permit.handshake(self.admit(socket, record)).await;
+        let admitted = admitted.map_err(|why| record.shed(why)).ok()?;
         let Admitted { stream, client, route, header } = admitted?;
         let mut grant = Box::new(Grant::new(reloads, stream.negotiated(), client.as_ref()));
         let mut stream = Box::new(stream);

@@ -53,7 +53,7 @@ impl Shed {
 impl fmt::Display for Shed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (what, limit) = match self {
-            Self::Refused { limit } => ("too many connections are open", limit),
+            Self::Refused { limit } => ("refused: too many connections are open", limit),
             Self::OldestHandshake { limit } => {
                 ("the unfinished handshake made room for a newer connection", limit)
             }
