@@ -5,7 +5,7 @@ set -euo pipefail
 
 case ${CARGO_PKG_NAME:-} in
     kemtls-kernels | kemtls-simd) ;;
-    kemtls* | base64ct | der | ipnet | rustls-webpki | serde_json | simple-dns | toml*) exec "$@" ;;
+    kemtls* | base64ct | der | ipnet | rustls-webpki | serde_json | toml*) exec "$@" ;;
 esac
 
 arguments=()

@@ -19,12 +19,11 @@ use {
 kemtls_fuzz::target!(seeds, run);
 
 const REQUESTS: u8 = 0;
-const DNS_REPLY: u8 = 1;
-const HTTP_ANSWER: u8 = 2;
-const DOCUMENT: u8 = 3;
-const PLAN: u8 = 4;
-const STORED: u8 = 5;
-const PATTERN: u8 = 6;
+const HTTP_ANSWER: u8 = 1;
+const DOCUMENT: u8 = 2;
+const PLAN: u8 = 3;
+const STORED: u8 = 4;
+const PATTERN: u8 = 5;
 
 #[cfg(fuzzing)]
 static CA: LazyLock<server::Fixture> = LazyLock::new(|| server::Fixture::new(&FOLDER.join("ca")));
@@ -32,11 +31,9 @@ static CA: LazyLock<server::Fixture> = LazyLock::new(|| server::Fixture::new(&FO
 /// Runs one parser, and returns whether it accepted the input.
 fn run(parser: u8, bytes: &[u8]) -> bool {
     let text = &*String::from_utf8_lossy(bytes);
-    match parser % 7 {
+    match parser % 6 {
         #[cfg(fuzzing)]
         REQUESTS => CA.run(text),
-        #[cfg(fuzzing)]
-        DNS_REPLY => server::dns_reply(bytes),
         #[cfg(fuzzing)]
         HTTP_ANSWER => server::http_answer(bytes),
         #[cfg(fuzzing)]
@@ -70,12 +67,6 @@ fn seeds() -> Seeds {
     #[cfg(fuzzing)]
     server::Fixture::SEEDS.iter().for_each(|request| add(REQUESTS, request.as_bytes()));
 
-    let head = b"\0\x01\x81\x80\0\x01\0\x02\0\0\0\0\x01a\x04test\0\0\x10\0\x01";
-    let alias = b"\xc0\x0c\0\x05\0\x01\0\0\0\0\0\x04\x01b\xc0\x0e";
-    for (kind, data) in [(1, &[1; 4][..]), (28, &[1; 16]), (16, b"\x02ab\x01c")] {
-        let record = [0xc0, 0x24, 0, kind, 0, 1, 0, 0, 0, 0, 0, data.len() as u8];
-        add(DNS_REPLY, &[&head[..], alias, &record, data].concat());
-    }
     for answer in [
         "200 OK\r\nContent-Length: 2\r\n\r\nab",
         "200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n0\r\n\r\n",

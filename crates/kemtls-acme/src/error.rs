@@ -1,10 +1,16 @@
+//! The error of the CA and of the client.
+
 use std::{
     fmt::Display,
     io,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 /// Why a server could not start, or a client got no certificate.
+///
+/// Its text leaves out the [`setting`](Self::setting) that it concerns, and the
+/// [`earlier`](Self::earlier) error that it follows from.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -24,11 +30,25 @@ pub enum Error {
         /// What was tried.
         action: String,
         /// What the system said.
+        #[source]
         cause: io::Error,
     },
-    /// The database failed, or is not this CA's.
+    /// The database does not answer, is damaged, or is not this CA's.
     #[error("database: {0}")]
     Database(String),
+    /// SQLite failed.
+    #[error("database: {}: {cause}", path.display())]
+    #[non_exhaustive]
+    Sqlite {
+        /// The database's file.
+        path: PathBuf,
+        /// What SQLite said.
+        #[source]
+        cause: rusqlite::Error,
+    },
+    /// PostgreSQL failed, or the connection to it did.
+    #[error("database: {}", with_causes(.0))]
+    Postgres(#[source] tokio_postgres::Error),
     /// A later release wrote a database or a file. It was left as it is.
     #[error(
         "{what} has format {found}, and this release knows only those up to {known}: upgrade kemtls"
@@ -54,14 +74,59 @@ pub enum Error {
     /// The CA did not keep to the protocol.
     #[error("{0}")]
     Protocol(String),
-    /// The CA could not be reached, or did not answer in time. A later run may succeed.
-    #[error("{0}")]
-    Unavailable(String),
+    /// The CA sent a certificate that cannot be read, or that is not for our key.
+    #[error("the CA's certificate is unfit: {0}")]
+    Unfit(#[source] kemtls_pki::Error),
+    /// A request brought no answer that could be read.
+    #[error("{url}: {fault}")]
+    #[non_exhaustive]
+    Unanswered {
+        /// Where it went, made safe to print.
+        url: String,
+        /// What went wrong.
+        #[source]
+        fault: Fault,
+    },
+    /// A request failed in a way that may pass, and there is no time to repeat it.
+    #[error(
+        "{}{}",
+        pause.map_or("it was tried again".into(), |it| format!("the CA asks for a pause of {it:?}")),
+        limit.map(|it| format!(", and the limit is {it:?}")).unwrap_or_default()
+    )]
+    #[non_exhaustive]
+    GaveUp {
+        /// Why the last attempt failed.
+        #[source]
+        last: Box<Error>,
+        /// The pause that the CA asked for, if that was too long.
+        pause: Option<Duration>,
+        /// The client's timeout, if that is what ran out.
+        limit: Option<Duration>,
+    },
+    /// An order or an authorization did not move on in time.
+    #[error("{state} after {limit:?}")]
+    #[non_exhaustive]
+    Stalled {
+        /// What it still was, as "the order is processing".
+        state: String,
+        /// The client's timeout.
+        limit: Duration,
+    },
+    /// A DNS hook did not end in time.
+    #[error("cannot {action}: it took more than {limit:?}")]
+    #[non_exhaustive]
+    HookTimeout {
+        /// What it was to do.
+        action: String,
+        /// The time allowed.
+        limit: Duration,
+    },
     /// An order failed after its key was stored.
-    #[error("{cause}\n  {} keeps the order and its key, and the next run takes them up", kept.display())]
+    #[error("{} keeps the order and its key, and the next run takes them up", kept.display())]
     #[non_exhaustive]
     Unfinished {
         /// Why it failed.
+        #[source]
         cause: Box<Error>,
         /// The file that holds it.
         kept: PathBuf,
@@ -74,7 +139,56 @@ pub enum Error {
     Crypto,
 }
 
+/// Why a request to a CA brought no answer.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Fault {
+    /// The connection or its handshake failed.
+    #[error(transparent)]
+    Tls(kemtls::Error),
+    /// The connection broke, or what came was not HTTP.
+    #[error("{}", with_causes(.0))]
+    Http(#[source] hyper::Error),
+    /// Nothing came within the client's timeout.
+    #[error("no answer within {0:?}")]
+    Timeout(Duration),
+    /// The answer had more bytes than this limit.
+    #[error("the answer has more than {0} bytes")]
+    TooLarge(usize),
+}
+
 impl Error {
+    /// The setting whose value led to this error, with hyphens, such as `hook-timeout`.
+    pub fn setting(&self) -> Option<&'static str> {
+        match self {
+            Self::Pki(error) | Self::Unfit(error) => error.setting().map(|it| it.name()),
+            Self::Tls(error) | Self::Unanswered { fault: Fault::Tls(error), .. } => {
+                error.setting().map(|it| it.name())
+            }
+            Self::Unanswered { fault: Fault::TooLarge(_), .. } => Some("max-body-size"),
+            Self::Unanswered { fault: Fault::Timeout(_), .. }
+            | Self::GaveUp { limit: Some(_), .. }
+            | Self::Stalled { .. } => Some("timeout"),
+            Self::HookTimeout { .. } => Some("hook-timeout"),
+            _ => None,
+        }
+    }
+
+    /// The error that this one follows from, and which should be printed before it.
+    pub fn earlier(&self) -> Option<&Self> {
+        match self {
+            Self::GaveUp { last: earlier, .. } | Self::Unfinished { cause: earlier, .. } => {
+                Some(earlier)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether the CA could not be reached, or did not answer in time. A later run may succeed.
+    pub(crate) fn is_unavailable(&self) -> bool {
+        matches!(self, Self::Unanswered { .. } | Self::GaveUp { .. } | Self::Stalled { .. })
+    }
+
     pub(crate) fn io(action: impl Display) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::Io { action: action.to_string(), cause }
     }

@@ -1,3 +1,5 @@
+//! The credentials of an external account binding (RFC 8555, section 7.3.4).
+
 use std::fmt;
 
 use zeroize::Zeroizing;
@@ -13,7 +15,7 @@ impl ExternalAccount {
     /// The environment variable in which a client may be given the secret.
     pub const VARIABLE: &str = "KEMTLS_EAB_HMAC_KEY";
 
-    /// As a CA's operator handed them out.
+    /// Takes the identifier and the secret as a CA's operator handed them out.
     pub fn new(kid: impl Into<String>, hmac_key: impl Into<String>) -> Self {
         Self { kid: kid.into(), hmac_key: Zeroizing::new(hmac_key.into()) }
     }

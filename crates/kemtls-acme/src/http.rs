@@ -28,7 +28,7 @@ pub(crate) enum Failure {
     TooLarge,
 }
 
-/// A request with a body is a JWS.
+/// Builds a request. A body that is not empty is declared to be a JWS.
 pub(crate) fn request(
     method: Method,
     url: &Url,

@@ -4,12 +4,11 @@
 //! generation, by a statement (RFC 9883), or by answering a challenge. docs/acme.md has the
 //! protocol of that challenge. All HTTPS runs over `kemtls`.
 //!
-//! It has no Rust API: the hidden items are for `kemtls-cli` of the same version, and may change
-//! in any release. Its interface is the `kemtls acme` commands.
+//! This crate is internal: its items are for `kemtls-cli` of the same version, and may change in
+//! any release. Its stable interface is the `kemtls acme` commands.
 
 #![forbid(unsafe_code)]
 
-#[doc(hidden)]
 pub mod client;
 mod error;
 mod external;
@@ -17,14 +16,10 @@ mod http;
 mod jose;
 mod names;
 mod revoked;
-#[doc(hidden)]
 pub mod server;
 mod text;
 mod time;
 
-#[doc(hidden)]
-pub use error::Error;
-#[doc(hidden)]
+pub use error::{Error, Fault};
 pub use external::ExternalAccount;
-#[doc(hidden)]
 pub use revoked::Revoked;

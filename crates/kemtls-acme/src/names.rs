@@ -12,7 +12,7 @@ pub(crate) struct Identifier {
 }
 
 impl Identifier {
-    /// For a name in canonical form.
+    /// The identifier of a name that is in canonical form.
     pub(crate) fn new(name: &str) -> Self {
         Self { kind: if is_address(name) { "ip" } else { "dns" }.into(), value: name.into() }
     }
@@ -38,7 +38,7 @@ pub(crate) fn is_mailbox(address: &str) -> bool {
 
 /// What names a certificate to `renewalInfo` and in `replaces` (RFC 9773, section 4.1).
 pub(crate) fn certificate_id(certificate: &kemtls_pki::CertificateSummary) -> Option<String> {
-    let mut serial = hex::decode(&certificate.serial).ok()?;
+    let mut serial = kemtls_util::text::from_hex(&certificate.serial)?;
     if serial.first()? & 0x80 != 0 {
         serial.insert(0, 0);
     }

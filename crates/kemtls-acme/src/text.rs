@@ -1,5 +1,7 @@
 //! Base64url, random tokens, and other people's text.
 
+use std::fmt::Display;
+
 use aws_lc_rs::{digest, rand};
 use base64ct::{Base64UrlUnpadded, Encoding};
 use serde::de::{DeserializeOwned, Error as _};
@@ -46,7 +48,7 @@ pub(crate) fn new_secret() -> Result<Zeroizing<String>, Error> {
 
 /// A name for a resource that nobody can guess, and that cannot pass for a command's flag.
 pub(crate) fn new_id() -> Result<String, Error> {
-    random::<16>().map(hex::encode)
+    random::<16>().map(kemtls_util::text::hex)
 }
 
 /// Whether the text is safe as a file's name, in a URL and in a database.
@@ -62,13 +64,13 @@ pub(crate) fn is_base64url(text: &str) -> bool {
 /// Cuts the text short, and escapes what could forge a line or move the cursor.
 pub(crate) fn printable(text: &str) -> String {
     const MAX_CHARACTERS: usize = 1000;
-    let mut shown = String::new();
-    for (count, character) in text.chars().enumerate() {
-        match character {
-            _ if count == MAX_CHARACTERS => return shown + "...",
-            '"' | '\'' | '\\' => shown.push(character),
-            _ => shown.extend(character.escape_debug()),
-        }
+    kemtls_util::text::printable(&kemtls_util::text::shorten_to(text.into(), MAX_CHARACTERS))
+}
+
+/// Names the flag of `kemtls acme serve` that an error concerns, for the CA's log or its client.
+pub(crate) fn with_flag(error: impl Display, setting: Option<&str>) -> String {
+    match setting {
+        Some(setting) => format!("{error} (set by --{setting})"),
+        None => error.to_string(),
     }
-    shown
 }

@@ -1,6 +1,8 @@
-//! Times, held as seconds since 1970.
+//! Times, held as seconds since 1970, signed as the database has them.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
+
+use jiff::Timestamp;
 
 pub(crate) const HOUR: i64 = 60 * 60;
 pub(crate) const DAY: i64 = 24 * HOUR;
@@ -10,12 +12,11 @@ pub(crate) fn now() -> i64 {
 }
 
 pub(crate) fn seconds(time: SystemTime) -> i64 {
-    time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs().try_into().unwrap_or(0))
+    kemtls_util::time::seconds(time).try_into().unwrap_or(0)
 }
 
 pub(crate) fn system_time(seconds: i64) -> SystemTime {
-    let since = Duration::from_secs(seconds.try_into().unwrap_or(0));
-    UNIX_EPOCH.checked_add(since).unwrap_or(UNIX_EPOCH)
+    kemtls_util::time::system_time(seconds.try_into().unwrap_or(0))
 }
 
 pub(crate) fn format(seconds: i64) -> String {
@@ -24,20 +25,7 @@ pub(crate) fn format(seconds: i64) -> String {
 
 /// Reads RFC 3339, and drops the fraction of a second.
 pub(crate) fn parse(text: &str) -> Option<i64> {
-    let text = text.to_ascii_uppercase();
-    let (clock, rest) = text.split_at_checked("2025-01-02T04:00:00".len())?;
-    let local =
-        seconds(UNIX_EPOCH + format!("{clock}Z").parse::<der::DateTime>().ok()?.unix_duration());
-    let zone = rest.trim_start_matches(|c: char| c == '.' || c.is_ascii_digit());
-    let (sign, offset) = match zone.split_at_checked(1)? {
-        ("Z", "") => return Some(local),
-        ("+", offset) => (-1, offset),
-        ("-", offset) => (1, offset),
-        _ => return None,
-    };
-    let (hours, minutes) = offset.split_once(':')?;
-    let [hours, minutes] = [hours, minutes].map(|part| part.parse::<u8>().ok().map(i64::from));
-    Some(local + sign * (hours? * HOUR + minutes? * 60))
+    text.parse().ok().map(Timestamp::as_second)
 }
 
 /// When to renew, for want of better advice: in the tenth of a lifetime that ends at two thirds.
@@ -61,12 +49,14 @@ mod tests {
         ] {
             assert_eq!(parse(text), Some(1_735_790_400), "{text}");
         }
+        assert_eq!(parse("2016-12-31T23:59:60Z"), parse("2016-12-31T23:59:59Z"));
         for text in [
             "",
             "2025-01-02",
             "2025-01-02T04:00:00",
             "2025-13-02T04:00:00Z",
             "2025-01-02T04:00:0éZ",
+            "2025-01-02T04:00:00+99:99",
         ] {
             assert_eq!(parse(text), None, "{text}");
         }

@@ -3,10 +3,11 @@
 mod order;
 mod serve;
 
-use kemtls_acme::Error;
-use kemtls_pki::LoadOptions;
+use kemtls_acme::{Error, Fault};
+use kemtls_pki::{LoadOptions, VerifyError};
+use kemtls_proxy::{Naming, Problem};
 
-use crate::{failure::Failure, options::Passphrases};
+use crate::{failure::Failure, options::Passphrases, output};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -50,11 +51,30 @@ impl From<Error> for Failure {
     }
 }
 
+/// Words an error and those that it follows from, and names their settings as flags.
 fn explain(error: &Error) -> String {
-    with_flags(&error.to_string())
+    let own = match error {
+        Error::Unanswered { url, fault: Fault::Tls(cause), .. } => {
+            let advice = match cause {
+                kemtls::Error::Certificate(VerifyError::UnknownIssuer { .. }) => {
+                    "\n  for a private CA, --ca names its root.pem"
+                }
+                _ => "",
+            };
+            format!("{url}: {}{advice}", Problem::from(cause).to_text(Naming::Flags))
+        }
+        _ => Problem::new(error, error.setting()).to_text(Naming::Flags),
+    };
+    match error.earlier() {
+        Some(earlier) => format!("{}\n  {own}", explain(earlier)),
+        None => own,
+    }
 }
 
-/// Names each setting as a flag. One in the CA's own words is spelt as a flag already.
-fn with_flags(message: &str) -> String {
-    message.replace("(set by --", "(set by ").replace("(set by ", "(set by --")
+/// Prints a trouble that does not end the run.
+fn warn(what: &str, cause: Option<&Error>) {
+    match cause {
+        Some(cause) => output::warn(format!("{what}: {}", explain(cause))),
+        None => output::warn(what),
+    }
 }

@@ -13,7 +13,7 @@ pub trait Passphrases: Sync {
     /// The one that was given unasked, as in a file or a variable, if it is fit for a new key.
     fn given(&self) -> io::Result<Option<SecretBytes>>;
 
-    /// The one of this encrypted key, for which the user may be asked.
+    /// The passphrase of this encrypted key, for which the user may be asked.
     fn of_key(&self, key: &Path) -> io::Result<SecretBytes>;
 }
 
@@ -53,11 +53,12 @@ pub(super) fn for_renewal(
         (Protection::Passphrase(passphrase), _) => Some(passphrase),
         (Protection::Plain, Ok(None) | Err(_)) => None,
         (Protection::Plain, Ok(Some(_))) => {
-            (client.notify)(&format!(
+            let advice = format!(
                 "{} is not encrypted, so its successor is not either; `kemtls acme order --force` \
                  with the passphrase encrypts it",
                 key.display()
-            ));
+            );
+            (client.notify)(&advice, None);
             None
         }
         (Protection::Unknown, given) => match protection(client, account_key)? {

@@ -124,7 +124,8 @@ impl Files {
         Ok((self.load_plan(load)?, lock))
     }
 
-    /// Refuses before the CA is asked, so that no certificate is issued in vain.
+    /// Checks that an order may write its files. This comes before the CA is asked, so that no
+    /// certificate is issued in vain.
     pub(super) fn check_free(&self, plan: &Plan, overwrite: Overwrite) -> Result<(), Error> {
         // Whoever forces a leaf to be replaced does not mean to lose a CA.
         let is_ca = |der| CertificateSummary::from_der(der).is_ok_and(|first| first.is_ca);
@@ -211,7 +212,7 @@ impl Files {
         })
     }
 
-    /// A new key and its chain change in one step.
+    /// Writes the chain, and a new key in the same step if there is one.
     pub(super) fn install(&self, chain: &Chain, new_key: Option<&[u8]>) -> Result<(), Error> {
         let (key, certificate, chain) = (self.with(".key"), self.certificate(), chain.to_pem());
         let committed = match new_key {
@@ -225,7 +226,7 @@ impl Files {
         Ok(committed?)
     }
 
-    /// What a renewal needs must not be among what an order writes.
+    /// Refuses a plan whose order would overwrite a file that a renewal needs.
     fn check_apart(&self, plan: &Plan) -> Result<(), Error> {
         let written = [self.with(".key"), self.certificate(), self.plan(), self.pending()]
             .map(|path| place(&path));
@@ -244,7 +245,7 @@ impl Files {
         }
     }
 
-    /// A first order that is unfinished has its plan only in its own file.
+    /// Reads the plan. While a first order is unfinished, only that order's file has it.
     fn load_plan(&self, load: LoadOptions<'_>) -> Result<Plan, Error> {
         let (path, plan) = match (self.plan(), self.pending()) {
             (plan, pending) if !plan.exists() && pending.exists() => {

@@ -7,7 +7,7 @@ use std::{
     io,
     os::unix::{ffi::OsStrExt, process::CommandExt},
     path::Path,
-    process::{Child, Command, Stdio},
+    process::{Child, Command, ExitStatus, Stdio},
     thread,
     time::{Duration, Instant},
 };
@@ -71,29 +71,35 @@ impl Hooks {
             command.process_group(0);
         }
         let outcome = command.spawn().and_then(|child| self.wait(child, action, has_group));
-        outcome.map_err(Error::io(format_args!("{verb} {record} with {}", program.display())))
+        let action = format!("{verb} {record} with {}", program.display());
+        match outcome.map_err(Error::io(&action))? {
+            Some(status) if status.success() => Ok(()),
+            Some(status) => Err(Error::io(action)(io::Error::other(status.to_string()))),
+            None => Err(Error::HookTimeout { action, limit: self.time_limit }),
+        }
     }
 
-    fn wait(&self, mut child: Child, action: Action, has_group: bool) -> io::Result<()> {
-        let limit = self.time_limit;
+    /// Gives `None` for a hook that had to be stopped because its time was up.
+    fn wait(
+        &self,
+        mut child: Child,
+        action: Action,
+        has_group: bool,
+    ) -> io::Result<Option<ExitStatus>> {
         let is_wanted = || action == Action::Remove || signals::check().is_ok();
         let start = Instant::now();
-        while start.elapsed() < limit && is_wanted() {
+        while start.elapsed() < self.time_limit && is_wanted() {
             match child.try_wait()? {
-                Some(status) if status.success() => return Ok(()),
-                Some(status) => return Err(io::Error::other(status.to_string())),
                 None => thread::sleep(signals::POLL),
+                ended => return Ok(ended),
             }
         }
         stop(child, has_group)?;
-        Err(match is_wanted() {
-            true => io::Error::other(format!("it took more than {limit:?} (set by hook-timeout)")),
-            false => io::ErrorKind::Interrupted.into(),
-        })
+        if is_wanted() { Ok(None) } else { Err(io::ErrorKind::Interrupted.into()) }
     }
 }
 
-/// What is left running could add its record after `remove`.
+/// Ends a hook and all that it started, which could otherwise add its record after `remove`.
 fn stop(mut child: Child, has_group: bool) -> io::Result<()> {
     let (pid, start) = (Pid::from_child(&child), Instant::now());
     // These fail only if nothing is left to stop, or if it has become another user's.

@@ -25,7 +25,7 @@ pub(super) struct Request {
 }
 
 /// A name that has yet to be validated.
-struct Open<'a> {
+struct Unvalidated<'a> {
     name: &'a str,
     authorization: &'a str,
     challenge: String,
@@ -57,7 +57,7 @@ impl Request {
         Ok(Self { key, csr })
     }
 
-    /// RFC 8555, section 11.1.
+    /// Refuses to have the account's own key certified (RFC 8555, section 11.1).
     pub(super) fn check_apart_from(&self, account_key: &AccountKey) -> Result<(), Error> {
         match self.csr.public_key().key() == account_key.public.raw() {
             true => Err(Error::Settings("the account's own key cannot be certified".into())),
@@ -147,7 +147,7 @@ impl Request {
                 token,
                 thumbprint: account.thumbprint(),
             });
-            open.push(Open { name, authorization: url, challenge: offer.url });
+            open.push(Unvalidated { name, authorization: url, challenge: offer.url });
         }
         solver.publish_during(answers, || {
             open.iter().try_for_each(|open| open.begin(account))?;
@@ -156,7 +156,7 @@ impl Request {
     }
 }
 
-impl Open<'_> {
+impl Unvalidated<'_> {
     fn begin(&self, account: &mut Account<'_, '_>) -> Result<(), Error> {
         let mut backoff = account.backoff();
         match account.post(&self.challenge, Some(&json!({})), &mut backoff) {

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::Error;
 
-/// The caller holds the lock of the files.
+/// One run for one certificate. The caller holds the lock of its files.
 pub(super) struct Job<'a> {
     client: &'a Client<'a>,
     files: &'a Files,
@@ -68,7 +68,7 @@ impl<'a> Job<'a> {
             }
             Ok(identity) => self.install(&pending, identity).map(Earlier::Finished),
             Err(error) if pending.is_lost_after(&error) => {
-                (client.notify)(&format!("an earlier run's order cannot be finished: {error}"));
+                (client.notify)("an earlier run's order cannot be finished", Some(&error));
                 Ok(Earlier::Lost)
             }
             Err(error) => Err(self.unfinished(error)),

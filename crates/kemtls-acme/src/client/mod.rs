@@ -41,6 +41,9 @@ use self::{
 };
 use crate::{Error, Revoked, jose::AccountKey, names, time};
 
+/// Takes what the client does about a trouble, and the error behind it. Both are safe to print.
+pub type Notify = fn(&str, Option<&Error>);
+
 /// Settings that are not kept with a certificate.
 #[derive(Clone, Copy)]
 #[non_exhaustive]
@@ -50,8 +53,8 @@ pub struct Client<'a> {
     /// For the keys that are written. Without it they are not encrypted, and none that is can be
     /// replaced.
     pub passphrases: Option<&'a dyn Passphrases>,
-    /// Gets a line, safe to print, for each trouble that does not end the run.
-    pub notify: fn(&str),
+    /// Is told of each trouble that does not end the run.
+    pub notify: Notify,
     /// How long to wait and retry for each answer, and for each validation or issuance.
     pub timeout: Duration,
     /// How long one run of a DNS hook may take.
@@ -73,7 +76,7 @@ impl Default for Client<'_> {
         Self {
             load: LoadOptions::default(),
             passphrases: None,
-            notify: |_| {},
+            notify: |_, _| {},
             timeout: Duration::from_secs(120),
             hook_timeout: Duration::from_secs(600),
             max_body_size: 8 << 20,
@@ -96,7 +99,7 @@ pub struct Obtained {
 }
 
 /// What [`Client::renew`] did.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 #[non_exhaustive]
 pub enum Renewal {
     /// It replaced the certificate.
@@ -107,7 +110,7 @@ pub enum Renewal {
         /// From when it will renew, unless the CA changes its advice.
         due: SystemTime,
         /// Why the CA's renewal information could not be had, if it was not.
-        warning: Option<String>,
+        warning: Option<Error>,
     },
 }
 
@@ -151,13 +154,12 @@ impl Client<'_> {
             current.as_ref().filter(|one| !is_wanted && time::seconds(one.not_after) > now)
         {
             let advice = Session::open(self, &plan, Backoff::new(self).brief())
-                .and_then(|mut session| session.renewal_window(current))
-                .map_err(|error| error.to_string());
+                .and_then(|mut session| session.renewal_window(current));
             let own = time::renewal_window(
                 time::seconds(current.not_before),
                 time::seconds(current.not_after),
             );
-            let due = moment(advice.clone().ok().flatten().unwrap_or(own), current);
+            let due = moment(advice.as_ref().ok().copied().flatten().unwrap_or(own), current);
             if now < due {
                 return Ok(Renewal::NotDue { due: time::system_time(due), warning: advice.err() });
             }
@@ -172,7 +174,7 @@ impl Client<'_> {
         let chain = Chain::load_with(files.certificate(), self.load)?;
         let leaf = chain.certificates().next().unwrap_or_default();
         let mut session = Session::open(self, &plan, Backoff::new(self))?;
-        // Some CAs bar a key, and revoke its other certificates, only on its own signature.
+        // Some CAs block a key, and revoke its other certificates, only on its own signature.
         if reason == Reason::KeyCompromise
             && CertificateSummary::from_der(leaf)?.key_algorithm == AccountKey::ALGORITHM
         {
@@ -183,9 +185,9 @@ impl Client<'_> {
                 .and_then(|key| revocation::request(&mut session, &key, None, leaf, reason));
             match reported {
                 Ok(revoked) => return Ok(revoked),
-                Err(error) => (self.notify)(&format!(
-                    "the account reports it, since the key could not: {error}"
-                )),
+                Err(error) => {
+                    (self.notify)("the account reports it, since the key could not", Some(&error))
+                }
             }
         }
         session.account(files.account_key(&plan, false, self)?, None)?.revoke(leaf, reason)

@@ -17,7 +17,7 @@ use super::{
     Plan,
     issuance::Request,
     resources::Order,
-    retry::{BRIEFLY, Backoff, Failure, Outlook},
+    retry::{BRIEFLY, Backoff, Failure, FailureKind},
     session::Account,
     stored::{self, Stored},
     transport::Answer,
@@ -116,9 +116,8 @@ impl Pending {
     /// Whether to place a new order after this failure of [`Pending::resume`].
     pub(super) fn is_lost_after(&self, error: &Error) -> bool {
         match error {
-            Error::Refused { .. } | Error::Protocol(_) => true,
-            Error::Unavailable(_) => (time::now() - GIVE_UP_AFTER) > self.record.stored,
-            _ => false,
+            Error::Refused { .. } | Error::Protocol(_) | Error::Unfit(_) => true,
+            _ => error.is_unavailable() && time::now() - GIVE_UP_AFTER > self.record.stored,
         }
     }
 
@@ -133,7 +132,7 @@ impl Pending {
 
     /// Takes up an earlier run's order, which the CA may have forgotten by now.
     pub(super) fn resume(&self, account: &mut Account<'_, '_>) -> Result<Identity, Error> {
-        let mut backoff = account.session.backoff().seeking(BRIEFLY);
+        let mut backoff = account.session.backoff().retrying_not_found(BRIEFLY);
         let order = Order::read(&account.post(&self.record.order, None, &mut backoff)?)?;
         self.complete(account, order, true)
     }
@@ -158,17 +157,17 @@ impl Pending {
                             continue;
                         }
                     }
-                    Err(failure) if failure.outlook != Outlook::Final => {
+                    Err(failure) if failure.kind != FailureKind::Permanent => {
                         may_have_request = true;
                         backoff.pause_after(failure)?;
                     }
                     Err(failure) if failure.error.is_refusal("orderNotReady") => {
-                        backoff.pause_after(Failure { outlook: Outlook::Passing, ..failure })?;
+                        backoff.pause_after(Failure { kind: FailureKind::Transient, ..failure })?;
                     }
                     // It may have been refused as the second for this order.
                     Err(failure) if may_have_request && !was_refused => {
                         was_refused = true;
-                        backoff.pause_after(Failure { outlook: Outlook::Passing, ..failure })?;
+                        backoff.pause_after(Failure { kind: FailureKind::Transient, ..failure })?;
                     }
                     Err(Failure { error, .. }) => {
                         if !may_have_request && matches!(error, Error::Refused { .. }) {
@@ -222,7 +221,7 @@ impl Pending {
         account.post_once(&order.finalize, Some(&payload), time)
     }
 
-    /// What would not work must not replace what does.
+    /// Fetches the certificate and checks it, so that an unfit one never replaces one that works.
     fn download(&self, account: &mut Account<'_, '_>, url: &str) -> Result<Identity, Error> {
         let unfit = |why: String| Error::Protocol(format!("the CA's certificate is unfit: {why}"));
         let body = account.get(url)?.response.into_body();
@@ -233,7 +232,7 @@ impl Pending {
         }
         let identity = Chain::from_bytes_with(&body, account.session.client.load)
             .and_then(|chain| Identity::new(chain, self.request.key.clone()))
-            .map_err(|error| unfit(error.to_string()))?;
+            .map_err(Error::Unfit)?;
         match self.request.csr.names().iter().find(|name| !identity.names().contains(name)) {
             Some(name) => Err(unfit(format!("it lacks {name}"))),
             None if identity.not_after() < SystemTime::now() => Err(unfit("it has expired".into())),

@@ -84,7 +84,7 @@ impl Stored for Plan {
 }
 
 impl Plan {
-    /// For a new MLKEM768-X25519 key each time, shown by the challenge.
+    /// A plan for a new MLKEM768-X25519 key each time, whose possession the challenge shows.
     pub fn new(directory: impl Into<String>, names: Vec<String>, solver: Solver) -> Self {
         Self {
             directory: directory.into(),
@@ -105,7 +105,7 @@ impl Plan {
             == (&other.directory, &other.account_key, &other.algorithm, &other.key, names(other))
     }
 
-    /// With canonical names, and paths that hold wherever a timer runs.
+    /// Checks the plan, and gives it canonical names, and paths that hold wherever a timer runs.
     pub(super) fn checked(&self) -> Result<Self, Error> {
         let mut plan = Self { names: Vec::new(), ..self.clone() };
         for name in &self.names {

@@ -43,7 +43,7 @@ pub(super) struct Authorization {
     pub(super) retry_after: Option<Duration>,
 }
 
-/// A challenge.
+/// A challenge that the CA offers.
 #[derive(Deserialize)]
 pub(super) struct Offer {
     #[serde(rename = "type")]

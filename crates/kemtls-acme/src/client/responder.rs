@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     io,
     net::SocketAddr,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -16,6 +16,7 @@ use hyper::{
     service::service_fn,
 };
 use hyper_util::rt::TokioIo;
+use kemtls_util::sync;
 use tokio::{net::TcpListener, runtime::Runtime};
 
 use crate::http::CHALLENGE_PATH;
@@ -25,7 +26,7 @@ const CONNECTION_LIFETIME: Duration = Duration::from_secs(30);
 /// Key authorizations by their tokens.
 type Answers = Arc<Mutex<HashMap<String, String>>>;
 
-/// It serves until it is dropped.
+/// An HTTP server for the answers to http-01, which serves until it is dropped.
 pub(super) struct Responder {
     answers: Answers,
     _runtime: Runtime,
@@ -57,7 +58,7 @@ impl Responder {
     }
 
     pub(super) fn add(&self, token: &str, answer: String) {
-        self.answers.lock().unwrap_or_else(PoisonError::into_inner).insert(token.into(), answer);
+        sync::lock(&self.answers).insert(token.into(), answer);
     }
 }
 
@@ -65,7 +66,7 @@ fn respond(
     answers: &Answers,
     request: &Request<Incoming>,
 ) -> hyper::http::Result<Response<Full<Bytes>>> {
-    let answers = answers.lock().unwrap_or_else(PoisonError::into_inner);
+    let answers = sync::lock(answers);
     match request.uri().path().strip_prefix(CHALLENGE_PATH).and_then(|token| answers.get(token)) {
         Some(answer) => Response::builder()
             .header("content-type", "application/octet-stream")

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Client, signals};
+use super::{Client, Notify, signals};
 use crate::Error;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -14,16 +14,17 @@ pub(super) const BRIEFLY: Duration = Duration::from_secs(3);
 /// Why one request failed.
 pub(super) struct Failure {
     pub(super) error: Error,
-    pub(super) outlook: Outlook,
+    pub(super) kind: FailureKind,
     pub(super) retry_after: Option<Duration>,
 }
 
 /// Whether the same request might succeed later.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Outlook {
-    Final,
+pub(super) enum FailureKind {
+    /// It will not.
+    Permanent,
     /// The CA is busy or broken, or its answer was lost. It may have acted all the same.
-    Passing,
+    Transient,
     /// The CA has never answered, so its address may be wrong.
     NeverAnswered,
     /// Status 404, which a CA's replica also gives for what it has yet to hear of.
@@ -32,7 +33,7 @@ pub(super) enum Outlook {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self { error, outlook: Outlook::Final, retry_after: None }
+        Self { error, kind: FailureKind::Permanent, retry_after: None }
     }
 }
 
@@ -43,9 +44,10 @@ pub(super) struct Backoff {
     timeout: Duration,
     /// For how long a failed request is repeated, and for how long one that got a 404.
     retry_for: Duration,
-    seek_for: Duration,
+    retry_not_found_for: Duration,
     pause: Duration,
-    notify: fn(&str),
+    notify: Notify,
+    /// The last notice, which is not given twice in a row.
     last_notice: String,
 }
 
@@ -56,21 +58,21 @@ impl Backoff {
             first_failure: None,
             timeout: client.timeout,
             retry_for: client.timeout,
-            seek_for: Duration::ZERO,
+            retry_not_found_for: Duration::ZERO,
             pause: FIRST_PAUSE,
             notify: client.notify,
             last_notice: String::new(),
         }
     }
 
-    /// For a request that the run can do without.
+    /// Retries only briefly and in silence, for a request that the run can do without.
     pub(super) fn brief(self) -> Self {
-        Self { retry_for: self.timeout.min(BRIEFLY), notify: |_| {}, ..self }
+        Self { retry_for: self.timeout.min(BRIEFLY), notify: |_, _| {}, ..self }
     }
 
-    /// Takes a 404 for a passing failure during the first `time`.
-    pub(super) fn seeking(self, time: Duration) -> Self {
-        Self { seek_for: time, ..self }
+    /// Takes a 404 for a transient failure during the first `time`.
+    pub(super) fn retrying_not_found(self, time: Duration) -> Self {
+        Self { retry_not_found_for: time, ..self }
     }
 
     /// How long the next answer may take. The last request before the deadline gets time too.
@@ -93,32 +95,30 @@ impl Backoff {
 
     /// Waits until a failed request may be repeated, or gives the error that ends the attempts.
     pub(super) fn pause_after(&mut self, failure: Failure) -> Result<(), Error> {
-        let Failure { error, outlook, retry_after } = failure;
-        let limit = match outlook {
-            Outlook::Final => Duration::ZERO,
-            Outlook::Passing => self.retry_for,
-            Outlook::NeverAnswered => self.retry_for.min(BRIEFLY),
-            Outlook::NotFound => self.retry_for.min(self.seek_for),
+        let Failure { error, kind, retry_after } = failure;
+        let limit = match kind {
+            FailureKind::Permanent => Duration::ZERO,
+            FailureKind::Transient => self.retry_for,
+            FailureKind::NeverAnswered => self.retry_for.min(BRIEFLY),
+            FailureKind::NotFound => self.retry_for.min(self.retry_not_found_for),
         };
         let failing_for = self.first_failure.get_or_insert_with(Instant::now).elapsed();
         let left = limit.saturating_sub(failing_for).min(self.left());
-        let why = match retry_after {
-            _ if left.is_zero() && outlook != Outlook::Passing => return Err(error),
-            Some(asked) if asked > left => format!("the CA asks for a pause of {asked:?}"),
-            _ if left.is_zero() => "it was tried again".into(),
+        let pause = match retry_after {
+            _ if left.is_zero() && kind != FailureKind::Transient => return Err(error),
+            Some(asked) if asked > left => Some(asked),
+            _ if left.is_zero() => None,
             _ => {
-                let notice = format!("{}; trying again", error.to_string().replace("\n  ", "; "));
-                if outlook != Outlook::NeverAnswered && notice != self.last_notice {
-                    (self.notify)(&notice);
+                let notice = error.to_string();
+                if kind != FailureKind::NeverAnswered && notice != self.last_notice {
+                    (self.notify)("trying again", Some(&error));
                     self.last_notice = notice;
                 }
                 return self.sleep(retry_after, left);
             }
         };
-        Err(Error::Unavailable(match limit == self.timeout {
-            true => format!("{error}\n  {why}, and the limit is {limit:?} (set by timeout)"),
-            false => error.to_string(),
-        }))
+        let limit = (limit == self.timeout).then_some(limit);
+        Err(Error::GaveUp { last: error.into(), pause, limit })
     }
 
     /// Waits before a resource is read again. `state` says what it was, as "the order is ready".
@@ -128,10 +128,7 @@ impl Backoff {
         retry_after: Option<Duration>,
     ) -> Result<(), Error> {
         match self.left() {
-            Duration::ZERO => Err(Error::Unavailable(format!(
-                "{state} after {:?} (set by timeout)",
-                self.timeout
-            ))),
+            Duration::ZERO => Err(Error::Stalled { state: state.into(), limit: self.timeout }),
             // Here Retry-After is only an estimate, and some CAs say a day for what takes seconds.
             left if retry_after > Some(self.timeout) => self.sleep(Some(self.timeout / 4), left),
             left => self.sleep(retry_after, left),

@@ -160,9 +160,9 @@ impl Account<'_, '_> {
         revocation::request(self.session, &self.key, Some(&self.url), leaf, reason)
     }
 
-    /// For a resource that the CA has named in this run, and so must come to find.
+    /// A backoff that retries a 404 too, for a resource that the CA has named in this run.
     pub(super) fn backoff(&self) -> Backoff {
-        self.session.backoff().seeking(Duration::MAX)
+        self.session.backoff().retrying_not_found(Duration::MAX)
     }
 
     /// Reads such a resource, by POST-as-GET.
@@ -171,7 +171,7 @@ impl Account<'_, '_> {
         self.post(url, None, &mut backoff)
     }
 
-    /// For a request that does no harm if the CA gets it twice.
+    /// Sends a request and retries it, so it must do no harm if the CA gets it twice.
     pub(super) fn post(
         &mut self,
         url: &str,
@@ -195,7 +195,7 @@ fn get(transport: &mut Transport, url: &str, backoff: &mut Backoff) -> Result<An
     backoff.retry(|time| transport.send(&Method::GET, url, Bytes::new(), time)?.successful())
 }
 
-/// An invalid one is ignored (RFC 8555, section 6.5.1).
+/// The nonce of an answer. An invalid one is ignored (RFC 8555, section 6.5.1).
 fn nonce(answer: &Answer) -> Option<String> {
     answer.header("replay-nonce").filter(|nonce| text::is_base64url(nonce)).map(String::from)
 }

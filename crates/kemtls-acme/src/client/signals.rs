@@ -27,7 +27,7 @@ static IS_FATAL: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| Arc::new(true.into
 static ARRIVED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
 
 /// Runs `work`, in which [`check`] fails once a signal has come. That signal then ends the process.
-pub(super) fn put_off_during<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+pub(super) fn defer_during<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
     static HANDLERS: OnceLock<io::Result<()>> = OnceLock::new();
     if let Err(cause) = HANDLERS.get_or_init(install) {
         return Err(Error::io("handle signals")(cause.kind().into()));

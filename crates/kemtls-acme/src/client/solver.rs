@@ -11,7 +11,7 @@ use kemtls_util::file::Access;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Client, Solver,
+    Client, Notify, Solver,
     hook::{Action, Hooks},
     responder::Responder,
     signals,
@@ -43,17 +43,17 @@ impl Stored for Journal {
 pub(super) struct Publisher {
     hooks: Hooks,
     journal: PathBuf,
-    notify: fn(&str),
+    notify: Notify,
 }
 
 /// A solver that is ready to publish.
 pub(super) enum Running<'a> {
     Server(Responder),
-    Lasting(&'a Publisher, &'a Solver),
+    Persistent(&'a Publisher, &'a Solver),
 }
 
 impl Publisher {
-    /// First withdraws what a run that was killed has left.
+    /// Starts by withdrawing the answers that a run that was killed has left.
     pub(super) fn new(client: &Client<'_>, hooks: Hooks, journal: PathBuf) -> Result<Self, Error> {
         let publisher = Self { hooks, journal, notify: client.notify };
         match Journal::load_if_any(&publisher.journal, client.load) {
@@ -61,7 +61,7 @@ impl Publisher {
             Ok(None) => {}
             Err(newer @ Error::Newer { .. }) => return Err(newer),
             // A stale answer does less harm than a certificate that is not renewed.
-            Err(error) => (client.notify)(&error.to_string()),
+            Err(error) => (client.notify)("an earlier run's answers stay", Some(&error)),
         }
         Ok(publisher)
     }
@@ -76,7 +76,7 @@ impl Publisher {
             Solver::Webroot(root) => make_folder(root).map_err(Error::file("write under", root))?,
             Solver::DnsHook(_) => {}
         }
-        Ok(Running::Lasting(self, solver))
+        Ok(Running::Persistent(self, solver))
     }
 
     fn publish_during(
@@ -105,7 +105,7 @@ impl Publisher {
     ) {
         let removals =
             answers.into_iter().map(|answer| self.change(solver, Action::Remove, answer));
-        let report = |error: Error| (self.notify)(&error.to_string());
+        let report = |error: Error| (self.notify)("cleaning up failed", Some(&error));
         removals.filter_map(Result::err).for_each(report);
         stored::remove(&self.journal).unwrap_or_else(report);
     }
@@ -138,7 +138,7 @@ impl Publisher {
 
 impl Running<'_> {
     pub(super) fn challenge_type(&self) -> &'static str {
-        if matches!(self, Self::Lasting(_, Solver::DnsHook(_))) { "dns-01" } else { "http-01" }
+        if matches!(self, Self::Persistent(_, Solver::DnsHook(_))) { "dns-01" } else { "http-01" }
     }
 
     /// The answers are withdrawn again however `validate` ends, even if by a signal.
@@ -152,9 +152,9 @@ impl Running<'_> {
                 answers.iter().for_each(|answer| responder.add(&answer.token, answer.text()));
                 validate()
             }
-            Self::Lasting(publisher, solver) => {
+            Self::Persistent(publisher, solver) => {
                 let journal = Journal { solver: solver.clone(), answers };
-                signals::put_off_during(|| publisher.publish_during(&journal, validate))
+                signals::defer_during(|| publisher.publish_during(&journal, validate))
             }
         }
     }

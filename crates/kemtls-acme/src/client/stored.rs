@@ -10,7 +10,7 @@ use zeroize::Zeroizing;
 
 use crate::Error;
 
-/// What is kept in such a file.
+/// A value that is kept in a JSON file with a `version`.
 pub(super) trait Stored: Serialize + DeserializeOwned {
     /// Raise it when the file may hold what an earlier release would not understand.
     const VERSION: i64;
@@ -50,8 +50,11 @@ struct Versioned<T> {
     content: T,
 }
 
-pub(super) fn unreadable(path: &Path, why: impl ToString) -> Error {
-    Error::file("read", path)(io::Error::other(why.to_string()))
+pub(super) fn unreadable(
+    path: &Path,
+    why: impl Into<Box<dyn std::error::Error + Send + Sync>>,
+) -> Error {
+    Error::file("read", path)(io::Error::other(why))
 }
 
 /// Removes a file, if it is there.

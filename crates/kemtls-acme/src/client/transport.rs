@@ -4,7 +4,6 @@ use std::time::{Duration, SystemTime};
 
 use hyper::{Method, Response, StatusCode, body::Bytes};
 use kemtls::{Builder, ClientConfig, TrustStore, tokio::Stream};
-use kemtls_pki::VerifyError;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::runtime::Runtime;
@@ -12,10 +11,10 @@ use url::Url;
 
 use super::{
     Client, Plan,
-    retry::{Failure, Outlook},
+    retry::{Failure, FailureKind},
     signals,
 };
-use crate::{Error, error::with_causes, http, text};
+use crate::{Error, Fault, http, text};
 
 const MAX_REDIRECTS: usize = 10;
 
@@ -72,8 +71,7 @@ impl Transport {
                 tokio::select! {
                     answer = self.exchange(method, &next, body.clone()) => answer,
                     () = tokio::time::sleep(time) => {
-                        let limit = self.timeout;
-                        Err(self.lost(&next, format!("no answer within {limit:?} (set by timeout)")))
+                        Err(self.transient(&next, Fault::Timeout(self.timeout)))
                     }
                     interrupted = signals::arrival() => Err(interrupted.into()),
                 }
@@ -94,32 +92,26 @@ impl Transport {
             format!("{}:{}", url.host_str().unwrap_or_default(), url.port().unwrap_or(443));
         let request = http::request(method.clone(), &url, body).map_err(|why| wrong(text, why))?;
         let stream = Stream::connect(&self.tls, &address).await.map_err(|error| {
-            use kemtls::Error::{Certificate, HandshakeTimeout, Io, Truncated};
-            let advice = match error {
+            use kemtls::Error::{HandshakeTimeout, Io, Truncated};
+            match error {
                 Io(_) | Truncated { .. } | HandshakeTimeout { .. } => {
-                    return self.lost(text, error);
+                    self.transient(text, Fault::Tls(error))
                 }
-                Certificate(VerifyError::UnknownIssuer { .. }) => {
-                    "\n  for a private CA, --ca names its root.pem"
-                }
-                _ => "",
-            };
-            Error::Unavailable(about(text, format_args!("{error}{advice}"))).into()
+                _ => unanswered(text, Fault::Tls(error)).into(),
+            }
         })?;
         let limit = self.max_body_size;
         match http::exchange(stream, request, limit).await {
             Ok(response) => Ok(Answer { url, response }),
-            Err(http::Failure::Broken(error)) => Err(self.lost(text, with_causes(&error))),
-            Err(http::Failure::TooLarge) => {
-                let why = format!("the answer has more than {limit} bytes (set by max-body-size)");
-                Err(Error::Unavailable(about(text, why)).into())
-            }
+            Err(http::Failure::Broken(error)) => Err(self.transient(text, Fault::Http(error))),
+            Err(http::Failure::TooLarge) => Err(unanswered(text, Fault::TooLarge(limit)).into()),
         }
     }
 
-    fn lost(&self, url: &str, why: impl std::fmt::Display) -> Failure {
-        let outlook = if self.has_answered { Outlook::Passing } else { Outlook::NeverAnswered };
-        Failure { error: Error::Unavailable(about(url, why)), outlook, retry_after: None }
+    fn transient(&self, url: &str, fault: Fault) -> Failure {
+        let kind =
+            if self.has_answered { FailureKind::Transient } else { FailureKind::NeverAnswered };
+        Failure { error: unanswered(url, fault), kind, retry_after: None }
     }
 }
 
@@ -131,18 +123,20 @@ impl Answer {
     /// Any other status is a failure, in the words of its problem document if it has one.
     pub(super) fn successful(self) -> Result<Self, Failure> {
         let status = self.response.status();
-        let outlook = match status {
+        let kind = match status {
             _ if status.is_success() => return Ok(self),
-            StatusCode::NOT_FOUND => Outlook::NotFound,
-            StatusCode::NOT_IMPLEMENTED | StatusCode::HTTP_VERSION_NOT_SUPPORTED => Outlook::Final,
-            StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS => Outlook::Passing,
-            _ if status.is_server_error() => Outlook::Passing,
-            _ => Outlook::Final,
+            StatusCode::NOT_FOUND => FailureKind::NotFound,
+            StatusCode::NOT_IMPLEMENTED | StatusCode::HTTP_VERSION_NOT_SUPPORTED => {
+                FailureKind::Permanent
+            }
+            StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS => FailureKind::Transient,
+            _ if status.is_server_error() => FailureKind::Transient,
+            _ => FailureKind::Permanent,
         };
         let error = self
             .problem()
             .unwrap_or_else(|| wrong(self.url.as_str(), format_args!("the answer is {status}")));
-        Err(Failure { error, outlook, retry_after: self.retry_after() })
+        Err(Failure { error, kind, retry_after: self.retry_after() })
     }
 
     pub(super) fn is_refusal(&self, kind: &str) -> bool {
@@ -198,12 +192,12 @@ pub(super) fn refusal(document: &Value) -> Option<Error> {
     })
 }
 
-fn about(url: &str, why: impl std::fmt::Display) -> String {
-    format!("{}: {why}", text::printable(url))
+fn unanswered(url: &str, fault: Fault) -> Error {
+    Error::Unanswered { url: text::printable(url), fault }
 }
 
 fn wrong(url: &str, why: impl std::fmt::Display) -> Error {
-    Error::Protocol(about(url, why))
+    Error::Protocol(format!("{}: {why}", text::printable(url)))
 }
 
 #[cfg(test)]

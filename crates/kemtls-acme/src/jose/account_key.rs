@@ -47,7 +47,7 @@ impl AccountKey {
         Ok(Self { public: Jwk::parse(&jwk).map_err(|_| unfit())?, pair })
     }
 
-    /// Without an account's URL, the header holds the key.
+    /// Signs a request. Without an account's URL, the header holds the public key.
     pub(crate) fn sign(
         &self,
         account: Option<&str>,
@@ -65,7 +65,7 @@ impl AccountKey {
         })
     }
 
-    /// RFC 8555, section 7.3.4.
+    /// Makes an external account binding for this key (RFC 8555, section 7.3.4).
     pub(crate) fn binding(&self, kid: &str, secret: &[u8], url: &str) -> Result<Value, Error> {
         let header = json!({"alg": "HS256", "kid": kid, "url": url});
         flattened(&header, &self.public.json().to_string(), |message| {

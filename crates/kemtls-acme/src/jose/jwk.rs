@@ -17,7 +17,7 @@ pub(crate) struct Jwk {
     /// The required members alone, in the order of their names.
     canonical: Value,
     algorithm: &'static str,
-    /// As in a SubjectPublicKeyInfo.
+    /// The key as a SubjectPublicKeyInfo holds it.
     raw: Vec<u8>,
     parsed: ParsedPublicKey,
 }

@@ -10,7 +10,8 @@ use crate::text;
 /// A key of 8192 bits needs less than 2 KiB. Parsed JSON is many times larger than its text.
 const MAX_HEADER_LEN: usize = 16 << 10;
 
-/// Unknown members are an unprotected header, or further signatures.
+/// A JWS in the flattened JSON form. Other members are refused, since they would be an unprotected
+/// header or further signatures.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Flattened {
@@ -30,7 +31,7 @@ pub(crate) struct Header {
     b64: Option<Value>,
 }
 
-/// The payload can be had only by checking the signature.
+/// A parsed JWS, whose payload can be had only by checking the signature.
 pub(crate) struct Jws {
     pub(crate) header: Header,
     signed: String,

@@ -33,7 +33,7 @@ impl Account {
         tx.one(&format!("{SELECT} WHERE id = $1"), &[id.into()])?.map(Self::read).transpose()
     }
 
-    /// The key is as a certificate would hold it.
+    /// Finds the account of a key, which is encoded as a certificate would hold it.
     pub(super) fn with_key(tx: &mut Transaction<'_>, key: &[u8]) -> Result<Option<Self>, Error> {
         let row = tx.one(&format!("{SELECT} WHERE key_hash = $1"), &[(&text::hash(key)).into()])?;
         row.map(Self::read).transpose()
@@ -165,7 +165,7 @@ pub(super) fn update(call: &Call, signed: Signed, id: &str) -> Result<Reply, Pro
     Ok(account.reply(call))
 }
 
-/// RFC 8555, section 7.3.5.
+/// Replaces an account's key (RFC 8555, section 7.3.5).
 pub(super) fn change_key(call: &Call, signed: Signed) -> Result<Reply, Problem> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]

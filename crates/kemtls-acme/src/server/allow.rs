@@ -36,7 +36,7 @@ pub struct NamePattern(Pattern);
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Pattern {
     Name(String),
-    /// With its first dot.
+    /// Every name that ends in this text, which begins with a dot.
     Suffix(String),
     Addresses(IpNet),
 }

@@ -2,10 +2,11 @@
 
 use std::{
     collections::HashSet,
-    sync::{Arc, MutexGuard, PoisonError, mpsc},
+    sync::{Arc, MutexGuard, mpsc},
     time::Duration,
 };
 
+use kemtls_util::sync;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -231,7 +232,7 @@ fn lease(state: &State, now: i64) -> i64 {
     now + state.settings.limits.validation_timeout.as_secs().min(time::DAY as u64) as i64 + 2
 }
 
-/// The channel closes when the validation has ended.
+/// Starts a validation, unless it is running here. The channel closes when it has ended.
 fn start(state: &Arc<State>, id: String) -> mpsc::Receiver<()> {
     let (state, (running, ended)) = (state.clone(), mpsc::channel());
     if !validating(&state).insert(id.clone()) {
@@ -251,7 +252,7 @@ fn start(state: &Arc<State>, id: String) -> mpsc::Receiver<()> {
 }
 
 fn validating(state: &State) -> MutexGuard<'_, HashSet<String>> {
-    state.validating.lock().unwrap_or_else(PoisonError::into_inner)
+    sync::lock(&state.validating)
 }
 
 async fn validate(state: &Arc<State>, id: String) -> Result<(), Problem> {
@@ -278,7 +279,6 @@ async fn validate(state: &Arc<State>, id: String) -> Result<(), Problem> {
     if stored_status != "processing" {
         return Ok(());
     }
-    let thumbprint = if thumbprint.is_empty() { account.key.thumbprint() } else { thumbprint };
     let expected = format!("{token}.{thumbprint}");
     let host = names::without_wildcard(&name);
     let outcome = match allowance {

@@ -19,11 +19,13 @@ use crate::{Error, Revoked, names, revoked::MEMBER, text, time};
 
 const RENEWAL_POLL: i64 = 6 * time::HOUR;
 
+/// A certificate that the database holds.
 pub(super) struct Stored {
     pub(super) account: String,
     pub(super) summary: CertificateSummary,
     chain: Chain,
-    /// Anyone can make a statement about another's public key.
+    /// Whether the account showed that it holds the key. A statement does not, since anyone can
+    /// make one about another's public key.
     is_proved: bool,
 }
 
@@ -39,7 +41,7 @@ impl Stored {
         Ok(Some(Self { account, summary, chain, is_proved: row.integer()? == 1 }))
     }
 
-    /// By the identifier of RFC 9773, section 4.1.
+    /// Finds a certificate by the identifier of RFC 9773, section 4.1.
     pub(super) fn with_id(tx: &mut Transaction<'_>, id: &str) -> Result<Option<Self>, Problem> {
         let serial = id
             .split_once('.')
@@ -47,7 +49,7 @@ impl Stored {
         let serial = serial.ok_or_else(|| {
             Problem::malformed("a certificate is named by its authority key identifier and its serial, in base64url, with a dot between")
         })?;
-        let stored = Self::with_serial(tx, &hex::encode(serial))?;
+        let stored = Self::with_serial(tx, &kemtls_util::text::hex(serial))?;
         Ok(stored.filter(|stored| names::certificate_id(&stored.summary).as_deref() == Some(id)))
     }
 
@@ -120,7 +122,7 @@ pub(super) fn revoke(call: &Call, body: &[u8]) -> Result<Reply, Problem> {
     if is_new {
         call.log(format_args!("revoked {serial} ({reason})"));
     }
-    // Should this fail, the upkeep makes up for it.
+    // Should this fail, the next round of maintenance copies it.
     revocations::copy_to_folder(state, &serial).unwrap_or_else(|error| {
         call.log(format_args!("warning: the CA's folder is behind: {error}"))
     });
@@ -130,7 +132,7 @@ pub(super) fn revoke(call: &Call, body: &[u8]) -> Result<Reply, Problem> {
     }
     // After a failure here the client asks again, and that finishes the job.
     let mut all = if speaks_for_key {
-        call.log(format_args!("barred the key of {serial}, and closed any account that has it"));
+        call.log(format_args!("blocked the key of {serial}, and closed any account that has it"));
         compromise::revoke_all(state, &der)?
     } else {
         compromise::revoke_own(state, own)?
@@ -164,7 +166,7 @@ pub(super) fn renewal_info(call: &Call, id: &str) -> Result<Reply, Problem> {
         let is_revoked = is_revoked(tx, &stored.summary.serial)?;
         Ok::<_, Problem>((stored.summary, is_revoked))
     })?;
-    // `ca revoke` counts at once, not only after the next upkeep.
+    // `ca revoke` counts at once, not only after the next round of maintenance.
     let in_folder = call.state.ca.find(&certificate.serial).map_err(Error::from)?;
     let (start, end) =
         match is_revoked || in_folder.is_some_and(|issued| issued.revocation.is_some()) {

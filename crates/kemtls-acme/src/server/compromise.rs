@@ -1,15 +1,16 @@
 //! Revoking every certificate of a compromised key.
 //!
-//! Each replica searches its own folder once the key is barred there, and a folder revokes what
+//! Each replica searches its own folder once the key is blocked there, and a folder revokes what
 //! comes to it later. So a certificate that was being issued elsewhere meanwhile is not missed.
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard},
     time::SystemTime,
 };
 
 use kemtls_pki::{CertificateSummary, Chain, Reason, Revocation};
+use kemtls_util::sync;
 
 use super::{
     State,
@@ -19,11 +20,12 @@ use super::{
 };
 use crate::{Error, Revoked};
 
-/// A search reads every certificate in the folder, so it is made once for a key.
+/// The searches for the certificates of compromised keys. A search reads every certificate in the
+/// folder, so it is made once for a key.
 #[derive(Default)]
 pub(super) struct Searches(Mutex<Progress>);
 
-/// By the hashes of the keys.
+/// The searches that are due and done, by the hashes of their keys.
 #[derive(Default)]
 struct Progress {
     /// A certificate for each key.
@@ -32,23 +34,23 @@ struct Progress {
 }
 
 impl Searches {
-    /// For a key that is about to be barred in the folder.
+    /// Schedules the search for a key that is about to be blocked in the folder.
     pub(super) fn add(&self, key_hash: String, certificate: &[u8]) {
         self.lock().due.insert(key_hash, certificate.into());
     }
 
     fn lock(&self) -> MutexGuard<'_, Progress> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        sync::lock(&self.0)
     }
 }
 
-/// One that fails does not hold up the others, and stays due.
+/// Runs the searches that are due. One that fails does not hold up the others, and stays due.
 pub(super) fn run_due_searches(state: &State) -> Result<(), Error> {
     let due = state.searches.lock().due.clone();
     due.iter().map(|(key, certificate)| search(state, key, certificate)).fold(Ok(()), Result::and)
 }
 
-/// For a key that the database bars already. Gives its unexpired certificates that are revoked as
+/// For a key that the database blocks already. Gives its unexpired certificates that are revoked as
 /// compromised, whichever account or replica they came from.
 pub(super) fn revoke_all(state: &State, certificate: &[u8]) -> Result<Vec<Revoked>, Error> {
     // What other replicas issued in the last seconds is not in the folder yet.
@@ -85,7 +87,8 @@ pub(super) fn of_account(
     Ok(found)
 }
 
-/// On the word of an account that has never shown that it holds the key, which may be another's.
+/// Revokes an account's own certificates and blocks nothing. This is for an account that has never
+/// shown that it holds the key, which may be another's.
 pub(super) fn revoke_own(state: &State, own: Vec<Stored>) -> Result<Vec<Revoked>, Error> {
     let (now, mut revoked) = (SystemTime::now(), Vec::new());
     for stored in own.into_iter().filter(|stored| stored.summary.not_after >= now) {

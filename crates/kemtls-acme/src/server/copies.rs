@@ -2,9 +2,11 @@
 
 use std::{
     collections::{BTreeSet, HashSet},
-    sync::{Mutex, PoisonError},
+    sync::Mutex,
     time::SystemTime,
 };
+
+use kemtls_util::sync;
 
 use super::{
     State,
@@ -28,9 +30,9 @@ struct Progress {
     to_copy: BTreeSet<String>,
 }
 
-/// The first call looks at every certificate.
+/// Copies the certificates that were issued since the last call. The first call looks at all.
 pub(super) fn catch_up(state: &State) -> Result<(), Error> {
-    let progress = &mut *state.copies.0.lock().unwrap_or_else(PoisonError::into_inner);
+    let progress = &mut *sync::lock(&state.copies.0);
     let (now, sql) = (time::now(), "SELECT serial FROM acme_certificates WHERE issued >= $1");
     let rows = state.store.query(sql, &[(progress.copied_until - SLACK).into()])?;
     let serials = rows.into_iter().map(|mut row| row.text()).collect::<Result<HashSet<_>, _>>()?;
@@ -39,16 +41,16 @@ pub(super) fn catch_up(state: &State) -> Result<(), Error> {
     if progress.to_copy.is_empty() {
         return Ok(());
     }
-    let barred = revocations::barred_keys(state)?;
+    let blocked = revocations::blocked_keys(state)?;
     // One that cannot be copied does not hold up the others, and alone is tried again.
     let mut failure = None;
     progress.to_copy.retain(|serial| {
-        copy(state, serial, &barred).map_err(|error| _ = failure.get_or_insert(error)).is_err()
+        copy(state, serial, &blocked).map_err(|error| _ = failure.get_or_insert(error)).is_err()
     });
     failure.map_or(Ok(()), Err)
 }
 
-fn copy(state: &State, serial: &str, barred: &HashSet<String>) -> Result<(), Error> {
+fn copy(state: &State, serial: &str, blocked: &HashSet<String>) -> Result<(), Error> {
     let Some(issued) = state.ca.find(serial)? else {
         if let Some(stored) = state.store.transaction(|tx| Stored::with_serial(tx, serial))?
             && state.ca.record(stored.leaf())?.revocation.is_some()
@@ -57,12 +59,12 @@ fn copy(state: &State, serial: &str, barred: &HashSet<String>) -> Result<(), Err
         }
         return Ok(());
     };
-    // The search for its key's certificates was cut short, or the release that barred it made none.
-    if !barred.is_empty()
+    // A replica that was stopped may not have finished the search for this key's certificates.
+    if !blocked.is_empty()
         && issued.revocation.is_none()
         && issued.summary.not_after >= SystemTime::now()
         && let Ok(key) = key_hash(leaf(&issued.chain))
-        && barred.contains(&key)
+        && blocked.contains(&key)
     {
         state.searches.add(key, leaf(&issued.chain));
     }

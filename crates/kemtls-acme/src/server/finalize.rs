@@ -79,7 +79,7 @@ fn certify(call: &Call, signed: &Signed, id: &str) -> Result<Reply, Problem> {
     let order = state.store.transaction(|tx| {
         account.lock(tx)?;
         let mut order = ready_order(call, tx, account, id)?;
-        // Again, since it may have been barred while its proof was checked.
+        // Again, since it may have been blocked while its proof was checked.
         check_key(tx, accepted.csr().public_key().key())?;
         if let Some(signer) = accepted.signer_serial()
             && revocations::is_revoked(tx, signer)?
@@ -169,7 +169,7 @@ fn accept(
         .map_err(refusal)
 }
 
-/// A challenge gets one answer, right or wrong.
+/// Removes an order's challenge and returns it, so that it gets one answer, right or wrong.
 fn take_challenge(
     call: &Call,
     account: &Account,
@@ -203,9 +203,9 @@ fn bad_csr(detail: impl std::fmt::Display) -> Problem {
 
 fn refusal(error: kemtls_pki::Error) -> Problem {
     match error.kind() {
-        // What names a file is about the CA's folder, not the request.
+        // An error that names a file is about the CA's folder, not the request.
         _ if error.path().is_some() => Error::from(error).into(),
         ErrorKind::Io { .. } => Error::from(error).into(),
-        _ => bad_csr(error.to_string().replace("(set by ", "(set by --")),
+        _ => bad_csr(text::with_flag(&error, error.setting().map(|setting| setting.name()))),
     }
 }

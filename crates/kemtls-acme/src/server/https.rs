@@ -3,12 +3,13 @@
 use std::{
     fs,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
-    sync::{Arc, PoisonError, RwLock},
+    sync::{Arc, RwLock},
 };
 
 use kemtls::{ALGORITHMS, Identity, ServerConfig, ServerName};
 use kemtls_ca::{Ca, Request};
 use kemtls_pki::Chain;
+use kemtls_util::sync;
 
 use super::{Limits, Settings};
 use crate::{Error, time};
@@ -79,13 +80,12 @@ impl Https {
             return Ok(false);
         }
         let new = identities(settings, ca, &self.names)?;
-        *self.current.write().unwrap_or_else(PoisonError::into_inner) =
-            Current::new(new, &settings.limits)?;
+        *sync::write(&self.current) = Current::new(new, &settings.limits)?;
         Ok(true)
     }
 
     fn current(&self) -> Arc<Current> {
-        self.current.read().unwrap_or_else(PoisonError::into_inner).clone()
+        sync::read(&self.current).clone()
     }
 }
 

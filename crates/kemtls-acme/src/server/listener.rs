@@ -11,92 +11,82 @@ use hyper::{
     service::service_fn,
 };
 use hyper_util::rt::{TokioIo, TokioTimer};
-use kemtls::tokio::Stream;
+use kemtls::{
+    Error, Setting,
+    tokio::{Acceptor, Socket, Stream, WhenFull},
+};
 use tokio::{
-    net::{TcpListener, TcpStream},
+    net::TcpListener,
     sync::{OwnedSemaphorePermit, Semaphore},
-    time::{sleep, timeout},
+    time::timeout,
 };
 
 use super::{
-    State, blocking,
-    places::{Place, Places},
-    problem::Problem,
-    reply::Reply,
-    request::Call,
-    routes::Route,
+    State, blocking, body_memory, problem::Problem, reply::Reply, request::Call, routes::Route,
 };
-use crate::{http, time};
+use crate::{http, text, time};
 
-/// Even a busy connection ends, so that none keeps its place for ever.
+/// Even a busy connection ends, so that none keeps its permit for ever.
 const CONNECTION_LIFETIME: Duration = Duration::from_secs(300);
 const MAX_HEAD_LEN: usize = 64 << 10;
 
-pub(super) async fn accept(listener: &TcpListener, state: &Arc<State>) -> Infallible {
-    let limit = state.settings.limits.max_connections;
-    let places = Places::default();
+/// An acceptor under the CA's limits, which logs each connection that it loses.
+pub(super) fn acceptor(listener: TcpListener, state: &Arc<State>) -> Acceptor {
+    let (current, logger) = (state.clone(), state.clone());
+    Acceptor::with_current(listener, move || current.https.config())
+        .max_connections(state.settings.limits.max_connections, WhenFull::ShareByAddress)
+        // A limit on handshakes would let one address end those of the others.
+        .max_handshakes(usize::MAX)
+        .on_error(move |client, error| log_failure(&logger, client, &error))
+}
+
+pub(super) async fn accept(acceptor: &mut Acceptor, state: &Arc<State>) -> Infallible {
+    let mut budgets = body_memory::ByAddress::default();
     loop {
-        match listener.accept().await {
-            Ok((socket, client)) => {
-                let (state, place) =
-                    (state.clone(), places.take(client.ip(), &state.settings.limits));
-                tokio::spawn(async move {
-                    let fate = match &place {
-                        Some(place) => tokio::select! {
-                            () = serve(&state, socket, client, place) => return,
-                            () = place.lost() => "closed to make room for another address",
-                        },
-                        None => "refused",
-                    };
-                    state.log(format_args!(
-                        "{client}: {fate}, since {limit} connections are open (set by --max-connections)"
-                    ));
-                });
+        let (mut stream, client) = acceptor.accept().await;
+        // hyper may leave the socket alone while a request waits, so the task watches the permit.
+        let Some(mut permit) = stream.get_mut().take_permit() else { continue };
+        let (state, share) = (state.clone(), budgets.of(client.ip(), &state.settings.limits));
+        tokio::spawn(async move {
+            tokio::select! {
+                () = serve(&state, stream, client, &share) => {}
+                why = permit.evicted() => log_failure(&state, Some(client), &Error::Shed(why)),
             }
-            Err(error) => {
-                // Most likely out of descriptors, which connections that end will give back.
-                state.log(format_args!("warning: cannot accept a connection: {error}"));
-                sleep(Duration::from_millis(100)).await;
-            }
-        }
+        });
     }
 }
 
-async fn serve(state: &Arc<State>, socket: TcpStream, client: SocketAddr, place: &Place) {
-    // Only speed depends on it.
-    let _ = socket.set_nodelay(true);
-    let limit = state.settings.limits.handshake_timeout;
-    match timeout(limit, socket.peek(&mut [0])).await {
-        Ok(Ok(1..)) => {}
-        // A load balancer's check, which leaves without a byte, is no failed handshake.
-        Ok(_) => return,
-        Err(_) => {
-            return state.log(format_args!(
-                "{client}: TLS: no hello came: the limit is {limit:?} (set by --handshake-timeout)"
-            ));
-        }
+fn log_failure(state: &State, client: Option<SocketAddr>, error: &Error) {
+    let text = text::with_flag(error, error.setting().map(Setting::name));
+    match (client, error) {
+        (None, _) => state.log(format_args!("warning: cannot accept a connection: {text}")),
+        (Some(client), Error::Shed(_)) => state.log(format_args!("{client}: {text}")),
+        (Some(client), _) => state.log(format_args!("{client}: TLS: {text}")),
     }
-    let stream = match Stream::accept(&state.https.config(), socket).await {
-        Ok(stream) => stream,
-        Err(error) => {
-            return state.log(format!("{client}: TLS: {error}").replace("(set by ", "(set by --"));
-        }
-    };
-    // hyper adds it to the clock unchecked.
-    let patience = state.settings.limits.request_timeout.min(Duration::from_secs(time::DAY as u64));
+}
+
+async fn serve(
+    state: &Arc<State>,
+    stream: Stream<Socket>,
+    client: SocketAddr,
+    share: &Arc<Semaphore>,
+) {
+    // hyper adds this limit to the clock unchecked, so a huge one would overflow.
+    let head_timeout =
+        state.settings.limits.request_timeout.min(Duration::from_secs(time::DAY as u64));
     let service = service_fn(|request| async move {
-        Ok::<_, Infallible>(answer(state, request, client, &place.memory).await.0)
+        Ok::<_, Infallible>(answer(state, request, client, share).await.0)
     });
     let mut builder = http1::Builder::new();
     builder
         .timer(TokioTimer::new())
-        .header_read_timeout(patience)
+        .header_read_timeout(head_timeout)
         .max_buf_size(MAX_HEAD_LEN)
         .title_case_headers(true);
     let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
     if timeout(CONNECTION_LIFETIME, connection.as_mut()).await.is_err() {
         connection.as_mut().graceful_shutdown();
-        let _ = timeout(patience.saturating_mul(2), connection).await;
+        let _ = timeout(head_timeout.saturating_mul(2), connection).await;
     }
 }
 
@@ -168,7 +158,7 @@ async fn handle(
     .await
 }
 
-/// The body, and what it takes of its source's share of the memory, and of the whole.
+/// The body, and what it takes of its address's share of the memory, and of the whole.
 async fn receive(
     state: &State,
     body: &mut Incoming,

@@ -6,8 +6,9 @@
 mod accounts;
 mod allow;
 mod authorizations;
-mod bars;
 mod bindings;
+mod blocked_keys;
+mod body_memory;
 mod certificates;
 mod compromise;
 mod copies;
@@ -16,9 +17,9 @@ mod finalize;
 pub mod fuzzing;
 mod https;
 mod listener;
+mod maintenance;
 mod nonce;
 mod orders;
-mod places;
 mod problem;
 mod rate;
 mod reply;
@@ -27,7 +28,6 @@ mod revocations;
 mod routes;
 mod settings;
 mod store;
-mod upkeep;
 mod validation;
 
 use std::{
@@ -38,6 +38,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use kemtls::tokio::Acceptor;
 use kemtls_ca::Ca;
 use tokio::{net::TcpListener, sync::Semaphore};
 
@@ -56,16 +57,13 @@ use crate::{Error, text};
 const MAX_HANDLERS: usize = 32;
 const MAX_VALIDATIONS: usize = 128;
 
-/// How many bodies of the largest size may be in memory together, and how many from one source.
-const BODIES_IN_MEMORY: u64 = 16;
-const BODIES_OF_A_SOURCE: u64 = 4;
-
 /// One replica of the CA.
 pub struct Server {
-    listener: TcpListener,
+    acceptor: Acceptor,
     state: Arc<State>,
 }
 
+/// What all of a replica's connections and tasks share.
 struct State {
     settings: Settings,
     ca: Ca,
@@ -79,7 +77,7 @@ struct State {
     validations: Semaphore,
     /// The authorizations whose validation runs here, or waits to.
     validating: Mutex<HashSet<String>>,
-    /// Bytes of bodies.
+    /// A permit for each byte of a request body that may be in memory.
     memory: Arc<Semaphore>,
     revocations: Revocations,
     searches: Searches,
@@ -95,8 +93,8 @@ impl Server {
         log: impl Fn(&str) + Send + Sync + 'static,
     ) -> Result<Self, Error> {
         let address = listener.local_addr().map_err(Error::io("listen"))?;
-        let state = blocking(move || State::new(settings, address, Box::new(log))).await?;
-        Ok(Self { listener, state: Arc::new(state) })
+        let state = Arc::new(blocking(move || State::new(settings, address, Box::new(log))).await?);
+        Ok(Self { acceptor: listener::acceptor(listener, &state), state })
     }
 
     /// The directory's URL, under the first of the server's names.
@@ -105,16 +103,16 @@ impl Server {
     }
 
     /// Serves until the future is dropped. Connections that are open then run on to their end.
-    pub async fn run(&self) -> Infallible {
+    pub async fn run(&mut self) -> Infallible {
         tokio::select! {
-            never = listener::accept(&self.listener, &self.state) => never,
-            never = upkeep::run(&self.state) => never,
+            never = listener::accept(&mut self.acceptor, &self.state) => never,
+            never = maintenance::run(&self.state) => never,
         }
     }
 
     /// Takes no more connections, and leaves an SQLite database whole in its one file.
     pub async fn stop(self) -> Result<(), Error> {
-        drop(self.listener);
+        drop(self.acceptor);
         blocking(move || self.state.store.checkpoint()).await
     }
 }
@@ -143,7 +141,7 @@ impl State {
             crl_readers: semaphore(1),
             validations: Semaphore::new(MAX_VALIDATIONS),
             validating: Mutex::default(),
-            memory: room_for(BODIES_IN_MEMORY, limits),
+            memory: body_memory::total(limits),
             revocations: Revocations::default(),
             searches: Searches::default(),
             copies: Copies::default(),
@@ -161,11 +159,6 @@ impl State {
 
 fn semaphore(permits: usize) -> Arc<Semaphore> {
     Arc::new(Semaphore::new(permits.clamp(1, Semaphore::MAX_PERMITS)))
-}
-
-/// A permit for each byte.
-fn room_for(bodies: u64, limits: &Limits) -> Arc<Semaphore> {
-    semaphore(limits.max_body_size.saturating_mul(bodies).try_into().unwrap_or(usize::MAX))
 }
 
 fn open(storage: &Storage) -> Result<(Ca, Store), Error> {

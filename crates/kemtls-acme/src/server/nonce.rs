@@ -16,7 +16,7 @@ const LIFETIME: i64 = time::HOUR;
 
 pub(super) struct Nonces(hmac::Key);
 
-/// One of ours that has not expired.
+/// A nonce that this CA issued, and that has not expired. It may have been used.
 #[must_use]
 pub(super) struct Nonce<'a> {
     text: &'a str,

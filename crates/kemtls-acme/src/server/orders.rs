@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{Error, names::Identifier, text, time};
 
-/// Also that of its authorizations, which no other order shares.
+/// How long an order lasts. So do its authorizations, which no other order shares.
 const LIFETIME: i64 = 7 * time::DAY;
 const PAGE: usize = 100;
 
@@ -45,7 +45,7 @@ impl Order {
         self.authorizations.iter().map(|one| one.name.as_str()).collect()
     }
 
-    /// Issuing is one transaction, so nobody sees `processing`.
+    /// The order's status. It is never `processing`, since issuing is one transaction.
     pub(super) fn status(&self, now: i64) -> &'static str {
         let mut statuses = self.authorizations.iter().map(|one| one.status(now));
         if !self.serial.is_empty() {
@@ -138,7 +138,7 @@ pub(super) fn show(call: &Call, signed: Signed, id: &str) -> Result<Reply, Probl
     Ok(call.state.store.transaction(|tx| Order::of(&signed.account, tx, id))?.reply(call))
 }
 
-/// RFC 8555, section 7.1.2.1.
+/// Lists an account's orders (RFC 8555, section 7.1.2.1).
 pub(super) fn list(call: &Call, signed: Signed, account: &str) -> Result<Reply, Problem> {
     signed.account.check_owns(account)?;
     signed.expect_empty()?;
@@ -242,7 +242,7 @@ fn check_predecessor(
     }
 }
 
-/// In SQL, that the order `o` is not invalid.
+/// The SQL condition that the order `o` is not invalid.
 fn is_live(now: &str) -> String {
     format!(
         "(o.serial <> '' OR o.expires > {now} AND NOT EXISTS (SELECT 1 FROM acme_authorizations a

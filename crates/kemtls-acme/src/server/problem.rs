@@ -19,14 +19,16 @@ struct Inner {
     detail: String,
     member: Option<(&'static str, Value)>,
     header: Option<(&'static str, String)>,
-    /// For the log alone.
+    /// The cause of an internal error, which the log gets and the client does not.
     cause: Option<String>,
 }
 
 impl Problem {
-    /// With status 400.
+    /// A problem of this ACME type, with status 400.
     pub(super) fn new(kind: &'static str, detail: impl Display) -> Self {
-        let detail = text::printable(&detail.to_string().replace("\n  ", "; "));
+        // A detail is one line, however many a terminal would get.
+        let detail = detail.to_string();
+        let detail = text::printable(&detail.lines().map(str::trim).collect::<Vec<_>>().join("; "));
         let status = StatusCode::BAD_REQUEST;
         Self(Box::new(Inner { status, kind, detail, member: None, header: None, cause: None }))
     }
@@ -95,7 +97,7 @@ impl Problem {
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
-        Self::internal(error)
+        Self::internal(text::with_flag(&error, error.setting()))
     }
 }
 

@@ -2,9 +2,12 @@
 
 use std::net::IpAddr;
 
-use super::{Limits, places::Source, problem::Problem, store::Transaction};
+use kemtls::tokio::Admission;
+
+use super::{Limits, problem::Problem, store::Transaction};
 use crate::{Error, time};
 
+/// One hourly count, which is a row of the database and so is shared by all replicas.
 pub(super) struct Counter {
     name: String,
     limit: u32,
@@ -15,7 +18,7 @@ pub(super) struct Counter {
 impl Counter {
     pub(super) fn accounts(limits: &Limits, client: IpAddr) -> Self {
         Self {
-            name: format!("accounts {}", Source::of(client)),
+            name: format!("accounts {}", stored_address(client)),
             limit: limits.max_accounts_per_hour,
             what: "new accounts from this address",
             setting: "accounts",
@@ -24,7 +27,7 @@ impl Counter {
 
     pub(super) fn anonymous(limits: &Limits, client: IpAddr) -> Self {
         Self {
-            name: format!("anonymous {}", Source::of(client)),
+            name: format!("anonymous {}", stored_address(client)),
             limit: limits.max_anonymous_per_hour,
             what: "requests without an account from this address",
             setting: "anonymous",
@@ -89,6 +92,14 @@ impl Counter {
     }
 }
 
+/// How the name of a counter in the database spells an IPv4 address, or an IPv6 /64.
+fn stored_address(client: IpAddr) -> String {
+    match Admission::source(client) {
+        IpAddr::V4(address) => address.to_string(),
+        IpAddr::V6(network) => format!("{:x}", network.to_bits() >> 64),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::{super::store::Store, *};
@@ -105,6 +116,7 @@ mod tests {
         };
         assert!(take("fd00::1", 0) && take("fd00::2", 10) && !take("fd00::3", 3599));
         assert!(take("fd00:0:0:1::1", 3599));
+        assert_eq!(stored_address("fd00:0:0:1::1".parse().unwrap()), "fd00000000000001");
         assert!(take("fd00::3", 3600) && take("fd00::3", 7199) && !take("fd00::3", 7199));
     }
 }

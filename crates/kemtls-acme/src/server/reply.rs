@@ -1,10 +1,12 @@
+//! HTTP responses, as the handlers build them.
+
 use std::fmt::Display;
 
 use http_body_util::Full;
 use hyper::{Response, StatusCode, body::Bytes, header::HeaderValue};
 use serde_json::Value;
 
-/// An answer in the making.
+/// An HTTP response, to which headers can still be added.
 pub(super) struct Reply(pub(super) Response<Full<Bytes>>);
 
 impl Reply {

@@ -25,8 +25,9 @@ pub(super) struct Call {
     pub(super) now: i64,
 }
 
+/// Who signed a request: an account, or a bare key.
 pub(super) enum Signer {
-    /// With the URL by which the request names it.
+    /// An account, with the URL by which the request names it.
     Account(Box<Account>, String),
     Key(Box<Jwk>),
 }
@@ -165,7 +166,8 @@ pub(super) fn parse<T: DeserializeOwned>(payload: &[u8]) -> Result<T, Problem> {
     parse_large(payload)
 }
 
-/// For a type that holds nothing but strings and numbers.
+/// Parses a payload of any size. `T` must hold only strings and numbers, so that it takes no more
+/// memory than the payload does.
 pub(super) fn parse_large<T: DeserializeOwned>(payload: &[u8]) -> Result<T, Problem> {
     text::object(payload).map_err(|error| Problem::malformed(format_args!("the payload: {error}")))
 }

@@ -2,13 +2,14 @@
 
 use std::{
     collections::HashSet,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard},
     time::{Duration, SystemTime},
 };
 
 use hyper::body::Bytes;
 use kemtls::ALGORITHMS;
 use kemtls_pki::{Chain, PublicKey, Reason, Revocation};
+use kemtls_util::sync;
 
 use super::{
     State,
@@ -28,13 +29,14 @@ pub(super) struct Revocations {
     crl: Mutex<Option<SignedCrl>>,
 }
 
-/// What need not be looked at again. A revocation is never taken back.
+/// The revocations that both the folder and the database are known to hold. None is ever taken
+/// back, so these need not be looked at again.
 #[derive(Default)]
 struct Shared {
     serials: HashSet<String>,
     /// How many the database had when the folder last had them all.
     rows: i64,
-    /// The folder's compromises, where the database had a revocation that may not bar the key.
+    /// The folder's compromises, where the database had a revocation that may not block the key.
     reports: Vec<Revocation>,
 }
 
@@ -52,7 +54,8 @@ pub(super) fn is_revoked(tx: &mut Transaction<'_>, serial: &str) -> Result<bool,
     Ok(tx.one("SELECT serial FROM acme_revocations WHERE serial = $1", &[serial.into()])?.is_some())
 }
 
-/// The CA checks its folder, which may be some seconds behind another replica's word.
+/// Whether the database blocks this key. The CA itself checks only its folder, which may be some
+/// seconds behind another replica.
 pub(super) fn is_compromised(tx: &mut Transaction<'_>, key: &[u8]) -> Result<bool, Error> {
     let sql = "SELECT serial FROM acme_revocations WHERE key_hash = $1 LIMIT 1";
     Ok(tx.one(sql, &[(&text::hash(key)).into()])?.is_some())
@@ -63,21 +66,21 @@ pub(super) fn key_hash(certificate: &[u8]) -> Result<String, Error> {
     Ok(text::hash(PublicKey::from_certificate(certificate, &ALGORITHMS)?.key()))
 }
 
-pub(super) fn barred_keys(state: &State) -> Result<HashSet<String>, Error> {
+pub(super) fn blocked_keys(state: &State) -> Result<HashSet<String>, Error> {
     let rows =
         state.store.query("SELECT key_hash FROM acme_revocations WHERE key_hash > ''", &[])?;
     rows.into_iter().map(|mut row| row.text()).collect()
 }
 
-/// Says whether it is new. With `bars_key`, a compromised key is never taken again, even if the
+/// Says whether it is new. With `blocks_key`, a compromised key is never taken again, even if the
 /// certificate was revoked before: its thief may have done that.
 pub(super) fn store(
     tx: &mut Transaction<'_>,
     certificate: &[u8],
     revocation: &Revocation,
-    bars_key: bool,
+    blocks_key: bool,
 ) -> Result<bool, Error> {
-    let key_hash = match bars_key && revocation.reason == Reason::KeyCompromise {
+    let key_hash = match blocks_key && revocation.reason == Reason::KeyCompromise {
         true => key_hash(certificate)?,
         false => String::new(),
     };
@@ -115,7 +118,7 @@ pub(super) fn copy_to_folder(state: &State, serial: &str) -> Result<(), Error> {
             continue;
         }
         // The search comes later, so that no CRL waits for it.
-        let is_news = !folder_bars(state, leaf)?;
+        let is_news = !is_blocked_in_folder(state, leaf)?;
         state.ca.revoke_alone(leaf, reason, revoked)?;
         if reason != Reason::KeyCompromise {
             state.ca.revoke_alone(leaf, Reason::KeyCompromise, SystemTime::now())?;
@@ -127,8 +130,9 @@ pub(super) fn copy_to_folder(state: &State, serial: &str) -> Result<(), Error> {
     Ok(())
 }
 
-/// A key of an algorithm that this program lacks needs no bar here, as no order can have it.
-pub(super) fn folder_bars(state: &State, leaf: &[u8]) -> Result<bool, Error> {
+/// Whether the folder blocks a certificate's key. A key of an algorithm that this program lacks
+/// counts as not blocked, since no order can have it.
+pub(super) fn is_blocked_in_folder(state: &State, leaf: &[u8]) -> Result<bool, Error> {
     let Ok(key) = PublicKey::from_certificate(leaf, &ALGORITHMS) else { return Ok(false) };
     Ok(state.ca.compromise(&key)?.is_some())
 }
@@ -136,8 +140,9 @@ pub(super) fn folder_bars(state: &State, leaf: &[u8]) -> Result<bool, Error> {
 pub(super) fn copy_to_database(state: &State, revocation: &Revocation) -> Result<(), Error> {
     let Some(issued) = state.ca.find(&revocation.serial)? else { return Ok(()) };
     let leaf = leaf(&issued.chain);
-    let bars_key = revocation.reason == Reason::KeyCompromise && folder_bars(state, leaf)?;
-    state.store.transaction(|tx| store(tx, leaf, revocation, bars_key)).map(drop)
+    let blocks_key =
+        revocation.reason == Reason::KeyCompromise && is_blocked_in_folder(state, leaf)?;
+    state.store.transaction(|tx| store(tx, leaf, revocation, blocks_key)).map(drop)
 }
 
 /// Gives the folder and the database each other's revocations, and says how many there are.
@@ -185,7 +190,7 @@ pub(super) fn take_reports(state: &State) -> Vec<Revocation> {
 }
 
 fn shared(state: &State) -> MutexGuard<'_, Shared> {
-    state.revocations.shared.lock().unwrap_or_else(PoisonError::into_inner)
+    sync::lock(&state.revocations.shared)
 }
 
 fn in_database(state: &State) -> Result<Vec<Revocation>, Error> {
@@ -198,10 +203,10 @@ fn in_database(state: &State) -> Result<Vec<Revocation>, Error> {
     rows.into_iter().map(read).collect()
 }
 
-/// Anyone may ask, so it is signed anew only after a revocation, or an hour.
+/// Serves the CRL. Anyone may ask, so it is signed anew only after a revocation, or an hour.
 pub(super) fn crl(call: &Call) -> Result<Reply, Problem> {
     let state = &call.state;
-    let mut cached = state.revocations.crl.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut cached = sync::lock(&state.revocations.crl);
     let entries = share(state)?;
     let is_fresh = |crl: &SignedCrl| crl.entries == entries && call.now < crl.signed + time::HOUR;
     let crl = match cached.take().filter(is_fresh) {

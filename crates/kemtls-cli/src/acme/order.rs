@@ -16,7 +16,7 @@ use kemtls_pki::LoadOptions;
 use kemtls_traits::SecretBytes;
 use kemtls_util::time::format_time;
 
-use super::{explain, with_flags};
+use super::{explain, warn};
 use crate::{
     ca, csr,
     failure::Failure,
@@ -206,10 +206,8 @@ pub(super) fn renew(
                     report("Renewed a certificate", &files, &obtained)?
                 }
                 Ok(Renewal::NotDue { due, warning, .. }) => {
-                    if let Some(why) = warning {
-                        output::note(format_args!(
-                            "warning: {name}: no renewal information: {why}"
-                        ));
+                    if let Some(why) = &warning {
+                        warn(&format!("{name}: no renewal information"), Some(why));
                     }
                     output::print(&format!("{name} is not due before {}\n", format_time(due)))?;
                 }
@@ -304,7 +302,7 @@ impl Limits {
         let size = |Size(bytes)| bytes.try_into().unwrap_or(usize::MAX);
         client.load = load.max_chain(self.max_chain);
         client.passphrases = Some(passphrases);
-        client.notify = |trouble| output::warn(with_flags(trouble));
+        client.notify = warn;
         client.timeout = self.timeout.0;
         client.hook_timeout = self.hook_timeout.0;
         client.handshake_timeout = self.handshake_timeout.0;

@@ -182,7 +182,7 @@ async fn serve_until_stopped(
         TcpListener::bind((listen.host().as_str(), listen.port())).await.map_err(failed)?;
     let address = listener.local_addr().map_err(failed)?;
     let events = log.clone();
-    let server = Server::new(listener, settings, move |line| events.push(line)).await?;
+    let mut server = Server::new(listener, settings, move |line| events.push(line)).await?;
     let mut terminate = listen_for(SignalKind::terminate())?;
     let mut interrupt = listen_for(SignalKind::interrupt())?;
     log.push(&format!("listening on {address}\ndirectory at {}", server.directory()));

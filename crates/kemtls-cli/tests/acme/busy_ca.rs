@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::kit::{
     HANG, World,
-    front::{Call, Front, HANG_UP, problem},
+    proxy::{Call, HANG_UP, Proxy, problem},
     user::{bytes, summary},
 };
 
@@ -26,7 +26,7 @@ fn issued(world: &World) -> usize {
 #[test]
 fn an_order_and_a_revocation_survive_one_failure_of_every_request_and_issue_once() {
     let world = World::new();
-    let front = Front::start(&world);
+    let proxy = Proxy::start(&world);
     let faults: [fn(&Call) -> String; 4] = [
         |_| problem(503, "serverInternal", ""),
         |_| problem(429, "rateLimited", "Retry-After: 0\r\n"),
@@ -35,9 +35,9 @@ fn an_order_and_a_revocation_survive_one_failure_of_every_request_and_issue_once
         |call| (call.forward(), HANG_UP.into()).1,
     ];
     for (round, fault) in faults.into_iter().enumerate() {
-        for line in [front.order_line("--webroot www --force"), "acme revoke a".into()] {
+        for line in [proxy.order_line("--webroot www --force"), "acme revoke a".into()] {
             let mut seen = HashSet::new();
-            front.set(move |call| match seen.insert(call.path.clone()) {
+            proxy.set(move |call| match seen.insert(call.path.clone()) {
                 true => fault(call),
                 false => call.forward(),
             });
@@ -53,9 +53,9 @@ fn an_order_and_a_revocation_survive_one_failure_of_every_request_and_issue_once
 #[test]
 fn an_order_waits_for_replicas_that_lag_and_is_finalized_once() {
     let world = World::new();
-    let front = Front::start(&world);
+    let proxy = Proxy::start(&world);
     let (mut seen, mut polls, mut is_final) = (HashSet::new(), 0, false);
-    front.set(move |call| {
+    proxy.set(move |call| {
         let is_first = seen.insert(call.path.clone());
         let stale = |status| call.forward().replace(r#""valid""#, status);
         match call.path.split('/').collect::<Vec<_>>()[1..] {
@@ -79,16 +79,16 @@ fn an_order_waits_for_replicas_that_lag_and_is_finalized_once() {
             _ => call.forward(),
         }
     });
-    world.ok(&front.order_line("--webroot www"));
-    assert_eq!((front.calls("/finalize").len(), issued(&world)), (2, 1));
+    world.ok(&proxy.order_line("--webroot www"));
+    assert_eq!((proxy.calls("/finalize").len(), issued(&world)), (2, 1));
 }
 
 #[test]
 fn retry_after_is_waited_out_unless_it_ends_after_the_timeout() {
     let world = World::new();
-    let front = Front::start(&world);
+    let proxy = Proxy::start(&world);
     let mut refused = None::<Instant>;
-    front.set(move |call| match refused {
+    proxy.set(move |call| match refused {
         _ if call.path != "/new-order" => call.forward(),
         Some(at) if at.elapsed() >= Duration::from_secs(1) => call.forward(),
         Some(_) => problem(400, "tooEarly", ""),
@@ -97,24 +97,24 @@ fn retry_after_is_waited_out_unless_it_ends_after_the_timeout() {
             problem(503, "rateLimited", "Retry-After: 1\r\n")
         }
     });
-    world.ok(&front.order_line("--webroot www"));
+    world.ok(&proxy.order_line("--webroot www"));
 
-    front.fail("/new-order", problem(429, "rateLimited", FOR_AN_HOUR));
+    proxy.fail("/new-order", problem(429, "rateLimited", FOR_AN_HOUR));
     world.fails(
         "acme renew a --force",
         1,
         "pause of 3600s, and the limit is 120s (set by --timeout)",
     );
-    assert_eq!(front.calls("/new-order").len(), 1);
-    front.fail("/directory", problem(503, "serverInternal", ""));
+    assert_eq!(proxy.calls("/new-order").len(), 1);
+    proxy.fail("/directory", problem(503, "serverInternal", ""));
     world.fails("acme renew a --force --timeout 1s", 1, "(set by --timeout)");
 }
 
 #[test]
 fn the_next_run_fetches_the_certificate_that_a_failed_or_killed_one_was_issued() {
     let world = World::new();
-    let front = Front::start(&world);
-    let order = front.order_line("--webroot www");
+    let proxy = Proxy::start(&world);
+    let order = proxy.order_line("--webroot www");
     let (renew, force) = ("acme renew .", "acme renew a --force");
     for (round, (first, next)) in
         [(&*order, &*order), (&order, renew), (force, renew)].iter().enumerate()
@@ -124,16 +124,16 @@ fn the_next_run_fetches_the_certificate_that_a_failed_or_killed_one_was_issued()
                 .iter()
                 .for_each(|name| _ = fs::remove_file(world.path(name)));
         }
-        front.fail("/certificate", problem(503, "serverInternal", FOR_AN_HOUR));
+        proxy.fail("/certificate", problem(503, "serverInternal", FOR_AN_HOUR));
         for line in [first, next] {
             world.fails(line, 1, "a.pending.json keeps the order and its key");
         }
         let mode = world.path("a.pending.json").metadata().unwrap().permissions().mode();
         assert_eq!(mode & 0o777, 0o600);
-        front.set(Call::forward);
+        proxy.set(Call::forward);
         world.ok(next);
         assert!(world.identity("a").is_for("a.test") && !world.path("a.pending.json").exists());
-        assert_eq!((front.calls("/new-order").len(), issued(&world)), (0, round + 1));
+        assert_eq!((proxy.calls("/new-order").len(), issued(&world)), (0, round + 1));
         assert!(world.ok(renew).contains("not due"));
     }
 
@@ -141,7 +141,7 @@ fn the_next_run_fetches_the_certificate_that_a_failed_or_killed_one_was_issued()
     for is_delivered in [true, false] {
         let (before, old) = (issued(&world), world.read("a.key"));
         let ((arrived, arrival), (killed, death)) = (mpsc::channel(), mpsc::channel());
-        front.set(move |call| {
+        proxy.set(move |call| {
             if !call.path.ends_with("/finalize") {
                 return call.forward();
             }
@@ -153,26 +153,26 @@ fn the_next_run_fetches_the_certificate_that_a_failed_or_killed_one_was_issued()
         arrival.recv_timeout(HANG).unwrap();
         drop(renewal);
         killed.send(()).unwrap();
-        front.set(Call::forward);
+        proxy.set(Call::forward);
         assert!(world.ok(renew).contains("Renewed") && world.read("a.key") != old);
-        assert_eq!((front.calls("/new-order").len(), issued(&world)), (0, before + 1));
+        assert_eq!((proxy.calls("/new-order").len(), issued(&world)), (0, before + 1));
     }
 }
 
 #[test]
 fn a_stored_order_that_can_give_no_new_certificate_makes_way_for_another() {
     let world = World::new();
-    let front = Front::start(&world);
-    let order = front.order_line("--webroot www --force");
+    let proxy = Proxy::start(&world);
+    let order = proxy.order_line("--webroot www --force");
     let strand = |line: &str| {
-        front.fail("/finalize", problem(503, "serverInternal", FOR_AN_HOUR));
+        proxy.fail("/finalize", problem(503, "serverInternal", FOR_AN_HOUR));
         world.fails(line, 1, "a.pending.json keeps");
-        front.set(Call::forward);
+        proxy.set(Call::forward);
         world.read("a.pending.json")
     };
     let orders_anew = |line: &str| {
         world.ok(line);
-        assert!(!front.calls("/new-order").is_empty() && !world.path("a.pending.json").exists());
+        assert!(!proxy.calls("/new-order").is_empty() && !world.path("a.pending.json").exists());
     };
     // It is for other names.
     strand(&order);
@@ -189,16 +189,16 @@ fn a_stored_order_that_can_give_no_new_certificate_makes_way_for_another() {
     fs::write(world.path("a.pending.json"), finished).unwrap();
     orders_anew("acme renew a --force");
 
-    front.fail("/finalize", problem(400, "badCSR", ""));
+    proxy.fail("/finalize", problem(400, "badCSR", ""));
     world.fails("acme renew a --force", 1, "badCSR");
-    assert!(front.calls("/finalize").len() == 1 && !world.path("a.pending.json").exists());
+    assert!(proxy.calls("/finalize").len() == 1 && !world.path("a.pending.json").exists());
 }
 
 #[test]
 fn replaces_is_left_out_only_after_a_refusal_that_may_be_about_it() {
     let world = World::new();
-    let front = Front::start(&world);
-    world.ok(&front.order_line("--webroot www"));
+    let proxy = Proxy::start(&world);
+    world.ok(&proxy.order_line("--webroot www"));
     for (status, kind, fields, expected) in [
         (503, "serverInternal", "", &[true, true][..]),
         (429, "rateLimited", "", &[true, true]),
@@ -207,11 +207,11 @@ fn replaces_is_left_out_only_after_a_refusal_that_may_be_about_it() {
         (409, "alreadyReplaced", "", &[true, false]),
     ] {
         let mut refusal = Some(problem(status, kind, fields));
-        front.set(move |call| {
+        proxy.set(move |call| {
             refusal.take_if(|_| call.path == "/new-order").unwrap_or_else(|| call.forward())
         });
         let renewal = world.command("acme renew a --force").output().unwrap();
-        let orders = front.calls("/new-order");
+        let orders = proxy.calls("/new-order");
         let sent: Vec<_> =
             orders.iter().map(|call| call.payload["replaces"] != Value::Null).collect();
         assert_eq!((&*sent, renewal.status.success()), (expected, expected.len() == 2), "{kind}");
@@ -221,16 +221,16 @@ fn replaces_is_left_out_only_after_a_refusal_that_may_be_about_it() {
 #[test]
 fn relative_urls_are_resolved_and_the_directory_may_redirect_but_only_to_https() {
     let world = World::new();
-    let front = Front::start(&world);
+    let proxy = Proxy::start(&world);
     let moved = |to: &str| format!("HTTP/1.1 301 X\r\nLocation: {to}\r\n\r\n");
-    let (origin, plain) = (format!("https://{}", front.address), world.address(1));
-    front.set(move |call| match &*call.path {
+    let (origin, plain) = (format!("https://{}", proxy.address), world.address(1));
+    proxy.set(move |call| match &*call.path {
         "/moved/here" => moved("../directory"),
         "/circle" => moved("circle"),
         "/plain" => moved(&format!("http://{plain}/directory")),
         _ => call.forward().replace(&origin, ""),
     });
-    let order = |path| front.order_line("--webroot www").replace("/directory", path);
+    let order = |path| proxy.order_line("--webroot www").replace("/directory", path);
     world.fails(&order("/circle"), 1, "more than 10 times");
     world.fails(&order("/plain"), 1, "no https URL");
     assert!(world.web.seen().is_empty());
@@ -242,11 +242,11 @@ fn relative_urls_are_resolved_and_the_directory_may_redirect_but_only_to_https()
 #[test]
 fn no_request_has_an_ip_address_in_its_common_name() {
     let world = World::new();
-    let front = Front::start(&world);
+    let proxy = Proxy::start(&world);
     for (names, common_name) in [("127.0.0.1", None), ("127.0.0.1 a.test", Some("a.test"))] {
-        front.set(Call::forward);
-        world.ok(&front.order_line("--webroot www --force").replace("a.test", names));
-        let request = bytes(&front.calls("/finalize")[0].payload["csr"]);
+        proxy.set(Call::forward);
+        world.ok(&proxy.order_line("--webroot www --force").replace("a.test", names));
+        let request = bytes(&proxy.calls("/finalize")[0].payload["csr"]);
         assert_eq!(kemtls_ca::Csr::from_bytes(&request).unwrap().common_name(), common_name);
         world.ok("verify a.pem --ca ca/root.pem --name 127.0.0.1");
     }

@@ -104,7 +104,7 @@ fn acme_revoke_lists_the_other_certificates_of_the_key_and_only_for_a_compromise
 }
 
 #[test]
-fn a_start_revokes_what_is_left_of_a_key_that_was_barred_without_a_search() {
+fn a_start_revokes_what_is_left_of_a_key_that_was_blocked_without_a_search() {
     let world = World::new();
     let server = world.serve(OPEN);
     let (user, key) = (server.api.user(), new_key("Ed25519"));

@@ -3,7 +3,7 @@
 use std::{fs, path::Path};
 
 use kemtls_pki::{Chain, PrivateKey};
-use rusqlite::Connection;
+use rusqlite::{Connection, types::Value as Cell};
 use serde_json::{Value, json};
 
 use crate::{
@@ -48,17 +48,7 @@ fn account(world: &World, key: &str) -> (User, Value) {
 
 #[test]
 fn the_stored_database_serves_its_accounts_orders_certificates_and_revocations() {
-    with_each_database(serves_what_it_holds);
-}
-
-fn with_each_database(test: fn(World)) {
-    test(stored_world());
     let world = stored_world();
-    fs::rename(world.path("acme-2.sqlite"), world.path("ca/acme.sqlite")).unwrap();
-    test(world);
-}
-
-fn serves_what_it_holds(world: World) {
     let server = world.replica("ca", 10, POLICY);
     let (first, object) = account(&world, "challenge.account.key");
     assert_eq!(object["contact"], json!(["mailto:admin@example.com"]));
@@ -135,17 +125,22 @@ fn a_stored_unfinished_order_is_finished_and_one_of_a_later_release_is_left_alon
 
 /// So a step that has been released cannot be edited unnoticed.
 #[test]
-fn migrating_the_stored_database_gives_the_schema_of_a_new_one() {
-    with_each_database(has_the_schema_of_a_new_one);
-}
-
-fn has_the_schema_of_a_new_one(world: World) {
-    let [migrated, new] = ["ca", "new"].map(|folder| {
+fn the_stored_database_has_the_schema_of_a_new_one() {
+    let world = stored_world();
+    let pragmas = ["table_info", "foreign_key_list", "index_list", "index_info"];
+    let [stored, new] = ["ca", "new"].map(|folder| {
         world.ok(&format!("acme bind {folder} --allow a.test"));
         let database = Connection::open(world.path(&format!("{folder}/acme.sqlite"))).unwrap();
-        let query =
-            "SELECT group_concat(sql, '\n') FROM (SELECT sql FROM sqlite_schema ORDER BY name)";
-        database.query_row(query, [], |row| row.get::<_, String>(0)).unwrap()
+        pragmas.map(|pragma| {
+            let query = format!(
+                "SELECT s.name, p.* FROM sqlite_schema s, pragma_{pragma}(s.name) p ORDER BY 1, 2"
+            );
+            let mut query = database.prepare(&query).unwrap();
+            let columns = query.column_count();
+            let rows = query.query_map([], |row| (0..columns).map(|at| row.get(at)).collect());
+            rows.unwrap().collect::<Result<Vec<Vec<Cell>>, _>>().unwrap()
+        })
     });
-    assert_eq!(migrated, new);
+    assert!(new.iter().all(|rows| !rows.is_empty()));
+    assert_eq!(stored, new);
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::kit::{
     OPEN, World, eventually,
-    front::{Front, problem},
+    proxy::{Proxy, problem},
     succeeded,
     user::text,
 };
@@ -20,15 +20,15 @@ fn lines(world: &World, name: &str) -> Vec<String> {
 #[test]
 fn an_interrupted_order_removes_its_records_and_then_dies_of_the_signal() {
     let world = World::new();
-    let front = Front::start(&world);
+    let proxy = Proxy::start(&world);
     world.script("quick", "echo $2 $3 >> $1");
     world.script("slow", "echo $2 $3 >> $1; [ $1 = remove ] || exec sleep 600");
     // The run then waits out the pause.
-    front.fail("/challenge", problem(503, "serverInternal", "Retry-After: 500\r\n"));
+    proxy.fail("/challenge", problem(503, "serverInternal", "Retry-After: 500\r\n"));
     let cases =
         [("TERM", 15, "quick"), ("INT", 2, "slow"), ("HUP", 1, "quick"), ("TERM", 15, "slow")];
     for (round, (signal, number, hook)) in cases.into_iter().enumerate() {
-        let line = front.order_line(&format!("--dns-hook ./{hook} --timeout 10m"));
+        let line = proxy.order_line(&format!("--dns-hook ./{hook} --timeout 10m"));
         // Whoever runs the tests may have had a signal ignored.
         let mut order =
             world.start(&mut world.program("env", &format!("--default-signal {PROGRAM} {line}")));
@@ -54,20 +54,20 @@ fn under_nohup_a_hangup_interrupts_nothing() {
 #[test]
 fn the_next_run_withdraws_what_a_killed_one_published() {
     let world = World::new();
-    let front = Front::start(&world);
+    let proxy = Proxy::start(&world);
     world.script("hook", "echo $2 $3 >> $1");
     let files =
         || fs::read_dir(world.path("www/.well-known/acme-challenge")).map_or(0, Iterator::count);
     let published = || lines(&world, "add").len() - lines(&world, "remove").len() + files();
     for solver in ["--dns-hook ./hook", "--webroot www"] {
-        front.fail("/challenge", problem(503, "serverInternal", "Retry-After: 500\r\n"));
+        proxy.fail("/challenge", problem(503, "serverInternal", "Retry-After: 500\r\n"));
         let order =
-            world.start(&mut world.command(&front.order_line(&format!("{solver} --timeout 10m"))));
+            world.start(&mut world.command(&proxy.order_line(&format!("{solver} --timeout 10m"))));
         order.wait_for("trying again");
         drop(order);
         assert_eq!(published(), 1);
-        front.fail("/new-order", problem(400, "rejectedIdentifier", ""));
-        world.fails(&front.order_line(solver), 1, "rejectedIdentifier");
+        proxy.fail("/new-order", problem(400, "rejectedIdentifier", ""));
+        world.fails(&proxy.order_line(solver), 1, "rejectedIdentifier");
         assert!(published() == 0 && !world.path(".a.answers.json").exists());
     }
 }

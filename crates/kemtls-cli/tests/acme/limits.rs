@@ -100,7 +100,7 @@ fn connections_are_bounded_in_number_and_a_body_in_time() {
 }
 
 #[test]
-fn a_barred_key_is_refused_before_its_proof_and_counts_as_a_failure() {
+fn a_blocked_key_is_refused_before_its_proof_and_counts_as_a_failure() {
     let world = World::new();
     let server = world.serve(&format!("{OPEN} --max-failures-per-hour 2"));
     let (user, names) = (server.api.user(), &["a.test"]);

@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::kit::{
     OPEN, World,
-    front::{Call, Front, problem},
+    proxy::{Call, Proxy, problem},
     succeeded,
 };
 
@@ -25,23 +25,23 @@ fn with_passphrases() -> World {
 #[test]
 fn a_key_that_was_ordered_with_a_passphrase_is_never_stored_or_replaced_in_the_clear() {
     let world = with_passphrases();
-    let front = Front::start(&world);
+    let proxy = Proxy::start(&world);
     // A plain account key opens whatever the passphrase, so it alone stops nothing below.
     world.ok("key new --alg ECDSA-P256 --out account.key");
-    let order = front.order_line("--webroot www --account-key account.key");
-    front.fail("/certificate", problem(503, "serverInternal", "Retry-After: 3600\r\n"));
+    let order = proxy.order_line("--webroot www --account-key account.key");
+    proxy.fail("/certificate", problem(503, "serverInternal", "Retry-After: 3600\r\n"));
     world.fails(&format!("{order} {RIGHT}"), 1, "a.pending.json keeps");
     assert!(is_encrypted(&world, "a.pending.json"));
-    front.set(Call::forward);
+    proxy.set(Call::forward);
     world.fails(&order, 1, "--passphrase-file");
     world.ok(&format!("{order} {RIGHT}"));
-    assert!(is_encrypted(&world, "a.key") && front.calls("/new-order").is_empty());
+    assert!(is_encrypted(&world, "a.key") && proxy.calls("/new-order").is_empty());
 
     let key = world.read("a.key");
     world.fails("acme renew a --force", 1, "--passphrase-file");
     world.fails(&format!("{order} --force"), 1, "--passphrase-file");
     world.fails("acme renew a --force --passphrase-file wrong", 1, "passphrase");
-    assert!(world.read("a.key") == key && front.calls("/new-order").is_empty());
+    assert!(world.read("a.key") == key && proxy.calls("/new-order").is_empty());
     succeeded(
         world.command("acme renew a --force").env("KEMTLS_PASSPHRASE", "right").output().unwrap(),
     );

@@ -64,7 +64,7 @@ fn its_account_its_key_and_the_holder_of_all_its_names_may_revoke_and_nobody_els
         assert!(world.listed("ca").contains(&[summary(chain).serial, "revoked".into()]));
     }
 
-    // Only whoever had a key can have it barred.
+    // Only whoever had a key can have it blocked.
     let again = Csr::new(NAMES, &keys[1]).unwrap();
     owner.finalize(&owner.ready_order(&world, NAMES), again.der()).problem(
         400,
@@ -117,7 +117,7 @@ fn renewal_is_advised_before_two_thirds_and_at_once_after_ca_revoke() {
 }
 
 #[test]
-fn a_statement_about_the_key_of_another_cannot_have_it_barred() {
+fn a_statement_about_the_key_of_another_cannot_have_it_blocked() {
     let world = World::new();
     let server = world.serve(OPEN);
     let (holder, rival) = (server.api.user(), server.api.user());
@@ -139,7 +139,7 @@ fn a_statement_about_the_key_of_another_cannot_have_it_barred() {
 }
 
 #[test]
-fn a_key_that_ca_revoke_bars_is_refused_at_once() {
+fn a_key_that_ca_revoke_blocks_is_refused_at_once() {
     let world = World::new();
     let server = world.serve(OPEN);
     let (user, key) = (server.api.user(), new_key("Ed25519"));
@@ -151,7 +151,7 @@ fn a_key_that_ca_revoke_bars_is_refused_at_once() {
 }
 
 #[test]
-fn a_thief_who_revokes_first_cannot_keep_the_key_from_being_barred_on_every_replica() {
+fn a_thief_who_revokes_first_cannot_keep_the_key_from_being_blocked_on_every_replica() {
     let world = World::new();
     succeeded(world.program("cp", "-a ca copy").output().unwrap());
     let servers = [("ca", 10), ("copy", 11)]
@@ -183,11 +183,11 @@ fn a_thief_who_revokes_first_cannot_keep_the_key_from_being_barred_on_every_repl
             None => finalize().problem(400, "badCSR", "compromised"),
         };
     }
-    servers[0].process.wait_for("barred the key of");
+    servers[0].process.wait_for("blocked the key of");
 }
 
 #[test]
-fn a_bar_that_only_the_folder_has_reaches_the_database_and_a_damaged_one_stops_no_crl() {
+fn a_block_that_only_the_folder_has_reaches_the_database_and_a_damaged_one_stops_no_crl() {
     let world = World::new();
     succeeded(world.program("cp", "-a ca copy").output().unwrap());
     let server = world.serve(OPEN);
@@ -199,7 +199,7 @@ fn a_bar_that_only_the_folder_has_reaches_the_database_and_a_damaged_one_stops_n
     let report = format!("{}.compromised", summary(&chain).serial);
     fs::write(world.path(&format!("ca/revoked.index/{report}")), "").unwrap();
     fs::write(world.path(&format!("ca/issued/{report}")), "damaged").unwrap();
-    server.process.wait_for("cannot share barred keys");
+    server.process.wait_for("cannot share blocked keys");
     assert!(is_revoked(&world, &server.api, &chain));
 
     let thief = server.api.with_key(&key).register(json!({}));

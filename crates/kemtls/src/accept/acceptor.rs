@@ -45,6 +45,7 @@ pub struct Acceptor {
     handshakes: JoinSet<(SocketAddr, Result<Stream<Socket>, Error>)>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a box would cost each connection an allocation")]
 enum Event {
     Arrived((TcpStream, SocketAddr)),
     Accepted(Stream<Socket>, SocketAddr),

@@ -12,6 +12,7 @@ use std::{
 };
 
 use kemtls::TrustStore;
+use kemtls_util::sync;
 
 use crate::Error;
 
@@ -119,7 +120,7 @@ impl Store {
     }
 
     fn lease(&self) -> Lease<'_> {
-        let pool = self.pool.lock().unwrap_or_else(PoisonError::into_inner);
+        let pool = sync::lock(&self.pool);
         let waited = self.returned.wait_while(pool, |pool| pool.free == 0);
         let mut pool = waited.unwrap_or_else(PoisonError::into_inner);
         pool.free -= 1;
@@ -127,7 +128,7 @@ impl Store {
     }
 }
 
-/// The right to one connection.
+/// One of the pool's connections, which may have yet to be opened. Dropping it gives it back.
 struct Lease<'a> {
     store: &'a Store,
     connection: Option<Box<dyn Connection>>,
@@ -144,7 +145,7 @@ impl Lease<'_> {
 
 impl Drop for Lease<'_> {
     fn drop(&mut self) {
-        let mut pool = self.store.pool.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pool = sync::lock(&self.store.pool);
         pool.idle.extend(self.connection.take());
         pool.free += 1;
         self.store.returned.notify_one();
@@ -196,7 +197,7 @@ enum Cell {
     Text(String),
 }
 
-/// Its columns are taken from left to right.
+/// A row of a result, whose columns are taken from left to right.
 #[derive(Default)]
 pub(super) struct Row(std::vec::IntoIter<Cell>);
 

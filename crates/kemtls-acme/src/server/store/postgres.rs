@@ -1,3 +1,5 @@
+//! The store's connection to PostgreSQL, over our own TLS.
+
 use std::{
     io,
     net::IpAddr,
@@ -140,7 +142,7 @@ fn wait<T>(
     work: impl Future<Output = Result<T, tokio_postgres::Error>>,
 ) -> Result<T, Error> {
     match runtime.block_on(async { tokio::time::timeout(TIME_LIMIT, work).await }) {
-        Ok(outcome) => outcome.map_err(|error| Error::Database(with_causes(&error))),
+        Ok(outcome) => outcome.map_err(Error::Postgres),
         Err(_) => Err(Error::Database(format!("no answer within {TIME_LIMIT:?}"))),
     }
 }

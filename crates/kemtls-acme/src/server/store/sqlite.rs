@@ -1,3 +1,5 @@
+//! The store's connection to SQLite, which is one file that the replicas on a machine can share.
+
 use std::{
     fs::File,
     path::{Path, PathBuf},
@@ -18,7 +20,7 @@ pub(super) const USE_LOG: &str = "PRAGMA journal_mode = WAL";
 pub(super) const CHECKPOINT: &str = "PRAGMA wal_checkpoint(TRUNCATE)";
 
 /// How long another replica may hold the file.
-const PATIENCE: Duration = Duration::from_secs(30);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) struct Sqlite {
     connection: rusqlite::Connection,
@@ -45,7 +47,7 @@ impl Sqlite {
         }
         // SQLite takes a name that begins with `file:` for a URL.
         let opened = rusqlite::Connection::open(Path::new(".").join(path)).and_then(|connection| {
-            connection.busy_timeout(PATIENCE)?;
+            connection.busy_timeout(BUSY_TIMEOUT)?;
             execute(
                 &connection,
                 "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON",
@@ -97,7 +99,7 @@ fn execute(connection: &rusqlite::Connection, sql: &str) -> rusqlite::Result<()>
             Err(error)
                 if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
                     && connection.is_autocommit()
-                    && start.elapsed() < PATIENCE =>
+                    && start.elapsed() < BUSY_TIMEOUT =>
             {
                 thread::sleep(Duration::from_millis(5));
             }
@@ -107,7 +109,7 @@ fn execute(connection: &rusqlite::Connection, sql: &str) -> rusqlite::Result<()>
 }
 
 fn failed(path: &Path) -> impl FnOnce(rusqlite::Error) -> Error {
-    move |error| Error::Database(format!("{}: {error}", path.display()))
+    move |cause| Error::Sqlite { path: path.into(), cause }
 }
 
 #[cfg(test)]

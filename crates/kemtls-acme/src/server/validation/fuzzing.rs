@@ -1,38 +1,17 @@
-//! For the targets in `fuzz/`: what a validated host and a name server send, read from memory.
-//! Each function says whether its input was taken.
+//! For the targets in `fuzz/`: what a validated host sends, read from memory.
 
 #![allow(clippy::unwrap_used)]
 
 use std::io::Cursor;
 
 use hyper::{Method, body::Bytes};
-use simple_dns::{Packet, TYPE, rdata::RData};
 use tokio::{io, runtime::Builder};
 use url::Url;
 
-use super::{MAX_BODY_LEN, dns, redirect};
+use super::{MAX_BODY_LEN, redirect};
 use crate::http;
 
-/// A name server's reply, and the system's files of hosts and of name servers.
-pub fn dns_reply(bytes: &[u8]) -> bool {
-    let text = String::from_utf8_lossy(bytes);
-    dns::in_hosts(&text, "a.test");
-    dns::in_resolv_conf(&text);
-    if dns::reply_to(1, "a.test", TYPE::TXT, bytes).is_some() {
-        assert!(matches!(bytes, [0, 1, 0x80..=0xff, _, 0, 1, ..]));
-    }
-    let Ok(Ok(answers)) = Packet::parse(bytes).map(dns::answers) else { return false };
-    for (_, record) in answers {
-        match record {
-            RData::TXT(strings) => drop(String::try_from(strings)),
-            RData::CNAME(alias) => drop(dns::plain(&alias.0)),
-            _ => {}
-        }
-    }
-    true
-}
-
-/// An answer to a GET. Its body keeps to the limit, and its redirect to the two ports.
+/// Whether this is an answer to a GET. Its body keeps to the limit, and its redirect to the two ports.
 pub fn http_answer(bytes: &[u8]) -> bool {
     /// Where hyper reads before it has written, it takes the answer for an unasked one.
     async fn serve(mut far: io::DuplexStream, answer: Vec<u8>) -> io::Result<u64> {
@@ -57,9 +36,6 @@ pub fn http_answer(bytes: &[u8]) -> bool {
 }
 
 #[test]
-fn each_parser_is_reached() {
-    assert!(
-        dns_reply(b"\0\0\x80\0\0\0\0\0\0\0\0\0") && !dns_reply(b"\0\0\x80\x02\0\0\0\0\0\0\0\0")
-    );
+fn the_parser_is_reached() {
     assert!(http_answer(b"HTTP/1.1 302 \r\nLocation: /y\r\n\r\n") && !http_answer(b"HTTP/1.1"));
 }

@@ -19,7 +19,10 @@ use ipnet::IpNet;
 use tokio::{net::TcpStream, time::timeout};
 use url::{Host, Url};
 
-use self::{dns::Resolver, unverified::Unverified};
+use self::{
+    dns::{LookupError, Resolver},
+    unverified::Unverified,
+};
 use super::{Settings, problem::Problem};
 use crate::{http, text};
 
@@ -75,7 +78,7 @@ impl Validator {
             self.resolver.texts(&name).await.map_err(|error| lookup_failed(&name, error))?;
         match texts.len() {
             0 => Err(Problem::new("dns", format_args!("{name} has no TXT record"))),
-            _ if texts.contains(&text::hash(expected)) => Ok(()),
+            _ if texts.contains(&text::hash(expected).into_bytes()) => Ok(()),
             _ => Err(incorrect(format_args!("no TXT record of {name} holds the expected value"))),
         }
     }
@@ -201,7 +204,7 @@ fn incorrect(detail: impl std::fmt::Display) -> Problem {
     Problem::new("incorrectResponse", detail).status(StatusCode::FORBIDDEN)
 }
 
-fn lookup_failed(who: &str, error: std::io::Error) -> Problem {
+fn lookup_failed(who: &str, error: LookupError) -> Problem {
     Problem::new("dns", format_args!("cannot look up {who}: {error}"))
 }
 

@@ -1,7 +1,7 @@
 //! A folder with a CA, a web server and a name server that a test scripts, and the processes.
 
 pub(crate) mod dns;
-pub(crate) mod front;
+pub(crate) mod proxy;
 pub(crate) mod user;
 pub(crate) mod web;
 

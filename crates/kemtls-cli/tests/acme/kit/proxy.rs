@@ -20,7 +20,7 @@ pub(crate) const HANG_UP: &str = "";
 
 type Script = Box<dyn FnMut(&Call) -> String + Send>;
 
-pub(crate) struct Front {
+pub(crate) struct Proxy {
     pub(crate) address: SocketAddr,
     shared: Arc<Mutex<(Script, Vec<Call>)>>,
     _ca: Server,
@@ -35,13 +35,13 @@ pub(crate) struct Call {
     api: Api,
 }
 
-impl Front {
+impl Proxy {
     /// Starts the CA too.
     pub(crate) fn start(world: &World) -> Self {
         let address = world.address(30);
         let ca = world.serve(&format!("{OPEN} --allow 127.0.0.1 --hostname {}", address.ip()));
-        world.ok(&format!("ca issue ca --name {} --out front", address.ip()));
-        let config = ServerConfig::builder().identity(world.identity("front")).build().unwrap();
+        world.ok(&format!("ca issue ca --name {} --out proxy", address.ip()));
+        let config = ServerConfig::builder().identity(world.identity("proxy")).build().unwrap();
         let shared = Arc::new(Mutex::new((Box::new(Call::forward) as Script, Vec::new())));
         let (listener, api, state) =
             (TcpListener::bind(address).unwrap(), ca.api.clone(), shared.clone());

@@ -1,18 +1,21 @@
-//! What a replica does unasked. Above all it keeps its folder and the database in step, so that
+//! A replica's background work. Above all it keeps its folder and the database in step, so that
 //! `ca list`, `ca revoke` and `ca crl` work on any copy of the folder.
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use super::{State, authorizations, bars::Bars, blocking, compromise, copies, nonce, revocations};
-use crate::{Error, time};
+use super::{
+    State, authorizations, blocked_keys::BlockedKeys, blocking, compromise, copies, nonce,
+    revocations,
+};
+use crate::{Error, text, time};
 
 const PAUSE: Duration = Duration::from_secs(3);
 
-/// What has been done, and what was last complained of.
+/// What one round leaves for the next. A warning is logged again only after a round without it.
 #[derive(Default)]
 struct Progress {
     rounds: u64,
-    bars: Bars,
+    blocked_keys: BlockedKeys,
     warnings: Vec<String>,
 }
 
@@ -35,13 +38,14 @@ fn round(state: &Arc<State>, mut progress: Progress) -> Progress {
         ("resume validations", authorizations::resume(state, due)),
         ("replace the HTTPS certificate", refresh_https(state, now)),
         ("share revocations", revocations::share(state).map(drop)),
-        ("share barred keys", progress.bars.share(state)),
+        ("share blocked keys", progress.blocked_keys.share(state)),
         ("copy certificates to the folder", copies::catch_up(state)),
         ("revoke the certificates of a compromised key", compromise::run_due_searches(state)),
         ("remove what has expired", if is_time_to_prune { prune(state, now) } else { Ok(()) }),
     ];
-    let warning = |(task, outcome): (_, Result<(), _>)| {
-        Some(format!("warning: cannot {task}: {}", outcome.err()?))
+    let warning = |(task, outcome): (_, Result<(), Error>)| {
+        let error = outcome.err()?;
+        Some(format!("warning: cannot {task}: {}", text::with_flag(&error, error.setting())))
     };
     let warnings: Vec<_> = outcomes.into_iter().filter_map(warning).collect();
     warnings

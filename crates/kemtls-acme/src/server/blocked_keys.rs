@@ -1,4 +1,4 @@
-//! Gives the folder and the database each other's barred keys. A key may be barred long after its
+//! Gives the folder and the database each other's blocked keys. A key may be blocked long after its
 //! certificate was revoked. No CRL depends on this, so a fault here holds none up.
 
 use std::collections::HashSet;
@@ -8,37 +8,37 @@ use kemtls_pki::{Chain, Revocation};
 use super::{
     State,
     certificates::leaf,
-    revocations::{self, copy_to_database, copy_to_folder, folder_bars},
+    revocations::{self, copy_to_database, copy_to_folder, is_blocked_in_folder},
 };
 use crate::Error;
 
-const BARRING: &str = "FROM acme_revocations WHERE key_hash > ''";
+const BLOCKING: &str = "FROM acme_revocations WHERE key_hash > ''";
 
-/// What need not be looked at again, by serial.
+/// How far the blocked keys are copied. Each is known by the serial of a revoked certificate.
 #[derive(Default)]
-pub(super) struct Bars {
+pub(super) struct BlockedKeys {
     in_both: HashSet<String>,
     reported: HashSet<String>,
     to_report: Vec<Revocation>,
 }
 
-impl Bars {
-    /// One that cannot be copied does not hold up the others.
+impl BlockedKeys {
+    /// Copies in both directions. A key that cannot be copied does not hold up the others.
     pub(super) fn share(&mut self, state: &State) -> Result<(), Error> {
         let to_folder = self.fill_folder(state);
         to_folder.and(self.fill_database(state))
     }
 
     fn fill_folder(&mut self, state: &State) -> Result<(), Error> {
-        let count = state.store.query(&format!("SELECT count(*) {BARRING}"), &[])?.pop();
+        let count = state.store.query(&format!("SELECT count(*) {BLOCKING}"), &[])?.pop();
         if count.unwrap_or_default().integer()? == self.in_both.len() as i64 {
             return Ok(());
         }
         let mut outcome = Ok(());
-        for mut row in state.store.query(&format!("SELECT serial {BARRING}"), &[])? {
+        for mut row in state.store.query(&format!("SELECT serial {BLOCKING}"), &[])? {
             let serial = row.text()?;
             if !self.in_both.contains(&serial) {
-                let copied = bar_in_folder(state, &serial);
+                let copied = block_in_folder(state, &serial);
                 outcome = outcome.and(copied.map(|()| _ = self.in_both.insert(serial)));
             }
         }
@@ -67,11 +67,12 @@ impl Bars {
     }
 }
 
-/// After a start the folder has nearly all of them, and looking is quicker than writing.
-fn bar_in_folder(state: &State, serial: &str) -> Result<(), Error> {
-    let is_barred = |chain: &Chain| folder_bars(state, leaf(chain));
+/// Blocks a certificate's key in the folder. It looks first, since after a start the folder has
+/// nearly all blocked keys already.
+fn block_in_folder(state: &State, serial: &str) -> Result<(), Error> {
+    let is_blocked = |chain: &Chain| is_blocked_in_folder(state, leaf(chain));
     match state.ca.find(serial)? {
-        Some(issued) if is_barred(&issued.chain)? => Ok(()),
+        Some(issued) if is_blocked(&issued.chain)? => Ok(()),
         _ => copy_to_folder(state, serial),
     }
 }
