@@ -9,15 +9,15 @@ use std::{
     thread::{self, ThreadId},
 };
 
-use kemtls::{ClientConfig, Error, Protocol, ServerConfig, tokio::Stream};
-use tempfile::tempdir;
+use kemtls::{Builder, ClientConfig, Error, Protocol, ServerConfig, TrustStore, tokio::Stream};
+use tempfile::{TempDir, tempdir};
 use tokio::{
     io::{DuplexStream, duplex},
     task::{spawn_blocking, yield_now},
     time::timeout,
 };
 
-use crate::kit::{HANG, KEM, builders, configs, issue, name, new_ca, post_quantum_ca};
+use crate::kit::{HANG, KEM, builders, configs, issue, name, new_ca, post_quantum_ca, run};
 
 /// Runs `test` on this thread, beside a blocking pool of one.
 fn on_one_thread(test: impl Future<Output = ()>) {
@@ -104,27 +104,88 @@ fn a_write_that_fails_on_the_pool_is_reported_and_harms_no_connection() {
     });
 }
 
+/// A post-quantum server and a classical one for the same name, and a client's folder.
+struct Rivals {
+    folder: TempDir,
+    roots: TrustStore,
+    strong: ServerConfig,
+    weak: ServerConfig,
+}
+
+impl Rivals {
+    fn new() -> Self {
+        let cas = [post_quantum_ca(), new_ca()];
+        let roots = cas.each_ref().map(|ca| ca.root().to_pem()).concat();
+        let roots = TrustStore::from_bytes(roots.as_bytes()).unwrap();
+        let [strong, weak] = cas.map(|ca| {
+            ServerConfig::builder()
+                .identity(issue(&ca, KEM))
+                .handshake_timeout(HANG)
+                .build()
+                .unwrap()
+        });
+        Self { folder: tempdir().unwrap(), roots, strong, weak }
+    }
+
+    /// Each of these stands for a new process. It gets its stream before the server's Finished.
+    fn client(&self) -> Builder<ClientConfig> {
+        let client = ClientConfig::builder().trust(self.roots.clone()).handshake_timeout(HANG);
+        client.cache_in_folder(self.folder.path()).send_before_server_finished(true)
+    }
+
+    async fn refuses_the_weak(&self, client: &ClientConfig) -> bool {
+        matches!(connect(client, &self.weak).await, Err(Error::Downgrade { .. }))
+    }
+}
+
 #[test]
 fn a_downgrade_is_refused_while_the_chain_waits_for_the_pool_and_by_a_later_process() {
-    let (folder, strong_ca, weak_ca) = (tempdir().unwrap(), post_quantum_ca(), new_ca());
-    let roots = [&strong_ca, &weak_ca].map(|ca| ca.root().to_pem()).concat();
-    let caching = || {
-        let roots = kemtls::TrustStore::from_bytes(roots.as_bytes()).unwrap();
-        let client = ClientConfig::builder().trust(roots).handshake_timeout(HANG);
-        client.cache_in_folder(folder.path()).send_before_server_finished(true).build().unwrap()
-    };
-    let [strong, weak] = [&strong_ca, &weak_ca]
-        .map(|ca| ServerConfig::builder().identity(issue(ca, KEM)).build().unwrap());
+    let rivals = Rivals::new();
     on_one_thread(async {
-        let client = caching();
-        let mut stream = connect(&client, &strong).await.unwrap();
+        let client = rivals.client().build().unwrap();
+        let mut stream = connect(&client, &rivals.strong).await.unwrap();
         let hold = hold_the_pool();
         assert!(waits(stream.wait_until_established()).await);
-        assert!(matches!(connect(&client, &weak).await, Err(Error::Downgrade { .. })));
+        assert!(rivals.refuses_the_weak(&client).await);
 
         // The write outlives its stream.
         drop((stream, hold));
-        assert!(matches!(connect(&caching(), &weak).await, Err(Error::Downgrade { .. })));
+        assert!(rivals.refuses_the_weak(&rivals.client().build().unwrap()).await);
+    });
+}
+
+/// A key log that takes nothing while its receiver is set and the sender lives.
+#[derive(Clone, Default)]
+struct Stalling(Arc<Mutex<Option<mpsc::Receiver<()>>>>);
+
+impl Write for Stalling {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        let _ = self.0.lock().unwrap().as_ref().map(mpsc::Receiver::recv);
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[test]
+fn a_weak_chain_whose_write_comes_late_does_not_replace_a_strong_one() {
+    let (rivals, log, (stall, stalled)) = (Rivals::new(), Stalling::default(), mpsc::channel());
+    let first = rivals.client().key_log(log.clone()).build().unwrap();
+    let second = rivals.client().successor_of(&first).build().unwrap();
+    run(async {
+        let mut weak = connect(&first, &rivals.weak).await.unwrap();
+        // The key log is written before the chain, and so holds it back.
+        *log.0.lock().unwrap() = Some(stalled);
+        while !weak.connection().is_established() {
+            assert!(waits(weak.wait_until_established()).await);
+        }
+        let mut strong = connect(&second, &rivals.strong).await.unwrap();
+        strong.wait_until_established().await.unwrap();
+        drop(stall);
+        weak.wait_until_established().await.unwrap();
+        assert!(rivals.refuses_the_weak(&rivals.client().build().unwrap()).await);
     });
 }
 
