@@ -55,12 +55,11 @@ fn code_table() -> String {
 
 /// The crates behind each of a row's operations that has a kernel.
 fn code_of(info: &Info) -> Value {
-    // A hybrid's name holds those of its halves, with or without their hyphens.
-    let name = info.name.replace('-', "");
-    let is_part = |code: &BackEnd| {
-        code.operation.split(' ').next().is_some_and(|part| name.contains(&part.replace('-', "")))
-    };
-    back_ends().into_iter().filter(is_part).map(|code| (code.operation, code.crates)).collect()
+    back_ends()
+        .into_iter()
+        .filter(|code| code.serves(info))
+        .map(|code| (code.operation, code.crates))
+        .collect()
 }
 
 fn sections() -> [Section; 3] {

@@ -1,6 +1,13 @@
 //! Which code runs X25519, ML-KEM and ML-DSA verification, and the switch for our AVX-512 kernels.
 
+use kemtls_traits::Info;
+
 use crate::tuned;
+
+// The primitives that have a kernel, as rows name them.
+pub(crate) const X25519: &str = "X25519";
+pub(crate) const ML_KEM: &str = "ML-KEM";
+pub(crate) const ML_DSA: &str = "ML-DSA verification";
 
 /// The code that runs an operation in this process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,16 +19,20 @@ pub struct BackEnd {
     pub crates: &'static [&'static str],
 }
 
+impl BackEnd {
+    /// Whether the algorithm of this row uses the operation.
+    pub fn serves(&self, row: &Info) -> bool {
+        row.primitives.contains(&self.operation)
+    }
+}
+
 /// The code behind each operation that has a kernel.
 pub fn back_ends() -> Vec<BackEnd> {
     let has_graviola = tuned::ml_kem_768().is_some();
     let libraries: [(_, &[_]); 3] = [
-        ("X25519", if has_graviola { &["graviola"] } else { &["aws-lc-rs"] }),
-        (
-            "ML-KEM",
-            if has_graviola { &["graviola", "libcrux-ml-kem"] } else { &["libcrux-ml-kem"] },
-        ),
-        ("ML-DSA verification", &["aws-lc-rs"]),
+        (X25519, if has_graviola { &["graviola"] } else { &["aws-lc-rs"] }),
+        (ML_KEM, if has_graviola { &["graviola", "libcrux-ml-kem"] } else { &["libcrux-ml-kem"] }),
+        (ML_DSA, &["aws-lc-rs"]),
     ];
     let back_end = |(operation, crates)| match are_enabled() {
         true => BackEnd { operation, crates: &["kemtls-kernels"] },

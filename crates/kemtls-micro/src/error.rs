@@ -1,3 +1,5 @@
+//! Why the KEM refuses a key, a ciphertext or a buffer, or the client a setting.
+
 use core::fmt;
 
 /// Why a key, a ciphertext or a setting was refused.

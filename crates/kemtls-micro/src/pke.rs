@@ -48,7 +48,7 @@ impl Level {
 /// Where a ciphertext goes.
 pub(crate) enum Ciphertext<'a> {
     Write(&'a mut [u8]),
-    /// The second field becomes non-zero if it is not the first.
+    /// It is compared with the first field, and the second becomes non-zero if they differ.
     Compare(&'a [u8], &'a mut u8),
 }
 

@@ -3,7 +3,7 @@
 use std::{fmt, path::Path, sync::Arc, time::SystemTime};
 
 use kemtls_der::Reader;
-use kemtls_traits::Algorithms;
+use kemtls_traits::{Algorithms, KeyAlgorithm};
 use kemtls_util::time;
 use kemtls_x509::{
     Loading,
@@ -16,12 +16,17 @@ use kemtls_x509::{
 use crate::{Chain, Error, ErrorKind, LoadOptions, PrivateKey, PublicKey, Usage, chain::validity};
 
 /// A chain with its leaf's private key: what one side of a connection proves to be.
+///
+/// An `Identity<()>` is the same [without the key](Identity::without_key).
 #[derive(Clone)]
-pub struct Identity(Arc<Inner>);
+pub struct Identity<Key = PrivateKey> {
+    leaf: Arc<Leaf>,
+    key: Key,
+}
 
-struct Inner {
+/// A chain, and what it says of its leaf.
+struct Leaf {
     chain: Chain,
-    key: PrivateKey,
     public_key: PublicKey,
     names: Vec<String>,
     signature_codes: Vec<u16>,
@@ -79,20 +84,49 @@ impl Identity {
 
     /// As [`Identity::new`], with another table for the chain's signatures.
     pub fn new_with(chain: Chain, key: PrivateKey, algorithms: &Algorithms) -> Result<Self, Error> {
+        let leaf = Leaf::read(chain, Some(key.algorithm()), algorithms)?;
+        if leaf.public_key != key.public_key() {
+            let (certified, held) = (leaf.public_key.algorithm(), key.algorithm());
+            return Err(ErrorKind::KeyMismatch { files: None, certified, held }.into());
+        }
+        Ok(Self { leaf: leaf.into(), key })
+    }
+
+    /// The leaf's private key.
+    pub fn key(&self) -> &PrivateKey {
+        &self.key
+    }
+
+    /// The same chain without the key.
+    pub fn without_key(&self) -> Identity<()> {
+        Identity { leaf: self.leaf.clone(), key: () }
+    }
+}
+
+impl Identity<()> {
+    /// Reads the chain of a private key that is kept elsewhere.
+    pub fn from_chain(chain: Chain, algorithms: &Algorithms) -> Result<Self, Error> {
+        Ok(Self { leaf: Leaf::read(chain, None, algorithms)?.into(), key: () })
+    }
+}
+
+impl Leaf {
+    /// `own_row` is that of the private key, which the table may lack.
+    fn read(
+        chain: Chain,
+        own_row: Option<KeyAlgorithm>,
+        algorithms: &Algorithms,
+    ) -> Result<Self, Error> {
         let certificates = chain.parse()?;
         let leaf = certificates.first().ok_or_else(|| ErrorKind::WrongContent {
             expected: "a certificate",
             found: "an empty chain".into(),
         })?;
-        let rows = [key.algorithm()].into_iter().chain(algorithms.key_algorithms());
+        let rows = own_row.into_iter().chain(algorithms.key_algorithms());
         let public_key = PublicKey::from_spki(leaf.spki, rows)?;
-        if public_key != key.public_key() {
-            let (certified, held) = (public_key.algorithm(), key.algorithm());
-            return Err(ErrorKind::KeyMismatch { files: None, certified, held }.into());
-        }
 
         let mut signature_codes = Vec::new();
-        let mut is_post_quantum = key.algorithm().info().is_post_quantum();
+        let mut is_post_quantum = public_key.algorithm().info().is_post_quantum();
         // Names alone could pass off a classical CA's signature as one that nobody checks.
         let is_self_signed = |one: &&Certificate<'_>| {
             one.looks_self_signed() && one.is_signed_by(one, algorithms).unwrap_or(false)
@@ -113,81 +147,77 @@ impl Identity {
             listed.is_none_or(|listed| Reader::new(listed).any(|one| one.content == purpose))
         };
         let (not_before, not_after) = validity(&certificates).into_inner();
-        Ok(Self(Arc::new(Inner {
+        Ok(Self {
             for_server: allows(oid::SERVER_AUTH),
             for_client: allows(oid::CLIENT_AUTH),
             names: name::list(leaf.extensions.alt_names.unwrap_or_default()),
             not_before,
             not_after,
             chain,
-            key,
             public_key,
             signature_codes,
             is_post_quantum,
-        })))
+        })
     }
+}
 
+impl<Key> Identity<Key> {
     /// The certificates to send.
     pub fn chain(&self) -> &Chain {
-        &self.0.chain
-    }
-
-    /// The leaf's private key.
-    pub fn key(&self) -> &PrivateKey {
-        &self.0.key
+        &self.leaf.chain
     }
 
     /// The leaf's public key, as it was certified.
     pub fn public_key(&self) -> &PublicKey {
-        &self.0.public_key
+        &self.leaf.public_key
     }
 
     /// Whether the leaf covers `name`: an ASCII DNS name in any case, or a canonical address.
     pub fn is_for(&self, name: &str) -> bool {
-        self.0.names.iter().any(|listed| name::covers(listed, name))
+        self.leaf.names.iter().any(|listed| name::covers(listed, name))
     }
 
     /// Whether the leaf's extended key usage, if it has one, lets it stand on that side.
     pub fn allows(&self, usage: Usage) -> bool {
         match usage {
-            Usage::Server => self.0.for_server,
-            Usage::Client => self.0.for_client,
-            Usage::Both => self.0.for_server && self.0.for_client,
+            Usage::Server => self.leaf.for_server,
+            Usage::Client => self.leaf.for_client,
+            Usage::Both => self.leaf.for_server && self.leaf.for_client,
         }
     }
 
     /// The leaf's DNS names and IP addresses, in canonical form.
     pub fn names(&self) -> &[String] {
-        &self.0.names
+        &self.leaf.names
     }
 
     /// The TLS numbers of the signatures that a peer must check, each once.
     pub fn signature_codes(&self) -> &[u16] {
-        &self.0.signature_codes
+        &self.leaf.signature_codes
     }
 
     /// Whether the leaf's key and all those signatures resist a quantum computer.
     pub fn is_post_quantum(&self) -> bool {
-        self.0.is_post_quantum
+        self.leaf.is_post_quantum
     }
 
     /// When the chain becomes valid, by the same certificates as [`Identity::not_after`].
     pub fn not_before(&self) -> SystemTime {
-        time::system_time(self.0.not_before)
+        time::system_time(self.leaf.not_before)
     }
 
     /// When the chain expires. Certificates at its end, above the leaf's issuer, do not count:
     /// they may be cross-certificates, which a peer that holds the newer root never reads.
     pub fn not_after(&self) -> SystemTime {
-        time::system_time(self.0.not_after)
+        time::system_time(self.leaf.not_after)
     }
 }
 
-impl fmt::Debug for Identity {
+impl<Key> fmt::Debug for Identity<Key> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Identity")
-            .field("algorithm", &self.0.key.algorithm().info().name)
-            .field("names", &self.0.names)
+            .field("algorithm", &self.leaf.public_key.algorithm().info().name)
+            .field("names", &self.leaf.names)
             .finish_non_exhaustive()
     }
 }

@@ -3,9 +3,10 @@
 use kemtls_crypto::SystemRandom;
 use kemtls_pki::{CertificateSummary, PublicKey, ServerName};
 use kemtls_proto::{
-    Alert, Authentication, ClientContext, Context, Credential, Error, Peer, Settings, StoredKey,
+    Alert, Authentication, ClientContext, Context, Credential, CredentialKey, Error, Peer,
+    Settings, StoredKey,
 };
-use kemtls_traits::{Algorithms, EncapsulationKey, KeyAlgorithm, KeyRef};
+use kemtls_traits::{Algorithms, EncapsulationKey, KeyAlgorithm};
 
 pub(crate) struct Credulous<'a> {
     pub(crate) settings: Settings,
@@ -53,7 +54,7 @@ impl Credential for NoCredential {
         match *self {}
     }
 
-    fn key(&self) -> KeyRef<'_> {
+    fn key(&self) -> CredentialKey<'_> {
         match *self {}
     }
 

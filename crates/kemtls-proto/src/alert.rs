@@ -1,3 +1,5 @@
+//! The alerts, and what a peer is likely to mean by each.
+
 use core::fmt;
 
 /// An alert's description (RFC 8446, section 6).
@@ -53,6 +55,16 @@ alerts! {
 }
 
 impl Alert {
+    /// This alert, if it can end a connection in failure. A peer would take close_notify for a
+    /// clean end and ignore user_canceled, so those two become internal_error.
+    #[must_use]
+    pub const fn fatal(self) -> Self {
+        match self {
+            Self::CLOSE_NOTIFY | Self::USER_CANCELED => Self::INTERNAL_ERROR,
+            other => other,
+        }
+    }
+
     /// What a peer most likely means by it.
     pub(crate) fn meaning(self) -> Option<&'static str> {
         Some(match self {

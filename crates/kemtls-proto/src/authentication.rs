@@ -1,11 +1,9 @@
-//! The steps by which either side proves who it is: a signature or a decapsulation, then Finished.
+//! The steps of authentication that both sides share: choosing a credential, using the peer's key,
+//! and Finished. Our own key is used in [`private_key`](crate::private_key).
 
 use alloc::vec::Vec;
 
-use kemtls_traits::{
-    DecapsulationKey, Digest, KemAlgorithm, KeyAlgorithm, KeyRef, SignatureAlgorithm,
-    SignatureScheme,
-};
+use kemtls_traits::{Digest, KemAlgorithm, KeyAlgorithm, SignatureAlgorithm, SignatureScheme};
 
 use crate::{
     Authentication, Context, Credential, Error, Misbehaviour, Peer, hpke,
@@ -36,27 +34,13 @@ impl Choice {
         let credential = self.credential(context)?;
         Ok(Authentication::new(credential.key().algorithm(), credential.is_post_quantum()))
     }
-
-    /// The KEM key, if the ciphertext has its length.
-    pub(crate) fn key_for<'a, C: Context>(
-        self,
-        context: &'a C,
-        ciphertext: &[u8],
-    ) -> Result<(&'static KemAlgorithm, &'a dyn DecapsulationKey), Error> {
-        let KeyRef::Kem(algorithm, key) = self.credential(context)?.key() else {
-            return Err(CHANGED);
-        };
-        if ciphertext.len() != algorithm.kem.sizes().ciphertext {
-            return Err(Misbehaviour::WrongEncapsulationLength.into());
-        }
-        Ok((algorithm, key))
-    }
 }
 
-const CHANGED: Error = Error::Misuse("the credentials changed during a handshake");
+pub(crate) const CHANGED: Error = Error::Misuse("the credentials changed during a handshake");
 
-/// The best credential that the peer can use. `fitness` rules one out or ranks it first; then
-/// comes a chain that the peer can check, a post-quantum key, a KEM, and a post-quantum chain.
+/// The best credential that the peer can use. `fitness` rules one out, or gives its first rank.
+/// Ties go to a chain that the peer can check, then to a post-quantum key, then to a KEM, and then
+/// to a post-quantum chain.
 pub(crate) fn choose<T: Credential, Fitness: Ord + Copy>(
     credentials: &[T],
     offered: OfferedSchemes<'_>,
@@ -64,17 +48,18 @@ pub(crate) fn choose<T: Credential, Fitness: Ord + Copy>(
 ) -> Option<Choice> {
     let usable = credentials.iter().enumerate().filter_map(|(index, credential)| {
         let fitness = fitness(credential)?;
-        let key = credential.key();
+        let key = credential.key().algorithm();
+        // AuthKEM, section 4.1: KEMs are offered among the signature algorithms.
         let signature = match key {
-            KeyRef::Kem(algorithm, _) if offered.keys.contains(algorithm.scheme) => None,
-            KeyRef::Kem(..) => return None,
-            KeyRef::Signing(algorithm, _) => {
+            KeyAlgorithm::Kem(algorithm) if offered.keys.contains(algorithm.scheme) => None,
+            KeyAlgorithm::Kem(_) => return None,
+            KeyAlgorithm::Signature(algorithm) => {
                 Some(handshake_schemes(algorithm).find(|s| offered.keys.contains(s.code))?)
             }
         };
         let rank = [
             credential.chain_schemes().iter().all(|code| offered.certificates.contains(*code)),
-            key.algorithm().info().is_post_quantum(),
+            key.info().is_post_quantum(),
             signature.is_none(),
             credential.is_post_quantum(),
         ];
@@ -85,14 +70,17 @@ pub(crate) fn choose<T: Credential, Fitness: Ord + Copy>(
 
 /// The strongest KEM credential, for an early Certificate, which no request guides.
 pub(crate) fn choose_kem<T: Credential>(credentials: &[T]) -> Option<Choice> {
-    let kems = credentials.iter().enumerate().filter_map(|(index, ours)| match ours.key() {
-        KeyRef::Kem(row, _) => Some((!ours.is_post_quantum(), !row.info.is_post_quantum(), index)),
-        KeyRef::Signing(..) => None,
-    });
+    let kems =
+        credentials.iter().enumerate().filter_map(|(index, ours)| match ours.key().algorithm() {
+            KeyAlgorithm::Kem(row) => {
+                Some((!ours.is_post_quantum(), !row.info.is_post_quantum(), index))
+            }
+            KeyAlgorithm::Signature(_) => None,
+        });
     kems.min().map(|(.., index)| Choice::kem(index))
 }
 
-/// Refuses a peer whose key is of an algorithm that we did not offer.
+/// Refuses a peer whose key is of an algorithm that we did not offer (AuthKEM, section 4.2).
 pub(crate) fn offered_algorithm<C: Context>(
     context: &C,
     peer: &C::Peer,
@@ -112,6 +100,7 @@ pub(crate) struct Encapsulation {
 }
 
 impl<C: Context> Cx<'_, C> {
+    /// Makes a KEMEncapsulation for the peer's certified key (AuthKEM, sections 4.2 and 4.3.2).
     pub(crate) fn encapsulate(
         &mut self,
         algorithm: &KemAlgorithm,
@@ -127,48 +116,6 @@ impl<C: Context> Cx<'_, C> {
         Ok(Encapsulation { message, secret: self.hpke_secret(algorithm, &kem_secret, recipient) })
     }
 
-    pub(crate) fn receive_encapsulation(
-        &self,
-        transcript: &mut Transcript,
-        message: Message<'_>,
-        ours: Choice,
-        we: Side,
-    ) -> Result<Digest, Error> {
-        let mut body = message.expect(kind::KEM_ENCAPSULATION)?;
-        let context = body.field(1)?;
-        let ciphertext = body.field(2)?.rest();
-        body.end()?;
-        if !context.is_empty() {
-            return Err(Misbehaviour::EncapsulationWithContext.into());
-        }
-        transcript.add(message.raw);
-        self.decapsulate(ciphertext, ours, we)
-    }
-
-    pub(crate) fn decapsulate(
-        &self,
-        ciphertext: &[u8],
-        ours: Choice,
-        we: Side,
-    ) -> Result<Digest, Error> {
-        self.finish_decapsulation(ciphertext, ours, we, &mut ())
-    }
-
-    /// As [`Self::decapsulate`], less any work that is done in `pending`.
-    pub(crate) fn finish_decapsulation(
-        &self,
-        ciphertext: &[u8],
-        ours: Choice,
-        we: Side,
-        pending: &mut dyn core::any::Any,
-    ) -> Result<Digest, Error> {
-        let (algorithm, key) = ours.key_for(self.context, ciphertext)?;
-        let kem_secret = key
-            .finish_decapsulation(ciphertext, pending)
-            .map_err(|error| Error::blaming_peer(error, Misbehaviour::InvalidEncapsulation))?;
-        Ok(self.hpke_secret(algorithm, &kem_secret, we))
-    }
-
     pub(crate) fn hpke_secret(
         &self,
         algorithm: &KemAlgorithm,
@@ -181,25 +128,6 @@ impl<C: Context> Cx<'_, C> {
             kem_secret,
             owner,
         )
-    }
-
-    /// RFC 8446, section 4.4.3.
-    pub(crate) fn send_certificate_verify(
-        &mut self,
-        transcript: &mut Transcript,
-        ours: Choice,
-        we: Side,
-    ) -> Result<(), Error> {
-        let key = ours.credential(self.context)?.key();
-        let (KeyRef::Signing(_, key), Some(scheme)) = (key, ours.signature) else {
-            return Err(CHANGED);
-        };
-        let signature = key.sign(scheme, &signed_content(transcript, we), self.random)?;
-        let message = message::encode(kind::CERTIFICATE_VERIFY, 4 + signature.len(), |w| {
-            w.u16(scheme.code);
-            w.bytes_field(2, &signature);
-        })?;
-        self.send(transcript, &message)
     }
 
     pub(crate) fn send_finished(
@@ -225,6 +153,24 @@ impl<C: Context> Cx<'_, C> {
     }
 }
 
+/// Reads a KEMEncapsulation, and gives its ciphertext (AuthKEM, section 4.2).
+pub(crate) fn receive_encapsulation<'a>(
+    transcript: &mut Transcript,
+    message: Message<'a>,
+) -> Result<&'a [u8], Error> {
+    let mut body = message.expect(kind::KEM_ENCAPSULATION)?;
+    let context = body.field(1)?;
+    let ciphertext = body.field(2)?.rest();
+    body.end()?;
+    // It repeats our Certificate's context, which is empty during a handshake.
+    if !context.is_empty() {
+        return Err(Misbehaviour::EncapsulationWithContext.into());
+    }
+    transcript.add(message.raw);
+    Ok(ciphertext)
+}
+
+/// RFC 8446, section 4.4.3.
 pub(crate) fn receive_certificate_verify(
     transcript: &mut Transcript,
     message: Message<'_>,
@@ -252,7 +198,8 @@ fn handshake_schemes(
     algorithm.schemes.iter().filter(|scheme| scheme.signs_handshakes)
 }
 
-fn signed_content(transcript: &Transcript, signer: Side) -> Vec<u8> {
+/// RFC 8446, section 4.4.3.
+pub(crate) fn signed_content(transcript: &Transcript, signer: Side) -> Vec<u8> {
     let context: &[u8] = match signer {
         Side::Client => b"TLS 1.3, client CertificateVerify\0",
         Side::Server => b"TLS 1.3, server CertificateVerify\0",

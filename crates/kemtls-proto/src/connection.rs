@@ -1,3 +1,6 @@
+//! The engine's one entry point. It takes records apart, hands each handshake message to the
+//! current state, and keeps the first failure.
+
 use alloc::boxed::Box;
 use core::ops::Range;
 
@@ -8,6 +11,7 @@ use crate::{
     Work, client,
     error::Failed,
     message::{Joiner, Message, kind},
+    pause::Paused,
     record::{HEADER_LEN, Inbound, Opened, Outbound, content},
     schedule, server,
     state::{Cx, Progress, Session, State},
@@ -15,7 +19,7 @@ use crate::{
 
 /// How many records or KeyUpdates without data may follow one another while no data flows.
 const MAX_IDLE_RECORDS: u8 = 32;
-/// What a user_canceled counts for, so that four may come. A peer has reason to send one.
+/// How many such records a user_canceled alert counts as. An honest peer sends one at most.
 const CANCELLATION: u8 = MAX_IDLE_RECORDS / 4;
 
 const WARNING: u8 = 1;
@@ -23,12 +27,28 @@ const FATAL: u8 = 2;
 
 /// One side of a connection.
 ///
-/// An error from [`receive`](Self::receive) is final: the alert for it is in the output, and
-/// every later call gives the same error.
+/// # The order of calls
+///
+/// 1. Make it with [`client`](Self::client), which writes the ClientHello, or with
+///    [`server`](Self::server).
+/// 2. Give [`receive`](Self::receive) the bytes that have arrived. It handles one record, and says
+///    how many bytes that used, or how many it needs. Drop the used ones, and call it again.
+/// 3. After every call that takes an [`Output`], send what it wrote there, even if it failed.
+/// 4. If [`pending_work`](Self::pending_work) gives something, call [`resume`](Self::resume) or
+///    [`resume_with`](Self::resume_with), at any time and on any thread, and go back to 2. Only a
+///    context with [`PAUSES`](Context::PAUSES) meets this.
+/// 5. From [`may_send`](Self::may_send) on, [`send`](Self::send) takes data. From
+///    [`is_established`](Self::is_established) on, `receive` gives the peer's.
+/// 6. [`close`](Self::close) ends our direction, and [`peer_closed`](Self::peer_closed) tells
+///    when the peer has ended its own.
+///
+/// An error from `receive` or from resuming is final: the alert for it is in the output, and every
+/// later call gives the same error.
 pub struct Connection<C: Context> {
     context: C,
     random: C::Random,
     state: Result<Box<dyn State<C>>, C::Error>,
+    paused: Option<Box<dyn Paused<C>>>,
     session: Session<C::Peer>,
     joiner: Joiner,
     bytes_received: usize,
@@ -49,7 +69,7 @@ pub struct Received {
 }
 
 impl<C: ClientContext> Connection<C> {
-    /// Starts a client, and writes its first flight.
+    /// Starts a client, and writes its first flight unless it pauses before that.
     pub fn client(context: C, random: C::Random, out: &mut dyn Output) -> Result<Self, C::Error> {
         let mut connection = Self::new(context, random);
         connection.state =
@@ -64,14 +84,13 @@ impl<C: ServerContext> Connection<C> {
         Self { state: Ok(server::start()), ..Self::new(context, random) }
     }
 
-    /// Answers the ClientHello at which the connection [paused](ServerContext::pauses), if it has.
-    pub fn resume(&mut self, out: &mut dyn Output) -> Result<(), C::Error> {
-        if self.pending_work().is_some() {
-            let paused = core::mem::replace(&mut self.state, Err(INTERRUPTED.into()))?;
-            let next = paused.resume(&mut self.cx(out, true));
-            self.state = Ok(next.map_err(|Failed(error)| self.fail(error, out))?);
-        }
-        self.check()
+    /// Whether it is paused with the flight that answers the ClientHello unfinished. The client
+    /// cannot have replied to that, so one that has hung up will never complete the handshake.
+    pub fn is_answering_hello(&self) -> bool {
+        self.pending_work().is_some_and(|work| {
+            let signs = matches!(work, Work::OurKey(operation) if operation.scheme.is_some());
+            signs || self.session.outbound.key.is_none()
+        })
     }
 }
 
@@ -89,10 +108,31 @@ impl<C: Context> Connection<C> {
         self.receive_record(input, out).map_err(|Failed(error)| self.fail(error, out))
     }
 
-    /// What a [paused](ServerContext::pauses) server will compute. It consumes no input until it
-    /// is [resumed](Self::resume).
-    pub fn pending_work(&self) -> Option<&Work> {
-        self.state.as_ref().ok()?.pending_work()
+    /// The step before which the connection has paused. It consumes no input until it is resumed.
+    pub fn pending_work(&self) -> Option<Work<'_>> {
+        self.paused.as_ref().filter(|_| C::PAUSES).map(|paused| paused.work())
+    }
+
+    /// Does the pending work on this thread, and goes on to the end of its record or to the next
+    /// pause. Without pending work it does nothing. It fails the handshake for an external key.
+    pub fn resume(&mut self, out: &mut dyn Output) -> Result<(), C::Error> {
+        self.check()?;
+        self.end_pause(None, out).map_err(|Failed(error)| self.fail(error, out))
+    }
+
+    /// Goes on with the result of the pending [key operation](Work::OurKey): the signature as
+    /// CertificateVerify holds it, or the KEM's shared secret. An error fails the handshake.
+    pub fn resume_with(
+        &mut self,
+        result: Result<&[u8], C::Error>,
+        out: &mut dyn Output,
+    ) -> Result<(), C::Error> {
+        self.check()?;
+        if !matches!(self.pending_work(), Some(Work::OurKey(_))) {
+            return Err(Error::Misuse("no key operation is pending").into());
+        }
+        let resumed = result.map_err(Failed).and_then(|answer| self.end_pause(Some(answer), out));
+        resumed.map_err(|Failed(error)| self.fail(error, out))
     }
 
     /// Writes `data` as records, with a KeyUpdate where one is due, and before a server's first
@@ -126,10 +166,8 @@ impl<C: Context> Connection<C> {
     /// Ends both directions with a fatal alert, unless the connection has failed already. After
     /// close_notify nothing more is written.
     pub fn abort(&mut self, alert: Alert, out: &mut dyn Output) {
-        // A peer would take these two for a clean end, or for nothing.
-        let is_fatal = !matches!(alert, Alert::CLOSE_NOTIFY | Alert::USER_CANCELED);
         if self.check().is_ok() {
-            self.fail(Error::Aborted(if is_fatal { alert } else { Alert::INTERNAL_ERROR }), out);
+            self.fail(Error::Aborted(alert.fatal()), out);
         }
     }
 
@@ -215,6 +253,7 @@ impl<C: Context> Connection<C> {
             context,
             random,
             state: Err(INTERRUPTED.into()),
+            paused: None,
             session,
             joiner: Joiner::default(),
             bytes_received: 0,
@@ -224,8 +263,8 @@ impl<C: Context> Connection<C> {
     }
 
     fn cx<'a>(&'a mut self, out: &'a mut dyn Output, ends_record: bool) -> Cx<'a, C> {
-        let Self { context, random, session, .. } = self;
-        Cx { context, random, session, out, ends_record }
+        let Self { context, random, session, paused, .. } = self;
+        Cx { context, random, session, out, paused, ends_record }
     }
 
     fn check(&self) -> Result<(), C::Error> {
@@ -260,6 +299,7 @@ impl<C: Context> Connection<C> {
         self.session.inbound = Inbound::default();
         self.session.outbound.key = None;
         self.joiner = Joiner::default();
+        self.paused = None;
         self.state = Err(error.clone());
         error
     }
@@ -346,7 +386,7 @@ impl<C: Context> Connection<C> {
         loop {
             let settings = self.context.settings();
             let is_due = self.state.as_ref().is_ok_and(|state| state.takes_certificate());
-            let max_certificate = is_due.then(|| settings.large_certificate_limit()).flatten();
+            let max_certificate = settings.max_certificate_size.filter(|_| is_due);
             let next = self.joiner.next(&mut payload, settings.max_message_size, max_certificate);
             let Some(raw) = next? else { return Ok(()) };
             let message = Message::new(&raw);
@@ -357,8 +397,28 @@ impl<C: Context> Connection<C> {
             }
             let state =
                 core::mem::replace(&mut self.state, Err(INTERRUPTED.into())).map_err(Failed)?;
-            self.state = Ok(state.receive(&mut self.cx(out, payload.is_empty()), message)?);
+            self.state = Ok(self.cx(out, payload.is_empty()).deliver(state, message)?);
+            if self.pending_work().is_some() {
+                self.joiner.hold(payload);
+                return Ok(());
+            }
         }
+    }
+
+    fn end_pause(
+        &mut self,
+        answer: Option<&[u8]>,
+        out: &mut dyn Output,
+    ) -> Result<(), Failed<C::Error>> {
+        let Some(paused) = self.paused.take() else { return Ok(()) };
+        let state = core::mem::replace(&mut self.state, Err(INTERRUPTED.into())).map_err(Failed)?;
+        let ends_record = self.joiner.is_empty();
+        self.state = Ok(paused.resume(state, &mut self.cx(out, ends_record), answer)?);
+        if ends_record || self.paused.is_some() {
+            return Ok(());
+        }
+        let rest = self.joiner.release();
+        self.receive_messages(&rest, out)
     }
 
     fn count_idle(&mut self, weight: u8) -> Result<(), Error> {

@@ -1,8 +1,8 @@
 //! What the engine asks of its program on either side: settings, credentials and peers.
 
-use kemtls_traits::{KeyRef, Random};
+use kemtls_traits::{KeyAlgorithm, KeyRef, Random};
 
-use crate::{Authentication, Failure, Settings};
+use crate::{Authentication, Failure, Settings, Work};
 
 /// What a connection needs from its program, on either side. Each connection owns one, which is
 /// usually a reference or a handle to something shared. Its answers must not change while the
@@ -18,6 +18,10 @@ pub trait Context {
     /// verifier's refusals.
     type Error: Failure;
 
+    /// Whether its connections can pause, which an [external key](CredentialKey::External) needs.
+    /// If not, the code for pausing is not linked.
+    const PAUSES: bool = false;
+
     /// What to offer and accept.
     fn settings(&self) -> &Settings;
 
@@ -26,6 +30,12 @@ pub trait Context {
 
     /// Receives each traffic secret, under its `SSLKEYLOGFILE` label.
     fn log_secret(&self, _label: &str, _client_random: &[u8; 32], _secret: &[u8]) {}
+
+    /// Whether to pause before this step, if [`PAUSES`](Self::PAUSES) is set. A connection always
+    /// pauses for an external key, and does not ask.
+    fn pauses_for(&self, _work: Work<'_>) -> bool {
+        false
+    }
 }
 
 /// A peer whose key is trusted. Whether it holds that key is for the handshake to show.
@@ -45,7 +55,7 @@ pub trait Credential {
     fn certificate_message(&self) -> &[u8];
 
     /// The leaf's private key.
-    fn key(&self) -> KeyRef<'_>;
+    fn key(&self) -> CredentialKey<'_>;
 
     /// Whether the leaf's key and every signature on the chain are post-quantum.
     fn is_post_quantum(&self) -> bool;
@@ -53,5 +63,35 @@ pub trait Credential {
     /// The schemes of the signatures on the chain, so that one which the peer can check is sent.
     fn chain_schemes(&self) -> &[u16] {
         &[]
+    }
+}
+
+/// Where a credential's private key is.
+#[derive(Clone, Copy)]
+pub enum CredentialKey<'a> {
+    /// In this process, for the engine to use.
+    Local(KeyRef<'a>),
+    /// Elsewhere. The connection pauses, and the program gives it the key's result with
+    /// [`resume_with`](crate::Connection::resume_with).
+    External(KeyAlgorithm),
+}
+
+impl CredentialKey<'_> {
+    /// The key's row in the table.
+    pub const fn algorithm(self) -> KeyAlgorithm {
+        match self {
+            Self::Local(key) => key.algorithm(),
+            Self::External(algorithm) => algorithm,
+        }
+    }
+
+    pub(crate) fn is_kem(self) -> bool {
+        matches!(self.algorithm(), KeyAlgorithm::Kem(_))
+    }
+}
+
+impl<'a> From<KeyRef<'a>> for CredentialKey<'a> {
+    fn from(key: KeyRef<'a>) -> Self {
+        Self::Local(key)
     }
 }

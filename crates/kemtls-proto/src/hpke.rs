@@ -8,7 +8,7 @@ use crate::schedule::Side;
 const EXPORT_ONLY: u16 = 0xFFFF;
 const INFO: &[u8] = b"tls13 auth-kem";
 
-/// SSs or SSc: the secret that only the holder of `owner`'s key can share.
+/// SSs or SSc (AuthKEM, section 4.3.2): the secret that only the holder of `owner`'s key can share.
 pub(crate) fn authentication_secret(
     sha256: &dyn Hash,
     algorithm: &KemAlgorithm,
@@ -22,8 +22,11 @@ pub(crate) fn authentication_secret(
     export(sha256, [algorithm.hpke_id, EXPORT_ONLY], kem_secret, INFO, context)
 }
 
-/// The key of an answer to a CA's challenge. It stands beside the handshake's two secrets because
-/// its context alone keeps an answer from telling anything about them.
+/// Derives the key with which the holder of a KEM key answers a CA's challenge, from the secret
+/// that the CA encapsulated to it.
+///
+/// It is the derivation of the handshake's two secrets under a third exporter context. So a CA
+/// that passes off a handshake's ciphertext as its challenge learns nothing about that handshake.
 pub fn possession_secret(sha256: &dyn Hash, algorithm: &KemAlgorithm, kem_secret: &[u8]) -> Digest {
     export(sha256, [algorithm.hpke_id, EXPORT_ONLY], kem_secret, INFO, b"acme possession")
 }

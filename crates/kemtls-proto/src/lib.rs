@@ -5,6 +5,17 @@
 //! randomness come from a [`ClientContext`] or a [`ServerContext`].
 //!
 //! Most programs want the `kemtls` crate, which supplies all of those and adds streams.
+//!
+//! # Sources
+//!
+//! Comments cite these texts by section. `docs/wire-format.md` has the numbers and the corner
+//! cases that the two drafts leave open.
+//!
+//! | Cited as | Text |
+//! | --- | --- |
+//! | RFC 8446 | TLS 1.3 |
+//! | AuthKEM | draft-celi-wiggers-tls-authkem-05, which is KEMTLS |
+//! | AuthKEM-PSK | draft-wiggers-tls-authkem-psk-03, which is KEMTLS with a pre-distributed key (PDK) |
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -22,7 +33,9 @@ mod hpke;
 mod message;
 mod misbehaviour;
 mod negotiated;
+mod pause;
 mod precomputed;
+mod private_key;
 mod record;
 mod schedule;
 mod server;
@@ -35,13 +48,13 @@ mod vectors;
 pub use alert::Alert;
 pub use client::{ClientContext, StoredKey, Ticket};
 pub use connection::{Connection, Received};
-pub use context::{Context, Credential, Peer};
+pub use context::{Context, Credential, CredentialKey, Peer};
 pub use error::{Error, Failure, Limit, Mismatch};
-#[doc(hidden)]
 pub use hpke::possession_secret;
 pub use message::certificate_message;
 pub use misbehaviour::Misbehaviour;
 pub use negotiated::{Authentication, Negotiated, Protocol};
+pub use pause::{KeyOperation, Work};
 pub use record::Output;
-pub use server::{ClientAuth, ServerContext, ServerCredential, Work};
+pub use server::{ClientAuth, ClientHello, ServerContext, ServerCredential};
 pub use settings::Settings;

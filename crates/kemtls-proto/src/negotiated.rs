@@ -1,3 +1,5 @@
+//! What a handshake agreed on, as it is reported to the program.
+
 use alloc::{string::String, vec::Vec};
 use core::fmt;
 

@@ -30,9 +30,8 @@ pub struct Settings {
     pub session_lifetime: Duration,
     /// The most bytes in one of the peer's handshake messages. 128 KiB by default.
     pub max_message_size: usize,
-    /// Takes the place of `max_message_size` where we offer a KEM whose key is too large for a key
-    /// share: for a Certificate that is due, and for early records that a server skips. 2 MiB by
-    /// default.
+    /// Takes the place of `max_message_size` for a Certificate that is due, and for early records
+    /// that a server skips. The default is [`certificate_limit`](Self::certificate_limit).
     pub max_certificate_size: Option<usize>,
     /// The most certificates in the peer's chain. 8 by default.
     pub max_chain: usize,
@@ -49,7 +48,7 @@ impl Settings {
     pub const DEFAULT_SESSION_LIFETIME: Duration = Duration::from_secs(6 * 3600);
     /// The default of [`max_message_size`](Self::max_message_size).
     pub const DEFAULT_MAX_MESSAGE_SIZE: usize = 128 * 1024;
-    /// The default of [`max_certificate_size`](Self::max_certificate_size).
+    /// The default of [`max_certificate_size`](Self::max_certificate_size), where it has one.
     pub const DEFAULT_MAX_CERTIFICATE_SIZE: usize = 2 * 1024 * 1024;
     /// The default of [`max_chain`](Self::max_chain).
     pub const DEFAULT_MAX_CHAIN: usize = 8;
@@ -68,6 +67,7 @@ impl Settings {
             key_shares.push(*first);
             key_shares.extend(others.iter().find(|group| Some(group.code) == half));
         }
+        let max_certificate_size = Self::certificate_limit(&algorithms);
         Self {
             algorithms,
             certificate_schemes,
@@ -78,17 +78,18 @@ impl Settings {
             resumption: false,
             session_lifetime: Self::DEFAULT_SESSION_LIFETIME,
             max_message_size: Self::DEFAULT_MAX_MESSAGE_SIZE,
-            max_certificate_size: Some(Self::DEFAULT_MAX_CERTIFICATE_SIZE),
+            max_certificate_size,
             max_chain: Self::DEFAULT_MAX_CHAIN,
             max_fragment: crate::record::MAX_PLAINTEXT,
             max_incoming_fragment: None,
         }
     }
 
-    /// `max_certificate_size`, if it applies.
-    pub(crate) fn large_certificate_limit(&self) -> Option<usize> {
-        let mut kems = self.algorithms.kems.iter();
-        self.max_certificate_size.filter(|_| kems.any(|row| row.kem.sizes().exceeds_key_share()))
+    /// The default of [`max_certificate_size`](Self::max_certificate_size) for these algorithms:
+    /// 2 MiB if they include a KEM whose key is too large for a key share, and otherwise none.
+    pub fn certificate_limit(algorithms: &Algorithms) -> Option<usize> {
+        let is_needed = algorithms.kems.iter().any(|row| row.kem.sizes().exceeds_key_share());
+        is_needed.then_some(Self::DEFAULT_MAX_CERTIFICATE_SIZE)
     }
 
     pub(crate) fn kem_schemes(&self) -> impl Iterator<Item = u16> {

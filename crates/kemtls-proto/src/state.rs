@@ -9,6 +9,7 @@ use crate::{
     error::Failed,
     message::{Message, kind},
     negotiated::Parameters,
+    pause::{Paused, chain_work},
     record::{Inbound, Outbound, Protection, SizeLimit},
     schedule::{HandshakeStage, Secret, TrafficSecrets},
     transcript::Transcript,
@@ -23,13 +24,9 @@ pub(crate) trait State<C: Context>: Send + Sync {
         false
     }
 
-    /// What a paused state will compute once it is resumed. It takes no message until then.
-    fn pending_work(&self) -> Option<&Work> {
-        None
-    }
-
-    fn resume(self: Box<Self>, _: &mut Cx<'_, C>) -> Next<C> {
-        Err(Error::Misuse("the handshake is not paused").into())
+    /// The costly step that this message would begin, if any, so that a pause can precede it.
+    fn work(&self, _: &C, message: Message<'_>) -> Option<Work<'static>> {
+        if C::PAUSES && self.takes_certificate() { chain_work(message) } else { None }
     }
 }
 
@@ -84,6 +81,7 @@ pub(crate) struct Cx<'a, C: Context> {
     pub(crate) random: &'a mut C::Random,
     pub(crate) session: &'a mut Session<C::Peer>,
     pub(crate) out: &'a mut dyn Output,
+    pub(crate) paused: &'a mut Option<Box<dyn Paused<C>>>,
     /// Whether the message in hand is the last of its record.
     pub(crate) ends_record: bool,
 }

@@ -113,7 +113,7 @@ impl Link<'_> {
         let send_alert = async {
             if let Some(alert) = alert {
                 // Without the alert, the missing close_notify still shows that something went wrong.
-                let _ = secure.send_alert(alert).await;
+                let _ = secure.abort_without_linger(alert).await;
             }
         };
         tokio::join!(to_plain, socket.deliver(send_alert, ALERT_LEN, limit)).0
@@ -192,7 +192,7 @@ impl Drop for Link<'_> {
 
 /// Sends a fatal alert, and stays until it can have arrived.
 pub(crate) async fn turn_away(stream: &mut Stream<Socket>, alert: Alert) {
-    let _ = timeout(ALERT_TIMEOUT, stream.send_alert(alert)).await;
+    let _ = timeout(ALERT_TIMEOUT, stream.abort_without_linger(alert)).await;
     stream.transport().clone().linger().await;
 }
 

@@ -18,7 +18,6 @@ mod error;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod grant;
-mod lanes;
 mod load;
 mod net;
 mod observe;

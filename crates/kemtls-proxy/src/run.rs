@@ -25,7 +25,6 @@ use tokio::{
 
 use crate::{
     Error, Problem,
-    lanes::Lanes,
     load::Loader,
     net::{Endpoint, Listener, Socket},
     observe::{Log, Record, monitor},
@@ -69,7 +68,6 @@ pub fn run(
         reloads: Default::default(),
         draining: false.into(),
         observer,
-        lanes: Lanes::new(threads),
     });
     reloader.commit(&shared);
     let outcome = supervise(&forwarding, &mut reloader, &shared, services);

@@ -8,7 +8,6 @@ use tokio::sync::watch;
 
 use crate::{
     Error,
-    lanes::Lanes,
     load::Loader,
     observe::{Counters, Log, Reloads},
     plan::{ListenerPlan, Plan},
@@ -28,7 +27,6 @@ pub(crate) struct Shared {
     pub(crate) reloads: Mutex<Reloads>,
     pub(crate) draining: AtomicBool,
     pub(crate) observer: Option<Arc<Observer>>,
-    pub(crate) lanes: Lanes,
 }
 
 /// A listener, as its connections and its metrics see it.

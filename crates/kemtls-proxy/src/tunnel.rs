@@ -16,7 +16,6 @@ use crate::{
     Error,
     connection::Link,
     grant::{Grant, Refusal},
-    lanes::{Lane, is_quick},
     load::Loader,
     net::{Endpoint, Socket},
     observe::{Outcome, Record},
@@ -34,9 +33,6 @@ pub(crate) struct Client {
     to: Endpoint,
     name: ServerName,
     timeouts: Timeouts,
-    /// A server chooses its algorithms, and so what a handshake costs. The next is taken to be
-    /// quick only if the last one was.
-    was_quick: AtomicBool,
     reporter: Arc<Reporter>,
 }
 
@@ -92,7 +88,6 @@ impl Client {
             to: to.clone(),
             name,
             timeouts: client.tls.timeouts(*forwarding),
-            was_quick: false.into(),
             reporter: Reporter { plan: client.clone(), has_warned: Default::default() }.into(),
         })
     }
@@ -144,14 +139,14 @@ impl Client {
         reloads: watch::Receiver<Service>,
     ) -> Option<(Box<Stream<Socket>>, Box<Grant>)> {
         record.goes_to(&self.to);
-        let is_dialled = Arc::new(AtomicBool::new(false));
-        let is_slow = !self.was_quick.load(Ordering::Relaxed);
-        let lane = |_| Ok(is_slow.then(|| Lane::Server(self.name.clone())));
-        let connecting = self.clone().connect(is_dialled.clone());
-        let connected = record.shared().lanes.run(lane, self.timeouts.handshake, connecting).await;
-        let was_quick = connected.as_ref().is_ok_and(|stream| took_little(stream.negotiated()));
-        self.was_quick.store(was_quick, Ordering::Relaxed);
-        let error = match connected {
+        // Whether the last attempt reached the server.
+        let is_dialled = AtomicBool::new(false);
+        let dial = || async {
+            let socket = Socket::connect(&self.to, self.timeouts.connect).await;
+            is_dialled.store(socket.is_ok(), Ordering::Relaxed);
+            socket
+        };
+        let error = match Stream::connect_with(&self.config, &self.name, dial).await {
             Ok(mut stream) => {
                 record.agreed(stream.negotiated(), None);
                 if stream.connection().is_established() {
@@ -175,19 +170,6 @@ impl Client {
         record.fail(outcome, self.reporter.plan.explain(&error));
         None
     }
-
-    /// `is_dialled` is left telling whether the last attempt reached the server.
-    async fn connect(
-        self: Arc<Self>,
-        is_dialled: Arc<AtomicBool>,
-    ) -> Result<Stream<Socket>, kemtls::Error> {
-        let dial = || async {
-            let socket = Socket::connect(&self.to, self.timeouts.connect).await;
-            is_dialled.store(socket.is_ok(), Ordering::Relaxed);
-            socket
-        };
-        Stream::connect_with(&self.config, &self.name, dial).await
-    }
 }
 
 impl Reporter {
@@ -204,12 +186,4 @@ impl Reporter {
             shared.log.warn(problem);
         }
     }
-}
-
-/// Whether a handshake had no chain to check, and no slow key or group.
-fn took_little(agreed: &Negotiated) -> bool {
-    let mut keys = [agreed.server_auth].into_iter().chain(agreed.client_auth);
-    (agreed.protocol == Protocol::KemtlsPdk || agreed.resumed)
-        && is_quick(&agreed.group.info)
-        && keys.all(|side| is_quick(side.algorithm.info()))
 }

@@ -1,3 +1,5 @@
+//! How an algorithm fails.
+
 use core::fmt;
 
 /// Why an algorithm refused or failed.

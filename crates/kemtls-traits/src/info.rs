@@ -1,3 +1,5 @@
+//! What every row says about itself: its names, its standing and its cost.
+
 use core::fmt;
 
 /// What every row says about itself.
@@ -18,13 +20,27 @@ pub struct Info {
     pub standardised: bool,
     /// Which revision it is, where the name does not say.
     pub revision: Option<&'static str>,
+    /// How long its slowest step in a handshake takes.
+    pub cost: Cost,
+    /// The primitives inside it whose code its provider reports on, such as `ML-KEM`.
+    pub primitives: &'static [&'static str],
 }
 
 impl Info {
-    /// A description without aliases.
+    /// A description of a quick algorithm, without aliases.
     pub const fn new(name: &'static str, family: Family, level: u8, status: Status) -> Self {
         let standardised = matches!(status, Status::Standard);
-        Self { name, aliases: &[], family, level, status, standardised, revision: None }
+        Self {
+            name,
+            aliases: &[],
+            family,
+            level,
+            status,
+            standardised,
+            revision: None,
+            cost: Cost::Quick,
+            primitives: &[],
+        }
     }
 
     /// Sets the other accepted names.
@@ -45,10 +61,34 @@ impl Info {
         self
     }
 
+    /// Sets the cost.
+    pub const fn with_cost(mut self, cost: Cost) -> Self {
+        self.cost = cost;
+        self
+    }
+
+    /// Sets the primitives.
+    pub const fn with_primitives(mut self, primitives: &'static [&'static str]) -> Self {
+        self.primitives = primitives;
+        self
+    }
+
     /// True for post-quantum and hybrid algorithms.
     pub const fn is_post_quantum(&self) -> bool {
         !matches!(self.family, Family::Classical)
     }
+}
+
+/// Whether an algorithm may run on a thread that serves other connections too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cost {
+    /// About a millisecond at most, as for curves and structured lattices.
+    Quick,
+    /// Quick with a public key and slow with a private one, as RSA is.
+    SlowPrivateKey,
+    /// Longer, for some keys or on some processors. An asynchronous stream uses another thread.
+    Slow,
 }
 
 /// What an algorithm's security rests on.

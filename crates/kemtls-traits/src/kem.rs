@@ -1,7 +1,10 @@
+//! Key encapsulation: the traits that a KEM implements, and its rows as a certificate's key and
+//! as a key exchange group.
+
 use alloc::{boxed::Box, vec::Vec};
 use core::any::Any;
 
-use crate::{CryptoError, Info, Random, SecretBytes, info::named_row};
+use crate::{Cost, CryptoError, Info, Random, SecretBytes, info::named_row};
 
 /// A key encapsulation mechanism, for certificates and for key exchange. Diffie-Hellman fits
 /// too: its ciphertext is an ephemeral public key.
@@ -29,9 +32,13 @@ pub trait Kem: Sync + 'static {
         ciphertext: &mut [u8],
     ) -> Result<SecretBytes, CryptoError>;
 
-    /// As [`Kem::encapsulate`], and may do the work of [`DecapsulationKey::begin_decapsulation`]
-    /// at the same time. A `pending` of a type that it does not know is ignored.
-    #[doc(hidden)]
+    /// As [`Kem::encapsulate`], and may do part of a decapsulation at the same time.
+    ///
+    /// A PDK server answers a key share and decapsulates with its own key in one step. Where both
+    /// hold the same operation, such as an X25519 multiplication, vector code can do the two for
+    /// little more than the cost of one. So the engine passes the value from
+    /// [`DecapsulationKey::begin_decapsulation`] through here, and on to
+    /// [`DecapsulationKey::finish_decapsulation`]. Ignore a value whose type you do not know.
     fn encapsulate_beside(
         &self,
         public_key: &[u8],
@@ -97,15 +104,15 @@ pub trait DecapsulationKey: Send + Sync {
     /// Recovers the shared secret.
     fn decapsulate(&self, ciphertext: &[u8]) -> Result<SecretBytes, CryptoError>;
 
-    /// The part of a decapsulation that costs less in [`Kem::encapsulate_beside`], if there is one.
-    /// It holds a secret, so its type is private to the implementation.
-    #[doc(hidden)]
+    /// The part of a decapsulation that [`Kem::encapsulate_beside`] can do more cheaply, if there
+    /// is one. The value holds a secret, so give it a private type that wipes itself.
     fn begin_decapsulation(&self, _ciphertext: &[u8]) -> Option<Box<dyn Any>> {
         None
     }
 
-    /// As [`DecapsulationKey::decapsulate`], less any work that is done in `pending`.
-    #[doc(hidden)]
+    /// As [`DecapsulationKey::decapsulate`], without repeating what was done in `pending`. That is
+    /// the value from [`begin_decapsulation`](Self::begin_decapsulation) for the same ciphertext,
+    /// whether or not it was worked on, or else a value of another type.
     fn finish_decapsulation(
         &self,
         ciphertext: &[u8],
@@ -268,8 +275,9 @@ impl Group {
         self
     }
 
-    /// Sets [`Group::slow_decapsulation`].
+    /// Sets [`Group::slow_decapsulation`], and with it [`Cost::Slow`].
     pub const fn with_slow_decapsulation(mut self) -> Self {
+        self.info.cost = Cost::Slow;
         self.slow_decapsulation = true;
         self
     }

@@ -1,3 +1,5 @@
+//! A certificate's key, which is either a KEM's or a signature algorithm's.
+
 use core::fmt;
 
 use crate::{DecapsulationKey, Info, KemAlgorithm, SignatureAlgorithm, SigningKey};

@@ -22,7 +22,7 @@ mod symmetric;
 mod table;
 
 pub use error::CryptoError;
-pub use info::{Family, Info, Status};
+pub use info::{Cost, Family, Info, Status};
 pub use kem::{
     DecapsulationKey, EncapsulationKey, EphemeralKey, Group, Kem, KemAlgorithm, KemSizes, KeyForm,
 };

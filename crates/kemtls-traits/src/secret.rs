@@ -1,3 +1,5 @@
+//! Bytes that must be wiped and never printed.
+
 use alloc::vec::Vec;
 use core::{fmt, ops};
 

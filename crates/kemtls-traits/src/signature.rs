@@ -1,3 +1,5 @@
+//! Signatures: the traits that an algorithm implements, and its rows.
+
 use alloc::{boxed::Box, vec::Vec};
 
 use crate::{CryptoError, Info, Random, SecretBytes, info::named_row};

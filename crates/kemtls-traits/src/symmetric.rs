@@ -1,3 +1,5 @@
+//! Cipher suites, with the traits for their hashes and AEADs.
+
 use alloc::boxed::Box;
 use core::{fmt, ops};
 
@@ -121,7 +123,8 @@ pub struct Digest {
 impl Digest {
     const MAX_LEN: usize = 48;
 
-    /// A copy of `bytes`, cut to 48.
+    /// A copy of the output of a [`Hash`](trait@Hash). More than 48 bytes are cut, and the engine
+    /// then fails the handshake before it uses a key. For other bytes, use `try_from`.
     #[inline]
     pub fn new(bytes: &[u8]) -> Self {
         let mut digest = Self { bytes: [0; Self::MAX_LEN], len: 0 };
@@ -131,6 +134,18 @@ impl Digest {
             digest.len = len as u8;
         }
         digest
+    }
+}
+
+impl TryFrom<&[u8]> for Digest {
+    type Error = CryptoError;
+
+    /// A copy of `bytes`, unless there are more than 48.
+    fn try_from(bytes: &[u8]) -> Result<Self, CryptoError> {
+        if bytes.len() > Self::MAX_LEN {
+            return Err(CryptoError::Failed("a digest has at most 48 bytes"));
+        }
+        Ok(Self::new(bytes))
     }
 }
 

@@ -1,3 +1,5 @@
+//! The table of a program's algorithms, and finding a row by the name that a person typed.
+
 use alloc::{borrow::Cow, string::String, vec::Vec};
 use core::fmt;
 

@@ -1,3 +1,5 @@
+//! The queues that hold a connection's incoming and outgoing bytes.
+
 use std::{cell::RefCell, mem};
 
 use kemtls_proto::{Error, Output};
@@ -105,23 +107,6 @@ impl Output for Buffer {
         self.room(len);
         self.grow(len);
         self.bytes.get_mut(self.end - len..self.end).ok_or(Error::OutputFailed)
-    }
-}
-
-/// A buffer with a way to the peer.
-pub(crate) struct Outlet<'a> {
-    pub(crate) buffer: &'a mut Buffer,
-    pub(crate) send: &'a mut dyn FnMut(&[u8]) -> usize,
-}
-
-impl Output for Outlet<'_> {
-    fn append(&mut self, len: usize) -> Result<&mut [u8], Error> {
-        self.buffer.append(len)
-    }
-
-    fn send_ahead(&mut self) {
-        let sent = (self.send)(self.buffer.filled());
-        self.buffer.consume(sent);
     }
 }
 

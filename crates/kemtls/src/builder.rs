@@ -8,12 +8,16 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use kemtls_pki::Chain;
 use kemtls_proto::Settings;
 use kemtls_traits::{Algorithms, CipherSuite, Status};
 
 use crate::{
-    ALGORITHMS, ConfigError, Error, Identity, Requirement, Setting, client, credential::Credential,
-    defaults, file_writes::KeyLog, server,
+    ALGORITHMS, ConfigError, Error, ExternalKey, Identity, Requirement, Setting, client,
+    credential::{Credential, Given},
+    defaults,
+    file_writes::KeyLog,
+    server,
 };
 
 /// Builds a [`ClientConfig`](crate::ClientConfig) or a [`ServerConfig`](crate::ServerConfig).
@@ -23,9 +27,8 @@ pub struct Builder<Config> {
     settings: Settings,
     groups: Option<Vec<String>>,
     cipher_suites: Option<Vec<String>>,
-    /// Only if the caller set it.
-    max_certificate_size: Option<usize>,
-    identities: Vec<Identity>,
+    size_limits: SizeLimits,
+    identities: Vec<Given>,
     requirements: Vec<Requirement>,
     environment: Environment,
     pub(crate) client: client::Options,
@@ -37,7 +40,14 @@ impl<Config> Builder<Config> {
     /// Adds a certificate chain with its key. With several, each peer gets the best that it can
     /// use: post-quantum before classical, and a KEM before a signature.
     pub fn identity(mut self, identity: Identity) -> Self {
-        self.identities.push(identity);
+        self.identities.push(Given::Local(identity));
+        self
+    }
+
+    /// As [`identity`](Self::identity), for a key that cannot be exported. The leaf says what kind
+    /// of key it is.
+    pub fn external_identity(mut self, chain: Chain, key: impl ExternalKey) -> Self {
+        self.identities.push(Given::External(chain, Arc::new(key)));
         self
     }
 
@@ -52,13 +62,13 @@ impl<Config> Builder<Config> {
     /// A client sends a share for the first, and one for its classical half if that is listed.
     /// A server takes a hybrid group where it can, even at the price of a retry.
     pub fn groups(mut self, names: impl IntoIterator<Item: AsRef<str>>) -> Self {
-        self.groups = Some(names.into_iter().map(|name| name.as_ref().into()).collect());
+        self.groups = Some(owned(names));
         self
     }
 
     /// Sets the cipher suites by IANA's names. The client's order decides. The default is all.
     pub fn cipher_suites(mut self, names: impl IntoIterator<Item: AsRef<str>>) -> Self {
-        self.cipher_suites = Some(names.into_iter().map(|name| name.as_ref().into()).collect());
+        self.cipher_suites = Some(owned(names));
         self
     }
 
@@ -86,16 +96,14 @@ impl<Config> Builder<Config> {
     /// Limits each of the peer's handshake messages. The default is 128 KiB. Once set, it binds
     /// a Certificate too, unless [`max_certificate_size`](Self::max_certificate_size) is set.
     pub fn max_message_size(mut self, bytes: usize) -> Self {
-        self.settings.max_message_size = bytes;
-        self.settings.max_certificate_size = self.max_certificate_size;
+        self.size_limits.message = Some(bytes);
         self
     }
 
-    /// Limits the peer's Certificate message where Classic McEliece is offered, as it is by
-    /// default. The default is 2 MiB.
+    /// Limits the peer's Certificate message. The default is the limit on other messages, or 2 MiB
+    /// where that was not set and Classic McEliece is offered.
     pub fn max_certificate_size(mut self, bytes: usize) -> Self {
-        self.max_certificate_size = Some(bytes);
-        self.settings.max_certificate_size = Some(bytes);
+        self.size_limits.certificate = Some(bytes);
         self
     }
 
@@ -131,6 +139,18 @@ impl<Config> Builder<Config> {
         self
     }
 
+    /// Whether a tokio stream runs the slow steps of a handshake on the runtime's blocking pool,
+    /// so that they hold up no other connection. On by default.
+    ///
+    /// Those are the steps of an algorithm whose row has such a [cost](kemtls_traits::Cost), and
+    /// the validation of a long chain. Each algorithm has a queue of its own, served by as many
+    /// threads as the runtime has workers, and a client that hangs up leaves it. Turn this off to
+    /// measure a handshake's time on one thread.
+    pub fn offload_slow_steps(mut self, on: bool) -> Self {
+        self.environment.offloads = on;
+        self
+    }
+
     /// Writes every traffic secret to `log`, in the format of `SSLKEYLOGFILE`. Whoever reads
     /// them can decrypt the connections.
     pub fn key_log(mut self, log: impl Write + Send + 'static) -> Self {
@@ -151,11 +171,12 @@ impl<Config> Builder<Config> {
             settings,
             groups: None,
             cipher_suites: None,
-            max_certificate_size: None,
+            size_limits: SizeLimits::default(),
             identities: Vec::new(),
             requirements: Vec::new(),
             environment: Environment {
                 limits: TimeLimits { handshake: defaults::HANDSHAKE_TIMEOUT, half_close: None },
+                offloads: true,
                 key_log: None,
                 clock: Box::new(SystemTime::now),
             },
@@ -190,11 +211,11 @@ impl<Config> Builder<Config> {
         if let Some(bytes) = settings.max_incoming_fragment {
             check_record_size(Setting::MaxIncomingFragment, bytes, 63)?;
         }
-        let sha256 = settings.algorithms.sha256;
-        let credentials = identities.into_iter().map(|identity| Credential::new(identity, sha256));
+        let credentials =
+            identities.into_iter().map(|given| Credential::new(given, &settings.algorithms));
         let credentials = credentials.collect::<Result<_, _>>()?;
-        let Self { requirements, environment, client, server, .. } = self;
-        Ok(Parts { settings, credentials, requirements, environment, client, server })
+        let Self { size_limits, requirements, environment, client, server, .. } = self;
+        Ok(Parts { settings, size_limits, credentials, requirements, environment, client, server })
     }
 }
 
@@ -207,11 +228,30 @@ impl<Config> fmt::Debug for Builder<Config> {
 /// What a builder was given, checked and prepared.
 pub(crate) struct Parts {
     pub(crate) settings: Settings,
+    pub(crate) size_limits: SizeLimits,
     pub(crate) credentials: Vec<Credential>,
     pub(crate) requirements: Vec<Requirement>,
     pub(crate) environment: Environment,
     pub(crate) client: client::Options,
     pub(crate) server: server::Options,
+}
+
+/// The limits on messages that the caller set.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct SizeLimits {
+    message: Option<usize>,
+    certificate: Option<usize>,
+}
+
+impl SizeLimits {
+    /// The settings must be narrowed first, since the default depends on what they offer.
+    pub(crate) fn apply(self, settings: &mut Settings) {
+        // Whoever limits all messages does not expect a far larger one to pass by default.
+        let default =
+            Settings::certificate_limit(&settings.algorithms).filter(|_| self.message.is_none());
+        settings.max_certificate_size = self.certificate.or(default);
+        settings.max_message_size = self.message.unwrap_or(defaults::MAX_MESSAGE_SIZE);
+    }
 }
 
 /// How long a stream waits.
@@ -223,6 +263,8 @@ pub(crate) struct TimeLimits {
 
 pub(crate) struct Environment {
     pub(crate) limits: TimeLimits,
+    #[cfg_attr(not(feature = "tokio"), allow(dead_code))]
+    pub(crate) offloads: bool,
     pub(crate) key_log: Option<Arc<KeyLog>>,
     clock: Box<dyn Fn() -> SystemTime + Send + Sync>,
 }
@@ -242,6 +284,10 @@ impl Environment {
 /// Nothing that we guard is left half-changed by a panic, so poison means nothing.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(crate) fn owned(names: impl IntoIterator<Item: AsRef<str>>) -> Vec<String> {
+    names.into_iter().map(|name| name.as_ref().into()).collect()
 }
 
 fn check_record_size(setting: Setting, value: usize, min: usize) -> Result<(), ConfigError> {

@@ -1,3 +1,5 @@
+//! Our own certificates and keys, in the form that the engine uses.
+
 use std::{
     net::IpAddr,
     ops::RangeInclusive,
@@ -5,15 +7,23 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use kemtls_proto::{ServerCredential, certificate_message};
-use kemtls_traits::{Hash, KeyAlgorithm, KeyRef};
+use kemtls_pki::{Chain, PrivateKey};
+use kemtls_proto::{CredentialKey, ServerCredential, certificate_message};
+use kemtls_traits::{Algorithms, CryptoError, Hash, KeyAlgorithm};
 
-use crate::{Error, Identity, Requirement};
+use crate::{Error, ExternalKey, Identity, PublicKey, Requirement};
+
+/// A chain and its key, as a builder was given them.
+pub(crate) enum Given {
+    Local(Identity),
+    External(Chain, Arc<dyn ExternalKey>),
+}
 
 /// An identity, with all that a handshake needs of it worked out once.
 #[derive(Clone)]
 pub(crate) struct Credential {
-    identity: Identity,
+    identity: Identity<()>,
+    key: Key,
     message: Arc<[u8]>,
     message_hash: [u8; 32],
     fingerprint: [u8; 32],
@@ -21,19 +31,38 @@ pub(crate) struct Credential {
     is_retired: bool,
 }
 
+#[derive(Clone)]
+enum Key {
+    Local(PrivateKey),
+    External(Arc<dyn ExternalKey>),
+}
+
 impl Credential {
-    pub(crate) fn new(identity: Identity, sha256: &dyn Hash) -> Result<Self, Error> {
+    pub(crate) fn new(given: Given, algorithms: &Algorithms) -> Result<Self, Error> {
+        let (identity, key) = match given {
+            Given::Local(identity) => (identity.without_key(), Key::Local(identity.key().clone())),
+            Given::External(chain, key) => {
+                (Identity::from_chain(chain, algorithms)?, Key::External(key))
+            }
+        };
         let message = certificate_message(identity.chain().certificates())?;
-        let fingerprint = identity.public_key().fingerprint();
-        let has_address = identity.names().iter().any(|name| name.parse::<IpAddr>().is_ok());
         Ok(Self {
-            message_hash: hash(sha256, &message),
-            identity,
+            message_hash: hash(algorithms.sha256, &message)?,
             message: message.into(),
-            fingerprint,
-            has_address,
+            fingerprint: identity.public_key().fingerprint(),
+            has_address: identity.names().iter().any(|name| name.parse::<IpAddr>().is_ok()),
             is_retired: false,
+            identity,
+            key,
         })
+    }
+
+    /// Its key, if that is external, with the certified public half.
+    pub(crate) fn external_key(&self) -> Option<(&Arc<dyn ExternalKey>, &PublicKey)> {
+        match &self.key {
+            Key::Local(_) => None,
+            Key::External(key) => Some((key, self.identity.public_key())),
+        }
     }
 
     pub(crate) fn retire(self) -> Self {
@@ -41,7 +70,7 @@ impl Credential {
     }
 
     pub(crate) fn is_kem(&self) -> bool {
-        matches!(self.identity.key().algorithm(), KeyAlgorithm::Kem(_))
+        matches!(self.identity.public_key().algorithm(), KeyAlgorithm::Kem(_))
     }
 
     pub(crate) fn names(&self) -> &[String] {
@@ -58,8 +87,9 @@ pub(crate) fn since_1970(time: SystemTime) -> Duration {
     time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()
 }
 
-pub(crate) fn hash(sha256: &dyn Hash, bytes: &[u8]) -> [u8; 32] {
-    sha256.hash(&[bytes]).first_chunk().copied().unwrap_or_default()
+pub(crate) fn hash(sha256: &dyn Hash, bytes: &[u8]) -> Result<[u8; 32], CryptoError> {
+    let digest = <[u8; 32]>::try_from(&*sha256.hash(&[bytes]));
+    digest.or(Err(CryptoError::Failed("the table's SHA-256 does not give 32 bytes")))
 }
 
 impl kemtls_proto::Credential for Credential {
@@ -67,8 +97,11 @@ impl kemtls_proto::Credential for Credential {
         &self.message
     }
 
-    fn key(&self) -> KeyRef<'_> {
-        self.identity.key().as_key_ref()
+    fn key(&self) -> CredentialKey<'_> {
+        match &self.key {
+            Key::Local(key) => key.as_key_ref().into(),
+            Key::External(_) => CredentialKey::External(self.identity.public_key().algorithm()),
+        }
     }
 
     fn is_post_quantum(&self) -> bool {

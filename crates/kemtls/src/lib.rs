@@ -32,6 +32,13 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! | To | Use |
+//! | --- | --- |
+//! | Keep a private key in an HSM or in another process | [`ExternalKey`] |
+//! | Choose a certificate by what the client offers | [`Resolver`] |
+//! | Decide yourself which peers to trust | [`danger`] |
+//! | Add an algorithm | [`algorithms`] |
+//!
 //! KEMTLS is a draft, and this code has not been audited.
 
 #![forbid(unsafe_code)]
@@ -46,8 +53,10 @@ mod builder;
 mod client;
 mod connection;
 mod credential;
+pub mod danger;
 pub mod defaults;
 mod error;
+mod external;
 mod file_writes;
 #[cfg(feature = "hyper")]
 pub mod hyper;
@@ -63,20 +72,21 @@ pub use builder::Builder;
 pub use client::ClientConfig;
 pub use connection::{Connection, HandshakeStats};
 pub use error::{ConfigError, Error, Narrowing, Setting};
+pub use external::{ExternalKey, ExternalKeyError, KeyFuture, KeyRequest, KeyResult};
 pub use kemtls_crypto::ALGORITHMS;
 pub use kemtls_pki::{Identity, PublicKey, ServerName, TrustStore};
-#[doc(hidden)]
-pub use kemtls_proto::Work;
 pub use kemtls_proto::{
-    Alert, Authentication, Error as ProtocolError, Limit, Misbehaviour, Mismatch, Negotiated,
-    Protocol,
+    Alert, Authentication, ClientHello, Error as ProtocolError, KeyOperation, Limit, Misbehaviour,
+    Mismatch, Negotiated, Protocol, Work,
 };
 pub use kemtls_traits as algorithms;
 pub use peer::Peer;
 pub use requirement::Requirement;
 #[cfg(any(test, fuzzing))]
 pub use server::fuzzing;
-pub use server::{ServerConfig, TicketKeys, TicketKeysError, TicketKeysProblem};
+pub use server::{
+    Resolution, Resolver, ServerConfig, TicketKeys, TicketKeysError, TicketKeysProblem,
+};
 pub use stream::blocking;
 #[cfg(feature = "tokio")]
 pub use stream::tokio;

@@ -4,8 +4,13 @@ use std::{sync::Arc, time::SystemTime};
 
 use kemtls_pki::{CertificateId, Chain, Purpose, Standing, Verified, VerifyError};
 use kemtls_proto::Authentication;
+use kemtls_traits::Algorithms;
 
-use crate::{PublicKey, Requirement, TrustStore, error::Failure};
+use crate::{
+    Alert, PublicKey, Requirement, TrustStore,
+    danger::{Approval, Presented, Refusal, Verifier},
+    error::Failure,
+};
 
 /// The other side of a connection.
 #[derive(Clone, Debug)]
@@ -13,7 +18,16 @@ pub struct Peer(Arc<Known>);
 
 #[derive(Debug)]
 enum Known {
-    Certified { verified: Verified, chain: Chain },
+    Certified {
+        verified: Verified,
+        chain: Chain,
+    },
+    /// The program's own verifier has vouched for it.
+    Approved {
+        key: PublicKey,
+        chain: Chain,
+        approval: Approval,
+    },
     Pinned(PublicKey),
     Remembered(Remembered),
 }
@@ -29,10 +43,12 @@ pub(crate) struct Remembered {
 }
 
 impl Peer {
-    /// The DNS names and IP addresses that its certificate holds; none for a pinned key.
+    /// The DNS names and IP addresses that its certificate holds; none for a pinned key. Under a
+    /// [verifier](Verifier) of your own, they are those of its [`Approval`].
     pub fn names(&self) -> &[String] {
         match &*self.0 {
             Known::Certified { verified, .. } => verified.names(),
+            Known::Approved { approval, .. } => &approval.names,
             Known::Pinned(_) => &[],
             Known::Remembered(client) => &client.names,
         }
@@ -42,7 +58,7 @@ impl Peer {
     pub fn fingerprint(&self) -> [u8; 32] {
         match &*self.0 {
             Known::Certified { verified, .. } => verified.public_key().fingerprint(),
-            Known::Pinned(key) => key.fingerprint(),
+            Known::Approved { key, .. } | Known::Pinned(key) => key.fingerprint(),
             Known::Remembered(client) => client.fingerprint,
         }
     }
@@ -51,7 +67,7 @@ impl Peer {
     pub fn public_key(&self) -> Option<&PublicKey> {
         match &*self.0 {
             Known::Certified { verified, .. } => Some(verified.public_key()),
-            Known::Pinned(key) => Some(key),
+            Known::Approved { key, .. } | Known::Pinned(key) => Some(key),
             Known::Remembered(_) => None,
         }
     }
@@ -59,16 +75,17 @@ impl Peer {
     /// Its validated chain; `None` for a pinned key, and for a client that resumed a session.
     pub fn chain(&self) -> Option<&Chain> {
         match &*self.0 {
-            Known::Certified { chain, .. } => Some(chain),
+            Known::Certified { chain, .. } | Known::Approved { chain, .. } => Some(chain),
             Known::Pinned(_) | Known::Remembered(_) => None,
         }
     }
 
-    /// When the first certificate of its path expires; `None` for a pinned key.
+    /// When the first certificate of its path expires; `None` for a pinned key, and for a peer that
+    /// your own verifier approved.
     pub fn not_after(&self) -> Option<SystemTime> {
         match &*self.0 {
             Known::Certified { verified, .. } => Some(verified.not_after()),
-            Known::Pinned(_) => None,
+            Known::Approved { .. } | Known::Pinned(_) => None,
             Known::Remembered(client) => Some(client.not_after),
         }
     }
@@ -116,6 +133,22 @@ impl Peer {
         Ok(Self(Arc::new(Known::Certified { verified, chain: Chain::from_der(chain) })))
     }
 
+    /// The same, if the program's verifier approves the chain.
+    pub(crate) fn approve(
+        verifier: &dyn Verifier,
+        algorithms: &Algorithms,
+        chain: &[&[u8]],
+        purpose: Purpose<'_>,
+        now: SystemTime,
+    ) -> Result<Self, Failure> {
+        let key =
+            PublicKey::from_certificate(chain.first().copied().unwrap_or_default(), algorithms)
+                .map_err(|error| Failure::Refused(Refusal::new(Alert::BAD_CERTIFICATE, error)))?;
+        let presented = Presented { chain, public_key: &key, purpose, now };
+        let approval = verifier.verify(&presented).map_err(Failure::Refused)?;
+        Ok(Self(Arc::new(Known::Approved { key, chain: Chain::from_der(chain), approval })))
+    }
+
     pub(crate) fn pinned(key: PublicKey) -> Self {
         Self(Arc::new(Known::Pinned(key)))
     }
@@ -128,7 +161,7 @@ impl Peer {
     pub(crate) fn path(&self) -> &[CertificateId] {
         match &*self.0 {
             Known::Certified { verified, .. } => verified.ids(),
-            Known::Pinned(_) => &[],
+            Known::Approved { .. } | Known::Pinned(_) => &[],
             Known::Remembered(client) => &client.path,
         }
     }
@@ -146,6 +179,9 @@ impl kemtls_proto::Peer for Peer {
         match &*self.0 {
             Known::Certified { verified, .. } => {
                 Authentication::new(verified.public_key().algorithm(), verified.is_post_quantum())
+            }
+            Known::Approved { key, approval, .. } => {
+                Authentication::new(key.algorithm(), approval.is_post_quantum)
             }
             Known::Pinned(key) => Authentication::new(key.algorithm(), true),
             Known::Remembered(client) => client.authentication,

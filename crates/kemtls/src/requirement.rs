@@ -31,11 +31,11 @@ impl Requirement {
     }
 
     /// Whether a server can meet it with this certificate.
-    pub fn allows(self, server: &Identity) -> bool {
+    pub fn allows<Key>(self, server: &Identity<Key>) -> bool {
         match self {
             Self::PqKeyExchange => true,
             Self::PqAuthentication => server.is_post_quantum(),
-            Self::Kemtls => matches!(server.key().algorithm(), KeyAlgorithm::Kem(_)),
+            Self::Kemtls => matches!(server.public_key().algorithm(), KeyAlgorithm::Kem(_)),
         }
     }
 

@@ -1,3 +1,5 @@
+//! The benchmark's entry points for the crate libcrux-ml-kem.
+
 macro_rules! level {
     ($level:literal, $module:ident) => {
         export!(concat!("libcrux_ml_kem_", $level), |b| [

@@ -1,3 +1,5 @@
+//! The benchmark's entry points for kemtls-micro.
+
 use core::hint::black_box;
 
 use kemtls_micro::{Kem, ML_KEM_512, study::VARIANTS};

@@ -1,3 +1,5 @@
+//! The benchmark's entry points for RustCrypto's crate ml-kem.
+
 // The crate prefers seeds, but expanding one for each decapsulation would be more work than the
 // others do.
 #![allow(deprecated)]

@@ -6,7 +6,7 @@ use crate::{
     Side,
     crypto::{KEYS, epoch},
     party::{Party, setup::*},
-    run,
+    run::{resume_all, run},
     script::{Script, Step, action, records},
 };
 
@@ -51,7 +51,7 @@ const FLOWS: &[Flow] = {
 /// Each flow runs with tickets, and again with the other options.
 const OPTIONS: [(&str, u32); 2] = [
     ("", RESUMPTION),
-    ("-options", RESUMPTION | ALPN | NO_MIDDLEBOX | SMALL_RECORDS | SMALL_LIMITS),
+    ("-options", RESUMPTION | ALPN | NO_MIDDLEBOX | SMALL_RECORDS | SMALL_LIMITS | PAUSING),
 ];
 
 /// Named scripts. Each has been played alone, and has reached its flow's end.
@@ -119,7 +119,8 @@ struct Pair {
 impl Pair {
     fn new(client: Party, server_setup: u32) -> Self {
         let mut out = Vec::new();
-        let client = Connection::client(client, &KEYS, &mut out).unwrap();
+        let mut client = Connection::client(client, &KEYS, &mut out).unwrap();
+        resume_all(&mut client, &mut out).unwrap();
         let server = Connection::server(Party::new(server_setup), &KEYS);
         Self {
             client: End { connection: client, out, steps: Vec::new() },
@@ -145,6 +146,7 @@ impl<C: Context<Error = kemtls_proto::Error>> End<C> {
     fn hear(&mut self, bytes: &[u8]) {
         for record in records(bytes) {
             self.connection.receive(&mut record.to_vec(), &mut self.out).unwrap();
+            resume_all(&mut self.connection, &mut self.out).unwrap();
             let mut step = Step::from_record(record);
             // A message that is moved elsewhere should still be read. An early one may be skipped.
             if step.action > epoch::EARLY {

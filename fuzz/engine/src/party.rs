@@ -31,6 +31,8 @@ pub(crate) mod setup {
     pub(crate) const SMALL_LIMITS: u32 = 1 << 19;
     /// A client that has only PDK, and no retries.
     pub(crate) const DEVICE: u32 = 1 << 20;
+    /// It pauses before every step that it can.
+    pub(crate) const PAUSING: u32 = 1 << 21;
 }
 use setup::*;
 
@@ -59,7 +61,7 @@ impl<const IS_DEVICE: bool> Party<IS_DEVICE> {
         settings.max_incoming_fragment = has(SMALL_RECORDS).then_some(63);
         if has(SMALL_LIMITS) {
             settings.max_message_size = 400;
-            settings.max_certificate_size = Some(800);
+            settings.max_certificate_size = has(LARGE_KEM).then_some(800);
             settings.max_chain = 2;
         }
         Self { setup, settings, ticket: RefCell::default() }
@@ -128,8 +130,13 @@ impl Credential for Ours {
         &self.message
     }
 
-    fn key(&self) -> KeyRef<'_> {
-        if self.id[0] == 0 { KeyRef::Kem(&KEM, &KEYS) } else { KeyRef::Signing(&SIGNATURE, &KEYS) }
+    fn key(&self) -> CredentialKey<'_> {
+        let key = if self.id[0] == 0 {
+            KeyRef::Kem(&KEM, &KEYS)
+        } else {
+            KeyRef::Signing(&SIGNATURE, &KEYS)
+        };
+        key.into()
     }
 
     fn is_post_quantum(&self) -> bool {
@@ -160,6 +167,12 @@ impl<const IS_DEVICE: bool> Context for Party<IS_DEVICE> {
     type Credential = Ours;
     type Random = &'static Open;
     type Error = Error;
+
+    const PAUSES: bool = !IS_DEVICE;
+
+    fn pauses_for(&self, _: kemtls_proto::Work<'_>) -> bool {
+        self.has(PAUSING)
+    }
 
     fn settings(&self) -> &Settings {
         &self.settings

@@ -36,13 +36,32 @@ pub fn run(side: Side, script: &Script) -> Ending {
             play(side, Connection::client(party, &KEYS, &mut out).unwrap(), script)
         }
         Side::Client => {
-            let party = flows::client(script.setup);
-            play(side, Connection::client(party, &KEYS, &mut out).unwrap(), script)
+            let mut client =
+                Connection::client(flows::client(script.setup), &KEYS, &mut out).unwrap();
+            resume_all(&mut client, &mut out).unwrap();
+            play(side, client, script)
         }
     }
 }
 
-fn play<C: Context<Error = Error>>(side: Side, connection: Connection<C>, script: &Script) -> Ending {
+/// Resumes a connection until it is not paused. A paused one must take no input.
+pub(crate) fn resume_all<C: Context<Error = Error>>(
+    connection: &mut Connection<C>,
+    out: &mut Vec<u8>,
+) -> Result<(), Error> {
+    while connection.pending_work().is_some() {
+        assert!(!connection.may_send(), "a pause after the handshake");
+        assert_eq!(connection.receive(&mut [ALERT, 3, 3, 0, 2, 2, 40], out)?.consumed, 0);
+        connection.resume(out)?;
+    }
+    Ok(())
+}
+
+fn play<C: Context<Error = Error>>(
+    side: Side,
+    connection: Connection<C>,
+    script: &Script,
+) -> Ending {
     let mut watch = Watch {
         side,
         requires_client: side == Side::Server && script.setup & setup::REQUIRES != 0,
@@ -115,8 +134,10 @@ impl<C: Context<Error = Error>> Watch<C> {
         let was_established = self.connection.is_established();
         let room = self.out.capacity();
         OPENED.set(None);
-        let (result, grown, peak) =
-            heap::measure(|| self.connection.receive(&mut self.input, &mut self.out));
+        let (result, grown, peak) = heap::measure(|| {
+            let received = self.connection.receive(&mut self.input, &mut self.out)?;
+            resume_all(&mut self.connection, &mut self.out).map(|()| received)
+        });
         let output = (self.out.capacity() - room) as isize;
         // A record that may be an alert under the key before is copied, to be tried twice.
         self.check_heap(self.held + peak - output - self.input.len() as isize);
@@ -218,8 +239,7 @@ impl<C: Context<Error = Error>> Watch<C> {
 
     fn longest_allowed(&self) -> usize {
         let settings = self.connection.context().settings();
-        let large = settings.max_certificate_size.filter(|_| settings.algorithms.kems.len() > 1);
-        large.unwrap_or(settings.max_message_size)
+        settings.max_certificate_size.unwrap_or(settings.max_message_size)
     }
 
     fn send(&mut self, data: &[u8]) {

@@ -1,7 +1,7 @@
 //! The rows of ECDSA, Ed25519 and RSA, whose keys each have several signature schemes.
 
 use aws_lc_rs::signature as aws;
-use kemtls_traits::{Family, Info, SignatureAlgorithm, SignatureScheme, Status};
+use kemtls_traits::{Cost, Family, Info, SignatureAlgorithm, SignatureScheme, Status};
 
 use crate::sign::{
     ecdsa::{Ecdsa, P256, P384, P521},
@@ -99,7 +99,7 @@ pub(super) static ED25519: SignatureAlgorithm = SignatureAlgorithm::new(
 );
 
 pub(super) static RSA: SignatureAlgorithm = SignatureAlgorithm::new(
-    classical("RSA", &["RSA-PSS", "RSA-3072"]),
+    classical("RSA", &["RSA-PSS", "RSA-3072"]).with_cost(Cost::SlowPrivateKey),
     "1.2.840.113549.1.1.1",
     rsa::PUBLIC_KEY_LEN,
     rsa::SIGNATURE_LEN,

@@ -5,9 +5,7 @@ use kemtls_traits::{
     Status::{self, Experimental, Standard},
 };
 
-#[cfg(feature = "frodo")]
-use super::revision::FRODO;
-use super::revision::{FIPS_203, HQC, ROUND_4};
+use super::basis;
 #[cfg(feature = "frodo")]
 use crate::kem::frodo::{FRODO_640, FRODO_976, FRODO_1344};
 use crate::kem::{
@@ -19,132 +17,122 @@ use crate::kem::{
 
 pub(super) static ROWS: &[&Group] = &[
     &Group::new(
-        hybrid("X25519MLKEM768", 3, Standard).with_revision(FIPS_203),
+        basis::ml_kem_x25519(hybrid("X25519MLKEM768", 3, Standard)),
         0x11EC,
         &Hybrid::pq_first(&ML_KEM_768, &X25519),
     )
     .with_classical_half(0x001D, ML_KEM_768.public_key_len()),
     &Group::new(
-        hybrid("SecP256r1MLKEM768", 3, Standard)
-            .with_revision(FIPS_203)
-            .with_aliases(&["P256-MLKEM768"]),
+        basis::ml_kem(hybrid("SecP256r1MLKEM768", 3, Standard)).with_aliases(&["P256-MLKEM768"]),
         0x11EB,
         &Hybrid::curve_first(&P256, &ML_KEM_768),
     )
     .with_classical_half(0x0017, 0),
     &Group::new(
-        hybrid("SecP384r1MLKEM1024", 5, Standard)
-            .with_revision(FIPS_203)
-            .with_aliases(&["P384-MLKEM1024"]),
+        basis::ml_kem(hybrid("SecP384r1MLKEM1024", 5, Standard)).with_aliases(&["P384-MLKEM1024"]),
         0x11ED,
         &Hybrid::curve_first(&P384, &ML_KEM_1024),
     )
     .with_classical_half(0x0018, 0),
-    &Group::new(pure("MLKEM768", 3, Standard).with_revision(FIPS_203), 0x0201, &ML_KEM_768),
-    &Group::new(pure("MLKEM1024", 5, Standard).with_revision(FIPS_203), 0x0202, &ML_KEM_1024),
-    &Group::new(pure("MLKEM512", 1, Standard).with_revision(FIPS_203), 0x0200, &ML_KEM_512),
-    &Group::new(curve("X25519", &["Curve25519"]), 0x001D, &X25519),
+    &Group::new(basis::ml_kem(pure("MLKEM768", 3, Standard)), 0x0201, &ML_KEM_768),
+    &Group::new(basis::ml_kem(pure("MLKEM1024", 5, Standard)), 0x0202, &ML_KEM_1024),
+    &Group::new(basis::ml_kem(pure("MLKEM512", 1, Standard)), 0x0200, &ML_KEM_512),
+    &Group::new(basis::x25519(curve("X25519", &["Curve25519"])), 0x001D, &X25519),
     &Group::new(curve("P-256", &["secp256r1", "prime256v1"]), 0x0017, &P256),
     &Group::new(curve("P-384", &["secp384r1"]), 0x0018, &P384),
     &Group::new(curve("P-521", &["secp521r1"]), 0x0019, &P521),
     // oqs-provider's numbers.
     &Group::new(
-        hybrid("P256-MLKEM512", 1, Experimental)
-            .with_revision(FIPS_203)
+        basis::ml_kem(hybrid("P256-MLKEM512", 1, Experimental))
             .with_aliases(&["SecP256r1MLKEM512"]),
         0x2F4B,
         &Hybrid::curve_first(&P256, &ML_KEM_512),
     ),
     &Group::new(
-        hybrid("P384-MLKEM768", 3, Experimental)
-            .with_revision(FIPS_203)
+        basis::ml_kem(hybrid("P384-MLKEM768", 3, Experimental))
             .with_aliases(&["SecP384r1MLKEM768"]),
         0x2F4C,
         &Hybrid::curve_first(&P384, &ML_KEM_768),
     ),
     &Group::new(
-        hybrid("P521-MLKEM1024", 5, Experimental)
-            .with_revision(FIPS_203)
+        basis::ml_kem(hybrid("P521-MLKEM1024", 5, Experimental))
             .with_aliases(&["SecP521r1MLKEM1024"]),
         0x2F4D,
         &Hybrid::curve_first(&P521, &ML_KEM_1024),
     ),
     // Our own numbers: oqs-provider's mean an older HQC of the same sizes.
     &Group::new(
-        hybrid("P256-HQC-1", 1, Experimental).with_revision(HQC).with_aliases(&["P256-HQC-128"]),
+        basis::hqc(hybrid("P256-HQC-1", 1, Experimental)).with_aliases(&["P256-HQC-128"]),
         0xFEC0,
         &Hybrid::curve_first(&P256, &HQC_1),
     ),
     &Group::new(
-        hybrid("P384-HQC-3", 3, Experimental).with_revision(HQC).with_aliases(&["P384-HQC-192"]),
+        basis::hqc(hybrid("P384-HQC-3", 3, Experimental)).with_aliases(&["P384-HQC-192"]),
         0xFEC1,
         &Hybrid::curve_first(&P384, &HQC_3),
     ),
     &Group::new(
-        hybrid("P521-HQC-5", 5, Experimental).with_revision(HQC).with_aliases(&["P521-HQC-256"]),
+        basis::hqc(hybrid("P521-HQC-5", 5, Experimental)).with_aliases(&["P521-HQC-256"]),
         0xFEC2,
         &Hybrid::curve_first(&P521, &HQC_5),
     ),
     &Group::new(
-        pure("HQC-1", 1, Experimental).with_revision(HQC).with_aliases(&["HQC-128"]),
+        basis::hqc(pure("HQC-1", 1, Experimental)).with_aliases(&["HQC-128"]),
         0xFEC3,
         &HQC_1,
     ),
     &Group::new(
-        pure("HQC-3", 3, Experimental).with_revision(HQC).with_aliases(&["HQC-192"]),
+        basis::hqc(pure("HQC-3", 3, Experimental)).with_aliases(&["HQC-192"]),
         0xFEC4,
         &HQC_3,
     ),
     &Group::new(
-        pure("HQC-5", 5, Experimental).with_revision(HQC).with_aliases(&["HQC-256"]),
+        basis::hqc(pure("HQC-5", 5, Experimental)).with_aliases(&["HQC-256"]),
         0xFEC5,
         &HQC_5,
     ),
     // oqs-provider's numbers, from here on.
     &Group::new(
-        hybrid("P256-BIKE-L1", 1, Experimental).with_revision(ROUND_4),
+        basis::bike(hybrid("P256-BIKE-L1", 1, Experimental)),
         0xFE11,
         &Hybrid::curve_first(&P256, &BIKE_L1),
     )
     .with_slow_decapsulation(),
     &Group::new(
-        hybrid("P384-BIKE-L3", 3, Experimental).with_revision(ROUND_4),
+        basis::bike(hybrid("P384-BIKE-L3", 3, Experimental)),
         0xFE14,
         &Hybrid::curve_first(&P384, &BIKE_L3),
     )
     .with_slow_decapsulation(),
     &Group::new(
-        hybrid("P521-BIKE-L5", 5, Experimental).with_revision(ROUND_4),
+        basis::bike(hybrid("P521-BIKE-L5", 5, Experimental)),
         0xFE17,
         &Hybrid::curve_first(&P521, &BIKE_L5),
     )
     .with_slow_decapsulation(),
-    &Group::new(pure("BIKE-L1", 1, Experimental).with_revision(ROUND_4), 0xFE10, &BIKE_L1)
+    &Group::new(basis::bike(pure("BIKE-L1", 1, Experimental)), 0xFE10, &BIKE_L1)
         .with_slow_decapsulation(),
-    &Group::new(pure("BIKE-L3", 3, Experimental).with_revision(ROUND_4), 0xFE13, &BIKE_L3)
+    &Group::new(basis::bike(pure("BIKE-L3", 3, Experimental)), 0xFE13, &BIKE_L3)
         .with_slow_decapsulation(),
-    &Group::new(pure("BIKE-L5", 5, Experimental).with_revision(ROUND_4), 0xFE16, &BIKE_L5)
+    &Group::new(basis::bike(pure("BIKE-L5", 5, Experimental)), 0xFE16, &BIKE_L5)
         .with_slow_decapsulation(),
     #[cfg(feature = "frodo")]
     &Group::new(
-        hybrid("P256-FrodoKEM-640", 1, Experimental)
-            .with_revision(FRODO)
+        basis::frodo(hybrid("P256-FrodoKEM-640", 1, Experimental))
             .with_aliases(&["P256-FrodoKEM", "P256-Frodo640SHAKE"]),
         0xFE27,
         &Hybrid::curve_first(&P256, &FRODO_640),
     ),
     #[cfg(feature = "frodo")]
     &Group::new(
-        hybrid("P384-FrodoKEM-976", 3, Experimental)
-            .with_revision(FRODO)
+        basis::frodo(hybrid("P384-FrodoKEM-976", 3, Experimental))
             .with_aliases(&["P384-FrodoKEM", "P384-Frodo976SHAKE"]),
         0xFE2D,
         &Hybrid::curve_first(&P384, &FRODO_976),
     ),
     #[cfg(feature = "frodo")]
     &Group::new(
-        hybrid("P521-FrodoKEM-1344", 5, Experimental)
-            .with_revision(FRODO)
+        basis::frodo(hybrid("P521-FrodoKEM-1344", 5, Experimental))
             .with_aliases(&["P521-FrodoKEM", "P521-Frodo1344SHAKE"]),
         0xFE32,
         &Hybrid::curve_first(&P521, &FRODO_1344),

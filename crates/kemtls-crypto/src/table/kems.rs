@@ -5,7 +5,7 @@ use kemtls_traits::{
     Status::{Draft, Experimental},
 };
 
-use super::revision::{FIPS_203, HQC, ROUND_4};
+use super::basis;
 #[cfg(feature = "frodo")]
 use crate::kem::frodo::{FRODO_640, FRODO_976, FRODO_1344};
 #[cfg(feature = "mceliece")]
@@ -28,11 +28,10 @@ macro_rules! seedless {
 
 /// A hybrid with this project's combiner, under ARC.1.n. Any aliases come last.
 macro_rules! arc_hybrid {
-    ($name:literal, $level:literal, $scheme:literal, $n:literal, $curve:expr, $pq:expr, $revision:expr $(, $alias:literal)*) => {
+    ($name:literal, $level:literal, $scheme:literal, $n:literal, $curve:expr, $pq:expr, $basis:ident $(, $alias:literal)*) => {
         KemAlgorithm::new(
-            Info::new($name, Family::Hybrid, $level, Experimental)
-                .with_aliases(&[$($alias),*])
-                .with_revision($revision),
+            basis::$basis(Info::new($name, Family::Hybrid, $level, Experimental))
+                .with_aliases(&[$($alias),*]),
             $scheme,
             arc_oid!($n),
             &Hybrid::arc($scheme, $curve, $pq),
@@ -45,9 +44,8 @@ macro_rules! arc_hybrid {
 macro_rules! mceliece_hybrid {
     ($name:literal, $level:literal, $scheme:literal, $n:literal, $curve:expr, $pq:expr, $alias:literal) => {
         KemAlgorithm::new(
-            Info::new($name, Family::Hybrid, $level, Experimental)
-                .with_aliases(&[$alias])
-                .with_revision(ROUND_4),
+            basis::mceliece(Info::new($name, Family::Hybrid, $level, Experimental))
+                .with_aliases(&[$alias]),
             $scheme,
             arc_oid!($n),
             &Hybrid::arc($scheme, $curve, $pq).keeping_stored_key(),
@@ -57,7 +55,7 @@ macro_rules! mceliece_hybrid {
 
 pub(super) static ROWS: &[&KemAlgorithm] = &[
     &KemAlgorithm::new(
-        lamps("MLKEM768-X25519", 3, &["X-Wing", "MLKEM768-X25519-SHA3-256"]),
+        basis::ml_kem_x25519(lamps("MLKEM768-X25519", 3, &["X-Wing", "MLKEM768-X25519-SHA3-256"])),
         0xFF83,
         "1.3.6.1.5.5.7.6.58",
         &Hybrid::lamps(&ML_KEM_768, &X25519, br"\.//^\"),
@@ -97,16 +95,16 @@ pub(super) static ROWS: &[&KemAlgorithm] = &[
         &Hybrid::lamps(&ML_KEM_1024, &P521.with_ec_private_keys(), b"MLKEM1024-P521"),
     )
     .with_other_forms(&[seedless!(7, 3168 + 66)]),
-    &arc_hybrid!("P256-MLKEM512", 1, 0xFF88, 8, &P256, &ML_KEM_512, FIPS_203)
+    &arc_hybrid!("P256-MLKEM512", 1, 0xFF88, 8, &P256, &ML_KEM_512, ml_kem)
         .with_other_forms(&[seedless!(8, 1632 + 32)]),
-    &arc_hybrid!("P256-HQC-1", 1, 0xFF90, 16, &P256, &HQC_1, HQC, "P256-HQC-128"),
-    &arc_hybrid!("P384-HQC-3", 3, 0xFF91, 17, &P384, &HQC_3, HQC, "P384-HQC-192"),
-    &arc_hybrid!("P521-HQC-5", 5, 0xFF92, 18, &P521, &HQC_5, HQC, "P521-HQC-256"),
+    &arc_hybrid!("P256-HQC-1", 1, 0xFF90, 16, &P256, &HQC_1, hqc, "P256-HQC-128"),
+    &arc_hybrid!("P384-HQC-3", 3, 0xFF91, 17, &P384, &HQC_3, hqc, "P384-HQC-192"),
+    &arc_hybrid!("P521-HQC-5", 5, 0xFF92, 18, &P521, &HQC_5, hqc, "P521-HQC-256"),
     // A long-lived BIKE key is only as safe as its decoding failure rate, which is estimated and
     // not proven.
-    &arc_hybrid!("P256-BIKE-L1", 1, 0xFF93, 19, &P256, &BIKE_L1, ROUND_4),
-    &arc_hybrid!("P384-BIKE-L3", 3, 0xFF94, 20, &P384, &BIKE_L3, ROUND_4),
-    &arc_hybrid!("P521-BIKE-L5", 5, 0xFF95, 21, &P521, &BIKE_L5, ROUND_4),
+    &arc_hybrid!("P256-BIKE-L1", 1, 0xFF93, 19, &P256, &BIKE_L1, bike),
+    &arc_hybrid!("P384-BIKE-L3", 3, 0xFF94, 20, &P384, &BIKE_L3, bike),
+    &arc_hybrid!("P521-BIKE-L5", 5, 0xFF95, 21, &P521, &BIKE_L5, bike),
     #[cfg(feature = "mceliece")]
     &mceliece_hybrid!(
         "P256-McEliece348864",
@@ -180,7 +178,7 @@ pub(super) static ROWS: &[&KemAlgorithm] = &[
         &FRODO_1344,
     ),
     &KemAlgorithm::new(
-        Info::new("X25519", Family::Classical, 0, Draft)
+        basis::x25519(Info::new("X25519", Family::Classical, 0, Draft))
             .mark_standardised()
             .with_aliases(&["DHKEM-X25519"]),
         0xFE01,
@@ -192,16 +190,14 @@ pub(super) static ROWS: &[&KemAlgorithm] = &[
 ];
 
 const fn lamps(name: &'static str, level: u8, aliases: &'static [&'static str]) -> Info {
-    Info::new(name, Family::Hybrid, level, Draft).with_aliases(aliases).with_revision(FIPS_203)
+    basis::ml_kem(Info::new(name, Family::Hybrid, level, Draft)).with_aliases(aliases)
 }
 
 const fn pure(name: &'static str, level: u8) -> Info {
-    Info::new(name, Family::PostQuantum, level, Draft).mark_standardised().with_revision(FIPS_203)
+    basis::ml_kem(Info::new(name, Family::PostQuantum, level, Draft)).mark_standardised()
 }
 
 #[cfg(feature = "frodo")]
 const fn frodo(name: &'static str, level: u8, aliases: &'static [&'static str]) -> Info {
-    Info::new(name, Family::PostQuantum, level, Experimental)
-        .with_aliases(aliases)
-        .with_revision(super::revision::FRODO)
+    basis::frodo(Info::new(name, Family::PostQuantum, level, Experimental)).with_aliases(aliases)
 }

@@ -15,6 +15,7 @@ macro_rules! arc_oid {
     };
 }
 
+mod basis;
 mod classical_signatures;
 mod groups;
 mod kems;
@@ -27,18 +28,6 @@ use crate::symmetric::{
     aead::{AES_128_GCM, AES_256_GCM, CHACHA20_POLY1305},
     hash::{SHA256, SHA384},
 };
-
-/// The revision of a row's post-quantum part.
-mod revision {
-    pub(super) const FIPS_203: &str = "FIPS 203";
-    pub(super) const FIPS_204: &str = "FIPS 204";
-    #[cfg(feature = "slh-dsa")]
-    pub(super) const FIPS_205: &str = "FIPS 205";
-    #[cfg(feature = "frodo")]
-    pub(super) const FRODO: &str = "salted, SHAKE";
-    pub(super) const HQC: &str = "v5.1";
-    pub(super) const ROUND_4: &str = "round 4";
-}
 
 /// Every algorithm of this build, each list in order of preference.
 pub static ALGORITHMS: Algorithms =

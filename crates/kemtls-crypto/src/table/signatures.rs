@@ -8,8 +8,8 @@ use kemtls_traits::{
 use slh_dsa::{Sha2_128f, Sha2_128s, Sha2_192f, Sha2_192s, Sha2_256f, Sha2_256s};
 
 use super::{
+    basis,
     classical_signatures::{ECDSA_P256, ECDSA_P384, ECDSA_P521, ED25519, RSA},
-    revision::FIPS_204,
 };
 #[cfg(feature = "slh-dsa")]
 use crate::sign::slh_dsa::SlhDsa;
@@ -36,9 +36,7 @@ macro_rules! row {
 macro_rules! composite {
     ($name:literal, $aliases:expr, $level:literal, $code:literal, $n:literal, $algorithm:expr) => {
         row!(
-            Info::new($name, Family::Hybrid, $level, Draft)
-                .with_aliases(&$aliases)
-                .with_revision(FIPS_204),
+            basis::ml_dsa(Info::new($name, Family::Hybrid, $level, Draft)).with_aliases(&$aliases),
             $code,
             concat!("1.3.6.1.5.5.7.6.", $n),
             $algorithm
@@ -49,7 +47,7 @@ macro_rules! composite {
 macro_rules! ml_dsa {
     ($name:literal, $level:literal, $code:literal, $n:literal, $algorithm:expr) => {
         row!(
-            Info::new($name, Family::PostQuantum, $level, Standard).with_revision(FIPS_204),
+            basis::ml_dsa(Info::new($name, Family::PostQuantum, $level, Standard)),
             $code,
             concat!("2.16.840.1.101.3.4.3.", $n),
             $algorithm
@@ -61,10 +59,14 @@ macro_rules! ml_dsa {
 macro_rules! slh_dsa {
     ($set:literal, $level:literal, $code:literal, $n:literal, $algorithm:expr) => {
         row!(
-            Info::new(concat!("SLH-DSA-SHA2-", $set), Family::PostQuantum, $level, Draft)
-                .mark_standardised()
-                .with_aliases(&[concat!("SLH-DSA-", $set)])
-                .with_revision(super::revision::FIPS_205),
+            basis::slh_dsa(Info::new(
+                concat!("SLH-DSA-SHA2-", $set),
+                Family::PostQuantum,
+                $level,
+                Draft
+            ))
+            .mark_standardised()
+            .with_aliases(&[concat!("SLH-DSA-", $set)]),
             $code,
             concat!("2.16.840.1.101.3.4.3.", $n),
             $algorithm

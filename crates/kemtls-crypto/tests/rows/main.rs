@@ -2,6 +2,7 @@
 
 #![allow(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
+mod costs;
 mod kems;
 mod kit;
 mod mceliece;

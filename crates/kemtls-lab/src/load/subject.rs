@@ -212,6 +212,7 @@ impl Target {
             .groups([asked.group.info.name])
             .alpn(["http/1.1"])
             .resumption(false)
+            .offload_slow_steps(false)
             .send_before_server_finished(true)
             .handshake_timeout(args.timeout);
         if let Some(roots) = &self.ca {

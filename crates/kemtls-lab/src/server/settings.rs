@@ -17,6 +17,8 @@ pub(super) fn configure<C>(builder: Builder<C>, setup: &Setup, table: &Algorithm
         .groups([setup.group.info.name]);
     // As large as the protocol allows, for keys that the built-in table does not have.
     let builder = builder.resumption(false).max_message_size(16 << 20);
+    // A handshake's CPU time is read from the thread that polls it.
+    let builder = builder.offload_slow_steps(false);
     // No exchange of the lab pauses for long.
     builder.half_close_timeout(Duration::from_secs(60))
 }

@@ -1,3 +1,5 @@
+//! The kernels in plain Rust, for every processor but ARMv6-M.
+
 use core::{hint::black_box, ops::Range};
 
 use keccak::Keccak;

@@ -18,7 +18,7 @@ use super::{
 /// What is written waits in a buffer until the next write, flush, read or close. Any time limit
 /// is the transport's.
 pub struct Client<'a, T: Read + Write, R: TryCryptoRng> {
-    /// Boxed, or each move of a client would take its size in stack again.
+    /// It is boxed, since each move of a client would otherwise take its size in stack again.
     engine: Box<Connection<Device<'a, R>>>,
     wire: Wire<T>,
     incoming: SecretBytes,
@@ -69,7 +69,7 @@ impl<'a, T: Read + Write, R: TryCryptoRng> Client<'a, T, R> {
         Connection::client(Device(config, PhantomData), Generator(random), wire).map(Box::new)
     }
 
-    /// Takes no byte from the transport beyond the record.
+    /// Reads and handles one record. It takes no byte from the transport beyond that record.
     fn receive_record(&mut self) -> Result<(), Error<T::Error>> {
         self.flush()?;
         loop {
@@ -115,7 +115,7 @@ impl<T: Read + Write, R: TryCryptoRng> Read for Client<'_, T, R> {
 
 impl<T: Read + Write, R: TryCryptoRng> Write for Client<'_, T, R> {
     fn write(&mut self, data: &[u8]) -> Result<usize, Self::Error> {
-        // The transport's turn comes first, so that after its failure none of `data` was taken.
+        // Earlier bytes are sent first, so that if the transport fails, none of `data` was taken.
         self.wire.drain()?;
         let part = data.get(..self.engine.context().0.fragment()).unwrap_or(data);
         let sent = self.engine.send(part, &mut self.wire);
@@ -128,11 +128,12 @@ impl<T: Read + Write, R: TryCryptoRng> Write for Client<'_, T, R> {
     }
 }
 
+/// The transport, with a buffer for the one record that is being sent.
 struct Wire<T: Write> {
     transport: T,
     outgoing: SecretBytes,
     unsent: Range<usize>,
-    /// Why the engine was refused room.
+    /// The transport's error from within [`Output::append`], which can report only `OutputFailed`.
     failure: Option<Error<T::Error>>,
 }
 

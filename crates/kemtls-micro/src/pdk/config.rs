@@ -2,7 +2,9 @@
 
 use core::{marker::PhantomData, slice};
 
-use kemtls_proto::{Authentication, ClientContext, Context, Credential, Peer, Settings, StoredKey};
+use kemtls_proto::{
+    Authentication, ClientContext, Context, Credential, CredentialKey, Peer, Settings, StoredKey,
+};
 use kemtls_traits::{
     Algorithms, CipherSuite, CryptoError, EncapsulationKey, Hash, KemAlgorithm, KeyAlgorithm,
     KeyRef, Random, SecretBytes,
@@ -49,7 +51,7 @@ impl<'a> Config<'a> {
         let (row, key) = parse(server_key).ok_or(UNKNOWN_KEY)?;
         let ml_kem = &row.ml_kem.0;
         ml_kem.public_key(key.get(..ml_kem.public_key_len()).unwrap_or_default())?;
-        let fingerprint = Sha256.hash(&[server_key]).first_chunk().copied().unwrap_or_default();
+        let fingerprint = *Sha256.hash(&[server_key]).first_chunk().ok_or(UNKNOWN_KEY)?;
 
         let (groups, kems) = (slice::from_ref(&row.group), slice::from_ref(&row.key));
         let mut settings = Settings::new(Algorithms::new(groups, kems, &[], &SUITES, &Sha256));
@@ -171,8 +173,8 @@ impl Credential for Identity<'_> {
         self.certificate_message
     }
 
-    fn key(&self) -> KeyRef<'_> {
-        KeyRef::Kem(self.algorithm, &self.key)
+    fn key(&self) -> CredentialKey<'_> {
+        KeyRef::Kem(self.algorithm, &self.key).into()
     }
 
     /// We do not read the chain, so we cannot vouch for its signatures.
@@ -181,6 +183,7 @@ impl Credential for Identity<'_> {
     }
 }
 
+/// The server, which is known by its pinned key alone.
 #[derive(Clone)]
 pub(super) struct Pinned(&'static KemAlgorithm);
 
@@ -195,6 +198,7 @@ impl Peer for Pinned {
     }
 }
 
+/// The program's random source, as the engine takes it.
 pub(super) struct Generator<R>(pub(super) R);
 
 impl<R: TryCryptoRng> Random for Generator<R> {
@@ -203,6 +207,7 @@ impl<R: TryCryptoRng> Random for Generator<R> {
     }
 }
 
+/// The engine's context.
 pub(super) struct Device<'a, R>(pub(super) &'a Config<'a>, pub(super) PhantomData<R>);
 
 impl<'a, R: TryCryptoRng> Context for Device<'a, R> {

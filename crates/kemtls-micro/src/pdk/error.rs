@@ -1,3 +1,5 @@
+//! Why a client's connection fails.
+
 use core::fmt;
 
 use embedded_io::ErrorKind;
@@ -18,7 +20,7 @@ pub enum Error<E> {
     RecordTooLarge {
         /// The record's length.
         size: usize,
-        /// That of our buffer.
+        /// The length of our buffer.
         max: usize,
     },
     /// The protocol failed.
@@ -52,6 +54,8 @@ impl<E: fmt::Display> fmt::Display for Error<E> {
     }
 }
 
+// `embedded_io::Error` needs this for every `E`, and only an `E: 'static` could be given as a
+// source. So match on `Transport` to reach the transport's error.
 impl<E: core::error::Error> core::error::Error for Error<E> {}
 
 impl<E: embedded_io::Error> embedded_io::Error for Error<E> {

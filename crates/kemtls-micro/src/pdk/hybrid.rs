@@ -42,7 +42,7 @@ impl Hybrid {
     ) -> Result<SecretBytes, CryptoError> {
         let invalid = CryptoError::InvalidCiphertext;
         let (ciphertext, theirs) = ciphertext.split_last_chunk().ok_or(invalid)?;
-        let curve = agree(scalar, theirs).ok_or(invalid)?;
+        let curve = agree(scalar, theirs)?.ok_or(invalid)?;
         Ok(self.combine(&decapsulate(ciphertext)?, &curve, [theirs, ours]))
     }
 }
@@ -59,7 +59,7 @@ impl Kem for Hybrid {
 
     fn public_key(&self, private_key: &[u8]) -> Result<Vec<u8>, CryptoError> {
         let (key, scalar) = private_key.split_last_chunk::<32>().ok_or(BAD_PRIVATE_KEY)?;
-        Ok([&ML_KEM_768.public_key(key)?[..], &point(scalar)].concat())
+        Ok([&ML_KEM_768.public_key(key)?[..], &point(scalar)?].concat())
     }
 
     fn encapsulate(
@@ -74,14 +74,14 @@ impl Kem for Hybrid {
             ciphertext.split_last_chunk_mut().ok_or(CryptoError::InvalidCiphertext)?;
         let ml_kem = ML_KEM_768.encapsulate(key, random, ciphertext)?;
         let scalar = new_scalar(random)?;
-        *ours = point(&scalar);
-        Ok(self.combine(&ml_kem, &agree(&scalar, theirs).ok_or(invalid)?, [ours, theirs]))
+        *ours = point(&scalar)?;
+        Ok(self.combine(&ml_kem, &agree(&scalar, theirs)?.ok_or(invalid)?, [ours, theirs]))
     }
 
     fn decapsulate(&self, key: &[u8], ciphertext: &[u8]) -> Result<SecretBytes, CryptoError> {
         let (key, scalar) = key.split_last_chunk::<32>().ok_or(BAD_PRIVATE_KEY)?;
         let ml_kem = |ciphertext: &[u8]| ML_KEM_768.decapsulate(key, ciphertext);
-        self.receive(&ml_kem, (scalar, &point(scalar)), ciphertext)
+        self.receive(&ml_kem, (scalar, &point(scalar)?), ciphertext)
     }
 
     fn ephemeral(
@@ -91,7 +91,7 @@ impl Kem for Hybrid {
     ) -> Result<Box<dyn EphemeralKey>, CryptoError> {
         let (key, ours) = public_key.split_last_chunk_mut().ok_or(CryptoError::InvalidPublicKey)?;
         let (ml_kem, scalar) = (ML_KEM_768.share(random, key)?, new_scalar(random)?);
-        *ours = point(&scalar);
+        *ours = point(&scalar)?;
         Ok(Box::new(HybridShare { hybrid: *self, ml_kem, scalar, point: *ours }))
     }
 }
@@ -115,18 +115,22 @@ fn new_scalar(random: &mut dyn Random) -> Result<SecretBytes, CryptoError> {
     random.fill(&mut scalar).map(|()| scalar)
 }
 
-fn point(scalar: &[u8]) -> [u8; 32] {
-    multiply(scalar, &X25519_BASEPOINT_BYTES)
+fn point(scalar: &[u8]) -> Result<[u8; 32], CryptoError> {
+    Ok(multiply(sized(scalar)?, &X25519_BASEPOINT_BYTES))
 }
 
 /// `None` for a point of small order (RFC 8446, section 7.4.2).
-fn agree(scalar: &[u8], point: &[u8; 32]) -> Option<SecretBytes> {
-    let shared = Wiped(multiply(scalar, point));
-    (core::hint::black_box(difference(&shared.0, &[0; 32])) != 0).then(|| shared.0[..].into())
+fn agree(scalar: &[u8], point: &[u8; 32]) -> Result<Option<SecretBytes>, CryptoError> {
+    let shared = Wiped(multiply(sized(scalar)?, point));
+    Ok((core::hint::black_box(difference(&shared.0, &[0; 32])) != 0).then(|| shared.0[..].into()))
+}
+
+fn sized(scalar: &[u8]) -> Result<&[u8; 32], CryptoError> {
+    scalar.try_into().or(Err(BAD_PRIVATE_KEY))
 }
 
 /// Not inlined, so that its frame and ML-KEM's are never on the stack together.
 #[inline(never)]
-fn multiply(scalar: &[u8], point: &[u8; 32]) -> [u8; 32] {
-    x25519(scalar.try_into().unwrap_or_default(), *point)
+fn multiply(scalar: &[u8; 32], point: &[u8; 32]) -> [u8; 32] {
+    x25519(*scalar, *point)
 }

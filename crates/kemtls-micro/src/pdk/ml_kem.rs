@@ -11,7 +11,7 @@ const BAD_PRIVATE_KEY: CryptoError = CryptoError::InvalidPrivateKey("it fails FI
 pub(super) struct MlKem(pub(super) Kem);
 
 impl MlKem {
-    /// Makes a key, and copies its public key to the start of `public_key`.
+    /// Makes a key, and copies its public key to `public_key`, which has that length.
     pub(super) fn share(
         &'static self,
         random: &mut dyn Random,
@@ -19,7 +19,10 @@ impl MlKem {
     ) -> Result<Share, CryptoError> {
         let share = Share { kem: &self.0, bytes: kemtls_traits::Kem::generate(self, random)? };
         let ours = share.key().public_key().as_bytes();
-        public_key.iter_mut().zip(ours).for_each(|(to, from)| *to = *from);
+        if public_key.len() != ours.len() {
+            return Err(CryptoError::InvalidPublicKey);
+        }
+        public_key.copy_from_slice(ours);
         Ok(share)
     }
 }

@@ -36,7 +36,8 @@ impl Hash for Sha256 {
     }
 
     fn hmac_key(&self, key: &[u8]) -> Box<dyn HmacKey> {
-        // HMAC's own padding, which makes the constructor one that cannot fail.
+        // The key is padded to a block here, as HMAC would do, since only the constructor for a
+        // whole block cannot fail.
         let hashed = (key.len() > 64).then(|| self.hash(&[key]));
         let mut block = Wiped::<64>::EMPTY;
         block.0.iter_mut().zip(hashed.as_deref().unwrap_or(key)).for_each(|(to, from)| *to = *from);

@@ -3,7 +3,7 @@
 
 use alloc::boxed::Box;
 
-use kemtls_traits::{KeyAlgorithm, KeyRef};
+use kemtls_traits::KeyAlgorithm;
 
 use super::{
     ClientContext,
@@ -19,7 +19,7 @@ use crate::{
     transcript::Transcript,
 };
 
-/// How we answer for ourselves.
+/// Our answer to a CertificateRequest.
 #[derive(Clone, Copy)]
 pub(super) enum Answer {
     NotAsked,
@@ -93,8 +93,7 @@ impl<C: ClientContext> State<C> for AwaitRequestOrCertificate<C::Peer> {
         let offered = CertificateRequest::parse(message)?;
         // We authenticate as the server does, which only its Certificate will tell.
         let answer = |kem: bool| {
-            let of_kind =
-                |ours: &C::Credential| (matches!(ours.key(), KeyRef::Kem(..)) == kem).then_some(());
+            let of_kind = |ours: &C::Credential| (ours.key().is_kem() == kem).then_some(());
             choose(cx.context.credentials(), offered, of_kind).map_or(Answer::Empty, Answer::With)
         };
         (next.kem_answer, next.signed_answer) = (answer(true), answer(false));

@@ -1,3 +1,5 @@
+//! The EncryptedExtensions message, which follows the ServerHello in every flow.
+
 use super::ClientContext;
 use crate::{
     Error, Misbehaviour,

@@ -7,16 +7,17 @@ use kemtls_traits::{CipherSuite, Digest, EphemeralKey, Group, KeyAlgorithm, Rand
 
 use super::{ClientContext, StoredKey, Ticket, server_hello::AwaitServerHello};
 use crate::{
-    Credential, Error, Peer, Settings,
+    Credential, Error, Peer, Settings, Work,
     authentication::{Choice, choose_kem},
     codec::Writer,
     message::{
         self, CACHED_CERTIFICATE, ClientHello, LEGACY_VERSION, Message, OfferedSchemes, PSK_DHE,
         TLS_1_3, extension, kind,
     },
+    pause::Paused,
     record::SizeLimit,
     schedule::{EarlyStage, Side},
-    state::{Cx, Next},
+    state::{Cx, Next, State},
 };
 
 /// A ClientHello, with the secrets behind what it offers.
@@ -69,6 +70,43 @@ pub(crate) fn start<C: ClientContext>(cx: &mut Cx<'_, C>) -> Next<C> {
     }
 
     let stored_key = context.stored_key();
+    if C::PAUSES {
+        let shares = settings.key_shares.iter().map(|group| Work::KeyExchange(group));
+        let stored = stored_key.as_ref().map(|key| key.server.authentication().algorithm);
+        let mut steps = shares.chain(stored.map(Work::PeerKey));
+        if let Some(work) = steps.find(|work| context.pauses_for(*work)) {
+            return cx.pause(BeforeHello { work, first_suite });
+        }
+    }
+    send_hello(cx, first_suite, stored_key)
+}
+
+struct BeforeHello {
+    work: Work<'static>,
+    first_suite: &'static CipherSuite,
+}
+
+impl<C: ClientContext> Paused<C> for BeforeHello {
+    fn work(&self) -> Work<'_> {
+        self.work
+    }
+
+    fn resume(
+        self: Box<Self>,
+        _: Box<dyn State<C>>,
+        cx: &mut Cx<'_, C>,
+        _: Option<&[u8]>,
+    ) -> Next<C> {
+        send_hello(cx, self.first_suite, cx.context.stored_key())
+    }
+}
+
+fn send_hello<C: ClientContext>(
+    cx: &mut Cx<'_, C>,
+    first_suite: &'static CipherSuite,
+    stored_key: Option<StoredKey<'_, C::Peer>>,
+) -> Next<C> {
+    let (context, settings) = (cx.context, cx.context.settings());
     let cached = if C::PDK_ONLY { None } else { context.cached_certificate() };
     let ticket = if C::PDK_ONLY || !settings.resumption { None } else { context.take_ticket() };
     let early_auth = choose_kem(context.credentials()).filter(|_| ticket.is_none());
@@ -96,13 +134,14 @@ pub(crate) fn start<C: ClientContext>(cx: &mut Cx<'_, C>) -> Next<C> {
         })
     })?;
     let mut offer = Offer { hello, shares, stored_key, ticket, cached };
-    // There is no ticket then, but the compiler would keep the code for one.
+    // A PDK-only client has no ticket, but only this test lets the compiler drop the code for one.
     if !C::PDK_ONLY {
-        offer.fill_binder(&[]);
+        offer.fill_binder(&[])?;
     }
 
     cx.session.outbound.first_hello(&offer.hello, cx.out)?;
     cx.session.outbound.owes_change_cipher_spec = settings.middlebox_compatibility;
+    // AuthKEM-PSK, sections 3.1 and 4.4.1: our Certificate follows under a key derived from SSs.
     if let Some(OfferedKey { secret, early_auth: Some(ours), .. }) = &offer.stored_key {
         let hello_hash = first_suite.hash.hash(&[&offer.hello]);
         let early_stage = EarlyStage::new(first_suite.hash, Some(secret));
@@ -155,7 +194,7 @@ impl<P: Peer> Offer<P> {
             })
         })?;
         self.hello = second;
-        self.fill_binder(prefix);
+        self.fill_binder(prefix)?;
 
         // The early Certificate is void, and its key with it.
         cx.session.outbound.key = None;
@@ -163,19 +202,25 @@ impl<P: Peer> Offer<P> {
         cx.session.outbound.handshake(&self.hello, cx.out)
     }
 
-    fn fill_binder(&mut self, prefix: &[u8]) {
-        let Some((ticket, _)) = &self.ticket else { return };
+    /// Replaces the zeros that end the hello with the ticket's binder (RFC 8446, section 4.2.11.2).
+    fn fill_binder(&mut self, prefix: &[u8]) -> Result<(), Error> {
+        const MISFIT: Error =
+            Error::Misuse("a ticket's binder does not fit its place in the hello");
+        let Some((ticket, _)) = &self.ticket else { return Ok(()) };
         let hash = ticket.suite.hash;
         // The hello ends with the list's length, the binder's length, and the binder.
-        let binders_at = self.hello.len().saturating_sub(3 + hash.output_len());
+        let binders_at = self.hello.len().checked_sub(3 + hash.output_len()).ok_or(MISFIT)?;
         let (truncated, binders) = self.hello.split_at_mut(binders_at);
         let binder =
             EarlyStage::new(hash, Some(&ticket.psk)).binder(&hash.hash(&[prefix, truncated]));
-        binders.iter_mut().skip(3).zip(binder.iter()).for_each(|(to, from)| *to = *from);
+        let place = binders.get_mut(3..).filter(|place| place.len() == binder.len());
+        place.ok_or(MISFIT)?.copy_from_slice(&binder);
+        Ok(())
     }
 }
 
-/// Close enough that the hello is not copied as it grows, which a small heap could not afford.
+/// Estimates the hello's size, so that it is not copied as it grows. A small heap could not hold
+/// two copies.
 fn hello_size<P: Peer>(settings: &Settings, stored_key: Option<&StoredKey<'_, P>>) -> usize {
     let shares = settings.key_shares.iter().map(|group| 4 + group.kem.sizes().public_key);
     let encapsulation = match stored_key.map(|key| key.server.authentication().algorithm) {
@@ -259,6 +304,7 @@ fn write_shares(
                     half: None,
                     key: group.kem.ephemeral(random, public_key)?,
                 });
+                // Should a row's offset be wrong, the next group gets a key of its own.
                 let half = group.classical_half.and_then(|(_, offset)| public_key.get(offset..));
                 half_key = half.unwrap_or_default().to_vec();
                 Ok::<_, Error>(())
@@ -270,6 +316,7 @@ fn write_shares(
     Ok(shares)
 }
 
+/// Writes `stored_auth_key` and `early_auth` (AuthKEM-PSK, sections 4.2.1 and 4.2.2).
 fn write_stored_key<C: ClientContext>(
     w: &mut Writer,
     cx: &mut Cx<'_, C>,

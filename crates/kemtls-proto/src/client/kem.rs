@@ -1,4 +1,7 @@
-//! The full KEMTLS handshake, from the server's Certificate on.
+//! The full KEMTLS handshake, from the server's Certificate on (AuthKEM, sections 3 and 3.1).
+//!
+//! We encapsulate to the certified key, and send our Finished before the server sends its own. If
+//! we show a certificate, the server's encapsulation to it must come first.
 
 use alloc::boxed::Box;
 
@@ -7,8 +10,9 @@ use kemtls_traits::KemAlgorithm;
 use super::{ClientContext, certificate::Certified, connected};
 use crate::{
     Negotiated, Peer, Protocol,
-    authentication::Choice,
+    authentication::{Choice, receive_encapsulation},
     message::Message,
+    private_key::{AfterKey, KeyUse},
     schedule::{AuthenticatedStage, MainStage, Side},
     state::{Cx, Handshake, Next, State},
     transcript::Transcript,
@@ -26,6 +30,7 @@ pub(super) fn start<C: ClientContext>(
     let encapsulation = cx.encapsulate(algorithm, &server, Side::Server)?;
     cx.send(&mut transcript, &encapsulation.message)?;
 
+    // AuthKEM, section 4.3.1: SSs gives the authenticated handshake secret.
     let keys = keys.into_authenticated(&encapsulation.secret);
     let secrets = keys.traffic_secrets(&transcript.hash());
     cx.session.inbound.keep_key_for_alert();
@@ -34,6 +39,7 @@ pub(super) fn start<C: ClientContext>(
 
     let mut negotiated = parameters.negotiated(Protocol::Kemtls, server.authentication());
     negotiated.cached_certificate = from_cache;
+    // AuthKEM, section 3.1: a CertificateRequest is answered, if only by an empty Certificate.
     match answer.send(cx, &mut transcript)? {
         Some(ours) => {
             negotiated.client_auth = Some(ours.authentication(cx.context)?);
@@ -53,13 +59,21 @@ struct AwaitEncapsulation<P> {
 }
 
 impl<C: ClientContext> State<C> for AwaitEncapsulation<C::Peer> {
-    fn receive(self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
-        let Self { negotiated, mut transcript, keys, server, ours } = *self;
-        let secret = cx.receive_encapsulation(&mut transcript, message, ours, Side::Client)?;
-        finish(cx, negotiated, transcript, keys.into_main(Some(&secret)), server)
+    fn receive(mut self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
+        let ciphertext = receive_encapsulation(&mut self.transcript, message)?;
+        KeyUse::new(self.ours, Side::Client).decapsulate(cx, ciphertext, *self)
     }
 }
 
+impl<C: ClientContext> AfterKey<C> for AwaitEncapsulation<C::Peer> {
+    /// AuthKEM, section 4.3.1: SSc enters the main secret.
+    fn proceed(self, cx: &mut Cx<'_, C>, secret: &[u8]) -> Next<C> {
+        let Self { negotiated, transcript, keys, server, .. } = self;
+        finish(cx, negotiated, transcript, keys.into_main(Some(secret)), server)
+    }
+}
+
+/// Sends our Finished, whose key comes from the main secret (AuthKEM, section 4.3.3).
 fn finish<C: ClientContext>(
     cx: &mut Cx<'_, C>,
     negotiated: Negotiated,
@@ -73,7 +87,8 @@ fn finish<C: ClientContext>(
     Ok(Box::new(AwaitServerFinished { negotiated, transcript, keys, server }))
 }
 
-/// Data may flow to the server: only the holder of the certified key can read it, or answer.
+/// The server is authenticated implicitly: only the holder of the certified key can read our data.
+/// Its Finished makes that explicit (AuthKEM, section 3.4).
 struct AwaitServerFinished<P> {
     negotiated: Negotiated,
     transcript: Transcript,

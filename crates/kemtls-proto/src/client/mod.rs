@@ -1,4 +1,14 @@
-//! The client's states. `docs/architecture.md` shows how they follow one another.
+//! The client's side of the handshake. Each state waits for one message.
+//!
+//! [`hello`] writes the ClientHello, and [`server_hello`] reads the answer, which picks the flow:
+//!
+//! | The server | Then |
+//! | --- | --- |
+//! | took our stored key | [`pdk`] |
+//! | took our ticket | [`signed`], without certificates |
+//! | took neither | [`certificate`], and then [`kem`] or [`signed`], by the certificate's key |
+//!
+//! Every flow ends in [`connected`].
 
 mod certificate;
 mod connected;

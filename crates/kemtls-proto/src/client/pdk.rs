@@ -1,8 +1,9 @@
-//! The pre-distributed key handshake, from EncryptedExtensions on.
+//! The pre-distributed key handshake, from EncryptedExtensions on (AuthKEM-PSK, section 3).
+//!
+//! Our encapsulation to the server's stored key is in the key schedule already, so the server
+//! sends no Certificate, and its Finished comes first.
 
 use alloc::boxed::Box;
-
-use kemtls_traits::Digest;
 
 use super::{
     ClientContext, connected,
@@ -10,8 +11,9 @@ use super::{
 };
 use crate::{
     Authentication, Negotiated, Peer, Protocol,
-    authentication::Choice,
+    authentication::{Choice, receive_encapsulation},
     message::Message,
+    private_key::{AfterKey, KeyUse},
     schedule::{MainStage, Side},
     state::{Cx, Handshake, Next, State},
     transcript::Transcript,
@@ -46,6 +48,7 @@ impl<C: ClientContext> State<C> for AwaitEncryptedExtensions<C::Peer> {
     }
 }
 
+/// The server took our early Certificate, and encapsulates to its key (AuthKEM-PSK, section 4.3).
 struct AwaitEncapsulation<P> {
     handshake: Handshake,
     server: P,
@@ -53,15 +56,21 @@ struct AwaitEncapsulation<P> {
 }
 
 impl<C: ClientContext> State<C> for AwaitEncapsulation<C::Peer> {
-    fn receive(self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
-        let Self { mut handshake, server, ours } = *self;
-        let secret =
-            cx.receive_encapsulation(&mut handshake.transcript, message, ours, Side::Client)?;
+    fn receive(mut self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
+        let ciphertext = receive_encapsulation(&mut self.handshake.transcript, message)?;
+        KeyUse::new(self.ours, Side::Client).decapsulate(cx, ciphertext, *self)
+    }
+}
+
+impl<C: ClientContext> AfterKey<C> for AwaitEncapsulation<C::Peer> {
+    fn proceed(self, cx: &mut Cx<'_, C>, secret: &[u8]) -> Next<C> {
+        let Self { handshake, server, ours } = self;
         let client = (ours.authentication(cx.context)?, secret);
         Ok(Box::new(AwaitServerFinished::new(handshake, server, Some(client))))
     }
 }
 
+/// Both Finished keys come from the main secret (AuthKEM-PSK, section 4.4.3).
 struct AwaitServerFinished<P> {
     negotiated: Negotiated,
     transcript: Transcript,
@@ -70,12 +79,13 @@ struct AwaitServerFinished<P> {
 }
 
 impl<P: Peer> AwaitServerFinished<P> {
-    fn new(handshake: Handshake, server: P, client: Option<(Authentication, Digest)>) -> Self {
+    fn new(handshake: Handshake, server: P, client: Option<(Authentication, &[u8])>) -> Self {
         let Handshake { parameters, transcript, keys, .. } = handshake;
         let (client_auth, client_secret) = client.unzip();
         let negotiated = parameters.negotiated(Protocol::KemtlsPdk, server.authentication());
         let negotiated = Negotiated { client_auth, ..negotiated };
-        Self { negotiated, transcript, keys: keys.into_main(client_secret.as_deref()), server }
+        // AuthKEM-PSK, section 4.4.1: SSc, if there is one, enters the main secret.
+        Self { negotiated, transcript, keys: keys.into_main(client_secret), server }
     }
 }
 

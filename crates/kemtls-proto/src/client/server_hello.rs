@@ -10,7 +10,7 @@ use super::{
     pdk, signed,
 };
 use crate::{
-    Credential, Error, Misbehaviour, Peer,
+    Credential, Error, Misbehaviour, Peer, Work,
     message::{Extensions, Message, ServerHello, extension},
     negotiated::Parameters,
     schedule::HandshakeStage,
@@ -33,6 +33,17 @@ struct Retry {
 }
 
 impl<C: ClientContext> State<C> for AwaitServerHello<C::Peer> {
+    /// Both a ServerHello and a HelloRetryRequest begin their `key_share` with the group.
+    fn work(&self, context: &C, message: Message<'_>) -> Option<Work<'static>> {
+        if !C::PAUSES {
+            return None;
+        }
+        let extensions = ServerHello::parse(message, self.retry.is_some()).ok()?.extensions;
+        let code = extensions.get(extension::KEY_SHARE)?.u16().ok()?;
+        let group = context.settings().algorithms.groups.iter().find(|group| group.code == code)?;
+        Some(Work::KeyExchange(group))
+    }
+
     fn receive(self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
         let hello = ServerHello::parse(message, self.retry.is_some())?;
         cx.require_record_end()?;
@@ -132,6 +143,7 @@ impl<P: Peer> AwaitServerHello<P> {
         if ticket.is_some() && !extensions.has(extension::KEY_SHARE) {
             return Err(Misbehaviour::ResumedWithoutKeyExchange.into());
         }
+        // AuthKEM-PSK, section 3.1: SSs enters the early secret only if the server took the key.
         let early_input = match (&stored_key, &ticket) {
             (Some(key), None) => Some(&**key.secret),
             (None, _) if C::PDK_ONLY => return Err(Error::StoredKeyDeclined.into()),
@@ -173,7 +185,7 @@ impl<P: Peer> AwaitServerHello<P> {
         let offered_cache = cached.is_some();
         Ok(match (stored_key, ticket) {
             (Some(key), _) => pdk::start(handshake, key.server, early_auth, offered_cache),
-            // Never reached, but it lets the compiler leave the other flows out.
+            // This was refused above. Repeating it lets the compiler leave the other flows out.
             _ if C::PDK_ONLY => return Err(Error::StoredKeyDeclined.into()),
             (None, Some(ticket)) => signed::resume(handshake, ticket, offered_cache),
             (None, None) => certificate::start(handshake, cached),

@@ -2,7 +2,7 @@
 
 use alloc::boxed::Box;
 
-use kemtls_traits::SignatureAlgorithm;
+use kemtls_traits::{KeyAlgorithm, SignatureAlgorithm};
 
 use super::{
     ClientContext, Ticket,
@@ -11,10 +11,13 @@ use super::{
     encrypted_extensions::{self, CachedInfo},
 };
 use crate::{
-    Authentication, Negotiated, Peer, Protocol,
+    Authentication, Negotiated, Peer, Protocol, Work,
     authentication::receive_certificate_verify,
     message::Message,
-    schedule::{HandshakeStage, Side, TrafficSecrets, finished_key},
+    private_key::{AfterKey, KeyUse},
+    schedule::{
+        FinishedKey, HandshakeStage, MainStage, Secret, Side, TrafficSecrets, finished_key,
+    },
     state::{Cx, Handshake, Next, State},
     transcript::Transcript,
 };
@@ -66,6 +69,10 @@ struct AwaitCertificateVerify<P> {
 }
 
 impl<C: ClientContext> State<C> for AwaitCertificateVerify<C::Peer> {
+    fn work(&self, _: &C, _: Message<'_>) -> Option<Work<'static>> {
+        Some(Work::PeerKey(KeyAlgorithm::Signature(self.algorithm)))
+    }
+
     fn receive(self: Box<Self>, _: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
         let Self { algorithm, mut next } = *self;
         receive_certificate_verify(
@@ -98,7 +105,7 @@ impl<P> AwaitServerFinished<P> {
 
 impl<C: ClientContext> State<C> for AwaitServerFinished<C::Peer> {
     fn receive(self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
-        let Self { mut negotiated, mut transcript, keys, secrets, server, answer } = *self;
+        let Self { negotiated, mut transcript, keys, secrets, server, answer } = *self;
         let suite = negotiated.cipher_suite;
         cx.receive_finished(
             &mut transcript,
@@ -109,13 +116,46 @@ impl<C: ClientContext> State<C> for AwaitServerFinished<C::Peer> {
         let hash = transcript.hash();
         cx.read_with(suite, &keys.server_traffic_secret(&hash))?;
 
-        if let Some(ours) = answer.send(cx, &mut transcript)? {
-            cx.send_certificate_verify(&mut transcript, ours, Side::Client)?;
-            negotiated.client_auth = Some(ours.authentication(cx.context)?);
-        }
-        cx.send_finished(&mut transcript, &finished_key(suite.hash, &secrets.client.value))?;
-        cx.write_with(suite, &keys.client_traffic_secret(&hash))?;
-        cx.establish(negotiated, Some(server), keys.exporter_secret(&hash));
-        Ok(connected::start(cx.context, keys, &transcript.hash()))
+        let ours = answer.send(cx, &mut transcript)?;
+        let mut flight = LastFlight {
+            negotiated,
+            transcript,
+            finished_key: finished_key(suite.hash, &secrets.client.value),
+            traffic: keys.client_traffic_secret(&hash),
+            exporter: keys.exporter_secret(&hash),
+            keys,
+            server,
+        };
+        let Some(ours) = ours else { return flight.finish(cx) };
+        flight.negotiated.client_auth = Some(ours.authentication(cx.context)?);
+        let key = KeyUse::new(ours, Side::Client);
+        key.sign(cx, key.content(&flight.transcript), flight)
+    }
+}
+
+/// The server has finished. Our CertificateVerify, if any, and our Finished remain.
+struct LastFlight<P> {
+    negotiated: Negotiated,
+    transcript: Transcript,
+    keys: MainStage,
+    finished_key: FinishedKey,
+    traffic: Secret,
+    exporter: Secret,
+    server: P,
+}
+
+impl<C: ClientContext> AfterKey<C> for LastFlight<C::Peer> {
+    fn proceed(mut self, cx: &mut Cx<'_, C>, certificate_verify: &[u8]) -> Next<C> {
+        cx.send(&mut self.transcript, certificate_verify)?;
+        self.finish(cx)
+    }
+}
+
+impl<P> LastFlight<P> {
+    fn finish<C: ClientContext<Peer = P>>(mut self, cx: &mut Cx<'_, C>) -> Next<C> {
+        cx.send_finished(&mut self.transcript, &self.finished_key)?;
+        cx.write_with(self.negotiated.cipher_suite, &self.traffic)?;
+        cx.establish(self.negotiated, Some(self.server), self.exporter);
+        Ok(connected::start(cx.context, self.keys, &self.transcript.hash()))
     }
 }

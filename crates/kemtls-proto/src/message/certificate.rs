@@ -1,3 +1,5 @@
+//! Certificate and CertificateRequest (RFC 8446, sections 4.4.2 and 4.3.2).
+
 use alloc::vec::Vec;
 
 use super::{Extensions, Message, encode, extension, kind};
@@ -46,6 +48,13 @@ pub(crate) fn parse_certificate<'a>(
         return Err(Error::TooLarge { limit: Limit::ChainLength, size, max });
     }
     Ok(chain)
+}
+
+/// How many certificates a Certificate message holds, up to any fault in it.
+pub(crate) fn count_certificates(message: Message<'_>) -> usize {
+    let list =
+        message.expect(kind::CERTIFICATE).and_then(|mut body| body.field(1).and(body.field(3)));
+    list.map_or(0, |mut list| core::iter::from_fn(|| list.field(3).and(list.field(2)).ok()).count())
 }
 
 /// What a ClientHello or CertificateRequest accepts (RFC 8446, section 4.2.3).

@@ -1,3 +1,5 @@
+//! Reads a ClientHello. Each extension is parsed when it is asked for.
+
 use alloc::string::String;
 
 use super::{CACHED_CERTIFICATE, Extensions, Message, PSK_DHE, TLS_1_3, extension, kind};

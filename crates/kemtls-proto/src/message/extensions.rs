@@ -1,3 +1,5 @@
+//! Extensions' numbers, and the list that carries them (RFC 8446, section 4.2).
+
 use crate::{Error, Misbehaviour, codec::Reader};
 
 pub(crate) mod extension {

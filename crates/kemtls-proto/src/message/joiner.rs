@@ -1,3 +1,5 @@
+//! Reassembles handshake messages from records (RFC 8446, section 5.1).
+
 use alloc::{borrow::Cow, vec::Vec};
 
 use super::kind;
@@ -15,6 +17,17 @@ pub(crate) struct Joiner {
 impl Joiner {
     pub(crate) fn is_empty(&self) -> bool {
         self.partial.is_empty()
+    }
+
+    /// Keeps the rest of a record while the connection is paused. A whole message has just been
+    /// taken, so nothing else is held.
+    pub(crate) fn hold(&mut self, rest: &[u8]) {
+        self.partial = rest.into();
+    }
+
+    /// Gives back what was [held](Self::hold).
+    pub(crate) fn release(&mut self) -> Vec<u8> {
+        core::mem::take(&mut self.partial)
     }
 
     /// Takes from `input` until a message is whole, or `input` is used up. `max_certificate`

@@ -11,7 +11,7 @@ use core::time::Duration;
 
 pub use certificate::certificate_message;
 pub(crate) use certificate::{
-    CertificateRequest, EMPTY_CERTIFICATE, OfferedSchemes, parse_certificate,
+    CertificateRequest, EMPTY_CERTIFICATE, OfferedSchemes, count_certificates, parse_certificate,
 };
 pub(crate) use client_hello::ClientHello;
 pub(crate) use extensions::{Extensions, extension};

@@ -1,3 +1,5 @@
+//! Reads a ServerHello or a HelloRetryRequest, and checks its version.
+
 use super::{Extensions, LEGACY_VERSION, Message, TLS_1_3, extension, kind};
 use crate::{Error, Misbehaviour, Mismatch};
 

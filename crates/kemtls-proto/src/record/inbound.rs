@@ -1,3 +1,5 @@
+//! Checks and decrypts the records that arrive.
+
 use alloc::boxed::Box;
 
 use super::{HEADER_LEN, MAX_PLAINTEXT, Protection, SizeLimit, content};

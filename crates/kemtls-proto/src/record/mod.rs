@@ -32,10 +32,6 @@ pub trait Output {
     /// A record has at most 22 bytes more than [`Settings::max_fragment`](crate::Settings), but
     /// an alert or a KeyUpdate is never cut, and takes up to 27.
     fn append(&mut self, len: usize) -> Result<&mut [u8], Error>;
-
-    /// Slow work comes before the next record, and the peer can use the earlier ones meanwhile.
-    /// An output that can send them now may do so.
-    fn send_ahead(&mut self) {}
 }
 
 impl Output for Vec<u8> {

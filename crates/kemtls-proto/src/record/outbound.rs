@@ -1,3 +1,5 @@
+//! Cuts what we send into records, and encrypts them.
+
 use alloc::vec::Vec;
 
 use super::{HEADER_LEN, MAX_PLAINTEXT, Output, Protection, SizeLimit, content};
@@ -61,7 +63,7 @@ impl Outbound {
     pub(crate) fn data(&mut self, data: &[u8], out: &mut dyn Output) -> Result<(), Error> {
         for part in data.chunks(self.fragment) {
             self.send_tickets(out)?;
-            if self.owes_key_update || self.traffic_key()?.is_worn() {
+            if self.owes_key_update || self.traffic_key()?.needs_update() {
                 self.update_key(false, out)?;
             }
             self.traffic_key()?.seal(content::APPLICATION_DATA, part, out)?;

@@ -1,3 +1,5 @@
+//! The AEAD protection of records under one traffic secret.
+
 use alloc::boxed::Box;
 
 use kemtls_traits::{AeadKey, CipherSuite, Digest, TAG_LEN};
@@ -17,6 +19,10 @@ pub(crate) struct Protection {
 
 impl Protection {
     pub(crate) fn new(suite: &'static CipherSuite, secret: Digest) -> Result<Self, Error> {
+        // A longer digest would have been cut, here and throughout the key schedule.
+        if secret.len() != suite.hash.output_len() {
+            return Err(Error::Misuse("a hash has at most 48 bytes"));
+        }
         let expander = Expander::new(suite.hash, &secret);
         let (mut key, mut iv) = (Zeroizing::new([0; 32]), Zeroizing::new([0; 12]));
         let key = key.get_mut(..suite.aead.key_len());
@@ -33,7 +39,7 @@ impl Protection {
     }
 
     /// True when the key has just one record left, which the KeyUpdate needs.
-    pub(crate) fn is_worn(&self) -> bool {
+    pub(crate) fn needs_update(&self) -> bool {
         self.sequence >= self.suite.record_limit.saturating_sub(1)
     }
 

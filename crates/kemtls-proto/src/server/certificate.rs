@@ -17,10 +17,7 @@ use crate::{
 };
 
 /// The best of our certificates that this client can use.
-pub(super) fn select<C: ServerContext>(
-    context: &C,
-    opening: &Opening<'_>,
-) -> Result<Option<Choice>, Error> {
+fn select<C: ServerContext>(context: &C, opening: &Opening<'_>) -> Result<Option<Choice>, Error> {
     let offered = OfferedSchemes::read(opening.hello.extensions)?;
     // A name that no certificate has gets the best of all, and the client decides.
     let name_is_known =
@@ -42,7 +39,7 @@ pub(super) fn start<C: ServerContext>(cx: &mut Cx<'_, C>, opening: Opening<'_>) 
     let tickets = Tickets::after_full_handshake(context, &opening.hello, credential)?;
 
     let accept = if cached { Accept::CachedCertificate } else { Accept::Nothing };
-    let mut handshake = opening.answer(cx, accept)?;
+    let mut handshake = opening.answer(cx, accept, None)?;
     let transcript = &mut handshake.transcript;
     if client_auth != ClientAuth::None {
         // Both sides authenticate in the same way.

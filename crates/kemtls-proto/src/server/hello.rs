@@ -5,14 +5,16 @@ use alloc::{boxed::Box, vec::Vec};
 use kemtls_traits::{CipherSuite, Digest, Family, Group};
 
 use super::{
-    ServerContext, certificate,
+    ServerContext, certificate, offer,
     opening::{Opening, encode_server_hello},
-    pause, pdk, resumption,
+    pdk, resumption,
 };
 use crate::{
-    Error, Limit, Misbehaviour, Mismatch, Settings,
+    Error, Limit, Misbehaviour, Mismatch, Settings, Work,
+    error::Failed,
     message::{ClientHello, Message, RETRY_RANDOM, extension},
     negotiated::Parameters,
+    pause::Paused,
     state::{Cx, Next, State},
     transcript::retry_prefix,
 };
@@ -25,12 +27,13 @@ impl<C: ServerContext> State<C> for AwaitClientHello {
         cx.require_record_end()?;
         cx.session.client_random = Some(*hello.random);
         cx.session.outbound.owes_change_cipher_spec = !hello.session_id.is_empty();
-        if let Some(server_name) = hello.server_name()? {
-            cx.context.select(&server_name);
-        }
+        let server_name = hello.server_name()?;
+        let offer = offer::ClientHello { parsed: &hello, server_name: server_name.as_deref() };
+        cx.context.select(&offer).map_err(Failed)?;
 
         let settings = cx.context.settings();
         let parameters = agree(&hello, settings)?;
+        // AuthKEM-PSK, section 4.2.2.
         let early_auth = hello.extensions.flag(extension::EARLY_AUTH)?;
         if early_auth
             && (!parameters.stored_key_offered || hello.extensions.has(extension::PRE_SHARED_KEY))
@@ -91,10 +94,45 @@ impl<C: ServerContext> State<C> for AwaitSecondHello {
 }
 
 fn proceed<C: ServerContext>(cx: &mut Cx<'_, C>, opening: Opening<'_>) -> Next<C> {
-    if cx.context.pauses() { pause::start(cx.context, opening) } else { answer(cx, opening) }
+    if !cx.pauses_for(Work::KeyExchange(opening.parameters.group)) {
+        return answer(cx, opening);
+    }
+    let Opening { hello, parameters, prefix, early_auth } = opening;
+    cx.pause(BeforeAnswer {
+        hello: hello.raw.into(),
+        parameters,
+        prefix: prefix.into(),
+        early_auth,
+    })
 }
 
-pub(super) fn answer<C: ServerContext>(cx: &mut Cx<'_, C>, opening: Opening<'_>) -> Next<C> {
+/// An [`Opening`] that owns its bytes.
+struct BeforeAnswer {
+    hello: Vec<u8>,
+    parameters: Parameters,
+    prefix: Vec<u8>,
+    early_auth: bool,
+}
+
+impl<C: ServerContext> Paused<C> for BeforeAnswer {
+    fn work(&self) -> Work<'_> {
+        Work::KeyExchange(self.parameters.group)
+    }
+
+    fn resume(
+        self: Box<Self>,
+        _: Box<dyn State<C>>,
+        cx: &mut Cx<'_, C>,
+        _: Option<&[u8]>,
+    ) -> Next<C> {
+        let Self { hello, parameters, prefix, early_auth } = *self;
+        let hello = ClientHello::parse(Message::new(&hello))?;
+        answer(cx, Opening { hello, parameters, prefix: &prefix, early_auth })
+    }
+}
+
+/// Picks the flow: a ticket comes before a stored key, and that before a certificate.
+fn answer<C: ServerContext>(cx: &mut Cx<'_, C>, opening: Opening<'_>) -> Next<C> {
     let session = resumption::find(cx.context, &opening)?;
     let stored_key = if session.is_some() { None } else { pdk::find(cx.context, &opening)? };
     if let Some(known) = &stored_key
@@ -119,7 +157,7 @@ fn decline_early_records<C: ServerContext>(
     {
         // Skipping takes no memory, so it makes no difference whether we ask for certificates.
         let (settings, inbound) = (cx.context.settings(), &mut cx.session.inbound);
-        match settings.large_certificate_limit() {
+        match settings.max_certificate_size {
             Some(max) => inbound.skip_early_records(Limit::SkippedCertificate, max),
             None => inbound.skip_early_records(Limit::SkippedRecords, settings.max_message_size),
         }

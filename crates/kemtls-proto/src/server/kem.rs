@@ -1,4 +1,7 @@
-//! The full KEMTLS handshake, from our Certificate on.
+//! The full KEMTLS handshake, from our Certificate on (AuthKEM, sections 3 and 3.1).
+//!
+//! The client encapsulates to our certified key. If we asked for its certificate, we encapsulate
+//! to that in turn. The client's Finished comes before ours.
 
 use alloc::boxed::Box;
 
@@ -11,7 +14,9 @@ use super::{
 };
 use crate::{
     Error, Negotiated, Peer, Protocol,
+    authentication::receive_encapsulation,
     message::Message,
+    private_key::{AfterKey, KeyUse},
     schedule::{AuthenticatedStage, HandshakeStage, MainStage, Side},
     state::{Cx, Handshake, Next, State},
     transcript::Transcript,
@@ -37,11 +42,18 @@ struct AwaitEncapsulation {
 }
 
 impl<C: ServerContext> State<C> for AwaitEncapsulation {
-    fn receive(self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
-        let Self { negotiated, mut transcript, keys, presented } = *self;
-        let Presented { ours, client_auth, tickets, .. } = presented;
-        let secret = cx.receive_encapsulation(&mut transcript, message, ours, Side::Server)?;
-        let keys = keys.into_authenticated(&secret);
+    fn receive(mut self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
+        let ciphertext = receive_encapsulation(&mut self.transcript, message)?;
+        KeyUse::new(self.presented.ours, Side::Server).decapsulate(cx, ciphertext, *self)
+    }
+}
+
+impl<C: ServerContext> AfterKey<C> for AwaitEncapsulation {
+    /// AuthKEM, section 4.3.1: SSs gives the authenticated handshake secret.
+    fn proceed(self, cx: &mut Cx<'_, C>, secret: &[u8]) -> Next<C> {
+        let Self { negotiated, transcript, keys, presented } = self;
+        let Presented { client_auth, tickets, .. } = presented;
+        let keys = keys.into_authenticated(secret);
         let secrets = keys.traffic_secrets(&transcript.hash());
         cx.read_with(negotiated.cipher_suite, &secrets.client)?;
         cx.write_with(negotiated.cipher_suite, &secrets.server)?;
@@ -53,6 +65,8 @@ impl<C: ServerContext> State<C> for AwaitEncapsulation {
     }
 }
 
+/// AuthKEM, section 3.1, lets a server go on without a certificate that it refuses. We abort,
+/// since the client would wait for our encapsulation while we waited for its Finished.
 struct AwaitCertificate {
     negotiated: Negotiated,
     transcript: Transcript,
@@ -68,6 +82,7 @@ impl<C: ServerContext> State<C> for AwaitCertificate {
     fn receive(self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
         let Self { negotiated, mut transcript, keys, tickets } = *self;
         let client = certificate::receive(cx.context, &negotiated, &mut transcript, message)?;
+        // AuthKEM, section 4.3.1: SSc, if there is one, enters the main secret.
         let keys = match client.as_ref().map(|client| (client, client.authentication().algorithm)) {
             None => keys.into_main(None),
             Some((client, KeyAlgorithm::Kem(algorithm))) => {
@@ -81,6 +96,7 @@ impl<C: ServerContext> State<C> for AwaitCertificate {
     }
 }
 
+/// Both Finished keys come from the main secret (AuthKEM, section 4.3.3).
 struct AwaitClientFinished<P> {
     negotiated: Negotiated,
     transcript: Transcript,

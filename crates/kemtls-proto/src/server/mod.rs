@@ -1,10 +1,21 @@
-//! The server's states. `docs/architecture.md` shows how they follow one another.
+//! The server's side of the handshake. Each state waits for one message.
+//!
+//! [`hello`] reads the ClientHello, asks for another if it lacks our group's share, and picks the
+//! flow. Each flow sends its first two messages through [`opening`].
+//!
+//! | The client | Then |
+//! | --- | --- |
+//! | has a ticket of ours | [`resumption`], and then [`signed`] without certificates |
+//! | has stored a key of ours | [`pdk`] |
+//! | has neither | [`certificate`], and then [`kem`] or [`signed`], by our certificate's key |
+//!
+//! Every flow ends in [`resumption`], which makes the tickets.
 
 mod certificate;
 mod hello;
 mod kem;
+mod offer;
 mod opening;
-mod pause;
 mod pdk;
 mod resumption;
 mod signed;
@@ -13,17 +24,20 @@ use alloc::{boxed::Box, vec::Vec};
 use core::{ops::RangeInclusive, time::Duration};
 
 use kemtls_traits::SecretBytes;
-pub use pause::Work;
+pub use offer::ClientHello;
 
 use crate::{Authentication, Context, Credential, state::State};
 
 /// What a server needs from its program. `server_name` is always what the client asked for.
 pub trait ServerContext: Context<Credential: ServerCredential> {
-    /// Tells the name that the first ClientHello asks for, before anything is agreed. This is the
-    /// one moment at which a context may change its settings and credentials.
-    fn select(&self, _server_name: &str) {}
+    /// Shows the first ClientHello, before anything is agreed. This is the one moment at which a
+    /// context may change its settings and credentials. An error refuses the client.
+    fn select(&self, _hello: &ClientHello<'_>) -> Result<(), Self::Error> {
+        Ok(())
+    }
 
-    /// Whether [`select`](Self::select) made such a change, which the client is then told.
+    /// Whether [`select`](Self::select) made such a change. A name that the client asked for is
+    /// then acknowledged.
     fn has_selected(&self) -> bool {
         false
     }
@@ -57,12 +71,6 @@ pub trait ServerContext: Context<Credential: ServerCredential> {
     /// If not, a full handshake follows.
     fn resumes(&self, _server: Authentication, _client: Option<Authentication>) -> bool {
         true
-    }
-
-    /// Whether the connection stops before it answers a ClientHello, so that the program can look
-    /// at its [`pending_work`](crate::Connection::pending_work).
-    fn pauses(&self) -> bool {
-        false
     }
 }
 

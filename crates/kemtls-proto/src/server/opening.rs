@@ -1,18 +1,18 @@
 //! ServerHello and EncryptedExtensions, with which every flow opens.
 
 use alloc::vec::Vec;
+use core::any::Any;
 
-use kemtls_traits::{CipherSuite, Random};
+use kemtls_traits::{CipherSuite, Random, SecretBytes};
 
 use super::{ServerContext, ServerCredential};
 use crate::{
     Error, Misbehaviour,
-    authentication::Choice,
     codec::Writer,
     message::{self, CACHED_CERTIFICATE, ClientHello, LEGACY_VERSION, TLS_1_3, extension, kind},
     negotiated::Parameters,
     record::SizeLimit,
-    schedule::{HandshakeStage, Side},
+    schedule::HandshakeStage,
     state::{Cx, Handshake},
     transcript::Transcript,
 };
@@ -32,19 +32,23 @@ pub(super) struct Opening<'a> {
 pub(super) enum Accept<'a> {
     Nothing,
     CachedCertificate,
-    Ticket { index: u16, psk: &'a [u8] },
-    StoredKey { secret: StoredSecret<'a>, early_certificate: Option<&'a [u8]> },
+    Ticket { index: u16 },
+    StoredKey { early_certificate: Option<&'a [u8]> },
 }
 
-/// What the client encapsulated to our stored key. The ServerHello does not depend on it.
-#[derive(Clone, Copy)]
-pub(super) enum StoredSecret<'a> {
-    Known(&'a [u8]),
-    /// To be decapsulated once the ServerHello is on its way.
-    Encapsulated(&'a [u8], Choice),
-    /// To be decapsulated along with the answer to the key share, since two X25519 exchanges at
-    /// once can cost little more than one.
-    BesideKeyShare(&'a [u8], Choice),
+/// A ServerHello whose key exchange is done, and that is yet to be sent.
+pub(super) struct Reply {
+    server_hello: Vec<u8>,
+    rest: HelloSent,
+}
+
+/// The ServerHello is out. It does not depend on the early secret, but all that follows does.
+pub(super) struct HelloSent {
+    parameters: Parameters,
+    transcript: Transcript,
+    key_share_secret: SecretBytes,
+    size_limit: Option<SizeLimit>,
+    encrypted_extensions: Vec<u8>,
 }
 
 impl Opening<'_> {
@@ -57,12 +61,24 @@ impl Opening<'_> {
         self.server_name().is_none_or(|name| credential.is_for(name))
     }
 
-    /// Sends both messages, and leaves the handshake keys in place.
+    /// Sends both messages, and leaves the handshake keys in place. `psk` is a ticket's secret.
     pub(super) fn answer<C: ServerContext>(
         self,
         cx: &mut Cx<'_, C>,
         accept: Accept<'_>,
+        psk: Option<&[u8]>,
     ) -> Result<Handshake, Error> {
+        self.reply(cx, accept, &mut ())?.send(cx)?.finish(cx, psk)
+    }
+
+    /// Answers the client's key share. The group may do the work of `begun` at the same time: see
+    /// [`Kem::encapsulate_beside`](kemtls_traits::Kem::encapsulate_beside).
+    pub(super) fn reply<C: ServerContext>(
+        self,
+        cx: &mut Cx<'_, C>,
+        accept: Accept<'_>,
+        begun: &mut dyn Any,
+    ) -> Result<Reply, Error> {
         let (suite, group) = (self.parameters.cipher_suite, self.parameters.group);
         let sizes = group.kem.sizes();
         let mut shares = self.hello.key_shares()?.filter(|(code, _)| *code == group.code);
@@ -74,21 +90,6 @@ impl Opening<'_> {
 
         let size_limit = SizeLimit::read(self.hello.extensions)?;
 
-        let beside = match accept {
-            Accept::StoredKey {
-                secret: StoredSecret::BesideKeyShare(ciphertext, ours), ..
-            } => Some((ciphertext, ours)),
-            _ => None,
-        };
-        let mut pending = match beside {
-            Some((ciphertext, ours)) => {
-                ours.key_for(cx.context, ciphertext)?.1.begin_decapsulation(ciphertext)
-            }
-            None => None,
-        };
-        let nothing = &mut ();
-        let pending = pending.as_deref_mut().unwrap_or(nothing);
-
         let mut random = [0; 32];
         cx.random.fill(&mut random)?;
         let (server_hello, key_share_secret) =
@@ -97,48 +98,26 @@ impl Opening<'_> {
                     w.u16(group.code);
                     w.field(2, |w| {
                         let ciphertext = w.space(sizes.ciphertext);
-                        group.kem.encapsulate_beside(share, cx.random, ciphertext, pending)
+                        group.kem.encapsulate_beside(share, cx.random, ciphertext, begun)
                     })
                 });
                 accept.acknowledge(w);
                 secret.map_err(|error| Error::blaming_peer(error, Misbehaviour::InvalidKeyShare))
             })?;
-        let finish =
-            |(ciphertext, ours)| cx.finish_decapsulation(ciphertext, ours, Side::Server, pending);
-        let decapsulated_beside = beside.map(finish).transpose()?;
 
         let early_certificate = match accept {
-            Accept::StoredKey { early_certificate, .. } => early_certificate,
+            Accept::StoredKey { early_certificate } => early_certificate,
             Accept::Nothing | Accept::CachedCertificate | Accept::Ticket { .. } => None,
         };
         let before = [self.prefix, self.hello.raw, early_certificate.unwrap_or_default()];
-        let mut transcript = Transcript::new(suite.hash, &before);
-        cx.send(&mut transcript, &server_hello)?;
-        let decapsulated;
-        let early_input = match accept {
-            Accept::Nothing | Accept::CachedCertificate => None,
-            Accept::Ticket { psk, .. } => Some(psk),
-            Accept::StoredKey { secret: StoredSecret::Known(secret), .. } => Some(secret),
-            Accept::StoredKey { secret: StoredSecret::BesideKeyShare(..), .. } => {
-                decapsulated_beside.as_deref()
-            }
-            Accept::StoredKey { secret: StoredSecret::Encapsulated(ciphertext, ours), .. } => {
-                cx.out.send_ahead();
-                // There is no key yet, so should this fail, its alert goes unprotected.
-                decapsulated = cx.decapsulate(ciphertext, ours, Side::Server)?;
-                Some(&*decapsulated)
-            }
+        let rest = HelloSent {
+            transcript: Transcript::new(suite.hash, &before),
+            encrypted_extensions: self.encrypted_extensions(cx.context, accept)?,
+            parameters: self.parameters,
+            key_share_secret,
+            size_limit,
         };
-        let keys = HandshakeStage::new(suite.hash, early_input, &key_share_secret);
-        let secrets = keys.traffic_secrets(&transcript.hash());
-        cx.write_with(suite, &secrets.server)?;
-        cx.read_with(suite, &secrets.client)?;
-        if let Some(theirs) = size_limit {
-            cx.limit_records(theirs);
-        }
-
-        cx.send(&mut transcript, &self.encrypted_extensions(cx.context, accept)?)?;
-        Ok(Handshake { parameters: self.parameters, transcript, keys, secrets })
+        Ok(Reply { server_hello, rest })
     }
 
     fn encrypted_extensions<C: ServerContext>(
@@ -149,6 +128,7 @@ impl Opening<'_> {
         // RFC 6066, section 3: the name is acknowledged where it guided our choice.
         let any_is = |wanted| context.credentials().iter().any(|ours| self.wants(ours) == wanted);
         let name_guided = !matches!(accept, Accept::Ticket { .. })
+            && self.server_name().is_some()
             && (context.has_selected() || any_is(false) && any_is(true));
         message::encode(kind::ENCRYPTED_EXTENSIONS, 32, |w| {
             w.field(2, |w| {
@@ -171,12 +151,43 @@ impl Opening<'_> {
     }
 }
 
+impl Reply {
+    pub(super) fn send<C: ServerContext>(mut self, cx: &mut Cx<'_, C>) -> Result<HelloSent, Error> {
+        cx.send(&mut self.rest.transcript, &self.server_hello)?;
+        Ok(self.rest)
+    }
+}
+
+impl HelloSent {
+    /// Puts the handshake keys in place, and sends EncryptedExtensions. `early_input` is a ticket's
+    /// secret, or the one that was encapsulated to our stored key.
+    pub(super) fn finish<C: ServerContext>(
+        self,
+        cx: &mut Cx<'_, C>,
+        early_input: Option<&[u8]>,
+    ) -> Result<Handshake, Error> {
+        let Self { parameters, mut transcript, key_share_secret, size_limit, encrypted_extensions } =
+            self;
+        let suite = parameters.cipher_suite;
+        let keys = HandshakeStage::new(suite.hash, early_input, &key_share_secret);
+        let secrets = keys.traffic_secrets(&transcript.hash());
+        cx.write_with(suite, &secrets.server)?;
+        cx.read_with(suite, &secrets.client)?;
+        if let Some(theirs) = size_limit {
+            cx.limit_records(theirs);
+        }
+        cx.send(&mut transcript, &encrypted_extensions)?;
+        Ok(Handshake { parameters, transcript, keys, secrets })
+    }
+}
+
 impl Accept<'_> {
+    /// RFC 8446, section 4.2.11, and AuthKEM-PSK, section 3.1.
     fn acknowledge(self, w: &mut Writer) {
         match self {
             Self::Nothing | Self::CachedCertificate => {}
-            Self::Ticket { index, .. } => w.extension(extension::PRE_SHARED_KEY, |w| w.u16(index)),
-            Self::StoredKey { early_certificate, .. } => {
+            Self::Ticket { index } => w.extension(extension::PRE_SHARED_KEY, |w| w.u16(index)),
+            Self::StoredKey { early_certificate } => {
                 w.extension(extension::STORED_AUTH_KEY, |_| ());
                 if early_certificate.is_some() {
                     w.extension(extension::EARLY_AUTH, |_| ());

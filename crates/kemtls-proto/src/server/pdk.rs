@@ -1,19 +1,24 @@
-//! The pre-distributed key handshake.
+//! The pre-distributed key handshake (AuthKEM-PSK, section 3).
+//!
+//! The ClientHello holds an encapsulation to a key of ours, and the client's Certificate may follow
+//! it at once. We send no Certificate, and our Finished ends our first flight.
 
 use alloc::{boxed::Box, vec::Vec};
 
-use kemtls_traits::{Digest, KeyAlgorithm, KeyRef};
+use kemtls_traits::{Cost, Digest, KeyAlgorithm};
 
 use super::{
     ClientAuth, ServerContext, ServerCredential, certificate,
-    opening::{Accept, Opening, StoredSecret},
+    opening::{Accept, HelloSent, Opening},
     resumption::Tickets,
 };
 use crate::{
-    Credential, Error, Negotiated, Protocol,
+    Credential, Error, Negotiated, Protocol, Work,
     authentication::{Choice, Encapsulation, offered_algorithm},
     message::{ClientHello, Message, extension, parse_certificate},
     negotiated::Parameters,
+    pause::chain_work,
+    private_key::{AfterKey, KeyUse},
     schedule::{EarlyStage, MainStage, Secret, Side},
     state::{Cx, Handshake, Next, State},
     transcript::Transcript,
@@ -21,11 +26,12 @@ use crate::{
 
 /// A stored key that is ours, and that our client policy may let us accept.
 pub(super) struct KnownKey<'a> {
-    pub(super) ours: Choice,
+    ours: Choice,
     encapsulation: &'a [u8],
     pub(super) reads_early_certificate: bool,
 }
 
+/// Looks up the key that `stored_auth_key` names (AuthKEM-PSK, section 4.2.1). `None` declines it.
 pub(super) fn find<'a, C: ServerContext>(
     context: &C,
     opening: &Opening<'a>,
@@ -33,9 +39,7 @@ pub(super) fn find<'a, C: ServerContext>(
     let Some(offer) = opening.hello.stored_key()? else { return Ok(None) };
     // No certificate enters this transcript, so only the name asked binds the key to a service.
     let index = context.credentials().iter().position(|ours| {
-        ours.fingerprint() == offer.fingerprint
-            && matches!(ours.key(), KeyRef::Kem(..))
-            && opening.wants(ours)
+        ours.fingerprint() == offer.fingerprint && ours.key().is_kem() && opening.wants(ours)
     });
     let policy = context.client_auth(opening.server_name());
     let reads_early_certificate = policy != ClientAuth::None
@@ -56,47 +60,73 @@ pub(super) fn find<'a, C: ServerContext>(
     }))
 }
 
+/// Answers a client that shows no certificate.
 pub(super) fn accept_key_alone<C: ServerContext>(
     cx: &mut Cx<'_, C>,
     opening: Opening<'_>,
     known: &KnownKey<'_>,
 ) -> Next<C> {
     let KnownKey { ours, encapsulation, .. } = *known;
-    ours.key_for(cx.context, encapsulation)?;
-    if opening.parameters.group.slow_decapsulation {
-        return accept(cx, opening, ours, StoredSecret::Encapsulated(encapsulation, ours), None);
+    let overlaps = opening.parameters.group.slow_decapsulation;
+    let key = KeyUse::new(ours, Side::Server).overlapping(overlaps);
+    key.check_length(cx.context, encapsulation)?;
+    let tickets = tickets(cx.context, &opening, ours)?;
+    let accept = Accept::StoredKey { early_certificate: None };
+    if key.pauses(cx, encapsulation)? {
+        // There is no traffic key yet, so should the decapsulation fail, its alert is unprotected.
+        let sent = opening.reply(cx, accept, &mut ())?.send(cx)?;
+        return key.decapsulate(cx, encapsulation, Accepted { sent, ours, tickets, client: None });
     }
-    accept(cx, opening, ours, StoredSecret::BesideKeyShare(encapsulation, ours), None)
+
+    // The decapsulation and the key exchange may each hold an X25519 multiplication, and two at
+    // once can cost little more than one.
+    let mut begun = key.decapsulation_key(cx.context)?.begin_decapsulation(encapsulation);
+    let nothing = &mut ();
+    let begun = begun.as_deref_mut().unwrap_or(nothing);
+    let reply = opening.reply(cx, accept, begun)?;
+    let secret = key.decapsulate_here(cx, encapsulation, begun)?;
+    Accepted { sent: reply.send(cx)?, ours, tickets, client: None }.proceed(cx, &secret)
 }
 
+/// Decapsulates, since the client's Certificate is encrypted under the result.
 pub(super) fn await_early_certificate<C: ServerContext>(
     cx: &mut Cx<'_, C>,
     Opening { hello, parameters, .. }: Opening<'_>,
     known: &KnownKey<'_>,
 ) -> Next<C> {
-    let secret = cx.decapsulate(known.encapsulation, known.ours, Side::Server)?;
-    let suite = parameters.cipher_suite;
-    let early_stage = EarlyStage::new(suite.hash, Some(&secret));
-    cx.read_with(suite, &early_stage.early_handshake_secret(&suite.hash.hash(&[hello.raw])))?;
-    Ok(Box::new(AwaitEarlyCertificate {
-        hello: hello.raw.into(),
-        parameters,
-        ours: known.ours,
-        secret: secret.into(),
-    }))
+    let early = EarlyOpening { hello: hello.raw.into(), parameters, ours: known.ours };
+    KeyUse::new(known.ours, Side::Server).decapsulate(cx, known.encapsulation, early)
 }
 
-struct AwaitEarlyCertificate {
+/// A ClientHello whose answer waits for the early Certificate.
+struct EarlyOpening {
     hello: Vec<u8>,
     parameters: Parameters,
     ours: Choice,
+}
+
+impl<C: ServerContext> AfterKey<C> for EarlyOpening {
+    /// AuthKEM-PSK, section 4.4.1: SSs gives the early secret, and that the Certificate's key.
+    fn proceed(self, cx: &mut Cx<'_, C>, secret: &[u8]) -> Next<C> {
+        let suite = self.parameters.cipher_suite;
+        let early_stage = EarlyStage::new(suite.hash, Some(secret));
+        cx.read_with(suite, &early_stage.early_handshake_secret(&suite.hash.hash(&[&self.hello])))?;
+        Ok(Box::new(AwaitEarlyCertificate {
+            early: self,
+            secret: Digest::try_from(secret)?.into(),
+        }))
+    }
+}
+
+struct AwaitEarlyCertificate {
+    early: EarlyOpening,
     secret: Box<Digest>,
 }
 
-/// A client whose early Certificate we trust. Anyone can replay that; its Finished is the proof.
-struct EarlyClient<'a, P> {
+/// A client whose early Certificate we trust. Anybody can replay that (AuthKEM-PSK, section 3.2),
+/// so the client counts as authenticated only after its Finished.
+struct EarlyClient<P> {
     peer: P,
-    certificate: &'a [u8],
     encapsulation: Encapsulation,
 }
 
@@ -105,8 +135,18 @@ impl<C: ServerContext> State<C> for AwaitEarlyCertificate {
         true
     }
 
+    /// This message is followed by the key exchange too.
+    fn work(&self, _: &C, message: Message<'_>) -> Option<Work<'static>> {
+        let group = self.early.parameters.group;
+        if group.info.cost == Cost::Slow {
+            Some(Work::KeyExchange(group))
+        } else {
+            chain_work(message)
+        }
+    }
+
     fn receive(self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
-        let Self { hello, parameters, ours, secret } = *self;
+        let Self { early: EarlyOpening { hello, parameters, ours }, secret } = *self;
         let chain = match parse_certificate(message, cx.context.settings()) {
             Err(Error::TooLarge { .. }) => Vec::new(),
             chain => chain?,
@@ -118,15 +158,14 @@ impl<C: ServerContext> State<C> for AwaitEarlyCertificate {
             prefix: &[],
             early_auth: true,
         };
-        let client =
-            trusted_client(cx, opening.server_name(), &chain).map(|(peer, encapsulation)| {
-                EarlyClient { peer, certificate: message.raw, encapsulation }
-            });
-        if client.is_none() {
+        let Some(client) = trusted_client(cx, opening.server_name(), &chain) else {
             // The full handshake asks again, and can tell the client what is wrong.
             return certificate::start(cx, opening);
-        }
-        accept(cx, opening, ours, StoredSecret::Known(&secret), client)
+        };
+        let tickets = tickets(cx.context, &opening, ours)?;
+        let accept = Accept::StoredKey { early_certificate: Some(message.raw) };
+        let sent = opening.reply(cx, accept, &mut ())?.send(cx)?;
+        Accepted { sent, ours, tickets, client: Some(client) }.proceed(cx, &secret)
     }
 }
 
@@ -134,43 +173,63 @@ fn trusted_client<C: ServerContext>(
     cx: &mut Cx<'_, C>,
     server_name: Option<&str>,
     chain: &[&[u8]],
-) -> Option<(C::Peer, Encapsulation)> {
+) -> Option<EarlyClient<C::Peer>> {
     chain.first()?;
     let peer = cx.context.verify_client(server_name, chain).ok()?;
     let KeyAlgorithm::Kem(algorithm) = offered_algorithm(cx.context, &peer).ok()? else {
         return None;
     };
     let encapsulation = cx.encapsulate(algorithm, &peer, Side::Client).ok()?;
-    Some((peer, encapsulation))
+    Some(EarlyClient { peer, encapsulation })
 }
 
-fn accept<C: ServerContext>(
-    cx: &mut Cx<'_, C>,
-    opening: Opening<'_>,
+fn tickets<C: ServerContext>(
+    context: &C,
+    opening: &Opening<'_>,
     ours: Choice,
-    secret: StoredSecret<'_>,
-    client: Option<EarlyClient<'_, C::Peer>>,
-) -> Next<C> {
-    let tickets =
-        Tickets::after_full_handshake(cx.context, &opening.hello, ours.credential(cx.context)?)?;
-    let early_certificate = client.as_ref().map(|client| client.certificate);
-    let Handshake { parameters, mut transcript, keys, .. } =
-        opening.answer(cx, Accept::StoredKey { secret, early_certificate })?;
-    let encapsulation = client.as_ref().map(|client| &client.encapsulation);
-    if let Some(encapsulation) = encapsulation {
-        cx.send(&mut transcript, &encapsulation.message)?;
-    }
-    let keys = keys.into_main(encapsulation.map(|encapsulation| &*encapsulation.secret));
-    cx.send_finished(&mut transcript, &keys.finished_key(Side::Server))?;
-    let hash = transcript.hash();
-    cx.write_with(parameters.cipher_suite, &keys.server_traffic_secret(&hash))?;
-
-    let negotiated = parameters.negotiated(Protocol::KemtlsPdk, ours.authentication(cx.context)?);
-    cx.start_sending(negotiated.clone(), None);
-    let (exporter, client) = (keys.exporter_secret(&hash), client.map(|client| client.peer));
-    Ok(Box::new(AwaitClientFinished { negotiated, transcript, keys, exporter, tickets, client }))
+) -> Result<Tickets, Error> {
+    Tickets::after_full_handshake(context, &opening.hello, ours.credential(context)?)
 }
 
+/// Our ServerHello has acknowledged the stored key.
+struct Accepted<P> {
+    sent: HelloSent,
+    ours: Choice,
+    tickets: Tickets,
+    client: Option<EarlyClient<P>>,
+}
+
+impl<C: ServerContext> AfterKey<C> for Accepted<C::Peer> {
+    /// AuthKEM-PSK, section 4.4.1: SSs enters the early secret, which alone authenticates us, and
+    /// SSc, if there is one, enters the main secret.
+    fn proceed(self, cx: &mut Cx<'_, C>, secret: &[u8]) -> Next<C> {
+        let Self { sent, ours, tickets, client } = self;
+        let Handshake { parameters, mut transcript, keys, .. } = sent.finish(cx, Some(secret))?;
+        let encapsulation = client.as_ref().map(|client| &client.encapsulation);
+        if let Some(encapsulation) = encapsulation {
+            cx.send(&mut transcript, &encapsulation.message)?;
+        }
+        let keys = keys.into_main(encapsulation.map(|encapsulation| &*encapsulation.secret));
+        cx.send_finished(&mut transcript, &keys.finished_key(Side::Server))?;
+        let hash = transcript.hash();
+        cx.write_with(parameters.cipher_suite, &keys.server_traffic_secret(&hash))?;
+
+        let negotiated =
+            parameters.negotiated(Protocol::KemtlsPdk, ours.authentication(cx.context)?);
+        cx.start_sending(negotiated.clone(), None);
+        let (exporter, client) = (keys.exporter_secret(&hash), client.map(|client| client.peer));
+        Ok(Box::new(AwaitClientFinished {
+            negotiated,
+            transcript,
+            keys,
+            exporter,
+            tickets,
+            client,
+        }))
+    }
+}
+
+/// The client's Finished authenticates it explicitly (AuthKEM-PSK, section 4.4.3).
 struct AwaitClientFinished<P> {
     negotiated: Negotiated,
     transcript: Transcript,

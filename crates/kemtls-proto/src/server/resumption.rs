@@ -127,7 +127,7 @@ pub(super) fn resume<C: ServerContext>(
     session: Session<C::Peer>,
 ) -> Next<C> {
     let Session { index, psk, expiry, server_auth, client } = session;
-    let handshake = opening.answer(cx, Accept::Ticket { index, psk: &psk })?;
+    let handshake = opening.answer(cx, Accept::Ticket { index }, Some(&psk))?;
     signed::resume(cx, handshake, server_auth, client, Tickets::ValidUntil(expiry))
 }
 
@@ -160,7 +160,7 @@ fn decode_session<C: ServerContext>(
     let &[format, server_is_post_quantum, client_is_post_quantum] = reader.array()?;
     let (suite_code, server_scheme) = (reader.u16()?, reader.u16()?);
     let expiry = u64::from_be_bytes(*reader.array()?);
-    let psk = Digest::new(reader.field(1)?.rest());
+    let psk = Digest::try_from(reader.field(1)?.rest())?;
     let server_name = reader.rest();
 
     let hash = opening.parameters.cipher_suite.hash.name();

@@ -10,9 +10,10 @@ use super::{
     resumption::Tickets,
 };
 use crate::{
-    Authentication, Error, Negotiated, Peer, Protocol,
+    Authentication, Error, Negotiated, Peer, Protocol, Work,
     authentication::receive_certificate_verify,
     message::Message,
+    private_key::{AfterKey, KeyUse},
     schedule::{FinishedKey, MainStage, Secret, Side, finished_key},
     state::{Cx, Handshake, Next, State},
     transcript::Transcript,
@@ -20,21 +21,32 @@ use crate::{
 
 pub(super) fn start<C: ServerContext>(
     cx: &mut Cx<'_, C>,
-    mut handshake: Handshake,
+    handshake: Handshake,
     presented: Presented,
 ) -> Next<C> {
-    let Presented { ours, cached, client_auth, tickets } = presented;
-    // Not with a chain, which one more packet might push past TCP's window.
-    if cached && handshake.parameters.group.slow_decapsulation {
-        cx.out.send_ahead();
+    // A chain is not sent ahead, since one more packet might push the flight past TCP's window.
+    let overlaps = presented.cached && handshake.parameters.group.slow_decapsulation;
+    let key = KeyUse::new(presented.ours, Side::Server).overlapping(overlaps);
+    key.sign(cx, key.content(&handshake.transcript), CertificateSent { handshake, presented })
+}
+
+struct CertificateSent {
+    handshake: Handshake,
+    presented: Presented,
+}
+
+impl<C: ServerContext> AfterKey<C> for CertificateSent {
+    fn proceed(mut self, cx: &mut Cx<'_, C>, certificate_verify: &[u8]) -> Next<C> {
+        let Presented { ours, cached, client_auth, tickets } = self.presented;
+        cx.send(&mut self.handshake.transcript, certificate_verify)?;
+        let mut sent =
+            Finished::send(cx, self.handshake, ours.authentication(cx.context)?, tickets)?;
+        sent.negotiated.cached_certificate = cached;
+        Ok(match client_auth {
+            ClientAuth::None => Box::new(AwaitClientFinished { sent, client: None }),
+            ClientAuth::Optional | ClientAuth::Required => Box::new(AwaitCertificate(sent)),
+        })
     }
-    cx.send_certificate_verify(&mut handshake.transcript, ours, Side::Server)?;
-    let mut sent = Finished::send(cx, handshake, ours.authentication(cx.context)?, tickets)?;
-    sent.negotiated.cached_certificate = cached;
-    Ok(match client_auth {
-        ClientAuth::None => Box::new(AwaitClientFinished { sent, client: None }),
-        ClientAuth::Optional | ClientAuth::Required => Box::new(AwaitCertificate(sent)),
-    })
 }
 
 pub(super) fn resume<C: ServerContext>(
@@ -115,6 +127,10 @@ struct AwaitCertificateVerify<P> {
 }
 
 impl<C: ServerContext> State<C> for AwaitCertificateVerify<C::Peer> {
+    fn work(&self, _: &C, _: Message<'_>) -> Option<Work<'static>> {
+        Some(Work::PeerKey(KeyAlgorithm::Signature(self.algorithm)))
+    }
+
     fn receive(self: Box<Self>, _: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
         let Self { mut sent, client, algorithm } = *self;
         receive_certificate_verify(

@@ -2,7 +2,6 @@
 
 use std::{
     io::{self, ErrorKind, Read, Write},
-    mem::MaybeUninit,
     net::{Shutdown, SocketAddr},
     pin::Pin,
     sync::{
@@ -115,14 +114,6 @@ impl Socket {
         let mut watched = [PollFd::new(self.raw(), PollFlags::empty())];
         let polled = poll(&mut watched, Some(&Timespec::default()));
         polled.is_ok() && watched.iter().any(|it| it.revents().contains(PollFlags::HUP))
-    }
-
-    /// Whether a read would find the end, or an error.
-    pub(crate) fn has_hung_up(&self) -> bool {
-        match self.raw().peek(&mut [MaybeUninit::uninit()]) {
-            Ok(len) => len == 0 || self.is_dead(),
-            Err(error) => error.kind() != ErrorKind::WouldBlock,
-        }
     }
 
     /// Has the next write try its luck. The system announces room only when a third of its queue is

@@ -1,11 +1,10 @@
 //! One connection to a TLS listener, from its first byte to its backend.
 
-use std::{io, sync::Arc};
+use std::sync::Arc;
 
 use kemtls::{
-    Alert, Error, Peer, Work,
-    algorithms::KeyAlgorithm,
-    tokio::{Accepting, Permit, Stream},
+    Alert, Error, Peer,
+    tokio::{Permit, Stream},
 };
 use tokio::{io::AsyncWriteExt, sync::watch, time::timeout};
 
@@ -14,7 +13,6 @@ use crate::{
     Problem,
     connection::{Link, turn_away},
     grant::{Grant, Refusal},
-    lanes::{Lane, is_quick},
     net::{
         Socket,
         header::{self, Addresses},
@@ -138,7 +136,8 @@ impl Server {
 
     async fn handshake(&self, socket: Socket, record: &mut Record) -> Option<Stream<Socket>> {
         let before = socket.received();
-        let error = match self.accept(&socket, record).await {
+        // A failure is logged before we wait for the client to hang up.
+        let error = match Stream::accept_without_linger(self.config(), socket.clone()).await {
             Ok(stream) => return Some(stream),
             Err(error) => error,
         };
@@ -153,40 +152,4 @@ impl Server {
         }
         None
     }
-
-    async fn accept(&self, socket: &Socket, record: &Record) -> Result<Stream<Socket>, Error> {
-        let mut accepting = Accepting::new(self.config(), socket.clone());
-        if !self.is_slow {
-            return accepting.finish().await;
-        }
-        let work = accepting.read_hello().await?;
-        let next_lane = |is_first| {
-            let lane = lane(&work, is_first, socket);
-            // Before our answer to its hello, a client that has ended its direction cannot go on.
-            // Later, it may have sent all that is needed.
-            if lane.is_some() && is_first && socket.has_hung_up() {
-                return Err(
-                    io::Error::other("the client left before its hello was answered").into()
-                );
-            }
-            Ok(lane)
-        };
-        record.shared().lanes.run(next_lane, self.timeouts.handshake, accepting.finish()).await
-    }
-}
-
-/// The lane for one step of a handshake, unless the step is quick.
-fn lane(work: &Work, is_first: bool, socket: &Socket) -> Option<Lane> {
-    // The answer to the hello has the key exchange and the signature, and a KEM certificate's key
-    // is used later. In PDK with a client's chain, any step may do anything.
-    let has_early_chain = work.stored_key.is_some() && work.verifies_client;
-    let keys = [work.certificate, work.stored_key].into_iter().flatten();
-    let keys =
-        keys.filter(|key| is_first || has_early_chain || matches!(key, KeyAlgorithm::Kem(_)));
-    let group = (is_first || has_early_chain).then_some(&work.group.info);
-    let slow = keys.map(|key| key.info()).chain(group).find(|algorithm| !is_quick(algorithm));
-    let checks_chain = has_early_chain || work.verifies_client && !is_first;
-    slow.map(|algorithm| Lane::Algorithm(algorithm.name)).or_else(|| {
-        checks_chain.then(|| Lane::Chains(u64::BITS - socket.arrived().leading_zeros()))
-    })
 }

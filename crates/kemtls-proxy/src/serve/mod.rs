@@ -12,7 +12,6 @@ use kemtls::{
 use crate::{
     Error,
     grant::Refusal,
-    lanes::is_quick,
     load::Loader,
     net::Network,
     plan::ServePlan,
@@ -34,8 +33,6 @@ pub(crate) struct Server {
     roots: Vec<Option<TrustStore>>,
     balancers: Vec<Network>,
     timeouts: Timeouts,
-    /// Some handshakes can take so long that data should not wait behind them.
-    is_slow: bool,
 }
 
 #[derive(Clone)]
@@ -89,10 +86,6 @@ impl Server {
         let groups = plan.tls.named_groups();
         let retired = lenient.iter().flat_map(|(_, retired)| &retired.identities);
         let keys: Vec<_> = identities.iter().chain(&previous).chain(retired).collect();
-        // A client chooses its chain's algorithms, and so what checking it costs.
-        let is_slow = routes.sites.iter().any(|site| site.clients.is_some())
-            || !groups.iter().copied().all(is_quick)
-            || !keys.iter().all(|one| is_quick(one.key().algorithm().info()));
         let pq_authentication = Share::of(keys.iter().map(|one| one.is_post_quantum()));
         let access = Access {
             side: Usage::Server,
@@ -109,7 +102,6 @@ impl Server {
             routes,
             balancers: plan.accept_proxy_protocol.clone(),
             timeouts: plan.tls.timeouts(plan.forwarding),
-            is_slow,
         })
     }
 

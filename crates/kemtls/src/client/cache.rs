@@ -52,7 +52,7 @@ impl KnownServer {
             }
             (KeyAlgorithm::Signature(_), Some(chain)) => {
                 let message = certificate_message(chain.certificates())?;
-                Shortcut::CachedCertificate(hash(settings.algorithms.sha256, &message))
+                Shortcut::CachedCertificate(hash(settings.algorithms.sha256, &message)?)
             }
             (KeyAlgorithm::Signature(_), None) => Shortcut::None,
         };
@@ -147,7 +147,7 @@ impl Cache {
         // A parsed name has no separator, but an IPv6 address has colons, and the longest names
         // would pass the 255 bytes of a file's.
         let stem = match name.as_str() {
-            long if long.len() > 200 => hex::encode(hash(ALGORITHMS.sha256, long.as_bytes())),
+            long if long.len() > 200 => hex::encode(hash(ALGORITHMS.sha256, long.as_bytes()).ok()?),
             name => name.replace(':', "+"),
         };
         Some(folder.join(stem + ".pem"))

@@ -52,7 +52,7 @@ impl CacheWrite {
         // Writes can run out of order, and a later handshake may have shown a stronger server.
         let may_replace = || {
             strength >= handshake.remembered_floor()
-                && (strength > Strength::Classical || !handshake.is_file_anothers_guard(cache))
+                && (strength > Strength::Classical || !handshake.file_may_protect_others(cache))
         };
         cache.write_file(&handshake.name, chain, strength, &handshake.shared.settings, may_replace)
     }
@@ -216,8 +216,8 @@ impl Handshake {
     }
 
     /// Whether the file has a post-quantum chain that is in date, and that our roots cannot judge.
-    /// It may be guarding another user of the folder.
-    fn is_file_anothers_guard(&self, cache: &Cache) -> bool {
+    /// Another user of the folder may rely on it to refuse a downgrade.
+    fn file_may_protect_others(&self, cache: &Cache) -> bool {
         let Shared { trust, settings, .. } = &*self.shared;
         let Some(((chain, _), roots)) = cache.in_folder(&self.name, settings).zip(trust.as_ref())
         else {
@@ -247,12 +247,22 @@ impl Handshake {
     }
 
     fn validate(&self, chain: &[&[u8]]) -> Result<Peer, Failure> {
-        let roots = self.shared.trust.as_ref().ok_or(Failure::NotPinned)?;
-        Ok(Peer::validate(roots, chain, Purpose::Server(&self.name), self.now())?)
+        let (purpose, now) = (Purpose::Server(&self.name), self.now());
+        match &*self.shared {
+            Shared { verifier: Some(verifier), settings, .. } => {
+                Peer::approve(&**verifier, &settings.algorithms, chain, purpose, now)
+            }
+            Shared { trust: Some(roots), .. } => Ok(Peer::validate(roots, chain, purpose, now)?),
+            _ => Err(Failure::NotPinned),
+        }
     }
 
+    /// Whether a server that an earlier handshake trusted may be trusted without another.
     fn still_trusts(&self, server: &Peer) -> bool {
-        server.is_still_trusted(self.shared.trust.as_ref(), self.now())
+        match server.chain().filter(|_| self.shared.verifier.is_some()) {
+            Some(chain) => self.verify_server(&chain.certificates().collect::<Vec<_>>()).is_ok(),
+            None => server.is_still_trusted(self.shared.trust.as_ref(), self.now()),
+        }
     }
 
     fn pinned_server(&self, leaf: &[u8]) -> Option<Peer> {

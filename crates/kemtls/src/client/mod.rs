@@ -14,9 +14,10 @@ use kemtls_proto::Settings;
 pub(crate) use session::Session;
 
 use crate::{
-    Builder, Error, Narrowing, Peer, PublicKey, Requirement, TrustStore,
-    builder::{Environment, Parts, TimeLimits},
+    Builder, ConfigError, Error, Narrowing, Peer, PublicKey, Requirement, TrustStore,
+    builder::{Environment, Parts, TimeLimits, owned},
     credential::Credential,
+    danger::Verifier,
 };
 use cache::{Cache, KnownServer};
 use floors::{Floors, Strength};
@@ -31,6 +32,8 @@ struct Shared {
     credentials: Vec<Credential>,
     environment: Environment,
     trust: Option<TrustStore>,
+    /// Takes the place of `trust`.
+    verifier: Option<Arc<dyn Verifier>>,
     pin: Option<Arc<KnownServer>>,
     cache: Option<Cache>,
     tickets: Tickets,
@@ -45,7 +48,10 @@ struct Shared {
 #[derive(Default)]
 pub(crate) struct Options {
     trust: Option<TrustStore>,
+    pub(crate) verifier: Option<Arc<dyn Verifier>>,
     pin: Option<PublicKey>,
+    key_shares: Option<Vec<String>>,
+    server_keys: Option<Vec<String>>,
     cache: Option<Option<PathBuf>>,
     floors: Floors,
     allows_downgrade: bool,
@@ -58,6 +64,11 @@ impl ClientConfig {
     /// signature.
     pub fn builder() -> Builder<Self> {
         Builder::new()
+    }
+
+    #[cfg(feature = "tokio")]
+    pub(crate) fn environment(&self) -> &Environment {
+        &self.0.environment
     }
 
     pub(crate) fn limits(&self) -> TimeLimits {
@@ -77,6 +88,21 @@ impl Builder<ClientConfig> {
     /// names of that key's certificate.
     pub fn pin(mut self, server_key: PublicKey) -> Self {
         self.client.pin = Some(server_key);
+        self
+    }
+
+    /// Sets the groups for which the ClientHello holds a key share. They must be among the
+    /// [`groups`](Self::groups), and go in that order. A server that wants another group asks for
+    /// its share, which costs a round trip; with an empty list every server must.
+    pub fn key_shares(mut self, names: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        self.client.key_shares = Some(owned(names));
+        self
+    }
+
+    /// Accepts only servers whose keys are of these algorithms, KEM or signing, and offers no
+    /// other. The signatures on their chains may still be of any. The default is all.
+    pub fn server_key_algorithms(mut self, names: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        self.client.server_keys = Some(owned(names));
         self
     }
 
@@ -138,15 +164,29 @@ impl Builder<ClientConfig> {
     /// Checks the settings, and prepares the keys. Without [`trust`](Self::trust) or
     /// [`pin`](Self::pin) it reads the system's roots, so a task should call `build_async`.
     pub fn build(self) -> Result<ClientConfig, Error> {
-        let Parts { mut settings, credentials, requirements, environment, client: options, .. } =
-            self.finish()?;
-        let Options { trust, pin, cache, floors, allows_downgrade, sends_early, .. } = options;
+        let Parts {
+            mut settings,
+            size_limits,
+            credentials,
+            requirements,
+            environment,
+            client: options,
+            ..
+        } = self.finish()?;
+        let Options { trust, verifier, pin, cache, floors, allows_downgrade, sends_early, .. } =
+            options;
+        if verifier.is_some() && (trust.is_some() || cache.is_some()) {
+            return Err(ConfigError::VerifierConflict.into());
+        }
         let trust = match (trust, &pin) {
-            (None, None) => Some(TrustStore::system_with(&settings.algorithms)?),
+            (None, None) if verifier.is_none() => {
+                Some(TrustStore::system_with(&settings.algorithms)?)
+            }
             (trust, _) => trust,
         };
         let mut trust = trust.map(|trust| trust.with_max_chain(settings.max_chain));
-        // That memory shows in the timing, so a client that is to keep nothing goes without.
+        // Remembered issuers make later handshakes quicker, which a server can notice. So a client
+        // that is to keep nothing goes without.
         if settings.resumption || cache.is_some() {
             trust = trust.map(TrustStore::remembering_issuers);
         }
@@ -155,8 +195,11 @@ impl Builder<ClientConfig> {
             &requirements,
             &credentials,
             pin.as_ref(),
-            trust.is_some(),
+            trust.is_some() || verifier.is_some(),
+            options.server_keys.as_deref(),
         )?;
+        offer::choose_shares(&mut settings, options.key_shares.as_deref())?;
+        size_limits.apply(&mut settings);
         settings.middlebox_compatibility = !options.without_middlebox_compatibility;
         // A pin has no chain, and so sets no floor.
         let pin =
@@ -167,6 +210,7 @@ impl Builder<ClientConfig> {
             credentials,
             environment,
             trust,
+            verifier,
             cache: cache.map(Cache::new).transpose()?,
             tickets: Tickets::default(),
             floors,

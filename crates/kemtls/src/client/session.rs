@@ -6,7 +6,7 @@ use std::{
 };
 
 use kemtls_crypto::SystemRandom;
-use kemtls_proto::{ClientContext, Context, Settings, StoredKey, Ticket};
+use kemtls_proto::{ClientContext, Context, Settings, StoredKey, Ticket, Work};
 use kemtls_traits::Group;
 
 use super::{
@@ -15,14 +15,17 @@ use super::{
     handshake::Handshake,
 };
 use crate::{
-    Error, Negotiated, Peer, ProtocolError, Requirement, ServerName, credential::Credential,
-    error::Failure, file_writes::KeyLog,
+    Error, Negotiated, Peer, ProtocolError, Requirement, ServerName,
+    connection::{Pausing, Side},
+    credential::Credential,
+    error::Failure,
+    file_writes::KeyLog,
 };
 
 pub(crate) struct Session {
     /// Gone once the connection is established, which must not keep an old configuration alive.
     handshake: Option<Box<Handshake>>,
-    settings: Arc<Settings>,
+    pub(crate) settings: Arc<Settings>,
     name: ServerName,
     /// Where tickets go, for as long as anybody could use them.
     config: Weak<Shared>,
@@ -31,6 +34,7 @@ pub(crate) struct Session {
     /// Whether our KEM certificate then followed the hello.
     pub(crate) sends_early_certificate: bool,
     pub(crate) sends_early_data: bool,
+    pub(crate) pausing: Pausing,
 }
 
 impl Session {
@@ -60,6 +64,7 @@ impl Session {
             sends_early_certificate: offers_cached_key
                 && shared.credentials.iter().any(Credential::is_kem),
             sends_early_data: shared.sends_early,
+            pausing: Pausing::Never,
         }
     }
 
@@ -99,6 +104,12 @@ impl Context for Session {
     type Credential = Credential;
     type Random = SystemRandom;
     type Error = Failure;
+
+    const PAUSES: bool = true;
+
+    fn pauses_for(&self, work: Work<'_>) -> bool {
+        self.pausing.applies_to(work, Side::Client)
+    }
 
     fn settings(&self) -> &Settings {
         &self.settings

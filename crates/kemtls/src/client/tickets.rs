@@ -1,3 +1,5 @@
+//! The session tickets that a client holds.
+
 use std::{
     collections::{HashMap, VecDeque},
     sync::Mutex,
@@ -39,11 +41,12 @@ impl Tickets {
         now: SystemTime,
         is_usable: impl Fn(&Ticket<Peer>) -> bool,
     ) -> Option<(Ticket<Peer>, Duration)> {
-        let mut servers = lock(&self.0);
-        let tickets = servers.get_mut(name)?;
-        std::iter::from_fn(|| tickets.pop_back()).find_map(|Kept { ticket, received }| {
-            let age = now.duration_since(received).ok()?;
-            (age < ticket.lifetime() && is_usable(&ticket)).then_some((ticket, age))
-        })
+        // The lock is not held during `is_usable`, which may call the program's verifier.
+        std::iter::from_fn(|| lock(&self.0).get_mut(name)?.pop_back()).find_map(
+            |Kept { ticket, received }| {
+                let age = now.duration_since(received).ok()?;
+                (age < ticket.lifetime() && is_usable(&ticket)).then_some((ticket, age))
+            },
+        )
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use kemtls_traits::{CipherSuite, KeyAlgorithm};
+use kemtls_traits::{CipherSuite, Group, KeyAlgorithm};
 
 use crate::{Requirement, Setting};
 
@@ -26,6 +26,8 @@ pub enum ConfigError {
     },
     /// The list of groups is empty.
     NoGroup,
+    /// A client is to send a key share for this group, which it does not offer.
+    ShareNotOffered(&'static Group),
     /// The list of cipher suites is empty.
     NoCipherSuite,
     /// An application protocol's name is empty, or has more than 255 bytes.
@@ -52,7 +54,9 @@ pub enum ConfigError {
     },
     /// For these reasons, a client offers no algorithm by which a server could authenticate.
     NothingOffered(Vec<Narrowing>),
-    /// A server has no certificate.
+    /// A client has a [verifier](crate::Builder::danger_verifier), and also roots or a cache.
+    VerifierConflict,
+    /// A server has no certificate, and no resolver.
     NoIdentity,
     /// A [previous identity](crate::Builder::previous_identity) has a signing key.
     PreviousKeySigns,
@@ -80,6 +84,8 @@ pub enum Narrowing {
     Required(Requirement),
     /// It trusts only a pinned key of this algorithm.
     Pinned(KeyAlgorithm),
+    /// It was given a [list](crate::Builder::server_key_algorithms) of the keys to accept.
+    KeyAlgorithms,
     /// Its own certificates all have signing keys, and both sides authenticate alike.
     SigningIdentity,
 }
@@ -89,6 +95,7 @@ impl ConfigError {
         match self {
             Self::NoGroup => Some(Setting::Groups),
             Self::NoCipherSuite | Self::UnknownCipherSuite { .. } => Some(Setting::CipherSuites),
+            Self::ShareNotOffered(_) => Some(Setting::KeyShares),
             Self::InvalidAlpn => Some(Setting::Alpn),
             Self::InvalidRecordSize { setting, .. } => Some(*setting),
             Self::NoPostQuantumGroup | Self::NoQualifyingIdentity { .. } => Some(Setting::Require),
@@ -113,6 +120,12 @@ impl fmt::Display for ConfigError {
                 write!(f, "unknown cipher suite {name:?}; there are {known:?}")
             }
             Self::NoGroup => f.write_str("at least one group is needed"),
+            Self::ShareNotOffered(group) => {
+                write!(f, "a key share for {group} cannot be sent, since that group is not offered")
+            }
+            Self::VerifierConflict => f.write_str(
+                "a verifier takes the place of roots, and a cache needs roots, so neither can be set beside it",
+            ),
             Self::NoCipherSuite => f.write_str("at least one cipher suite is needed"),
             Self::InvalidAlpn => f.write_str("an application protocol's name has 1 to 255 bytes"),
             Self::InvalidRecordSize { value, min, .. } => {
@@ -145,7 +158,7 @@ impl fmt::Display for ConfigError {
             }
             Self::DuplicateName(name) => write!(f, "the name {name:?} has two configurations"),
             Self::NestedNames(name) => {
-                write!(f, "the name {name:?} has a configuration with names of its own")
+                write!(f, "the name {name:?} has a configuration with names of its own, or a resolver")
             }
         }
     }
@@ -167,6 +180,7 @@ impl fmt::Display for Narrowing {
             Self::Pinned(algorithm) => {
                 write!(f, "the pinned key's algorithm, {algorithm}, was the only one offered")
             }
+            Self::KeyAlgorithms => f.write_str("only the listed key algorithms were offered"),
             Self::SigningIdentity => f.write_str(
                 "our certificate has a signing key and both sides authenticate alike, \
                  so KEMTLS was not offered",

@@ -2,7 +2,7 @@
 
 use kemtls_pki::VerifyError;
 
-use crate::{Alert, Error, ProtocolError, ServerName};
+use crate::{Alert, Error, ExternalKeyError, ProtocolError, ServerName, danger::Refusal};
 
 /// Why a connection failed. Unlike [`Error`] it can be cloned, since the engine repeats it on
 /// every later call.
@@ -10,6 +10,8 @@ use crate::{Alert, Error, ProtocolError, ServerName};
 pub(crate) enum Failure {
     Protocol(ProtocolError),
     Certificate(Box<VerifyError>),
+    Refused(Refusal),
+    ExternalKey(ExternalKeyError),
     NotPinned,
     ClassicalPeer,
     /// This server is known to be post-quantum, and has shown a classical key or chain.
@@ -21,6 +23,8 @@ impl kemtls_proto::Failure for Failure {
         match self {
             Self::Protocol(error) => error.alert(),
             Self::Certificate(error) => Some(Alert(error.alert())),
+            Self::Refused(refusal) => Some(refusal.alert()),
+            Self::ExternalKey(_) => Some(Alert::INTERNAL_ERROR),
             Self::NotPinned => Some(Alert::BAD_CERTIFICATE),
             Self::ClassicalPeer | Self::Downgrade(_) => Some(Alert::INSUFFICIENT_SECURITY),
         }
@@ -44,6 +48,8 @@ impl From<Failure> for Error {
         match failure {
             Failure::Protocol(error) => Self::Protocol(error),
             Failure::Certificate(error) => Self::Certificate(*error),
+            Failure::Refused(refusal) => Self::Refused(refusal),
+            Failure::ExternalKey(error) => Self::ExternalKey(error),
             Failure::NotPinned => Self::NotPinned,
             Failure::ClassicalPeer => Self::ClassicalPeer,
             Failure::Downgrade(name) => Self::Downgrade { name: *name, group: None },

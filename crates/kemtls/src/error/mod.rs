@@ -13,7 +13,10 @@ use kemtls_pki::VerifyError;
 use kemtls_traits::{CryptoError, Group, UnknownAlgorithm};
 pub use setting::Setting;
 
-use crate::{Alert, Limit, Mismatch, ProtocolError, Requirement, ServerName, TicketKeysError};
+use crate::{
+    Alert, ExternalKeyError, Limit, Mismatch, ProtocolError, Requirement, ServerName,
+    TicketKeysError, danger::Refusal,
+};
 
 /// Why a configuration could not be built, or a connection failed.
 ///
@@ -32,6 +35,11 @@ pub enum Error {
     NotPinned,
     /// [`Requirement::PqAuthentication`] is set, and the peer's key or chain is classical.
     ClassicalPeer,
+    /// The program's own [verifier](crate::danger::Verifier) refused the peer's chain, or could not
+    /// be asked because the leaf's key cannot be read.
+    Refused(Refusal),
+    /// Our [external key](crate::ExternalKey) failed.
+    ExternalKey(ExternalKeyError),
     /// The server gave up on a client whose settings made it offer less than it can.
     #[non_exhaustive]
     OfferRefused {
@@ -72,6 +80,20 @@ pub enum Error {
         /// servers and middleboxes stall on such hellos.
         large_hello: Option<usize>,
     },
+    /// The handshake's time ran out while it waited for our external key.
+    #[non_exhaustive]
+    KeyTimeout {
+        /// The time allowed.
+        limit: Duration,
+    },
+    /// The handshake's time ran out while a slow step of it waited for its turn.
+    #[non_exhaustive]
+    QueueTimeout {
+        /// The time allowed.
+        limit: Duration,
+    },
+    /// A client hung up while the answer to its hello waited, so the work for it was saved.
+    Abandoned,
     /// One direction was closed, and the other then stood still for too long.
     #[non_exhaustive]
     HalfCloseTimeout {
@@ -100,6 +122,8 @@ impl fmt::Display for Error {
         match self {
             Self::Protocol(error) => error.fmt(f),
             Self::Certificate(error) => write!(f, "{REFUSED}: {error}"),
+            Self::Refused(refusal) => write!(f, "{REFUSED}: {refusal}"),
+            Self::ExternalKey(error) => error.fmt(f),
             Self::NotPinned => write!(f, "{REFUSED}: it does not hold the pinned key"),
             Self::ClassicalPeer => write!(
                 f,
@@ -138,6 +162,16 @@ impl fmt::Display for Error {
                 "the handshake timed out; a likely cause is the large ClientHello ({bytes} bytes), \
                  on which some servers and middleboxes stall; the limit is {limit:?}"
             ),
+            Self::KeyTimeout { limit } => {
+                write!(
+                    f,
+                    "the handshake timed out waiting for our external key: the limit is {limit:?}"
+                )
+            }
+            Self::QueueTimeout { limit } => {
+                write!(f, "the handshake timed out behind others: the limit is {limit:?}")
+            }
+            Self::Abandoned => f.write_str("the client left before its hello was answered"),
             Self::HalfCloseTimeout { limit } => {
                 write!(f, "the half-closed connection timed out: the idle limit is {limit:?}")
             }
@@ -174,7 +208,9 @@ impl Error {
             Self::Pki(error) => error.setting().map(Setting::from),
             Self::Downgrade { .. } => Some(Setting::AllowDowngrade),
             Self::ClassicalPeer | Self::RequirementsNotMet { .. } => Some(Setting::Require),
-            Self::HandshakeTimeout { .. } => Some(Setting::HandshakeTimeout),
+            Self::HandshakeTimeout { .. } | Self::KeyTimeout { .. } | Self::QueueTimeout { .. } => {
+                Some(Setting::HandshakeTimeout)
+            }
             Self::HalfCloseTimeout { .. } => Some(Setting::HalfCloseTimeout),
             #[cfg(feature = "tokio")]
             Self::Shed(why) => why.setting(),
@@ -188,6 +224,8 @@ impl Error {
         match self {
             Self::Protocol(error) => error.alert().is_some(),
             Self::Certificate(_)
+            | Self::Refused(_)
+            | Self::ExternalKey(_)
             | Self::NotPinned
             | Self::ClassicalPeer
             | Self::Downgrade { .. }
@@ -201,8 +239,10 @@ impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         match self {
             Self::Certificate(error) => Some(error),
+            Self::Refused(refusal) => Some(refusal.cause()),
             // These print as the error that they hold, so the chain goes on from that one's cause.
             Self::Protocol(error) => error.source(),
+            Self::ExternalKey(error) => error.source(),
             Self::Io(error) => error.source(),
             Self::Pki(error) => error.source(),
             _ => None,
@@ -252,6 +292,7 @@ impl From<Error> for io::Error {
             Error::Io(error) => return error,
             Error::Protocol(_)
             | Error::Certificate(_)
+            | Error::Refused(_)
             | Error::NotPinned
             | Error::ClassicalPeer
             | Error::OfferRefused { .. }
@@ -259,10 +300,12 @@ impl From<Error> for io::Error {
             | Error::RequirementsNotMet { .. } => io::ErrorKind::InvalidData,
             #[cfg(feature = "tokio")]
             Error::Shed(_) => io::ErrorKind::QuotaExceeded,
-            Error::Truncated { .. } => io::ErrorKind::UnexpectedEof,
-            Error::HandshakeTimeout { .. } | Error::HalfCloseTimeout { .. } => {
-                io::ErrorKind::TimedOut
-            }
+            Error::ExternalKey(_) => io::ErrorKind::Other,
+            Error::Truncated { .. } | Error::Abandoned => io::ErrorKind::UnexpectedEof,
+            Error::HandshakeTimeout { .. }
+            | Error::KeyTimeout { .. }
+            | Error::QueueTimeout { .. }
+            | Error::HalfCloseTimeout { .. } => io::ErrorKind::TimedOut,
             Error::Pki(_)
             | Error::UnknownAlgorithm(_)
             | Error::TicketKeys(_)

@@ -7,6 +7,8 @@
 pub enum Setting {
     /// [`Builder::groups`](crate::Builder::groups).
     Groups,
+    /// [`Builder::key_shares`](crate::Builder::key_shares).
+    KeyShares,
     /// [`Builder::cipher_suites`](crate::Builder::cipher_suites).
     CipherSuites,
     /// [`Builder::alpn`](crate::Builder::alpn).
@@ -42,6 +44,7 @@ impl Setting {
     pub const fn name(self) -> &'static str {
         match self {
             Self::Groups => "groups",
+            Self::KeyShares => "key-shares",
             Self::CipherSuites => "cipher-suites",
             Self::Alpn => "alpn",
             Self::Require => "require",

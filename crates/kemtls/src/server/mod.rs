@@ -3,6 +3,7 @@
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod identities;
+mod resolver;
 mod session;
 mod sites;
 mod ticket_file;
@@ -11,15 +12,19 @@ mod tickets;
 
 use std::{fmt, sync::Arc};
 
+use kemtls_pki::Chain;
 use kemtls_proto::{ClientAuth, Settings};
+use kemtls_traits::CryptoError;
+pub use resolver::{Resolution, Resolver};
 pub(crate) use session::Session;
 pub use ticket_file::{TicketKeysError, TicketKeysProblem};
 pub use ticket_keys::TicketKeys;
 
 use crate::{
-    ALGORITHMS, Builder, ConfigError, Error, Identity, Requirement, TrustStore,
+    ALGORITHMS, Builder, ConfigError, Error, ExternalKey, Identity, Requirement, TrustStore,
     builder::{Environment, Parts, TimeLimits},
-    credential::{Credential, hash},
+    credential::{Credential, Given, hash},
+    danger::Verifier,
 };
 use identities::Identities;
 use sites::Sites;
@@ -33,18 +38,26 @@ struct Shared {
     identities: Arc<Identities>,
     requirements: Vec<Requirement>,
     environment: Environment,
-    clients: Option<(ClientAuth, TrustStore)>,
+    clients: Option<(ClientAuth, ClientTrust)>,
+    resolver: Option<Box<dyn Resolver>>,
     sites: Sites,
     ticket_keys: TicketKeys,
     /// A ticket vouches for its client only under the roots that validated it.
     ticket_binding: Vec<u8>,
 }
 
+/// What decides on a client's chain.
+pub(crate) enum ClientTrust {
+    Roots(TrustStore),
+    Verifier(Arc<dyn Verifier>),
+}
+
 #[derive(Default)]
 pub(crate) struct Options {
-    clients: Option<(ClientAuth, TrustStore)>,
+    pub(crate) clients: Option<(ClientAuth, ClientTrust)>,
+    resolver: Option<Box<dyn Resolver>>,
     allow_other_alpn: bool,
-    previous: Vec<Identity>,
+    previous: Vec<Given>,
     borrowed: Option<Arc<Identities>>,
     sites: Vec<(String, ServerConfig)>,
     ticket_keys: TicketKeys,
@@ -52,9 +65,14 @@ pub(crate) struct Options {
 
 impl ServerConfig {
     /// Starts from the defaults: all standard groups, and no client certificates. It needs at
-    /// least one [`identity`](Builder::identity).
+    /// least one [`identity`](Builder::identity), or a [`resolver`](Builder::resolver).
     pub fn builder() -> Builder<Self> {
         Builder::new()
+    }
+
+    #[cfg(feature = "tokio")]
+    pub(crate) fn environment(&self) -> &Environment {
+        &self.0.environment
     }
 
     pub(crate) fn limits(&self) -> TimeLimits {
@@ -65,13 +83,13 @@ impl ServerConfig {
 impl Builder<ServerConfig> {
     /// Completes no handshake without a client certificate under these roots.
     pub fn require_client_auth(mut self, roots: TrustStore) -> Self {
-        self.server.clients = Some((ClientAuth::Required, roots));
+        self.server.clients = Some((ClientAuth::Required, ClientTrust::Roots(roots)));
         self
     }
 
     /// Asks for a client certificate under these roots, but also serves clients without one.
     pub fn allow_client_auth(mut self, roots: TrustStore) -> Self {
-        self.server.clients = Some((ClientAuth::Optional, roots));
+        self.server.clients = Some((ClientAuth::Optional, ClientTrust::Roots(roots)));
         self
     }
 
@@ -85,7 +103,13 @@ impl Builder<ServerConfig> {
     /// Keeps accepting PDK with this KEM key, under its certificate's names, after it has been
     /// replaced. Its chain is never sent. Do not keep a key that may have leaked.
     pub fn previous_identity(mut self, identity: Identity) -> Self {
-        self.server.previous.push(identity);
+        self.server.previous.push(Given::Local(identity));
+        self
+    }
+
+    /// The same for a key that cannot be exported.
+    pub fn previous_external_identity(mut self, chain: Chain, key: impl ExternalKey) -> Self {
+        self.server.previous.push(Given::External(chain, Arc::new(key)));
         self
     }
 
@@ -97,11 +121,18 @@ impl Builder<ServerConfig> {
     }
 
     /// Serves clients that ask for this name (SNI) under `config` instead: with its identities,
-    /// client roots, requirements, protocols, algorithms and ticket keys. `*.example.com` stands for one more
-    /// label, and yields to an exact name. The time limits, `max_fragment` and the limit on the
-    /// ClientHello stay those set here.
+    /// client roots, requirements, protocols, algorithms and ticket keys. `*.example.com` stands
+    /// for one more label, and yields to an exact name. The time limits, `max_fragment`,
+    /// `offload_slow_steps` and the limit on the ClientHello stay those set here.
     pub fn for_name(mut self, name: &str, config: ServerConfig) -> Self {
         self.server.sites.push((name.into(), config));
+        self
+    }
+
+    /// Lets `resolver` choose a configuration for each client, or refuse it, before the
+    /// [names](Self::for_name) are looked at. A server with a resolver needs no identity of its own.
+    pub fn resolver(mut self, resolver: impl Resolver) -> Self {
+        self.server.resolver = Some(Box::new(resolver));
         self
     }
 
@@ -114,14 +145,23 @@ impl Builder<ServerConfig> {
 
     /// Checks the settings, and prepares the keys.
     pub fn build(self) -> Result<ServerConfig, Error> {
-        let Parts { mut settings, mut credentials, requirements, environment, server, .. } =
-            self.finish()?;
-        let Options { clients, allow_other_alpn, previous, borrowed, sites, ticket_keys } = server;
-        if credentials.is_empty() && borrowed.is_none() {
+        let Parts {
+            mut settings,
+            size_limits,
+            mut credentials,
+            requirements,
+            environment,
+            server,
+            ..
+        } = self.finish()?;
+        let Options { clients, resolver, allow_other_alpn, previous, borrowed, sites, ticket_keys } =
+            server;
+        let has_identity = !credentials.is_empty() || borrowed.is_some();
+        if !has_identity && resolver.is_none() {
             return Err(ConfigError::NoIdentity.into());
         }
-        for identity in previous {
-            let retired = Credential::new(identity, settings.algorithms.sha256)?.retire();
+        for given in previous {
+            let retired = Credential::new(given, &settings.algorithms)?.retire();
             if !retired.is_kem() {
                 return Err(ConfigError::PreviousKeySigns.into());
             }
@@ -133,26 +173,42 @@ impl Builder<ServerConfig> {
             None => Identities::new(credentials).into(),
         };
         requirements.iter().try_for_each(|requirement| requirement.narrow(&mut settings))?;
+        size_limits.apply(&mut settings);
         settings.allow_other_alpn = allow_other_alpn;
-        let clients = clients.map(|(policy, roots)| {
-            (policy, roots.with_max_chain(settings.max_chain).remembering_issuers())
-        });
+        let (clients, ticket_binding) = match clients {
+            Some((policy, ClientTrust::Roots(roots))) => {
+                let binding = digest(&roots)?.into();
+                let roots = roots.with_max_chain(settings.max_chain).remembering_issuers();
+                (Some((policy, ClientTrust::Roots(roots))), binding)
+            }
+            other => (other, Vec::new()),
+        };
         let shared = Shared {
             settings: settings.into(),
             identities,
             requirements,
             environment,
-            ticket_binding: clients.as_ref().map(|(_, roots)| digest(roots)).unwrap_or_default(),
+            ticket_binding,
             clients,
+            resolver,
             sites: Sites::new(sites)?,
             ticket_keys,
         };
-        shared.check_requirements(None)?;
+        if has_identity {
+            shared.check_requirements(None)?;
+        }
         Ok(ServerConfig(Arc::new(shared)))
     }
 }
 
 impl Shared {
+    fn client_roots(&self) -> Option<&TrustStore> {
+        match &self.clients {
+            Some((_, ClientTrust::Roots(roots))) => Some(roots),
+            _ => None,
+        }
+    }
+
     /// Refuses requirements under which no client that asks for this name could be served.
     fn check_requirements(&self, name: Option<&str>) -> Result<(), Error> {
         if self.identities.can_meet(name, &self.requirements) {
@@ -169,11 +225,12 @@ impl Shared {
     }
 }
 
-/// The same for the same roots in any order.
-fn digest(roots: &TrustStore) -> Vec<u8> {
-    let mut each: Vec<_> = roots.certificates().map(|der| hash(ALGORITHMS.sha256, der)).collect();
+/// A hash of the roots that does not depend on their order.
+fn digest(roots: &TrustStore) -> Result<[u8; 32], CryptoError> {
+    let each = roots.certificates().map(|der| hash(ALGORITHMS.sha256, der));
+    let mut each = each.collect::<Result<Vec<_>, _>>()?;
     each.sort_unstable();
-    hash(ALGORITHMS.sha256, each.as_flattened()).into()
+    hash(ALGORITHMS.sha256, each.as_flattened())
 }
 
 impl fmt::Debug for ServerConfig {

@@ -7,12 +7,13 @@ use std::{
 
 use kemtls_crypto::SystemRandom;
 use kemtls_pki::Purpose;
-use kemtls_proto::{ClientAuth, Context, ServerContext, Settings};
+use kemtls_proto::{ClientAuth, ClientHello, Context, ServerContext, Settings, Work};
 use kemtls_traits::SecretBytes;
 
-use super::{ServerConfig, Shared, tickets};
+use super::{ClientTrust, Resolution, ServerConfig, Shared, tickets};
 use crate::{
     Authentication, Error, Mismatch, Peer, ProtocolError, Requirement,
+    connection::{Pausing, Side},
     credential::{Credential, since_1970},
     error::Failure,
     file_writes::KeyLog,
@@ -26,13 +27,13 @@ pub(crate) enum Session {
 
 pub(crate) struct Handshake {
     config: ServerConfig,
-    /// Takes the place of `config`, if the hello asked for its name.
+    /// Takes the place of `config`, if the resolver chose it or the hello asked for its name.
     site: OnceLock<ServerConfig>,
     /// The certificates that this client may get, where those are not all of them.
     candidates: OnceLock<Vec<Credential>>,
     /// Set if the name that the client asked for ruled out a certificate.
     is_narrowed_by_name: OnceLock<()>,
-    pauses: bool,
+    pausing: Pausing,
 }
 
 impl Session {
@@ -42,14 +43,25 @@ impl Session {
             site: OnceLock::new(),
             candidates: OnceLock::new(),
             is_narrowed_by_name: OnceLock::new(),
-            pauses: false,
+            pausing: Pausing::Never,
         }))
     }
 
-    #[cfg(feature = "tokio")]
-    pub(crate) fn set_pausing(&mut self, on: bool) {
+    pub(crate) fn pausing(&self) -> Pausing {
+        self.handshake().map_or(Pausing::Never, |handshake| handshake.pausing)
+    }
+
+    pub(crate) fn set_pausing(&mut self, pausing: Pausing) {
         if let Self::Handshake(handshake) = self {
-            handshake.pauses = on;
+            handshake.pausing = pausing;
+        }
+    }
+
+    #[cfg(feature = "tokio")]
+    pub(crate) fn shared_settings(&self) -> &Arc<Settings> {
+        match self {
+            Self::Handshake(handshake) => &handshake.shared().settings,
+            Self::Established(settings) => settings,
         }
     }
 
@@ -116,6 +128,12 @@ impl Context for Session {
     type Random = SystemRandom;
     type Error = Failure;
 
+    const PAUSES: bool = true;
+
+    fn pauses_for(&self, work: Work<'_>) -> bool {
+        self.pausing().applies_to(work, Side::Server)
+    }
+
     fn settings(&self) -> &Settings {
         match self {
             Self::Handshake(handshake) => &handshake.shared().settings,
@@ -141,19 +159,29 @@ impl Context for Session {
 }
 
 impl ServerContext for Session {
-    fn select(&self, server_name: &str) {
-        let Some(handshake) = self.handshake() else { return };
-        if let Some(site) = handshake.config.0.sites.find(server_name) {
-            handshake.site.get_or_init(|| site.clone());
+    fn select(&self, hello: &ClientHello<'_>) -> Result<(), Failure> {
+        let Some(handshake) = self.handshake() else { return Ok(()) };
+        let resolved = match handshake.config.0.resolver.as_ref().map(|it| it.resolve(hello)) {
+            None | Some(Resolution::Default) => None,
+            Some(Resolution::Use(config)) => Some(config),
+            Some(Resolution::Refuse(alert)) => {
+                return Err(ProtocolError::Aborted(alert.fatal()).into());
+            }
+        };
+        let sites = &resolved.as_ref().unwrap_or(&handshake.config).0.sites;
+        let named = hello.server_name().and_then(|name| sites.find(name)).cloned();
+        if let Some(site) = named.or(resolved) {
+            handshake.site.get_or_init(|| site);
         }
         let identities = &handshake.shared().identities;
         if identities.all.len() > 1
-            && let Some(named) = identities.for_name(server_name)
+            && let Some(named) = hello.server_name().and_then(|name| identities.for_name(name))
             && named.len() < identities.all.len()
         {
             handshake.narrow(named);
             handshake.is_narrowed_by_name.get_or_init(|| ());
         }
+        Ok(())
     }
 
     fn has_selected(&self) -> bool {
@@ -169,10 +197,15 @@ impl ServerContext for Session {
 
     fn verify_client(&self, _: Option<&str>, chain: &[&[u8]]) -> Result<Peer, Failure> {
         let handshake = self.handshake().ok_or(ProtocolError::Misuse("the handshake is over"))?;
-        let Shared { clients, requirements, environment, .. } = handshake.shared();
-        let (_, roots) =
-            clients.as_ref().ok_or(ProtocolError::Misuse("no roots are set for clients"))?;
-        let client = Peer::validate(roots, chain, Purpose::Client, environment.now())?;
+        let Shared { clients, requirements, environment, settings, .. } = handshake.shared();
+        let (purpose, now) = (Purpose::Client, environment.now());
+        let client = match clients {
+            Some((_, ClientTrust::Roots(roots))) => Peer::validate(roots, chain, purpose, now)?,
+            Some((_, ClientTrust::Verifier(verifier))) => {
+                Peer::approve(&**verifier, &settings.algorithms, chain, purpose, now)?
+            }
+            None => return Err(ProtocolError::Misuse("no roots are set for clients").into()),
+        };
         client.check(requirements).map(|()| client)
     }
 
@@ -186,11 +219,11 @@ impl ServerContext for Session {
     }
 
     fn open_ticket(&self, ticket: &[u8]) -> Option<(SecretBytes, Option<Peer>)> {
-        let Shared { ticket_keys, ticket_binding, clients, environment, .. } = self.shared()?;
+        let shared @ Shared { ticket_keys, ticket_binding, environment, .. } = self.shared()?;
         let content = ticket_keys.open(self.now(), ticket_binding, ticket)?;
         let (session, client) = tickets::decode(&content, &self.settings().algorithms)?;
-        let roots = clients.as_ref().map(|(_, roots)| roots);
-        let is_trusted = |peer: &Peer| peer.is_still_trusted(roots, environment.now());
+        let is_trusted =
+            |peer: &Peer| peer.is_still_trusted(shared.client_roots(), environment.now());
         client.as_ref().is_none_or(is_trusted).then_some((session, client))
     }
 
@@ -199,9 +232,5 @@ impl ServerContext for Session {
         self.shared().is_some_and(|shared| {
             is_post_quantum || !shared.requirements.contains(&Requirement::PqAuthentication)
         })
-    }
-
-    fn pauses(&self) -> bool {
-        self.handshake().is_some_and(|handshake| handshake.pauses)
     }
 }

@@ -23,7 +23,7 @@ impl Sites {
             let name = ServerName::parse(name)?;
             let name =
                 name.dns_name().ok_or_else(|| ConfigError::NameIsAddress(pattern.clone()))?;
-            if !config.0.sites.is_empty() {
+            if !config.0.sites.is_empty() || config.0.resolver.is_some() {
                 return Err(ConfigError::NestedNames(pattern).into());
             }
             config.0.check_requirements(Some(name).filter(|_| domain.is_none()))?;

@@ -12,7 +12,7 @@ use std::{
 
 use kemtls_crypto::SystemRandom;
 use kemtls_pki::LoadOptions;
-use kemtls_traits::{AeadKey, HmacKey, Random, SecretBytes, TAG_LEN};
+use kemtls_traits::{AeadKey, CryptoError, HmacKey, Random, SecretBytes, TAG_LEN};
 
 use super::ticket_file::{self, SECRET_LEN};
 use crate::{ALGORITHMS, Error, builder::lock, credential::since_1970, defaults::SESSION_LIFETIME};
@@ -61,10 +61,11 @@ impl TicketKeys {
     pub fn load_with(path: impl AsRef<Path>, options: LoadOptions<'_>) -> Result<Self, Error> {
         let keys = ticket_file::read(path.as_ref(), options)?.into_iter().map(|entry| {
             let secret = Arc::new(ALGORITHMS.sha256.hmac_key(&entry.secret));
-            let id = secret.sign(&[b"key id"]).first_chunk().copied().unwrap_or_default();
-            (entry.seals_from, Key { id: u32::from_be_bytes(id), secret })
+            let id = secret.sign(&[b"key id"]).first_chunk().copied();
+            let id = id.ok_or(CryptoError::Failed("an HMAC is too short for a ticket key's id"))?;
+            Ok((entry.seals_from, Key { id: u32::from_be_bytes(id), secret }))
         });
-        Ok(Self(Arc::new(Source::File(keys.collect()))))
+        Ok(Self(Arc::new(Source::File(keys.collect::<Result<_, Error>>()?))))
     }
 
     /// Adds a secret to a file, and removes those under which no ticket can still be valid.

@@ -11,7 +11,9 @@ use crate::{Peer, peer::Remembered};
 /// A client with more names than fit gets no ticket.
 const MAX_NAMES_LEN: usize = 1024;
 
-/// `u16<session>`, then for a client its fingerprint, expiry and strength, the number and ids of
+/// Gives `None` for a client without an expiry, which only a verifier of the program's approves.
+///
+/// The content is `u16<session>`, then for a client its fingerprint, expiry and strength, the number and ids of
 /// its certificates, and lines of text: its algorithm, and each name.
 pub(super) fn encode(session: &[u8], client: Option<&Peer>) -> Option<SecretBytes> {
     let mut summary = Vec::new();

@@ -9,11 +9,12 @@ use std::{
 
 use super::{
     dial,
-    driver::{Driver, Side},
+    driver::Driver,
     wire::{LINGER, LINGER_BYTES, Timeout, Wire, is_stall},
 };
 use crate::{
     Address, Alert, ClientConfig, Connection, Error, Negotiated, Peer, ServerConfig, ServerName,
+    connection::{Pausing, Side},
 };
 
 const SHORTEST_WAIT: Duration = Duration::from_millis(1);
@@ -67,8 +68,10 @@ impl<T: Transport> Stream<T> {
     /// Runs a server's handshake until the client's Finished. A TCP socket should have
     /// `set_nodelay(true)`, or the first answer may wait for an acknowledgement.
     pub fn accept(config: &ServerConfig, transport: T) -> Result<Self, Error> {
-        let (mut driver, mut wire) =
-            (Driver::new(Connection::server(config), Side::Server), Timed(transport));
+        let (mut driver, mut wire) = (
+            Driver::new(Connection::server_with(config, Pausing::ToSend), Side::Server),
+            Timed(transport),
+        );
         let negotiated = handshake(&mut driver, &mut wire)?;
         Ok(Self { driver, negotiated, wire })
     }
@@ -138,8 +141,8 @@ impl<T: Transport> Stream<T> {
         transport: T,
         use_cache: bool,
     ) -> Result<Self, (Error, bool)> {
-        let connection =
-            Connection::client_with(config, name, use_cache).map_err(|error| (error, false))?;
+        let connection = Connection::client_with(config, name, use_cache, Pausing::ToSend)
+            .map_err(|error| (error, false))?;
         let (mut driver, mut wire) = (Driver::new(connection, Side::Client), Timed(transport));
         match handshake(&mut driver, &mut wire) {
             Ok(mut negotiated) => {
@@ -155,7 +158,13 @@ impl<T: Transport> Stream<T> {
 }
 
 fn handshake<T: Transport>(driver: &mut Driver, wire: &mut Timed<T>) -> Result<Negotiated, Error> {
-    let outcome = driver.handshake(wire).map_err(Error::from);
+    let outcome = loop {
+        match driver.handshake(wire).transpose() {
+            Some(outcome) => break outcome.map_err(Error::from),
+            // A failure is final, so the driver meets it again.
+            None => drop(driver.connection.proceed()),
+        }
+    };
     driver.trace_handshake(&outcome);
     if outcome.as_ref().is_err_and(Error::has_sent_alert) {
         wire.0.linger(LINGER);

@@ -13,7 +13,7 @@ use super::{
     state::{Backlog, Deadline, ReadState, WriteState},
     wire::{Timeout, Wire, is_disconnect, is_our_timeout, is_stall},
 };
-use crate::{Connection, Error, Negotiated, ProtocolError, trace::event};
+use crate::{Connection, Error, Negotiated, ProtocolError, Work, connection::Side, trace::event};
 
 const MIN_READ: usize = 4 * 1024;
 pub(super) const MAX_READ: usize = 128 * 1024;
@@ -27,12 +27,6 @@ const ALERT_TIMEOUT: Duration = Duration::from_secs(60);
 const ONE_SEGMENT: usize = 1208;
 /// More than a HelloRetryRequest, and less than any server's whole flight.
 const RETRY_REQUEST: usize = 160;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Side {
-    Client,
-    Server,
-}
 
 pub(super) struct Driver {
     pub(super) connection: Connection,
@@ -84,23 +78,20 @@ impl Driver {
         Some(Timeout::Idle { limit })
     }
 
-    /// Runs the handshake of a server that pauses until it has.
-    #[cfg(feature = "tokio")]
-    pub(super) fn await_hello<W: Wire>(&mut self, wire: &mut W) -> io::Result<crate::Work> {
+    /// Runs the handshake until a client may send, or a server has the client's Finished. `None`
+    /// means that the connection has paused: resume it and call this again, which reports any
+    /// failure of that and sends its alert.
+    pub(super) fn handshake<W: Wire>(&mut self, wire: &mut W) -> io::Result<Option<Negotiated>> {
         loop {
             self.process(wire)?;
             if let Some(work) = self.connection.pending_work() {
-                return Ok(work);
+                // Part of a flight costs a packet more, so it goes only where the peer can use it.
+                // What is left goes with the rest of the flight, which meets any error too.
+                if matches!(work, Work::OurKey(operation) if operation.overlaps) {
+                    self.send_briefly(wire);
+                }
+                return Ok(None);
             }
-            self.flush_flight(wire)?;
-            self.fill(wire)?;
-        }
-    }
-
-    /// Runs the handshake until a client may send, or a server has the client's Finished.
-    pub(super) fn handshake<W: Wire>(&mut self, wire: &mut W) -> io::Result<Negotiated> {
-        loop {
-            self.process(wire)?;
             self.note_large_hello();
             self.flush_flight(wire)?;
             match self.side {
@@ -114,7 +105,22 @@ impl Driver {
         wire.write_files(&mut self.connection)?;
         self.writing = WriteState::Open;
         let unsettled = Error::from(ProtocolError::Misuse("the handshake settled nothing"));
-        Ok(self.connection.negotiated().ok_or(unsettled)?.clone())
+        Ok(Some(self.connection.negotiated().ok_or(unsettled)?.clone()))
+    }
+
+    /// While the connection is paused, watches for a client that hangs up before its hello is
+    /// answered. It gives that error, or `WouldBlock`.
+    #[cfg(feature = "tokio")]
+    pub(super) fn watch_client(&mut self, wire: &mut impl Wire) -> io::Error {
+        while self.connection.keeps_client_waiting() {
+            match self.connection.fill_with(MIN_READ, |room| wire.read_arrived(room)) {
+                Ok(0) => return Error::Abandoned.into(),
+                Err(error) if is_disconnect(&error) => return Error::Abandoned.into(),
+                Err(error) if error.kind() != ErrorKind::Interrupted => return error,
+                Ok(_) | Err(_) => {}
+            }
+        }
+        ErrorKind::WouldBlock.into()
     }
 
     /// Waits until the peer's Finished is verified, and what it proved is in the cache's folder.
@@ -382,27 +388,21 @@ impl Driver {
 
     /// Handles the records that have come, up to the first that holds data.
     fn process(&mut self, wire: &mut impl Wire) -> io::Result<()> {
-        // What one attempt leaves goes with the rest of its flight, which meets any error too.
-        let mut send_ahead = |bytes: &[u8]| {
-            let sent = wire.write(bytes, Some(BRIEFLY)).unwrap_or(0);
-            let _ = wire.flush();
-            sent
-        };
-        let processed = self.connection.process_with(&mut send_ahead);
+        let processed = self.connection.process();
         // This only starts the work under tokio. The calls that end a handshake wait for it.
         let _ = wire.write_files(&mut self.connection);
-        processed.map_err(|error| self.fail(wire, error))
+        // The error matters more than its alert.
+        Ok(processed.inspect_err(|_| self.send_briefly(wire))?)
     }
 
-    /// Gives the alert for `error` one attempt that hardly waits, since the error matters more.
-    fn fail(&mut self, wire: &mut impl Wire, error: Error) -> io::Error {
+    /// Gives the outgoing bytes one attempt that hardly waits.
+    fn send_briefly(&mut self, wire: &mut impl Wire) {
         if !self.connection.outgoing().is_empty()
             && let Ok(len) = wire.write(self.connection.outgoing(), Some(BRIEFLY))
         {
             self.connection.sent(len);
             let _ = wire.flush();
         }
-        error.into()
     }
 
     /// Fails with the alert by which a peer that has gone explained itself, if it sent one.

@@ -8,6 +8,8 @@ pub mod blocking;
 pub(crate) mod dial;
 mod driver;
 mod gather;
+#[cfg(feature = "tokio")]
+mod queues;
 mod state;
 #[cfg(feature = "tokio")]
 pub mod tokio;

@@ -1,11 +1,11 @@
-//! Streams for tokio. The runtime needs its time driver. The key log and the cache's folder are
-//! used only on its blocking pool.
+//! Streams for tokio. The runtime needs its time driver. The key log, the cache's folder and the
+//! [slow steps](crate::Builder::offload_slow_steps) of a handshake use its blocking pool.
 
 use std::{
     fmt,
     future::poll_fn,
     io::{self, IoSlice},
-    pin::Pin,
+    pin::{Pin, pin},
     sync::{Arc, Mutex},
     task::{Context, Poll, Wake, Waker, ready},
 };
@@ -19,13 +19,17 @@ use tokio::{
 
 use super::{
     dial,
-    driver::{Driver, MAX_READ, Side},
-    wire::{LINGER, LINGER_BYTES, Timeout, Wire},
+    driver::{Driver, MAX_READ},
+    queues::Queue,
+    wire::{LINGER, LINGER_BYTES, Timeout, Wire, is_our_timeout},
 };
 pub use crate::accept::{Acceptor, Admission, Permit, Shed, Socket, WhenFull};
 use crate::{
-    Address, Alert, ClientConfig, Connection, Error, Negotiated, Peer, ServerConfig, ServerName,
-    Work, builder::lock,
+    Address, Alert, ClientConfig, Connection, Error, ExternalKey, KeyRequest, KeyResult,
+    Negotiated, Peer, ServerConfig, ServerName,
+    builder::Environment,
+    builder::lock,
+    connection::{Pausing, Side},
 };
 
 /// A TLS connection over an asynchronous transport.
@@ -92,9 +96,17 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Stream<T> {
     /// Runs a server's handshake until the client's Finished. A TCP socket should have
     /// `set_nodelay(true)`, or the first answer may wait for an acknowledgement.
     pub async fn accept(config: &ServerConfig, transport: T) -> Result<Self, Error> {
-        let mut task =
-            Polled::new(Driver::new(Connection::server(config), Side::Server), transport);
+        let mut task = Polled::server(config, transport);
         let negotiated = task.handshake_or_linger().await?;
+        Ok(Self { task, negotiated })
+    }
+
+    /// As [`accept`](Self::accept), but after sending an alert it fails at once, and does not wait
+    /// for the client to hang up. Closing a TCP socket with unread bytes can lose the alert, so this
+    /// is for a program that keeps a handle to the transport and drains it itself.
+    pub async fn accept_without_linger(config: &ServerConfig, transport: T) -> Result<Self, Error> {
+        let mut task = Polled::server(config, transport);
+        let negotiated = task.handshake().await?;
         Ok(Self { task, negotiated })
     }
 
@@ -114,14 +126,14 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Stream<T> {
     /// two seconds to hang up. It sends nothing more after a failure, or once our direction is
     /// closed.
     pub async fn abort(&mut self, alert: Alert) -> io::Result<()> {
-        self.send_alert(alert).await?;
+        self.abort_without_linger(alert).await?;
         self.task.linger().await;
         Ok(())
     }
 
-    /// The first half of [`abort`](Self::abort), for the proxy, which lingers in its own way.
-    #[doc(hidden)]
-    pub async fn send_alert(&mut self, alert: Alert) -> io::Result<()> {
+    /// As [`abort`](Self::abort), but returns once the transport has the alert. It is then for the
+    /// caller to drain a TCP socket before closing it, or the alert can be lost.
+    pub async fn abort_without_linger(&mut self, alert: Alert) -> io::Result<()> {
         self.task.driver.connection.abort(alert);
         poll_fn(|cx| self.task.poll(cx, WRITER, |driver, wire| driver.send_fatal_alert(wire))).await
     }
@@ -193,43 +205,24 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Stream<T> {
     }
 }
 
+fn pausing(environment: &Environment) -> Pausing {
+    if environment.offloads { Pausing::ForSlowSteps } else { Pausing::ToSend }
+}
+
 /// Makes a client's connection, on the blocking pool if that reads the cache's folder.
 async fn start_client(
     config: &ClientConfig,
     name: &ServerName,
     use_cache: bool,
 ) -> Result<Connection, Error> {
-    if let Some(connection) = Connection::client_from_memory(config, name, use_cache) {
+    let pausing = pausing(config.environment());
+    if let Some(connection) = Connection::client_from_memory(config, name, use_cache, pausing) {
         return connection;
     }
     let (config, name) = (config.clone(), name.clone());
-    let started = spawn_blocking(move || Connection::client_with(&config, &name, use_cache));
+    let started =
+        spawn_blocking(move || Connection::client_with(&config, &name, use_cache, pausing));
     started.await.map_err(io::Error::other)?
-}
-
-/// A server's handshake in two steps, for the proxy, which chooses a thread between them. Neither
-/// lingers after a failure.
-#[doc(hidden)]
-pub struct Accepting<T>(Polled<T>);
-
-impl<T: AsyncRead + AsyncWrite + Unpin> Accepting<T> {
-    /// The handshake's time limit starts now.
-    pub fn new(config: &ServerConfig, transport: T) -> Self {
-        Self(Polled::new(Driver::new(Connection::server(config), Side::Server), transport))
-    }
-
-    /// Reads the ClientHello, and tells what the rest will compute. This step may be left out.
-    pub async fn read_hello(&mut self) -> Result<Work, Error> {
-        self.0.driver.connection.set_pausing(true);
-        Ok(poll_fn(|cx| self.0.poll(cx, READER, |driver, wire| driver.await_hello(wire))).await?)
-    }
-
-    /// Runs the rest, until the client's Finished.
-    pub async fn finish(mut self) -> Result<Stream<T>, Error> {
-        self.0.driver.connection.set_pausing(false);
-        let negotiated = self.0.handshake().await?;
-        Ok(Stream { task: self.0, negotiated })
-    }
 }
 
 impl<T: AsyncRead + AsyncWrite + Unpin> AsyncRead for Stream<T> {
@@ -323,9 +316,22 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Polled<T> {
         }
     }
 
+    fn server(config: &ServerConfig, transport: T) -> Self {
+        let connection = Connection::server_with(config, pausing(config.environment()));
+        Self::new(Driver::new(connection, Side::Server), transport)
+    }
+
     async fn handshake(&mut self) -> Result<Negotiated, Error> {
-        let outcome = poll_fn(|cx| self.poll(cx, READER, |driver, wire| driver.handshake(wire)));
-        let outcome = outcome.await.map_err(Error::from);
+        let outcome = loop {
+            let step = poll_fn(|cx| self.poll(cx, READER, |driver, wire| driver.handshake(wire)));
+            if let Some(outcome) = step.await.transpose() {
+                break outcome.map_err(Error::from);
+            }
+            // It is boxed so that a handshake which never pauses has no room for it.
+            if let Err(error) = Box::pin(self.resume()).await {
+                break Err(error);
+            }
+        };
         self.driver.trace_handshake(&outcome);
         if outcome.is_err() {
             // The key log of a failed handshake is what somebody who debugs it needs.
@@ -335,6 +341,47 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Polled<T> {
             poll_fn(|cx| self.poll(cx, READER, write)).await?;
         }
         outcome
+    }
+
+    /// Ends the connection's pause without blocking this thread. A failure of the connection itself
+    /// is final, so that is left for the driver to meet.
+    async fn resume(&mut self) -> Result<(), Error> {
+        let connection = &mut self.driver.connection;
+        let limit = connection.limits().handshake;
+        if let Some((key, request)) = connection.external_key() {
+            let result = self.wait(ask(key, request.clone()), Error::KeyTimeout { limit }).await?;
+            let _ = self.driver.connection.proceed_with(&request, result);
+        } else if let Some(step) = connection.slow_step() {
+            let turn = self.wait(Queue::Step(step).turn(), Error::QueueTimeout { limit }).await??;
+            let mut connection = self.driver.connection.take();
+            let job = spawn_blocking(move || {
+                let _ = connection.proceed();
+                drop(turn);
+                connection
+            });
+            self.driver.connection = job.await.map_err(io::Error::other)?;
+        } else {
+            let _ = connection.proceed();
+        }
+        Ok(())
+    }
+
+    /// Awaits `future`, unless the client leaves or the handshake's time runs out.
+    async fn wait<F: Future>(&mut self, future: F, too_late: Error) -> Result<F::Output, Error> {
+        let mut future = pin!(future);
+        let outcome = poll_fn(|cx| {
+            let watch =
+                |driver: &mut Driver, wire: &mut Attempt<'_, T>| Err(driver.watch_client(wire));
+            match self.poll(cx, READER, watch) {
+                Poll::Ready(Err(error)) if !is_our_timeout(&error) => Poll::Ready(Err(error)),
+                // What is ready counts even after the deadline, in case we were busy.
+                watched => match future.as_mut().poll(cx) {
+                    Poll::Ready(output) => Poll::Ready(Ok(output)),
+                    Poll::Pending => watched,
+                },
+            }
+        });
+        outcome.await.map_err(|error| if is_our_timeout(&error) { too_late } else { error.into() })
     }
 
     async fn handshake_or_linger(&mut self) -> Result<Negotiated, Error> {
@@ -403,6 +450,19 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Polled<T> {
         let timer = self.timer.get_or_insert_with(|| Box::pin(sleep(timeout.remaining())));
         timer.as_mut().poll(&mut cx).map(|()| Err(timeout.error()))
     }
+}
+
+/// Has an external key do its operation, on the blocking pool unless it can do without a thread.
+async fn ask(key: Arc<dyn ExternalKey>, request: KeyRequest) -> KeyResult {
+    if let Some(started) = key.start(&request) {
+        return started.await;
+    }
+    let turn = Queue::ExternalKey(request.public_key.fingerprint()).turn().await?;
+    spawn_blocking(move || {
+        let _turn = turn;
+        key.perform(&request)
+    })
+    .await?
 }
 
 /// One poll of the transport.

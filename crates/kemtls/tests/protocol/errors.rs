@@ -3,8 +3,10 @@
 use std::{error::Error as _, fs, io};
 
 use kemtls::{
-    ConfigError, Error, Misbehaviour, Narrowing, ProtocolError, Requirement, Setting, TicketKeys,
-    TicketKeysProblem, pki::VerifyError,
+    ALGORITHMS, ConfigError, Error, Misbehaviour, Narrowing, ProtocolError, Requirement, Setting,
+    TicketKeys, TicketKeysProblem,
+    algorithms::{CipherSuite, Digest, Hash, HashState, HmacKey},
+    pki::VerifyError,
 };
 
 use crate::kit::*;
@@ -39,6 +41,53 @@ fn misbehaviour_can_be_matched() {
             ..
         })
     ));
+}
+
+/// A hash with 64 bytes of output, which is more than a `Digest` holds.
+struct Long;
+
+impl Hash for Long {
+    fn name(&self) -> &'static str {
+        "long"
+    }
+
+    fn output_len(&self) -> usize {
+        64
+    }
+
+    fn hash(&self, _: &[&[u8]]) -> Digest {
+        Digest::new(&[1; 64])
+    }
+
+    fn start(&self) -> Box<dyn HashState> {
+        ALGORITHMS.sha256.start()
+    }
+
+    fn hmac_key(&self, _: &[u8]) -> Box<dyn HmacKey> {
+        Box::new(Long)
+    }
+}
+
+impl HmacKey for Long {
+    fn sign(&self, _: &[&[u8]]) -> Digest {
+        Digest::new(&[1; 64])
+    }
+}
+
+#[test]
+fn a_hash_of_the_wrong_length_is_an_error_and_is_not_cut_to_fit() {
+    let mut table = ALGORITHMS.clone();
+    table.sha256 = &Long;
+    assert_says(server(&KEM).algorithms(table).build().unwrap_err(), "does not give 32 bytes");
+
+    let mut table = ALGORITHMS.clone();
+    let suite = CipherSuite::new("long", 0x1301, &Long, table.cipher_suites[0].aead, 1 << 20);
+    table.cipher_suites = vec![&*Box::leak(Box::new(suite))].into();
+    let mut link = link(client(), server(&KEM).algorithms(table));
+    let hello = link.client.take_output();
+    link.server.receive(&hello);
+    assert_says(link.server.failure(), "a hash has at most 48 bytes");
+    assert!(Digest::try_from(&[0; 49][..]).is_err());
 }
 
 #[test]

@@ -20,7 +20,7 @@ fn the_message_size_limit_gives_the_size_the_limit_and_the_setting() {
 }
 
 #[test]
-fn the_certificate_limit_replaces_the_message_limit_only_where_mceliece_is_offered() {
+fn the_certificate_limit_replaces_the_message_limit_where_it_is_set_or_mceliece_is_offered() {
     let size = certificate_body(&KEM).len();
     let limited =
         |max| KEMTLS.link_with(|c| c.max_certificate_size(max).max_message_size(size - 2), |s| s);
@@ -30,11 +30,15 @@ fn the_certificate_limit_replaces_the_message_limit_only_where_mceliece_is_offer
 
     let mut table = kemtls::ALGORITHMS.clone();
     table.kems.to_mut().retain(|row| !row.info.name.contains("McEliece"));
-    let client = |c: ClientBuilder| {
-        c.algorithms(table).max_certificate_size(size).max_message_size(size - 1)
-    };
-    let mut link = KEMTLS.link_with(client, |s| s);
-    link.run().assert_refused(Client, Alert::ILLEGAL_PARAMETER, "(set by max-message-size)");
+    let without = |c: ClientBuilder| c.algorithms(table.clone());
+    let client = |c| without(c).max_certificate_size(size).max_message_size(size - 1);
+    KEMTLS.link_with(client, |s| s).complete();
+    let mut link = KEMTLS.link_with(without, |s| s);
+    link.edit(Server, CERTIFICATE, |item| {
+        *item = Item::new(Server, item.epoch, HANDSHAKE, &[CERTIFICATE, 2, 0, 1])
+    });
+    let text = "131073 bytes; the limit is 131072 (set by max-message-size)";
+    link.run().assert_refused(Client, Alert::ILLEGAL_PARAMETER, text);
 }
 
 #[test]

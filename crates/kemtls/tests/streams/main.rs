@@ -9,6 +9,7 @@ mod early_data;
 mod endings;
 #[cfg(feature = "tracing")]
 mod events;
+mod external_keys;
 mod files;
 #[cfg(all(feature = "axum", feature = "hyper"))]
 mod http;

@@ -77,6 +77,10 @@ impl AsyncRead for ToClient {
         _: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
+        // Its end would say that the client has left, which it does only when it fails.
+        if self.sent.is_empty() && self.failure.is_none() {
+            return Poll::Pending;
+        }
         Poll::Ready(
             self.get_mut().read(buffer.initialize_unfilled()).map(|len| buffer.advance(len)),
         )

@@ -10,14 +10,14 @@ use anyhow::{Context, Result};
 use kemtls::{
     ALGORITHMS, Builder, ClientConfig, Identity, PublicKey, ServerConfig, ServerName, TicketKeys,
     TrustStore,
-    algorithms::{Algorithms, Group, SignatureAlgorithm, SignatureScheme},
+    algorithms::{Algorithms, SignatureAlgorithm, SignatureScheme},
     pki::Ca,
 };
 
 use super::flags::Flags;
 
 /// The one name in the runner's certificates.
-pub(super) const CERTIFIED_NAME: &str = "test";
+const CERTIFIED_NAME: &str = "test";
 
 /// What lasts from one connection of a case to the next.
 pub(super) struct Shared {
@@ -63,6 +63,9 @@ impl Shared {
         if let Some(root) = flags.text("-trust-cert").filter(|_| flags.has("-host-name")) {
             builder = builder.pin(PublicKey::load(root)?);
         }
+        if flags.has("-key-shares") || flags.has("-no-key-shares") {
+            builder = builder.key_shares(groups(flags, "-key-shares")?);
+        }
         let mut list = flags.text("-advertise-alpn").unwrap_or_default().as_bytes();
         let protocols = std::iter::from_fn(|| {
             let len = usize::from(*list.split_off_first()?);
@@ -105,7 +108,7 @@ impl Shared {
             // The runner has its own limit, and a busy machine must not fail a case.
             .handshake_timeout(Duration::MAX);
         if flags.has("-curves") {
-            builder = builder.groups(groups(flags, "-curves")?.iter().map(|row| row.info.name));
+            builder = builder.groups(groups(flags, "-curves")?);
         }
         if let Some(bytes) = flags.number("-max-cert-list")? {
             builder = builder.max_message_size(bytes);
@@ -120,16 +123,17 @@ impl Shared {
     }
 }
 
-pub(super) fn groups(flags: &Flags, name: &str) -> Result<Vec<&'static Group>> {
+/// The names of the groups whose numbers this flag lists.
+fn groups(flags: &Flags, name: &str) -> Result<Vec<&'static str>> {
     let find = |code: u16| {
         let row = ALGORITHMS.groups.iter().find(|row| row.code == code);
-        row.copied().with_context(|| format!("there is no group {code:#06x}"))
+        row.map(|row| row.info.name).with_context(|| format!("there is no group {code:#06x}"))
     };
     flags.numbers(name)?.into_iter().map(find).collect()
 }
 
 /// Without a root from the runner, or where it wants the check to fail, one that it cannot know.
-pub(super) fn roots(flags: &Flags) -> Result<TrustStore> {
+fn roots(flags: &Flags) -> Result<TrustStore> {
     match flags.text("-trust-cert").filter(|path| !path.is_empty() && !flags.has("-verify-fail")) {
         Some(path) => {
             Ok(TrustStore::load_with(path, &signing_only(&flags.numbers("-verify-prefs")?))?)

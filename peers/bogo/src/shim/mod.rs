@@ -4,7 +4,6 @@ mod checks;
 mod config;
 mod exchange;
 mod flags;
-mod key_shares;
 mod socket;
 
 use std::{panic, process::ExitCode};
@@ -51,11 +50,7 @@ fn connections(mut flags: Flags) -> Result<()> {
     for _ in 0..=flags.number("-resume-count")?.unwrap_or(0) {
         let socket = Socket::connect(&flags)?;
         let _until_the_runner_has_read = socket.linger()?;
-        if flags.has("-key-shares") || flags.has("-no-key-shares") {
-            key_shares::run(&flags, socket)?;
-        } else {
-            exchange::run(&flags, &mut shared, socket)?;
-        }
+        exchange::run(&flags, &mut shared, socket)?;
         shared.advance_clock(flags.number("-resumption-delay")?.unwrap_or(0));
         flags.resuming = true;
     }

@@ -186,10 +186,14 @@ fn field(bytes: &[u8]) -> Vec<u8> {
 fn holds_no_other_flow(image: &Image) -> Result<()> {
     let symbol_of = |flow: &str| {
         let module = format!("kemtls_proto::{flow}::");
-        image.symbols.iter().map(|(name, _)| name).find(|name| name.contains(&module))
+        // A connection's empty slot for a pause is named by the code that would drop its content.
+        let is_slot =
+            |name: &&String| name.contains("Option<alloc::boxed::Box<dyn kemtls_proto::pause::");
+        let mut names = image.symbols.iter().map(|(name, _)| name).filter(|name| !is_slot(name));
+        names.find(|name| name.contains(&module))
     };
     symbol_of("client::pdk").context("the client has no symbol of the PDK flow")?;
-    for flow in ["client::certificate", "client::kem", "client::signed", "server"] {
+    for flow in ["client::certificate", "client::kem", "client::signed", "server", "pause"] {
         let source =
             tools::repository().join("crates/kemtls-proto/src").join(flow.replace("::", "/"));
         ensure!(source.exists() || source.with_extension("rs").exists(), "there is no {flow}");

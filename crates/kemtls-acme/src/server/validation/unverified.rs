@@ -12,9 +12,10 @@ use kemtls::{ALGORITHMS, ServerName};
 use kemtls_crypto::SystemRandom;
 use kemtls_pki::PublicKey;
 use kemtls_proto::{
-    Alert, Authentication, ClientContext, Connection, Context, Credential, Peer, Settings,
+    Alert, Authentication, ClientContext, Connection, Context, Credential, CredentialKey, Peer,
+    Settings,
 };
-use kemtls_traits::{KeyRef, Status};
+use kemtls_traits::Status;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt, DuplexStream},
     net::TcpStream,
@@ -165,7 +166,7 @@ impl Peer for LeafKey {
 }
 
 impl Credential for Anonymous {
-    fn key(&self) -> KeyRef<'_> {
+    fn key(&self) -> CredentialKey<'_> {
         match *self {}
     }
 

@@ -9,10 +9,10 @@ use std::{
 use kemtls_crypto::ALGORITHMS;
 use kemtls_pki::{Identity, Purpose, TrustStore};
 use kemtls_proto::{
-    Authentication, ClientAuth, ClientContext, Context, Credential, Error, Peer, ServerContext,
-    ServerCredential, Settings, StoredKey, Ticket, certificate_message,
+    Authentication, ClientAuth, ClientContext, Context, Credential, CredentialKey, Error, Peer,
+    ServerContext, ServerCredential, Settings, StoredKey, Ticket, certificate_message,
 };
-use kemtls_traits::{EncapsulationKey, Group, KemAlgorithm, KeyAlgorithm, KeyRef, SecretBytes};
+use kemtls_traits::{EncapsulationKey, Group, KemAlgorithm, KeyAlgorithm, SecretBytes};
 
 use super::recording::{Constant, RecordedKem};
 use crate::samples::sample;
@@ -202,8 +202,8 @@ impl Credential for Held {
         &self.message
     }
 
-    fn key(&self) -> KeyRef<'_> {
-        self.identity.key().as_key_ref()
+    fn key(&self) -> CredentialKey<'_> {
+        self.identity.key().as_key_ref().into()
     }
 
     fn is_post_quantum(&self) -> bool {

@@ -9,12 +9,13 @@ use std::{
 
 use kemtls::{
     Authentication, Identity, ProtocolError, ServerName,
-    algorithms::{EncapsulationKey, KeyAlgorithm, KeyRef, SecretBytes},
+    algorithms::{EncapsulationKey, KeyAlgorithm, SecretBytes},
     pki::Purpose,
 };
 use kemtls_crypto::SystemRandom;
 use kemtls_proto::{
-    self as proto, ClientContext, Context, ServerContext, Settings, StoredKey, Ticket,
+    self as proto, ClientContext, Context, CredentialKey, ServerContext, Settings, StoredKey,
+    Ticket,
 };
 
 use super::{crypto::sha256, end::KeyLog, *};
@@ -149,8 +150,8 @@ impl proto::Credential for Credential {
         &self.message
     }
 
-    fn key(&self) -> KeyRef<'_> {
-        self.held.key().as_key_ref()
+    fn key(&self) -> CredentialKey<'_> {
+        self.held.key().as_key_ref().into()
     }
 
     fn is_post_quantum(&self) -> bool {

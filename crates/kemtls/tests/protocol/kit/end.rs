@@ -139,6 +139,9 @@ pub trait Party {
 impl Party for Connection {
     fn feed(&mut self, bytes: &[u8], data: &mut Vec<u8>) -> Result<(), Error> {
         self.receive(bytes)?;
+        while self.is_paused() {
+            self.resume()?;
+        }
         let mut buffer = [0; 1000];
         while let len @ 1.. = self.read(&mut buffer)? {
             data.extend(&buffer[..len]);

@@ -96,21 +96,29 @@ impl Flow {
             && (retry || self.holds == Holds::OldKey || self.policy == ClientAuth::None)
     }
 
-    pub fn client_builder(&self) -> ClientBuilder {
-        let builder = match self.holds {
+    pub fn anonymous_client_builder(&self) -> ClientBuilder {
+        match self.holds {
             Holds::Nothing | Holds::Ticket => client(),
             Holds::Chain => client().cache_in_memory().resumption(false),
             Holds::Key => pinning(self.server),
             Holds::OldKey => client().pin(OLD_KEM.public_key().clone()),
-        };
+        }
+    }
+
+    pub fn client_builder(&self) -> ClientBuilder {
+        let builder = self.anonymous_client_builder();
         self.client.iter().fold(builder, |builder, &ours| builder.identity((**ours).clone()))
     }
 
     pub fn server_builder(&self) -> ServerBuilder {
+        self.with_policy(server(self.server))
+    }
+
+    pub fn with_policy(&self, server: ServerBuilder) -> ServerBuilder {
         match self.policy {
-            ClientAuth::None => server(self.server),
-            ClientAuth::Optional => server(self.server).allow_client_auth(CA.trust_store()),
-            _ => server(self.server).require_client_auth(CA.trust_store()),
+            ClientAuth::None => server,
+            ClientAuth::Optional => server.allow_client_auth(CA.trust_store()),
+            _ => server.require_client_auth(CA.trust_store()),
         }
     }
 
@@ -128,8 +136,11 @@ impl Flow {
         client: impl FnOnce(ClientBuilder) -> ClientBuilder,
         server: impl FnOnce(ServerBuilder) -> ServerBuilder,
     ) -> Link {
-        let client = client(self.client_builder()).build().unwrap();
-        let server = server(self.server_builder()).build().unwrap();
+        self.link_between(client(self.client_builder()), server(self.server_builder()))
+    }
+
+    pub fn link_between(&self, client: ClientBuilder, server: ServerBuilder) -> Link {
+        let (client, server) = (client.build().unwrap(), server.build().unwrap());
         if matches!(self.holds, Holds::Chain | Holds::Ticket) {
             Link::new(&client, &server).run().server_speaks().run();
         }

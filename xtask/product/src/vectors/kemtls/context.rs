@@ -10,10 +10,10 @@ use anyhow::{Context as _, Result};
 use kemtls_crypto::ALGORITHMS;
 use kemtls_pki::{Identity, Purpose, ServerName, TrustStore};
 use kemtls_proto::{
-    Alert, Authentication, ClientAuth, ClientContext, Context, Credential, Error, Peer,
-    ServerContext, ServerCredential, Settings, StoredKey, certificate_message,
+    Alert, Authentication, ClientAuth, ClientContext, Context, Credential, CredentialKey, Error,
+    Peer, ServerContext, ServerCredential, Settings, StoredKey, certificate_message,
 };
-use kemtls_traits::{EncapsulationKey, Group, KemAlgorithm, KeyAlgorithm, KeyRef};
+use kemtls_traits::{EncapsulationKey, Group, KemAlgorithm, KeyAlgorithm};
 
 use super::{
     recorded::RecordedKem,
@@ -198,8 +198,8 @@ impl Credential for Held {
         &self.message
     }
 
-    fn key(&self) -> KeyRef<'_> {
-        self.identity.key().as_key_ref()
+    fn key(&self) -> CredentialKey<'_> {
+        self.identity.key().as_key_ref().into()
     }
 
     fn is_post_quantum(&self) -> bool {

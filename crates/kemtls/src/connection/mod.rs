@@ -1,3 +1,5 @@
+//! A connection without I/O: the engine, with its buffers and with a configuration as its context.
+
 use std::{
     fmt,
     io::Write,
@@ -5,11 +7,11 @@ use std::{
 };
 
 use kemtls_crypto::SystemRandom;
-use kemtls_proto::{self as proto, ServerContext as _};
+use kemtls_proto as proto;
 
 use crate::{
     Alert, ClientConfig, Error, Negotiated, Peer, ProtocolError, ServerConfig, ServerName,
-    buffer::{Buffer, Outlet},
+    buffer::Buffer,
     builder::TimeLimits,
     client::{self, Findings},
     error::Failure,
@@ -19,8 +21,46 @@ use crate::{
 
 /// One side of a connection, with its buffers but without I/O or timeouts.
 ///
-/// Pass what arrives to [`receive`](Self::receive), and send whatever is
-/// [`outgoing`](Self::outgoing) after each call, a failed one too: it then holds the alert.
+/// # The order of calls
+///
+/// 1. Make it with [`client`](Self::client) or [`server`](Self::server).
+/// 2. Send what is [`outgoing`](Self::outgoing), and report that with [`sent`](Self::sent). Do so
+///    after every other call, a failed one too: the bytes then hold the alert.
+/// 3. Pass what arrives to [`receive`](Self::receive).
+/// 4. While it [`is_paused`](Self::is_paused), [`resume`](Self::resume) it. It pauses only for an
+///    [`ExternalKey`](crate::ExternalKey), or if you [ask it to](Self::pause_for_slow_steps).
+/// 5. From [`may_send`](Self::may_send) on, [`write`](Self::write) takes data. After each
+///    `receive`, call [`read`](Self::read) until it gives 0.
+/// 6. [`close`](Self::close) ends our direction. If the transport ends before
+///    [`peer_closed`](Self::peer_closed), the connection was cut, and data may be missing.
+///
+/// A failure of the protocol is final: every later call gives the same error.
+///
+/// ```
+/// # use kemtls::{ClientConfig, Connection, ServerConfig, pki};
+/// # let signature = kemtls::ALGORITHMS.signature("ML-DSA-44")?;
+/// # let ca = pki::Ca::new(signature, signature)?;
+/// # let kem = kemtls::ALGORITHMS.key_algorithm("MLKEM768-X25519")?;
+/// # let identity = ca.issue(&pki::Request::new(&["a.test"], kem))?;
+/// # let server_config = ServerConfig::builder().identity(identity).build()?;
+/// # let client_config = ClientConfig::builder().trust(ca.trust_store()).build()?;
+/// fn carry(from: &mut Connection, to: &mut Connection) -> Result<(), kemtls::Error> {
+///     to.receive(from.outgoing())?;
+///     from.sent(from.outgoing().len());
+///     Ok(())
+/// }
+///
+/// let mut client = Connection::client(&client_config, &"a.test".parse()?)?;
+/// let mut server = Connection::server(&server_config);
+/// while !client.may_send() {
+///     carry(&mut client, &mut server)?;
+///     carry(&mut server, &mut client)?;
+/// }
+/// client.write(b"hello")?;
+/// carry(&mut client, &mut server)?;
+/// assert_eq!(server.read(&mut [0; 100])?, 5);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Connection {
     engine: Engine,
     incoming: Buffer,
@@ -51,6 +91,20 @@ macro_rules! either {
     };
 }
 
+// This follows the macro, which it uses.
+mod pause;
+
+pub(crate) use pause::Pausing;
+#[cfg(feature = "tokio")]
+pub(crate) use pause::SlowStep;
+
+/// Which end of a connection we are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Side {
+    Client,
+    Server,
+}
+
 /// What a handshake has cost so far. Times count from the making of the [`Connection`], which
 /// for a client is the making of its ClientHello.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,7 +123,7 @@ pub struct HandshakeStats {
 impl Connection {
     /// A client for the server with this name. Its ClientHello is outgoing at once.
     pub fn client(config: &ClientConfig, name: &ServerName) -> Result<Self, Error> {
-        let mut connection = Self::client_with(config, name, true)?;
+        let mut connection = Self::client_with(config, name, true, Pausing::Never)?;
         connection.write_files();
         Ok(connection)
     }
@@ -129,8 +183,8 @@ impl Connection {
         (self.incoming, self.data_len) = (Buffer::default(), 0);
     }
 
-    /// Moves to a new sending key and asks the peer to do the same. Before a key is worn out,
-    /// ours is replaced without this.
+    /// Moves to a new sending key and asks the peer to do the same. A key that nears its
+    /// limit of records is replaced without this.
     pub fn update_keys(&mut self) -> Result<(), Error> {
         Ok(either!(&mut self.engine, engine => engine.update_keys(&mut self.outgoing))?)
     }
@@ -215,12 +269,19 @@ impl Connection {
 }
 
 impl Connection {
+    pub(crate) fn server_with(config: &ServerConfig, pausing: Pausing) -> Self {
+        let mut connection = Self::server(config);
+        connection.set_pausing(pausing);
+        connection
+    }
+
     pub(crate) fn client_with(
         config: &ClientConfig,
         name: &ServerName,
         use_cache: bool,
+        pausing: Pausing,
     ) -> Result<Self, Error> {
-        Self::start_client(config, client::Session::new(config, name, use_cache))
+        Self::start_client(config, client::Session::new(config, name, use_cache), pausing)
     }
 
     /// As [`client_with`](Self::client_with), unless that would read the cache's folder.
@@ -229,11 +290,18 @@ impl Connection {
         config: &ClientConfig,
         name: &ServerName,
         use_cache: bool,
+        pausing: Pausing,
     ) -> Option<Result<Self, Error>> {
-        Some(Self::start_client(config, client::Session::from_memory(config, name, use_cache)?))
+        let session = client::Session::from_memory(config, name, use_cache)?;
+        Some(Self::start_client(config, session, pausing))
     }
 
-    fn start_client(config: &ClientConfig, session: client::Session) -> Result<Self, Error> {
+    fn start_client(
+        config: &ClientConfig,
+        mut session: client::Session,
+        pausing: Pausing,
+    ) -> Result<Self, Error> {
+        session.pausing = pausing;
         let (started, mut outgoing) = (Instant::now(), Buffer::default());
         let engine = proto::Connection::client(session, SystemRandom, &mut outgoing)?;
         let mut connection = Self::new(Engine::Client(engine), outgoing, started, config.limits());
@@ -286,29 +354,11 @@ impl Connection {
         Ok(filled)
     }
 
-    /// Handles the records that have come, up to the first that holds data.
-    fn process(&mut self) -> Result<(), Error> {
-        self.process_with(&mut |_| 0)
-    }
-
-    /// The same. Before slow work, `send` may be offered the outgoing bytes, and returns how many
-    /// it took.
-    pub(crate) fn process_with(
-        &mut self,
-        send: &mut dyn FnMut(&[u8]) -> usize,
-    ) -> Result<(), Error> {
-        if let Engine::Server(engine) = &mut self.engine
-            && engine.pending_work().is_some()
-            && !engine.context().pauses()
-        {
-            let resumed = engine.resume(&mut Outlet { buffer: &mut self.outgoing, send });
-            resumed.map_err(|error| self.failed(error))?;
-            self.note_progress();
-        }
+    /// Handles the records that have come, up to the first that holds data, or to a pause.
+    pub(crate) fn process(&mut self) -> Result<(), Error> {
         while self.data_len == 0 {
-            let input = self.incoming.filled_mut();
-            let mut output = Outlet { buffer: &mut self.outgoing, send };
-            let received = either!(&mut self.engine, engine => engine.receive(input, &mut output));
+            let (input, output) = (self.incoming.filled_mut(), &mut self.outgoing);
+            let received = either!(&mut self.engine, engine => engine.receive(input, output));
             let received = received.map_err(|error| self.failed(error))?;
             if received.consumed == 0 {
                 break;
@@ -330,19 +380,6 @@ impl Connection {
     pub(crate) fn release_buffers(&mut self) {
         self.incoming.shrink();
         self.outgoing.shrink();
-    }
-
-    /// Has a server stop before it answers the ClientHello, or lets it go on.
-    #[cfg(feature = "tokio")]
-    pub(crate) fn set_pausing(&mut self, on: bool) {
-        if let Engine::Server(engine) = &mut self.engine {
-            engine.context_mut().set_pausing(on);
-        }
-    }
-
-    #[cfg(feature = "tokio")]
-    pub(crate) fn pending_work(&self) -> Option<proto::Work> {
-        either!(&self.engine, engine => engine.pending_work().copied())
     }
 
     /// After a failed handshake: whether another may do better without the cached key that this
