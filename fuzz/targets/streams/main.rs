@@ -1,5 +1,5 @@
 //! Everything else that reads records: the library's streams with real groups, certificates and
-//! tickets, the microcontroller's client, the probe, and the archive's TLS 1.2.
+//! tickets, the microcontroller's client, a client that takes any certificate, and the archive's TLS 1.2.
 
 #![no_main]
 
@@ -8,19 +8,9 @@ mod library;
 mod old;
 mod probe;
 
-// The probe's own files, over a socket that only replays.
-#[allow(dead_code)]
-#[path = "../../../crates/kemtls-probe/src/context.rs"]
-mod context;
-#[allow(dead_code)]
-#[path = "../../../crates/kemtls-probe/src/hello.rs"]
-mod hello;
-
 use kemtls_fuzz::{Seeds, give, write_seeds};
 use kemtls_fuzz_engine::{Script, cross, mutate};
-use kemtls_probe::Outcome;
 use libfuzzer_sys::{fuzz_crossover, fuzz_mutator, fuzz_target, fuzzer_mutate};
-use probe::{Hello, socket};
 
 // A set-up's first byte picks the reader, its second a flow, and its third how the bytes are cut.
 const CLIENT: u8 = 0;

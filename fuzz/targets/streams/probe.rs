@@ -1,71 +1,43 @@
-//! The probe's two readers: of a first answer, and of a handshake with any certificate.
+//! A client that takes any certificate, as the probe's does, so that keys which no CA has checked
+//! reach the handshake.
 
-use kemtls::ServerConfig;
-use kemtls_crypto::SystemRandom;
-use kemtls_fuzz::{pki::*, told};
-use kemtls_proto::{Connection, Settings};
-
-use crate::{
-    context::Credulous,
-    hello,
-    library::{NAME, TABLE},
+use kemtls::{
+    Builder, ClientConfig, Connection, ServerConfig,
+    danger::{Approval, Presented, Refusal},
+    pki::CertificateSummary,
 };
+use kemtls_fuzz::{pki::*, told};
 
-pub enum Hello {
-    Padded(usize),
-    SplitSegments,
-    SplitRecords,
+use crate::library::{NAME, TABLE};
+
+fn believe(server: &Presented<'_>) -> Result<Approval, Refusal> {
+    server.chain.iter().for_each(|der| drop(told(CertificateSummary::from_der(der))));
+    Ok(Approval::default())
 }
 
-pub mod socket {
-    use crate::Outcome;
-
-    pub struct Socket(pub Vec<u8>);
-
-    impl Socket {
-        pub fn send(&mut self, _: &[u8]) {}
-
-        pub fn fill(&mut self, bytes: &mut Vec<u8>, len: usize) -> Result<(), Outcome> {
-            bytes.append(&mut self.0);
-            if bytes.len() < len { Err(Outcome::Refused("it hung up".into())) } else { Ok(()) }
-        }
-    }
-}
-
-fn start(out: &mut Vec<u8>) -> Connection<Credulous<'static>> {
-    let mut offered = TABLE.clone();
-    offered.groups = vec![TABLE.group("X25519").unwrap()].into();
-    let mut settings = Settings::new(offered);
-    settings.middlebox_compatibility = false;
-    let context = Credulous { settings, name: &NAME, algorithms: &TABLE, stored: None };
-    Connection::client(context, SystemRandom, out).unwrap()
-}
-
-/// Whether all of `wire` was taken.
-fn hear(client: &mut Connection<Credulous<'_>>, wire: &[u8], out: &mut Vec<u8>) -> bool {
-    let mut rest = &mut wire.to_vec()[..];
-    while let Some(len @ 1..) = told(client.receive(rest, out)).map(|received| received.consumed) {
-        rest = &mut rest[len..];
-    }
-    rest.is_empty()
+fn client() -> Builder<ClientConfig> {
+    let builder = ClientConfig::builder().algorithms(TABLE.clone()).danger_verifier(believe);
+    builder.groups(["X25519"]).resumption(false).middlebox_compatibility(false)
 }
 
 pub fn run(wire: &[u8]) -> bool {
-    let mut out = Vec::new();
-    let mut client = start(&mut out);
-    told(hello::try_shape(&mut socket::Socket(wire.into()), &out, Hello::Padded(1000)));
-    hear(&mut client, wire, &mut out);
-    client.peer().inspect(|claim| drop(claim.store())).is_some()
+    let mut connection = Connection::client(&client().build().unwrap(), &NAME).unwrap();
+    told(connection.receive(wire));
+    let key = connection.peer().and_then(|server| server.public_key());
+    // The probe goes on to pin the key that it was shown.
+    key.map(|key| told(client().pin(key.clone()).build())).is_some()
 }
 
 pub fn record(flow: u8) -> Vec<u8> {
     let identity = if flow == 0 { &*KEM } else { &*SIGNING }.clone();
     let config = ServerConfig::builder().algorithms(TABLE.clone()).identity(identity).build();
-    let (mut server, mut out) = (kemtls::Connection::server(&config.unwrap()), Vec::new());
-    let (mut client, mut wire) = (start(&mut out), Vec::new());
+    let mut server = Connection::server(&config.unwrap());
+    let mut client = Connection::client(&client().build().unwrap(), &NAME).unwrap();
+    let mut wire = Vec::new();
     while !client.is_established() {
-        server.receive(&std::mem::take(&mut out)).unwrap();
-        assert!(hear(&mut client, server.outgoing(), &mut out));
+        server.receive(client.outgoing()).unwrap();
+        client.sent(client.outgoing().len());
+        client.receive(server.outgoing()).unwrap();
         wire.extend(server.outgoing());
         server.sent(server.outgoing().len());
     }

@@ -1,4 +1,4 @@
-//! `probe`. The ways in which a path can fail are tested in `kemtls-probe`.
+//! `probe`. The ways in which a path can fail are tested beside its code, in `src/probe`.
 
 use serde_json::json;
 

@@ -1,7 +1,5 @@
 //! Probes servers of ours, behind paths that mishandle hellos in known ways.
 
-#![allow(clippy::indexing_slicing, clippy::unwrap_used)]
-
 use std::{
     io::{Read, Write},
     net::{TcpListener, TcpStream},
@@ -10,11 +8,16 @@ use std::{
 };
 
 use kemtls::{
-    ALGORITHMS, Builder, Protocol, ServerConfig, ServerName,
+    ALGORITHMS, Builder, Protocol, ProtocolError, ServerConfig,
     blocking::Stream,
     pki::{Ca, Request},
 };
-use kemtls_probe::{Error, Findings, Hello, Outcome, Probe};
+
+use super::{
+    hello::Hello,
+    outcome::{Miss, is_unanswered},
+    survey::{Error, Findings, Probe},
+};
 
 const PATIENT: Duration = Duration::from_secs(60);
 
@@ -32,14 +35,14 @@ fn holding(ca: &Ca, algorithms: &[&str]) -> Builder<ServerConfig> {
 
 fn listen(handle: impl Fn(TcpStream) + Clone + Send + 'static) -> Probe {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let port = listener.local_addr().unwrap().port();
+    let address: kemtls::Address = listener.local_addr().unwrap().to_string().parse().unwrap();
     thread::spawn(move || {
         for socket in listener.incoming().flatten().take(200) {
             let handle = handle.clone();
             thread::spawn(move || handle(socket));
         }
     });
-    Probe::new(ServerName::parse("127.0.0.1").unwrap(), port).timeout(PATIENT)
+    Probe { name: address.host().clone(), address, timeout: PATIENT }
 }
 
 fn drain(mut from: impl Read) {
@@ -61,7 +64,7 @@ fn behind(server: Builder<ServerConfig>, passes: fn(usize, usize, &TcpStream) ->
 }
 
 fn accepted_groups(findings: &Findings) -> Vec<&str> {
-    let accepted = findings.groups.iter().filter(|(_, outcome)| *outcome == Outcome::Accepted);
+    let accepted = findings.groups.iter().filter(|(_, outcome)| outcome.is_ok());
     accepted.map(|(group, _)| group.info.name).collect()
 }
 
@@ -71,7 +74,7 @@ fn keys(findings: &Findings) -> Vec<(&str, bool)> {
 }
 
 fn failed_hellos(findings: &Findings) -> Vec<Hello> {
-    let failed = findings.hellos.iter().filter(|(_, outcome)| *outcome != Outcome::Accepted);
+    let failed = findings.hellos.iter().filter(|(_, outcome)| outcome.is_err());
     failed.map(|(shape, _)| *shape).collect()
 }
 
@@ -101,7 +104,7 @@ fn it_sees_through_client_authentication_a_classical_chain_and_unusual_groups() 
     assert_eq!(accepted_groups(&findings), ["P256-BIKE-L1"]);
     assert_eq!(keys(&findings), [("ML-KEM-768", false), ("Ed25519", false)]);
     assert_eq!(failed_hellos(&findings), []);
-    assert!(!findings.pdk && matches!(findings.default, Err(Outcome::Refused(_))));
+    assert!(!findings.pdk && findings.default.is_err_and(|miss| miss.is_refusal()));
 }
 
 #[test]
@@ -113,13 +116,11 @@ fn it_tells_a_path_that_stalls_on_large_hellos() {
             false
         }
     });
-    let findings = probe.timeout(Duration::from_secs(5)).run().unwrap();
+    let findings = Probe { timeout: Duration::from_secs(5), ..probe }.run().unwrap();
     assert_eq!(failed_hellos(&findings), [Hello::Padded(20_000)]);
-    let silent =
-        findings.groups.iter().filter(|(_, outcome)| matches!(outcome, Outcome::NoAnswer(_)));
-    let silent: Vec<_> =
-        silent.map(|(group, outcome)| (group.info.level, outcome.to_string())).collect();
-    assert!(matches!(&silent[..], [(5, why)] if why.contains("not tried")), "{silent:?}");
+    let silent = findings.groups.iter().filter(|(_, outcome)| is_unanswered(outcome));
+    let silent: Vec<_> = silent.map(|(group, outcome)| (group.info.level, outcome)).collect();
+    assert!(matches!(&silent[..], [(5, Err(Miss::NotTried(20_000)))]), "{silent:?}");
 }
 
 #[test]
@@ -140,7 +141,10 @@ fn a_server_that_is_not_tls_is_an_error_that_says_so() {
     });
     let error = probe.run().unwrap_err();
     assert!(
-        matches!(&error, Error::NoHandshake(Outcome::Refused(why)) if why.contains("TLS")),
+        matches!(
+            &error,
+            Error::NoHandshake(Miss::Refused(kemtls::Error::Protocol(ProtocolError::NotTls)))
+        ),
         "{error}"
     );
 }

@@ -1,8 +1,23 @@
+//! `kemtls probe`: finds out what a TLS 1.3 server supports, and which ClientHellos reach it.
+//!
+//! A probe makes about fifty handshakes, one after the other, and sends no data. It does not
+//! validate certificates, so it says what answers at an address, and not who.
+
+mod hello;
+mod outcome;
+mod survey;
+#[cfg(test)]
+mod tests;
+
 use kemtls::{Address, Authentication, Negotiated, ServerName};
-use kemtls_probe::{Findings, Hello, Outcome, Probe};
 use kemtls_traits::KeyAlgorithm;
 use serde_json::{Value, json};
 
+use self::{
+    hello::Hello,
+    outcome::{Outcome, is_unanswered},
+    survey::{Findings, Probe},
+};
 use crate::{failure::Failure, options::values::Time, output};
 
 const UNSURE: &str = "a handshake got no answer, so the server may have further keys";
@@ -25,8 +40,8 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<(), Failure> {
     let Args { address, name, handshake_timeout, json } = args;
-    let probe = Probe::new(address.host().clone(), address.port()).timeout(handshake_timeout.0);
-    let findings = probe.name(name.unwrap_or_else(|| address.host().clone())).run();
+    let name = name.unwrap_or_else(|| address.host().clone());
+    let findings = Probe { address: address.clone(), name, timeout: handshake_timeout.0 }.run();
     let findings = findings.map_err(|error| Failure::new(format_args!("{address}: {error}")))?;
     if json {
         output::print_json(&as_json(&address, &findings))
@@ -49,7 +64,7 @@ fn as_text(address: &Address, findings: &Findings) -> String {
         Ok(Negotiated { protocol, group, server_auth, .. }) => {
             format!("{protocol}, {}, {}", group.info.name, server_auth.algorithm)
         }
-        Err(outcome) => outcome.to_string(),
+        Err(miss) => miss.to_string(),
     };
     let pdk = match findings.pdk {
         false if self::keys(findings, true).next().is_some() => {
@@ -61,7 +76,7 @@ fn as_text(address: &Address, findings: &Findings) -> String {
         &format!("{address} (its certificates were not validated)"),
         &[
             ("By default", default),
-            ("Groups", groups(is_accepted)),
+            ("Groups", groups(Outcome::is_ok)),
             ("Unanswered", groups(is_unanswered)),
             ("Cipher suites", suite_names(findings).join(", ")),
             ("Signatures", keys(false)),
@@ -74,9 +89,9 @@ fn as_text(address: &Address, findings: &Findings) -> String {
         let shape = match shape {
             Hello::Padded(bytes) => format!("{bytes} bytes"),
             Hello::SplitSegments => "Two segments".into(),
-            _ => "Two records".into(),
+            Hello::SplitRecords => "Two records".into(),
         };
-        (shape, outcome.to_string())
+        (shape, outcome.as_ref().map_or_else(ToString::to_string, |()| "accepted".into()))
     });
     let (shapes, outcomes): (Vec<_>, Vec<_>) = hellos.unzip();
     let hellos: Vec<_> = shapes.iter().map(String::as_str).zip(outcomes).collect();
@@ -96,21 +111,21 @@ fn as_json(address: &Address, findings: &Findings) -> Value {
         let (kind, bytes) = match shape {
             Hello::Padded(bytes) => ("padded", Some(bytes)),
             Hello::SplitSegments => ("split-segments", None),
-            _ => ("split-records", None),
+            Hello::SplitRecords => ("split-records", None),
         };
-        let problem = (!is_accepted(outcome)).then(|| outcome.to_string());
+        let problem = outcome.as_ref().err().map(ToString::to_string);
         json!({ "kind": kind, "bytes": bytes, "accepted": problem.is_none(), "problem": problem })
     });
     let all_pass = |padded| {
         let of_kind = |(shape, _): &&(Hello, _)| matches!(shape, Hello::Padded(_)) == padded;
-        findings.hellos.iter().filter(of_kind).all(|(_, outcome)| is_accepted(outcome))
+        findings.hellos.iter().filter(of_kind).all(|(_, outcome)| outcome.is_ok())
     };
-    let mut groups = findings.groups.iter().filter(|(_, outcome)| is_accepted(outcome));
+    let mut groups = findings.groups.iter().filter(|(_, outcome)| outcome.is_ok());
     json!({
         "address": address.to_string(),
         "validated": false,
         "default": default,
-        "groups": group_names(findings, is_accepted),
+        "groups": group_names(findings, Outcome::is_ok),
         "unanswered_groups": group_names(findings, is_unanswered),
         "cipher_suites": suite_names(findings),
         "signatures": names(false),
@@ -138,12 +153,4 @@ fn group_names(findings: &Findings, wanted: fn(&Outcome) -> bool) -> Vec<&'stati
 
 fn suite_names(findings: &Findings) -> Vec<&'static str> {
     findings.cipher_suites.iter().map(|suite| suite.name).collect()
-}
-
-fn is_accepted(outcome: &Outcome) -> bool {
-    *outcome == Outcome::Accepted
-}
-
-fn is_unanswered(outcome: &Outcome) -> bool {
-    matches!(outcome, Outcome::NoAnswer(_))
 }
