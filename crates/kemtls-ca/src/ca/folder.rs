@@ -1,4 +1,4 @@
-//! The CA's folder. docs/pki.md describes it.
+//! The CA's folder. docs/formats.md describes it.
 
 use std::{
     fs,

@@ -62,7 +62,7 @@ fn an_answer_holds_once_for_its_account_order_key_and_ciphertext() {
     assert_eq!(summary(&chain).key_fingerprint, key.public_key().fingerprint());
 }
 
-/// As docs/acme.md has it, for ML-KEM-768, from nothing but HMAC.
+/// As docs/requests.md has it, for ML-KEM-768, from nothing but HMAC.
 fn documented_answer(key: &PrivateKey, ciphertext: &[u8], account: &str, order: &str) -> Vec<u8> {
     let mac = |key: &[u8], parts: &[&[u8]]| {
         hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), &parts.concat()).as_ref().to_vec()

@@ -1,4 +1,4 @@
-//! The figures of docs/possession.md that are no ratios, in wall time. `cargo xtask possession
+//! The figures of the proof of possession that are no ratios, in wall time. `cargo xtask possession
 //! --figures` runs this, with the path of the Go program.
 
 use std::{
