@@ -15,7 +15,7 @@
 //! | --- | --- |
 //! | RFC 8446 | TLS 1.3 |
 //! | AuthKEM | draft-celi-wiggers-tls-authkem-05, which is KEMTLS |
-//! | AuthKEM-PSK | draft-wiggers-tls-authkem-psk-03, which is KEMTLS with a pre-distributed key (PDK) |
+//! | AuthKEM-PSK | draft-wiggers-tls-authkem-psk-03, which is KEMTLS with pre-distributed keys |
 
 #![no_std]
 #![forbid(unsafe_code)]

@@ -124,7 +124,8 @@ impl fmt::Display for ConfigError {
                 write!(f, "a key share for {group} cannot be sent, since that group is not offered")
             }
             Self::VerifierConflict => f.write_str(
-                "a verifier takes the place of roots, and a cache needs roots, so neither can be set beside it",
+                "a verifier takes the place of roots, and a cache needs roots, \
+                 so neither can be set beside it",
             ),
             Self::NoCipherSuite => f.write_str("at least one cipher suite is needed"),
             Self::InvalidAlpn => f.write_str("an application protocol's name has 1 to 255 bytes"),
@@ -158,7 +159,10 @@ impl fmt::Display for ConfigError {
             }
             Self::DuplicateName(name) => write!(f, "the name {name:?} has two configurations"),
             Self::NestedNames(name) => {
-                write!(f, "the name {name:?} has a configuration with names of its own, or a resolver")
+                write!(
+                    f,
+                    "the name {name:?} has a configuration with a resolver or names of its own"
+                )
             }
         }
     }

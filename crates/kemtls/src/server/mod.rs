@@ -130,7 +130,7 @@ impl Builder<ServerConfig> {
     }
 
     /// Lets `resolver` choose a configuration for each client, or refuse it, before the
-    /// [names](Self::for_name) are looked at. A server with a resolver needs no identity of its own.
+    /// [names](Self::for_name) are looked at. The server then needs no identity of its own.
     pub fn resolver(mut self, resolver: impl Resolver) -> Self {
         self.server.resolver = Some(Box::new(resolver));
         self

@@ -11,10 +11,10 @@ use crate::{Peer, peer::Remembered};
 /// A client with more names than fit gets no ticket.
 const MAX_NAMES_LEN: usize = 1024;
 
-/// Gives `None` for a client without an expiry, which only a verifier of the program's approves.
+/// The content is `u16<session>`, and then for a client its fingerprint, expiry and strength, the
+/// number and ids of its certificates, and lines of text: its algorithm, and each name.
 ///
-/// The content is `u16<session>`, then for a client its fingerprint, expiry and strength, the number and ids of
-/// its certificates, and lines of text: its algorithm, and each name.
+/// A client that the program's own verifier approved has no expiry, and gets `None`.
 pub(super) fn encode(session: &[u8], client: Option<&Peer>) -> Option<SecretBytes> {
     let mut summary = Vec::new();
     if let Some(client) = client {

@@ -102,8 +102,8 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Stream<T> {
     }
 
     /// As [`accept`](Self::accept), but after sending an alert it fails at once, and does not wait
-    /// for the client to hang up. Closing a TCP socket with unread bytes can lose the alert, so this
-    /// is for a program that keeps a handle to the transport and drains it itself.
+    /// for the client to hang up. Closing a TCP socket with unread bytes can lose the alert, so
+    /// this is for a program that keeps a handle to the transport and drains it itself.
     pub async fn accept_without_linger(config: &ServerConfig, transport: T) -> Result<Self, Error> {
         let mut task = Polled::server(config, transport);
         let negotiated = task.handshake().await?;
