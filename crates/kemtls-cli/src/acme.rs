@@ -1,4 +1,4 @@
-//! `kemtls acme`
+//! `kemtls acme`: the subcommands of an ACME server and of its clients.
 
 mod order;
 mod serve;

@@ -1,3 +1,5 @@
+//! `kemtls algorithms`: lists the table of algorithms, and the code that runs them on this machine.
+
 use kemtls_crypto::{ALGORITHMS, BackEnd, back_ends};
 use kemtls_traits::{Info, Kem};
 use serde_json::{Value, json};

@@ -16,13 +16,13 @@ use crate::{
 
 /// How long a peer that is refused has to take its data and its alert.
 const ALERT_TIMEOUT: Duration = Duration::from_secs(2);
-/// The record of an alert or of close_notify, which follows the data.
+/// The length of the record of an alert or of close_notify, which follows the data.
 const ALERT_LEN: u64 = 24;
 
 /// The two sides of an open connection.
 pub(crate) struct Link<'a> {
     pub(crate) secure: &'a mut Stream<Socket>,
-    /// Without it, the connection echoes.
+    /// A connection without a plain side echoes.
     pub(crate) plain: Option<Socket>,
     /// What the log calls the plain side.
     pub(crate) plain_name: &'static str,
@@ -65,7 +65,7 @@ impl Link<'_> {
         let stillness = timeouts.stillness(true);
         let limit = stillness.as_ref().map(|(limit, _)| *limit * READER_ALLOWANCE);
         let limit = match fault {
-            // What has not moved for so long is not waited for again.
+            // Data that has stood still for a whole time limit is not waited for a second time.
             Some(Fault::Idle(_) | Fault::HalfClosed(_)) => Some(Duration::ZERO),
             Some(_) => limit.or(Some(ORPHAN_TIMEOUT)),
             None => limit,
@@ -125,13 +125,15 @@ impl Link<'_> {
         self.plain.take().inspect(|it| self.record.not_delivered(Way::Decrypted, it.undelivered()))
     }
 
-    /// This counts the records' own few bytes as data, and so errs on the side of loss.
+    /// The bytes that have not reached the TLS peer. The records' overhead counts as data, so this
+    /// may be a little too high.
     fn undelivered_securely(&self) -> u64 {
         let buffered = self.secure.connection().outgoing().len() as u64;
         (buffered + self.secure.transport().undelivered()).saturating_sub(ALERT_LEN)
     }
 
-    /// `has_dropped_data` is for the secure side, and for the plain one.
+    /// Closes both sides. `has_dropped_data` says whether data from the TLS side, and from the
+    /// plain side, had to be dropped.
     async fn linger(&mut self, plain: Option<Socket>, has_dropped_data: [bool; 2]) {
         let close = async |socket: Option<Socket>, is_refused| match socket {
             Some(socket) if is_refused => socket.refuse_the_rest().await,

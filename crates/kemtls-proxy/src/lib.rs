@@ -1,7 +1,7 @@
 //! The proxy behind `kemtls serve` and `kemtls tunnel`.
 //!
 //! The command turns its flags or its configuration file into a [`plan::Plan`], and passes that to
-//! [`run`] or [`check`]. This crate is internal: its interface may change in any release, and
+//! [`run()`] or [`check()`]. This crate is internal: its interface may change in any release, and
 //! programs use the crate `kemtls`.
 //!
 //! - `load` reads the files that a plan names into one `Service` for each listener, `reload` does

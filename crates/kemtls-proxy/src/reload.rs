@@ -18,7 +18,7 @@ use crate::{
     load::Loader,
     lock,
     plan::{ListenerPlan, Plan},
-    service::{Front, Service, Shared},
+    service::{Frontend, Service, Shared},
 };
 
 /// The time between two looks at the files. A change is acted on once two looks in a row agree, so
@@ -85,33 +85,33 @@ impl<'a> Reloader<'a> {
 
     /// Handles SIGHUP. The configuration file is read on this signal alone, and is not watched: a
     /// half-edited one may be valid and yet lack its access rules.
-    pub(crate) fn on_signal(&mut self, shared: &Shared, fronts: &[Arc<Front>]) {
+    pub(crate) fn on_signal(&mut self, shared: &Shared, frontends: &[Arc<Frontend>]) {
         let outcome = self.read_plan().and_then(|plan| {
             let Some(plan) = plan else { return Ok(false) };
             let tried = stamps(&plan);
-            let services = load(&plan, fronts, &mut self.loader)?;
+            let services = load(&plan, frontends, &mut self.loader)?;
             (self.plan, self.tried) = (plan, tried);
             self.is_plan_refused = false;
-            self.install(services, shared, fronts);
+            self.install(services, shared, frontends);
             Ok(true)
         });
         match outcome {
             Ok(true) => {}
             Ok(false) => {
                 (self.is_plan_refused, self.failure) = (false, None);
-                self.reload_files(shared, fronts);
+                self.reload_files(shared, frontends);
             }
             Err(error) => {
                 self.is_plan_refused = true;
                 report_failure(shared, &error.to_string());
-                self.renew_crls(shared, fronts);
+                self.renew_crls(shared, frontends);
             }
         }
     }
 
-    pub(crate) fn on_tick(&mut self, shared: &Shared, fronts: &[Arc<Front>]) {
+    pub(crate) fn on_tick(&mut self, shared: &Shared, frontends: &[Arc<Frontend>]) {
         if self.reviewed.is_none_or(|time| time.elapsed() >= REVIEW) {
-            self.review(shared, fronts);
+            self.review(shared, frontends);
         }
         if self.plan.process.no_watch {
             return;
@@ -125,36 +125,37 @@ impl<'a> Reloader<'a> {
         } else if self.failure.as_ref().is_none_or(|(time, _)| time.elapsed() < RETRY) {
             return;
         }
-        self.reload_files(shared, fronts);
+        self.reload_files(shared, frontends);
     }
 
-    fn reload_files(&mut self, shared: &Shared, fronts: &[Arc<Front>]) {
+    fn reload_files(&mut self, shared: &Shared, frontends: &[Arc<Frontend>]) {
         self.tried = stamps(&self.plan);
-        match load(&self.plan, fronts, &mut self.loader) {
-            Ok(services) => self.install(services, shared, fronts),
+        match load(&self.plan, frontends, &mut self.loader) {
+            Ok(services) => self.install(services, shared, frontends),
             Err(error) => {
                 let error = error.to_string();
                 if self.failure.as_ref().is_none_or(|(_, known)| *known != error) {
                     report_failure(shared, &error);
                 }
                 self.failure = Some((Instant::now(), error));
-                self.renew_crls(shared, fronts);
+                self.renew_crls(shared, frontends);
             }
         }
     }
 
-    fn renew_crls(&mut self, shared: &Shared, fronts: &[Arc<Front>]) {
+    fn renew_crls(&mut self, shared: &Shared, frontends: &[Arc<Frontend>]) {
         if self.loader.renew_crls() {
-            fronts.iter().for_each(|front| front.replace(front.service()));
+            frontends.iter().for_each(|frontend| frontend.replace(frontend.service()));
             shared.log.note("crls_renewed", "the new CRLs are in force all the same");
         }
     }
 
     /// Warns once of each problem that the clock, or a peer's chain, has brought to light.
-    fn review(&mut self, shared: &Shared, fronts: &[Arc<Front>]) {
+    fn review(&mut self, shared: &Shared, frontends: &[Arc<Frontend>]) {
         let now = SystemTime::now();
-        let problems = |front: &Arc<Front>| front.service().status().at(now).problems.into_keys();
-        let current: BTreeSet<_> = fronts.iter().flat_map(problems).collect();
+        let problems =
+            |frontend: &Arc<Frontend>| frontend.service().status().at(now).problems.into_keys();
+        let current: BTreeSet<_> = frontends.iter().flat_map(problems).collect();
         current.difference(&self.warned).for_each(|problem| shared.log.warn(problem.as_str()));
         (self.warned, self.reviewed) = (current, Some(Instant::now()));
     }
@@ -176,8 +177,8 @@ impl<'a> Reloader<'a> {
         Ok((plan != self.plan).then_some(plan))
     }
 
-    fn install(&mut self, services: Vec<Service>, shared: &Shared, fronts: &[Arc<Front>]) {
-        fronts.iter().zip(services).for_each(|(front, service)| front.replace(service));
+    fn install(&mut self, services: Vec<Service>, shared: &Shared, frontends: &[Arc<Frontend>]) {
+        frontends.iter().zip(services).for_each(|(frontend, service)| frontend.replace(service));
         self.failure = None;
         self.commit(shared);
         let mut reloads = lock(&shared.reloads);
@@ -189,13 +190,14 @@ impl<'a> Reloader<'a> {
 
 fn load(
     plan: &Plan,
-    fronts: &[Arc<Front>],
+    frontends: &[Arc<Frontend>],
     loader: &mut Loader<'_>,
 ) -> Result<Vec<Service>, Error> {
     plan.files().into_iter().try_for_each(|file| readable_again(file))?;
     let before = stamps(plan);
-    let services = plan.listeners.iter().zip(fronts);
-    let services = services.map(|(plan, front)| Service::load(plan, Some(front.service()), loader));
+    let services = plan.listeners.iter().zip(frontends);
+    let services =
+        services.map(|(plan, frontend)| Service::load(plan, Some(frontend.service()), loader));
     let services = services.collect::<Result<Vec<_>, _>>().and_then(|services| {
         // A file may have been read while it was written, and part of a bundle can be valid.
         let is_whole = stamps(plan) == before;

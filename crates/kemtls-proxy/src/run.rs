@@ -31,10 +31,10 @@ use crate::{
     plan::{ListenerPlan, Origin, Plan},
     relay::Way,
     reload::{POLL, Reloader},
-    service::{Front, Observer, Service, Shared},
+    service::{Frontend, Observer, Service, Shared},
 };
 
-/// Descriptors for the runtime, reloads, name look-ups and the metrics.
+/// The descriptors that are kept for the runtime, reloads, name look-ups and the metrics.
 const RESERVED: u64 = 48;
 
 /// Runs `plan` until SIGTERM or SIGINT, and logs to standard error. If the plan came from a file,
@@ -77,7 +77,8 @@ pub fn run(
     outcome
 }
 
-/// Runs on the caller's thread, so reading files delays no connection.
+/// Listens, and then handles signals and reloads. This runs on the caller's thread, so reading
+/// files delays no connection.
 fn supervise(
     runtime: &Runtime,
     reloader: &mut Reloader<'_>,
@@ -93,7 +94,7 @@ fn supervise(
         let _ignored = [SignalKind::user_defined1(), SignalKind::user_defined2()].map(signal);
 
         let (stop, stopping) = watch::channel(());
-        let (fronts, acceptors) = listen(&reloader.plan, shared, services, stopping).await?;
+        let (frontends, acceptors) = listen(&reloader.plan, shared, services, stopping).await?;
         let limit = reloader.plan.process.drain_timeout;
         let mut until_stopped = pin!(async {
             terminate.recv().await;
@@ -108,8 +109,8 @@ fn supervise(
         // Reloads go on during the drain, so that a revocation reaches the connections left.
         loop {
             tokio::select! {
-                _ = hangup.recv() => reloader.on_signal(shared, &fronts),
-                () = sleep(POLL) => reloader.on_tick(shared, &fronts),
+                _ = hangup.recv() => reloader.on_signal(shared, &frontends),
+                () = sleep(POLL) => reloader.on_tick(shared, &frontends),
                 () = &mut until_stopped => return Ok(()),
                 _ = interrupt.recv() => return Ok(()),
             }
@@ -123,25 +124,25 @@ async fn listen(
     shared: &Arc<Shared>,
     services: Vec<Service>,
     stopping: watch::Receiver<()>,
-) -> Result<(Arc<[Arc<Front>]>, JoinSet<()>), Error> {
-    let (mut listeners, mut fronts) = (Vec::new(), Vec::new());
+) -> Result<(Arc<[Arc<Frontend>]>, JoinSet<()>), Error> {
+    let (mut listeners, mut frontends) = (Vec::new(), Vec::new());
     for (options, service) in plan.listeners.iter().zip(services) {
         let listener = bind(options.listen(), "listen", options.origin()).await?;
-        fronts.push(Front::new(shared.clone(), listener.address().into(), service));
+        frontends.push(Frontend::new(shared.clone(), listener.address().into(), service));
         listeners.push(listener);
     }
-    let fronts: Arc<[_]> = fronts.into();
+    let frontends: Arc<[_]> = frontends.into();
     if let Some(endpoint) = &plan.process.metrics {
         let listener = bind(endpoint, "metrics", &plan.origin).await?;
         shared.log.listening("metrics", "metrics and health on", listener.address());
-        tokio::spawn(monitor(listener, shared.clone(), fronts.clone()));
+        tokio::spawn(monitor(listener, shared.clone(), frontends.clone()));
     }
     let mut acceptors = JoinSet::new();
-    for (listener, front) in listeners.into_iter().zip(fronts.iter()) {
+    for (listener, frontend) in listeners.into_iter().zip(frontends.iter()) {
         shared.log.listening("listening", "listening on", listener.address());
-        acceptors.spawn(accept(listener, front.clone(), stopping.clone()));
+        acceptors.spawn(accept(listener, frontend.clone(), stopping.clone()));
     }
-    Ok((fronts, acceptors))
+    Ok((frontends, acceptors))
 }
 
 async fn bind(endpoint: &Endpoint, key: &str, origin: &Origin) -> Result<Listener, Error> {
@@ -150,13 +151,13 @@ async fn bind(endpoint: &Endpoint, key: &str, origin: &Origin) -> Result<Listene
         .map_err(|error| origin.blame(key, 0, Error::io(format!("listen on {endpoint}"))(error)))
 }
 
-async fn accept(listener: Listener, front: Arc<Front>, mut stopping: watch::Receiver<()>) {
-    let Shared { admission, log, .. } = &*front.shared;
+async fn accept(listener: Listener, frontend: Arc<Frontend>, mut stopping: watch::Receiver<()>) {
+    let Shared { admission, log, .. } = &*frontend.shared;
     let warn = |error| log.warn(format!("cannot accept a connection: {error}"));
     let accepting = async {
         loop {
             let (socket, client) = admission.accept(|| listener.accept(), warn).await;
-            start(&front, socket, client);
+            start(&frontend, socket, client);
         }
     };
     tokio::select! {
@@ -165,16 +166,16 @@ async fn accept(listener: Listener, front: Arc<Front>, mut stopping: watch::Rece
     }
     // These clients think that they are connected, and closing would reset them.
     let waiting = std::iter::from_fn(|| listener.accept_waiting().ok()).take(admission.limit());
-    waiting.for_each(|(socket, client)| start(&front, socket, client));
+    waiting.for_each(|(socket, client)| start(&frontend, socket, client));
 }
 
-fn start(front: &Arc<Front>, socket: Socket, client: Option<SocketAddr>) {
-    let mut reloads = front.subscribe();
+fn start(frontend: &Arc<Frontend>, socket: Socket, client: Option<SocketAddr>) {
+    let mut reloads = frontend.subscribe();
     let service = reloads.borrow_and_update().clone();
     let is_tls = matches!(service, Service::Serve(_));
     let mut record =
-        Record::new(front, client, if is_tls { Way::Decrypted } else { Way::Encrypted });
-    let admission = &front.shared.admission;
+        Record::new(frontend, client, if is_tls { Way::Decrypted } else { Way::Encrypted });
+    let admission = &frontend.shared.admission;
     let permit =
         match if is_tls { admission.admit(None) } else { admission.admit_established(None) } {
             Ok(permit) => permit,
@@ -201,7 +202,8 @@ async fn drain(shared: &Shared, limit: Duration) {
     }
 }
 
-/// Takes all the descriptors that we may, and by default admits as many connections as fit.
+/// Raises the limit on descriptors as far as it goes, and gives the limit on connections, which by
+/// default is as many as there are descriptors for.
 fn connection_limit(plan: &Plan, log: &Log) -> usize {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     // Where that is refused, the limit stays as it was.

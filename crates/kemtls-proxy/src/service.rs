@@ -29,21 +29,22 @@ pub(crate) struct Shared {
     pub(crate) observer: Option<Arc<Observer>>,
 }
 
-/// A listener, as its connections and its metrics see it.
-pub(crate) struct Front {
+/// The state of one listener that outlives reloads: its address, its counters and its service.
+pub(crate) struct Frontend {
     pub(crate) shared: Arc<Shared>,
     pub(crate) address: String,
     pub(crate) counters: Counters,
     service: watch::Sender<Service>,
 }
 
+/// A listener's TLS configuration and rules, as one reading of the files gave them.
 #[derive(Clone)]
 pub(crate) enum Service {
     Serve(Arc<Server>),
     Tunnel(Arc<Client>),
 }
 
-impl Front {
+impl Frontend {
     pub(crate) fn new(shared: Arc<Shared>, address: String, service: Service) -> Arc<Self> {
         let (counters, service) = (Counters::default(), watch::Sender::new(service));
         Arc::new(Self { shared, address, counters, service })
@@ -53,12 +54,12 @@ impl Front {
         self.service.borrow().clone()
     }
 
-    /// The service in force, and each that follows it.
+    /// Watches for the services that reloads put in force.
     pub(crate) fn subscribe(&self) -> watch::Receiver<Service> {
         self.service.subscribe()
     }
 
-    /// Each open connection then asks the new service whether its peer may stay.
+    /// Puts `service` in force. Each open connection then asks it whether its peer may stay.
     pub(crate) fn replace(&self, service: Service) {
         self.service.send_replace(service);
     }

@@ -22,7 +22,7 @@ use crate::{
     plan::{ClientPlan, Loaded, TunnelPlan},
     relay::Timeouts,
     service::{Service, Shared},
-    status::{Access, Share, Status},
+    status::{Access, Coverage, Status},
 };
 
 pub(crate) struct Client {
@@ -36,11 +36,11 @@ pub(crate) struct Client {
     reporter: Arc<Reporter>,
 }
 
-/// Tells what only a confirmed handshake shows. A connection that sends early keeps this, and not
-/// its whole [`Client`], until then.
+/// Logs a handshake's warnings and calls the observer, once the server's Finished has come. A
+/// connection that sends early keeps only this until then, and not its whole [`Client`].
 struct Reporter {
     plan: ClientPlan,
-    /// A lasting fault is worth one warning, and not one for each connection.
+    /// Whether each kind of warning has been logged. A lasting fault is logged only once.
     has_warned: [AtomicBool; 3],
 }
 
@@ -78,7 +78,7 @@ impl Client {
         Ok(Self {
             status: Status::new(
                 &client.tls.named_groups(),
-                Share::Some,
+                Coverage::Some,
                 access,
                 loader.take_vetted(),
             ),

@@ -1,4 +1,4 @@
-//! The commands of a certificate's holder.
+//! `acme order`, `acme renew` and `acme revoke`: the commands of a certificate's holder.
 
 use std::{
     io, iter,

@@ -1,4 +1,4 @@
-//! The commands of the CA's operator.
+//! `acme serve`, `acme bind` and `acme unbind`: the commands of the CA's operator.
 
 use std::{
     net::{IpAddr, SocketAddr},
@@ -248,7 +248,7 @@ fn defaults() -> server::Limits {
     server::Limits::default()
 }
 
-/// With 0 the server would start, and refuse everyone.
+/// Parses a limit above zero. With a limit of 0 the server would start and refuse everyone.
 fn count() -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(1..)
 }

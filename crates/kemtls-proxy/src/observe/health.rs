@@ -1,4 +1,4 @@
-//! Whether a balancer should send connections here, and how strong they can be.
+//! `/health`: whether a balancer should send connections here, and how strong they can be.
 
 use std::{
     sync::{Arc, atomic::Ordering},
@@ -11,18 +11,18 @@ use serde_json::{Value, json};
 use super::metrics::Kind;
 use crate::{
     lock,
-    service::{Front, Shared},
+    service::{Frontend, Shared},
     status::{Findings, State},
 };
 
 /// Whether every listener can serve some client, and the details.
-pub(super) fn check(shared: &Shared, fronts: &[Arc<Front>]) -> (bool, Value) {
+pub(super) fn check(shared: &Shared, frontends: &[Arc<Frontend>]) -> (bool, Value) {
     let (now, mut worst) = (SystemTime::now(), State::Ok);
     let mut listeners = Vec::new();
-    for front in fronts {
-        let findings = front.service().status().at(now);
+    for frontend in frontends {
+        let findings = frontend.service().status().at(now);
         worst = worst.max(findings.state);
-        listeners.push(describe(front, &findings));
+        listeners.push(describe(frontend, &findings));
     }
     let is_draining = shared.draining.load(Ordering::Relaxed);
     let details = json!({
@@ -34,16 +34,16 @@ pub(super) fn check(shared: &Shared, fronts: &[Arc<Front>]) -> (bool, Value) {
     (worst.is_serving() && !is_draining, details)
 }
 
-fn describe(front: &Front, findings: &Findings) -> Value {
-    let (service, handshakes) = (front.service(), lock(&front.counters.handshakes).clone());
+fn describe(frontend: &Frontend, findings: &Findings) -> Value {
+    let (service, handshakes) = (frontend.service(), lock(&frontend.counters.handshakes).clone());
     let count = |holds: fn(&Kind) -> bool| -> u64 {
         handshakes.iter().filter(|(kind, _)| holds(kind)).map(|(_, count)| count).sum()
     };
     let status = service.status();
     json!({
-        "listen": front.address,
+        "listen": frontend.address,
         "status": findings.state.name(),
-        // Their words name files, and anybody may ask here, so those are in the log alone.
+        // Only their number is given, since their texts name files and anybody may ask here.
         "problems": findings.problems.len(),
         "pq_key_exchange": status.pq_key_exchange.name(),
         "pq_authentication": findings.pq_authentication.name(),

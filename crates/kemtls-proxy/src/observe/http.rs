@@ -16,7 +16,7 @@ use tokio::time::timeout;
 use super::{health, metrics};
 use crate::{
     net::{Listener, Socket},
-    service::{Front, Shared},
+    service::{Frontend, Shared},
 };
 
 /// The most connections at a time. A further one displaces the oldest.
@@ -26,24 +26,28 @@ const MAX_REQUEST: usize = 16 * 1024;
 /// How long a connection may last.
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(crate) async fn monitor(listener: Listener, shared: Arc<Shared>, fronts: Arc<[Arc<Front>]>) {
+pub(crate) async fn monitor(
+    listener: Listener,
+    shared: Arc<Shared>,
+    frontends: Arc<[Arc<Frontend>]>,
+) {
     let admission = Admission::new().max_connections(MAX_CLIENTS, WhenFull::EndOldestHandshake);
     loop {
         // The other listeners report a lack of descriptors.
         let (socket, _) = admission.accept(|| listener.accept(), drop).await;
         let Ok(mut permit) = admission.admit(None) else { continue };
-        let (shared, fronts) = (shared.clone(), fronts.clone());
+        let (shared, frontends) = (shared.clone(), frontends.clone());
         // The whole exchange counts as a handshake, so that any connection can be displaced.
         tokio::spawn(async move {
-            permit.handshake(timeout(TIMEOUT, answer(socket, &shared, &fronts))).await
+            permit.handshake(timeout(TIMEOUT, answer(socket, &shared, &frontends))).await
         });
         tokio::task::yield_now().await;
     }
 }
 
-async fn answer(socket: Socket, shared: &Shared, fronts: &[Arc<Front>]) {
+async fn answer(socket: Socket, shared: &Shared, frontends: &[Arc<Frontend>]) {
     let service =
-        service_fn(|request| ready(Ok::<_, Infallible>(respond(&request, shared, fronts))));
+        service_fn(|request| ready(Ok::<_, Infallible>(respond(&request, shared, frontends))));
     let mut server = http1::Builder::new();
     // A check by `nc` ends its direction as soon as it has sent its request.
     server.half_close(true).keep_alive(false).max_buf_size(MAX_REQUEST).title_case_headers(true);
@@ -55,18 +59,18 @@ async fn answer(socket: Socket, shared: &Shared, fronts: &[Arc<Front>]) {
 fn respond(
     request: &Request<Incoming>,
     shared: &Shared,
-    fronts: &[Arc<Front>],
+    frontends: &[Arc<Frontend>],
 ) -> Response<String> {
     let (status, kind, body) = match request.uri().path() {
         _ if ![Method::GET, Method::HEAD].contains(request.method()) => {
             (StatusCode::METHOD_NOT_ALLOWED, "text/plain", String::new())
         }
         "/metrics" => {
-            let page = metrics::render(shared, fronts);
+            let page = metrics::render(shared, frontends);
             (StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", page)
         }
         "/health" | "/healthz" => {
-            let (is_healthy, details) = health::check(shared, fronts);
+            let (is_healthy, details) = health::check(shared, frontends);
             let status = if is_healthy { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
             (status, "application/json", format!("{details:#}\n"))
         }

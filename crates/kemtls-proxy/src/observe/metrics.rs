@@ -16,10 +16,10 @@ use kemtls::{Negotiated, Protocol};
 use super::Outcome;
 use crate::{
     lock,
-    service::{Front, Shared},
+    service::{Frontend, Shared},
 };
 
-/// One listener's.
+/// The counters of one listener.
 #[derive(Default)]
 pub(crate) struct Counters {
     outcomes: [AtomicU64; Outcome::ALL.len()],
@@ -30,6 +30,7 @@ pub(crate) struct Counters {
     bytes_out: AtomicU64,
 }
 
+/// The labels by which handshakes are counted.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Kind {
     protocol: &'static str,
@@ -82,18 +83,19 @@ impl Counters {
     }
 }
 
-pub(super) fn render(shared: &Shared, fronts: &[Arc<Front>]) -> String {
+pub(super) fn render(shared: &Shared, frontends: &[Arc<Frontend>]) -> String {
     let mut page = Page::default();
     page.begin("connections_open", "Connections now, handshakes included");
     page.sample(&[], shared.admission.connections());
     page.begin("connections_limit", "The most connections at a time");
     page.sample(&[], shared.admission.limit());
-    render_listeners(&mut page, fronts);
+    render_listeners(&mut page, frontends);
 
     let reloads = *lock(&shared.reloads);
     page.begin("crl_next_update_seconds", "When the first revocation list goes stale");
     let now = SystemTime::now();
-    let stale = fronts.iter().filter_map(|front| front.service().status().first_stale_crl(now));
+    let stale =
+        frontends.iter().filter_map(|frontend| frontend.service().status().first_stale_crl(now));
     stale.min().inspect(|time| page.sample(&[], since_1970(*time)));
     page.begin("reloads_total", "Reloads, by result");
     page.sample(&[("result", &"ok")], reloads.succeeded);
@@ -105,19 +107,20 @@ pub(super) fn render(shared: &Shared, fronts: &[Arc<Front>]) -> String {
     page.text
 }
 
-fn render_listeners(page: &mut Page, fronts: &[Arc<Front>]) {
+fn render_listeners(page: &mut Page, frontends: &[Arc<Frontend>]) {
     page.begin("connections_total", "Connections that have ended, by outcome");
-    for front in fronts {
-        for (outcome, count) in Outcome::ALL.iter().zip(&front.counters.outcomes) {
-            let labels: &Labels<'_> = &[("listen", &front.address), ("outcome", &outcome.name())];
+    for frontend in frontends {
+        for (outcome, count) in Outcome::ALL.iter().zip(&frontend.counters.outcomes) {
+            let labels: &Labels<'_> =
+                &[("listen", &frontend.address), ("outcome", &outcome.name())];
             page.sample(labels, count.load(Relaxed));
         }
     }
     page.begin("handshakes_total", "Completed handshakes, by what they agreed");
-    for front in fronts {
-        for (kind, count) in lock(&front.counters.handshakes).iter() {
+    for frontend in frontends {
+        for (kind, count) in lock(&frontend.counters.handshakes).iter() {
             let labels: &Labels<'_> = &[
-                ("listen", &front.address),
+                ("listen", &frontend.address),
                 ("protocol", &kind.protocol),
                 ("group", &kind.group),
                 ("server_auth", &kind.server_auth),
@@ -130,7 +133,7 @@ fn render_listeners(page: &mut Page, fronts: &[Arc<Front>]) {
         }
     }
     page.begin("fallbacks_total", "Handshakes that could not go as the client first offered");
-    for Front { address, counters, .. } in fronts.iter().map(|front| &**front) {
+    for Frontend { address, counters, .. } in frontends.iter().map(|frontend| &**frontend) {
         for (kind, count) in [
             ("hello_retry", &counters.hello_retries),
             ("stored_key_declined", &counters.declined_keys),
@@ -139,21 +142,21 @@ fn render_listeners(page: &mut Page, fronts: &[Arc<Front>]) {
         }
     }
     page.begin("bytes_total", "Data carried from clients (in) and to them (out)");
-    for Front { address, counters, .. } in fronts.iter().map(|front| &**front) {
+    for Frontend { address, counters, .. } in frontends.iter().map(|frontend| &**frontend) {
         for (way, count) in [("in", &counters.bytes_in), ("out", &counters.bytes_out)] {
             page.sample(&[("listen", address), ("direction", &way)], count.load(Relaxed));
         }
     }
     page.begin("certificate_expiry_seconds", "When the first of our certificates expires");
-    for front in fronts {
-        if let Some(first) = front.service().status().first_expiry() {
-            page.sample(&[("listen", &front.address)], since_1970(first));
+    for frontend in frontends {
+        if let Some(first) = frontend.service().status().first_expiry() {
+            page.sample(&[("listen", &frontend.address)], since_1970(first));
         }
     }
     page.begin("health", "1 for the status that /health gives a listener");
-    for front in fronts {
-        let status = front.service().status().at(SystemTime::now()).state.name();
-        page.sample(&[("listen", &front.address), ("status", &status)], 1);
+    for frontend in frontends {
+        let status = frontend.service().status().at(SystemTime::now()).state.name();
+        page.sample(&[("listen", &frontend.address), ("status", &status)], 1);
     }
 }
 

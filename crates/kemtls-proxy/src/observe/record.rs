@@ -12,7 +12,7 @@ use crate::{
     net::Endpoint,
     plan::LogFormat,
     relay::Way,
-    service::{Front, Shared},
+    service::{Frontend, Shared},
 };
 
 /// How a connection ended.
@@ -57,9 +57,10 @@ impl Outcome {
     }
 }
 
-/// It is written exactly once: at the first outcome, or when the process drops the connection.
+/// What is known of one connection. Its line is written exactly once: at the first outcome, or when
+/// the process drops the connection.
 pub(crate) struct Record {
-    front: Arc<Front>,
+    frontend: Arc<Frontend>,
     /// `None` on a Unix socket.
     client: Option<SocketAddr>,
     /// The way that the client's bytes go.
@@ -70,19 +71,19 @@ pub(crate) struct Record {
     target: Option<Endpoint>,
     bytes_in: u64,
     bytes_out: u64,
-    /// Of what is counted each way, so much did not arrive.
+    /// How many of the bytes that were counted in each direction did not arrive.
     lost_in: u64,
     lost_out: u64,
-    /// Ends a line of text that has no error.
+    /// Words that end the text line of a connection that had no error.
     remark: Option<&'static str>,
     is_confirmed: bool,
     is_written: bool,
 }
 
 impl Record {
-    pub(crate) fn new(front: &Arc<Front>, client: Option<SocketAddr>, inward: Way) -> Self {
+    pub(crate) fn new(frontend: &Arc<Frontend>, client: Option<SocketAddr>, inward: Way) -> Self {
         Self {
-            front: front.clone(),
+            frontend: frontend.clone(),
             client,
             inward,
             started: Instant::now(),
@@ -100,7 +101,7 @@ impl Record {
     }
 
     pub(crate) fn shared(&self) -> &Shared {
-        &self.front.shared
+        &self.frontend.shared
     }
 
     pub(crate) fn client(&self) -> Option<SocketAddr> {
@@ -122,7 +123,7 @@ impl Record {
     /// The peer's Finished has come, so the handshake counts.
     pub(crate) fn confirmed(&mut self) {
         if let (Some(negotiated), false) = (&self.negotiated, self.is_confirmed) {
-            self.front.counters.handshake(negotiated);
+            self.frontend.counters.handshake(negotiated);
             self.is_confirmed = true;
         }
     }
@@ -130,10 +131,10 @@ impl Record {
     pub(crate) fn count(&mut self, way: Way, len: usize) {
         let is_inward = way == self.inward;
         *(if is_inward { &mut self.bytes_in } else { &mut self.bytes_out }) += len as u64;
-        self.front.counters.bytes(is_inward, len as u64);
+        self.frontend.counters.bytes(is_inward, len as u64);
     }
 
-    /// So many of the bytes that were counted have not reached their peer.
+    /// Notes that `len` of the bytes that were counted have not reached their peer.
     pub(crate) fn not_delivered(&mut self, way: Way, len: u64) {
         if way == self.inward {
             self.lost_in = len.min(self.bytes_in);
@@ -155,7 +156,7 @@ impl Record {
         self.is_written = true;
     }
 
-    /// A cut, but one that lost nothing as far as we can tell.
+    /// Logs a connection that did not end cleanly, but lost no data as far as we can tell.
     pub(crate) fn left(&mut self, remark: &'static str) {
         self.remark = Some(remark);
         self.write(Outcome::Cut, None);
@@ -178,7 +179,7 @@ impl Record {
         if std::mem::replace(&mut self.is_written, true) {
             return;
         }
-        self.front.counters.ended(outcome);
+        self.frontend.counters.ended(outcome);
         self.bytes_in -= self.lost_in;
         self.bytes_out -= self.lost_out;
         let client = self.client.map_or("unix".into(), |address| address.to_string());
@@ -217,7 +218,7 @@ impl Record {
 
     fn json(&self, client: String, outcome: Outcome, error: Option<String>) -> Value {
         let mut line = json!({
-            "listen": self.front.address,
+            "listen": self.frontend.address,
             "client": client,
             "outcome": outcome.name(),
             "error": error,

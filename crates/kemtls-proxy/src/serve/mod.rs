@@ -17,16 +17,16 @@ use crate::{
     plan::ServePlan,
     relay::Timeouts,
     routes::{Routes, Site},
-    status::{Access, Share, Status},
+    status::{Access, Coverage, Status},
 };
 
 pub(crate) struct Server {
     pub(crate) status: Status,
     config: ServerConfig,
-    /// The same with the KEM keys that a reload replaced, for as long as they may be used.
-    lenient: Option<(ServerConfig, Retired)>,
+    /// A configuration that also accepts the KEM keys that a reload replaced, until they expire.
+    with_retired_keys: Option<(ServerConfig, Retired)>,
     identities: Vec<Identity>,
-    /// Kept across reloads, unless a file has the keys.
+    /// The ticket keys of a listener without a file of them. They are kept across reloads.
     own_ticket_keys: TicketKeys,
     routes: Routes,
     /// The roots for the clients of each of its sites.
@@ -35,6 +35,7 @@ pub(crate) struct Server {
     timeouts: Timeouts,
 }
 
+/// KEM keys that a reload replaced, and that `keep-previous-key` keeps good for PDK for a while.
 #[derive(Clone)]
 struct Retired {
     identities: Vec<Identity>,
@@ -75,7 +76,8 @@ impl Server {
         let material = Material { plan, ticket_keys, sites: load_roots(&routes, loader)? };
         let current = identities.iter().cloned().fold(ServerConfig::builder(), Builder::identity);
         let config = material.build(current, &previous, loader)?;
-        let lenient = match earlier.and_then(|earlier| earlier.retire(&identities, plan)) {
+        let with_retired_keys = match earlier.and_then(|earlier| earlier.retire(&identities, plan))
+        {
             Some(retired) => {
                 let current = ServerConfig::builder().identities_of(&config);
                 Some((material.build(current, &retired.identities, loader)?, retired))
@@ -84,9 +86,9 @@ impl Server {
         };
 
         let groups = plan.tls.named_groups();
-        let retired = lenient.iter().flat_map(|(_, retired)| &retired.identities);
+        let retired = with_retired_keys.iter().flat_map(|(_, retired)| &retired.identities);
         let keys: Vec<_> = identities.iter().chain(&previous).chain(retired).collect();
-        let pq_authentication = Share::of(keys.iter().map(|one| one.is_post_quantum()));
+        let pq_authentication = Coverage::of(keys.iter().map(|one| one.is_post_quantum()));
         let access = Access {
             side: Usage::Server,
             requirements: routes.sites.iter().map(|site| site.requirements().collect()).collect(),
@@ -96,7 +98,7 @@ impl Server {
             status: Status::new(&groups, pq_authentication, access, loader.take_vetted()),
             roots: material.sites.into_iter().map(|(_, roots)| roots).collect(),
             config,
-            lenient,
+            with_retired_keys,
             identities,
             own_ticket_keys,
             routes,
@@ -108,7 +110,7 @@ impl Server {
     /// Whether a client that an earlier service admitted may stay.
     pub(crate) fn review(&self, agreed: &Negotiated, client: Option<&Peer>) -> Result<(), Refusal> {
         let site = self.routes.site(agreed.server_name.as_deref());
-        let roots = site.and_then(|(place, _)| self.roots.get(place)?.as_ref());
+        let roots = site.and_then(|(index, _)| self.roots.get(index)?.as_ref());
         if let Some((client, roots)) = client.zip(roots) {
             Refusal::unless_trusted(client.standing(roots), "client")?;
         }
@@ -116,13 +118,14 @@ impl Server {
     }
 
     fn config(&self) -> &ServerConfig {
-        match &self.lenient {
+        match &self.with_retired_keys {
             Some((config, retired)) if Instant::now() < retired.until => config,
             _ => &self.config,
         }
     }
 
-    /// Our KEM keys that are not among `successors`, or else those that we were keeping.
+    /// The KEM keys that a reload to `successors` replaces. If it replaces none, those of an
+    /// earlier reload are kept for the rest of their time.
     fn retire(&self, successors: &[Identity], plan: &ServePlan) -> Option<Retired> {
         let grace = plan.keep_previous_key?;
         let replaced = |identities: &[Identity], since: Instant| {
@@ -135,7 +138,7 @@ impl Server {
             is_needed.then_some(Retired { identities, since, until })
         };
         replaced(&self.identities, Instant::now()).or_else(|| {
-            let (_, kept) = self.lenient.as_ref()?;
+            let (_, kept) = self.with_retired_keys.as_ref()?;
             replaced(&kept.identities, kept.since)
         })
     }
@@ -184,7 +187,7 @@ fn load_previous(plan: &ServePlan, loader: &Loader<'_>) -> Result<Vec<Identity>,
     Ok(previous)
 }
 
-/// Each site with the roots for its clients. Sites with the same files share one reading.
+/// Loads the roots for each site's clients. Sites with the same files share one reading.
 fn load_roots<'a>(
     routes: &'a Routes,
     loader: &mut Loader<'_>,

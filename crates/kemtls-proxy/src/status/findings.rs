@@ -11,15 +11,15 @@ use kemtls::{
     pki::{NamePattern, Usage, VerifyError},
 };
 
-use super::{Share, State, Status};
+use super::{Coverage, State, Status};
 use crate::load::{OwnCertificate, Trust};
 
 /// A listener's health at one moment.
 pub(crate) struct Findings {
     pub(crate) state: State,
-    pub(crate) pq_authentication: Share,
+    pub(crate) pq_authentication: Coverage,
     /// Which peers are refused because their issuer's lists are out of date.
-    pub(crate) stale_crl: Share,
+    pub(crate) stale_crl: Coverage,
     /// Each problem, and whether it makes `--check` fail by shutting out a name, a route or a CA.
     pub(crate) problems: BTreeMap<String, bool>,
 }
@@ -36,7 +36,7 @@ impl Status {
         let mut findings = Findings {
             state: State::Ok,
             pq_authentication: self.pq_authentication,
-            stale_crl: Share::None,
+            stale_crl: Coverage::None,
             problems: BTreeMap::new(),
         };
         let states = self.access.requirements.iter();
@@ -50,7 +50,7 @@ impl Status {
             && self.access.side == Usage::Server
             && post_quantum.all(|own| own.fault(now).is_some())
         {
-            findings.pq_authentication = Share::None;
+            findings.pq_authentication = Coverage::None;
         }
         findings
     }
@@ -118,7 +118,7 @@ impl Status {
                 }
             }
         }
-        findings.stale_crl = Share::of(stale.into_iter());
+        findings.stale_crl = Coverage::of(stale.into_iter());
         if is_open { State::Ok } else { gravest }
     }
 }

@@ -11,9 +11,9 @@ use crate::load::Vetted;
 
 /// What a service can do, for the health check and the metrics.
 pub(crate) struct Status {
-    pub(crate) pq_key_exchange: Share,
+    pub(crate) pq_key_exchange: Coverage,
     /// This holds while every certificate is valid; [`Findings`] has it for a given moment.
-    pq_authentication: Share,
+    pq_authentication: Coverage,
     access: Access,
     vetted: Vetted,
 }
@@ -43,7 +43,7 @@ pub(crate) enum State {
 
 /// How many of a listener's connections can have some property.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Share {
+pub(crate) enum Coverage {
     All,
     Some,
     None,
@@ -53,7 +53,7 @@ impl Status {
     /// `groups` are those that were named; the default ones are of both kinds.
     pub(crate) fn new(
         groups: &[&Info],
-        pq_authentication: Share,
+        pq_authentication: Coverage,
         mut access: Access,
         vetted: Vetted,
     ) -> Self {
@@ -64,8 +64,8 @@ impl Status {
         }
         access.requirements = distinct;
         let unless_required =
-            |one, share| if access.always_requires(one) { Share::All } else { share };
-        let groups = Share::of(groups.iter().map(|group| group.is_post_quantum()));
+            |one, share| if access.always_requires(one) { Coverage::All } else { share };
+        let groups = Coverage::of(groups.iter().map(|group| group.is_post_quantum()));
         Self {
             pq_key_exchange: unless_required(Requirement::PqKeyExchange, groups),
             pq_authentication: unless_required(Requirement::PqAuthentication, pq_authentication),
@@ -131,7 +131,7 @@ impl State {
     }
 }
 
-impl Share {
+impl Coverage {
     /// Sums up whether each of several choices has the property. With no choices listed, the peer
     /// may pick either kind.
     pub(crate) fn of(facts: impl Iterator<Item = bool> + Clone) -> Self {
