@@ -4,7 +4,7 @@ use std::{
     fmt,
     io::Write,
     marker::PhantomData,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
@@ -279,11 +279,6 @@ impl Environment {
             log.queue(label, client_random, secret);
         }
     }
-}
-
-/// Nothing that we guard is left half-changed by a panic, so poison means nothing.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub(crate) fn owned(names: impl IntoIterator<Item: AsRef<str>>) -> Vec<String> {

@@ -9,7 +9,9 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use crate::{Error, builder::lock, client::CacheWrite, trace::event};
+use kemtls_util::{sync::lock, text::hex};
+
+use crate::{Error, client::CacheWrite, trace::event};
 
 #[derive(Default)]
 pub(crate) struct FileWrites {
@@ -47,7 +49,7 @@ impl KeyLog {
     }
 
     pub(crate) fn queue(&self, label: &str, client_random: &[u8], secret: &[u8]) {
-        let line = format!("{label} {} {}\n", hex::encode(client_random), hex::encode(secret));
+        let line = format!("{label} {} {}\n", hex(client_random), hex(secret));
         lock(&self.queue).push(line);
     }
 

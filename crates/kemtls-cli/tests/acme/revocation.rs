@@ -3,7 +3,7 @@ use std::{fs, time::SystemTime};
 use kemtls::{ALGORITHMS, Identity};
 use kemtls_ca::{Ca, Csr};
 use kemtls_pki::{Chain, Reason};
-use kemtls_util::time::format_time;
+use kemtls_util::{text::from_hex, time::format_time};
 use serde_json::json;
 
 use crate::kit::{
@@ -86,7 +86,7 @@ fn renewal_is_advised_before_two_thirds_and_at_once_after_ca_revoke() {
     let (api, user) = (&server.api, server.api.user());
     let chain = user.certificate(&world, NAMES, &new_key("Ed25519"));
     let leaf = summary(&chain);
-    let serial = base64(hex::decode(&leaf.serial).unwrap());
+    let serial = base64(from_hex(&leaf.serial).unwrap());
     let id = format!("{}.{serial}", base64(leaf.authority_key_id.unwrap()));
     let window = || {
         let reply = api.get(&format!("/renewal-info/{id}"));

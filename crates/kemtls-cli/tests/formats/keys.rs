@@ -4,6 +4,7 @@ use std::fs;
 
 use kemtls::{ALGORITHMS, algorithms::KeyRef};
 use kemtls_pki::PrivateKey;
+use kemtls_util::text::hex;
 
 use crate::samples::sample;
 
@@ -23,13 +24,13 @@ fn each_key_is_the_same_key_is_written_the_same_and_opens_what_was_stored_for_it
         let read = |ending| fs::read(sample(&format!("keys/{name}.{ending}"))).unwrap();
         let key = PrivateKey::from_bytes(&read("key")).unwrap();
         assert_eq!(key.algorithm().info().name, *name);
-        assert_eq!(hex::encode(key.public_key().fingerprint()), *fingerprint, "{name}");
+        assert_eq!(hex(key.public_key().fingerprint()), *fingerprint, "{name}");
         // A CA derives the key of its challenges from this text.
         assert!(*key.to_pem() == read("key"), "{name}");
         match key.as_key_ref() {
             KeyRef::Kem(row, key) if row.kem.sizes().ciphertext <= LARGEST => {
                 let found = key.decapsulate(&read("ciphertext")).unwrap();
-                assert_eq!([hex::encode(&*found)], secret, "{name}");
+                assert_eq!([hex(&*found)], secret, "{name}");
             }
             KeyRef::Signing(row, key) if row.signature_len <= LARGEST => {
                 let verifier = row.schemes[0].verifier;

@@ -2,13 +2,14 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     thread,
     time::{Duration, Instant},
 };
 
 use anyhow::Result;
 use hdrhistogram::Histogram;
+use kemtls_util::sync::lock;
 use tokio::{runtime::Runtime, sync::Semaphore, task::JoinSet};
 
 use super::http::HttpClient;
@@ -89,7 +90,7 @@ pub(super) fn slice(
     let starting = start.elapsed();
     while runtime.block_on(tasks.join_next()).transpose()?.is_some() {}
 
-    let mut tally = shared.tally.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    let mut tally = lock(&shared.tally).clone();
     (tally.elapsed, tally.counts) = (start.elapsed(), shared.service.take_counts());
     if pace.rate.is_some() {
         // A server that keeps up answers as fast as it is asked, however far away it is.
@@ -133,7 +134,7 @@ impl<S: Service> Shared<S> {
         };
         let outcome = tokio::time::timeout_at(deadline.into(), call).await.ok().flatten();
         let latency = due.elapsed().as_nanos() as u64;
-        let mut tally = self.tally.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tally = lock(&self.tally);
         if !matches!(outcome, Some(Err(_))) {
             // It grows to hold any value.
             let _ = tally.latency_ns.record(latency);

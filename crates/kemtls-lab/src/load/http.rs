@@ -5,7 +5,7 @@ use std::{
     net::SocketAddr,
     pin::Pin,
     sync::{
-        Arc, Mutex, PoisonError,
+        Arc, Mutex,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     task::{Context, Poll},
@@ -24,6 +24,7 @@ use hyper::{
 use hyper_util::rt::TokioIo;
 use kemtls::{ClientConfig, Negotiated, ServerName, tokio::Stream};
 use kemtls_traits::KeyAlgorithm;
+use kemtls_util::sync::lock;
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
     net::TcpStream,
@@ -141,9 +142,7 @@ impl HttpClient {
     }
 
     fn with_idle<T>(&self, change: impl FnOnce(&mut Vec<Sender>) -> T) -> Option<T> {
-        self.idle
-            .as_ref()
-            .map(|idle| change(&mut idle.lock().unwrap_or_else(PoisonError::into_inner)))
+        self.idle.as_ref().map(|idle| change(&mut lock(idle)))
     }
 }
 

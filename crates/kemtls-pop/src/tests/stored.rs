@@ -1,6 +1,8 @@
 //! Requests are kept for years, so what verified once must verify in every later build. Never make
 //! these files or digests anew.
 
+use kemtls_util::text::hex;
+
 use super::{model::shake, *};
 
 #[test]
@@ -30,7 +32,7 @@ const DIGESTS: &[(&str, u32, &str)] = &[
 
 fn assert_unchanged(&(kem, parties, digest): &(&str, u32, &str), options: Options) {
     let key = seeded(set(kem, parties), 1, options);
-    let found = hex::encode(shake(256, &[key.public_key(), key.proof()].concat(), 16));
+    let found = hex(shake(256, &[key.public_key(), key.proof()].concat(), 16));
     assert_eq!(found, digest, "{kem} {options:?}");
     assert_eq!(
         verify(set(kem, parties), key.public_key(), CTX1, CTX2, key.proof(), options),

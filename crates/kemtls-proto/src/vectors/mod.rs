@@ -13,6 +13,7 @@ use alloc::vec::Vec;
 use core::fmt::Display;
 use std::{fs, path::Path, println};
 
+use kemtls_util::text::{from_hex, hex};
 use serde_json::Value;
 
 fn load(name: &str) -> Value {
@@ -23,13 +24,13 @@ fn load(name: &str) -> Value {
 }
 
 fn bytes(value: &Value) -> Vec<u8> {
-    hex::decode(value.as_str().unwrap()).unwrap()
+    from_hex(value.as_str().unwrap()).unwrap()
 }
 
 /// One case.
 #[track_caller]
 fn same(case: impl Display, ours: &[u8], expected: &[u8]) {
-    assert_eq!(hex::encode(ours), hex::encode(expected), "{case}");
+    assert_eq!(hex(ours), hex(expected), "{case}");
     println!("case passed: {case}");
 }
 

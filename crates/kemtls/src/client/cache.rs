@@ -17,10 +17,14 @@ use std::{
 use kemtls_pki::{Chain, LoadOptions};
 use kemtls_proto::{Peer as _, Settings, certificate_message};
 use kemtls_traits::{EncapsulationKey, KeyAlgorithm};
-use kemtls_util::file::{Access, AtomicFile, Overwrite};
+use kemtls_util::{
+    file::{Access, AtomicFile, Overwrite},
+    sync::lock,
+    text::hex,
+};
 
 use super::floors::Strength;
-use crate::{ALGORITHMS, Error, Peer, ServerName, builder::lock, credential::hash, error::during};
+use crate::{ALGORITHMS, Error, Peer, ServerName, credential::hash, error::during};
 
 /// How many servers are remembered in memory, here and for tickets.
 pub(super) const MAX_SERVERS: usize = 256;
@@ -147,7 +151,7 @@ impl Cache {
         // A parsed name has no separator, but an IPv6 address has colons, and the longest names
         // would pass the 255 bytes of a file's.
         let stem = match name.as_str() {
-            long if long.len() > 200 => hex::encode(hash(ALGORITHMS.sha256, long.as_bytes()).ok()?),
+            long if long.len() > 200 => hex(hash(ALGORITHMS.sha256, long.as_bytes()).ok()?),
             name => name.replace(':', "+"),
         };
         Some(folder.join(stem + ".pem"))

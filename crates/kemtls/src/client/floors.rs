@@ -11,9 +11,10 @@ use std::{
 };
 
 use kemtls_pki::{CertificateId, Standing};
+use kemtls_util::sync::lock;
 
 use super::cache::make_room;
-use crate::{Peer, ServerName, TrustStore, builder::lock};
+use crate::{Peer, ServerName, TrustStore};
 
 /// Far more than the cache and the tickets hold, since an entry is small.
 const MAX_NAMES: usize = 65_536;

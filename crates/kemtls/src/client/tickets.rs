@@ -7,9 +7,10 @@ use std::{
 };
 
 use kemtls_proto::Ticket;
+use kemtls_util::sync::lock;
 
 use super::cache::{MAX_SERVERS, make_room};
-use crate::{Peer, ServerName, builder::lock};
+use crate::{Peer, ServerName};
 
 const MAX_TICKETS_PER_SERVER: usize = 8;
 

@@ -13,9 +13,10 @@ use std::{
 use kemtls_crypto::SystemRandom;
 use kemtls_pki::LoadOptions;
 use kemtls_traits::{AeadKey, CryptoError, HmacKey, Random, SecretBytes, TAG_LEN};
+use kemtls_util::sync::lock;
 
 use super::ticket_file::{self, SECRET_LEN};
-use crate::{ALGORITHMS, Error, builder::lock, credential::since_1970, defaults::SESSION_LIFETIME};
+use crate::{ALGORITHMS, Error, credential::since_1970, defaults::SESSION_LIFETIME};
 
 const VERSION: u8 = 1;
 const HEADER_LEN: usize = 1 + 4 + 16;

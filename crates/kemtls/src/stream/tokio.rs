@@ -10,6 +10,7 @@ use std::{
     task::{Context, Poll, Wake, Waker, ready},
 };
 
+use kemtls_util::sync::lock;
 use tokio::{
     io::{AsyncBufRead, AsyncRead, AsyncWrite, ReadBuf},
     net::TcpStream,
@@ -28,7 +29,6 @@ use crate::{
     Address, Alert, ClientConfig, Connection, Error, ExternalKey, KeyRequest, KeyResult,
     Negotiated, Peer, ServerConfig, ServerName,
     builder::Environment,
-    builder::lock,
     connection::{Pausing, Side},
 };
 

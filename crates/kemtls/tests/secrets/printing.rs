@@ -10,6 +10,7 @@ use kemtls::{
     algorithms::{Digest, KeyRef, SecretBytes},
     pki::PrivateKey,
 };
+use kemtls_util::text::{from_hex, hex};
 
 use crate::{heap::prepared, kit::*};
 
@@ -27,7 +28,7 @@ fn holds(text: &str, secret: &[u8]) -> bool {
         let part = &secret[at..at + 8];
         let list = format!("{part:?}").replace([' ', '[', ']'], "");
         let words = part.as_chunks().0.iter().map(|word| u32::from_ne_bytes(*word).to_string());
-        let forms = [list, hex::encode(part), words.collect::<Vec<_>>().join(",")];
+        let forms = [list, hex(part), words.collect::<Vec<_>>().join(",")];
         forms.iter().any(|form| text.contains(form))
     })
 }
@@ -47,7 +48,7 @@ fn stored(identity: &Identity) -> SecretBytes {
 fn the_search_finds_a_secret_that_is_printed() {
     let secret: Vec<u8> = (100..132).collect();
     let words: Vec<_> = secret.as_chunks().0.iter().map(|word| u32::from_ne_bytes(*word)).collect();
-    for text in [format!("{secret:#?}"), hex::encode_upper(&secret), printed(&[&words])] {
+    for text in [format!("{secret:#?}"), hex(&secret).to_uppercase(), printed(&[&words])] {
         assert!(shows(&text, &secret), "{text}");
     }
 }
@@ -84,7 +85,7 @@ fn ticket_keys_and_the_errors_of_their_file_show_no_secret() {
     let file = folder.path().join("tickets");
     TicketKeys::rotate(&file, Duration::ZERO).unwrap();
     let content = fs::read_to_string(&file).unwrap();
-    let secret = hex::decode(content.split_whitespace().last().unwrap()).unwrap();
+    let secret = from_hex(content.split_whitespace().last().unwrap()).unwrap();
 
     let keys = TicketKeys::load(&file).unwrap();
     let server = ServerConfig::builder().identity(identity(KEM)).ticket_keys(keys.clone());

@@ -14,6 +14,7 @@ use kemtls::{
     pki::PrivateKey,
 };
 use kemtls_crypto::SystemRandom;
+use kemtls_util::text::{from_hex, hex};
 
 use crate::{heap::*, kit::*};
 
@@ -53,7 +54,7 @@ fn the_search_finds_a_secret_in_a_vector_that_was_outgrown() {
 fn loading_ticket_keys_frees_no_copy_of_a_prepared_secret() {
     let folder = tempfile::tempdir().unwrap();
     let (file, secret) = (folder.path().join("tickets"), [0xa7; 32]);
-    fs::write(&file, format!("kemtls ticket keys 1\n0 {}\n", hex::encode(secret))).unwrap();
+    fs::write(&file, format!("kemtls ticket keys 1\n0 {}\n", hex(secret))).unwrap();
     let blocks = freed_during(|| drop(TicketKeys::load(&file).unwrap()));
     assert!(blocks.contains(&vec![0; 64]) && !blocks.contains(&prepared(&secret)));
 }
@@ -86,7 +87,7 @@ fn rotating_and_loading_ticket_keys_frees_no_secret() {
     });
     for line in fs::read_to_string(&file).unwrap().lines().skip(1) {
         let digits = line.split_once(' ').unwrap().1;
-        let secret = hex::decode(digits).unwrap();
+        let secret = from_hex(digits).unwrap();
         note("digits", digits.as_bytes());
         note("secret", &secret);
         note("prepared", &prepared(&secret));

@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
+use kemtls_util::text::from_hex;
 use serde_json::{Value, json};
 
 use super::{elf::Image, servers::Process};
@@ -82,5 +83,5 @@ pub(super) fn number(answer: &Value, field: &str) -> usize {
 }
 
 pub(super) fn bytes(answer: &Value, field: &str) -> Vec<u8> {
-    hex::decode(answer[field].as_str().unwrap()).unwrap()
+    from_hex(answer[field].as_str().unwrap()).unwrap()
 }

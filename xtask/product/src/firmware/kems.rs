@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use aws_lc_rs::kem::{self as aws, DecapsulationKey, EncapsulationKey};
 use kemtls_micro::{Kem, study::VARIANTS};
+use kemtls_util::text::hex;
 use serde_json::{Value, json};
 
 use super::{
@@ -103,7 +104,7 @@ fn agrees_with_aws_lc(emulated: &mut Emulated) -> Result<()> {
     };
     let mut seed = [0; 96];
     aws_lc_rs::rand::fill(&mut seed)?;
-    let disagreement = format!("AWS-LC disagrees, from the seed {}", hex::encode(seed));
+    let disagreement = format!("AWS-LC disagrees, from the seed {}", hex(seed));
 
     let (public_key, private_key) = emulated.generate(&seed[..64])?;
     let (ciphertext, secret) = EncapsulationKey::new(algorithm, &public_key)?.encapsulate()?;
@@ -149,7 +150,7 @@ impl<'a> Emulated<'a> {
             .zip(BUFFERS)
             .flat_map(|(start, len)| start.iter().copied().chain(std::iter::repeat(0)).take(len));
         let function = self.program.image.word(self.table + 4 * operation);
-        let request = json!({ "call": function, "buffers": hex::encode(Vec::from_iter(padded)) });
+        let request = json!({ "call": function, "buffers": hex(Vec::from_iter(padded)) });
         let answer = self.emulator.run(&self.program, self.trace, request)?;
         ensure!(answer["accepted"] == true, Refused);
         let (all, kem) = (bytes(&answer, "buffers"), &self.kem);

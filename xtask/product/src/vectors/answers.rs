@@ -4,6 +4,7 @@ use std::cell::RefCell;
 
 use anyhow::Result;
 use kemtls_codes::Kem;
+use kemtls_util::text::hex;
 
 use super::{
     bike, hqc,
@@ -37,7 +38,7 @@ fn recorded(kem: Kem, check: impl FnOnce(Make) -> Result<()>) -> Result<Vec<Answ
     check(&|seed, randomness| {
         let record = Record::of_code(kem, seed, randomness)?;
         let [seed, randomness, pk, ct, ss] =
-            [seed, randomness, &record.pk, &record.ct, &record.ss].map(hex::encode);
+            [seed, randomness, &record.pk, &record.ct, &record.ss].map(hex);
         answers.borrow_mut().push(Answer { seed, randomness, pk, ct, ss });
         Ok(record)
     })?;

@@ -8,6 +8,7 @@ use aws_lc_rs::{
     digest::{SHA256, digest},
 };
 use kemtls_traits::Kem;
+use kemtls_util::text::hex;
 use rand_core::{TryCryptoRng, TryRng, utils::next_word_via_fill};
 
 use super::suite::{Replay, same};
@@ -114,7 +115,7 @@ pub(super) fn text(
         let Record { pk, sk, ct, ss } = make(&mut Generator::new(&seed))?;
         let mut record = format!("count = {number}\n");
         for (name, value) in [("seed", seed), ("pk", pk), ("sk", sk), ("ct", ct), ("ss", ss)] {
-            writeln!(record, "{name} = {}", hex::encode_upper(value))?;
+            writeln!(record, "{name} = {}", hex(value).to_uppercase())?;
         }
         records.push(record);
     }

@@ -35,7 +35,8 @@ pub(super) trait Fields {
     fn number(&self, field: &str) -> Result<u64>;
 
     fn hex(&self, field: &str) -> Result<Vec<u8>> {
-        hex::decode(self.text(field)?).with_context(|| format!("{field} is not hexadecimal"))
+        kemtls_util::text::from_hex(self.text(field)?)
+            .with_context(|| format!("{field} is not hexadecimal"))
     }
 
     fn base64(&self, field: &str) -> Result<Vec<u8>> {

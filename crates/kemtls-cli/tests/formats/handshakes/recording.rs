@@ -9,6 +9,7 @@ use std::{cell::RefCell, fs, io::Write, path::PathBuf};
 use base64ct::{Base64, Encoding};
 use kemtls_crypto::{ALGORITHMS, SystemRandom};
 use kemtls_traits::{CryptoError, Kem, KemSizes, Random, SecretBytes};
+use kemtls_util::text::hex;
 
 use crate::samples::sample;
 
@@ -94,7 +95,7 @@ impl Kem for RecordedKem {
         _: &mut dyn Random,
         ciphertext: &mut [u8],
     ) -> Result<SecretBytes, CryptoError> {
-        let recipient = hex::encode(&ALGORITHMS.sha256.hash(&[public_key])[..8]);
+        let recipient = hex(&ALGORITHMS.sha256.hash(&[public_key])[..8]);
         let both = value(&format!("ciphertext and secret for {recipient}"), || {
             let secret = self.real.encapsulate(public_key, &mut SystemRandom, ciphertext).unwrap();
             [ciphertext, &*secret].concat()

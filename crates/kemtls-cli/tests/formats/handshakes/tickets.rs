@@ -8,6 +8,7 @@ use std::{
 
 use aws_lc_rs::{aead, hmac};
 use kemtls::{Connection, ServerConfig, TicketKeys};
+use kemtls_util::text::from_hex;
 
 use super::{
     Flow, MUTUAL,
@@ -94,7 +95,7 @@ impl Secret {
 #[test]
 fn each_stored_secret_opens_tickets_and_a_newer_ticket_gets_a_full_handshake() {
     let file = fs::read_to_string(sample("ticket-keys")).unwrap();
-    let secrets = file.lines().skip(1).filter_map(|line| hex::decode(line.split_once(' ')?.1).ok());
+    let secrets = file.lines().skip(1).filter_map(|line| from_hex(line.split_once(' ')?.1));
     let secrets: Vec<_> =
         secrets.map(|key| Secret(hmac::Key::new(hmac::HMAC_SHA256, &key))).collect();
     let [_, _, newest] = &secrets[..] else { panic!("the sample has three") };

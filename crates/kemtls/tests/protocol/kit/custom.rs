@@ -17,6 +17,7 @@ use kemtls_proto::{
     self as proto, ClientContext, Context, CredentialKey, ServerContext, Settings, StoredKey,
     Ticket,
 };
+use kemtls_util::text::hex;
 
 use super::{crypto::sha256, end::KeyLog, *};
 
@@ -188,7 +189,7 @@ impl<const PDK_ONLY: bool> Context for Custom<PDK_ONLY> {
     }
 
     fn log_secret(&self, label: &str, client_random: &[u8; 32], secret: &[u8]) {
-        writeln!(KeyLog, "{label} {} {}", hex::encode(client_random), hex::encode(secret)).unwrap();
+        writeln!(KeyLog, "{label} {} {}", hex(client_random), hex(secret)).unwrap();
     }
 }
 

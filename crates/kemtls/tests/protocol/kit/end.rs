@@ -6,6 +6,7 @@ use kemtls::{
     ClientConfig, Connection, Error, Negotiated, ProtocolError, ServerConfig, ServerName,
 };
 use kemtls_proto as proto;
+use kemtls_util::text::from_hex;
 
 use super::Seeded;
 
@@ -103,7 +104,7 @@ impl End {
             let [label, client_random, secret] = line.split(' ').collect::<Vec<_>>()[..] else {
                 panic!("{line:?} is not a line of a key log");
             };
-            let [client_random, secret] = [client_random, secret].map(|x| hex::decode(x).unwrap());
+            let [client_random, secret] = [client_random, secret].map(|x| from_hex(x).unwrap());
             self.log.push(Logged { label: label.into(), client_random, secret });
         }
     }

@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use kemtls_crypto::ALGORITHMS;
 use kemtls_pki::{Chain, Identity, PrivateKey};
 use kemtls_traits::{CipherSuite, Group, KeyAlgorithm};
+use kemtls_util::text::from_hex;
 use serde_json::Value;
 
 use super::recorded::Encapsulation;
@@ -82,7 +83,9 @@ impl Trace {
 
     pub(super) fn records(&self, sender: Role) -> Result<Vec<Vec<u8>>> {
         let records = load::list(&self.json["records"][sender.name()])?.iter();
-        records.map(|record| Ok(hex::decode(record.as_str().context("no text")?)?)).collect()
+        records
+            .map(|record| record.as_str().and_then(from_hex).context("a record is not hexadecimal"))
+            .collect()
     }
 
     /// What a role draws, in order: its hello's random, and a client's session id and key share.
