@@ -5,6 +5,10 @@
 //! `hyper` and `axum` add a connector and a listener for those crates, and `tracing` reports
 //! handshakes and failures as events with the target `kemtls`.
 //!
+//! What few programs need is behind a feature: `ca` (the certificate authority, which this example
+//! uses), `encrypted-keys`, `frodo`, `mceliece` and `slh-dsa`, or `full` for all five. Asking for
+//! an algorithm or a key that was left out gives an error that names its feature.
+//!
 //! ```
 //! use std::{io::{Read, Write}, net::TcpListener};
 //!
