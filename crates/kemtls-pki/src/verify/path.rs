@@ -228,11 +228,9 @@ impl Validation<'_> {
         };
         let outcome = self.search(&anchors, role, schemes, &check);
         let outcome = outcome.and_then(|()| accepted.take().ok_or(webpki::Error::UnknownIssuer));
-        outcome.or_else(|cause| match (refused.into_inner(), cause) {
-            // A path that we refused had passed all of webpki's checks, so it came nearest.
-            (Some(reason), _) => Err(reason),
-            (None, cause) => Err(rules::explain(cause, self.roots, self.chain, role, self.now)),
-        })
+        // A path that we refused had passed all of webpki's checks, so it came nearest.
+        let explain = |cause| rules::explain(cause, self.roots, self.chain, role, self.now);
+        outcome.map_err(|cause| refused.into_inner().unwrap_or_else(|| explain(cause)))
     }
 
     /// Has webpki look for a path that `check` accepts.
