@@ -65,7 +65,7 @@ impl Draft<'_> {
         // The key's hash keeps the names of two CAs apart in one trust store.
         let ca_name = |role| {
             let [a, b, c, d, ..] = self.key.fingerprint();
-            format!("kemtls {role} {}", hex(&[a, b, c, d]))
+            format!("kemtls {role} {}", hex([a, b, c, d]))
         };
         match self.profile {
             Profile::Root => subject::name_for(&[ca_name("root")]),

@@ -202,7 +202,7 @@ pub(super) fn late_serials(folder: &Path) -> Result<Vec<String>, Error> {
 }
 
 fn index(folder: &Path, key: Option<&[u8]>) -> PathBuf {
-    key.iter().fold(folder.join(INDEX), |all, key| all.join(hex(&sha256(key))))
+    key.iter().fold(folder.join(INDEX), |all, key| all.join(hex(sha256(key))))
 }
 
 /// The serials that have a file of this kind, in order.
