@@ -14,6 +14,7 @@ mod deny;
 mod external_kems;
 mod extra_tests;
 mod fuzz;
+mod instructions;
 mod interop;
 mod kernels;
 mod machines;
@@ -68,6 +69,8 @@ enum Chore {
     Manual(manual::Args),
     /// Fuzz the parsers and the state machines
     Fuzz(fuzz::Args),
+    /// Count a handshake's instructions, and fail if they have risen
+    Instructions(instructions::Args),
     /// Measure kemtls against other stacks
     Bench(bench::Args),
 }
@@ -94,6 +97,7 @@ fn main() -> anyhow::Result<()> {
         Chore::Package(args) => package::run(args),
         Chore::Manual(args) => manual::run(args),
         Chore::Fuzz(args) => fuzz::run(args),
+        Chore::Instructions(args) => instructions::run(args),
         Chore::Bench(args) => bench::run(args),
     }
 }
