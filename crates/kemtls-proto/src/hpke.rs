@@ -44,9 +44,8 @@ pub(crate) fn export(
     let (prefix, ids) = (b"HPKE-v1HPKE", [kem_high, kem_low, 0, 1, aead_high, aead_low]);
     let (length, base_mode, first_block) = ([0, 32], [0], [1]);
 
-    let unsalted = sha256.hmac_key(&[]);
-    let psk_id_hash = unsalted.sign(&[prefix, &ids, b"psk_id_hash"]);
-    let info_hash = unsalted.sign(&[prefix, &ids, b"info_hash", info]);
+    let [psk_id_hash, info_hash] = (sha256.hmac_key(&[]))
+        .sign_two(&[prefix, &ids, b"psk_id_hash"], &[prefix, &ids, b"info_hash", info]);
     let secret = sha256.hmac_key(kem_secret).sign(&[prefix, &ids, b"secret"]);
     let exporter_secret = sha256.hmac_key(&secret).sign(&[
         &length,

@@ -71,10 +71,8 @@ impl HandshakeStage {
     }
 
     pub(crate) fn traffic_secrets(&self, transcript: &Digest) -> TrafficSecrets {
-        TrafficSecrets {
-            client: self.0.secret("c hs traffic", "CLIENT_HANDSHAKE_TRAFFIC_SECRET", transcript),
-            server: self.0.secret("s hs traffic", "SERVER_HANDSHAKE_TRAFFIC_SECRET", transcript),
-        }
+        let log_labels = ["CLIENT_HANDSHAKE_TRAFFIC_SECRET", "SERVER_HANDSHAKE_TRAFFIC_SECRET"];
+        self.0.traffic_secrets(["c hs traffic", "s hs traffic"], log_labels, transcript)
     }
 
     /// The full KEMTLS handshake: from here on, only the holder of the server's key can follow.
@@ -92,11 +90,9 @@ pub(crate) struct AuthenticatedStage(Expander);
 
 impl AuthenticatedStage {
     pub(crate) fn traffic_secrets(&self, transcript: &Digest) -> TrafficSecrets {
-        let secret = |label, log_label| self.0.secret(label, log_label, transcript);
-        TrafficSecrets {
-            client: secret("c ahs traffic", "CLIENT_AUTH_HANDSHAKE_TRAFFIC_SECRET"),
-            server: secret("s ahs traffic", "SERVER_AUTH_HANDSHAKE_TRAFFIC_SECRET"),
-        }
+        let log_labels =
+            ["CLIENT_AUTH_HANDSHAKE_TRAFFIC_SECRET", "SERVER_AUTH_HANDSHAKE_TRAFFIC_SECRET"];
+        self.0.traffic_secrets(["c ahs traffic", "s ahs traffic"], log_labels, transcript)
     }
 
     pub(crate) fn into_main(self, client_secret: Option<&[u8]>) -> MainStage {
@@ -191,7 +187,7 @@ pub(crate) fn export(
     Ok(())
 }
 
-const LABEL_PREFIX: &[u8] = b"tls13 ";
+const LABEL_PREFIX: &[u8; 6] = b"tls13 ";
 
 /// A secret, prepared as an HMAC key once for all that is expanded from it.
 pub(crate) struct Expander {
@@ -218,6 +214,33 @@ impl Expander {
         Secret { label: log_label, value: self.derive(label, transcript).into() }
     }
 
+    /// The labels are the client's and then the server's.
+    fn traffic_secrets(
+        &self,
+        labels: [&str; 2],
+        [client_label, server_label]: [&'static str; 2],
+        transcript: &Digest,
+    ) -> TrafficSecrets {
+        let len = self.hash.output_len();
+        let [client, server] = &self.expand_two([(labels[0], len), (labels[1], len)], transcript);
+        TrafficSecrets {
+            client: Secret { label: client_label, value: client.clone().into() },
+            server: Secret { label: server_label, value: server.clone().into() },
+        }
+    }
+
+    /// HKDF-Expand-Label for two labels at once, each with a length of at most a digest's. The
+    /// results are whole digests, which the caller cuts to those lengths.
+    pub(crate) fn expand_two(&self, labels: [(&str, usize); 2], context: &[u8]) -> [Digest; 2] {
+        let [(first, first_len), (second, second_len)] = labels;
+        let (first, second, context_len) = (first.as_bytes(), second.as_bytes(), context.len());
+        let (before, after) = (&[context_len as u8], &[1]);
+        self.key.sign_two(
+            &[&label_head(first, first_len), first, before, context, after],
+            &[&label_head(second, second_len), second, before, context, after],
+        )
+    }
+
     /// HKDF-Expand-Label to a digest's length.
     pub(crate) fn derive(&self, label: impl AsRef<[u8]>, context: &[u8]) -> Digest {
         self.block(&[], label.as_ref(), context, self.hash.output_len(), 1)
@@ -234,8 +257,13 @@ impl Expander {
     }
 
     fn block(&self, previous: &[u8], label: &[u8], context: &[u8], len: usize, n: u8) -> Digest {
-        let head = [(len >> 8) as u8, len as u8, (LABEL_PREFIX.len() + label.len()) as u8];
         let context_len = [context.len() as u8];
-        self.key.sign(&[previous, &head, LABEL_PREFIX, label, &context_len, context, &[n]])
+        self.key.sign(&[previous, &label_head(label, len), label, &context_len, context, &[n]])
     }
+}
+
+/// The start of an `HkdfLabel`: the output's length, the label's length, and the label's prefix.
+fn label_head(label: &[u8], len: usize) -> [u8; 9] {
+    let [a, b, c, d, e, f] = *LABEL_PREFIX;
+    [(len >> 8) as u8, len as u8, (LABEL_PREFIX.len() + label.len()) as u8, a, b, c, d, e, f]
 }

@@ -1,3 +1,5 @@
+//! The transcript hash, and what replaces the first ClientHello in it after a retry.
+
 use alloc::{boxed::Box, vec::Vec};
 
 use kemtls_traits::{Digest, Hash, HashState};

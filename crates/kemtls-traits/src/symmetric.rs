@@ -71,6 +71,11 @@ pub trait HashState: Send + Sync {
 pub trait HmacKey: Send + Sync {
     /// The HMAC of the parts, one after the other.
     fn sign(&self, parts: &[&[u8]]) -> Digest;
+
+    /// The HMACs of two messages. A CPU that waits on each round of one can do the other meanwhile.
+    fn sign_two(&self, first: &[&[u8]], second: &[&[u8]]) -> [Digest; 2] {
+        [self.sign(first), self.sign(second)]
+    }
 }
 
 /// An AEAD with 12-byte nonces and tags of [`TAG_LEN`] bytes.

@@ -2,6 +2,10 @@
 //!
 //! A handshake computes dozens of HMACs of less than a block. Keeping only the two chaining values
 //! of a key makes each cost two compressions and one buffer.
+//!
+//! A compression waits on its own rounds for most of its time. Two independent ones that are called
+//! back to back overlap, and take a quarter longer than one, provided that both blocks are written
+//! before the first begins.
 
 use core::marker::PhantomData;
 
@@ -94,12 +98,15 @@ impl<C: Chain<BLOCK>, const BLOCK: usize> Hash for Sha2<C, BLOCK> {
         } else {
             copy_prefix(&mut block, key);
         }
-        let mut hmac = Box::new(Hmac { inner: C::INITIAL, outer: C::INITIAL });
-        for (chain, pad) in [(&mut hmac.inner, 0x36), (&mut hmac.outer, 0x36 ^ 0x5c)] {
-            block.iter_mut().for_each(|byte| *byte ^= pad);
-            chain.compress(core::slice::from_ref(&block));
+        let mut blocks = [[0x36; BLOCK], [0x5c; BLOCK]];
+        for padded in &mut blocks {
+            padded.iter_mut().zip(&block).for_each(|(pad, key)| *pad ^= key);
         }
+        let mut hmac = Box::new(Hmac { inner: C::INITIAL, outer: C::INITIAL });
+        hmac.inner.compress(core::slice::from_ref(&blocks[0]));
+        hmac.outer.compress(core::slice::from_ref(&blocks[1]));
         block.as_mut_slice().zeroize();
+        blocks.as_flattened_mut().zeroize();
         hmac
     }
 }
@@ -145,7 +152,7 @@ impl<C: Chain<BLOCK>, const BLOCK: usize> State<C, BLOCK> {
         self.pending = [0; BLOCK];
     }
 
-    /// Pads (FIPS 180-4, section 5.1), and leaves the digest as all that is pending.
+    /// Pads (FIPS 180-4, section 5.1), which leaves the last block pending.
     #[inline(always)]
     fn pad(&mut self) {
         let used = self.used();
@@ -159,14 +166,30 @@ impl<C: Chain<BLOCK>, const BLOCK: usize> State<C, BLOCK> {
         if let Some(bits) = self.pending.last_chunk_mut() {
             *bits = self.len.wrapping_mul(8).to_be_bytes();
         }
-        self.flush();
-        self.chain.write(&mut self.pending);
+    }
+
+    /// Pads and compresses the last block of each, and leaves its digest as all that is pending.
+    #[inline(always)]
+    fn end<const N: usize>(states: &mut [Self; N]) {
+        states.iter_mut().for_each(Self::pad);
+        for state in &mut *states {
+            state.chain.compress(core::slice::from_ref(&state.pending));
+        }
+        for state in states {
+            state.pending = [0; BLOCK];
+            state.chain.write(&mut state.pending);
+        }
+    }
+
+    #[inline(always)]
+    fn digest(&self) -> Digest {
+        Digest::new(self.pending.get(..C::OUTPUT_LEN).unwrap_or_default())
     }
 
     #[inline(always)]
     fn finish(&mut self) -> Digest {
-        self.pad();
-        Digest::new(self.pending.get(..C::OUTPUT_LEN).unwrap_or_default())
+        Self::end(core::array::from_mut(self));
+        self.digest()
     }
 }
 
@@ -193,15 +216,32 @@ struct Hmac<C, const BLOCK: usize> {
     outer: C,
 }
 
+impl<C: Chain<BLOCK>, const BLOCK: usize> Hmac<C, BLOCK> {
+    #[inline(always)]
+    fn sign_each<const N: usize>(&self, messages: [&[&[u8]]; N]) -> [Digest; N] {
+        let mut states = [(); N].map(|()| State::resume(self.inner.clone(), BLOCK));
+        for (state, parts) in states.iter_mut().zip(messages) {
+            parts.iter().for_each(|part| state.absorb(part));
+        }
+        State::end(&mut states);
+        for state in &mut states {
+            // The inner digest already lies where the outer hash wants its input.
+            state.chain = self.outer.clone();
+            state.len = (BLOCK + C::OUTPUT_LEN) as u64;
+        }
+        State::end(&mut states);
+        states.each_ref().map(State::digest)
+    }
+}
+
 impl<C: Chain<BLOCK>, const BLOCK: usize> HmacKey for Hmac<C, BLOCK> {
     fn sign(&self, parts: &[&[u8]]) -> Digest {
-        let mut state = State::resume(self.inner.clone(), BLOCK);
-        parts.iter().for_each(|part| state.absorb(part));
-        state.pad();
-        // The inner digest already lies where the outer hash wants its input.
-        state.chain = self.outer.clone();
-        state.len = (BLOCK + C::OUTPUT_LEN) as u64;
-        state.finish()
+        let [tag] = self.sign_each([parts]);
+        tag
+    }
+
+    fn sign_two(&self, first: &[&[u8]], second: &[&[u8]]) -> [Digest; 2] {
+        self.sign_each([first, second])
     }
 }
 

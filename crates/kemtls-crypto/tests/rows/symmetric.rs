@@ -31,6 +31,9 @@ fn hashes_and_hmacs_equal_aws_lc_at_every_length_and_split() {
             let digest = digest::digest(reference.digest_algorithm(), &data[..len]);
             let tag = hmac::sign(&hmac::Key::new(reference, &data[..32]), &data[..len]);
             assert_eq!(hash.output_len(), digest.as_ref().len());
+            let rest = hmac::sign(&hmac::Key::new(reference, &data[..32]), &data[len..]);
+            let [first, second] = key.sign_two(&[&data[..len]], &[&data[len..]]);
+            assert_eq!([&*first, &*second], [tag.as_ref(), rest.as_ref()]);
             for split in 0..=len {
                 let parts = [&data[..split], &data[split..len]];
                 assert_eq!(*hash.hash(&parts), *digest.as_ref());

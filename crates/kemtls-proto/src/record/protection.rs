@@ -23,13 +23,14 @@ impl Protection {
         if secret.len() != suite.hash.output_len() {
             return Err(Error::Misuse("a hash has at most 48 bytes"));
         }
-        let expander = Expander::new(suite.hash, &secret);
-        let (mut key, mut iv) = (Zeroizing::new([0; 32]), Zeroizing::new([0; 12]));
-        let key = key.get_mut(..suite.aead.key_len());
-        let key = key.ok_or(Error::Misuse("an AEAD key has at most 32 bytes"))?;
-        expander.expand_label(b"key", &[], key);
-        expander.expand_label(b"iv", &[], &mut *iv);
-        Ok(Self { suite, secret: secret.into(), key: suite.aead.key(key)?, iv, sequence: 0 })
+        let key_len = suite.aead.key_len();
+        let [key, iv] =
+            &Expander::new(suite.hash, &secret).expand_two([("key", key_len), ("iv", 12)], &[]);
+        let (Some(key), Some(iv)) = (key.get(..key_len), iv.first_chunk()) else {
+            return Err(Error::Misuse("an AEAD's key and nonce are at most as long as a digest"));
+        };
+        let (key, iv) = (suite.aead.key(key)?, Zeroizing::new(*iv));
+        Ok(Self { suite, secret: secret.into(), key, iv, sequence: 0 })
     }
 
     /// The key that follows a KeyUpdate (RFC 8446, section 7.2).
