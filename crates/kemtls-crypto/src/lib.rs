@@ -21,6 +21,8 @@ mod comparison;
 mod curve;
 mod kem;
 mod kernels;
+#[cfg(target_arch = "x86_64")]
+mod permit;
 mod random;
 mod sign;
 mod stored;
@@ -31,5 +33,5 @@ mod wiped;
 
 pub use kem::compose::{Curve, hybrid_group, hybrid_kem};
 pub use kernels::{BackEnd, back_ends, turn_off_kernels};
-pub use random::SystemRandom;
+pub use random::{BatchedRandom, SystemRandom};
 pub use table::ALGORITHMS;

@@ -72,8 +72,8 @@ impl<C: ClientContext> Connection<C> {
     /// Starts a client, and writes its first flight unless it pauses before that.
     pub fn client(context: C, random: C::Random, out: &mut dyn Output) -> Result<Self, C::Error> {
         let mut connection = Self::new(context, random);
-        connection.state =
-            Ok(client::start(&mut connection.cx(out, true)).map_err(|Failed(error)| error)?);
+        let state = client::start(&mut connection.cx(out, true)).map_err(|Failed(error)| error)?;
+        connection.state = Ok(state);
         Ok(connection)
     }
 }
@@ -397,7 +397,8 @@ impl<C: Context> Connection<C> {
             }
             let state =
                 core::mem::replace(&mut self.state, Err(INTERRUPTED.into())).map_err(Failed)?;
-            self.state = Ok(self.cx(out, payload.is_empty()).deliver(state, message)?);
+            let next = self.cx(out, payload.is_empty()).deliver(state, message)?;
+            self.state = Ok(next);
             if self.pending_work().is_some() {
                 self.joiner.hold(payload);
                 return Ok(());
@@ -413,7 +414,8 @@ impl<C: Context> Connection<C> {
         let Some(paused) = self.paused.take() else { return Ok(()) };
         let state = core::mem::replace(&mut self.state, Err(INTERRUPTED.into())).map_err(Failed)?;
         let ends_record = self.joiner.is_empty();
-        self.state = Ok(paused.resume(state, &mut self.cx(out, ends_record), answer)?);
+        let next = paused.resume(state, &mut self.cx(out, ends_record), answer)?;
+        self.state = Ok(next);
         if ends_record || self.paused.is_some() {
             return Ok(());
         }

@@ -2,7 +2,7 @@
 
 use alloc::boxed::Box;
 
-use kemtls_traits::{CipherSuite, Digest};
+use kemtls_traits::{CipherSuite, Digest, Random};
 
 use crate::{
     Context, Error, Misbehaviour, Negotiated, Output, Work,
@@ -84,6 +84,12 @@ pub(crate) struct Cx<'a, C: Context> {
     pub(crate) paused: &'a mut Option<Box<dyn Paused<C>>>,
     /// Whether the message in hand is the last of its record.
     pub(crate) ends_record: bool,
+}
+
+impl<C: Context> Drop for Cx<'_, C> {
+    fn drop(&mut self) {
+        self.random.discard_unused();
+    }
 }
 
 impl<C: Context> Cx<'_, C> {

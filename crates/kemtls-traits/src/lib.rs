@@ -28,7 +28,9 @@ pub use kem::{
 };
 pub use key::{KeyAlgorithm, KeyRef};
 pub use secret::SecretBytes;
-pub use signature::{SignatureAlgorithm, SignatureScheme, Signer, SigningKey, Verifier};
+pub use signature::{
+    SignatureAlgorithm, SignatureScheme, Signer, SigningKey, Verifier, VerifyingKey,
+};
 pub use symmetric::{Aead, AeadKey, CipherSuite, Digest, Hash, HashState, HmacKey, TAG_LEN};
 pub use table::{Algorithms, LeftOut, UnknownAlgorithm};
 
@@ -36,4 +38,8 @@ pub use table::{Algorithms, LeftOut, UnknownAlgorithm};
 pub trait Random {
     /// Fills all of `bytes`.
     fn fill(&mut self, bytes: &mut [u8]) -> Result<(), CryptoError>;
+
+    /// Discards any bytes that were drawn ahead of their use. The engine calls this after each step
+    /// of a handshake, so that none waits in memory that a fork or a snapshot could copy.
+    fn discard_unused(&mut self) {}
 }

@@ -41,6 +41,17 @@ pub trait Verifier: Sync {
         message: &[u8],
         signature: &[u8],
     ) -> Result<(), CryptoError>;
+
+    /// Prepares a key that will check many signatures, if that makes each of them cheaper.
+    fn prepare(&'static self, _public_key: &[u8]) -> Option<Box<dyn VerifyingKey>> {
+        None
+    }
+}
+
+/// A public key from [`Verifier::prepare`]. It accepts just the signatures that its verifier does.
+pub trait VerifyingKey: Send + Sync {
+    /// Succeeds if `signature` is by this key over `message`.
+    fn verify(&self, message: &[u8], signature: &[u8]) -> Result<(), CryptoError>;
 }
 
 /// A kind of signing key, with the schemes under which it signs.

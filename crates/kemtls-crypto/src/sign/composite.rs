@@ -6,7 +6,7 @@ use aws_lc_rs::{
 };
 use kemtls_traits::{
     CryptoError::{self, BadSignature, InvalidPrivateKey, InvalidPublicKey},
-    Random, SecretBytes, SignatureScheme, Signer, SigningKey, Verifier,
+    Random, SecretBytes, SignatureScheme, Signer, SigningKey, Verifier, VerifyingKey,
 };
 
 use super::{
@@ -65,6 +65,29 @@ impl Composite {
         let prehash = digest::digest(self.prehash, message);
         [PREFIX, self.label.as_bytes(), &[0], prehash.as_ref()].concat()
     }
+
+    /// The ML-DSA half of a public key, and the classical one.
+    fn split_key<'a>(&self, public_key: &'a [u8]) -> Option<(&'a [u8], &'a [u8])> {
+        let halves = public_key.split_at_checked(self.ml_dsa.public_key_len());
+        halves.filter(|_| public_key.len() == self.public_key_len())
+    }
+
+    /// `verify_ml_dsa` takes what both halves sign, and the ML-DSA half of the signature.
+    fn verify_halves(
+        &self,
+        verify_ml_dsa: impl FnOnce(&[u8], &[u8]) -> Result<(), CryptoError>,
+        classical_key: &[u8],
+        message: &[u8],
+        signature: &[u8],
+    ) -> Result<(), CryptoError> {
+        let (pq_signature, classical_signature) =
+            signature.split_at_checked(self.ml_dsa.signature_len()).ok_or(BadSignature)?;
+        let signed = self.representative(message);
+        let post_quantum = verify_ml_dsa(&signed, pq_signature);
+        // Its error comes first, since any bytes are an ML-DSA key but not a point on a curve.
+        self.classical.verifier().verify(classical_key, &signed, classical_signature)?;
+        post_quantum
+    }
 }
 
 impl Classical {
@@ -108,18 +131,30 @@ impl Verifier for Composite {
         message: &[u8],
         signature: &[u8],
     ) -> Result<(), CryptoError> {
-        let (pq_key, classical_key) = public_key
-            .split_at_checked(self.ml_dsa.public_key_len())
-            .filter(|_| public_key.len() == self.public_key_len())
-            .ok_or(InvalidPublicKey)?;
-        let (pq_signature, classical_signature) =
-            signature.split_at_checked(self.ml_dsa.signature_len()).ok_or(BadSignature)?;
-        let signed = self.representative(message);
-        let label = self.label.as_bytes();
-        let post_quantum = self.ml_dsa.verify_with_context(pq_key, &signed, label, pq_signature);
-        // Its error comes first, since any bytes are an ML-DSA key but not a point on a curve.
-        self.classical.verifier().verify(classical_key, &signed, classical_signature)?;
-        post_quantum
+        let (pq_key, classical_key) = self.split_key(public_key).ok_or(InvalidPublicKey)?;
+        let verify_ml_dsa = |signed: &[u8], signature: &[u8]| {
+            self.ml_dsa.verify_with_context(pq_key, signed, self.label.as_bytes(), signature)
+        };
+        self.verify_halves(verify_ml_dsa, classical_key, message, signature)
+    }
+
+    fn prepare(&'static self, public_key: &[u8]) -> Option<Box<dyn VerifyingKey>> {
+        let (pq_key, classical) = self.split_key(public_key)?;
+        let ml_dsa = self.ml_dsa.prepare_with_context(pq_key, self.label.as_bytes())?;
+        Some(Box::new(PreparedKey { composite: self, ml_dsa, classical: classical.into() }))
+    }
+}
+
+struct PreparedKey {
+    composite: &'static Composite,
+    ml_dsa: Box<dyn VerifyingKey>,
+    classical: Box<[u8]>,
+}
+
+impl VerifyingKey for PreparedKey {
+    fn verify(&self, message: &[u8], signature: &[u8]) -> Result<(), CryptoError> {
+        let verify_ml_dsa = |signed: &[u8], signature: &[u8]| self.ml_dsa.verify(signed, signature);
+        self.composite.verify_halves(verify_ml_dsa, &self.classical, message, signature)
     }
 }
 

@@ -57,8 +57,14 @@ pub(crate) fn signed(name: &str) -> &'static Signed {
 }
 
 impl Signed {
+    /// Also checks that a prepared key, where there is one, gives the same verdict.
     pub(crate) fn verify(&self, public_key: &[u8], signature: &[u8]) -> Result<(), CryptoError> {
-        self.row.schemes[0].verifier.verify(public_key, MESSAGE, signature)
+        let verifier = self.row.schemes[0].verifier;
+        let verdict = verifier.verify(public_key, MESSAGE, signature);
+        if let Some(key) = verifier.prepare(public_key) {
+            assert_eq!(key.verify(MESSAGE, signature), verdict, "{}", self.row);
+        }
+        verdict
     }
 }
 

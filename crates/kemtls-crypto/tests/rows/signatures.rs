@@ -34,6 +34,16 @@ fn every_row_signs_and_verifies_at_its_stated_sizes() {
 }
 
 #[test]
+fn just_the_rows_with_ml_dsa_prepare_a_key_where_the_kernel_runs() {
+    let has_kernel = kemtls_crypto::back_ends().iter().all(|it| it.crates == ["kemtls-kernels"]);
+    for Signed { row, key, .. } in &*SIGNED {
+        let has_ml_dsa = row.info.name.replace('-', "").contains("MLDSA");
+        let prepared = row.schemes[0].verifier.prepare(key.public_key());
+        assert_eq!(prepared.is_some(), has_kernel && has_ml_dsa, "{row}");
+    }
+}
+
+#[test]
 fn another_message_or_damage_to_either_end_of_a_signature_or_key_fails() {
     for signed @ Signed { row, key, signature, .. } in &*SIGNED {
         let public_key = key.public_key();

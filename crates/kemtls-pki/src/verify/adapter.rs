@@ -7,12 +7,10 @@ use kemtls_util::sync;
 use kemtls_x509::algorithm;
 use rustls_pki_types::{AlgorithmIdentifier, InvalidSignature, SignatureVerificationAlgorithm};
 
-type Dynamic = &'static dyn SignatureVerificationAlgorithm;
-
 /// Every scheme of a table.
 pub(super) struct Schemes {
-    pub(super) all: Vec<Dynamic>,
-    pub(super) post_quantum: Vec<Dynamic>,
+    pub(super) all: Vec<&'static Adapter>,
+    pub(super) post_quantum: Vec<&'static Adapter>,
 }
 
 impl Schemes {
@@ -42,8 +40,8 @@ impl Schemes {
 }
 
 #[derive(Debug)]
-struct Adapter {
-    scheme: &'static SignatureScheme,
+pub(super) struct Adapter {
+    pub(super) scheme: &'static SignatureScheme,
     key: &'static [u8],
     signature: &'static [u8],
 }
@@ -51,7 +49,7 @@ struct Adapter {
 impl Adapter {
     /// webpki wants identifiers that live for ever. Each scheme's are leaked once, however many
     /// trust stores a reloading server goes through.
-    fn shared(scheme: &'static SignatureScheme, key: Vec<u8>, signature: Vec<u8>) -> Dynamic {
+    fn shared(scheme: &'static SignatureScheme, key: Vec<u8>, signature: Vec<u8>) -> &'static Self {
         static MADE: Mutex<Vec<&'static Adapter>> = Mutex::new(Vec::new());
         let mut made = sync::lock(&MADE);
         let same = |one: &&&Adapter| std::ptr::eq(one.scheme, scheme) && one.key == key;

@@ -9,6 +9,7 @@ mod leaf;
 mod lists;
 mod path;
 mod policy;
+mod prepared_keys;
 mod reload;
 mod revocation;
 mod roots;
@@ -27,7 +28,7 @@ pub use self::standing::Standing;
 use kemtls_util::time;
 use kemtls_x509::{Loading, certificate::Certificate, input::Contents, loaders, name, text};
 
-use self::{good_signatures::GoodSignatures, roots::Roots};
+use self::{good_signatures::GoodSignatures, prepared_keys::PreparedKeys, roots::Roots};
 use crate::{
     CertificateId, Error, ErrorKind, LoadOptions, PublicKey, ServerName,
     chain::distinct_certificates, crl::Crls,
@@ -53,7 +54,14 @@ pub struct TrustStore {
     /// Shared with its clones, so that new lists can reach configurations that are in use.
     crls: Arc<RwLock<Arc<Crls>>>,
     max_chain: usize,
-    good_signatures: Option<Arc<GoodSignatures>>,
+    issuers: Option<Arc<IssuerMemory>>,
+}
+
+/// What [`TrustStore::remembering_issuers`] keeps.
+#[derive(Default)]
+struct IssuerMemory {
+    signatures: GoodSignatures,
+    keys: PreparedKeys,
 }
 
 impl TrustStore {
@@ -95,11 +103,12 @@ impl TrustStore {
     }
 
     /// Gives this store and its later clones a new memory of the good signatures on the last 32
-    /// intermediate CAs, which saves one verification in most chains. All else is still checked
+    /// intermediate CAs, which saves one verification in most chains, and of the last 16 issuers'
+    /// keys, which may make the other cheaper. All else is still checked
     /// each time. A peer can tell from the time taken whether its issuer has been seen.
     #[must_use]
     pub fn remembering_issuers(mut self) -> Self {
-        self.good_signatures = Some(Arc::default());
+        self.issuers = Some(Arc::default());
         self
     }
 
@@ -131,12 +140,7 @@ impl TrustStore {
 
     fn new(roots: &[Certificate<'_>], options: LoadOptions<'_>) -> Self {
         let roots = Arc::new(Roots::new(roots, options.algorithms()));
-        Self {
-            roots,
-            crls: Arc::default(),
-            max_chain: options.chain_limit(),
-            good_signatures: None,
-        }
+        Self { roots, crls: Arc::default(), max_chain: options.chain_limit(), issuers: None }
     }
 }
 

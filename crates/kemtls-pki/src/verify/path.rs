@@ -23,15 +23,18 @@ use webpki::{EndEntityCert, VerifiedPath};
 
 use super::{
     Leaf, Purpose, Roots, TrustStore, Verified, VerifyError,
+    adapter::Adapter,
     good_signatures::Remembering,
-    policy, revocation,
+    policy,
+    prepared_keys::{Keeping, Preparing},
+    revocation,
     roots::anchor,
     rules::{self, Role},
     stand_in::StandIn,
 };
 use crate::{CertificateId, PublicKey, chain::validity};
 
-type Schemes<'a> = &'a [&'a dyn SignatureVerificationAlgorithm];
+type Schemes<'a> = &'a [&'static Adapter];
 
 /// What the certificates above a leaf add to it.
 struct Issuers {
@@ -119,7 +122,7 @@ pub(super) fn verify(
 /// The schemes in their wrappers, or bare if they have none.
 fn or_else<'a>(
     wrapped: &'a [impl SignatureVerificationAlgorithm],
-    bare: Schemes<'a>,
+    bare: &'a [&'a dyn SignatureVerificationAlgorithm],
 ) -> Cow<'a, [&'a dyn SignatureVerificationAlgorithm]> {
     if wrapped.is_empty() { bare.into() } else { wrapped.iter().map(|one| one as _).collect() }
 }
@@ -175,9 +178,8 @@ impl Validation<'_> {
         let first = self.path(role, &schemes.all)?;
         // A CA in migration is certified by a classical root and by a post-quantum one, and webpki
         // stops at the first path. Looking again costs no signature unless there is a better one.
-        let is_post_quantum = |scheme: &&dyn SignatureVerificationAlgorithm| {
-            *scheme.signature_alg_id() == *leaf.signature_algorithm
-        };
+        let is_post_quantum =
+            |scheme: &&Adapter| *scheme.signature_alg_id() == *leaf.signature_algorithm;
         if !first.are_post_quantum && schemes.post_quantum.iter().any(is_post_quantum) {
             return Ok(self.path(role, &schemes.post_quantum).unwrap_or(first));
         }
@@ -246,11 +248,17 @@ impl Validation<'_> {
             Role::Client => webpki::KeyUsage::client_auth(),
         };
         let above_leaf = self.chain.get(1..).unwrap_or_default();
-        let remembering: Vec<_> = (self.store.good_signatures.iter())
+        let memory = self.store.issuers.as_deref();
+        let issuer_keys = memory.map(|memory| &memory.keys);
+        let keeping = &Keeping { anchors, root_keys: &self.roots.keys, issuer_keys };
+        let preparing: Vec<_> =
+            schemes.iter().map(|&adapter| Preparing { adapter, keeping }).collect();
+        let schemes = &or_else(&preparing, &[]);
+        let remembering: Vec<_> = (memory.iter())
             .flat_map(|memory| {
                 schemes.iter().map(|&scheme| Remembering {
                     scheme,
-                    memory,
+                    memory: &memory.signatures,
                     intermediates: above_leaf,
                 })
             })

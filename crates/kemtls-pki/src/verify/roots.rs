@@ -8,7 +8,9 @@ use kemtls_x509::{certificate::Certificate, input, signed::Signed};
 use rustls_native_certs::{load_certs_from_paths, load_native_certs};
 use rustls_pki_types::{CertificateDer, TrustAnchor, pem::PemObject};
 
-use super::{adapter::Schemes, issuers::KnownIssuers, standing::Anchors};
+use super::{
+    adapter::Schemes, issuers::KnownIssuers, prepared_keys::PreparedKeys, standing::Anchors,
+};
 use crate::{Error, ErrorKind, LoadOptions};
 
 pub(super) struct Roots {
@@ -16,6 +18,7 @@ pub(super) struct Roots {
     /// Indices into `certificates`.
     by_subject: HashMap<Box<[u8]>, Vec<usize>>,
     pub(super) schemes: Schemes,
+    pub(super) keys: PreparedKeys,
     pub(super) algorithms: Algorithms,
     pub(super) issuers: KnownIssuers,
     pub(super) anchors: OnceLock<Anchors>,
@@ -31,6 +34,7 @@ impl Roots {
             certificates: roots.iter().map(|root| root.der.into()).collect(),
             by_subject,
             schemes: Schemes::new(algorithms),
+            keys: PreparedKeys::default(),
             algorithms: algorithms.clone(),
             issuers: KnownIssuers::default(),
             anchors: OnceLock::new(),

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use kemtls_crypto::SystemRandom;
+use kemtls_crypto::BatchedRandom;
 use kemtls_proto::{ClientContext, Context, Settings, StoredKey, Ticket, Work};
 use kemtls_traits::Group;
 
@@ -102,7 +102,8 @@ impl Session {
 impl Context for Session {
     type Peer = Peer;
     type Credential = Credential;
-    type Random = SystemRandom;
+    /// Enough for the hello's random and session ID, a hybrid key share and an encapsulation.
+    type Random = BatchedRandom<224>;
     type Error = Failure;
 
     const PAUSES: bool = true;

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use kemtls_crypto::SystemRandom;
+use kemtls_crypto::BatchedRandom;
 use kemtls_proto as proto;
 
 use crate::{
@@ -130,7 +130,8 @@ impl Connection {
 
     /// A server, which waits for a ClientHello.
     pub fn server(config: &ServerConfig) -> Self {
-        let engine = proto::Connection::server(server::Session::new(config), SystemRandom);
+        let engine =
+            proto::Connection::server(server::Session::new(config), BatchedRandom::default());
         Self::new(Engine::Server(engine), Buffer::default(), Instant::now(), config.limits())
     }
 
@@ -303,7 +304,7 @@ impl Connection {
     ) -> Result<Self, Error> {
         session.pausing = pausing;
         let (started, mut outgoing) = (Instant::now(), Buffer::default());
-        let engine = proto::Connection::client(session, SystemRandom, &mut outgoing)?;
+        let engine = proto::Connection::client(session, BatchedRandom::default(), &mut outgoing)?;
         let mut connection = Self::new(Engine::Client(engine), outgoing, started, config.limits());
         connection.note_key_log();
         Ok(connection)

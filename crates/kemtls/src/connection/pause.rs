@@ -179,7 +179,7 @@ impl Connection {
             Engine::Server(engine) => engine.context().shared_settings(),
         };
         let session = crate::server::Session::Established(settings.clone());
-        let mut engine = kemtls_proto::Connection::server(session, super::SystemRandom);
+        let mut engine = kemtls_proto::Connection::server(session, Default::default());
         engine.abort(crate::Alert::INTERNAL_ERROR, &mut Vec::new());
         let failed =
             Self::new(Engine::Server(engine), Default::default(), self.started, self.limits);

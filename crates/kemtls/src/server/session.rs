@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use kemtls_crypto::SystemRandom;
+use kemtls_crypto::BatchedRandom;
 use kemtls_pki::Purpose;
 use kemtls_proto::{ClientAuth, ClientHello, Context, ServerContext, Settings, Work};
 use kemtls_traits::SecretBytes;
@@ -125,7 +125,8 @@ impl Handshake {
 impl Context for Session {
     type Peer = Peer;
     type Credential = Credential;
-    type Random = SystemRandom;
+    /// Enough for the hello's random and a hybrid encapsulation.
+    type Random = BatchedRandom<96>;
     type Error = Failure;
 
     const PAUSES: bool = true;

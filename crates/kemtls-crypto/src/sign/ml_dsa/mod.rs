@@ -3,6 +3,8 @@
 #[cfg(test)]
 #[cfg(target_arch = "x86_64")]
 mod comparison;
+#[cfg(target_arch = "x86_64")]
+mod expanded;
 #[cfg(test)]
 #[cfg(target_arch = "x86_64")]
 mod forgery;
@@ -15,7 +17,7 @@ use aws_lc_rs::{
 use kemtls_kernels::{Cpu, ml_dsa as kernel};
 use kemtls_traits::{
     CryptoError::{self, BadSignature, InvalidPrivateKey, InvalidPublicKey},
-    Random, SecretBytes, SignatureScheme, Signer, SigningKey, Verifier,
+    Random, SecretBytes, SignatureScheme, Signer, SigningKey, Verifier, VerifyingKey,
 };
 
 use super::SIGNING_FAILED;
@@ -100,6 +102,19 @@ impl MlDsa {
         self.verify_by_library(public_key, message, context, signature)
     }
 
+    /// As [`Verifier::prepare`], for signatures with this context.
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+    pub(super) fn prepare_with_context(
+        &self,
+        public_key: &[u8],
+        context: &'static [u8],
+    ) -> Option<Box<dyn VerifyingKey>> {
+        #[cfg(target_arch = "x86_64")]
+        return expanded::expand(self, public_key, context);
+        #[cfg(not(target_arch = "x86_64"))]
+        None
+    }
+
     fn verify_by_library(
         &self,
         public_key: &[u8],
@@ -154,6 +169,10 @@ impl Verifier for MlDsa {
         signature: &[u8],
     ) -> Result<(), CryptoError> {
         self.verify_with_context(public_key, message, &[], signature)
+    }
+
+    fn prepare(&'static self, public_key: &[u8]) -> Option<Box<dyn VerifyingKey>> {
+        self.prepare_with_context(public_key, &[])
     }
 }
 

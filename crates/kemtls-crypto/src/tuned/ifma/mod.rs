@@ -17,6 +17,7 @@ use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
 
 use super::{Exchange, KnownPoint, PendingAgreement, X25519Function};
+use crate::permit::Permit;
 
 /// A table costs about as much as it saves in this many exchanges, so a key gets one after them.
 const USES_BEFORE_TABLE: usize = 6;
@@ -105,20 +106,5 @@ impl KnownPoint for Reused {
     fn exchange(&self, scalar: &[u8; 32]) -> Exchange {
         let peer = self.table().map_or(Peer::Point(&self.point), Peer::Table);
         with_secret(|secret| self.kernel.exchange(scalar, peer, secret))
-    }
-}
-
-/// A permit for one table. Dropping it lets another key have one.
-struct Permit(&'static AtomicUsize);
-
-impl Permit {
-    fn take(free: &'static AtomicUsize) -> Option<Self> {
-        free.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1)).ok().map(|_| Self(free))
-    }
-}
-
-impl Drop for Permit {
-    fn drop(&mut self) {
-        self.0.fetch_add(1, Relaxed);
     }
 }
