@@ -11,6 +11,7 @@ use kemtls_fuzz::{
     seed, told,
 };
 use kemtls_pki::*;
+use kemtls_util::time::format_time;
 
 kemtls_fuzz::target!(seeds, run);
 
@@ -163,14 +164,16 @@ fn seeds() -> Seeds {
         assert_eq!(path(&parts.concat(), false).is_some(), is_valid, "{name}");
         seeds.push(seed(name, PATH, parts.concat()));
     }
-    // More issuers than webpki follows at once.
+    // A path may have six intermediates, and no more.
     let names = ["root", "1", "2", "3", "4", "5", "6", "sub"];
     let is_ca = extension("2.5.29.19", true, &sequence(&[&[1, 1, 0xff]]));
     let link = |pair: &[&str]| certificate(pair[1], pair[0], &spki(ED25519, &[6; 32]), &is_ca);
-    let issuers: Vec<_> = names.windows(2).rev().flat_map(link).collect();
-    let long = [&link(&["root", "root"])[..], &signing, &issuers].concat();
-    assert!(path(&long, false).is_some());
-    seeds.push(seed("long", PATH, long));
+    for (name, names, is_valid) in [("longest", &names[1..], true), ("too-long", &names, false)] {
+        let issuers: Vec<_> = names.windows(2).rev().flat_map(link).collect();
+        let long = [&link(&[names[0]; 2])[..], &signing, &issuers].concat();
+        assert_eq!(path(&long, false).is_some(), is_valid, "{name}");
+        seeds.push(seed(name, PATH, long));
+    }
     seeds.push(seed("scoped", PATH, [&root[..], &signing, &issuer, &scoped].concat()));
     seeds.push(seed("itself", PATH, itself.repeat(2)));
     seeds.push(seed("root-alone", PATH, root.repeat(2)));

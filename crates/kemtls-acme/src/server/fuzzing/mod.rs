@@ -154,7 +154,11 @@ impl Fixture {
             .store
             .transaction(|tx| clear.chain(copy).try_for_each(|sql| tx.query(&sql, &[]).map(drop)));
         restored.unwrap();
-        let _ = fs::remove_dir_all(self.state.settings.storage.folder.join("issued"));
+        for records in ["issued", "revoked.index"] {
+            let folder = self.state.settings.storage.folder.join(records);
+            let _ = fs::remove_dir_all(&folder);
+            fs::create_dir(folder).unwrap();
+        }
     }
 
     fn learn(&mut self, letter: char, sql: &str) {
