@@ -105,6 +105,8 @@ fn build_instrumented(target: Option<&str>) -> Result<PathBuf> {
     let folder = tools::repository().join("fuzz");
     let mut build = Command::new(cargo_fuzz);
     build.current_dir(tools::repository());
+    // cargo-fuzz may link dead code, which calls the parameter sets that .cargo/cc.sh leaves out.
+    build.env("CC_x86_64_unknown_linux_gnu", env::var_os("CC").unwrap_or("cc".into()));
     build.args(["fuzz", "build", "--sanitizer=none", "--codegen-units=16"]);
     build.args(["--target", host]).arg("--target-dir").arg(folder.join("target")).args(target);
     tools::output(build.env("RUSTC_WRAPPER", folder.join("instrument.sh")))?;

@@ -52,7 +52,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         // This points the package's lock file at the patches, and keeps its other versions.
         tools::output(cargo(folder).args(["fetch", "--quiet"]))?;
         let mut install = install(scratch, "from-packages");
-        // A package carries no profile. With the workspace's, the dependencies are built already.
+        // A package carries no profile. With these settings, most dependencies are built already.
         install.env("CARGO_PROFILE_RELEASE_LTO", "thin");
         install.env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "1");
         tools::output(install.arg("--path").arg(folder))?;
@@ -103,7 +103,10 @@ fn unpack(scratch: &Path) -> Result<Vec<(String, PathBuf)>> {
 /// Cargo as it is for a user who has no checkout, and so none of its settings.
 fn cargo(folder: &Path) -> Command {
     let mut cargo = tools::cargo_in(folder);
-    cargo.env_remove("AWS_LC_SYS_NO_JITTER_ENTROPY");
+    for name in ["AWS_LC_SYS_NO_JITTER_ENTROPY", "CC_x86_64_unknown_linux_gnu", "LIBSQLITE3_FLAGS"]
+    {
+        cargo.env_remove(name);
+    }
     cargo
 }
 
