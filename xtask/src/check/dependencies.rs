@@ -1,4 +1,5 @@
-//! Keeps the build of a program that uses the library light: few packages, and no C but AWS-LC's.
+//! Keeps builds short. The library needs few packages and no C but AWS-LC's, and the two programs
+//! share what either of them has compiled.
 
 use std::collections::BTreeSet;
 
@@ -16,6 +17,31 @@ pub(super) fn check() -> Result<()> {
     tree.args(["--package=kemtls", "--edges=normal,build", "--prefix=depth", "--format= {p}"]);
     let count = judge(&tools::output(&mut tree)?)?;
     println!("kemtls builds {count} packages, and no C but AWS-LC's");
+    programs_share_features()
+}
+
+/// Each program alone must give its dependencies the features that they get from `cargo run`,
+/// which selects all the crates.
+fn programs_share_features() -> Result<()> {
+    // A package that a build script uses too is listed twice, so the first pass leaves those out.
+    for edges in ["--edges=normal,no-proc-macro", "--edges=normal,build"] {
+        let packages = |selection: &[&str]| -> Result<BTreeSet<String>> {
+            let mut tree = tools::cargo(".", "tree");
+            tree.args([edges, "--prefix=none", "--format={p} [{f}]"]).args(selection);
+            let lines = tools::output(&mut tree)?;
+            Ok(lines.lines().map(|line| line.trim_end_matches(" (*)").into()).collect())
+        };
+        let together = packages(&[])?;
+        for program in ["kemtls-cli", "kemtls-lab"] {
+            let alone = packages(&["--package", program])?;
+            let differing = Vec::from_iter(alone.difference(&together));
+            ensure!(
+                differing.is_empty(),
+                "alone, {program} gives these fewer features than `cargo tree --format '{{p}} [{{f}}]'` \
+                 shows; add the others to crates/kemtls-features/Cargo.toml: {differing:#?}"
+            );
+        }
+    }
     Ok(())
 }
 
