@@ -16,7 +16,8 @@ use crate::{Error, ServerConfig, defaults, stream::dial, tokio::Stream, trace::e
 /// lock others out, and running out of descriptors is survived. Dropping the acceptor ends the
 /// handshakes under way, and leaves the streams that it gave.
 ///
-/// With hyper, and so with any tower service, such as tonic's `Routes`:
+/// This serves HTTP/1.1 with hyper. For tonic, put `h2` in [`alpn`](crate::Builder::alpn), and give
+/// hyper's `http2::Builder` its `Routes` inside hyper-util's `TowerToHyperService`.
 ///
 /// ```no_run
 /// use hyper::{Response, server::conn::http1, service::service_fn};

@@ -19,10 +19,7 @@ use ipnet::IpNet;
 use tokio::{net::TcpStream, time::timeout};
 use url::{Host, Url};
 
-use self::{
-    dns::{LookupError, Resolver},
-    unverified::Unverified,
-};
+use self::dns::{LookupError, Resolver};
 use super::{Settings, problem::Problem};
 use crate::{http, text};
 
@@ -124,9 +121,10 @@ impl Validator {
         let response = if url.scheme() == "http" {
             http::exchange(socket, request, MAX_BODY_LEN).await
         } else {
-            let tls = Unverified::handshake(socket, url.host_str().unwrap_or_default()).await;
+            let tls = unverified::connect(socket, url.host_str().unwrap_or_default()).await;
             let failed = format!("{who} did not complete a TLS 1.3 handshake");
-            tls.map_err(|_| Problem::new("tls", failed))?.exchange(request, MAX_BODY_LEN).await
+            http::exchange(tls.map_err(|_| Problem::new("tls", failed))?, request, MAX_BODY_LEN)
+                .await
         };
         response.map_err(|failure| match failure {
             http::Failure::TooLarge => {
