@@ -12,7 +12,7 @@ use kemtls_util::text::{self, printable};
 use crate::{Error, ErrorKind, LoadOptions, Loading, pem};
 
 const NOT_TEXT: &str =
-    "neither PEM nor DER; save text as UTF-8, or as UTF-16 with a byte-order mark";
+    "neither PEM nor DER; save all of the text as UTF-8, or as UTF-16 with a byte-order mark";
 
 /// One object of a file, with its DER.
 #[expect(missing_docs)]
@@ -50,8 +50,11 @@ impl Contents {
         }
         let text = text::decode(bytes);
         let text = text.trim_end_matches('\0');
-        // Blocks in UTF-16 without a mark would be skipped unseen, as after PowerShell's `>>`.
-        let is_text = !text.contains('\0');
+        // Blocks in UTF-16 without a mark would be skipped unseen, as after PowerShell's `>>`. So
+        // would blocks in UTF-8 behind a start in UTF-16.
+        let is_mixed = matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..])
+            && bytes.windows(10).any(|part| part == b"-----BEGIN");
+        let is_text = !text.contains('\0') && !is_mixed;
         if is_text {
             let blocks = pem::decode(text.as_bytes())?;
             if !blocks.is_empty() {

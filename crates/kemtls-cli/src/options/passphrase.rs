@@ -145,7 +145,7 @@ fn read_text(path: &Path) -> io::Result<SecretBytes> {
     if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = *bytes {
         bytes = kemtls_util::text::decode(&bytes).as_bytes().into();
     }
-    if bytes.contains(&0) {
+    if first_line(&bytes).contains(&0) {
         let problem = "it holds zero bytes; save it as UTF-8, or as UTF-16 with a byte-order mark";
         return Err(io::Error::other(format!("{}: {problem}", path.display())));
     }

@@ -53,11 +53,12 @@ fn a_key_and_its_chain_read_the_same_however_the_file_was_saved() {
 }
 
 #[test]
-fn utf_16_without_its_mark_is_refused_and_never_skipped() {
+fn utf_16_without_its_mark_or_beside_utf_8_is_refused_and_never_skipped() {
     let [first, second] =
         ["a", "b"].map(|name| blocks(&[&Draft::ca(name, "Ed25519").self_signed()]));
     let unmarked: Vec<u8> = second.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for file in [unmarked.clone(), [first.as_bytes(), &unmarked].concat()] {
+    let then_utf_8 = [&[0xff, 0xfe], &unmarked[..], first.as_bytes()].concat();
+    for file in [unmarked.clone(), [first.as_bytes(), &unmarked].concat(), then_utf_8] {
         assert_says(TrustStore::from_bytes(&file).unwrap_err(), "UTF-16 with a byte-order mark");
     }
     let file = tempfile::NamedTempFile::new().unwrap();
