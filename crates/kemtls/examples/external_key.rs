@@ -25,12 +25,12 @@ use kemtls::{
     ExternalKey, KeyFuture, KeyRequest, KeyResult, ServerConfig,
     algorithms::{KeyRef, SecretBytes},
     pki::{Chain, PrivateKey},
-    tokio::Stream,
+    tokio::{Acceptor, Socket, Stream},
 };
 use kemtls_crypto::SystemRandom;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
-    net::{TcpListener, TcpStream},
+    net::TcpListener,
 };
 
 /// More than any request or answer has, and a buffer of this size is never moved as it fills.
@@ -97,15 +97,15 @@ fn read_message(socket: &UnixStream) -> io::Result<SecretBytes> {
 
 pub(crate) async fn serve(config: ServerConfig, listener: TcpListener) -> io::Result<()> {
     eprintln!("listening on {}", listener.local_addr()?);
+    let mut acceptor = Acceptor::new(listener, config).on_error(|_, error| eprintln!("{error}"));
     loop {
-        let echo = echo(config.clone(), listener.accept().await?.0);
-        tokio::spawn(async { echo.await.unwrap_or_else(|error| eprintln!("{error}")) });
+        let (stream, _) = acceptor.accept().await;
+        tokio::spawn(async { echo(stream).await.unwrap_or_else(|error| eprintln!("{error}")) });
     }
 }
 
-async fn echo(config: ServerConfig, socket: TcpStream) -> io::Result<()> {
-    socket.set_nodelay(true)?;
-    let (mut reader, mut writer) = tokio::io::split(Stream::accept(&config, socket).await?);
+async fn echo(stream: Stream<Socket>) -> io::Result<()> {
+    let (mut reader, mut writer) = tokio::io::split(stream);
     tokio::io::copy(&mut reader, &mut writer).await?;
     writer.shutdown().await
 }

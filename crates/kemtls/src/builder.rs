@@ -142,10 +142,11 @@ impl<Config> Builder<Config> {
     /// Whether a tokio stream runs the slow steps of a handshake on the runtime's blocking pool,
     /// so that they hold up no other connection. On by default.
     ///
-    /// Those are the steps of an algorithm whose row has such a [cost](kemtls_traits::Cost), and
-    /// the validation of a long chain. Each algorithm has a queue of its own, served by as many
-    /// threads as the runtime has workers, and a client that hangs up leaves it. Turn this off to
-    /// measure a handshake's time on one thread.
+    /// Those are the key exchange and the use of our own key, if the algorithm's row has such a
+    /// [cost](kemtls_traits::Cost), and the validation of a long chain. Each algorithm has a queue
+    /// of its own, served by as many threads as the runtime has workers. A client that hangs up
+    /// before its hello is answered leaves the queue. Turn this off to measure a handshake's time on
+    /// one thread.
     pub fn offload_slow_steps(mut self, on: bool) -> Self {
         self.environment.offloads = on;
         self

@@ -29,7 +29,7 @@
 
 use std::{error::Error, fmt, sync::Arc, time::SystemTime};
 
-use kemtls_pki::{Purpose, Verified, VerifyError};
+use kemtls_pki::{CertificateId, Purpose, Verified, VerifyError};
 use kemtls_proto::ClientAuth;
 
 use crate::{Alert, Builder, ClientConfig, PublicKey, ServerConfig, server::ClientTrust};
@@ -37,7 +37,8 @@ use crate::{Alert, Builder, ClientConfig, PublicKey, ServerConfig, server::Clien
 /// Decides whether to trust a peer's chain. A function with the signature of
 /// [`verify`](Self::verify) is one.
 pub trait Verifier: Send + Sync + 'static {
-    /// It runs on the thread that drives the handshake, under tokio too, so it should not wait.
+    /// It runs on the thread that drives the handshake, so it should not wait. Under tokio a long
+    /// chain is given to it on the blocking pool, outside the connection's task.
     fn verify(&self, peer: &Presented<'_>) -> Result<Approval, Refusal>;
 }
 
@@ -69,6 +70,8 @@ pub struct Presented<'a> {
 pub struct Approval {
     pub(crate) names: Vec<String>,
     pub(crate) is_post_quantum: bool,
+    /// The certificates that vouch for the peer, if a trust store validated its chain.
+    pub(crate) path: Vec<CertificateId>,
 }
 
 impl Approval {
@@ -90,7 +93,8 @@ impl Approval {
 
 impl From<Verified> for Approval {
     fn from(verified: Verified) -> Self {
-        Self { names: verified.names().into(), is_post_quantum: verified.is_post_quantum() }
+        let (names, path) = (verified.names().into(), verified.ids().into());
+        Self { names, is_post_quantum: verified.is_post_quantum(), path }
     }
 }
 

@@ -161,7 +161,8 @@ impl Peer {
     pub(crate) fn path(&self) -> &[CertificateId] {
         match &*self.0 {
             Known::Certified { verified, .. } => verified.ids(),
-            Known::Approved { .. } | Known::Pinned(_) => &[],
+            Known::Approved { approval, .. } => &approval.path,
+            Known::Pinned(_) => &[],
             Known::Remembered(client) => &client.path,
         }
     }

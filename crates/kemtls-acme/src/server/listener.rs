@@ -35,7 +35,7 @@ pub(super) fn acceptor(listener: TcpListener, state: &Arc<State>) -> Acceptor {
     let (current, logger) = (state.clone(), state.clone());
     Acceptor::with_current(listener, move || current.https.config())
         .max_connections(state.settings.limits.max_connections, WhenFull::ShareByAddress)
-        // A limit on handshakes would let one address end those of the others.
+        // The limit on connections covers the handshakes too.
         .max_handshakes(usize::MAX)
         .on_error(move |client, error| log_failure(&logger, client, &error))
 }

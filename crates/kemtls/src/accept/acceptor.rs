@@ -85,7 +85,8 @@ impl Acceptor {
         self
     }
 
-    /// Limits the handshakes under way; the default is 512. One more ends the oldest.
+    /// Limits the handshakes under way; the default is 512. One more ends the oldest, which under
+    /// [`WhenFull::ShareByAddress`] is the oldest of the address that has the most.
     #[must_use]
     pub fn max_handshakes(self, limit: usize) -> Self {
         Self { admission: self.admission.max_handshakes(limit), ..self }

@@ -27,6 +27,8 @@ pub(super) struct Table {
     /// When each unfinished handshake began.
     handshakes: BTreeMap<u64, Instant>,
     sources: Sources,
+    /// The same, for the unfinished handshakes alone.
+    handshake_sources: Sources,
 }
 
 struct Evictable {
@@ -46,6 +48,7 @@ impl Table {
             evictable: BTreeMap::new(),
             handshakes: BTreeMap::new(),
             sources: Sources::default(),
+            handshake_sources: Sources::default(),
         }
     }
 
@@ -63,7 +66,9 @@ impl Table {
             && self.handshakes.len() >= self.max_handshakes
             && let Some((oldest, _)) = self.oldest_handshake()
         {
-            self.evict(oldest, Shed::TooManyHandshakes { limit: self.max_handshakes });
+            // Where addresses share, a flood from one must end its own handshakes.
+            let victim = self.handshake_sources.oldest_of_more_than(1).unwrap_or(oldest);
+            self.evict(victim, Shed::TooManyHandshakes { limit: self.max_handshakes });
         }
         self.open += 1;
         self.arrivals += 1;
@@ -73,6 +78,9 @@ impl Table {
         }
         if let Some(source) = source {
             self.sources.change(source, |held| held.insert(number));
+            if is_handshake {
+                self.handshake_sources.change(source, |held| held.insert(number));
+            }
         }
         let eviction = (is_handshake || source.is_some()).then(|| {
             let (evict, eviction) = oneshot::channel();
@@ -84,7 +92,7 @@ impl Table {
 
     /// Notes that a handshake has finished, and tells whether its connection is safe for good.
     pub(super) fn establish(&mut self, number: u64) -> bool {
-        self.handshakes.remove(&number);
+        self.end_handshake(number);
         let is_safe = self.evictable.get(&number).is_some_and(|entry| entry.source.is_none());
         if is_safe {
             self.evictable.remove(&number);
@@ -135,8 +143,15 @@ impl Table {
         }
     }
 
-    fn remove(&mut self, number: u64) -> Option<Evictable> {
+    fn end_handshake(&mut self, number: u64) {
         self.handshakes.remove(&number);
+        if let Some(source) = self.evictable.get(&number).and_then(|entry| entry.source) {
+            self.handshake_sources.change(source, |held| held.remove(&number));
+        }
+    }
+
+    fn remove(&mut self, number: u64) -> Option<Evictable> {
+        self.end_handshake(number);
         let entry = self.evictable.remove(&number)?;
         if let Some(source) = entry.source {
             self.sources.change(source, |held| held.remove(&number));
@@ -169,7 +184,12 @@ impl Sources {
     /// With only one more, the two addresses would evict each other in turn.
     fn yielding_to(&self, newcomer: Option<IpAddr>) -> Option<u64> {
         let own = self.held.get(&newcomer?).map_or(0, BTreeSet::len);
-        let (_, busiest) = self.ranking.last().filter(|(most, _)| *most > own + 1)?;
+        self.oldest_of_more_than(own + 1)
+    }
+
+    /// The oldest connection of the busiest address, if that has more than `count`.
+    fn oldest_of_more_than(&self, count: usize) -> Option<u64> {
+        let (_, busiest) = self.ranking.last().filter(|(most, _)| *most > count)?;
         self.held.get(busiest)?.first().copied()
     }
 }
@@ -177,6 +197,17 @@ impl Sources {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn where_addresses_share_a_flood_of_handshakes_ends_only_its_own() {
+        let mut table = Table::new();
+        (table.max_handshakes, table.when_full) = (4, WhenFull::ShareByAddress);
+        let mut admit = |host| table.admit(Some([10, 0, 0, host].into()), true).unwrap().1.unwrap();
+        let honest = admit(1);
+        let flood: Vec<_> = (0..20).map(|_| admit(2)).collect();
+        assert!(honest.is_empty());
+        assert_eq!(flood.iter().filter(|eviction| eviction.is_empty()).count(), 3);
+    }
 
     #[test]
     fn whatever_comes_and_goes_the_limits_hold_and_nothing_is_left_behind() {
@@ -204,6 +235,7 @@ mod tests {
                 assert!(table.handshakes.len() <= table.max_handshakes);
             }
             permits.iter().for_each(|(number, one)| table.release(*number, one.is_some()));
+            assert!(table.handshake_sources.held.is_empty());
             let Table { open, ending, evictable, handshakes, sources, .. } = table;
             let left =
                 [evictable.len(), handshakes.len(), sources.held.len(), sources.ranking.len()];

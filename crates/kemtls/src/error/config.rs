@@ -58,6 +58,9 @@ pub enum ConfigError {
     VerifierConflict,
     /// A server has no certificate, and no resolver.
     NoIdentity,
+    /// A server that has only a resolver was given client authentication or requirements, which
+    /// would hold for no client.
+    PolicyWithoutIdentity,
     /// A [previous identity](crate::Builder::previous_identity) has a signing key.
     PreviousKeySigns,
     /// None of a server's certificates meets its requirements.
@@ -126,6 +129,10 @@ impl fmt::Display for ConfigError {
             Self::VerifierConflict => f.write_str(
                 "a verifier takes the place of roots, and a cache needs roots, \
                  so neither can be set beside it",
+            ),
+            Self::PolicyWithoutIdentity => f.write_str(
+                "a server with only a resolver serves nobody itself, so set client authentication \
+                 and requirements on the configurations that the resolver chooses",
             ),
             Self::NoCipherSuite => f.write_str("at least one cipher suite is needed"),
             Self::InvalidAlpn => f.write_str("an application protocol's name has 1 to 255 bytes"),

@@ -131,6 +131,10 @@ impl Builder<ServerConfig> {
 
     /// Lets `resolver` choose a configuration for each client, or refuse it, before the
     /// [names](Self::for_name) are looked at. The server then needs no identity of its own.
+    ///
+    /// A client is served wholly under the chosen configuration, so set client authentication and
+    /// requirements there. Those set here hold only for this configuration's own identities, and
+    /// are an error if it has none.
     pub fn resolver(mut self, resolver: impl Resolver) -> Self {
         self.server.resolver = Some(Box::new(resolver));
         self
@@ -159,6 +163,9 @@ impl Builder<ServerConfig> {
         let has_identity = !credentials.is_empty() || borrowed.is_some();
         if !has_identity && resolver.is_none() {
             return Err(ConfigError::NoIdentity.into());
+        }
+        if !has_identity && (clients.is_some() || !requirements.is_empty()) {
+            return Err(ConfigError::PolicyWithoutIdentity.into());
         }
         for given in previous {
             let retired = Credential::new(given, &settings.algorithms)?.retire();

@@ -23,6 +23,8 @@ use crate::connection::SlowStep;
 /// An external key mostly waits, so it gets more threads than there are processors. The limit
 /// keeps one that hangs from taking the whole pool.
 const THREADS_PER_EXTERNAL_KEY: usize = 64;
+/// Half of tokio's default pool, so that many keys in one stalled service leave threads for the rest.
+const THREADS_FOR_EXTERNAL_KEYS: usize = 256;
 
 /// A queue lives for as long as some handshake waits in it or has its turn.
 type Queues = HashMap<(Id, Queue), Weak<Semaphore>>;
@@ -34,6 +36,8 @@ pub(super) enum Queue {
     Step(SlowStep),
     /// The calls to the external key with this fingerprint.
     ExternalKey([u8; 32]),
+    /// The calls to all external keys, each of which has had its turn in its own key's queue.
+    AllExternalKeys,
 }
 
 impl Queue {
@@ -51,6 +55,7 @@ impl Queue {
         let semaphore = Arc::new(Semaphore::new(match self {
             Self::Step(_) => runtime.metrics().num_workers(),
             Self::ExternalKey(_) => THREADS_PER_EXTERNAL_KEY,
+            Self::AllExternalKeys => THREADS_FOR_EXTERNAL_KEYS,
         }));
         // Ended queues are cleared out only when the map is full, which costs little on average.
         if queues.len() == queues.capacity() {

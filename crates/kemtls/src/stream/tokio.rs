@@ -458,8 +458,9 @@ async fn ask(key: Arc<dyn ExternalKey>, request: KeyRequest) -> KeyResult {
         return started.await;
     }
     let turn = Queue::ExternalKey(request.public_key.fingerprint()).turn().await?;
+    let turns = (turn, Queue::AllExternalKeys.turn().await?);
     spawn_blocking(move || {
-        let _turn = turn;
+        let _turns = turns;
         key.perform(&request)
     })
     .await?

@@ -70,6 +70,18 @@ fn a_resolver_chooses_the_certificate_and_the_client_policy_by_the_protocol() {
 }
 
 #[test]
+fn a_policy_that_a_resolver_would_void_is_refused() {
+    let start = || resolving(|_: &ClientHello<'_>| Resolution::Default);
+    for server in [
+        start().require_client_auth(CA.trust_store()),
+        start().require(kemtls::Requirement::PqKeyExchange),
+    ] {
+        let error = server.build().unwrap_err();
+        assert!(matches!(error, kemtls::Error::Config(kemtls::ConfigError::PolicyWithoutIdentity)));
+    }
+}
+
+#[test]
 fn a_resolved_configuration_keeps_its_names_and_resumes_its_sessions() {
     let site = server(&OLD_KEM).for_name(HOST, server(&KEM).build().unwrap()).build().unwrap();
     let server = resolving(move |_: &ClientHello<'_>| Resolution::Use(site.clone()));
