@@ -1,7 +1,7 @@
 //! Public keys as JSON (RFC 7517), and their thumbprints (RFC 7638).
 
 use aws_lc_rs::signature::{self, ParsedPublicKey, VerificationAlgorithm};
-use der::{Encode, asn1::UintRef};
+use kemtls_der::{integer, magnitude, sequence};
 use serde_json::{Value, json};
 
 use crate::text;
@@ -80,20 +80,13 @@ impl Jwk {
     }
 
     fn rsa(n: &[u8], e: &[u8]) -> Option<Self> {
-        // `UintRef` drops leading zeros, which would give one key several thumbprints.
-        let numbers = [UintRef::new(n).ok()?, UintRef::new(e).ok()?];
-        let [n, e] = numbers.each_ref().map(UintRef::as_bytes);
+        // Leading zeros would give one key several thumbprints.
+        let [n, e] = [n, e].map(magnitude);
         let bits = 8 * n.len() - n.first()?.leading_zeros() as usize;
-        (2048..=8192).contains(&bits).then_some(())?;
+        ((2048..=8192).contains(&bits) && e.len() <= n.len()).then_some(())?;
         let canonical = json!({"e": text::encode(e), "kty": "RSA", "n": text::encode(n)});
         let verifier = &signature::RSA_PKCS1_2048_8192_SHA256;
-        Self::new(
-            canonical,
-            "RS256",
-            verifier,
-            numbers.encode_to_slice(&mut [0; 2048]).ok()?.into(),
-        )
-        .ok()
+        Self::new(canonical, "RS256", verifier, sequence(&[&integer(n), &integer(e)])).ok()
     }
 
     fn new(

@@ -248,7 +248,6 @@ impl PrivateKey {
     }
 
     /// A share from ρ, σ and z. With it the checks for leaks vary the secrets and keep ρ fixed.
-    #[doc(hidden)]
     pub fn share_from_parts(
         cpu: Cpu,
         parameters: &'static Parameters,
