@@ -135,7 +135,8 @@ fn a_backend_that_streams_and_never_reads_does_not_keep_a_dead_connection_open()
     let mut service = backend.accept();
     drop(sends_and_leaves(stream));
     assert!((0..1024).any(|_| service.write_all(&[0; 1 << 20]).is_err()), "it took a gigabyte");
-    server.logs("some data could not be delivered");
+    // The client's system resets at our first data, and may drop the end of a record with that.
+    server.logs("error: the connection was cut");
 }
 
 #[test]

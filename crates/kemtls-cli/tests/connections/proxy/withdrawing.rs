@@ -146,5 +146,7 @@ fn a_revoked_client_does_not_get_the_rest_of_an_answer_that_has_ended() {
     drop(service);
     revoke(&desk, "bad");
     server.logs("error: ended by a reload");
+    // The line is written a moment before the reset.
+    eventually(|| stream.transport().peer_addr().err());
     assert!(read_all(&mut stream).is_err());
 }
