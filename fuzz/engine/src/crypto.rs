@@ -68,7 +68,10 @@ struct Labels {
 impl HmacKey for Labels {
     fn sign(&self, parts: &[&[u8]]) -> Digest {
         let mut digest = [FILL; 48];
-        digest[0] = match parts.get(3).copied().unwrap_or_default() {
+        // An HkdfLabel starts with two bytes of length, and then the label behind its own length.
+        let message = parts.concat();
+        let label = message.get(2).and_then(|&len| message.get(3..3 + usize::from(len)));
+        digest[0] = match label.and_then(|it| it.strip_prefix(b"tls13 ")).unwrap_or_default() {
             b"c e hs traffic" => epoch::EARLY,
             b"c hs traffic" | b"s hs traffic" => epoch::HANDSHAKE,
             b"c ahs traffic" | b"s ahs traffic" => epoch::AUTHENTICATED,
