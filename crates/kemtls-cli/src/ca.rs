@@ -22,7 +22,7 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
-    /// Make a root and an issuer; peers trust DIR/root.pem
+    /// Make a root and an issuer; peers trust DIR/trust.pem
     Init(Init),
     /// Make a key and its certificate
     Issue(issue::Issue),
@@ -93,7 +93,7 @@ fn init(args: Init, passphrases: &Passphrases) -> Result<(), Failure> {
             ("issuer", issuer.to_string()),
             ("valid until", format_time(ca.not_after())),
             ("keys", encryption.passphrase().map_or("not encrypted", |_| "encrypted").into()),
-            ("peers trust", file("root.pem")),
+            ("peers trust", file("trust.pem")),
             ("keep offline", format!("{} (issuing does not need it)", file("root.key"))),
         ],
     ))
@@ -119,7 +119,7 @@ fn create(ca: &Path, out: &Path, force: bool) -> Result<AtomicFile, Failure> {
 fn refuse_the_cas_own_files(ca: &Path, out: &Path) -> Result<(), Failure> {
     let Ok(target) = out.canonicalize() else { return Ok(()) };
     let is = |path: &Path, name| ca.join(name).canonicalize().is_ok_and(|own| own == path);
-    let own = ["format", "root.pem", "root.key", "issuer.pem", "issuer.key"];
+    let own = ["format", "root.pem", "root.key", "issuer.pem", "issuer.key", "trust.pem"];
     if own.into_iter().any(|name| is(&target, name))
         || target.ancestors().any(|folder| is(folder, "issued") || is(folder, "revoked.index"))
     {

@@ -19,6 +19,7 @@ pub(super) const ROOT: &str = "root.pem";
 pub(super) const ROOT_KEY: &str = "root.key";
 pub(super) const ISSUER: &str = "issuer.pem";
 pub(super) const ISSUER_KEY: &str = "issuer.key";
+pub(super) const TRUST: &str = "trust.pem";
 pub(super) const ISSUED: &str = "issued";
 /// With a number, the name of the records of a CA that was replaced.
 pub(super) const ASIDE: &str = "issued.old";

@@ -69,6 +69,8 @@ impl Ca {
         let folder = self.folder.as_deref().ok_or(ErrorKind::InvalidRequest(problem))?;
         self.check_in_force(folder)?;
         let written = write(folder);
+        // A service may be allowed to write the records alone, and they do not need this file.
+        _ = self.supply_trust_file(folder);
         self.check_in_force(folder).and(written)
     }
 
@@ -87,7 +89,7 @@ impl Ca {
             && issuer.signed(&certificate.envelope, &self.inner.algorithms))
     }
 
-    fn check_in_force(&self, folder: &Path) -> Result<(), Error> {
+    pub(super) fn check_in_force(&self, folder: &Path) -> Result<(), Error> {
         let problem = "another CA has been put into the folder since it was opened; start again";
         match folder::has_issuer(folder, &Certificate::parse(self.issuer().leaf())?)? {
             true => Ok(()),

@@ -11,6 +11,7 @@ mod replicas;
 mod request;
 mod revoke;
 mod sign;
+mod trust;
 
 use std::{
     fmt,

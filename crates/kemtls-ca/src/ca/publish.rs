@@ -46,6 +46,10 @@ impl Ca {
             return Err(self.not_valid());
         }
         let mut entries = self.read_records(|folder| self.all_revocations(folder, others))?;
+        if let Some(folder) = &self.folder {
+            // A list can be signed from a folder that is read-only.
+            _ = self.supply_trust_file(folder);
+        }
         let mut last_number = 0;
         for list in earlier {
             if Signed::parse(list.der()).is_some_and(|it| issuer.signed(&it, &ca.algorithms)) {

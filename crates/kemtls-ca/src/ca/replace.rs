@@ -1,6 +1,6 @@
 //! Puts a CA into a folder, all or nothing.
 //!
-//! Its five files change in one step, as a [`FileSet`]. The records of the CA before it cannot, so
+//! Its six files change in one step, as a [`FileSet`]. The records of the CA before it cannot, so
 //! they stay untouched until the new one is in force, and are set aside then. From start to end
 //! the folder has a note with the new issuer's certificate. Whoever finds that note after a kill
 //! can tell which CA is in force, and finishes the job before using the records.
@@ -13,17 +13,21 @@ use kemtls_util::file::{
 };
 use kemtls_x509::certificate::Certificate;
 
-use super::folder::{self, FORMAT, INDEX, ISSUED, ISSUER, ISSUER_KEY, ROOT, ROOT_KEY, VERSION};
+use super::{
+    folder::{self, FORMAT, INDEX, ISSUED, ISSUER, ISSUER_KEY, ROOT, ROOT_KEY, TRUST, VERSION},
+    trust,
+};
 
 const NOTE: &str = ".kemtls-next-issuer.pem";
 const LOCK: &str = ".kemtls-ca.lock";
 
 /// `format` comes last, since it marks a folder as a CA's.
-const FILES: [(&str, Access); 5] = [
+const FILES: [(&str, Access); 6] = [
     (ROOT_KEY, Access::Private),
     (ISSUER_KEY, Access::Private),
     (ROOT, Access::Public),
     (ISSUER, Access::Public),
+    (TRUST, Access::Public),
     (FORMAT, Access::Public),
 ];
 
@@ -41,8 +45,7 @@ pub(super) fn write(
         return Err(error);
     }
     create_private(folder).map_err(|cause| Error::io("create the folder", folder, cause))?;
-    let _lock = Lock::take(folder.join(LOCK), folder)?;
-    finish(folder)?;
+    let _lock = lock(folder)?;
     if overwrite == Overwrite::No {
         let mut names = FILES.iter().rev().map(|(name, _)| *name).chain([ISSUED]);
         if let Some(name) = names.find(|name| exists(&folder.join(name))) {
@@ -52,9 +55,10 @@ pub(super) fn write(
     }
 
     let files = with_files(folder, |files| FileSet::create(files, overwrite))?;
-    let public = [root.to_pem(), issuer.to_pem(), format!("{VERSION}\n")];
-    let [root_pem, issuer_pem, format] = public.each_ref().map(String::as_bytes);
-    let contents = [keys[0], keys[1], root_pem, issuer_pem, format];
+    let public =
+        [root.to_pem(), issuer.to_pem(), trust::to_pem(root, issuer), format!("{VERSION}\n")];
+    let [root_pem, issuer_pem, trust, format] = public.each_ref().map(String::as_bytes);
+    let contents = [keys[0], keys[1], root_pem, issuer_pem, trust, format];
     // A CA that is saved over itself keeps its records.
     if folder::has_issuer(folder, &Certificate::parse(issuer.leaf())?).unwrap_or(false) {
         return Ok(files.commit(contents)?);
@@ -70,8 +74,13 @@ pub(super) fn wait(folder: &Path) -> Result<bool, Error> {
     if !exists(&folder.join(NOTE)) {
         return Ok(false);
     }
-    let _lock = Lock::take(folder.join(LOCK), folder)?;
-    finish(folder).map(|()| true)
+    lock(folder).map(|_| true)
+}
+
+/// Waits until no other run is changing the CA's own files, and finishes what a killed one began.
+pub(super) fn lock(folder: &Path) -> Result<Lock, Error> {
+    let lock = Lock::take(folder.join(LOCK), folder)?;
+    finish(folder).map(|()| lock)
 }
 
 fn finish(folder: &Path) -> Result<(), Error> {
@@ -96,7 +105,7 @@ fn finish(folder: &Path) -> Result<(), Error> {
     Ok(())
 }
 
-fn with_files<T>(folder: &Path, job: impl FnOnce([(&Path, Access); 5]) -> T) -> T {
+fn with_files<T>(folder: &Path, job: impl FnOnce([(&Path, Access); 6]) -> T) -> T {
     let files = FILES.map(|(name, access)| (folder.join(name), access));
     job(files.each_ref().map(|(path, access)| (path.as_path(), *access)))
 }

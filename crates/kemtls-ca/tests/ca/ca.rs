@@ -103,6 +103,25 @@ fn a_saved_ca_issues_without_its_root_key() {
 }
 
 #[test]
+fn the_trust_file_holds_root_and_issuer_and_an_older_folder_gets_it_at_its_next_write() {
+    let ((folder, ca), (other, _)) = (saved_ca(), saved_ca());
+    let path = folder.path().join("trust.pem");
+    let is_right = || {
+        fs::read_to_string(&path).is_ok_and(|it| it == ca.root().to_pem() + &ca.issuer().to_pem())
+    };
+    assert!(is_right());
+    fs::remove_file(&path).unwrap();
+    Ca::open(&folder).unwrap().list().unwrap();
+    assert!(!path.exists());
+    ca.issue(&request()).unwrap();
+    assert!(is_right());
+    // As after `ca init --force` of a release that does not know the file.
+    fs::copy(other.path().join("trust.pem"), &path).unwrap();
+    ca.crl(&[], DAY).unwrap();
+    assert!(is_right());
+}
+
+#[test]
 fn concurrent_issuers_record_every_certificate_under_its_serial() {
     let (folder, _) = saved_ca();
     let issue = || Ca::open(&folder).unwrap().issue(&request()).unwrap();
@@ -136,7 +155,7 @@ fn of_concurrent_inits_one_wins_whole() {
     });
     let winners: Vec<_> = outcomes.iter().flatten().map(Ca::root).collect();
     assert_eq!(winners, [Ca::open(&folder).unwrap().root()]);
-    assert_eq!(files(&folder).len(), 6);
+    assert_eq!(files(&folder).len(), 7);
 }
 
 #[test]
