@@ -1,11 +1,10 @@
-//! The table's signature schemes, in the shape that webpki takes.
+//! The table's signature schemes, with the AlgorithmIdentifiers by which webpki finds them.
 
 use std::sync::Mutex;
 
 use kemtls_traits::{Algorithms, SignatureScheme};
 use kemtls_util::sync;
 use kemtls_x509::algorithm;
-use rustls_pki_types::{AlgorithmIdentifier, InvalidSignature, SignatureVerificationAlgorithm};
 
 /// Every scheme of a table.
 pub(super) struct Schemes {
@@ -35,15 +34,15 @@ impl Schemes {
 
     /// Whether signatures by a key with this AlgorithmIdentifier are post-quantum.
     pub(super) fn is_post_quantum(&self, key_algorithm: &[u8]) -> bool {
-        self.post_quantum.iter().any(|scheme| *scheme.public_key_alg_id() == *key_algorithm)
+        self.post_quantum.iter().any(|scheme| scheme.key == key_algorithm)
     }
 }
 
 #[derive(Debug)]
 pub(super) struct Adapter {
     pub(super) scheme: &'static SignatureScheme,
-    key: &'static [u8],
-    signature: &'static [u8],
+    pub(super) key: &'static [u8],
+    pub(super) signature: &'static [u8],
 }
 
 impl Adapter {
@@ -60,24 +59,5 @@ impl Adapter {
         let adapter = &*Box::leak(Box::new(adapter));
         made.push(adapter);
         adapter
-    }
-}
-
-impl SignatureVerificationAlgorithm for Adapter {
-    fn verify_signature(
-        &self,
-        public_key: &[u8],
-        message: &[u8],
-        signature: &[u8],
-    ) -> Result<(), InvalidSignature> {
-        self.scheme.verifier.verify(public_key, message, signature).map_err(|_| InvalidSignature)
-    }
-
-    fn public_key_alg_id(&self) -> AlgorithmIdentifier {
-        AlgorithmIdentifier::from_slice(self.key)
-    }
-
-    fn signature_alg_id(&self) -> AlgorithmIdentifier {
-        AlgorithmIdentifier::from_slice(self.signature)
     }
 }

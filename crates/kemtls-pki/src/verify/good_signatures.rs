@@ -3,10 +3,9 @@
 //! Only the arithmetic is remembered: that these exact bytes verify under that exact key. Dates,
 //! names, constraints and revocation are checked each time, on the path that is found.
 
-use std::{collections::VecDeque, fmt, sync::RwLock};
+use kemtls_traits::CryptoError;
 
-use kemtls_util::sync;
-use rustls_pki_types::{AlgorithmIdentifier, InvalidSignature, SignatureVerificationAlgorithm};
+use super::recent::Recent;
 
 /// Each takes about 10 kB under ML-DSA. Whoever holds a CA's key can make any number of CAs below
 /// it, so the oldest gives way.
@@ -15,60 +14,26 @@ const MAX_ENTRIES: usize = 32;
 const MAX_ENTRY_LEN: usize = 64 * 1024;
 
 #[derive(Default)]
-pub(super) struct GoodSignatures(RwLock<VecDeque<Entry>>);
+pub(super) struct GoodSignatures(Recent<[Box<[u8]>; 5], MAX_ENTRIES>);
 
-/// The identifiers of the key's and the signature's algorithms, the signature, the key and the
-/// message. Comparing them whole is faster than hashing them.
-type Entry = [Box<[u8]>; 5];
-
-/// A signature scheme that looks in the memory first.
-pub(super) struct Remembering<'a> {
-    pub(super) scheme: &'a dyn SignatureVerificationAlgorithm,
-    pub(super) memory: &'a GoodSignatures,
-    /// The chain without its leaf, whose signature is always verified.
-    pub(super) intermediates: &'a [&'a [u8]],
-}
-
-impl SignatureVerificationAlgorithm for Remembering<'_> {
-    fn verify_signature(
+impl GoodSignatures {
+    /// Calls `verify` unless it has succeeded for the same `parts`. These are the identifiers of the
+    /// key's and the signature's algorithms, the signature, the key and the message.
+    pub(super) fn recall_or(
         &self,
-        public_key: &[u8],
-        message: &[u8],
-        signature: &[u8],
-    ) -> Result<(), InvalidSignature> {
-        let (key_id, signature_id) = (self.public_key_alg_id(), self.signature_alg_id());
-        let parts: [&[u8]; 5] = [&key_id, &signature_id, signature, public_key, message];
-        let verify = || self.scheme.verify_signature(public_key, message, signature);
-        if parts.iter().map(|part| part.len()).sum::<usize>() > MAX_ENTRY_LEN
-            || !self.intermediates.iter().any(|der| der.as_ptr_range().contains(&message.as_ptr()))
-        {
+        parts: [&[u8]; 5],
+        verify: impl FnOnce() -> Result<(), CryptoError>,
+    ) -> Result<(), CryptoError> {
+        if parts.iter().map(|part| part.len()).sum::<usize>() > MAX_ENTRY_LEN {
             return verify();
         }
-        let is_same = |entry: &Entry| entry.iter().map(|part| &**part).eq(parts);
-        if sync::read(&self.memory.0).iter().any(is_same) {
-            return Ok(());
-        }
-        verify()?;
-        let mut entries = sync::write(&self.memory.0);
-        if !entries.iter().any(is_same) {
-            entries.truncate(MAX_ENTRIES - 1);
-            entries.push_front(parts.map(Box::from));
+        // Comparing them whole is faster than hashing them.
+        let is_same = |entry: &[Box<[u8]>; 5]| entry.iter().map(|part| &**part).eq(parts);
+        if self.0.find(is_same).is_none() {
+            verify()?;
+            self.0.add(parts.map(Box::from), is_same);
         }
         Ok(())
-    }
-
-    fn public_key_alg_id(&self) -> AlgorithmIdentifier {
-        self.scheme.public_key_alg_id()
-    }
-
-    fn signature_alg_id(&self) -> AlgorithmIdentifier {
-        self.scheme.signature_alg_id()
-    }
-}
-
-impl fmt::Debug for Remembering<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.scheme.fmt(f)
     }
 }
 
@@ -76,42 +41,45 @@ impl fmt::Debug for Remembering<'_> {
 mod tests {
     use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-    use super::*;
+    use kemtls_traits::{SignatureScheme, Verifier};
+    use rustls_pki_types::SignatureVerificationAlgorithm;
+
+    use super::{
+        super::{IssuerMemory, adapter::Adapter, signatures::SignatureChecker},
+        *,
+    };
 
     /// Takes a signature that equals the key, and counts its calls.
-    #[derive(Debug)]
-    struct Counting(&'static [u8], AtomicUsize);
+    struct Counting(AtomicUsize);
 
-    impl SignatureVerificationAlgorithm for Counting {
-        fn verify_signature(
-            &self,
-            key: &[u8],
-            _: &[u8],
-            sig: &[u8],
-        ) -> Result<(), InvalidSignature> {
-            self.1.fetch_add(1, Relaxed);
-            if key == sig { Ok(()) } else { Err(InvalidSignature) }
-        }
-
-        fn public_key_alg_id(&self) -> AlgorithmIdentifier {
-            AlgorithmIdentifier::from_slice(b"key")
-        }
-
-        fn signature_alg_id(&self) -> AlgorithmIdentifier {
-            AlgorithmIdentifier::from_slice(self.0)
+    impl Verifier for Counting {
+        fn verify(&self, key: &[u8], _: &[u8], signature: &[u8]) -> Result<(), CryptoError> {
+            self.0.fetch_add(1, Relaxed);
+            if key == signature { Ok(()) } else { Err(CryptoError::BadSignature) }
         }
     }
 
     #[test]
     fn only_an_exact_repeat_of_an_intermediates_good_signature_is_spared() {
-        let (memory, certificate) = (GoodSignatures::default(), (0..100).collect::<Vec<u8>>());
-        let [one, other] = [&b"one"[..], b"other"].map(|name| Counting(name, 0.into()));
+        static VERIFIER: Counting = Counting(AtomicUsize::new(0));
+        static SCHEME: SignatureScheme = SignatureScheme::new("test", 1, "1.1", &VERIFIER);
+        let (memory, certificate) = (IssuerMemory::default(), (0..100).collect::<Vec<u8>>());
+        let [one, other] = ["one", "other"].map(|name| Adapter {
+            scheme: &SCHEME,
+            key: b"key",
+            signature: name.as_bytes(),
+        });
+        let checker = SignatureChecker {
+            anchors: &[],
+            root_keys: &Default::default(),
+            memory: Some(&memory),
+            intermediates: &[&certificate],
+            stand_in: None,
+        };
         // Whether it verifies, and whether the scheme was asked.
-        let check = |scheme: &Counting, key: &[u8], message: &[u8], signature: &[u8]| {
-            let remembering =
-                Remembering { scheme, memory: &memory, intermediates: &[&certificate] };
-            let is_good = remembering.verify_signature(key, message, signature).is_ok();
-            (is_good, scheme.1.swap(0, Relaxed) == 1)
+        let check = |adapter: &Adapter, key: &[u8], message: &[u8], signature: &[u8]| {
+            let is_good = checker.of(adapter).verify_signature(key, message, signature).is_ok();
+            (is_good, VERIFIER.0.swap(0, Relaxed) == 1)
         };
         let (message, leaf) = (&certificate[4..], vec![1; 9]);
         assert_eq!(check(&one, b"a", message, b"a"), (true, true));
@@ -125,7 +93,8 @@ mod tests {
         for start in 5..5 + MAX_ENTRIES {
             assert_eq!(check(&one, b"a", &certificate[start..], b"a"), (true, true));
         }
+        assert_eq!(check(&one, b"a", &certificate[5..], b"a"), (true, false));
         assert_eq!(check(&one, b"a", message, b"a"), (true, true));
-        assert_eq!(memory.0.read().unwrap().len(), MAX_ENTRIES);
+        assert_eq!(check(&one, b"a", &certificate[5..], b"a"), (true, true));
     }
 }

@@ -10,10 +10,12 @@ mod lists;
 mod path;
 mod policy;
 mod prepared_keys;
+mod recent;
 mod reload;
 mod revocation;
 mod roots;
 mod rules;
+mod signatures;
 mod stand_in;
 mod standing;
 

@@ -6,7 +6,6 @@
 //! says about itself. A path has at most six intermediate CAs, since webpki searches no deeper.
 
 use std::{
-    borrow::Cow,
     cell::Cell,
     sync::{Arc, OnceLock},
     time::Duration,
@@ -18,18 +17,16 @@ use kemtls_x509::{
     certificate::{Certificate, KeyUsage, MAX_CERTIFICATE_LEN},
     name,
 };
-use rustls_pki_types::{CertificateDer, SignatureVerificationAlgorithm, TrustAnchor, UnixTime};
+use rustls_pki_types::{CertificateDer, TrustAnchor, UnixTime};
 use webpki::{EndEntityCert, VerifiedPath};
 
 use super::{
     Leaf, Purpose, Roots, TrustStore, Verified, VerifyError,
     adapter::Adapter,
-    good_signatures::Remembering,
-    policy,
-    prepared_keys::{Keeping, Preparing},
-    revocation,
+    policy, revocation,
     roots::anchor,
     rules::{self, Role},
+    signatures::SignatureChecker,
     stand_in::StandIn,
 };
 use crate::{CertificateId, PublicKey, chain::validity};
@@ -119,14 +116,6 @@ pub(super) fn verify(
     })))
 }
 
-/// The schemes in their wrappers, or bare if they have none.
-fn or_else<'a>(
-    wrapped: &'a [impl SignatureVerificationAlgorithm],
-    bare: &'a [&'a dyn SignatureVerificationAlgorithm],
-) -> Cow<'a, [&'a dyn SignatureVerificationAlgorithm]> {
-    if wrapped.is_empty() { bare.into() } else { wrapped.iter().map(|one| one as _).collect() }
-}
-
 /// Replaces a refusal about dates if the chain is also untrusted or revoked. Dates are checked
 /// first, but those faults matter more: they end an open connection, and no clock can mend them.
 pub(super) fn graver_than_dates(
@@ -178,8 +167,7 @@ impl Validation<'_> {
         let first = self.path(role, &schemes.all)?;
         // A CA in migration is certified by a classical root and by a post-quantum one, and webpki
         // stops at the first path. Looking again costs no signature unless there is a better one.
-        let is_post_quantum =
-            |scheme: &&Adapter| *scheme.signature_alg_id() == *leaf.signature_algorithm;
+        let is_post_quantum = |scheme: &&Adapter| scheme.signature == leaf.signature_algorithm;
         if !first.are_post_quantum && schemes.post_quantum.iter().any(is_post_quantum) {
             return Ok(self.path(role, &schemes.post_quantum).unwrap_or(first));
         }
@@ -247,30 +235,18 @@ impl Validation<'_> {
             Role::Server => webpki::KeyUsage::server_auth(),
             Role::Client => webpki::KeyUsage::client_auth(),
         };
-        let above_leaf = self.chain.get(1..).unwrap_or_default();
-        let memory = self.store.issuers.as_deref();
-        let issuer_keys = memory.map(|memory| &memory.keys);
-        let keeping = &Keeping { anchors, root_keys: &self.roots.keys, issuer_keys };
-        let preparing: Vec<_> =
-            schemes.iter().map(|&adapter| Preparing { adapter, keeping }).collect();
-        let schemes = &or_else(&preparing, &[]);
-        let remembering: Vec<_> = (memory.iter())
-            .flat_map(|memory| {
-                schemes.iter().map(|&scheme| Remembering {
-                    scheme,
-                    memory: &memory.signatures,
-                    intermediates: above_leaf,
-                })
-            })
-            .collect();
-        let schemes = &or_else(&remembering, schemes);
-        let adapted: Vec<_> = (self.stand_in.iter())
-            .flat_map(|copy| schemes.iter().map(|&scheme| copy.adapt(scheme)))
-            .collect();
-        let schemes = &or_else(&adapted, schemes);
+        let checker = SignatureChecker {
+            anchors,
+            root_keys: &self.roots.keys,
+            memory: self.store.issuers.as_deref(),
+            intermediates: self.chain.get(1..).unwrap_or_default(),
+            stand_in: self.stand_in,
+        };
+        let schemes: Vec<_> = schemes.iter().map(|adapter| checker.of(adapter)).collect();
+        let schemes: Vec<_> = schemes.iter().map(|scheme| scheme as _).collect();
         let now = UnixTime::since_unix_epoch(Duration::from_secs(self.now));
         self.end_entity
-            .verify_for_usage(schemes, anchors, self.intermediates, now, usage, None, Some(check))
+            .verify_for_usage(&schemes, anchors, self.intermediates, now, usage, None, Some(check))
             .map(drop)
     }
 

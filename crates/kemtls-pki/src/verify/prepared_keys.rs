@@ -2,25 +2,17 @@
 //!
 //! This changes no verdict: a prepared key accepts just the signatures that its bytes do.
 
-use std::{
-    collections::VecDeque,
-    fmt, ptr,
-    sync::{Arc, RwLock},
-};
+use std::ptr;
 
 use kemtls_traits::{CryptoError, SignatureScheme, VerifyingKey};
-use kemtls_util::sync;
-use rustls_pki_types::{
-    AlgorithmIdentifier, InvalidSignature, SignatureVerificationAlgorithm, TrustAnchor,
-};
 
-use super::adapter::Adapter;
+use super::recent::Recent;
 
 /// An ML-DSA-65 key takes 38 KiB. The oldest gives way.
 const MAX_KEYS: usize = 16;
 
 #[derive(Default)]
-pub(super) struct PreparedKeys(RwLock<VecDeque<Arc<Entry>>>);
+pub(super) struct PreparedKeys(Recent<Entry, MAX_KEYS>);
 
 struct Entry {
     scheme: &'static SignatureScheme,
@@ -30,75 +22,23 @@ struct Entry {
 
 impl PreparedKeys {
     /// A key is kept only once it has verified a signature, so a forged chain displaces none.
-    fn verify(
+    pub(super) fn verify(
         &self,
         scheme: &'static SignatureScheme,
         public_key: &[u8],
         message: &[u8],
         signature: &[u8],
     ) -> Result<(), CryptoError> {
-        let is_same =
-            |kept: &&Arc<Entry>| ptr::eq(kept.scheme, scheme) && *kept.encoded == *public_key;
-        let found = sync::read(&self.0).iter().find(is_same).cloned();
-        if let Some(entry) = found {
+        let is_same = |kept: &Entry| ptr::eq(kept.scheme, scheme) && *kept.encoded == *public_key;
+        if let Some(entry) = self.0.find(is_same) {
             return entry.key.verify(message, signature);
         }
         let Some(key) = scheme.verifier.prepare(public_key) else {
             return scheme.verifier.verify(public_key, message, signature);
         };
         key.verify(message, signature)?;
-        let mut entries = sync::write(&self.0);
-        if entries.iter().find(is_same).is_none() {
-            entries.truncate(MAX_KEYS - 1);
-            entries.push_front(Arc::new(Entry { scheme, encoded: public_key.into(), key }));
-        }
+        self.0.add(Entry { scheme, encoded: public_key.into(), key }, is_same);
         Ok(())
-    }
-}
-
-/// Where one search for a path keeps its keys.
-pub(super) struct Keeping<'a> {
-    pub(super) anchors: &'a [TrustAnchor<'a>],
-    pub(super) root_keys: &'a PreparedKeys,
-    /// A peer can tell from the time taken that its issuer's key was kept, so a store has these only
-    /// if it was asked to remember issuers.
-    pub(super) issuer_keys: Option<&'a PreparedKeys>,
-}
-
-/// A signature scheme that uses the prepared keys.
-pub(super) struct Preparing<'a> {
-    pub(super) adapter: &'static Adapter,
-    pub(super) keeping: &'a Keeping<'a>,
-}
-
-impl SignatureVerificationAlgorithm for Preparing<'_> {
-    fn verify_signature(
-        &self,
-        public_key: &[u8],
-        message: &[u8],
-        signature: &[u8],
-    ) -> Result<(), InvalidSignature> {
-        let Keeping { anchors, root_keys, issuer_keys } = *self.keeping;
-        let is_root = anchors.iter().any(|root| root.subject_public_key_info.ends_with(public_key));
-        match if is_root { Some(root_keys) } else { issuer_keys } {
-            Some(keys) => (keys.verify(self.adapter.scheme, public_key, message, signature))
-                .or(Err(InvalidSignature)),
-            None => self.adapter.verify_signature(public_key, message, signature),
-        }
-    }
-
-    fn public_key_alg_id(&self) -> AlgorithmIdentifier {
-        self.adapter.public_key_alg_id()
-    }
-
-    fn signature_alg_id(&self) -> AlgorithmIdentifier {
-        self.adapter.signature_alg_id()
-    }
-}
-
-impl fmt::Debug for Preparing<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.adapter.fmt(f)
     }
 }
 

@@ -5,14 +5,11 @@
 //! rule is still webpki's. The issuer's signature is checked over the leaf's true bytes, and never
 //! over the copy's.
 
-use std::fmt;
-
 use kemtls_der::{self as asn1, Element, Reader, SEQUENCE};
 use kemtls_x509::{
     certificate::{Certificate, oid},
     spki::encode_spki,
 };
-use rustls_pki_types::{AlgorithmIdentifier, InvalidSignature, SignatureVerificationAlgorithm};
 
 pub(super) struct StandIn<'a> {
     pub(super) der: Vec<u8>,
@@ -42,12 +39,17 @@ impl<'a> StandIn<'a> {
         })
     }
 
-    /// Wraps `scheme` so that it checks the leaf's true bytes when webpki hands it the copy's.
-    pub(super) fn adapt<'s>(
-        &'s self,
-        scheme: &'s dyn SignatureVerificationAlgorithm,
-    ) -> OverTrueBytes<'s> {
-        OverTrueBytes { scheme, stand_in: self }
+    /// What a signature must cover, when webpki asks about `message`. `None` refuses it.
+    pub(super) fn true_message<'m>(&'m self, message: &'m [u8]) -> Option<&'m [u8]> {
+        let copy = self.tbs()?;
+        // The copy is known by its address, so no other certificate can borrow its signature.
+        // Equal bytes elsewhere are refused: were webpki ever to copy its input, validation would
+        // fail, and not accept a signature that leaves out the replaced field.
+        if std::ptr::eq(message, copy) {
+            Some(self.true_tbs)
+        } else {
+            (message != copy).then_some(message)
+        }
     }
 
     /// `replace` sees each field of the TBSCertificate. `leaf` was parsed, so none is malformed.
@@ -67,45 +69,5 @@ impl<'a> StandIn<'a> {
 
     fn tbs(&self) -> Option<&[u8]> {
         Some(Reader::new(asn1::only(SEQUENCE, &self.der)?).element(SEQUENCE)?.encoded)
-    }
-}
-
-pub(super) struct OverTrueBytes<'a> {
-    scheme: &'a dyn SignatureVerificationAlgorithm,
-    stand_in: &'a StandIn<'a>,
-}
-
-impl SignatureVerificationAlgorithm for OverTrueBytes<'_> {
-    fn verify_signature(
-        &self,
-        public_key: &[u8],
-        message: &[u8],
-        signature: &[u8],
-    ) -> Result<(), InvalidSignature> {
-        let copy = self.stand_in.tbs().ok_or(InvalidSignature)?;
-        // The copy is known by its address, so no other certificate can borrow its signature.
-        // Equal bytes elsewhere are refused: were webpki ever to copy its input, validation would
-        // fail, and not accept a signature that leaves out the replaced field.
-        if std::ptr::eq(message, copy) {
-            self.scheme.verify_signature(public_key, self.stand_in.true_tbs, signature)
-        } else if message == copy {
-            Err(InvalidSignature)
-        } else {
-            self.scheme.verify_signature(public_key, message, signature)
-        }
-    }
-
-    fn public_key_alg_id(&self) -> AlgorithmIdentifier {
-        self.scheme.public_key_alg_id()
-    }
-
-    fn signature_alg_id(&self) -> AlgorithmIdentifier {
-        self.scheme.signature_alg_id()
-    }
-}
-
-impl fmt::Debug for OverTrueBytes<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.scheme.fmt(f)
     }
 }
