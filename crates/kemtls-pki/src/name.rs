@@ -143,6 +143,11 @@ impl NamePattern {
     pub fn wildcard_domain(name: &str) -> Option<&str> {
         wildcard_domain(name)
     }
+
+    /// The text of the one wildcard that would match `name`.
+    pub fn wildcard_for(name: &str) -> Option<String> {
+        wildcard_domain(name).map(|domain| format!("*.{domain}"))
+    }
 }
 
 impl FromStr for NamePattern {

@@ -76,7 +76,7 @@ impl Routes {
     pub(crate) fn site(&self, name: Option<&str>) -> Option<(usize, &Site)> {
         let find = |key: Option<String>| self.indices.get(&key);
         let exact = || find(Some(name?.into()));
-        let wildcard = || find(Some(format!("*.{}", NamePattern::wildcard_domain(name?)?)));
+        let wildcard = || find(Some(NamePattern::wildcard_for(name?)?));
         let index = *exact().or_else(wildcard).or_else(|| find(None))?;
         Some((index, self.sites.get(index)?))
     }

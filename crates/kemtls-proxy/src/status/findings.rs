@@ -169,7 +169,7 @@ impl<'a> Substitutes<'a> {
     fn replace(&self, own: &OwnCertificate) -> bool {
         let Some(names) = &self.names else { return !self.are_none };
         own.identity.names().iter().any(|name| {
-            let wildcard = NamePattern::wildcard_domain(name).map(|domain| format!("*.{domain}"));
+            let wildcard = NamePattern::wildcard_for(name);
             names.contains(name.as_str()) || wildcard.is_some_and(|it| names.contains(&*it))
         })
     }

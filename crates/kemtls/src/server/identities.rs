@@ -25,8 +25,7 @@ impl Identities {
 
     /// Those for a name in lower case, in their order. `None` if we can present none for it.
     pub(super) fn for_name(&self, name: &str) -> Option<Vec<&Credential>> {
-        let wildcard =
-            kemtls_pki::NamePattern::wildcard_domain(name).map(|domain| format!("*.{domain}"));
+        let wildcard = kemtls_pki::NamePattern::wildcard_for(name);
         let keys = [name].into_iter().chain(wildcard.as_deref());
         let mut places: Vec<_> = keys.filter_map(|key| self.by_name.get(key)).flatten().collect();
         places.sort_unstable();
