@@ -14,9 +14,11 @@ use crate::{
 
 /// A configuration file of either command, but none of the files that it names.
 pub fn configuration(file: &Path) -> Result<Plan, Error> {
-    let load = LoadOptions::default();
-    let plan = config::read::<ServeOptions>(file, load);
-    plan.or_else(|error| config::read::<TunnelOptions>(file, load).map_err(|_| error))
+    let (flags, load) = (&config::Flags::default(), LoadOptions::default());
+    let read = config::read::<ServeOptions>(file, flags, load);
+    let read =
+        read.or_else(|why| config::read::<TunnelOptions>(file, flags, load).map_err(|_| why));
+    read.map(|(plan, _)| plan)
 }
 
 /// A time or a size, each of which reads back from what it is written as.

@@ -29,7 +29,7 @@ mod verify;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// Post-quantum TLS 1.3 and KEMTLS.
 #[derive(Parser)]
@@ -85,7 +85,9 @@ pub fn run() -> ExitCode {
     if std::env::var_os("KEMTLS_NO_KERNELS").is_some_and(|value| !value.is_empty()) {
         kemtls_crypto::turn_off_kernels();
     }
-    let cli = Cli::parse();
+    let matches = Cli::command().get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let flags = || matches.subcommand().map(|(_, own)| config::Flags::new(own)).unwrap_or_default();
     let (load, passphrases) = cli.limits.load_options();
     let may_write_keys = matches!(
         cli.command,
@@ -100,8 +102,8 @@ pub fn run() -> ExitCode {
         Command::Acme(command) => acme::run(command, load, passphrases),
         Command::Inspect(args) => inspect::run(args, load),
         Command::Verify(args) => verify::run(args, load),
-        Command::Serve(args) => serve::run(args, load),
-        Command::Tunnel(args) => tunnel::run(args, load),
+        Command::Serve(args) => serve::run(args, cli.limits, &flags()),
+        Command::Tunnel(args) => tunnel::run(args, cli.limits, &flags()),
         Command::Connect(args) => connect::run(args, load),
         Command::Probe(args) => probe::run(args),
         Command::Tickets(command) => tickets::run(command),

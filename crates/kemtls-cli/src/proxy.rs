@@ -4,17 +4,15 @@
 use std::{
     path::{Path, PathBuf},
     str::FromStr,
-    sync::Arc,
 };
 
-use kemtls_pki::LoadOptions;
 use kemtls_proxy::{
-    Observer,
+    Error,
     plan::{self, Endpoint, ForwardingPlan, Origin, Plan, ProcessPlan},
 };
 
 use crate::{
-    config::{self, ListenerOptions, Resolve, value},
+    config::{self, Flags, ListenerOptions, Resolve, Startup, value},
     failure::Failure,
     options::values::{Count, Time, with_default},
     output,
@@ -22,7 +20,8 @@ use crate::{
 
 #[derive(clap::Args)]
 pub(crate) struct Start {
-    /// Take all options from this TOML file, which can also hold routes and more listeners
+    /// Take options from this TOML file, which can also hold routes and more listeners; a flag
+    /// beside it replaces the key of the same name
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
 
@@ -98,27 +97,27 @@ impl Start {
     /// Runs the proxy until a signal stops it, or with `--check` only says whether it could start.
     pub(crate) fn run<L: ListenerOptions>(
         self,
-        flags: L,
-        observer: Option<Arc<Observer>>,
-        load: LoadOptions<'_>,
+        listener: L,
+        startup: Startup,
+        flags: &Flags,
     ) -> Result<(), Failure> {
-        let read_file = |path: &Path| config::read::<L>(path, load);
-        let plan = match &self.config {
-            None => Plan {
-                process: self.process.plan(&Origin::Flags),
-                listeners: vec![flags.plan(Origin::Flags)?],
-                origin: Origin::Flags,
-            },
-            Some(path) if flags == L::default() && self.process == ProcessOptions::default() => {
-                read_file(path)?
-            }
-            Some(_) => {
-                let problem = "--config takes the place of the other options: put them in the file";
-                return Err(Failure::usage(problem));
+        let (load, _) = startup.limits.load_options();
+        let read = |path: &Path| config::read::<L>(path, flags, load);
+        let (plan, startup) = match &self.config {
+            Some(path) => read(path)?,
+            None => {
+                let (process, origin) = (self.process.plan(&Origin::Flags), Origin::Flags);
+                (Plan { process, listeners: vec![listener.plan(Origin::Flags)?], origin }, startup)
             }
         };
+        let read_again = |path: &Path| match read(path)? {
+            (plan, later) if later == startup => Ok(plan),
+            _ => Err(Error::NeedsRestart(path.into())),
+        };
+        let ((load, _), observer) =
+            (startup.limits.load_options(), startup.report.clone().writer()?);
         if !self.check {
-            return Ok(kemtls_proxy::run(plan, &read_file, load, observer)?);
+            return Ok(kemtls_proxy::run(plan, &read_again, load, observer)?);
         }
         kemtls_proxy::check(&plan, load)?.iter().for_each(output::warn);
         output::print("ok: the options and the files that they name are valid\n")
@@ -132,7 +131,7 @@ impl ProcessOptions {
                 None | Some(LogFormat::Text) => plan::LogFormat::Text,
                 Some(LogFormat::Json) => plan::LogFormat::Json,
             },
-            metrics: self.metrics.resolve(origin),
+            metrics: self.metrics.resolve("metrics", origin),
             max_connections: self.max_connections.map(|Count(count)| count),
             drain_timeout: self
                 .drain_timeout

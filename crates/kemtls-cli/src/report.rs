@@ -3,20 +3,31 @@
 use std::{
     fs,
     path::{Path, PathBuf},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
 use kemtls::{HandshakeStats, Negotiated};
-use kemtls_util::file::{Access, AtomicFile, Overwrite};
+use kemtls_proxy::{Observer, plan::Origin};
+use kemtls_util::{
+    file::{Access, AtomicFile, Overwrite},
+    sync::lock,
+};
 use serde_json::{Value, json};
 
-use crate::{failure::Failure, options, output};
+use crate::{
+    config::{Resolve, value},
+    failure::Failure,
+    options, output,
+};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, serde::Deserialize, Clone, Default, PartialEq)]
 #[group(id = "reporting")]
+#[serde(default, deny_unknown_fields)]
 pub(crate) struct Args {
     /// Write what was negotiated, and what it cost, as JSON
     #[arg(long, value_name = "FILE")]
+    #[serde(deserialize_with = "value::path")]
     report: Option<PathBuf>,
     /// Let --report replace a file that is not an earlier report
     #[arg(long)]
@@ -26,6 +37,29 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn file(&self) -> Result<Option<File>, Failure> {
         self.report.as_deref().map(|path| File::new(path, self.force)).transpose()
+    }
+
+    pub(crate) fn with_paths_of(self, origin: &Origin) -> Self {
+        let is_stdout = self.report.as_deref() == Some(Path::new("-"));
+        if is_stdout {
+            self
+        } else {
+            Self { report: self.report.resolve("report", origin), ..self }
+        }
+    }
+
+    /// Checks the file, and gives what writes it anew for each handshake of a tunnel.
+    pub(crate) fn writer(self) -> Result<Option<Arc<Observer>>, Failure> {
+        let Some(first) = self.file()? else { return Ok(None) };
+        let first = Mutex::new(Some(first));
+        Ok(Some(Arc::new(move |negotiated, stats| {
+            // The lock also keeps two reports from being written at once.
+            let mut first = lock(&first);
+            let file = first.take().map_or_else(|| self.file(), |file| Ok(Some(file)));
+            let object = json(negotiated, stats);
+            let written = file.and_then(|file| file.map_or(Ok(()), |file| file.write(&object)));
+            written.map_err(|failure| format!("the report was not written: {failure}"))
+        })))
     }
 }
 

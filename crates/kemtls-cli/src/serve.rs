@@ -3,18 +3,18 @@
 use std::{path::PathBuf, str::FromStr};
 
 use kemtls::Requirement;
-use kemtls_pki::{LoadOptions, NamePattern};
+use kemtls_pki::NamePattern;
 use kemtls_proxy::{
     Error,
     plan::{self, Endpoint, ListenerPlan, Network, Origin, RoutePlan, ServePlan},
 };
 
 use crate::{
-    config::{ListenerOptions, Resolve, Table, value},
+    config::{Flags, ListenerOptions, Resolve, Startup, Table, value},
     failure::Failure,
     options::{
-        TlsOptions,
-        values::{ProtocolName, Time},
+        Limits, TlsOptions,
+        values::{ProtocolName, Targets, Time},
     },
     proxy::{ForwardingOptions, Start},
 };
@@ -30,15 +30,16 @@ pub(crate) struct Args {
 #[derive(clap::Args, serde::Deserialize, Default, PartialEq)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct ServeOptions {
-    /// Where to listen, such as 127.0.0.1:4433, [::]:443 or unix:PATH; port 0 takes a free one
+    /// Where to listen, such as 127.0.0.1:4433, unix:PATH, or :443 for every address; port 0
+    /// takes a free one
     #[arg(long, value_name = "ADDR", required_unless_present = "config")]
     #[serde(deserialize_with = "value::one")]
     listen: Option<Endpoint>,
 
-    /// Pass each connection on to this backend: HOST:PORT or unix:PATH
-    #[arg(long, value_name = "ADDR")]
-    #[serde(deserialize_with = "value::one")]
-    forward: Option<Endpoint>,
+    /// Pass each connection on to this backend, HOST:PORT or unix:PATH; several take turns
+    #[arg(long, value_name = "LIST")]
+    #[serde(deserialize_with = "value::many")]
+    forward: Vec<Targets>,
 
     /// Send back what each client sends
     #[arg(long)]
@@ -111,8 +112,8 @@ struct RouteOptions {
     names: Vec<RouteName>,
     #[serde(deserialize_with = "value::list")]
     alpn: Vec<ProtocolName>,
-    #[serde(deserialize_with = "value::one")]
-    forward: Option<Endpoint>,
+    #[serde(deserialize_with = "value::many")]
+    forward: Vec<Targets>,
     echo: bool,
     #[serde(deserialize_with = "value::path")]
     client_ca: Option<PathBuf>,
@@ -137,37 +138,41 @@ enum ProxyProtocol {
     V2,
 }
 
-pub(crate) fn run(args: Args, load: LoadOptions<'_>) -> Result<(), Failure> {
-    args.start.run(args.listener, None, load)
+pub(crate) fn run(args: Args, limits: Limits, flags: &Flags) -> Result<(), Failure> {
+    args.start.run(args.listener, Startup { limits, report: Default::default() }, flags)
 }
 
 impl ListenerOptions for ServeOptions {
     const COMMAND: &str = "serve";
     const OTHER_COMMAND: &str = "tunnel";
+    const HAS_REPORT: bool = false;
 
-    fn read(mut table: Table<'_>) -> Result<ListenerPlan, Error> {
+    fn take_from(table: &mut Table<'_>) -> Result<Self, Error> {
         let mut options = Self { tls: table.take()?, forwarding: table.take()?, ..table.take()? };
         for route in table.take_tables("route")? {
             options.routes.push(RouteOptions::read(route)?);
         }
-        options.plan(table.finish()?)
+        Ok(options)
     }
 
     fn plan(self, origin: Origin) -> Result<ListenerPlan, Error> {
         Ok(ListenerPlan::Serve(Box::new(ServePlan {
-            listen: self.listen.resolve(&origin).ok_or_else(|| origin.missing("listen"))?,
-            forward: self.forward.resolve(&origin),
+            listen: self
+                .listen
+                .resolve("listen", &origin)
+                .ok_or_else(|| origin.missing("listen"))?,
+            forward: Targets::join(self.forward).resolve("forward", &origin),
             echo: self.echo,
-            client_ca: self.client_ca.resolve(&origin),
+            client_ca: self.client_ca.resolve("client-ca", &origin),
             allow: self.allow,
             require: self.require,
             tls: self.tls.plan(&origin),
             proxy_protocol: self.proxy_protocol.map(Into::into),
             accept_proxy_protocol: self.accept_proxy_protocol,
-            ticket_keys: self.ticket_keys.resolve(&origin),
+            ticket_keys: self.ticket_keys.resolve("ticket-keys", &origin),
             keep_previous_key: self.keep_previous_key.map(Into::into),
-            previous_cert: self.previous_cert.resolve(&origin),
-            previous_key: self.previous_key.resolve(&origin),
+            previous_cert: self.previous_cert.resolve("previous-cert", &origin),
+            previous_key: self.previous_key.resolve("previous-key", &origin),
             forwarding: self.forwarding.plan(),
             routes: self.routes,
             origin,
@@ -181,10 +186,10 @@ impl RouteOptions {
         Ok(RoutePlan {
             names: route.names.into_iter().map(|RouteName(name)| name).collect(),
             alpn: route.alpn.into_iter().map(|ProtocolName(name)| name).collect(),
-            forward: route.forward.resolve(&origin),
+            forward: Targets::join(route.forward).resolve("forward", &origin),
             echo: route.echo,
-            client_ca: route.client_ca.resolve(&origin),
-            crl: route.crl.resolve(&origin),
+            client_ca: route.client_ca.resolve("client-ca", &origin),
+            crl: route.crl.resolve("crl", &origin),
             allow: route.allow,
             require: route.require,
             proxy_protocol: route.proxy_protocol.map(Into::into),

@@ -1,18 +1,14 @@
 //! `kemtls tunnel`: the options of a plain listener whose connections are carried over TLS.
 
-use std::sync::{Arc, Mutex};
-
-use kemtls_pki::LoadOptions;
 use kemtls_proxy::{
-    Error, Observer,
+    Error,
     plan::{Endpoint, ListenerPlan, Origin, TunnelPlan},
 };
-use kemtls_util::sync::lock;
 
 use crate::{
-    config::{ListenerOptions, Resolve, Table, value},
+    config::{Flags, ListenerOptions, Resolve, Startup, Table, value},
     failure::Failure,
-    options::ClientOptions,
+    options::{ClientOptions, Limits, values::Targets},
     proxy::{ForwardingOptions, Start},
     report,
 };
@@ -36,10 +32,14 @@ pub(crate) struct TunnelOptions {
     #[serde(deserialize_with = "value::one")]
     listen: Option<Endpoint>,
 
-    /// The server, or unix:PATH together with --name
-    #[arg(long, value_name = "HOST:PORT", required_unless_present = "config")]
-    #[serde(deserialize_with = "value::one")]
-    to: Option<Endpoint>,
+    /// With --cert, allow listening beyond loopback, where other machines can use our certificate
+    #[arg(long)]
+    expose: bool,
+
+    /// The server, HOST:PORT or else unix:PATH together with --name; several take turns
+    #[arg(long, value_name = "LIST", required_unless_present = "config")]
+    #[serde(deserialize_with = "value::many")]
+    to: Vec<Targets>,
 
     #[command(flatten)]
     #[serde(skip)]
@@ -50,37 +50,28 @@ pub(crate) struct TunnelOptions {
     forwarding: ForwardingOptions,
 }
 
-pub(crate) fn run(args: Args, load: LoadOptions<'_>) -> Result<(), Failure> {
-    let observer = args.report.file()?.map(|first| report_writer(args.report, first));
-    args.start.run(args.listener, observer, load)
-}
-
-/// Writes `--report` anew for each handshake, beginning with the file that was checked at the start.
-fn report_writer(report: report::Args, first: report::File) -> Arc<Observer> {
-    let first = Mutex::new(Some(first));
-    Arc::new(move |negotiated, stats| {
-        // The lock also keeps two reports from being written at once.
-        let mut first = lock(&first);
-        let file = first.take().map_or_else(|| report.file(), |file| Ok(Some(file)));
-        let object = report::json(negotiated, stats);
-        let written = file.and_then(|file| file.map_or(Ok(()), |file| file.write(&object)));
-        written.map_err(|failure| format!("the report was not written: {failure}"))
-    })
+pub(crate) fn run(args: Args, limits: Limits, flags: &Flags) -> Result<(), Failure> {
+    args.start.run(args.listener, Startup { limits, report: args.report }, flags)
 }
 
 impl ListenerOptions for TunnelOptions {
     const COMMAND: &str = "tunnel";
     const OTHER_COMMAND: &str = "serve";
+    const HAS_REPORT: bool = true;
 
-    fn read(mut table: Table<'_>) -> Result<ListenerPlan, Error> {
-        let client = ClientOptions::take_from(&mut table)?;
-        Self { client, forwarding: table.take()?, ..table.take()? }.plan(table.finish()?)
+    fn take_from(table: &mut Table<'_>) -> Result<Self, Error> {
+        let client = ClientOptions::take_from(table)?;
+        Ok(Self { client, forwarding: table.take()?, ..table.take()? })
     }
 
     fn plan(self, origin: Origin) -> Result<ListenerPlan, Error> {
         Ok(ListenerPlan::Tunnel(Box::new(TunnelPlan {
-            listen: self.listen.resolve(&origin).ok_or_else(|| origin.missing("listen"))?,
-            to: self.to.resolve(&origin).ok_or_else(|| origin.missing("to"))?,
+            listen: self
+                .listen
+                .resolve("listen", &origin)
+                .ok_or_else(|| origin.missing("listen"))?,
+            expose: self.expose,
+            to: Targets::join(self.to).resolve("to", &origin),
             forwarding: self.forwarding.plan(),
             client: self.client.plan(origin),
         })))

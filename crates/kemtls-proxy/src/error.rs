@@ -13,6 +13,8 @@ pub enum Error {
     WrongCall(String),
     /// The options are right, but a file that they name is not fit for use.
     Failed(String),
+    /// This configuration file has changed in a way that a reload cannot follow.
+    NeedsRestart(PathBuf),
     /// The system refused.
     Io {
         /// What was tried, in words that follow "cannot".
@@ -42,6 +44,11 @@ impl Error {
         match self {
             Self::Library(error) => f.write_str(&Problem::from(error).to_text(naming)),
             Self::WrongCall(why) | Self::Failed(why) => f.write_str(why),
+            Self::NeedsRestart(file) => write!(
+                f,
+                "{}: a change to `listen`, or to a key above the first table, needs a restart",
+                file.display()
+            ),
             Self::Io { action, source } => write!(f, "cannot {action}: {source}"),
             Self::InFile { file, line, quote, error } => {
                 write!(f, "{}:{line}: ", file.display())?;
@@ -64,7 +71,7 @@ impl std::error::Error for Error {
             Self::Library(error) => Some(error),
             Self::Io { source, .. } => Some(source),
             Self::InFile { error, .. } => Some(error),
-            Self::WrongCall(_) | Self::Failed(_) => None,
+            Self::WrongCall(_) | Self::Failed(_) | Self::NeedsRestart(_) => None,
         }
     }
 }

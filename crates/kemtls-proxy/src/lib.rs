@@ -7,7 +7,7 @@
 //! - `load` reads the files that a plan names into one `Service` for each listener, `reload` does
 //!   so again when they change, and `status` judges whether clients could connect.
 //! - `run` accepts connections. `serve` or `tunnel` makes the handshake, `routes` picks the
-//!   backend, and `connection` and `relay` carry the data.
+//!   backends, `targets` dials one of them, and `connection` and `relay` carry the data.
 //! - `observe` has the log, the metrics and the health check.
 
 #![cfg(unix)]
@@ -30,6 +30,7 @@ mod run;
 mod serve;
 mod service;
 mod status;
+mod targets;
 mod tunnel;
 
 use kemtls_util::sync::lock;

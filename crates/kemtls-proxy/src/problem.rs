@@ -35,8 +35,7 @@ impl Problem {
     pub fn to_text(&self, naming: Naming) -> String {
         let mut text = self.text.clone();
         if let Some(setting) = self.setting {
-            // This limit binds the configuration file too, so it is never one of its keys.
-            let is_flag = naming == Naming::Flags || setting == "max-file-size";
+            let is_flag = naming == Naming::Flags;
             text += &format!(" (set by {}{setting})", if is_flag { "--" } else { "" });
         }
         text.extend(self.advice.iter().flat_map(|advice| ["\n  ", advice]));

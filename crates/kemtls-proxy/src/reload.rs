@@ -170,9 +170,7 @@ impl<'a> Reloader<'a> {
             plan.listeners.iter().map(ListenerPlan::listen).cloned().collect()
         };
         if plan.process != self.plan.process || addresses(&plan) != addresses(&self.plan) {
-            let problem =
-                "a change to `listen`, or to a key above the first table, needs a restart";
-            return Err(Error::Failed(format!("{}: {problem}", path.display())));
+            return Err(Error::NeedsRestart(path.into()));
         }
         Ok((plan != self.plan).then_some(plan))
     }

@@ -11,8 +11,9 @@ use kemtls::{Alert, Identity, Negotiated, Requirement, pki::NamePattern};
 use crate::{
     Error, Problem,
     grant::Refusal,
-    net::{Endpoint, header::Version},
+    net::header::Version,
     plan::{Origin, RoutePlan, ServePlan},
+    targets::Targets,
 };
 
 pub(crate) struct Routes {
@@ -40,7 +41,7 @@ pub(crate) struct Clients {
 
 pub(crate) struct Route {
     /// A route without a backend echoes.
-    pub(crate) backend: Option<Endpoint>,
+    pub(crate) backends: Option<Targets>,
     pub(crate) proxy_protocol: Option<Version>,
     /// It is empty for the site's catch-all route, which takes any other protocol.
     alpn: Vec<String>,
@@ -218,14 +219,12 @@ impl Clients {
 impl Route {
     fn new(plan: &RoutePlan, listener: &ServePlan) -> Result<Self, Error> {
         let origin = &plan.origin;
-        if plan.forward.is_some() == plan.echo {
+        if plan.forward.is_empty() != plan.echo {
             let (forward, echo) = (origin.name("forward"), origin.name("echo"));
             return Err(origin.wrong("echo", format!("give either {forward} or {echo}")));
         }
-        let backend = plan.forward.iter().try_for_each(|to| to.check_target(&listener.listen));
-        backend.map_err(|problem| origin.wrong("forward", problem))?;
         Ok(Self {
-            backend: plan.forward.clone(),
+            backends: Targets::new(&plan.forward, &listener.listen, "forward", origin)?,
             proxy_protocol: plan.proxy_protocol.or(listener.proxy_protocol),
             alpn: plan.alpn.clone(),
             allow: plan.allow.clone(),

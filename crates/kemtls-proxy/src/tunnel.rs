@@ -13,7 +13,7 @@ use kemtls::{
 use tokio::{sync::watch, task::spawn_blocking};
 
 use crate::{
-    Error,
+    Error, Problem,
     connection::Link,
     grant::{Grant, Refusal},
     load::Loader,
@@ -23,6 +23,7 @@ use crate::{
     relay::Timeouts,
     service::{Service, Shared},
     status::{Access, Coverage, Status},
+    targets::Targets,
 };
 
 pub(crate) struct Client {
@@ -30,8 +31,9 @@ pub(crate) struct Client {
     config: ClientConfig,
     roots: Option<TrustStore>,
     pin: Option<PublicKey>,
-    to: Endpoint,
-    name: ServerName,
+    servers: Targets,
+    /// Each of those, with the name that its certificate must have.
+    names: Vec<(Endpoint, ServerName)>,
     timeouts: Timeouts,
     reporter: Arc<Reporter>,
 }
@@ -50,17 +52,13 @@ impl Client {
         earlier: Option<&Self>,
         loader: &mut Loader<'_>,
     ) -> Result<Self, Error> {
-        let TunnelPlan { listen, to, client, forwarding } = plan;
+        let TunnelPlan { listen, to, client, forwarding, .. } = plan;
         let origin = &client.origin;
-        to.check_target(listen).map_err(|problem| origin.wrong("to", problem))?;
-        let name = match (&client.name, to) {
-            (Some(name), _) => name.clone(),
-            (None, Endpoint::Tcp(address)) => address.host().clone(),
-            (None, Endpoint::Unix(_)) => {
-                let problem = format!("a server on a Unix socket needs {}", origin.name("name"));
-                return Err(origin.wrong("to", problem));
-            }
-        };
+        let servers =
+            Targets::new(to, listen, "to", origin)?.ok_or_else(|| origin.missing("to"))?;
+        let names = to.iter().map(|to| Ok((to.clone(), plan.name_of(to)?)));
+        let names = names.collect::<Result<_, Error>>()?;
+        plan.check_exposure()?;
         let Loaded { mut builder, roots, pin } = client.load(loader)?;
         if client.cache.is_none() {
             builder = builder.cache_in_memory();
@@ -85,8 +83,8 @@ impl Client {
             config,
             roots,
             pin,
-            to: to.clone(),
-            name,
+            servers,
+            names,
             timeouts: client.tls.timeouts(*forwarding),
             reporter: Reporter { plan: client.clone(), has_warned: Default::default() }.into(),
         })
@@ -138,38 +136,73 @@ impl Client {
         record: &mut Record,
         reloads: watch::Receiver<Service>,
     ) -> Option<(Box<Stream<Socket>>, Box<Grant>)> {
-        record.goes_to(&self.to);
-        // Whether the last attempt reached the server.
-        let is_dialled = AtomicBool::new(false);
-        let dial = || async {
-            let socket = Socket::connect(&self.to, self.timeouts.connect).await;
-            is_dialled.store(socket.is_ok(), Ordering::Relaxed);
-            socket
-        };
-        let error = match Stream::connect_with(&self.config, &self.name, dial).await {
-            Ok(mut stream) => {
-                record.agreed(stream.negotiated(), None);
-                if stream.connection().is_established() {
-                    record.confirmed();
-                    self.reporter.report(&stream, record.shared()).await;
-                }
-                let grant = Grant::new(reloads, stream.negotiated(), stream.peer());
-                if stream.negotiated().protocol == Protocol::Kemtls {
-                    // This connection's own copy of a large chain. Only a ticket would need it,
-                    // and the next handshake will be PDK.
-                    stream.take_peer();
-                }
-                return Some((stream.into(), grant.into()));
+        let mut stream = match self.connect(record).await {
+            Ok(stream) => stream,
+            Err((outcome, problem)) => {
+                record.fail(outcome, problem);
+                return None;
             }
-            Err(error) => error,
         };
-        let outcome = match is_dialled.load(Ordering::Relaxed) {
-            true => Outcome::Handshake,
-            false => Outcome::Unreachable,
-        };
-        record.fail(outcome, self.reporter.plan.explain(&error));
-        None
+        record.agreed(stream.negotiated(), None);
+        if stream.connection().is_established() {
+            record.confirmed();
+            self.reporter.report(&stream, record.shared()).await;
+        }
+        let grant = Grant::new(reloads, stream.negotiated(), stream.peer());
+        if stream.negotiated().protocol == Protocol::Kemtls {
+            // This connection's own copy of a large chain. Only a ticket would need it, and the
+            // next handshake will be PDK.
+            stream.take_peer();
+        }
+        Some((stream.into(), grant.into()))
     }
+
+    /// Makes a handshake with one of the servers. One that hangs up or stays silent is passed over,
+    /// since it has had none of the client's data. A refusal by either side is final.
+    async fn connect(&self, record: &mut Record) -> Result<Stream<Socket>, (Outcome, Problem)> {
+        let (limit, mut tried) = (self.timeouts.connect, Vec::new());
+        loop {
+            let dialled = self.servers.connect(limit, &tried, record).await;
+            let (index, socket) = dialled.map_err(|why| (Outcome::Unreachable, (&why).into()))?;
+            let (to, name) =
+                self.names.get(index).ok_or_else(|| (Outcome::Unreachable, "no server".into()))?;
+            // The library dials again if a handshake with a stored key fails.
+            let (mut first, is_unreachable) = (Some(socket), &AtomicBool::new(false));
+            let dial = || {
+                let first = first.take();
+                async move {
+                    let Some(socket) = first else {
+                        let socket = Socket::connect(to, limit).await;
+                        is_unreachable.store(socket.is_err(), Ordering::Relaxed);
+                        return socket;
+                    };
+                    Ok(socket)
+                }
+            };
+            let error = match Stream::connect_with(&self.config, name, dial).await {
+                Ok(stream) => {
+                    self.servers.mark_up(index, record);
+                    return Ok(stream);
+                }
+                Err(error) => error,
+            };
+            let problem = self.reporter.plan.explain(&error);
+            self.servers.mark_down(index, problem.clone(), record);
+            tried.push(index);
+            if !is_down(&error) || tried.len() == self.names.len() {
+                return Err(match is_unreachable.load(Ordering::Relaxed) {
+                    true => (Outcome::Unreachable, problem),
+                    false => (Outcome::Handshake, problem),
+                });
+            }
+            record.passed_over(1);
+        }
+    }
+}
+
+fn is_down(error: &kemtls::Error) -> bool {
+    use kemtls::Error::{HandshakeTimeout, Io, Truncated};
+    matches!(error, Io(_) | Truncated { .. } | HandshakeTimeout { .. })
 }
 
 impl Reporter {

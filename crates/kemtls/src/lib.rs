@@ -59,6 +59,7 @@ mod connection;
 mod credential;
 pub mod danger;
 pub mod defaults;
+pub mod dial;
 mod error;
 mod external;
 mod file_writes;

@@ -17,6 +17,8 @@ use toml::{
     de::{DeString, DeTable, DeValue},
 };
 
+use super::Flags;
+
 type Key<'a> = Spanned<DeString<'a>>;
 type Value<'a> = Spanned<DeValue<'a>>;
 
@@ -83,12 +85,20 @@ impl<'a> Table<'a> {
         Err(self.source.blame_without_quote(unknown.span().start, problem))
     }
 
+    /// As [`finish`](Self::finish), for a table whose keys `flags` have replaced.
+    pub(super) fn finish_under(mut self, flags: &Flags) -> Result<Origin, Error> {
+        if let Origin::Table { replaced, .. } = &mut self.origin {
+            *replaced = flags.keys.clone();
+        }
+        self.finish()
+    }
+
     fn new(source: &'a Arc<Source>, start: usize, entries: DeTable<'a>) -> Self {
         let values = entries.iter().map(|(key, value)| {
             (key.get_ref().to_string(), items(value).iter().map(|item| item.span().start).collect())
         });
-        let origin =
-            Origin::Table { source: source.clone(), start, values: Arc::new(values.collect()) };
+        let (values, replaced) = (Arc::new(values.collect()), Arc::default());
+        let origin = Origin::Table { source: source.clone(), start, values, replaced };
         Self { source, origin, rest: entries, known_keys: Vec::new() }
     }
 

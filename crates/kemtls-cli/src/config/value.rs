@@ -23,6 +23,13 @@ pub(crate) fn list<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
     from.deserialize_any(List { parse, splits_at_commas: true })
 }
 
+/// An array, or a single value, which is not split at commas.
+pub(crate) fn many<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
+    from: D,
+) -> Result<Vec<T>, D::Error> {
+    from.deserialize_any(List { parse, splits_at_commas: false })
+}
+
 /// The name of a file or a folder.
 pub(crate) fn path<'de, D: Deserializer<'de>>(from: D) -> Result<Option<PathBuf>, D::Error> {
     Text(parse_path).deserialize(from).map(Some)

@@ -59,10 +59,10 @@ impl ClientOptions {
 
     pub(crate) fn plan(self, origin: Origin) -> ClientPlan {
         ClientPlan {
-            ca: self.ca.resolve(&origin),
+            ca: self.ca.resolve("ca", &origin),
             name: self.name,
-            cache: self.cache.resolve(&origin),
-            server_key: self.server_key.resolve(&origin),
+            cache: self.cache.resolve("cache", &origin),
+            server_key: self.server_key.resolve("server-key", &origin),
             require: self.require,
             early: self.early,
             allow_downgrade: self.allow_downgrade,

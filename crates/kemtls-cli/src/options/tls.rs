@@ -71,9 +71,9 @@ pub(crate) struct TlsOptions {
 impl TlsOptions {
     pub(crate) fn plan(self, origin: &Origin) -> TlsPlan {
         TlsPlan {
-            cert: self.cert.resolve(origin),
-            key: self.key.resolve(origin),
-            crl: self.crl.resolve(origin),
+            cert: self.cert.resolve("cert", origin),
+            key: self.key.resolve("key", origin),
+            crl: self.crl.resolve("crl", origin),
             groups: self.groups.into_iter().map(|GroupName(group)| group).collect(),
             cipher_suites: self.cipher_suites,
             alpn: self.alpn.into_iter().map(|ProtocolName(name)| name).collect(),

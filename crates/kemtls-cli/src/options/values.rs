@@ -1,9 +1,10 @@
 //! The values of options, as people write them. A flag and the key of the same name in a
 //! configuration file are both read by the `FromStr` of the option's type.
 
-use std::{fmt, str::FromStr, time::Duration};
+use std::{fmt, path::Path, str::FromStr, time::Duration};
 
 use kemtls::{ALGORITHMS, algorithms::Group};
+use kemtls_proxy::plan::Endpoint;
 use kemtls_util::duration::{format_duration, parse_duration};
 
 use crate::failure::Failure;
@@ -31,6 +32,10 @@ pub(crate) struct GroupName(pub(crate) &'static Group);
 /// An application protocol (ALPN).
 #[derive(Clone, PartialEq)]
 pub(crate) struct ProtocolName(pub(crate) String);
+
+/// Addresses to connect to, with commas between them.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Targets(Vec<Endpoint>);
 
 /// A flag's help, for a default that applies later than clap's own would.
 pub(crate) fn with_default(help: &str, default: impl fmt::Display) -> String {
@@ -128,5 +133,31 @@ impl FromStr for ProtocolName {
         let name = name.trim();
         let fits = (1..=255).contains(&name.len());
         fits.then(|| Self(name.into())).ok_or("an application protocol's name has 1 to 255 bytes")
+    }
+}
+
+impl Targets {
+    /// All the addresses of an option that was given several times.
+    pub(crate) fn join(lists: Vec<Self>) -> Vec<Endpoint> {
+        lists.into_iter().flat_map(|Self(list)| list).collect()
+    }
+}
+
+impl FromStr for Targets {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut list = Vec::new();
+        for item in text.split(',') {
+            match (item.trim().parse(), list.last_mut()) {
+                (Ok(endpoint), _) => list.push(endpoint),
+                // The comma belongs to the path.
+                (Err(_), Some(Endpoint::Unix(path))) => {
+                    *path = Path::new(&format!("{},{item}", path.display())).into();
+                }
+                (Err(problem), _) => return Err(problem),
+            }
+        }
+        Ok(Self(list))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    net::{SocketAddr, TcpStream, ToSocketAddrs},
+    net::{SocketAddr, TcpStream},
     time::Duration,
 };
 
@@ -12,6 +12,7 @@ use kemtls::{
     algorithms::{CipherSuite, Group, KeyAlgorithm},
     blocking::Stream,
     danger::{Approval, Presented, Refusal},
+    dial,
     pki::CertificateSummary,
 };
 
@@ -102,14 +103,7 @@ impl Probe {
 
     /// All attempts go to one address, since others of the same name may be other servers.
     fn reachable(&self) -> io::Result<SocketAddr> {
-        let mut last = io::Error::other("the name has no address");
-        for address in (self.address.host().as_str(), self.address.port()).to_socket_addrs()? {
-            match TcpStream::connect_timeout(&address, self.timeout) {
-                Ok(_) => return Ok(address),
-                Err(error) => last = error,
-            }
-        }
-        Err(last)
+        dial::connect(&self.address, self.timeout)?.peer_addr()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    net::{Ipv4Addr, SocketAddr, TcpStream, ToSocketAddrs},
+    net::{Ipv4Addr, SocketAddr, TcpStream},
     time::Duration,
 };
 
@@ -158,15 +158,9 @@ impl Path {
 
 /// The first of a host's addresses that takes a connection. Timings then leave the name's look-up out.
 pub(crate) fn reach(target: &Address, timeout: Duration) -> Result<SocketAddr> {
-    let addresses = (target.host().as_str(), target.port()).to_socket_addrs();
-    let mut cause = io::Error::other("the host has no address");
-    for address in addresses.with_context(|| format!("cannot find {target}"))? {
-        match TcpStream::connect_timeout(&address, timeout.min(Duration::from_secs(20))) {
-            Ok(_) => return Ok(address),
-            Err(error) => cause = error,
-        }
-    }
-    Err(anyhow!("cannot connect to {target}: {cause}"))
+    let socket = kemtls::dial::connect(target, timeout.min(Duration::from_secs(20)));
+    let address = socket.and_then(|socket| socket.peer_addr());
+    address.map_err(|cause| anyhow!("cannot connect to {target}: {cause}"))
 }
 
 fn socket(link: Option<&Link>, peer: SocketAddr) -> io::Result<Socket> {

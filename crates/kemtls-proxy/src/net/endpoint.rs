@@ -9,7 +9,7 @@ use std::{
 };
 
 use ipnet::IpNet;
-use kemtls::Address;
+use kemtls::{Address, dial::interleave};
 use socket2::SockAddr;
 
 /// A place to listen or to connect to.
@@ -17,6 +17,8 @@ use socket2::SockAddr;
 pub enum Endpoint {
     /// A host and a port.
     Tcp(Address),
+    /// A port at every address of this machine, written `:443`.
+    Wildcard(u16),
     /// The path of a Unix socket.
     Unix(Arc<Path>),
 }
@@ -32,7 +34,34 @@ pub enum Network {
 
 impl Endpoint {
     pub(crate) fn takes_a_free_port(&self) -> bool {
-        matches!(self, Self::Tcp(address) if address.port() == 0)
+        self.port() == Some(0)
+    }
+
+    /// Whether only this machine can connect to it, as far as that shows without DNS.
+    pub(crate) fn is_local(&self) -> bool {
+        let known = self.known_addresses();
+        matches!(self, Self::Unix(_)) || !known.is_empty() && known.iter().all(IpAddr::is_loopback)
+    }
+
+    fn port(&self) -> Option<u16> {
+        match self {
+            Self::Tcp(address) => Some(address.port()),
+            Self::Wildcard(port) => Some(*port),
+            Self::Unix(_) => None,
+        }
+    }
+
+    /// The IP addresses that it stands for without DNS.
+    fn known_addresses(&self) -> Vec<IpAddr> {
+        match self {
+            Self::Tcp(address) => match address.host().as_str() {
+                "localhost" => vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()],
+                host => host.parse().iter().map(IpAddr::to_canonical).collect(),
+            },
+            // The second is for a system without IPv6.
+            Self::Wildcard(_) => vec![Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()],
+            Self::Unix(_) => Vec::new(),
+        }
     }
 
     /// Refuses a path that no socket can have.
@@ -49,9 +78,11 @@ impl Endpoint {
     pub(crate) fn check_target(&self, own: &Self) -> Result<(), String> {
         if self.takes_a_free_port() {
             Err(format!("{self} cannot be dialled: port 0 is only for listening"))
+        } else if let Self::Wildcard(port) = self {
+            Err(format!("{self} is only for listening; this machine is localhost:{port}"))
         } else if self == own {
             Err(format!("{self} is this listener's own address"))
-        } else if matches!((self, own), (Self::Tcp(to), Self::Tcp(own)) if loops_back(to, own)) {
+        } else if loops_back(self, own) {
             Err(format!("{self} leads back to this listener's own address, {own}"))
         } else {
             self.check()
@@ -64,7 +95,11 @@ impl Endpoint {
             Self::Unix(path) => Ok(vec![SockAddr::unix(path)?]),
             Self::Tcp(address) => {
                 let found = tokio::net::lookup_host((address.host().as_str(), address.port()));
-                Ok(found.await?.map(Into::into).collect())
+                Ok(interleave(found.await?).map(Into::into).collect())
+            }
+            Self::Wildcard(port) => {
+                let every = self.known_addresses().into_iter();
+                Ok(every.map(|ip| SocketAddr::new(ip, *port).into()).collect())
             }
         }
     }
@@ -74,6 +109,9 @@ impl FromStr for Endpoint {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        if let Some(Ok(port)) = text.strip_prefix(':').map(str::parse) {
+            return Ok(Self::Wildcard(port));
+        }
         let is_path = ["/", "./", "../"].iter().any(|start| text.starts_with(start));
         match text.strip_prefix("unix:").or(is_path.then_some(text)) {
             Some("") => Err("unix: needs a path".into()),
@@ -87,6 +125,7 @@ impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Tcp(address) => address.fmt(f),
+            Self::Wildcard(port) => write!(f, ":{port}"),
             Self::Unix(path) => write!(f, "unix:{}", path.display()),
         }
     }
@@ -117,7 +156,7 @@ impl FromStr for Network {
 }
 
 /// Whether dialling `to` can reach the listener at `own`, as far as that shows without DNS.
-fn loops_back(to: &Address, own: &Address) -> bool {
+fn loops_back(to: &Endpoint, own: &Endpoint) -> bool {
     let reaches = |dialled: IpAddr, bound: IpAddr| match bound {
         // A listener on [::] takes IPv4 too.
         _ if bound.is_unspecified() => {
@@ -126,22 +165,14 @@ fn loops_back(to: &Address, own: &Address) -> bool {
         _ => dialled == bound,
     };
     // The system connects to loopback when it is asked for the unspecified address.
-    let dialled = known_addresses(to).into_iter().map(|ip| match ip {
+    let dialled = to.known_addresses().into_iter().map(|ip| match ip {
         IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
         IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
         ip => ip,
     });
-    let bound = known_addresses(own);
+    let bound = own.known_addresses();
     to.port() == own.port()
         && dialled.into_iter().any(|to| bound.iter().any(|own| reaches(to, *own)))
-}
-
-/// The host's IP address, or the loopback addresses that `localhost` stands for.
-fn known_addresses(address: &Address) -> Vec<IpAddr> {
-    match address.host().as_str() {
-        "localhost" => vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()],
-        host => host.parse().iter().map(IpAddr::to_canonical).collect(),
-    }
 }
 
 /// An IP socket's address. IPv4 peers of an IPv6 listener get their own form back.
@@ -162,6 +193,8 @@ mod tests {
             ("0.0.0.0:443", "localhost:443", true),
             ("0.0.0.0:443", "127.0.0.2:443", true),
             ("[::]:443", "127.0.0.1:443", true),
+            (":443", "[::1]:443", true),
+            (":443", "localhost:444", false),
             ("127.0.0.1:443", "0.0.0.0:443", true),
             ("127.0.0.1:443", "[::ffff:127.0.0.1]:443", true),
             ("127.0.0.1:443", "localhost:444", false),

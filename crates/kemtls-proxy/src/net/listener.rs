@@ -36,7 +36,12 @@ impl Listener {
     pub(crate) async fn bind(endpoint: &Endpoint) -> io::Result<Self> {
         let mut outcome = Err(io::Error::other("the name has no address"));
         for address in endpoint.resolve().await? {
-            outcome = outcome.or_else(|_| Self::bind_to(endpoint, &address));
+            outcome = Self::bind_to(endpoint, &address);
+            // To take another address of a port that is in use would share its clients with
+            // whoever has it.
+            if !outcome.as_ref().is_err_and(|error| error.kind() != ErrorKind::AddrInUse) {
+                break;
+            }
         }
         outcome
     }
@@ -68,7 +73,7 @@ impl Listener {
     fn bind_to(endpoint: &Endpoint, address: &SockAddr) -> io::Result<Self> {
         let socket = open(address)?;
         match endpoint {
-            Endpoint::Tcp(_) => socket.set_reuse_address(true)?,
+            Endpoint::Tcp(_) | Endpoint::Wildcard(_) => socket.set_reuse_address(true)?,
             Endpoint::Unix(path) if is_abandoned(path, address) => fs::remove_file(path)?,
             Endpoint::Unix(_) => {}
         }
@@ -79,7 +84,7 @@ impl Listener {
         socket.bind(address)?;
         socket.listen(BACKLOG)?;
         let file = match endpoint {
-            Endpoint::Tcp(_) => None,
+            Endpoint::Tcp(_) | Endpoint::Wildcard(_) => None,
             Endpoint::Unix(path) => Some((path.clone(), fs::metadata(path)?.ino())),
         };
         let bound = socket.local_addr()?.as_socket();

@@ -12,6 +12,7 @@ use std::{
     time::Duration,
 };
 
+use kemtls::dial::race;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use socket2::{SockAddr, TcpKeepalive, Type};
 use tokio::{
@@ -40,23 +41,7 @@ struct Inner {
 
 impl Socket {
     pub(crate) async fn connect(to: &Endpoint, limit: Duration) -> io::Result<Self> {
-        let attempts = async {
-            let addresses = to.resolve().await?;
-            // An address that stays silent leaves time for the others.
-            let share = limit / addresses.len().clamp(1, 4) as u32;
-            let mut outcome = Err(io::Error::other("the name has no address"));
-            for (index, address) in addresses.iter().enumerate() {
-                outcome = if index + 1 == addresses.len() {
-                    Self::connect_to(address).await
-                } else {
-                    timeout(share, Self::connect_to(address)).await.unwrap_or(outcome)
-                };
-                if outcome.is_ok() {
-                    break;
-                }
-            }
-            outcome
-        };
+        let attempts = async { race(to.resolve().await?.iter(), Self::connect_to).await };
         let outcome = timeout(limit, attempts).await.unwrap_or_else(|_| {
             let problem = format!("timed out: the limit is {limit:?}");
             Err(io::Error::new(ErrorKind::TimedOut, Problem::set_by("connect-timeout", problem)))

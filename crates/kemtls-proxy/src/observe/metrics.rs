@@ -26,6 +26,7 @@ pub(crate) struct Counters {
     pub(super) handshakes: Mutex<BTreeMap<Kind, u64>>,
     hello_retries: AtomicU64,
     declined_keys: AtomicU64,
+    pub(super) passed_over: AtomicU64,
     bytes_in: AtomicU64,
     bytes_out: AtomicU64,
 }
@@ -132,11 +133,12 @@ fn render_listeners(page: &mut Page, frontends: &[Arc<Frontend>]) {
             page.sample(labels, count);
         }
     }
-    page.begin("fallbacks_total", "Handshakes that could not go as the client first offered");
+    page.begin("fallbacks_total", "Handshakes and dials that could not go as first tried");
     for Frontend { address, counters, .. } in frontends.iter().map(|frontend| &**frontend) {
         for (kind, count) in [
             ("hello_retry", &counters.hello_retries),
             ("stored_key_declined", &counters.declined_keys),
+            ("passed_over", &counters.passed_over),
         ] {
             page.sample(&[("listen", address), ("kind", &kind)], count.load(Relaxed));
         }

@@ -1,6 +1,11 @@
 //! One connection's line in the log, and its part in the metrics.
 
-use std::{fmt::Write, net::SocketAddr, sync::Arc, time::Instant};
+use std::{
+    fmt::Write,
+    net::SocketAddr,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Instant,
+};
 
 use kemtls::{Negotiated, tokio::Shed};
 use kemtls_util::text::printable;
@@ -114,6 +119,11 @@ impl Record {
 
     pub(crate) fn goes_to(&mut self, target: &Endpoint) {
         self.target = Some(target.clone());
+    }
+
+    /// Counts the addresses that were dialled in vain before another was.
+    pub(crate) fn passed_over(&self, addresses: usize) {
+        self.frontend.counters.passed_over.fetch_add(addresses as u64, Relaxed);
     }
 
     pub(crate) fn agreed(&mut self, negotiated: &Negotiated, client_names: Option<Vec<String>>) {

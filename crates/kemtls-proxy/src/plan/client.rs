@@ -15,8 +15,10 @@ use crate::{Error, Problem, load::Loader};
 pub struct TunnelPlan {
     /// Where it listens.
     pub listen: Endpoint,
-    /// The server.
-    pub to: Endpoint,
+    /// It may listen beyond loopback although it has a certificate.
+    pub expose: bool,
+    /// The servers.
+    pub to: Vec<Endpoint>,
     /// How the server is checked, and what is shown to it.
     pub client: ClientPlan,
     /// The time limits of forwarding.
@@ -52,6 +54,35 @@ pub(crate) struct Loaded {
     /// It is `None` for a client that trusts only its pinned key.
     pub(crate) roots: Option<TrustStore>,
     pub(crate) pin: Option<PublicKey>,
+}
+
+impl TunnelPlan {
+    /// Refuses to lend our certificate to a network, unless that was asked for.
+    pub(crate) fn check_exposure(&self) -> Result<(), Error> {
+        let Self { listen, client, .. } = self;
+        if self.expose || client.tls.cert.is_empty() || listen.is_local() {
+            return Ok(());
+        }
+        let problem = format!(
+            "whoever can reach {listen} would speak with our certificate\n  \
+             listen on 127.0.0.1, localhost or a Unix socket, or allow this with {}",
+            client.origin.name("expose")
+        );
+        Err(client.origin.wrong("listen", problem))
+    }
+
+    /// The name that the certificate of the server at `to` must have.
+    pub(crate) fn name_of(&self, to: &Endpoint) -> Result<ServerName, Error> {
+        let ClientPlan { name, origin, .. } = &self.client;
+        match (name, to) {
+            (Some(name), _) => Ok(name.clone()),
+            (None, Endpoint::Tcp(address)) => Ok(address.host().clone()),
+            (None, _) => {
+                let problem = format!("a server on a Unix socket needs {}", origin.name("name"));
+                Err(origin.wrong("to", problem))
+            }
+        }
+    }
 }
 
 impl ClientPlan {

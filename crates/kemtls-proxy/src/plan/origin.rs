@@ -1,7 +1,7 @@
 //! Where an option came from, so that an error can name its flag, or its key and line.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -35,6 +35,8 @@ pub enum Origin {
         start: usize,
         /// For each key, the offset of its value, or of each value in its array.
         values: Arc<HashMap<String, Vec<usize>>>,
+        /// The keys that flags on the command line replace.
+        replaced: Arc<HashSet<String>>,
     },
 }
 
@@ -71,6 +73,14 @@ impl Origin {
         }
     }
 
+    /// Where the option `key` of this group was written.
+    pub fn of(&self, key: &str) -> &Self {
+        match self {
+            Self::Table { replaced, .. } if replaced.contains(key) => &Self::Flags,
+            _ => self,
+        }
+    }
+
     /// The value of an option cannot work. For a flag, that is a wrong call.
     pub fn wrong(&self, key: &str, problem: String) -> Error {
         self.blame(key, 0, Error::WrongCall(problem))
@@ -87,12 +97,12 @@ impl Origin {
 
     /// An option as its user would write it.
     pub(crate) fn name(&self, key: &str) -> String {
-        if self.file().is_some() { format!("`{key}`") } else { format!("--{key}") }
+        if self.of(key).file().is_some() { format!("`{key}`") } else { format!("--{key}") }
     }
 
     /// Points at the option's value with this index or, if it was not given, at its table.
     pub(crate) fn blame(&self, key: &str, index: usize, error: impl Into<Error>) -> Error {
-        let Self::Table { source, start, values } = self else { return error.into() };
+        let Self::Table { source, start, values, .. } = self.of(key) else { return error.into() };
         let offset = values.get(key).and_then(|offsets| offsets.get(index));
         source.blame(*offset.unwrap_or(start), error.into())
     }

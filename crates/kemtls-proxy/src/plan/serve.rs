@@ -11,8 +11,8 @@ use super::{Endpoint, ForwardingPlan, Network, Origin, ProxyProtocol, TlsPlan};
 pub struct ServePlan {
     /// Where it listens.
     pub listen: Endpoint,
-    /// The backend for the connections that no route takes.
-    pub forward: Option<Endpoint>,
+    /// The backends for the connections that no route takes.
+    pub forward: Vec<Endpoint>,
     /// Those connections are echoed instead.
     pub echo: bool,
     /// The roots under which clients must have a certificate.
@@ -50,8 +50,8 @@ pub struct RoutePlan {
     pub names: Vec<NamePattern>,
     /// Likewise the application protocols.
     pub alpn: Vec<String>,
-    /// Its backend.
-    pub forward: Option<Endpoint>,
+    /// Its backends.
+    pub forward: Vec<Endpoint>,
     /// It echoes instead.
     pub echo: bool,
     /// Replaces the listener's roots for clients.
@@ -72,7 +72,7 @@ impl ServePlan {
     /// The route that the listener's own `forward` or `echo` makes. A listener with other routes
     /// need not have one.
     pub(crate) fn own_route(&self) -> Option<RoutePlan> {
-        (self.forward.is_some() || self.echo || self.routes.is_empty()).then(|| RoutePlan {
+        (!self.forward.is_empty() || self.echo || self.routes.is_empty()).then(|| RoutePlan {
             names: Vec::new(),
             alpn: Vec::new(),
             forward: self.forward.clone(),

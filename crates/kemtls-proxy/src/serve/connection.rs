@@ -62,10 +62,10 @@ impl Server {
         let Admitted { stream, client, route, header } = admitted?;
         let mut grant = Box::new(Grant::new(reloads, stream.negotiated(), client.as_ref()));
         let mut stream = Box::new(stream);
-        let Some(address) = &route.backend else { return Some((stream, None, grant)) };
-        record.goes_to(address);
+        let Some(backends) = &route.backends else { return Some((stream, None, grant)) };
         let backend = async {
-            let mut backend = Socket::connect(address, self.timeouts.connect).await?;
+            let (index, mut backend) = backends.connect(self.timeouts.connect, &[], record).await?;
+            backends.mark_up(index, record);
             backend.reset_unless_shut_down();
             backend.write_all(&header).await.map(|()| backend)
         };

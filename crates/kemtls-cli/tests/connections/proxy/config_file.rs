@@ -21,9 +21,9 @@ fn each_mistake_is_reported_with_its_line() {
         ("echo = 1", 6, "`echo` takes true or false, and not this integer"),
         ("forward = true", 6, "`forward` takes a string or a decimal number, and not this boolean"),
         (
-            "forward = ['a:1']",
+            "idle-timeout = ['1s']",
             6,
-            "`forward` takes a string or a decimal number, and not this array",
+            "`idle-timeout` takes a string or a decimal number, and not this array",
         ),
         ("echo = true\nalpn = [\n'h2',\nfalse]", 9, "and not this boolean\n  line 9: false]"),
         ("echo = true\nroute = 'a'", 7, "`route` takes a table"),
@@ -139,7 +139,7 @@ fn a_file_holds_several_listeners_and_its_paths_start_beside_it() {
 }
 
 #[test]
-fn every_flag_of_a_listener_or_of_the_process_is_a_key_of_the_file() {
+fn every_flag_is_a_key_of_the_file() {
     let desk = Desk::new();
     for command in ["serve", "tunnel"] {
         let mut keys = String::new();
@@ -152,16 +152,7 @@ fn every_flag_of_a_listener_or_of_the_process_is_a_key_of_the_file() {
         let lines = str::from_utf8(&help).unwrap().lines();
         let flags = lines.filter_map(|line| line.strip_prefix("      --")?.split(' ').next());
         let flags: Vec<_> = flags.filter(|flag| !keys.contains(flag)).collect();
-        let own = [
-            "config",
-            "check",
-            "report",
-            "force",
-            "max-file-size",
-            "max-request-size",
-            "passphrase-file",
-        ];
-        assert!(flags.len() > 2 && flags.iter().all(|flag| own.contains(flag)), "{flags:?}");
+        assert_eq!(flags, ["config", "check"]);
     }
 }
 
@@ -174,7 +165,7 @@ fn flags_that_do_not_fit_together_are_a_wrong_call() {
         (format!("{serve} --echo --allow admin"), "--allow needs --client-ca"),
         (format!("{serve} --echo --crl x"), "--crl needs --client-ca"),
         (format!("{serve} --echo --max-connections 0"), "above zero"),
-        (format!("{serve} --config proxy.toml"), "put them in the file"),
+        (format!("{serve} --forward a:1,:2"), "this machine is localhost:2"),
         ("tunnel --listen 127.0.0.1:0".into(), "--to"),
         ("tunnel --listen 127.0.0.1:0 --to unix:x".into(), "needs --name"),
         ("connect a:1 --server-key kem.pem --crl x".into(), "no list can revoke a pinned key"),
@@ -267,4 +258,67 @@ fn lists_ignore_spaces_after_commas() {
     let (_, agreed) =
         server.ask(&desk.client().alpn(["http/1.1"]).build().unwrap(), "localhost").unwrap();
     assert_eq!(agreed.alpn.unwrap(), b"http/1.1");
+}
+
+#[test]
+fn a_flag_replaces_its_key_also_after_a_reload_and_its_paths_start_where_it_was_typed() {
+    let desk = Desk::new();
+    let [one, two] = ["one", "two"].map(Backend::named);
+    let listener = format!("listen = 'absent.invalid:1'\nforward = '{one}'\nkey = '../kem.key'");
+    let file = format!("version = 1\nlog-format = 'text'\n[[serve]]\n{listener}\ncert = 'absent'");
+    desk.write("ca/proxy.toml", &file);
+    let flags = format!("--forward {two} --cert kem.pem --log-format json");
+    let mut server = desk.proxy(&format!("serve --config ca/proxy.toml {flags}"));
+    desk.write("ca/proxy.toml", file + "\nalpn = 'h2'");
+    server.reload();
+    let (answer, agreed) =
+        server.ask(&desk.client().alpn(["h2"]).build().unwrap(), "localhost").unwrap();
+    assert_eq!((answer.as_str(), agreed.alpn.unwrap().as_slice()), ("two", &b"h2"[..]));
+    server.logs_connection();
+}
+
+#[test]
+fn a_switch_that_is_not_given_leaves_its_key_and_a_flags_mistake_is_not_blamed_on_the_file() {
+    let desk = Desk::new();
+    desk.configure("echo = true");
+    desk.run(&format!("{CHECK} --threads 1"), b"").succeeded();
+    let outcome = desk.run(&format!("{CHECK} --allow admin"), b"");
+    outcome.failed(2, "--allow needs `client-ca`");
+    assert!(!outcome.stderr.contains("proxy.toml"), "{}", outcome.stderr);
+}
+
+#[test]
+fn the_passphrase_the_limit_on_files_and_the_report_come_from_the_file_too() {
+    let desk = Desk::new();
+    desk.write("ca/secret", "open sesame");
+    desk.issue("app", "ca --usage client --leaf-passphrase-file ca/secret");
+    let server = desk.serve("kem", "--client-ca ca/root.pem");
+    let head = "version = 1\npassphrase-file = 'secret'\nreport = 'report.json'";
+    let table = format!("[[tunnel]]\nto = '127.0.0.1:{}'\nca = 'root.pem'", server.port);
+    desk.write("ca/tunnel.toml", format!("{head}\n{table}"));
+    let line = format!("tunnel --config ca/tunnel.toml {}", files("app"));
+    let mut tunnel = desk.proxy(&line);
+    echoes(&mut tunnel.dial());
+    assert!(desk.read("ca/report.json").contains("kemtls"));
+
+    desk.write("ca/tunnel.toml", format!("{head}\nmax-file-size = '1K'\n{table}"));
+    tunnel.signal("HUP");
+    tunnel.logs("needs a restart");
+    desk.run(&format!("{line} --listen 127.0.0.1:0 --check"), b"").failed(1, "limit 1024 bytes");
+}
+
+#[test]
+fn a_tunnel_with_a_certificate_listens_beyond_loopback_only_if_told_to() {
+    let desk = Desk::new();
+    desk.issue("app", "ca --usage client");
+    let check =
+        |options: String| desk.run(&format!("tunnel --check --to a:1 {TRUST} {options}"), b"");
+    for listen in [":2", "0.0.0.0:2", "[::]:2", "192.0.2.1:2", "gateway.test:2"] {
+        check(format!("--listen {listen} {}", files("app"))).failed(2, "allow this with --expose");
+        check(format!("--listen {listen} {} --expose", files("app"))).succeeded();
+        check(format!("--listen {listen}")).succeeded();
+    }
+    for listen in ["127.0.0.2:2", "[::1]:2", "localhost:2", "unix:app.sock"] {
+        check(format!("--listen {listen} {}", files("app"))).succeeded();
+    }
 }

@@ -13,4 +13,5 @@ mod reloading;
 mod requiring;
 mod revoking;
 mod routing;
+mod spreading;
 mod withdrawing;
