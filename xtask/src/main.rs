@@ -24,6 +24,7 @@ mod package;
 mod proxy;
 mod release;
 mod report;
+mod systemd;
 
 use xtask::{emulator, install, product, tools, valgrind};
 
@@ -55,6 +56,8 @@ enum Chore {
     Acme,
     /// Try serve and tunnel with curl, Chromium, PostgreSQL and HAProxy, and at scale
     Proxy(proxy::Args),
+    /// Start, reload, upgrade and stop the units under systemd, in a virtual machine
+    Systemd,
     /// Run the lab, and test its reports in Chromium
     Report(report::Args),
     #[command(flatten)]
@@ -90,6 +93,7 @@ fn main() -> anyhow::Result<()> {
         Chore::ExternalKems => external_kems::run(),
         Chore::Acme => acme::run(),
         Chore::Proxy(args) => proxy::run(args),
+        Chore::Systemd => systemd::run(),
         Chore::Report(args) => report::run(args),
         Chore::Product(_) => product::hand_over(),
         Chore::Machines(args) => machines::run(args),

@@ -14,11 +14,12 @@ use clap::builder::PossibleValuesParser;
 use crate::{install, tools};
 
 /// Each check's name, and the chore that makes it. The quick ones come first.
-const CHECKS: [(&str, &str); 12] = [
+const CHECKS: [(&str, &str); 13] = [
     ("advisories", "deny --advisories"),
     ("bogo", "bogo"),
     ("external-kems", "external-kems"),
     ("oqs", "oqs"),
+    ("systemd", "systemd"),
     ("report", "report"),
     ("constant-time", "constant-time --thorough"),
     ("kernels", "kernels"),

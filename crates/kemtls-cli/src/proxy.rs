@@ -14,7 +14,7 @@ use kemtls_proxy::{
 use crate::{
     config::{self, Flags, ListenerOptions, Resolve, Startup, value},
     failure::Failure,
-    options::values::{Count, Time, with_default},
+    options::values::{Count, Delay, Time, with_default},
     output,
 };
 
@@ -52,9 +52,14 @@ pub(crate) struct ProcessOptions {
     #[serde(deserialize_with = "value::one")]
     max_connections: Option<Count>,
 
+    /// After SIGTERM, go on accepting this long while /health answers 503 [default: 0s]
+    #[arg(long, value_name = "TIME")]
+    #[serde(deserialize_with = "value::one")]
+    drain_delay: Option<Delay>,
+
     #[arg(long, value_name = "TIME")]
     #[arg(help = with_default(
-        "How long connections may go on after SIGTERM",
+        "How long connections may go on after that, or after an upgrade by SIGUSR2",
         Time(ProcessPlan::DEFAULT_DRAIN_TIMEOUT),
     ))]
     #[serde(deserialize_with = "value::one")]
@@ -133,6 +138,7 @@ impl ProcessOptions {
             },
             metrics: self.metrics.resolve("metrics", origin),
             max_connections: self.max_connections.map(|Count(count)| count),
+            drain_delay: self.drain_delay.unwrap_or_default().0,
             drain_timeout: self
                 .drain_timeout
                 .map_or(ProcessPlan::DEFAULT_DRAIN_TIMEOUT, Into::into),

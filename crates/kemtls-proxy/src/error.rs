@@ -46,7 +46,7 @@ impl Error {
             Self::WrongCall(why) | Self::Failed(why) => f.write_str(why),
             Self::NeedsRestart(file) => write!(
                 f,
-                "{}: a change to `listen`, or to a key above the first table, needs a restart",
+                "{}: a change to `listen`, or to a key above the first table, needs a restart or SIGUSR2",
                 file.display()
             ),
             Self::Io { action, source } => write!(f, "cannot {action}: {source}"),

@@ -6,6 +6,7 @@
 //!
 //! - `load` reads the files that a plan names into one `Service` for each listener, `reload` does
 //!   so again when they change, and `status` judges whether clients could connect.
+//! - `life` gets the listening sockets, and handles signals, upgrades and the drain.
 //! - `run` accepts connections. `serve` or `tunnel` makes the handshake, `routes` picks the
 //!   backends, `targets` dials one of them, and `connection` and `relay` carry the data.
 //! - `observe` has the log, the metrics and the health check.
@@ -18,6 +19,7 @@ mod error;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod grant;
+mod life;
 mod load;
 mod net;
 mod observe;

@@ -109,6 +109,12 @@ impl<'a> Reloader<'a> {
         }
     }
 
+    /// Refuses files that a new process could not read as we did.
+    pub(crate) fn check_readable_again(&self) -> Result<(), Error> {
+        let files = self.plan.files().into_iter().map(|file| file.as_path());
+        files.chain(self.plan.origin.file()).try_for_each(readable_again)
+    }
+
     pub(crate) fn on_tick(&mut self, shared: &Shared, frontends: &[Arc<Frontend>]) {
         if self.reviewed.is_none_or(|time| time.elapsed() >= REVIEW) {
             self.review(shared, frontends);

@@ -1,50 +1,38 @@
-//! The life of the process: listening, accepting, signals and the drain.
+//! Starts the proxy, and accepts its connections.
 
-use std::{
-    io,
-    net::SocketAddr,
-    path::Path,
-    pin::pin,
-    sync::{Arc, atomic::Ordering},
-    thread,
-    time::Duration,
-};
+use std::{io, net::SocketAddr, path::Path, sync::Arc, thread, time::Duration};
 
 use kemtls::{
     pki::LoadOptions,
     tokio::{Admission, WhenFull},
 };
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::{
-    runtime::{Builder, Runtime},
-    signal::unix::{SignalKind, signal},
-    sync::watch,
-    task::JoinSet,
-    time::sleep,
-};
+use tokio::{runtime::Builder, sync::watch};
 
 use crate::{
-    Error, Problem,
+    Error,
+    life::{Inheritance, live},
     load::Loader,
-    net::{Endpoint, Listener, Socket},
-    observe::{Log, Record, monitor},
-    plan::{ListenerPlan, Origin, Plan},
+    net::{Listener, Socket},
+    observe::{Log, Record},
+    plan::{ListenerPlan, Plan},
     relay::Way,
-    reload::{POLL, Reloader},
+    reload::Reloader,
     service::{Frontend, Observer, Service, Shared},
 };
 
 /// The descriptors that are kept for the runtime, reloads, name look-ups and the metrics.
 const RESERVED: u64 = 48;
 
-/// Runs `plan` until SIGTERM or SIGINT, and logs to standard error. If the plan came from a file,
-/// SIGHUP has `read_file` read that again.
+/// Runs `plan` until SIGTERM, SIGINT or an upgrade, and logs to standard error. If the plan came
+/// from a file, SIGHUP has `read_file` read that again. Call it before any other thread starts.
 pub fn run(
     plan: Plan,
     read_file: &dyn Fn(&Path) -> Result<Plan, Error>,
     load: LoadOptions<'_>,
     observer: Option<Arc<Observer>>,
 ) -> Result<(), Error> {
+    let inheritance = Inheritance::take()?;
     plan.check_addresses()?;
     let (mut reloader, services) = Reloader::start(plan, read_file, Loader::new(load, false)?)?;
     let (plan, options) = (&reloader.plan, &reloader.plan.process);
@@ -67,91 +55,22 @@ pub fn run(
         log: log.clone(),
         reloads: Default::default(),
         draining: false.into(),
+        has_successor: false.into(),
         observer,
     });
     reloader.commit(&shared);
-    let outcome = supervise(&forwarding, &mut reloader, &shared, services);
+    let outcome = forwarding.block_on(live(&mut reloader, &shared, services, inheritance));
     // This drops the connections that are left, and each writes its line.
     forwarding.shutdown_timeout(Duration::from_secs(2));
     log.flush();
     outcome
 }
 
-/// Listens, and then handles signals and reloads. This runs on the caller's thread, so reading
-/// files delays no connection.
-fn supervise(
-    runtime: &Runtime,
-    reloader: &mut Reloader<'_>,
-    shared: &Arc<Shared>,
-    services: Vec<Service>,
-) -> Result<(), Error> {
-    runtime.block_on(async {
-        let listen_for = |kind| signal(kind).map_err(cannot_start);
-        let mut hangup = listen_for(SignalKind::hangup())?;
-        let mut terminate = listen_for(SignalKind::terminate())?;
-        let mut interrupt = listen_for(SignalKind::interrupt())?;
-        // Log rotators send these to any service, and by default they would end it.
-        let _ignored = [SignalKind::user_defined1(), SignalKind::user_defined2()].map(signal);
-
-        let (stop, stopping) = watch::channel(());
-        let (frontends, acceptors) = listen(&reloader.plan, shared, services, stopping).await?;
-        let limit = reloader.plan.process.drain_timeout;
-        let mut until_stopped = pin!(async {
-            terminate.recv().await;
-            shared.draining.store(true, Ordering::Relaxed);
-            drop(stop);
-            acceptors.join_all().await;
-            tokio::select! {
-                () = drain(shared, limit) => {}
-                _ = terminate.recv() => {}
-            }
-        });
-        // Reloads go on during the drain, so that a revocation reaches the connections left.
-        loop {
-            tokio::select! {
-                _ = hangup.recv() => reloader.on_signal(shared, &frontends),
-                () = sleep(POLL) => reloader.on_tick(shared, &frontends),
-                () = &mut until_stopped => return Ok(()),
-                _ = interrupt.recv() => return Ok(()),
-            }
-        }
-    })
-}
-
-/// Binds every address before it announces or serves any.
-async fn listen(
-    plan: &Plan,
-    shared: &Arc<Shared>,
-    services: Vec<Service>,
-    stopping: watch::Receiver<()>,
-) -> Result<(Arc<[Arc<Frontend>]>, JoinSet<()>), Error> {
-    let (mut listeners, mut frontends) = (Vec::new(), Vec::new());
-    for (options, service) in plan.listeners.iter().zip(services) {
-        let listener = bind(options.listen(), "listen", options.origin()).await?;
-        frontends.push(Frontend::new(shared.clone(), listener.address().into(), service));
-        listeners.push(listener);
-    }
-    let frontends: Arc<[_]> = frontends.into();
-    if let Some(endpoint) = &plan.process.metrics {
-        let listener = bind(endpoint, "metrics", &plan.origin).await?;
-        shared.log.listening("metrics", "metrics and health on", listener.address());
-        tokio::spawn(monitor(listener, shared.clone(), frontends.clone()));
-    }
-    let mut acceptors = JoinSet::new();
-    for (listener, frontend) in listeners.into_iter().zip(frontends.iter()) {
-        shared.log.listening("listening", "listening on", listener.address());
-        acceptors.spawn(accept(listener, frontend.clone(), stopping.clone()));
-    }
-    Ok((frontends, acceptors))
-}
-
-async fn bind(endpoint: &Endpoint, key: &str, origin: &Origin) -> Result<Listener, Error> {
-    Listener::bind(endpoint)
-        .await
-        .map_err(|error| origin.blame(key, 0, Error::io(format!("listen on {endpoint}"))(error)))
-}
-
-async fn accept(listener: Listener, frontend: Arc<Frontend>, mut stopping: watch::Receiver<()>) {
+pub(crate) async fn accept(
+    listener: Listener,
+    frontend: Arc<Frontend>,
+    mut stopping: watch::Receiver<()>,
+) {
     let Shared { admission, log, .. } = &*frontend.shared;
     let warn = |error| log.warn(format!("cannot accept a connection: {error}"));
     let accepting = async {
@@ -188,18 +107,6 @@ fn start(frontend: &Arc<Frontend>, socket: Socket, client: Option<SocketAddr>) {
         Service::Serve(server) => tokio::spawn(server.handle(socket, permit, record, reloads)),
         Service::Tunnel(client) => tokio::spawn(client.handle(socket, permit, record, reloads)),
     };
-}
-
-async fn drain(shared: &Shared, limit: Duration) {
-    let open = shared.admission.connections();
-    shared.log.note("draining", format!("draining: {open} open, for at most {limit:?}"));
-    tokio::select! {
-        () = shared.admission.until_empty() => {}
-        () = sleep(limit) => {
-            let problem = format!("cutting the connections that are left: the limit is {limit:?}");
-            shared.log.warn(Problem::set_by("drain-timeout", problem));
-        }
-    }
 }
 
 /// Raises the limit on descriptors as far as it goes, and gives the limit on connections, which by

@@ -25,7 +25,10 @@ pub(crate) struct Shared {
     pub(crate) log: Log,
     pub(crate) admission: Admission,
     pub(crate) reloads: Mutex<Reloads>,
+    /// The process is on its way out, after a signal or an upgrade.
     pub(crate) draining: AtomicBool,
+    /// Another process serves its ports, so balancers need not look elsewhere.
+    pub(crate) has_successor: AtomicBool,
     pub(crate) observer: Option<Arc<Observer>>,
 }
 

@@ -13,6 +13,10 @@ use crate::failure::Failure;
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Time(pub(crate) Duration);
 
+/// A length of time that may be zero.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Delay(pub(crate) Duration);
+
 /// A number of bytes, such as `65536`, `64K` or `16MiB`.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Size(pub(crate) u64);
@@ -42,13 +46,21 @@ pub(crate) fn with_default(help: &str, default: impl fmt::Display) -> String {
     format!("{help} [default: {default}]")
 }
 
+impl FromStr for Delay {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        parse_duration(text, Duration::from_secs(1)).map(Self)
+    }
+}
+
 impl FromStr for Time {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match parse_duration(text, Duration::from_secs(1))? {
-            Duration::ZERO => Err("expected a time above zero, such as 500ms or 10s"),
-            time => Ok(Self(time)),
+        match text.parse()? {
+            Delay(Duration::ZERO) => Err("expected a time above zero, such as 500ms or 10s"),
+            Delay(time) => Ok(Self(time)),
         }
     }
 }

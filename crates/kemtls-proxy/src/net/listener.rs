@@ -4,9 +4,15 @@ use std::{
     fs,
     io::{self, ErrorKind},
     net::SocketAddr,
-    os::unix::fs::{FileTypeExt, MetadataExt},
-    path::Path,
-    sync::Arc,
+    os::{
+        fd::{AsFd, BorrowedFd},
+        unix::fs::{FileTypeExt, MetadataExt},
+    },
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use socket2::SockAddr;
@@ -15,7 +21,7 @@ use tokio::io::{Interest, unix::AsyncFd};
 use super::{
     Endpoint, Socket,
     endpoint::canonical,
-    socket::{open, register},
+    socket::{open, register, set_tcp_options},
 };
 
 /// The system lowers this to its own limit.
@@ -24,12 +30,18 @@ const BACKLOG: i32 = 65_535;
 /// A connection, and its peer's address unless that is on a Unix socket.
 type Accepted = (Socket, Option<SocketAddr>);
 
-pub(crate) struct Listener {
+/// Clones share the socket, which closes with the last of them.
+#[derive(Clone)]
+pub(crate) struct Listener(Arc<Inner>);
+
+struct Inner {
     fd: AsyncFd<socket2::Socket>,
+    bound: SockAddr,
     /// With the port that was taken.
     address: String,
     /// A Unix socket's path and inode.
-    file: Option<(Arc<Path>, u64)>,
+    file: Option<(PathBuf, u64)>,
+    owns_file: AtomicBool,
 }
 
 impl Listener {
@@ -46,12 +58,43 @@ impl Listener {
         outcome
     }
 
+    /// Takes a socket that another process has bound. Its file, if it has one, stays that one's.
+    pub(crate) fn adopt(socket: socket2::Socket) -> io::Result<Self> {
+        #[cfg(target_os = "linux")]
+        if !socket.is_listener()? {
+            return Err(io::Error::other("it is a connection, and not a listening socket"));
+        }
+        socket.set_nonblocking(true)?;
+        set_tcp_options(&socket, &socket.local_addr()?)?;
+        Self::new(socket, false)
+    }
+
     pub(crate) fn address(&self) -> &str {
-        &self.address
+        &self.0.address
+    }
+
+    /// Whether binding `endpoint` could have given this socket.
+    pub(crate) async fn is_at(&self, endpoint: &Endpoint) -> bool {
+        if let (Endpoint::Unix(wanted), Some((ours, _))) = (endpoint, &self.0.file) {
+            return wanted.canonicalize().is_ok_and(|it| ours.canonicalize().ok() == Some(it));
+        }
+        let Some(ours) = canonical(&self.0.bound) else { return false };
+        let found = endpoint.resolve().await.unwrap_or_default();
+        let mut found = found.iter().filter_map(canonical);
+        found.any(|it| it.ip() == ours.ip() && [0, ours.port()].contains(&it.port()))
+    }
+
+    /// Whether closing the socket removes its file.
+    pub(crate) fn owns_file(&self) -> bool {
+        self.0.owns_file.load(Relaxed)
+    }
+
+    pub(crate) fn set_owns_file(&self, owns_file: bool) {
+        self.0.owns_file.store(owns_file, Relaxed);
     }
 
     pub(crate) async fn accept(&self) -> io::Result<Accepted> {
-        self.fd.async_io(Interest::READABLE, |_| self.accept_waiting()).await
+        self.0.fd.async_io(Interest::READABLE, |_| self.accept_waiting()).await
     }
 
     /// `WouldBlock` if nobody waits.
@@ -60,10 +103,10 @@ impl Listener {
         let (socket, peer) = {
             use rustix::net::SocketFlags;
             let flags = SocketFlags::NONBLOCK | SocketFlags::CLOEXEC;
-            self.fd.get_ref().accept4(flags.bits().cast_signed())?
+            self.0.fd.get_ref().accept4(flags.bits().cast_signed())?
         };
         #[cfg(not(target_os = "linux"))]
-        let (socket, peer) = self.fd.get_ref().accept()?;
+        let (socket, peer) = self.0.fd.get_ref().accept()?;
         #[cfg(not(target_os = "linux"))]
         socket.set_nonblocking(true)?;
         // It has the listener's TCP options.
@@ -83,20 +126,33 @@ impl Listener {
         }
         socket.bind(address)?;
         socket.listen(BACKLOG)?;
-        let file = match endpoint {
-            Endpoint::Tcp(_) | Endpoint::Wildcard(_) => None,
-            Endpoint::Unix(path) => Some((path.clone(), fs::metadata(path)?.ino())),
+        Self::new(socket, true)
+    }
+
+    fn new(socket: socket2::Socket, owns_file: bool) -> io::Result<Self> {
+        let bound = socket.local_addr()?;
+        let path = bound.as_pathname();
+        let file = path.and_then(|path| Some((path.into(), fs::metadata(path).ok()?.ino())));
+        let address = match bound.as_socket() {
+            Some(address) => address.to_string(),
+            None => Endpoint::Unix(path.unwrap_or(Path::new("")).into()).to_string(),
         };
-        let bound = socket.local_addr()?.as_socket();
-        let address = bound.map_or_else(|| endpoint.to_string(), |bound| bound.to_string());
-        Ok(Self { fd: register(socket, Interest::READABLE)?, address, file })
+        let fd = register(socket, Interest::READABLE)?;
+        Ok(Self(Arc::new(Inner { fd, bound, address, file, owns_file: owns_file.into() })))
     }
 }
 
-impl Drop for Listener {
+impl AsFd for Listener {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.fd.get_ref().as_fd()
+    }
+}
+
+impl Drop for Inner {
     fn drop(&mut self) {
         // A successor may have put its own socket there.
         if let Some((path, inode)) = &self.file
+            && *self.owns_file.get_mut()
             && fs::metadata(path).is_ok_and(|found| found.ino() == *inode)
         {
             let _ = fs::remove_file(path);

@@ -185,13 +185,18 @@ pub(super) fn open(address: &SockAddr) -> io::Result<socket2::Socket> {
     #[cfg(not(target_os = "linux"))]
     let socket = socket2::Socket::new(address.domain(), Type::STREAM, None)
         .and_then(|socket| socket.set_nonblocking(true).map(|()| socket))?;
+    set_tcp_options(&socket, address).map(|()| socket)
+}
+
+/// Prepares a socket for this address. A listener's connections inherit its options.
+pub(super) fn set_tcp_options(socket: &socket2::Socket, address: &SockAddr) -> io::Result<()> {
     if !address.is_unix() {
         // We write whole flights and whatever has arrived, so holding bytes back only delays.
         socket.set_tcp_nodelay(true)?;
         // Finds peers that vanished, and keeps a quiet connection in firewalls' tables.
         socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(Duration::from_secs(120)))?;
     }
-    Ok(socket)
+    Ok(())
 }
 
 #[allow(deprecated, reason = "it is unsound only for types that do not own their descriptor")]

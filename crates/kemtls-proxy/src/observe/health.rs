@@ -24,7 +24,8 @@ pub(super) fn check(shared: &Shared, frontends: &[Arc<Frontend>]) -> (bool, Valu
         worst = worst.max(findings.state);
         listeners.push(describe(frontend, &findings));
     }
-    let is_draining = shared.draining.load(Ordering::Relaxed);
+    let is_draining =
+        shared.draining.load(Ordering::Acquire) && !shared.has_successor.load(Ordering::Relaxed);
     let details = json!({
         "status": if is_draining { "draining" } else { worst.name() },
         "connections": shared.admission.connections(),

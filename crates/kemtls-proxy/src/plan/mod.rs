@@ -38,7 +38,9 @@ pub struct ProcessPlan {
     pub metrics: Option<Endpoint>,
     /// Without a limit, as many connections are admitted as there are descriptors for.
     pub max_connections: Option<usize>,
-    /// How long connections may go on after SIGTERM.
+    /// How long connections are still accepted after SIGTERM, while `/health` answers 503.
+    pub drain_delay: Duration,
+    /// How long connections may go on once no more are accepted.
     pub drain_timeout: Duration,
     /// Without a number, one thread forwards for each processor.
     pub threads: Option<usize>,

@@ -26,8 +26,8 @@ pub(crate) struct Server {
     /// A configuration that also accepts the KEM keys that a reload replaced, until they expire.
     with_retired_keys: Option<(ServerConfig, Retired)>,
     identities: Vec<Identity>,
-    /// The ticket keys of a listener without a file of them. They are kept across reloads.
-    own_ticket_keys: TicketKeys,
+    /// The ticket keys of a listener without a file of them. They outlive reloads and upgrades.
+    pub(crate) own_ticket_keys: TicketKeys,
     routes: Routes,
     /// The roots for the clients of each of its sites.
     roots: Vec<Option<TrustStore>>,

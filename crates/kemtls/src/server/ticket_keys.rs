@@ -35,7 +35,7 @@ pub struct TicketKeys(Arc<Source>);
 enum Source {
     /// A secret for each period of [`SESSION_LIFETIME`], whose number is its id. Once no ticket
     /// under it can be valid, the next use of any forgets it.
-    Memory(Mutex<Vec<Key>>),
+    Memory(Mutex<Vec<(Key, SecretBytes)>>),
     /// With the time from which each seals, oldest first.
     File(Vec<(Duration, Key)>),
 }
@@ -48,7 +48,7 @@ struct Key {
 }
 
 impl TicketKeys {
-    /// Secrets that never leave this process, and replace themselves every 6 hours.
+    /// Secrets that live in memory alone, and replace themselves every 6 hours.
     pub fn new() -> Self {
         Self(Arc::new(Source::Memory(Mutex::default())))
     }
@@ -78,6 +78,32 @@ impl TicketKeys {
         ticket_file::rotate(path.as_ref(), since_1970(SystemTime::now()), delay)
     }
 
+    /// The secrets of [`new`](Self::new), for a process that takes over from this one and calls
+    /// [`import`](Self::import). Keys that were loaded from a file give nothing.
+    pub fn export(&self) -> Result<SecretBytes, Error> {
+        let Source::Memory(keys) = &*self.0 else { return Ok(SecretBytes::zeroed(0)) };
+        // The tickets that this process has yet to seal must open there too.
+        let keys = &mut *lock(keys);
+        current(keys, since_1970(SystemTime::now()))?;
+        let entry = |(key, secret): &(Key, SecretBytes)| {
+            SecretBytes::concat(&[&key.id.to_be_bytes(), secret])
+        };
+        let entries: Vec<_> = keys.iter().map(entry).collect();
+        Ok(SecretBytes::concat(&entries.iter().map(|entry| &**entry).collect::<Vec<_>>()))
+    }
+
+    /// Replaces the secrets of [`new`](Self::new) by those that [`export`](Self::export) gave.
+    /// Keys that were loaded from a file stay as they are.
+    pub fn import(&self, exported: &[u8]) {
+        if let Source::Memory(keys) = &*self.0 {
+            let entries =
+                exported.chunks_exact(4 + SECRET_LEN).filter_map(<[u8]>::split_first_chunk);
+            let entry =
+                |(id, secret): (&[u8; 4], &[u8])| in_memory(u32::from_be_bytes(*id), secret.into());
+            *lock(keys) = entries.map(entry).collect();
+        }
+    }
+
     /// The ticket opens only with the same `binding`.
     pub(super) fn seal(&self, now: Duration, binding: &[u8], content: &[u8]) -> Option<Vec<u8>> {
         let key = self.sealing_key(now)?;
@@ -100,16 +126,7 @@ impl TicketKeys {
 
     fn sealing_key(&self, now: Duration) -> Option<Key> {
         match &*self.0 {
-            Source::Memory(keys) => {
-                let keys = &mut *lock(keys);
-                let id = forget_old(keys, now);
-                if !keys.iter().any(|key| key.id == id) {
-                    let mut secret = SecretBytes::zeroed(SECRET_LEN);
-                    SystemRandom.fill(&mut secret).ok()?;
-                    keys.push(Key { id, secret: Arc::new(ALGORITHMS.sha256.hmac_key(&secret)) });
-                }
-                keys.iter().find(|key| key.id == id).cloned()
-            }
+            Source::Memory(keys) => current(&mut lock(keys), now).ok(),
             // A clock that is behind that of the file's maker must not stop resumption.
             Source::File(keys) => {
                 let due = keys.iter().rfind(|(seals_from, _)| *seals_from <= now);
@@ -123,7 +140,7 @@ impl TicketKeys {
             Source::Memory(keys) => {
                 let keys = &mut *lock(keys);
                 forget_old(keys, now);
-                keys.iter().find(|key| key.id == id).cloned()
+                keys.iter().map(|(key, _)| key).find(|key| key.id == id).cloned()
             }
             Source::File(keys) => keys.iter().map(|(_, key)| key).find(|key| key.id == id).cloned(),
         }
@@ -149,9 +166,26 @@ impl Key {
     }
 }
 
+/// The key of this period, which is made at its first use.
+fn current(keys: &mut Vec<(Key, SecretBytes)>, now: Duration) -> Result<Key, CryptoError> {
+    let id = forget_old(keys, now);
+    if let Some((key, _)) = keys.iter().find(|(key, _)| key.id == id) {
+        return Ok(key.clone());
+    }
+    let mut secret = SecretBytes::zeroed(SECRET_LEN);
+    SystemRandom.fill(&mut secret)?;
+    let (key, secret) = in_memory(id, secret);
+    keys.push((key.clone(), secret));
+    Ok(key)
+}
+
+fn in_memory(id: u32, secret: SecretBytes) -> (Key, SecretBytes) {
+    (Key { id, secret: Arc::new(ALGORITHMS.sha256.hmac_key(&secret)) }, secret)
+}
+
 /// Gives the number of the current period.
-fn forget_old(keys: &mut Vec<Key>, now: Duration) -> u32 {
+fn forget_old(keys: &mut Vec<(Key, SecretBytes)>, now: Duration) -> u32 {
     let period = (now.as_secs() / SESSION_LIFETIME.as_secs()) as u32;
-    keys.retain(|key| key.id.abs_diff(period) <= 1);
+    keys.retain(|(key, _)| key.id.abs_diff(period) <= 1);
     period
 }

@@ -175,11 +175,11 @@ fn a_client_that_dies_after_its_half_close_is_found_though_the_backend_says_noth
 }
 
 #[test]
-fn the_signals_of_log_rotators_change_nothing() {
+fn the_signal_of_log_rotators_changes_nothing() {
     let mut chain = Chain::new("");
     let [mut client, mut service] = chain.open();
     for proxy in [&mut chain.server, &mut chain.tunnel] {
-        ["USR1", "USR2"].into_iter().for_each(|name| proxy.signal(name));
+        proxy.signal("USR1");
         proxy.reload();
     }
     passes(&mut client, &mut service);
@@ -195,8 +195,9 @@ fn sigterm_lets_connections_finish_and_takes_no_more() {
         proxy.signal("TERM");
         proxy.logs("draining: 1 open");
     }
-    assert_eq!(monitor.get("/health").0, 503);
-    assert!(TcpStream::connect(("127.0.0.1", chain.server.port)).is_err());
+    for port in [monitor.0, chain.server.port] {
+        assert!(TcpStream::connect(("127.0.0.1", port)).is_err());
+    }
     passes(&mut client, &mut service);
     passes(&mut service, &mut client);
     drop((client, service));

@@ -88,8 +88,7 @@ impl Desk {
 
 impl Server {
     pub(super) fn signal(&self, name: &str) {
-        let line = format!("kill -{name} {}", self.process.child.id());
-        assert!(Command::new("sh").args(["-c", &line]).status().unwrap().success());
+        assert!(signal(self.process.child.id(), name));
     }
 
     pub(super) fn reload(&mut self) {
@@ -151,6 +150,12 @@ impl Monitor {
         let chosen = samples.filter(|line| parts.iter().all(|part| line.contains(part)));
         chosen.map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum()
     }
+}
+
+/// Tells whether the process was there.
+pub(super) fn signal(process: u32, name: &str) -> bool {
+    let line = format!("kill -{name} {process}");
+    Command::new("sh").args(["-c", &line]).status().unwrap().success()
 }
 
 pub(super) fn read_all(from: &mut impl Read) -> io::Result<Vec<u8>> {

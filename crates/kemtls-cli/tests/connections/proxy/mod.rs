@@ -14,4 +14,5 @@ mod requiring;
 mod revoking;
 mod routing;
 mod spreading;
+mod upgrading;
 mod withdrawing;
