@@ -1,5 +1,5 @@
 //! `cargo xtask acme`: the command's ACME tests once more on PostgreSQL, together with those that
-//! need certbot, OpenSSL or Pebble. Everything listens on loopback.
+//! need certbot, lego, OpenSSL or Pebble. Everything listens on loopback.
 
 use std::{
     fs::{self, File},
@@ -26,7 +26,7 @@ const HOST: &str = "127.0.0.2";
 const NOBODY: u32 = 65534;
 
 pub(crate) fn run() -> Result<()> {
-    install::system_packages(&["openssl", "pebble"])?;
+    install::system_packages(&["lego", "openssl", "pebble"])?;
     let certbot = certbot()?;
     let postgres = Postgres::start()?;
     let mut tests = tools::cargo(".", "test");

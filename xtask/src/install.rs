@@ -17,11 +17,12 @@ use crate::tools;
 const OPENSSL_PACKAGE: &str = "openssl=4.0";
 
 /// Packages that are needed for one program alone, which may also have come from elsewhere.
-const PROGRAMS: [(&str, &str); 10] = [
+const PROGRAMS: [(&str, &str); 11] = [
     ("cmake", "cmake"),
     ("curl", "curl"),
     ("g++", "c++"),
     ("gnutls-bin", "gnutls-cli"),
+    ("lego", "lego"),
     ("nodejs", "node"),
     ("npm", "npm"),
     ("pebble", "pebble"),

@@ -71,6 +71,9 @@ pub enum Error {
         /// The CA's explanation, made safe to print.
         detail: String,
     },
+    /// The CA makes no account until its terms of service are agreed to. This is their URL.
+    #[error("the CA has terms of service: {0}")]
+    Terms(String),
     /// The CA did not keep to the protocol.
     #[error("{0}")]
     Protocol(String),
@@ -112,7 +115,7 @@ pub enum Error {
         /// The client's timeout.
         limit: Duration,
     },
-    /// A DNS hook did not end in time.
+    /// A hook did not end in time.
     #[error("cannot {action}: it took more than {limit:?}")]
     #[non_exhaustive]
     HookTimeout {

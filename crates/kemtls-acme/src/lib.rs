@@ -17,8 +17,10 @@ mod jose;
 mod names;
 mod revoked;
 pub mod server;
+mod signature;
 mod text;
 mod time;
+mod tls_alpn;
 
 pub use error::{Error, Fault};
 pub use external::ExternalAccount;

@@ -1,5 +1,7 @@
 //! `kemtls acme`: the subcommands of an ACME server and of its clients.
 
+mod agent;
+mod metrics;
 mod order;
 mod serve;
 
@@ -7,6 +9,7 @@ use kemtls_acme::{Error, Fault};
 use kemtls_pki::{LoadOptions, VerifyError};
 use kemtls_proxy::{Naming, Problem};
 
+pub(crate) use self::agent::Agent;
 use crate::{failure::Failure, options::Passphrases, output};
 
 #[derive(clap::Subcommand)]
@@ -46,6 +49,7 @@ impl From<Error> for Failure {
             Error::Pki(error) => error.into(),
             Error::Tls(error) => error.into(),
             Error::Settings(_) => Self::usage(error),
+            Error::Terms(_) => Self::usage(format_args!("{error}\n  --agree-tos agrees to them")),
             _ => Self::new(explain(&error)),
         }
     }

@@ -21,6 +21,7 @@ use tokio::{
 };
 
 use crate::{
+    acme::Agent,
     failure::Failure,
     options::{ClientOptions, values::Time},
     output, report, runtime,
@@ -47,10 +48,10 @@ pub(crate) struct Args {
     report: report::Args,
 }
 
-pub(crate) fn run(args: Args, load: LoadOptions<'_>) -> Result<(), Failure> {
+pub(crate) fn run(args: Args, load: LoadOptions<'static>) -> Result<(), Failure> {
     let Args { address, client, wait, report } = args;
     let plan = client.plan(Origin::Flags);
-    let config = plan.config(load, output::warn)?;
+    let config = plan.config(load, std::sync::Arc::new(Agent(load)), output::warn)?;
     let report = report.file()?;
     let runtime = runtime::build(tokio::runtime::Builder::new_current_thread())?;
     let outcome = runtime.block_on(async {

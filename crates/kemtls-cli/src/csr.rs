@@ -80,7 +80,7 @@ pub(crate) struct Verify {
     #[arg(long, value_name = "DIR|FILE")]
     ca: Option<PathBuf>,
     /// That issuer's revocation lists; may be repeated
-    #[arg(long, value_name = "FILE", requires = "ca")]
+    #[arg(long, value_name = "FILE|URL", requires = "ca")]
     crl: Vec<PathBuf>,
 }
 

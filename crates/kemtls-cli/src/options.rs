@@ -1,6 +1,8 @@
 //! Options and defaults that several commands share.
 
+mod acme;
 mod client;
+pub(crate) mod crl;
 mod passphrase;
 pub(crate) mod tls;
 pub(crate) mod values;
@@ -13,6 +15,7 @@ use kemtls_util::file::Overwrite;
 
 use self::values::{Size, with_default};
 pub(crate) use self::{
+    acme::AcmeOptions,
     client::ClientOptions,
     passphrase::{Encryption, Passphrases},
     tls::TlsOptions,

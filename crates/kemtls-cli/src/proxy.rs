@@ -4,6 +4,7 @@
 use std::{
     path::{Path, PathBuf},
     str::FromStr,
+    sync::Arc,
 };
 
 use kemtls_proxy::{
@@ -12,6 +13,7 @@ use kemtls_proxy::{
 };
 
 use crate::{
+    acme::Agent,
     config::{self, Flags, ListenerOptions, Resolve, Startup, value},
     failure::Failure,
     options::values::{Count, Delay, Time, with_default},
@@ -73,6 +75,14 @@ pub(crate) struct ProcessOptions {
     /// Reload on SIGHUP alone, and not when a file changes
     #[arg(long)]
     no_watch: bool,
+
+    #[arg(long, value_name = "TIME")]
+    #[arg(help = with_default(
+        "The longest time between two downloads of a --crl URL",
+        Time(ProcessPlan::DEFAULT_CRL_REFRESH),
+    ))]
+    #[serde(deserialize_with = "value::one")]
+    crl_refresh: Option<Time>,
 }
 
 #[derive(clap::Args, serde::Deserialize, Default, PartialEq)]
@@ -121,10 +131,11 @@ impl Start {
         };
         let ((load, _), observer) =
             (startup.limits.load_options(), startup.report.clone().writer()?);
+        let agent = Arc::new(Agent(load));
         if !self.check {
-            return Ok(kemtls_proxy::run(plan, &read_again, load, observer)?);
+            return Ok(kemtls_proxy::run(plan, &read_again, load, agent, observer)?);
         }
-        kemtls_proxy::check(&plan, load)?.iter().for_each(output::warn);
+        kemtls_proxy::check(&plan, load, agent)?.iter().for_each(output::warn);
         output::print("ok: the options and the files that they name are valid\n")
     }
 }
@@ -144,6 +155,7 @@ impl ProcessOptions {
                 .map_or(ProcessPlan::DEFAULT_DRAIN_TIMEOUT, Into::into),
             threads: self.threads.map(|Threads(count)| count),
             no_watch: self.no_watch,
+            crl_refresh: self.crl_refresh.map_or(ProcessPlan::DEFAULT_CRL_REFRESH, Into::into),
         }
     }
 }

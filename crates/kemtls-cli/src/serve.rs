@@ -13,7 +13,7 @@ use crate::{
     config::{Flags, ListenerOptions, Resolve, Startup, Table, value},
     failure::Failure,
     options::{
-        Limits, TlsOptions,
+        AcmeOptions, Limits, TlsOptions, crl,
         values::{ProtocolName, Targets, Time},
     },
     proxy::{ForwardingOptions, Start},
@@ -99,6 +99,10 @@ pub(crate) struct ServeOptions {
     #[serde(skip)]
     forwarding: ForwardingOptions,
 
+    #[command(flatten)]
+    #[serde(skip)]
+    acme: AcmeOptions,
+
     #[arg(skip)]
     #[serde(skip)]
     routes: Vec<RoutePlan>,
@@ -148,14 +152,23 @@ impl ListenerOptions for ServeOptions {
     const HAS_REPORT: bool = false;
 
     fn take_from(table: &mut Table<'_>) -> Result<Self, Error> {
-        let mut options = Self { tls: table.take()?, forwarding: table.take()?, ..table.take()? };
+        let mut options = Self {
+            tls: table.take()?,
+            acme: table.take()?,
+            forwarding: table.take()?,
+            ..table.take()?
+        };
         for route in table.take_tables("route")? {
             options.routes.push(RouteOptions::read(route)?);
         }
         Ok(options)
     }
 
-    fn plan(self, origin: Origin) -> Result<ListenerPlan, Error> {
+    fn plan(mut self, origin: Origin) -> Result<ListenerPlan, Error> {
+        let cache = self.tls.crl_cache.folder(&origin);
+        for source in self.routes.iter_mut().flat_map(|route| &mut route.crl) {
+            *source = source.clone().kept_in(cache.as_deref());
+        }
         Ok(ListenerPlan::Serve(Box::new(ServePlan {
             listen: self
                 .listen
@@ -167,6 +180,7 @@ impl ListenerOptions for ServeOptions {
             allow: self.allow,
             require: self.require,
             tls: self.tls.plan(&origin),
+            acme: self.acme.plan(&origin)?,
             proxy_protocol: self.proxy_protocol.map(Into::into),
             accept_proxy_protocol: self.accept_proxy_protocol,
             ticket_keys: self.ticket_keys.resolve("ticket-keys", &origin),
@@ -189,7 +203,7 @@ impl RouteOptions {
             forward: Targets::join(route.forward).resolve("forward", &origin),
             echo: route.echo,
             client_ca: route.client_ca.resolve("client-ca", &origin),
-            crl: route.crl.resolve("crl", &origin),
+            crl: crl::sources(&route.crl, &origin),
             allow: route.allow,
             require: route.require,
             proxy_protocol: route.proxy_protocol.map(Into::into),

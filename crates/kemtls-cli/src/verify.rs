@@ -5,10 +5,10 @@ use std::{
     time::SystemTime,
 };
 
-use kemtls_pki::{Chain, Crl, LoadOptions, Purpose, ServerName, TrustStore};
+use kemtls_pki::{Chain, LoadOptions, Purpose, ServerName, TrustStore};
 use kemtls_util::time::format_time;
 
-use crate::{failure::Failure, output};
+use crate::{failure::Failure, options::crl::CrlCache, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -21,8 +21,10 @@ pub(crate) struct Args {
     #[arg(long)]
     name: Option<String>,
     /// Revocation lists, among which the leaf's issuer must have one; may be repeated
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE|URL")]
     crl: Vec<PathBuf>,
+    #[command(flatten)]
+    crl_cache: CrlCache,
     /// The most certificates that the chain may have
     #[arg(long, value_name = "N", default_value_t = LoadOptions::DEFAULT_MAX_CHAIN)]
     max_chain: usize,
@@ -32,7 +34,10 @@ pub(crate) fn run(args: Args, load: LoadOptions<'_>) -> Result<(), Failure> {
     let name = args.name.as_deref().map(ServerName::parse).transpose()?;
     let load = load.max_chain(args.max_chain);
     let chain = Chain::load_with(&args.cert, load)?;
-    let roots = trust_store(&args.ca, &args.crl, load)?;
+    let roots = TrustStore::load_with(&args.ca, load)?;
+    // A list from a URL is checked before it is kept, and this chain may show who signed it.
+    roots.learn_issuers(&[&chain])?;
+    let roots = args.crl_cache.revoking(roots, &args.crl, load)?;
 
     let certificates: Vec<_> = chain.certificates().collect();
     let purpose = name.as_ref().map_or(Purpose::Any, Purpose::Server);
@@ -68,7 +73,5 @@ pub(crate) fn trust_store(
     crls: &[PathBuf],
     load: LoadOptions<'_>,
 ) -> Result<TrustStore, Failure> {
-    let store = TrustStore::load_with(roots, load)?;
-    let crls = crls.iter().map(|file| Crl::load_with(file, load));
-    Ok(store.with_crls(crls.collect::<Result<Vec<_>, _>>()?.concat())?)
+    CrlCache::default().revoking(TrustStore::load_with(roots, load)?, crls, load)
 }

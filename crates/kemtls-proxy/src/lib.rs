@@ -6,6 +6,7 @@
 //!
 //! - `load` reads the files that a plan names into one `Service` for each listener, `reload` does
 //!   so again when they change, and `status` judges whether clients could connect.
+//! - `upkeep` fetches CRLs and renews certificates, through the [`Agent`] that the command gives.
 //! - `life` gets the listening sockets, and handles signals, upgrades and the drain.
 //! - `run` accepts connections. `serve` or `tunnel` makes the handshake, `routes` picks the
 //!   backends, `targets` dials one of them, and `connection` and `relay` carry the data.
@@ -13,6 +14,7 @@
 
 #![cfg(unix)]
 
+mod agent;
 mod check;
 mod connection;
 mod error;
@@ -34,13 +36,16 @@ mod service;
 mod status;
 mod targets;
 mod tunnel;
+mod upkeep;
 
 use kemtls_util::sync::lock;
 
 pub use self::{
+    agent::{Agent, Renewal},
     check::check,
     error::Error,
-    observe::{Log, facts, summary},
+    load::fetch_crls,
+    observe::{Log, Monitored, Page, facts, serve_monitor, summary},
     problem::{Naming, Problem},
     run::run,
     service::Observer,

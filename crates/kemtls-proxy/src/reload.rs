@@ -8,7 +8,7 @@ use std::{
     collections::BTreeSet,
     fs,
     os::unix::fs::MetadataExt,
-    path::Path,
+    path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant, SystemTime},
 };
@@ -19,6 +19,7 @@ use crate::{
     lock,
     plan::{ListenerPlan, Plan},
     service::{Frontend, Service, Shared},
+    upkeep::Upkeep,
 };
 
 /// The time between two looks at the files. A change is acted on once two looks in a row agree, so
@@ -46,10 +47,11 @@ pub(crate) struct Reloader<'a> {
     /// The lasting problems that have been logged, and when we last looked for new ones.
     warned: BTreeSet<String>,
     reviewed: Option<Instant>,
+    upkeep: Upkeep,
 }
 
 /// For each file: its device, inode and size, and when it was last written and last changed.
-type Stamps = Vec<Option<([u64; 3], [i64; 4])>>;
+pub(crate) type Stamps = Vec<Option<([u64; 3], [i64; 4])>>;
 
 impl<'a> Reloader<'a> {
     /// Reads the files for the first time, and gives a service for each listener.
@@ -71,6 +73,7 @@ impl<'a> Reloader<'a> {
             is_plan_refused: false,
             warned: BTreeSet::new(),
             reviewed: None,
+            upkeep: Upkeep::default(),
         };
         Ok((reloader, services))
     }
@@ -86,6 +89,7 @@ impl<'a> Reloader<'a> {
     /// Handles SIGHUP. The configuration file is read on this signal alone, and is not watched: a
     /// half-edited one may be valid and yet lack its access rules.
     pub(crate) fn on_signal(&mut self, shared: &Shared, frontends: &[Arc<Frontend>]) {
+        self.upkeep.hurry();
         let outcome = self.read_plan().and_then(|plan| {
             let Some(plan) = plan else { return Ok(false) };
             let tried = stamps(&plan);
@@ -116,6 +120,7 @@ impl<'a> Reloader<'a> {
     }
 
     pub(crate) fn on_tick(&mut self, shared: &Shared, frontends: &[Arc<Frontend>]) {
+        self.upkeep.on_tick(&self.plan, &mut self.loader, shared, frontends);
         if self.reviewed.is_none_or(|time| time.elapsed() >= REVIEW) {
             self.review(shared, frontends);
         }
@@ -227,10 +232,14 @@ fn readable_again(path: &Path) -> Result<(), Error> {
 }
 
 fn stamps(plan: &Plan) -> Stamps {
+    stamps_of(plan.files())
+}
+
+pub(crate) fn stamps_of<'a>(files: impl IntoIterator<Item = &'a PathBuf>) -> Stamps {
     let stamp = |path| {
         let file = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
         let times = [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()];
         Some(([file.dev(), file.ino(), file.size()], times))
     };
-    plan.files().into_iter().map(stamp).collect()
+    files.into_iter().map(stamp).collect()
 }

@@ -12,7 +12,7 @@ use crate::{
     Error, Problem,
     grant::Refusal,
     net::header::Version,
-    plan::{Origin, RoutePlan, ServePlan},
+    plan::{CrlSource, Origin, RoutePlan, ServePlan},
     targets::Targets,
 };
 
@@ -35,7 +35,7 @@ pub(crate) struct Site {
 pub(crate) struct Clients {
     pub(crate) ca: PathBuf,
     pub(crate) ca_origin: Origin,
-    pub(crate) crls: Vec<PathBuf>,
+    pub(crate) crls: Vec<CrlSource>,
     pub(crate) crls_origin: Origin,
 }
 
@@ -187,7 +187,7 @@ impl Site {
 }
 
 impl Clients {
-    pub(crate) fn files(&self) -> (&PathBuf, &[PathBuf]) {
+    pub(crate) fn files(&self) -> (&PathBuf, &[CrlSource]) {
         (&self.ca, &self.crls)
     }
 

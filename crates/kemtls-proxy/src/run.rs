@@ -10,7 +10,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{runtime::Builder, sync::watch};
 
 use crate::{
-    Error,
+    Agent, Error,
     life::{Inheritance, live},
     load::Loader,
     net::{Listener, Socket},
@@ -30,11 +30,13 @@ pub fn run(
     plan: Plan,
     read_file: &dyn Fn(&Path) -> Result<Plan, Error>,
     load: LoadOptions<'_>,
+    agent: Arc<dyn Agent>,
     observer: Option<Arc<Observer>>,
 ) -> Result<(), Error> {
     let inheritance = Inheritance::take()?;
     plan.check_addresses()?;
-    let (mut reloader, services) = Reloader::start(plan, read_file, Loader::new(load, false)?)?;
+    let (mut reloader, services) =
+        Reloader::start(plan, read_file, Loader::new(load, agent, false)?)?;
     let (plan, options) = (&reloader.plan, &reloader.plan.process);
     let threads = options.threads.or(thread::available_parallelism().map(usize::from).ok());
     let threads = threads.unwrap_or(1);

@@ -116,6 +116,9 @@ pub trait Loading<'a> {
     /// How many certificates a chain may have.
     fn chain_limit(&self) -> usize;
 
+    /// How many bytes a file may have.
+    fn size_limit(&self) -> u64;
+
     /// Reads a file that is within the limit on size.
     fn read(&self, path: &Path) -> Result<Zeroizing<Vec<u8>>, Error>;
 
@@ -140,6 +143,10 @@ impl<'a> Loading<'a> for LoadOptions<'a> {
 
     fn file(&self) -> Option<&'a Path> {
         self.file
+    }
+
+    fn size_limit(&self) -> u64 {
+        self.max_file_size
     }
 
     fn chain_limit(&self) -> usize {

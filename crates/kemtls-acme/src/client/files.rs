@@ -69,7 +69,12 @@ impl Files {
     }
 
     pub(super) fn key(&self, plan: &Plan) -> PathBuf {
-        plan.key.clone().unwrap_or_else(|| self.with(".key"))
+        plan.key.clone().unwrap_or_else(|| self.own_key())
+    }
+
+    /// The key, unless the plan names another.
+    pub(super) fn own_key(&self) -> PathBuf {
+        self.with(".key")
     }
 
     pub(super) fn account_key_path(&self, plan: &Plan) -> PathBuf {
@@ -85,28 +90,36 @@ impl Files {
         self.hidden(".answers.json")
     }
 
+    /// The last certificate that needs no hook, while the hook may be owed for a later one.
+    pub(super) fn in_use(&self) -> PathBuf {
+        self.hidden(".hook.json")
+    }
+
+    pub(super) fn refuse_newer(&self, load: LoadOptions<'_>) -> Result<(), Error> {
+        match self.load_plan(load) {
+            Err(newer @ Error::Newer { .. }) => Err(newer),
+            _ => Ok(()),
+        }
+    }
+
+    /// Removes the certificate with its key and its plan. The account's key stays.
+    pub(super) fn remove(&self) -> Result<(), Error> {
+        let files = [self.certificate(), self.own_key(), self.pending(), self.plan()];
+        files.iter().try_for_each(|file| stored::remove(file))
+    }
+
     /// Keeps other runs out, and clears up after one that was killed.
     pub(super) fn lock(&self, load: LoadOptions<'_>) -> Result<File, Error> {
         // Neither the lock nor the clearing up is for the files of a later release.
-        if let Err(newer @ Error::Newer { .. }) = self.load_plan(load) {
-            return Err(newer);
-        }
-        let path = self.hidden(".lock");
-        let file = File::options()
-            .append(true)
-            .create(true)
-            .custom_flags(OFlags::NOFOLLOW.bits().cast_signed())
-            .open(&path)
-            .map_err(Error::file("write beside", &self.certificate()))?;
-        file.try_lock()
-            .map_err(|error| match error {
-                TryLockError::WouldBlock => io::Error::other("another run is at work on it"),
-                TryLockError::Error(cause) => cause,
-            })
-            .map_err(Error::file("lock", &self.certificate()))?;
+        self.refuse_newer(load)?;
+        let certificate = self.certificate();
+        let file = try_lock(&self.hidden(".lock"))
+            .map_err(Error::file("write beside", &certificate))?
+            .ok_or_else(|| io::Error::other("another run is at work on it"))
+            .map_err(Error::file("lock", &certificate))?;
         self.clear_stage().map_err(Error::file("clear up", &self.hidden(".stage")))?;
         FileSet::settle([
-            (&*self.with(".key"), Access::Private),
+            (&*self.own_key(), Access::Private),
             (&*self.certificate(), Access::Public),
         ])?;
         for secret in [self.pending(), self.with(".account.key")] {
@@ -138,7 +151,7 @@ impl Files {
             )));
         }
         self.check_apart(plan)?;
-        let own_key = self.with(".key");
+        let own_key = self.own_key();
         let is_own = |key: &PathBuf| key.canonicalize().ok() == own_key.canonicalize().ok();
         match &plan.key {
             None => drop(AtomicFile::create(&own_key, Access::Private, overwrite)?),
@@ -214,7 +227,7 @@ impl Files {
 
     /// Writes the chain, and a new key in the same step if there is one.
     pub(super) fn install(&self, chain: &Chain, new_key: Option<&[u8]>) -> Result<(), Error> {
-        let (key, certificate, chain) = (self.with(".key"), self.certificate(), chain.to_pem());
+        let (key, certificate, chain) = (self.own_key(), self.certificate(), chain.to_pem());
         let committed = match new_key {
             Some(pem) => {
                 let pair = [(&*key, Access::Private), (&*certificate, Access::Public)];
@@ -228,7 +241,7 @@ impl Files {
 
     /// Refuses a plan whose order would overwrite a file that a renewal needs.
     fn check_apart(&self, plan: &Plan) -> Result<(), Error> {
-        let written = [self.with(".key"), self.certificate(), self.plan(), self.pending()]
+        let written = [self.own_key(), self.certificate(), self.plan(), self.pending()]
             .map(|path| place(&path));
         let [own_key, ..] = &written;
         let mut needed: Vec<_> = plan.ca.iter().chain(&plan.account_key).collect();
@@ -282,6 +295,17 @@ impl Files {
         let mut name = std::ffi::OsString::from(".");
         name.push(self.with(ending).file_name().unwrap_or_default());
         self.prefix.with_file_name(name)
+    }
+}
+
+/// Takes a lock that lasts until the file is closed. Gives `None` if another process has it.
+pub(super) fn try_lock(path: &Path) -> io::Result<Option<File>> {
+    let no_links = OFlags::NOFOLLOW.bits().cast_signed();
+    let file = File::options().append(true).create(true).custom_flags(no_links).open(path)?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(cause)) => Err(cause),
     }
 }
 

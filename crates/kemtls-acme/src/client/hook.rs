@@ -1,4 +1,4 @@
-//! Running the user's DNS hook, which gets the user's environment and none of our secrets.
+//! Running the user's hooks, which get the user's environment and none of our secrets.
 
 use std::{
     env,
@@ -58,7 +58,19 @@ impl Hooks {
     ) -> Result<(), Error> {
         let verb = if action == Action::Add { "add" } else { "remove" };
         let mut command = Command::new(program);
-        command.args([verb, record, value]).stdin(Stdio::null()).stdout(io::stderr());
+        command.args([verb, record, value]);
+        let what = format!("{verb} {record} with {}", program.display());
+        self.execute(command, what, action == Action::Add)
+    }
+
+    /// `action` says what the command is to do, in words that follow "cannot".
+    pub(super) fn execute(
+        &self,
+        mut command: Command,
+        action: String,
+        is_interruptible: bool,
+    ) -> Result<(), Error> {
+        command.stdin(Stdio::null()).stdout(io::stderr());
         for name in &self.withheld {
             command.env_remove(name);
         }
@@ -70,8 +82,8 @@ impl Hooks {
         if has_group {
             command.process_group(0);
         }
-        let outcome = command.spawn().and_then(|child| self.wait(child, action, has_group));
-        let action = format!("{verb} {record} with {}", program.display());
+        let outcome =
+            command.spawn().and_then(|child| self.wait(child, is_interruptible, has_group));
         match outcome.map_err(Error::io(&action))? {
             Some(status) if status.success() => Ok(()),
             Some(status) => Err(Error::io(action)(io::Error::other(status.to_string()))),
@@ -83,10 +95,10 @@ impl Hooks {
     fn wait(
         &self,
         mut child: Child,
-        action: Action,
+        is_interruptible: bool,
         has_group: bool,
     ) -> io::Result<Option<ExitStatus>> {
-        let is_wanted = || action == Action::Remove || signals::check().is_ok();
+        let is_wanted = || !is_interruptible || signals::check().is_ok();
         let start = Instant::now();
         while start.elapsed() < self.time_limit && is_wanted() {
             match child.try_wait()? {

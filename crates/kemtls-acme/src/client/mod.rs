@@ -1,6 +1,8 @@
 //! An ACME client that keeps `PREFIX.key` and `PREFIX.pem` current. Its calls block, and must not
 //! be made from an async task.
 
+mod after_renewal;
+mod download;
 mod encryption;
 mod files;
 #[cfg(any(test, fuzzing))]
@@ -8,6 +10,7 @@ pub mod fuzzing;
 mod hook;
 mod issuance;
 mod job;
+mod managed;
 mod pending;
 mod plan;
 mod resources;
@@ -18,6 +21,7 @@ mod session;
 mod signals;
 mod solver;
 mod stored;
+mod tls_answers;
 mod transport;
 
 use std::{
@@ -30,8 +34,11 @@ use kemtls_pki::{CertificateSummary, Chain, LoadOptions, PrivateKey, Reason};
 use kemtls_util::file::Overwrite;
 
 pub use self::{
+    after_renewal::InUse,
+    download::download_crls,
     encryption::Passphrases,
     files::Files,
+    managed::{Managed, Round},
     plan::{Method, Plan, Registration, Solver},
 };
 use self::{
@@ -57,7 +64,7 @@ pub struct Client<'a> {
     pub notify: Notify,
     /// How long to wait and retry for each answer, and for each validation or issuance.
     pub timeout: Duration,
-    /// How long one run of a DNS hook may take.
+    /// How long one run of a hook may take.
     pub hook_timeout: Duration,
     /// Bytes in one answer of the CA.
     pub max_body_size: u64,
@@ -139,13 +146,22 @@ impl Client<'_> {
     /// Files that cannot be read are replaced only with `force`.
     pub fn renew(&self, files: &Files, force: bool) -> Result<Renewal, Error> {
         let (plan, _lock) = files.open(self.load)?;
-        let job = Job::new(self, files, &plan, None)?;
+        self.renew_if_due(&Job::new(self, files, &plan, None)?, files, &plan, force)
+    }
+
+    fn renew_if_due(
+        &self,
+        job: &Job<'_>,
+        files: &Files,
+        plan: &Plan,
+        force: bool,
+    ) -> Result<Renewal, Error> {
         let is_wanted = match job.resume()? {
             Earlier::Finished(obtained) => return Ok(Renewal::Renewed(obtained)),
             Earlier::Lost => true,
             Earlier::None => force,
         };
-        let current = match files.current(&plan, self.load) {
+        let current = match files.current(plan, self.load) {
             Err(_) if force => None,
             current => current?,
         };
@@ -153,7 +169,7 @@ impl Client<'_> {
         if let Some(current) =
             current.as_ref().filter(|one| !is_wanted && time::seconds(one.not_after) > now)
         {
-            let advice = Session::open(self, &plan, Backoff::new(self).brief())
+            let advice = Session::open(self, plan, Backoff::new(self).brief())
                 .and_then(|mut session| session.renewal_window(current));
             let own = time::renewal_window(
                 time::seconds(current.not_before),

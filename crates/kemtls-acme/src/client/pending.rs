@@ -6,7 +6,7 @@
 use std::{path::PathBuf, time::SystemTime};
 
 use kemtls::Identity;
-use kemtls_ca::{Binding, Challenge, Csr, Possession};
+use kemtls_ca::{Binding, Challenge, Csr};
 use kemtls_pki::{Chain, LoadOptions, PrivateKey};
 use kemtls_util::file::Access;
 use serde::{Deserialize, Serialize};
@@ -22,7 +22,7 @@ use super::{
     stored::{self, Stored},
     transport::Answer,
 };
-use crate::{Error, text, time};
+use crate::{Error, signature, text, time};
 
 /// A CA that cannot finish an order in this time must not keep us from placing another.
 const GIVE_UP_AFTER: i64 = time::DAY;
@@ -204,17 +204,22 @@ impl Pending {
     ) -> Result<Answer, Failure> {
         let (Request { key, csr }, time) = (&self.request, backoff.time_for_answer());
         let request = text::encode(csr.der());
-        let is_challenged = csr.possession() == Possession::Challenge;
-        let Some(possession) = order.kemtls_possession.as_ref().filter(|_| is_challenged) else {
+        let Some(possession) = &order.kemtls_possession else {
             return account.post_once(&order.finalize, Some(&json!({"csr": request})), time);
         };
+        // Whatever the request holds, only these show our CA that this account has the key.
+        let thumbprint = account.thumbprint();
+        if key.signing_key().is_some() {
+            let endorsement = text::encode(signature::endorse(key, &thumbprint)?);
+            let payload = json!({"csr": request, "kemtlsEndorsement": endorsement});
+            return account.post_once(&order.finalize, Some(&payload), time);
+        }
         let asked = json!({"publicKey": text::encode(csr.public_key().spki())});
         let challenge: Value =
             account.post_once(possession, Some(&asked), time)?.parse("challenge")?;
         let ciphertext = challenge.get("ciphertext").and_then(Value::as_str).and_then(text::decode);
         let ciphertext = ciphertext
             .ok_or_else(|| Error::Protocol("the CA's challenge has no ciphertext".into()))?;
-        let thumbprint = account.thumbprint();
         let binding = Binding::new(thumbprint.as_bytes(), self.record.order.as_bytes());
         let answer = Challenge::answer(key, &ciphertext, binding).map_err(Error::from)?;
         let payload = json!({"csr": request, "kemtlsPossession": text::encode(answer)});

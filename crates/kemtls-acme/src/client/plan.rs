@@ -9,7 +9,7 @@ use super::{absolute, stored::Stored};
 use crate::{Error, ExternalAccount, names};
 
 /// All that it takes to get a certificate, now and at each renewal. It holds no secret.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Plan {
@@ -32,7 +32,7 @@ pub struct Plan {
 }
 
 /// How the CA learns that the client holds a KEM key. A signing key signs its request.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 #[non_exhaustive]
 pub enum Method {
@@ -54,7 +54,7 @@ pub enum Method {
 }
 
 /// How the CA learns that the client controls a name.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Solver {
@@ -64,6 +64,9 @@ pub enum Solver {
     Webroot(PathBuf),
     /// dns-01, by a program that is run as `PROGRAM add|remove RECORD VALUE`.
     DnsHook(PathBuf),
+    /// tls-alpn-01, from the servers that keep their [`Managed`](super::Managed) certificates in
+    /// this folder.
+    TlsAlpn(PathBuf),
 }
 
 /// What a CA may need to make an account. None of it is stored.
@@ -76,6 +79,17 @@ pub struct Registration {
     pub agree_to_terms: bool,
     /// Binds the account.
     pub binding: Option<ExternalAccount>,
+}
+
+impl Registration {
+    /// The addresses as URLs.
+    pub(super) fn contact(&self) -> Result<Vec<String>, Error> {
+        let url = |address: &String| match address.trim_start_matches("mailto:") {
+            address if names::is_mailbox(address) => Ok(format!("mailto:{address}")),
+            other => Err(Error::Settings(format!("{other:?} is not one mail address"))),
+        };
+        self.emails.iter().map(url).collect()
+    }
 }
 
 impl Stored for Plan {
@@ -137,7 +151,7 @@ impl Plan {
             Solver::DnsHook(path) if path.components().count() > 1 || path.is_file() => {
                 paths.push(path)
             }
-            Solver::Webroot(path) => paths.push(path),
+            Solver::Webroot(path) | Solver::TlsAlpn(path) => paths.push(path),
             _ => {}
         }
         for path in paths {

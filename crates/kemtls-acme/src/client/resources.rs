@@ -62,6 +62,10 @@ impl Directory {
         resolve(answer, renewal_info);
         Ok(this)
     }
+
+    pub(super) fn certifies_kem_keys(&self) -> bool {
+        self.meta.get("kemtlsPossession") == Some(&Value::Bool(true))
+    }
 }
 
 impl Order {

@@ -13,7 +13,7 @@ use super::{
     resources::Directory,
     retry::{Backoff, Failure},
     revocation,
-    transport::{Answer, Transport},
+    transport::{self, Answer, Transport},
 };
 use crate::{Error, Revoked, jose::AccountKey, names, text, time};
 
@@ -33,7 +33,7 @@ impl<'a> Session<'a> {
         plan: &Plan,
         mut backoff: Backoff,
     ) -> Result<Self, Error> {
-        let mut transport = Transport::new(client, plan)?;
+        let mut transport = Transport::new(client, transport::roots(client, plan)?)?;
         let directory = Directory::read(&get(&mut transport, &plan.directory, &mut backoff)?)?;
         Ok(Self { client: *client, directory, transport, nonce: None })
     }
@@ -115,20 +115,12 @@ impl<'a> Session<'a> {
         let mut fields = serde_json::Map::new();
         if let Some(terms) = self.directory.meta.get("termsOfService").and_then(Value::as_str) {
             if !registration.agree_to_terms {
-                let terms = text::printable(terms);
-                return Err(Error::Settings(format!(
-                    "the CA has terms of service: {terms}\n  --agree-tos agrees to them"
-                )));
+                return Err(Error::Terms(text::printable(terms)));
             }
             fields.insert("termsOfServiceAgreed".into(), true.into());
         }
         if !registration.emails.is_empty() {
-            let url = |address: &String| match address.trim_start_matches("mailto:") {
-                address if names::is_mailbox(address) => Ok(format!("mailto:{address}")),
-                other => Err(Error::Settings(format!("{other:?} is not one mail address"))),
-            };
-            let urls = registration.emails.iter().map(url).collect::<Result<Value, _>>()?;
-            fields.insert("contact".into(), urls);
+            fields.insert("contact".into(), registration.contact()?.into());
         }
         if let Some(binding) = &registration.binding {
             // CAs hand the key out in either alphabet, with or without padding.

@@ -1,4 +1,4 @@
-//! Publishing the answers to http-01 and dns-01, and taking them away again.
+//! Publishing the answers to challenges, and taking them away again.
 
 use std::{
     fs::{self, File},
@@ -16,8 +16,9 @@ use super::{
     responder::Responder,
     signals,
     stored::{self, Stored},
+    tls_answers,
 };
-use crate::{Error, http::CHALLENGE_PATH, text};
+use crate::{Error, http::CHALLENGE_PATH, text, tls_alpn};
 
 /// The answer to one challenge (RFC 8555, section 8.1). It is no secret.
 #[derive(Deserialize, Serialize)]
@@ -74,7 +75,7 @@ impl Publisher {
                 return responder.map_err(Error::io(format_args!("listen on {address}")));
             }
             Solver::Webroot(root) => make_folder(root).map_err(Error::file("write under", root))?,
-            Solver::DnsHook(_) => {}
+            Solver::DnsHook(_) | Solver::TlsAlpn(_) => {}
         }
         Ok(Running::Persistent(self, solver))
     }
@@ -131,6 +132,7 @@ impl Publisher {
                     Action::Remove => Ok(()),
                 }
             }
+            Solver::TlsAlpn(folder) => tls_answers::change(folder, action, answer),
             _ => Err(stored::unreadable(&self.journal, "it names no answer that can be withdrawn")),
         }
     }
@@ -138,10 +140,14 @@ impl Publisher {
 
 impl Running<'_> {
     pub(super) fn challenge_type(&self) -> &'static str {
-        if matches!(self, Self::Persistent(_, Solver::DnsHook(_))) { "dns-01" } else { "http-01" }
+        match self {
+            Self::Persistent(_, Solver::DnsHook(_)) => "dns-01",
+            Self::Persistent(_, Solver::TlsAlpn(_)) => tls_alpn::TYPE,
+            _ => "http-01",
+        }
     }
 
-    /// The answers are withdrawn again however `validate` ends, even if by a signal.
+    /// The answers are withdrawn again however `validate` ends, or else by the next run.
     pub(super) fn publish_during(
         &self,
         answers: Vec<KeyAuthorization>,
@@ -154,14 +160,19 @@ impl Running<'_> {
             }
             Self::Persistent(publisher, solver) => {
                 let journal = Journal { solver: solver.clone(), answers };
-                signals::defer_during(|| publisher.publish_during(&journal, validate))
+                let publish = || publisher.publish_during(&journal, validate);
+                match solver {
+                    // This may run inside a server, whose signals are its own.
+                    Solver::TlsAlpn(_) => publish(),
+                    _ => signals::defer_during(publish),
+                }
             }
         }
     }
 }
 
 impl KeyAuthorization {
-    fn text(&self) -> String {
+    pub(super) fn text(&self) -> String {
         format!("{}.{}", self.token, self.thumbprint)
     }
 }

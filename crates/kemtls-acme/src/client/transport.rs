@@ -3,10 +3,13 @@
 use std::time::{Duration, SystemTime};
 
 use hyper::{Method, Response, StatusCode, body::Bytes};
-use kemtls::{Builder, ClientConfig, TrustStore, tokio::Stream};
+use kemtls::{Builder, ClientConfig, TrustStore, dial, tokio::Stream};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::runtime::Runtime;
+use tokio::{
+    net::{TcpStream, lookup_host},
+    runtime::Runtime,
+};
 use url::Url;
 
 use super::{
@@ -24,6 +27,8 @@ pub(super) struct Transport {
     max_body_size: usize,
     timeout: Duration,
     has_answered: bool,
+    /// Only what is signed may come in plain HTTP.
+    takes_plain_http: bool,
 }
 
 /// What a CA sent, and from where.
@@ -33,11 +38,7 @@ pub(super) struct Answer {
 }
 
 impl Transport {
-    pub(super) fn new(client: &Client<'_>, plan: &Plan) -> Result<Self, Error> {
-        let roots = match &plan.ca {
-            Some(file) => TrustStore::load_with(file, client.load)?,
-            None => TrustStore::system_with(client.load)?,
-        };
+    pub(super) fn new(client: &Client<'_>, roots: TrustStore) -> Result<Self, Error> {
         let tls = ClientConfig::builder()
             .trust(roots)
             .alpn(["http/1.1"])
@@ -53,7 +54,18 @@ impl Transport {
             max_body_size: client.max_body_size.try_into().unwrap_or(usize::MAX),
             timeout: client.timeout,
             has_answered: false,
+            takes_plain_http: false,
         })
+    }
+
+    /// The body of a signed document, which the caller must check.
+    pub(super) fn download(mut self, url: &str) -> Result<Vec<u8>, Error> {
+        self.takes_plain_http = true;
+        let answer = self.send(&Method::GET, url, Bytes::new(), self.timeout);
+        // A look-up that timed out may still hold a thread.
+        self.runtime.shutdown_background();
+        let answer = answer.and_then(Answer::successful).map_err(|failure| failure.error)?;
+        Ok(answer.response.into_body())
     }
 
     /// Gives the answer, whatever its status. A POST is signed for its URL, so it alone follows
@@ -86,12 +98,14 @@ impl Transport {
     }
 
     async fn exchange(&self, method: &Method, text: &str, body: Bytes) -> Result<Answer, Failure> {
-        let url = Url::parse(text).ok().filter(|url| url.scheme() == "https");
-        let url = url.ok_or_else(|| wrong(text, "it is no https URL"))?;
-        let address =
-            format!("{}:{}", url.host_str().unwrap_or_default(), url.port().unwrap_or(443));
+        let is_plain = |url: &Url| self.takes_plain_http && url.scheme() == "http";
+        let url = Url::parse(text).ok().filter(|url| url.scheme() == "https" || is_plain(url));
+        let kinds = if self.takes_plain_http { "http or https" } else { "https" };
+        let url = url.ok_or_else(|| wrong(text, format_args!("it is no {kinds} URL")))?;
+        let port = url.port_or_known_default().unwrap_or_default();
+        let address = format!("{}:{port}", url.host_str().unwrap_or_default());
         let request = http::request(method.clone(), &url, body).map_err(|why| wrong(text, why))?;
-        let stream = Stream::connect(&self.tls, &address).await.map_err(|error| {
+        let unreachable = |error| {
             use kemtls::Error::{HandshakeTimeout, Io, Truncated};
             match error {
                 Io(_) | Truncated { .. } | HandshakeTimeout { .. } => {
@@ -99,9 +113,19 @@ impl Transport {
                 }
                 _ => unanswered(text, Fault::Tls(error)).into(),
             }
-        })?;
+        };
         let limit = self.max_body_size;
-        match http::exchange(stream, request, limit).await {
+        let outcome = if is_plain(&url) {
+            let socket = async {
+                dial::race(dial::interleave(lookup_host(&address).await?), TcpStream::connect).await
+            };
+            let socket = socket.await.map_err(kemtls::Error::Io);
+            http::exchange(socket.map_err(unreachable)?, request, limit).await
+        } else {
+            let stream = Stream::connect(&self.tls, &address).await;
+            http::exchange(stream.map_err(unreachable)?, request, limit).await
+        };
+        match outcome {
             Ok(response) => Ok(Answer { url, response }),
             Err(http::Failure::Broken(error)) => Err(self.transient(text, Fault::Http(error))),
             Err(http::Failure::TooLarge) => Err(unanswered(text, Fault::TooLarge(limit)).into()),
@@ -176,6 +200,14 @@ impl Answer {
         }
         date("retry-after")?.duration_since(date("date").unwrap_or_else(SystemTime::now)).ok()
     }
+}
+
+/// The roots of the CA's HTTPS certificate.
+pub(super) fn roots(client: &Client<'_>, plan: &Plan) -> Result<TrustStore, Error> {
+    Ok(match &plan.ca {
+        Some(file) => TrustStore::load_with(file, client.load)?,
+        None => TrustStore::system_with(client.load)?,
+    })
 }
 
 /// The error that a problem document stands for.

@@ -19,7 +19,7 @@ use super::{
     reply::Reply,
     request::{self, Call, Signed},
     store::{Row, Transaction},
-    validation::{DNS, HTTP},
+    validation::{DNS, HTTP, TLS},
 };
 use crate::{
     Error,
@@ -120,8 +120,8 @@ impl Authorization {
     fn offered(&self) -> &'static [&'static str] {
         match &self.name {
             _ if self.is_wildcard() => &[DNS],
-            name if names::is_address(name) => &[HTTP],
-            _ => &[HTTP, DNS],
+            name if names::is_address(name) => &[HTTP, TLS],
+            _ => &[HTTP, DNS, TLS],
         }
     }
 
@@ -287,11 +287,14 @@ async fn validate(state: &Arc<State>, id: String) -> Result<(), Problem> {
     };
     let verdict = outcome.as_ref().map_or_else(Problem::for_log, |()| "valid".into());
     state.log(format_args!("{challenge} of {name} for account {}: {verdict}", account.id));
+    let status = if outcome.is_ok() { "valid" } else { "invalid" };
+    let kind = [DNS, TLS].into_iter().find(|kind| *kind == challenge).unwrap_or(HTTP);
+    state.observations.count(|all| *all.validations.entry((kind, status)).or_default() += 1);
 
     let state = state.clone();
     blocking(move || {
         state.store.transaction(|tx| {
-            let (now, status) = (time::now(), if outcome.is_ok() { "valid" } else { "invalid" });
+            let now = time::now();
             let error = json!(outcome.as_ref().err().map(Problem::document)).to_string();
             let sql = "UPDATE acme_authorizations SET status = $2, error = $3, moment = $4
                 WHERE id = $1 AND status = 'processing' RETURNING id";

@@ -17,6 +17,10 @@ use super::{
 };
 use crate::{Error, Revoked, names, revoked::MEMBER, text, time};
 
+/// The column `proved` has this if the account itself showed that it holds the key. Release 0.1
+/// wrote 1 for any request with a signature or a proof, which may have been a copy.
+pub(super) const PROVED_BY_ACCOUNT: i64 = 2;
+
 const RENEWAL_POLL: i64 = 6 * time::HOUR;
 
 /// A certificate that the database holds.
@@ -24,8 +28,8 @@ pub(super) struct Stored {
     pub(super) account: String,
     pub(super) summary: CertificateSummary,
     chain: Chain,
-    /// Whether the account showed that it holds the key. A statement does not, since anyone can
-    /// make one about another's public key.
+    /// Whether the account showed that it holds the key. No request does that alone, since anybody
+    /// can copy one.
     is_proved: bool,
 }
 
@@ -38,7 +42,7 @@ impl Stored {
         let Some(mut row) = tx.one(sql, &[serial.into()])? else { return Ok(None) };
         let (account, chain) = (row.text()?, Chain::from_bytes(row.text()?.as_bytes())?);
         let summary = CertificateSummary::from_der(leaf(&chain))?;
-        Ok(Some(Self { account, summary, chain, is_proved: row.integer()? == 1 }))
+        Ok(Some(Self { account, summary, chain, is_proved: row.integer()? == PROVED_BY_ACCOUNT }))
     }
 
     /// Finds a certificate by the identifier of RFC 9773, section 4.1.
@@ -121,6 +125,7 @@ pub(super) fn revoke(call: &Call, body: &[u8]) -> Result<Reply, Problem> {
         state.store.transaction(|tx| revocations::store(tx, &der, &revocation, speaks_for_key))?;
     if is_new {
         call.log(format_args!("revoked {serial} ({reason})"));
+        state.observations.count(|all| all.revoked += 1);
     }
     // Should this fail, the next round of maintenance copies it.
     revocations::copy_to_folder(state, &serial).unwrap_or_else(|error| {

@@ -13,6 +13,7 @@ use serde_json::json;
 
 use super::{
     accounts::Account,
+    certificates::PROVED_BY_ACCOUNT,
     orders::{self, Order},
     problem::Problem,
     rate::Counter,
@@ -21,7 +22,7 @@ use super::{
     revocations,
     store::{Transaction, damaged},
 };
-use crate::{Error, names::Identifier, text, time};
+use crate::{Error, names::Identifier, signature, text, time};
 
 const CHALLENGE_LIFETIME: Duration = Duration::from_secs(600);
 
@@ -59,6 +60,7 @@ pub(super) fn challenge(call: &Call, signed: Signed, id: &str) -> Result<Reply, 
 struct Finalize {
     csr: String,
     kemtls_possession: Option<String>,
+    kemtls_endorsement: Option<String>,
 }
 
 pub(super) fn issue(call: &Call, signed: Signed, id: &str) -> Result<Reply, Problem> {
@@ -73,7 +75,8 @@ pub(super) fn issue(call: &Call, signed: Signed, id: &str) -> Result<Reply, Prob
 fn certify(call: &Call, signed: &Signed, id: &str) -> Result<Reply, Problem> {
     let (state, account) = (&call.state, &signed.account);
     let order = state.store.transaction(|tx| ready_order(call, tx, account, id))?;
-    let accepted = accept(call, account, &order, request::parse_large(&signed.payload)?)?;
+    let (accepted, is_proved) =
+        accept(call, account, &order, request::parse_large(&signed.payload)?)?;
 
     // Killed before the commit, the order is still ready, and nobody has seen the certificate.
     let order = state.store.transaction(|tx| {
@@ -92,7 +95,7 @@ fn certify(call: &Call, signed: &Signed, id: &str) -> Result<Reply, Problem> {
         })?;
         order.serial = issued.summary.serial;
         let (serial, chain) = (&order.serial, issued.chain.to_pem());
-        let proved = i64::from(accepted.csr().possession() != Possession::Statement);
+        let proved = if is_proved { PROVED_BY_ACCOUNT } else { 0 };
         let row = [
             serial.into(),
             (&account.id).into(),
@@ -109,6 +112,7 @@ fn certify(call: &Call, signed: &Signed, id: &str) -> Result<Reply, Problem> {
     })?;
     let (key, names) = (accepted.csr().public_key().algorithm(), order.names().join(", "));
     call.log(format_args!("issued {} ({key}) to account {} for {names}", order.serial, account.id));
+    state.observations.count(|all| *all.issued.entry(key.info().name).or_default() += 1);
     Ok(order.reply(call))
 }
 
@@ -131,12 +135,13 @@ fn ready_order(
     Ok(order)
 }
 
+/// Also says whether the account itself has shown that it holds the key.
 fn accept(
     call: &Call,
     account: &Account,
     order: &Order,
     finalize: Finalize,
-) -> Result<AcceptedCsr, Problem> {
+) -> Result<(AcceptedCsr, bool), Problem> {
     let (ca, settings) = (&call.state.ca, &call.state.settings);
     let csr = Csr::from_der_with(&request::binary("csr", &finalize.csr)?, settings.storage.load)
         .map_err(refusal)?
@@ -149,24 +154,47 @@ fn accept(
         )));
     }
     call.state.store.transaction(|tx| check_key(tx, csr.public_key().key()))?;
-    if csr.possession() != Possession::Challenge {
-        return ca.accept(&csr, &settings.requests).map_err(refusal);
+    if csr.possession() == Possession::Challenge {
+        return Ok((accept_answer(call, account, order, &csr, finalize.kemtls_possession)?, true));
     }
+    let key = csr.public_key();
+    let is_kem = signature::scheme(key.algorithm()).is_none();
+    let is_proved = match (finalize.kemtls_possession, finalize.kemtls_endorsement) {
+        (answer @ Some(_), _) if is_kem => {
+            accept_answer(call, account, order, &csr, answer).map(|_| true)?
+        }
+        (_, Some(endorsement)) => {
+            let endorsement = request::binary("kemtlsEndorsement", &endorsement)?;
+            if !signature::endorses(key, &account.key.thumbprint(), &endorsement) {
+                return Err(bad_csr("`kemtlsEndorsement` is not this key's for this account"));
+            }
+            true
+        }
+        _ => false,
+    };
+    Ok((ca.accept(&csr, &settings.requests).map_err(refusal)?, is_proved))
+}
 
+fn accept_answer(
+    call: &Call,
+    account: &Account,
+    order: &Order,
+    csr: &Csr,
+    answer: Option<String>,
+) -> Result<AcceptedCsr, Problem> {
     let unproved = || {
         bad_csr(
             "an unsigned request needs the answer to a fresh `kemtlsPossession` challenge; for \
              other clients, `kemtls csr new --proof` makes a request that holds its own proof",
         )
     };
-    let answer =
-        request::binary("kemtlsPossession", &finalize.kemtls_possession.ok_or_else(unproved)?)?;
+    let answer = request::binary("kemtlsPossession", &answer.ok_or_else(unproved)?)?;
     let (url, challenge) = take_challenge(call, account, &order.id)?.ok_or_else(unproved)?;
     let challenge =
         Challenge::from_der(&text::decode(&challenge).unwrap_or_default()).map_err(damaged)?;
     let thumbprint = account.key.thumbprint();
-    ca.accept_answer(&csr, &challenge, Binding::new(thumbprint.as_bytes(), url.as_bytes()), &answer)
-        .map_err(refusal)
+    let binding = Binding::new(thumbprint.as_bytes(), url.as_bytes());
+    call.state.ca.accept_answer(csr, &challenge, binding, &answer).map_err(refusal)
 }
 
 /// Removes an order's challenge and returns it, so that it gets one answer, right or wrong.

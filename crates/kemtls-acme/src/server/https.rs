@@ -3,10 +3,12 @@
 use std::{
     fs,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    str::FromStr,
     sync::{Arc, RwLock},
+    time::SystemTime,
 };
 
-use kemtls::{ALGORITHMS, Identity, ServerConfig, ServerName};
+use kemtls::{ALGORITHMS, Address, Identity, ServerConfig, ServerName};
 use kemtls_ca::{Ca, Request};
 use kemtls_pki::Chain;
 use kemtls_util::sync;
@@ -18,8 +20,40 @@ use crate::{Error, time};
 const OWN_KEYS: [&str; 2] = ["MLKEM768-X25519", "ECDSA-P256"];
 const OWN_DAYS: u32 = 30;
 
+/// The port of an https URL that names none.
+const DEFAULT_PORT: u16 = 443;
+
+/// A name by which clients reach the server, as `NAME` or `NAME:PORT`.
+#[derive(Clone, Debug)]
+pub struct Hostname {
+    name: ServerName,
+    /// The port that clients dial, which a balancer may map to ours. Without one it is 443. The
+    /// port that the server listens on always counts too.
+    port: Option<u16>,
+}
+
+impl Hostname {
+    /// The name at this port.
+    pub fn new(name: ServerName, port: u16) -> Self {
+        Self { name, port: Some(port) }
+    }
+}
+
+impl FromStr for Hostname {
+    type Err = kemtls::Error;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.parse::<Address>() {
+            Ok(address) => Ok(Self::new(address.host().clone(), address.port())),
+            Err(_) => Ok(Self { name: ServerName::parse(text)?, port: None }),
+        }
+    }
+}
+
 pub(super) struct Https {
+    /// Those of `hostnames`, and then those of the address that the server listens on.
     names: Vec<String>,
+    hostnames: Vec<Hostname>,
     port: u16,
     current: RwLock<Arc<Current>>,
 }
@@ -31,11 +65,11 @@ struct Current {
 
 impl Https {
     pub(super) fn new(settings: &Settings, ca: &Ca, address: SocketAddr) -> Result<Self, Error> {
-        let named = settings.hostnames.iter().map(|name| name.as_str().to_owned());
+        let named = settings.hostnames.iter().map(|one| one.name.as_str().to_owned());
         let names: Vec<_> = named.chain(local_names(address.ip())).collect();
         let current =
             RwLock::new(Current::new(identities(settings, ca, &names)?, &settings.limits)?);
-        Ok(Self { names, port: address.port(), current })
+        Ok(Self { names, hostnames: settings.hostnames.clone(), port: address.port(), current })
     }
 
     pub(super) fn config(&self) -> ServerConfig {
@@ -45,20 +79,30 @@ impl Https {
     pub(super) fn origin(&self) -> String {
         let identity = &self.current().identity;
         let mut names = self.names.iter().chain(identity.names());
-        match names.find(|name| identity.is_for(name)).map_or("localhost", String::as_str) {
-            address if address.contains(':') => format!("https://[{address}]:{}", self.port),
-            name => format!("https://{name}:{}", self.port),
+        let name = names.find(|name| identity.is_for(name)).map_or("localhost", String::as_str);
+        let given = self.hostnames.iter().find(|one| one.name.as_str() == name);
+        match (name.contains(':'), given.and_then(|one| one.port).unwrap_or(self.port)) {
+            (true, port) => format!("https://[{name}]:{port}"),
+            (false, port) => format!("https://{name}:{port}"),
         }
     }
 
-    /// URLs are made from the Host header. If any host would do, another CA could pass on to this
-    /// one the requests that were signed for it (RFC 8555, section 6.4). The port is not checked,
-    /// since a load balancer may have another.
-    pub(super) fn answers_to(&self, host: &str) -> bool {
-        ServerName::parse(host).is_ok_and(|host| {
-            self.names.iter().any(|name| name == host.as_str())
-                || self.current().identity.is_for(host.as_str())
-        })
+    /// URLs are made from the Host header. If any host or port would do, another CA could pass on
+    /// to this one the requests that were signed for it (RFC 8555, section 6.4).
+    pub(super) fn answers_to(&self, host: &str, port: Option<u16>) -> bool {
+        let Ok(host) = ServerName::parse(host) else { return false };
+        let port = port.unwrap_or(DEFAULT_PORT);
+        let mut given = self.hostnames.iter().filter(|one| one.name == host);
+        if self.names.iter().any(|name| name == host.as_str()) {
+            port == self.port || given.any(|one| one.port.unwrap_or(DEFAULT_PORT) == port)
+        } else {
+            [self.port, DEFAULT_PORT].contains(&port)
+                && self.current().identity.is_for(host.as_str())
+        }
+    }
+
+    pub(super) fn not_after(&self) -> SystemTime {
+        self.current().identity.not_after()
     }
 
     /// Renews the certificate if it is due, or takes up new files. Says whether it changed.
@@ -143,6 +187,6 @@ mod tests {
         assert_eq!(key(), first);
         assert!(https.refresh(&settings, &ca, time::now() + 20 * time::DAY).unwrap());
         assert_ne!(key(), first);
-        assert!(https.answers_to("LOCALHOST") && !https.answers_to("other.test"));
+        assert!(https.answers_to("LOCALHOST", Some(1)) && !https.answers_to("other.test", Some(1)));
     }
 }

@@ -22,7 +22,8 @@ use tokio::{
 };
 
 use super::{
-    State, blocking, body_memory, problem::Problem, reply::Reply, request::Call, routes::Route,
+    Monitor, State, blocking, body_memory, problem::Problem, reply::Reply, request::Call,
+    routes::Route,
 };
 use crate::{http, text, time};
 
@@ -97,11 +98,20 @@ async fn answer(
     share: &Arc<Semaphore>,
 ) -> Reply {
     let (method, path) = (request.method().clone(), request.uri().path().to_owned());
+    // A balancer checks each replica by its address, and must not wait behind other requests.
+    if path == "/health" && [Method::GET, Method::HEAD].contains(&method) {
+        let health = Monitor(state.clone()).health();
+        let status =
+            if health.is_serving { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+        return Reply::json(&health.to_json()).status(status);
+    }
     let wants_nonce = method == Method::POST || Route::parse(&path) == Some(Route::NewNonce);
     let base = base(state, &request);
     let index =
         base.as_ref().ok().filter(|_| path != "/directory").map(|base| format!("{base}/directory"));
     let outcome = async { handle(state, request, base?, client, share).await }.await;
+    let result = outcome.as_ref().map_or_else(Problem::kind, |_| "ok");
+    state.observations.count(|all| *all.requests.entry(result).or_default() += 1);
     let mut reply = outcome.unwrap_or_else(|problem| {
         state.log(format_args!("{client}: {method} {path}: {}", problem.for_log()));
         problem.into_reply()
@@ -117,9 +127,11 @@ async fn answer(
 fn base(state: &State, request: &Request<Incoming>) -> Result<String, Problem> {
     let host = http::header(request.headers(), "host").filter(|host| !host.contains('@'));
     let host = host.and_then(|host| host.parse::<Authority>().ok());
+    // A port that is no number would otherwise pass for none.
+    let host = host.filter(|host| host.port_u16().is_some() || host.as_str() == host.host());
     let host = host.ok_or_else(|| Problem::malformed("the request needs a Host header"))?;
-    if !state.https.answers_to(host.host()) {
-        let detail = format!("this CA is not called {} (set by --hostname)", host.host());
+    if !state.https.answers_to(host.host(), host.port_u16()) {
+        let detail = format!("this CA is not called {host} (set by --hostname)");
         return Err(Problem::malformed(detail).status(StatusCode::MISDIRECTED_REQUEST));
     }
     Ok(format!("https://{host}"))

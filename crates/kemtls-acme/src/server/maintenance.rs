@@ -48,6 +48,7 @@ fn round(state: &Arc<State>, mut progress: Progress) -> Progress {
         Some(format!("warning: cannot {task}: {}", text::with_flag(&error, error.setting())))
     };
     let warnings: Vec<_> = outcomes.into_iter().filter_map(warning).collect();
+    state.observations.count(|all| all.failing_tasks = warnings.len());
     warnings
         .iter()
         .filter(|line| !progress.warnings.contains(line))

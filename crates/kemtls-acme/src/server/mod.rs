@@ -18,6 +18,7 @@ pub mod fuzzing;
 mod https;
 mod listener;
 mod maintenance;
+mod monitor;
 mod nonce;
 mod orders;
 mod problem;
@@ -45,11 +46,13 @@ use tokio::{net::TcpListener, sync::Semaphore};
 pub use self::{
     allow::{NamePattern, Network},
     bindings::{bind, unbind},
+    https::Hostname,
+    monitor::{Counts, Health, Monitor},
     settings::{Limits, Settings, Storage},
 };
 use self::{
-    compromise::Searches, copies::Copies, https::Https, nonce::Nonces, revocations::Revocations,
-    store::Store, validation::Validator,
+    compromise::Searches, copies::Copies, https::Https, monitor::Observations, nonce::Nonces,
+    revocations::Revocations, store::Store, validation::Validator,
 };
 use crate::{Error, text};
 
@@ -82,6 +85,7 @@ struct State {
     revocations: Revocations,
     searches: Searches,
     copies: Copies,
+    observations: Observations,
     log: Box<dyn Fn(&str) + Send + Sync>,
 }
 
@@ -102,11 +106,17 @@ impl Server {
         format!("{}/directory", self.state.https.origin())
     }
 
+    /// A view of its health and its counters.
+    pub fn monitor(&self) -> Monitor {
+        Monitor(self.state.clone())
+    }
+
     /// Serves until the future is dropped. Connections that are open then run on to their end.
     pub async fn run(&mut self) -> Infallible {
         tokio::select! {
             never = listener::accept(&mut self.acceptor, &self.state) => never,
             never = maintenance::run(&self.state) => never,
+            never = monitor::probe_database(&self.state) => never,
         }
     }
 
@@ -145,6 +155,7 @@ impl State {
             revocations: Revocations::default(),
             searches: Searches::default(),
             copies: Copies::default(),
+            observations: Observations::default(),
             settings,
             ca,
             store,

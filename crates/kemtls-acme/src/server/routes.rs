@@ -111,6 +111,6 @@ fn directory(call: &Call) -> Reply {
         "revokeCert": call.url(&["revoke-cert"]),
         "keyChange": call.url(&["key-change"]),
         "renewalInfo": call.url(&["renewal-info"]),
-        "meta": {"externalAccountRequired": call.state.settings.require_binding},
+        "meta": {"externalAccountRequired": call.state.settings.require_binding, "kemtlsPossession": true},
     }))
 }

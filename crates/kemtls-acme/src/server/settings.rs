@@ -6,7 +6,7 @@ use kemtls::TrustStore;
 use kemtls_ca::{CsrPolicy, Terms};
 use kemtls_pki::LoadOptions;
 
-use super::{NamePattern, Network};
+use super::{Hostname, NamePattern, Network};
 
 /// A server's settings. It issues for no name until `allow` or a binding grants one.
 #[derive(Clone, Debug)]
@@ -24,6 +24,8 @@ pub struct Settings {
     pub http_port: u16,
     /// The port that a redirect of http-01 to HTTPS may lead to.
     pub https_port: u16,
+    /// The port of tls-alpn-01.
+    pub tls_port: u16,
     /// The name server for validation, in place of the system's.
     pub resolver: Option<SocketAddr>,
     /// The usage and lifetime of certificates.
@@ -31,7 +33,7 @@ pub struct Settings {
     /// Which proofs and statements are taken.
     pub requests: CsrPolicy,
     /// The names by which clients reach this server, besides the address that it listens on.
-    pub hostnames: Vec<kemtls::ServerName>,
+    pub hostnames: Vec<Hostname>,
     /// A chain and its key for HTTPS, which are read again when they change. Without them the
     /// server certifies itself.
     pub tls_files: Option<(PathBuf, PathBuf)>,
@@ -49,6 +51,7 @@ impl Settings {
             allow_networks: Vec::new(),
             http_port: 80,
             https_port: 443,
+            tls_port: 443,
             resolver: None,
             terms: Terms::default(),
             requests: CsrPolicy::default(),

@@ -1,8 +1,9 @@
 //! `acme order`, `acme renew` and `acme revoke`: the commands of a certificate's holder.
 
 use std::{
+    ffi::OsString,
     io, iter,
-    net::SocketAddr,
+    net::{AddrParseError, SocketAddr},
     path::{Path, PathBuf},
 };
 
@@ -55,8 +56,9 @@ pub(crate) struct Order {
     #[arg(long)]
     force: bool,
 
-    /// Answer http-01 from a server of our own, such as on 0.0.0.0:80
+    /// Answer http-01 from a server of our own, such as on :80
     #[arg(long, value_name = "ADDR", group = "solver", help_heading = "Control of the names")]
+    #[arg(value_parser = listening_address)]
     http_listen: Option<SocketAddr>,
     /// Answer http-01 with files under the folder that your web server serves
     #[arg(long, value_name = "DIR", group = "solver", help_heading = "Control of the names")]
@@ -127,7 +129,7 @@ struct Limits {
     /// How long to wait, and to retry, for each answer, validation or issuance
     #[arg(long, value_name = "TIME", default_value_t = Time(Client::default().timeout))]
     timeout: Time,
-    /// How long one run of the DNS hook may take
+    /// How long one run of a hook may take
     #[arg(long, value_name = "TIME", default_value_t = Time(Client::default().hook_timeout))]
     hook_timeout: Time,
     /// The largest answer to take from the CA
@@ -153,6 +155,10 @@ pub(crate) struct Renew {
     /// Renew even what is not due
     #[arg(long)]
     force: bool,
+    /// Have the shell run this for each certificate that was renewed, with KEMTLS_CERT, KEMTLS_KEY
+    /// and KEMTLS_NAMES set; if it fails, the next run tries it again
+    #[arg(long, value_name = "COMMAND")]
+    hook: Option<OsString>,
     #[command(flatten)]
     limits: Limits,
 }
@@ -201,7 +207,13 @@ pub(super) fn renew(
         let found = Files::find(prefix).inspect_err(|error| failures.push(explain(error)));
         for files in found.into_iter().flatten() {
             let name = files.certificate().display().to_string();
-            match args.limits.client(load, passphrases).renew(&files, args.force) {
+            let client = args.limits.client(load, passphrases);
+            let before = args.hook.as_ref().map(|_| client.prepare_hook(&files)).transpose();
+            let (before, renewal) = match before {
+                Ok(before) => (before, client.renew(&files, args.force)),
+                Err(error) => (None, Err(error)),
+            };
+            match renewal {
                 Ok(Renewal::Renewed(obtained)) => {
                     report("Renewed a certificate", &files, &obtained)?
                 }
@@ -213,6 +225,10 @@ pub(super) fn renew(
                 }
                 Ok(_) => {}
                 Err(error) => failures.push(format!("{name} was not renewed: {}", explain(&error))),
+            }
+            if let Some((command, before)) = args.hook.as_ref().zip(before) {
+                let outcome = client.run_hook(&files, &before, command);
+                failures.extend(outcome.err().as_ref().map(explain));
             }
         }
     }
@@ -237,6 +253,11 @@ pub(super) fn revoke(
     output::print(
         &headings.zip(revoked).map(|(heading, one)| describe(heading, one)).collect::<String>(),
     )
+}
+
+/// An IP address with a port, or `:PORT` for every address.
+fn listening_address(text: &str) -> Result<SocketAddr, AddrParseError> {
+    if text.starts_with(':') { format!("[::]{text}").parse() } else { text.parse() }
 }
 
 fn report(heading: &str, files: &Files, obtained: &Obtained) -> Result<(), Failure> {

@@ -1,16 +1,16 @@
 //! `acme serve`, `acme bind` and `acme unbind`: the commands of the CA's operator.
 
 use std::{
-    net::{IpAddr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     path::PathBuf,
     time::Duration,
 };
 
 use clap::builder::RangedU64ValueParser;
-use kemtls::{Address, ServerName, TrustStore};
-use kemtls_acme::server::{self, NamePattern, Network, Server, Settings};
+use kemtls::TrustStore;
+use kemtls_acme::server::{self, Hostname, NamePattern, Network, Server, Settings};
 use kemtls_pki::LoadOptions;
-use kemtls_proxy::Log;
+use kemtls_proxy::{Log, plan::Endpoint};
 use serde_json::json;
 use tokio::{
     net::TcpListener,
@@ -18,6 +18,7 @@ use tokio::{
     signal::unix::{SignalKind, signal},
 };
 
+use super::metrics::Metrics;
 use crate::{
     ca, csr,
     failure::Failure,
@@ -43,9 +44,9 @@ struct Storage {
 pub(crate) struct Serve {
     #[command(flatten)]
     storage: Storage,
-    /// Where to listen, such as 127.0.0.1:14000 or [::]:443; port 0 takes a free one
+    /// Where to listen, such as 127.0.0.1:14000, or :443 for every address; port 0 takes a free one
     #[arg(long, value_name = "ADDR")]
-    listen: Address,
+    listen: Endpoint,
     /// What any account may order: a name, *.DOMAIN for all below a domain, or addresses
     #[arg(long, value_name = "NAME", num_args = 1.., value_delimiter = ',', required_unless_present = "require_binding")]
     allow: Vec<NamePattern>,
@@ -61,12 +62,19 @@ pub(crate) struct Serve {
     /// The port that a redirect of http-01 to HTTPS may lead to
     #[arg(long, value_name = "N", default_value_t = 443, value_parser = clap::value_parser!(u16).range(1..))]
     https_port: u16,
+    /// The port that tls-alpn-01 dials
+    #[arg(long, value_name = "N", default_value_t = 443, value_parser = clap::value_parser!(u16).range(1..))]
+    tls_port: u16,
     /// The name server that validation asks, as 10.0.0.2 or 127.0.0.1:8053 [default: the system's]
     #[arg(long, value_name = "ADDR", value_parser = name_server)]
     resolver: Option<SocketAddr>,
-    /// The names by which clients reach this server, besides the address of --listen
-    #[arg(long, value_name = "NAME", num_args = 1.., value_delimiter = ',')]
-    hostname: Vec<ServerName>,
+    /// The names by which clients reach this server, besides the address of --listen; give a port
+    /// if a balancer takes them on one that is neither ours nor 443
+    #[arg(long, value_name = "NAME[:PORT]", num_args = 1.., value_delimiter = ',')]
+    hostname: Vec<Hostname>,
+    /// Answer GET /metrics (Prometheus) and GET /health here, in plain HTTP
+    #[arg(long, value_name = "ADDR")]
+    metrics: Option<Endpoint>,
     /// The chain for HTTPS, where clients could not check one from this CA
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
@@ -149,18 +157,17 @@ pub(super) fn serve(args: Serve, load: LoadOptions<'static>) -> Result<(), Failu
     settings.allow_networks = args.allow_network;
     settings.http_port = args.http_port;
     settings.https_port = args.https_port;
+    settings.tls_port = args.tls_port;
     settings.resolver = args.resolver;
     settings.terms = args.terms.for_the_ca();
     settings.requests = args.proofs.policy();
     settings.hostnames = args.hostname;
     settings.tls_files = args.tls_cert.zip(args.tls_key);
     settings.limits = args.limits.for_the_server();
-    let host = args.listen.host();
-    settings.hostnames.extend(host.dns_name().map(|_| host.clone()));
 
     let runtime = runtime::build(Builder::new_multi_thread())?;
     let log = Log::plain().map_err(cannot_start)?;
-    let outcome = runtime.block_on(serve_until_stopped(&args.listen, settings, &log));
+    let outcome = runtime.block_on(serve_until_stopped(&args.listen, args.metrics, settings, &log));
     // What is cut short here was not answered, and its client will ask again.
     runtime.shutdown_timeout(Duration::from_secs(2));
     log.flush();
@@ -168,8 +175,9 @@ pub(super) fn serve(args: Serve, load: LoadOptions<'static>) -> Result<(), Failu
 }
 
 async fn serve_until_stopped(
-    listen: &Address,
-    settings: Settings,
+    listen: &Endpoint,
+    metrics: Option<Endpoint>,
+    mut settings: Settings,
     log: &Log,
 ) -> Result<(), Failure> {
     let listen_for = |kind| signal(kind).map_err(cannot_start);
@@ -177,14 +185,36 @@ async fn serve_until_stopped(
     // that they have a handler.
     let _harmless = [listen_for(SignalKind::hangup())?, listen_for(SignalKind::user_defined1())?];
 
-    let failed = |error| Failure::new(format_args!("cannot listen on {listen}: {error}"));
-    let listener =
-        TcpListener::bind((listen.host().as_str(), listen.port())).await.map_err(failed)?;
-    let address = listener.local_addr().map_err(failed)?;
+    let failed =
+        |at: &Endpoint, error| Failure::new(format_args!("cannot listen on {at}: {error}"));
+    let listener = match listen {
+        Endpoint::Tcp(address) => {
+            TcpListener::bind((address.host().as_str(), address.port())).await
+        }
+        // The second is for a system without IPv6.
+        Endpoint::Wildcard(port) => {
+            let all = [Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()];
+            TcpListener::bind(all.map(|ip| SocketAddr::new(ip, *port)).as_slice()).await
+        }
+        Endpoint::Unix(_) => return Err(Failure::usage("a CA needs a TCP port for --listen")),
+    };
+    let listener = listener.map_err(|error| failed(listen, error))?;
+    let address = listener.local_addr().map_err(|error| failed(listen, error))?;
+    if let Endpoint::Tcp(given) = listen
+        && given.host().dns_name().is_some()
+    {
+        settings.hostnames.push(Hostname::new(given.host().clone(), address.port()));
+    }
     let events = log.clone();
     let mut server = Server::new(listener, settings, move |line| events.push(line)).await?;
     let mut terminate = listen_for(SignalKind::terminate())?;
     let mut interrupt = listen_for(SignalKind::interrupt())?;
+    if let Some(endpoint) = &metrics {
+        let metrics = Metrics { monitor: server.monitor(), log: log.clone() };
+        let taken = kemtls_proxy::serve_monitor(endpoint, metrics).await;
+        let taken = taken.map_err(|error| failed(endpoint, error))?;
+        log.push(&format!("metrics and health on {taken}"));
+    }
     log.push(&format!("listening on {address}\ndirectory at {}", server.directory()));
     tokio::select! {
         never = server.run() => match never {},

@@ -70,7 +70,7 @@ pub(crate) struct Sign {
     #[arg(long, value_name = "FILE")]
     signer_ca: Option<PathBuf>,
     /// Their revocation lists; may be repeated
-    #[arg(long, value_name = "FILE", requires = "signer_ca")]
+    #[arg(long, value_name = "FILE|URL", requires = "signer_ca")]
     signer_crl: Vec<PathBuf>,
     /// What `ca challenge` wrote for this request
     #[arg(long, value_name = "FILE", requires = "answer")]

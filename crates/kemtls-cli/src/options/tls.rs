@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use kemtls::defaults;
 use kemtls_proxy::plan::{Origin, TlsPlan};
 
-use super::values::{Count, GroupName, MessageSize, ProtocolName, Time, with_default};
+use super::{
+    crl::{self, CrlCache},
+    values::{Count, GroupName, MessageSize, ProtocolName, Time, with_default},
+};
 use crate::config::{Resolve, value};
 
 #[derive(clap::Args, serde::Deserialize, Default, PartialEq)]
@@ -22,9 +25,12 @@ pub(crate) struct TlsOptions {
     key: Vec<PathBuf>,
 
     /// Refuse peers whose certificates these revocation lists name; may be repeated
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE|URL")]
     #[serde(deserialize_with = "value::paths")]
     crl: Vec<PathBuf>,
+
+    #[command(flatten)]
+    pub(crate) crl_cache: CrlCache,
 
     /// Key exchange groups, preferred first [default: all standard ones]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
@@ -70,10 +76,11 @@ pub(crate) struct TlsOptions {
 
 impl TlsOptions {
     pub(crate) fn plan(self, origin: &Origin) -> TlsPlan {
+        let (crl, cache) = (crl::sources(&self.crl, origin), self.crl_cache.folder(origin));
         TlsPlan {
             cert: self.cert.resolve("cert", origin),
             key: self.key.resolve("key", origin),
-            crl: self.crl.resolve("crl", origin),
+            crl: crl.into_iter().map(|source| source.kept_in(cache.as_deref())).collect(),
             groups: self.groups.into_iter().map(|GroupName(group)| group).collect(),
             cipher_suites: self.cipher_suites,
             alpn: self.alpn.into_iter().map(|ProtocolName(name)| name).collect(),

@@ -5,12 +5,12 @@ use std::fs;
 use kemtls::{ALGORITHMS, Identity};
 use kemtls_ca::{Ca, Csr};
 use kemtls_pki::{Chain, Reason};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     kit::{
         OPEN, World, eventually, succeeded,
-        user::{new_key, summary, text},
+        user::{base64, new_key, summary, text},
     },
     revocation::is_revoked,
 };
@@ -79,7 +79,7 @@ fn whoever_has_not_shown_the_key_revokes_only_their_own_certificates_for_it() {
 
 #[test]
 fn acme_revoke_lists_the_other_certificates_of_the_key_and_only_for_a_compromise() {
-    for algorithm in ["MLKEM768-X25519", "ECDSA-P256"] {
+    for algorithm in ["MLKEM768-X25519", "ML-DSA-44", "ECDSA-P256"] {
         let world = World::new();
         let server = world.serve(OPEN);
         world.ok(&format!("key new --alg {algorithm} --out shared.key"));
@@ -128,4 +128,46 @@ fn a_key_may_revoke_a_certificate_that_was_issued_by_hand() {
     heir.revoke(identity.chain(), 1).problem(404, "malformed", "by ACME");
     api.with_key(identity.key()).revoke(identity.chain(), 1).expect(200);
     assert!(is_revoked(&world, api, identity.chain()));
+}
+
+#[test]
+fn a_copied_request_gives_no_power_over_the_other_certificates_of_its_key() {
+    let world = World::new();
+    let server = world.serve(OPEN);
+    let (api, names) = (&server.api, &["a.test"]);
+    let (victim, thief, signing) = (api.user(), api.user(), new_key("ML-DSA-44"));
+    let proved = Csr::generate(names, ALGORITHMS.key_algorithm("ML-KEM-512").unwrap(), 32).unwrap();
+    let signed = Csr::new(names, &signing).unwrap();
+
+    let copied =
+        json!({"csr": base64(signed.der()), "kemtlsEndorsement": victim.endorsement(&signing)});
+    let order = thief.ready_order(&world, names);
+    thief.post(text(&order.object["finalize"]), copied).problem(400, "badCSR", "kemtlsEndorsement");
+
+    for (key, csr) in [(signing, signed), proved] {
+        let holding =
+            || victim.finalize_holding(&victim.ready_order(&world, names), csr.der(), &key);
+        let own = victim.download(holding());
+        let stolen = thief.download(thief.finalize(&thief.ready_order(&world, names), csr.der()));
+        assert_eq!(listed(&thief.revoke(&stolen, 1).expect(200)), serials(&stolen, &[]));
+        assert!(!is_revoked(&world, api, &own));
+
+        let again = victim.download(holding());
+        victim.revoke(&again, 1).expect(200);
+        assert!(is_revoked(&world, api, &own));
+    }
+}
+
+#[test]
+fn what_release_0_1_stored_as_proved_may_have_been_a_copy_and_does_not_count() {
+    let world = World::new();
+    let server = world.serve(OPEN);
+    let key = new_key("Ed25519");
+    let [(_, own), (thief, stolen)] = [(); 2].map(|()| {
+        let user = server.api.user();
+        (user.clone(), user.certificate(&world, &["a.test"], &key))
+    });
+    world.sql("UPDATE acme_certificates SET proved = 1");
+    thief.revoke(&stolen, 1).expect(200);
+    assert!(!is_revoked(&world, &server.api, &own));
 }

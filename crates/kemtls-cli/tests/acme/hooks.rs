@@ -1,4 +1,4 @@
-//! What a DNS hook is given, and that whatever a run publishes is withdrawn.
+//! What hooks are given and when they run, and that whatever a run publishes is withdrawn.
 
 use std::{fs, os::unix::process::ExitStatusExt};
 
@@ -111,4 +111,28 @@ fn a_hook_gets_the_variables_of_its_user_and_none_of_our_secrets() {
     let seen = world.read("seen");
     assert_eq!(seen.matches("DNS_TOKEN=for the hook\n").count(), 2);
     assert!(!seen.contains("secret ") && !seen.contains(key));
+}
+
+#[test]
+fn the_hook_runs_once_for_a_renewal_and_again_until_it_succeeds() {
+    let world = World::new();
+    let _ca = world.serve(OPEN);
+    world.ok(&world.order_line("--name a.test b.test --webroot www --out a"));
+    let hook = r#"echo "$KEMTLS_NAMES $KEMTLS_KEY $PGPASSWORD" >> ran; cp "$KEMTLS_CERT" used/"#;
+    let renew = |options: &str| {
+        let mut command = world.command(&format!("acme renew a {options} --hook"));
+        command.arg(hook).env("PGPASSWORD", "secret").output().unwrap()
+    };
+    succeeded(renew(""));
+    assert_eq!(lines(&world, "ran").len(), 0);
+
+    let failed = renew("--force");
+    assert!(String::from_utf8_lossy(&failed.stdout).contains("Renewed a certificate"));
+    assert!(String::from_utf8_lossy(&failed.stderr).contains("cannot run the hook for a.pem"));
+    assert_eq!(failed.status.code(), Some(1));
+    fs::create_dir(world.path("used")).unwrap();
+    (0..2).for_each(|_| assert!(succeeded(renew("")).contains("not due")));
+    assert_eq!(world.read("used/a.pem"), world.read("a.pem"));
+    let given = format!("a.test b.test {} ", world.path("a.key").display());
+    assert_eq!(lines(&world, "ran"), [given.clone(), given]);
 }

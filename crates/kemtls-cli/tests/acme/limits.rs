@@ -16,7 +16,7 @@ fn a_refusal_for_size_gives_the_size_the_limit_and_the_setting() {
         world.serve(&format!("{OPEN} --max-body-size 64KiB --max-request-size 1KiB --max-names 2"));
     let (api, user) = (&server.api, server.api.user());
     let post = |rest: &str| {
-        api.raw(&format!("POST /new-order HTTP/1.1\r\nHost: localhost\r\n{rest}")).unwrap()
+        api.raw(&format!("POST /new-order HTTP/1.1\r\nHost: {}\r\n{rest}", api.address)).unwrap()
     };
     let saying = "999999999999 bytes, and the limit is 65536 (set by --max-body-size)";
     post("Content-Length: 999999999999\r\n\r\n").problem(413, "malformed", saying);
@@ -94,8 +94,10 @@ fn connections_are_bounded_in_number_and_a_body_in_time() {
 
     drop(server);
     let _server = world.serve(&format!("{OPEN} --request-timeout 3s"));
-    let stalled =
-        api.raw("POST /new-order HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n\r\n{");
+    let stalled = api.raw(&format!(
+        "POST /new-order HTTP/1.1\r\nHost: {}\r\nContent-Length: 2\r\n\r\n{{",
+        api.address
+    ));
     stalled.unwrap().problem(408, "malformed", "--request-timeout");
 }
 
@@ -104,9 +106,10 @@ fn a_blocked_key_is_refused_before_its_proof_and_counts_as_a_failure() {
     let world = World::new();
     let server = world.serve(&format!("{OPEN} --max-failures-per-hour 2"));
     let (user, names) = (server.api.user(), &["a.test"]);
-    let (_, csr) =
+    let (key, csr) =
         Csr::generate(names, ALGORITHMS.key_algorithm("ML-KEM-512").unwrap(), 32).unwrap();
-    let chain = user.download(user.finalize(&user.ready_order(&world, names), csr.der()));
+    let chain =
+        user.download(user.finalize_holding(&user.ready_order(&world, names), csr.der(), &key));
     user.revoke(&chain, 1).expect(200);
 
     let (order, mut unproved) = (user.ready_order(&world, names), csr.der().to_vec());
@@ -175,7 +178,9 @@ fn one_address_cannot_use_up_the_connections_or_the_memory_for_bodies() {
     api.get("/directory").expect(200);
     server.process.wait_for("closed to make room for another address");
 
-    let head = "POST /new-order HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1048576\r\n\r\n";
+    let host = world.address(10);
+    let head =
+        format!("POST /new-order HTTP/1.1\r\nHost: {host}\r\nContent-Length: 1048576\r\n\r\n");
     let unfinished = head.to_owned() + &"x".repeat((1 << 20) - 1);
     for stream in &mut held[1..] {
         // A refusal may end the connection.

@@ -30,11 +30,37 @@ fn resources_take_their_methods_and_their_host_alone() {
     api.get("/order/../directory").problem(404, "malformed", "/directory");
     let raw = |head: &str| api.raw(&format!("{head}\r\n\r\n")).unwrap();
     raw("GET /directory HTTP/1.1\r\nHost: other.test").problem(421, "malformed", "--hostname");
-    raw("POST /new-order HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json").problem(
-        415,
-        "malformed",
-        "jose+json",
+    let host = format!("localhost:{}", world.port);
+    raw(&format!("POST /new-order HTTP/1.1\r\nHost: {host}\r\nContent-Type: application/json"))
+        .problem(415, "malformed", "jose+json");
+}
+
+#[test]
+fn a_request_for_another_port_of_the_same_host_is_refused() {
+    let world = World::new();
+    let server = world.serve(&format!("{OPEN} --hostname plain.test mapped.test:8443"));
+    let (api, port) = (&server.api, world.port);
+    let status = |host: &str| {
+        api.raw(&format!("GET /directory HTTP/1.1\r\nHost: {host}\r\n\r\n")).unwrap().status
+    };
+    let own = ["localhost", "plain.test", "mapped.test"].map(|name| format!("{name}:{port}"));
+    assert_eq!(own.map(|host| status(&host)), [200; 3]);
+    assert_eq!(["plain.test", "plain.test:443", "mapped.test:8443"].map(status), [200; 3]);
+    assert_eq!(
+        ["localhost", "localhost:1", "plain.test:8443", "mapped.test"].map(status),
+        [421; 4]
     );
+    assert_eq!(["plain.test:99999", "plain.test:x"].map(status), [400; 2]);
+
+    // What a CA on another port of this machine could pass on.
+    let user = api.stranger();
+    let mut header = user.header("/new-account", &api.nonce());
+    header["url"] = "https://127.0.0.10:1/new-account".into();
+    let body = user.sign(&header, &json!({})).to_string();
+    let head =
+        "POST /new-account HTTP/1.1\r\nHost: 127.0.0.10:1\r\nContent-Type: application/jose+json";
+    let reply = api.raw(&format!("{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()));
+    reply.unwrap().problem(421, "malformed", "127.0.0.10:1");
 }
 
 #[test]

@@ -1,14 +1,19 @@
-//! Stock certbot and OpenSSL against our CA, and our client against Pebble.
+//! Stock certbot, lego and OpenSSL against our CA, and our client and server against Pebble.
 
 use std::{fs, net::TcpStream};
 
 use kemtls::Identity;
 use serde_json::{Value, json};
 
-use crate::kit::{
-    OPEN, Process, World, eventually, provided, succeeded,
-    user::{summary, text},
-    web::redirect,
+use crate::{
+    kit::{
+        OPEN, Process, World,
+        dns::Record,
+        eventually, provided, succeeded,
+        user::{summary, text},
+        web::redirect,
+    },
+    own_certificates::trusting_anybody,
 };
 
 /// Always with `--server`: its default is a public CA.
@@ -77,10 +82,14 @@ fn certbot_gets_kem_certificates_with_a_proof_which_serve_kemtls() {
 
 /// It listens where the first replica would, and rejects half of all nonces.
 fn pebble(world: &World) -> Process {
+    pebble_issuing_for(world, 90 * 86400)
+}
+
+fn pebble_issuing_for(world: &World, seconds: u64) -> Process {
     world.ok("ca issue ca --alg ECDSA-P256 --name 127.0.0.10 --out https");
     let (address, port) = (world.address(10), world.port);
     // Without a management address it opens no other port.
-    let settings = json!({"listenAddress": address, "certificate": "https.pem", "privateKey": "https.key", "httpPort": port, "tlsPort": port});
+    let settings = json!({"listenAddress": address, "certificate": "https.pem", "privateKey": "https.key", "httpPort": port, "tlsPort": port, "certificateValidityPeriod": seconds});
     fs::write(world.path("pebble.json"), json!({"pebble": settings}).to_string()).unwrap();
     let mut command =
         world.program("pebble", &format!("-config pebble.json -dnsserver {}", world.address(53)));
@@ -167,4 +176,49 @@ fn a_site_that_redirects_to_openssl_with_an_expired_self_signed_certificate_is_v
         world.web.set(&path, &redirect(&format!("https://{address}/answer.txt")));
         assert_eq!(user.respond(&url)["status"], "valid", "{key}: {}", site.log());
     }
+}
+
+#[test]
+#[ignore = "needs Pebble: cargo xtask acme"]
+fn our_server_gets_a_signing_certificate_from_pebble_and_renews_it_by_itself() {
+    let world = World::new();
+    let _pebble = pebble_issuing_for(&world, 10);
+    world.dns.add("a.test", Record::Address(20));
+    let (listen, ca) = (world.address(20), world.address(10));
+    let line = format!(
+        "serve --echo --listen {listen} --acme-directory https://{ca}/dir --acme-name a.test \
+         --acme-state state --acme-ca ca/root.pem"
+    );
+    world.start(&mut world.command(&line)).wait_for("(set by --acme-agree-tos)");
+    // What a former CA issued must not be served for ever.
+    world.ok("ca issue ca --name a.test --out state/acme-kem");
+
+    let server = world.start(&mut world.command(&format!("{line} --acme-agree-tos")));
+    let mut serials = std::collections::HashSet::new();
+    eventually(|| {
+        let leaf = world.echo(trusting_anybody(), "a.test").map(|(_, leaf)| leaf).ok();
+        serials.extend(leaf.filter(|it| it.issuer.contains("Pebble")).map(|it| it.serial));
+        serials.len() == 2
+    });
+    server.wait_for("answered tls-alpn-01 for a.test");
+    assert!(world.web.seen().is_empty() && !world.path("state/acme-kem.key").exists());
+}
+
+#[test]
+#[ignore = "needs lego: cargo xtask acme"]
+fn lego_gets_a_certificate_over_tls_alpn_01() {
+    let world = World::new();
+    let server = world.serve(&format!("{OPEN} 127.0.0.20"));
+    world.dns.add("a.test", Record::Address(20));
+    // Always with `--server`: its default is a public CA.
+    let line = format!(
+        "--server https://{}/directory --path lego --accept-tos --email admin@a.test \
+         --domains a.test --tls --tls.port {} run",
+        world.address(10),
+        world.address(20)
+    );
+    let mut lego = world.program("lego", &line);
+    succeeded(lego.env("LEGO_CA_CERTIFICATES", world.path("ca/root.pem")).output().unwrap());
+    world.ok("verify lego/certificates/a.test.crt --ca ca/root.pem --name a.test");
+    server.process.wait_for("tls-alpn-01 of a.test");
 }

@@ -1,4 +1,4 @@
-//! `acme serve` as a process: its log and its signals.
+//! `acme serve` as a process: its log, its signals, its health and its metrics.
 
 use std::{
     fs,
@@ -6,7 +6,7 @@ use std::{
     net::TcpStream,
 };
 
-use crate::kit::{OPEN, Process, World};
+use crate::kit::{OPEN, Process, World, eventually};
 
 #[test]
 fn a_log_that_nobody_reads_delays_neither_an_answer_nor_the_exit() {
@@ -43,4 +43,32 @@ fn only_a_request_to_end_ends_it_and_the_database_is_then_whole_in_one_file() {
     fs::copy(world.path("ca/acme.sqlite"), world.path("backup.sqlite")).unwrap();
     let _restored = world.replica("ca --database sqlite:backup.sqlite", 10, OPEN);
     world.ok("acme revoke a");
+}
+
+#[test]
+fn the_metrics_count_its_work_and_the_health_follows_the_database() {
+    let world = World::new();
+    let server = world.serve(&format!("{OPEN} --metrics {}", world.address(21)));
+    world.ok(&world.order_line("--name a.test --webroot www --out a"));
+    world.ok("acme revoke a");
+    server.api.get("/absent");
+    let (_, page) = world.monitored(21, "/metrics");
+    for sample in [
+        r#"acme_validations_total{challenge="http-01",result="valid"} 1"#,
+        r#"acme_certificates_total{algorithm="MLKEM768-X25519"} 1"#,
+        r#"acme_requests_total{result="malformed"} 1"#,
+        "acme_revocations_total 1",
+        r#"health{status="ok"} 1"#,
+    ] {
+        assert!(page.contains(&format!("\nkemtls_{sample}\n")), "{sample}: {page}");
+    }
+
+    // A balancer's check names no host of ours.
+    let by_https = || server.api.raw("GET /health HTTP/1.1\r\nHost: x\r\n\r\n").unwrap();
+    assert_eq!(by_https().expect(200)["status"], "ok");
+    world.sql("ALTER TABLE acme_constants RENAME TO gone");
+    eventually(|| world.monitored(21, "/health").0 == 503);
+    assert_eq!(by_https().expect(503)["status"], "database_down");
+    world.sql("ALTER TABLE gone RENAME TO acme_constants");
+    eventually(|| world.monitored(21, "/health").0 == 200);
 }

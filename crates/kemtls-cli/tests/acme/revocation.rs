@@ -132,7 +132,7 @@ fn a_statement_about_the_key_of_another_cannot_have_it_blocked() {
 
     fs::write(world.path("holder.csr"), csr.der()).unwrap();
     world.ok("ca sign ca --csr holder.csr --out holder.pem");
-    let order = || holder.finalize(&holder.ready_order(&world, NAMES), csr.der());
+    let order = || holder.finalize_holding(&holder.ready_order(&world, NAMES), csr.der(), &key);
     holder.revoke(&holder.download(order()), 1).expect(200);
     order().problem(400, "badCSR", "compromised");
     world.fails("ca sign ca --csr holder.csr --out again.pem", 1, "compromised");
@@ -219,4 +219,19 @@ fn the_crl_keeps_a_revocation_that_the_folder_has_lost() {
     fs::remove_file(world.path(&record)).unwrap();
     user.revoke(&chains[1], 0).expect(200);
     assert!(chains.iter().all(|chain| is_revoked(&world, &server.api, chain)));
+}
+
+#[test]
+fn the_url_of_the_crl_is_trusted_under_the_roots_that_the_list_is_for() {
+    let world = World::new();
+    let _server = world.serve(OPEN);
+    world.ok(&world.order_line("--name a.test --webroot www --out a"));
+    let url = format!("https://{}/crl", world.address(10));
+    let verify =
+        |roots: &str| format!("verify a.pem --ca {roots}/root.pem --crl {url} --crl-cache {roots}");
+    world.ok(&verify("ca"));
+    world.ok("acme revoke a");
+    world.fails(&verify("ca"), 1, "revoked");
+    world.ok("ca init other --alg ECDSA-P256");
+    world.fails(&verify("other"), 1, "cannot get a CRL");
 }

@@ -1,7 +1,11 @@
 //! Every address here is one of the test's own servers.
 
-use std::{io::ErrorKind, net::TcpListener};
+use std::{
+    io::{BufRead, ErrorKind, Write},
+    net::{Shutdown, TcpListener},
+};
 
+use kemtls::{ServerConfig, blocking::Stream};
 use serde_json::Value;
 
 use crate::kit::{
@@ -192,4 +196,30 @@ fn a_redirect_to_https_takes_any_certificate_but_only_a_permitted_address() {
     let gone = TcpListener::bind(world.address(20)).unwrap();
     std::thread::spawn(move || drop(gone.accept()));
     is_problem(&via("site.test", str::to_owned)["error"], "tls", "TLS 1.3");
+}
+
+#[test]
+fn an_https_answer_that_ends_without_close_notify_counts_if_it_is_whole() {
+    let world = World::new();
+    world.ok("ca issue ca --name site.test --alg ECDSA-P256 --out site");
+    let server = world.serve(&format!("{OPEN} 127.0.0.20 --https-port {}", world.port));
+    let config = ServerConfig::builder().identity(world.identity("site")).build().unwrap();
+    let (user, site) = (server.api.user(), TcpListener::bind(world.address(20)).unwrap());
+    for (missing, status) in [(0, "valid"), (1, "invalid")] {
+        let (config, site) = (config.clone(), site.try_clone().unwrap());
+        let challenge = http(&world, &user, "a.test", |right| {
+            // With no length in the head, only the end of the connection ends the body.
+            let mut answer = format!("HTTP/1.0 200 OK\r\n\r\n{right}");
+            answer.truncate(answer.len() - missing);
+            std::thread::spawn(move || {
+                let socket = site.accept().unwrap().0;
+                let mut stream = Stream::accept(&config, socket.try_clone().unwrap()).unwrap();
+                (&mut stream).lines().map(Result::unwrap).find(String::is_empty);
+                stream.write_all(answer.as_bytes()).and_then(|()| stream.flush()).unwrap();
+                socket.shutdown(Shutdown::Write).unwrap();
+            });
+            redirect(&format!("https://{}/final", world.address(20)))
+        });
+        assert_eq!(challenge["status"], status, "{challenge}");
+    }
 }

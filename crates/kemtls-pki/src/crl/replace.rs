@@ -69,6 +69,11 @@ impl Crls {
 }
 
 impl Crl {
+    /// Whether it was made before `other`, a list of the same CA.
+    pub fn is_older_than(&self, other: &Self) -> bool {
+        self.order() < other.order()
+    }
+
     /// A key that is greater for a later list. Within one second, the CRL number decides.
     fn order(&self) -> (u64, usize, &str) {
         let number = self.number().unwrap_or_default();

@@ -85,8 +85,11 @@ impl Check<'_> {
                 verdicts.push(self.of_path(&[], root));
             }
         }
-        // An unknown CA is assumed to be in order only if some root has no known issuer below it.
-        let host = (!hosts.is_empty()).then(|| any(hosts.into_iter()));
+        // An unknown CA may be in order only if some root has no known issuer below it, and only
+        // until peers have shown where they come from. Otherwise one unused root would hide that
+        // every peer is refused.
+        let has_peers = known.iter().any(|(_, has_peers)| *has_peers);
+        let host = (!hosts.is_empty() && !has_peers).then(|| any(hosts.into_iter()));
         for lists in unplaced {
             match revocation::check_dates(lists, |_| true, self.now) {
                 Some(Err(out_of_date)) => verdicts.push(Err(out_of_date)),

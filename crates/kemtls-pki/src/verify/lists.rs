@@ -10,7 +10,10 @@ use kemtls_util::{sync, time};
 use kemtls_x509::certificate::Certificate;
 
 use super::{TrustStore, VerifyError, issuers::Pool, revocation};
-use crate::{CertificateId, Crl, Error, crl::Crls};
+use crate::{
+    CertificateId, Chain, Crl, Error,
+    crl::{Crls, Verdict},
+};
 
 impl TrustStore {
     /// Checks every certificate below a root against these CRLs, in place of any given before.
@@ -54,6 +57,23 @@ impl TrustStore {
             all.extend(Certificate::parse(der));
         }
         revocation::check_signatures(&crls, &all, &self.roots.algorithms)
+    }
+
+    /// The CA that signed `crl`, and those above it up to a root. It is `None` unless the store
+    /// knows that CA: as a root, from a peer's chain, from [`TrustStore::learn_issuers`], or from a
+    /// list that came with its certificate.
+    pub fn crl_signer_path(&self, crl: &Crl) -> Option<Chain> {
+        let (named, known) = (Crls::new([crl.clone()]), self.roots.issuers.all());
+        let has_signed = |ca: &Certificate<'_>| {
+            !named.of(ca.subject).given.is_empty()
+                && crl.check_against(ca, &self.roots.algorithms) == Verdict::Signed
+        };
+        let roots = self.certificates().flat_map(Certificate::parse).map(|root| vec![root]);
+        known.iter().map(|issuer| issuer.path()).chain(roots).find_map(|path| {
+            let upper = path.iter().skip_while(|ca| !has_signed(ca));
+            let upper: Vec<_> = upper.map(|ca| ca.der).collect();
+            (!upper.is_empty()).then(|| Chain::from_der(&upper))
+        })
     }
 
     /// Checks a path that was validated earlier against today's CRLs, and against nothing else.

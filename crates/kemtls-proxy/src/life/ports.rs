@@ -156,7 +156,7 @@ fn is_serving(service: &Service) -> bool {
 
 fn own_ticket_keys(service: &Service) -> Option<&TicketKeys> {
     match service {
-        Service::Serve(server) => Some(&server.own_ticket_keys),
+        Service::Serve(server) => Some(server.own_ticket_keys()),
         Service::Tunnel(_) => None,
     }
 }

@@ -11,7 +11,7 @@ use kemtls::{
 };
 use kemtls_util::time::format_time;
 
-use super::{Loader, digest};
+use super::{Loader, Set, digest};
 use crate::{Error, status::State};
 
 #[derive(Clone)]
@@ -23,6 +23,10 @@ pub(crate) struct OwnCertificate {
 }
 
 impl OwnCertificate {
+    pub(super) fn new(identity: Identity, side: Usage, file: &Path, load: LoadOptions<'_>) -> Self {
+        Self { flaw: flaw(&identity, side, load), identity, file: file.into() }
+    }
+
     /// Why peers refuse it now, if they do.
     pub(crate) fn fault(&self, now: SystemTime) -> Option<(State, String)> {
         let (file, start, end) =
@@ -57,8 +61,7 @@ impl Loader<'_> {
         side: Usage,
         path: &Path,
     ) -> Result<(), Error> {
-        let flaw = flaw(identity, side, self.options);
-        let own = OwnCertificate { identity: identity.clone(), file: path.into(), flaw };
+        let own = OwnCertificate::new(identity.clone(), side, path, self.options);
         let fault = own.fault(SystemTime::now()).map(|(_, problem)| problem);
         if let Some(problem) =
             fault.clone().filter(|_| side == Usage::Server && !identity.allows(side))
@@ -81,12 +84,18 @@ impl Loader<'_> {
             }
             _ => self.admit(content, fault)?,
         }
-        if own.flaw.is_none() {
-            self.loading.issuers.add(identity.chain());
-        }
-        self.loading.certificates.insert(path.into(), own.clone());
+        self.loading.add(&own);
         self.vetted.certificates.push(own);
         Ok(())
+    }
+}
+
+impl Set {
+    pub(super) fn add(&mut self, own: &OwnCertificate) {
+        if own.flaw.is_none() {
+            self.issuers.add(own.identity.chain());
+        }
+        self.certificates.insert(own.file.clone(), own.clone());
     }
 }
 

@@ -2,6 +2,9 @@
 
 mod certificate;
 mod crls;
+mod feed;
+mod fetched;
+mod stored;
 
 use std::{
     collections::{HashMap, HashSet},
@@ -10,19 +13,29 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
     mem,
     os::unix::fs::OpenOptionsExt,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
 use kemtls::pki::{Crl, LoadOptions};
 
-use self::crls::{OwnIssuers, Stores};
-pub(crate) use self::{certificate::OwnCertificate, crls::Trust};
-use crate::Error;
+pub use self::feed::fetch_crls;
+pub(crate) use self::{
+    certificate::OwnCertificate, crls::Trust, feed::TIMEOUT as DOWNLOAD_TIMEOUT,
+};
+use self::{
+    crls::{OwnIssuers, Stores},
+    feed::Feed,
+};
+use crate::{
+    Agent, Error,
+    plan::{AcmePlan, CrlSource, CrlUrl},
+};
 
 /// Reads the files of a plan, and remembers what is in force to compare a reload with it.
 pub(crate) struct Loader<'a> {
     pub(crate) options: LoadOptions<'a>,
+    pub(crate) agent: Arc<dyn Agent>,
     pub(crate) key_log: Option<Arc<File>>,
     /// A check makes no file or folder: it may run as another user than the service.
     pub(crate) only_checks: bool,
@@ -31,10 +44,12 @@ pub(crate) struct Loader<'a> {
     in_force: Option<Set>,
     loading: Set,
     vetted: Vetted,
+    /// The lists of each URL, which outlive a reload.
+    feeds: HashMap<CrlUrl, Feed>,
 }
 
 /// What was read for one listener.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Vetted {
     pub(crate) certificates: Vec<OwnCertificate>,
     pub(crate) trusts: Vec<Trust>,
@@ -48,12 +63,18 @@ struct Set {
     /// Our certificates, by the file of their chain.
     certificates: HashMap<PathBuf, OwnCertificate>,
     issuers: OwnIssuers,
-    lists: HashMap<PathBuf, Vec<Crl>>,
+    lists: HashMap<CrlSource, Vec<Crl>>,
     stores: Stores,
+    /// The ACME settings that each folder is used with.
+    acme: HashMap<PathBuf, AcmePlan>,
 }
 
 impl<'a> Loader<'a> {
-    pub(crate) fn new(options: LoadOptions<'a>, only_checks: bool) -> Result<Self, Error> {
+    pub(crate) fn new(
+        options: LoadOptions<'a>,
+        agent: Arc<dyn Agent>,
+        only_checks: bool,
+    ) -> Result<Self, Error> {
         let (mut key_log, mut warnings) = (None, Vec::new());
         if let Some(path) = env::var_os("SSLKEYLOGFILE").filter(|path| !path.is_empty()) {
             let shown = path.display();
@@ -67,12 +88,14 @@ impl<'a> Loader<'a> {
         }
         Ok(Self {
             options,
+            agent,
             key_log,
             only_checks,
             warnings,
             in_force: None,
             loading: Set::default(),
             vetted: Vetted::default(),
+            feeds: HashMap::new(),
         })
     }
 
@@ -83,11 +106,13 @@ impl<'a> Loader<'a> {
     /// Notes that what was read since the last commit is in force.
     pub(crate) fn commit(&mut self) {
         self.in_force = Some(mem::take(&mut self.loading));
+        self.prune_feeds();
     }
 
     /// Forgets what was read since the last commit, which will not be used.
     pub(crate) fn discard(&mut self) {
         (self.loading, self.vetted, self.warnings) = Default::default();
+        self.prune_feeds();
     }
 
     /// The certificates and the roots that were read since the last call.
@@ -105,6 +130,17 @@ impl<'a> Loader<'a> {
             fault => self.warnings.extend(fault),
         }
         Ok(())
+    }
+}
+
+/// Refuses a path that is no folder and could not be made one. `role` says what it is to be.
+pub(crate) fn check_folder(folder: &Path, role: &str) -> Result<(), Error> {
+    match folder.ancestors().find(|path| path.symlink_metadata().is_ok()) {
+        Some(found) if !found.is_dir() => {
+            let (folder, found) = (folder.display(), found.display());
+            Err(Error::Failed(format!("cannot use {folder} as {role}: {found} is not a folder")))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -13,7 +13,7 @@ use std::{
 
 use kemtls::{Negotiated, Protocol};
 
-use super::Outcome;
+use super::{Log, Outcome};
 use crate::{
     lock,
     service::{Frontend, Shared},
@@ -49,6 +49,25 @@ pub(crate) struct Reloads {
     pub(crate) failed: u64,
     /// What is in force is not what the files say.
     pub(crate) is_behind: bool,
+    pub(crate) crl_fetches: Attempts,
+    pub(crate) acme_renewals: Attempts,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Attempts {
+    succeeded: u64,
+    failed: u64,
+}
+
+impl Attempts {
+    pub(crate) fn count(&mut self, has_succeeded: bool) {
+        *(if has_succeeded { &mut self.succeeded } else { &mut self.failed }) += 1;
+    }
+
+    fn render(self, page: &mut Page) {
+        page.sample(&[("result", &"ok")], self.succeeded);
+        page.sample(&[("result", &"failed")], self.failed);
+    }
 }
 
 impl Counters {
@@ -84,13 +103,12 @@ impl Counters {
     }
 }
 
-pub(super) fn render(shared: &Shared, frontends: &[Arc<Frontend>]) -> String {
-    let mut page = Page::default();
+pub(super) fn render(shared: &Shared, frontends: &[Arc<Frontend>], page: &mut Page) {
     page.begin("connections_open", "Connections now, handshakes included");
     page.sample(&[], shared.admission.connections());
     page.begin("connections_limit", "The most connections at a time");
     page.sample(&[], shared.admission.limit());
-    render_listeners(&mut page, frontends);
+    render_listeners(page, frontends);
 
     let reloads = *lock(&shared.reloads);
     page.begin("crl_next_update_seconds", "When the first revocation list goes stale");
@@ -99,13 +117,14 @@ pub(super) fn render(shared: &Shared, frontends: &[Arc<Frontend>]) -> String {
         frontends.iter().filter_map(|frontend| frontend.service().status().first_stale_crl(now));
     stale.min().inspect(|time| page.sample(&[], since_1970(*time)));
     page.begin("reloads_total", "Reloads, by result");
-    page.sample(&[("result", &"ok")], reloads.succeeded);
-    page.sample(&[("result", &"failed")], reloads.failed);
+    Attempts { succeeded: reloads.succeeded, failed: reloads.failed }.render(page);
+    page.begin("crl_fetches_total", "Downloads of revocation lists, by result");
+    reloads.crl_fetches.render(page);
+    page.begin("acme_renewals_total", "Certificates got by ACME, and failures to get or check one");
+    reloads.acme_renewals.render(page);
     page.begin("last_reload_successful", "0 while what is in force is not what the files say");
     page.sample(&[], u8::from(!reloads.is_behind));
-    page.begin("log_lines_dropped_total", "Lines that the log's reader did not take");
-    page.sample(&[], shared.log.dropped());
-    page.text
+    page.describe_log(&shared.log);
 }
 
 fn render_listeners(page: &mut Page, frontends: &[Arc<Frontend>]) {
@@ -164,20 +183,29 @@ fn render_listeners(page: &mut Page, frontends: &[Arc<Frontend>]) {
 
 type Labels<'a> = [(&'a str, &'a dyn Display)];
 
+/// The body of `/metrics`. Each name on it begins with `kemtls_`.
 #[derive(Default)]
-struct Page {
-    text: String,
+pub struct Page {
+    pub(super) text: String,
     family: &'static str,
 }
 
 impl Page {
-    fn begin(&mut self, family: &'static str, help: &str) {
+    /// Adds how many lines the log has dropped.
+    pub fn describe_log(&mut self, log: &Log) {
+        self.begin("log_lines_dropped_total", "Lines that the log's reader did not take");
+        self.sample(&[], log.dropped());
+    }
+
+    /// Starts a family, which is a counter if its name ends in `_total`, and otherwise a gauge.
+    pub fn begin(&mut self, family: &'static str, help: &str) {
         let kind = if family.ends_with("_total") { "counter" } else { "gauge" };
         let _ = writeln!(self.text, "# HELP kemtls_{family} {help}\n# TYPE kemtls_{family} {kind}");
         self.family = family;
     }
 
-    fn sample(&mut self, labels: &Labels<'_>, value: impl Display) {
+    /// Adds a value to the family that was started last.
+    pub fn sample(&mut self, labels: &Labels<'_>, value: impl Display) {
         let labels = labels.iter().map(|(name, value)| {
             let value = value.to_string().replace('\\', r"\\").replace('\n', r"\n");
             format!("{name}=\"{}\"", value.replace('"', "\\\""))

@@ -9,6 +9,8 @@ mod record;
 
 pub use describe::{facts, summary};
 pub(crate) use http::monitor;
+pub use http::{Monitored, serve_monitor};
 pub use log::Log;
+pub use metrics::Page;
 pub(crate) use metrics::{Counters, Reloads};
 pub(crate) use record::{Outcome, Record};

@@ -1,6 +1,6 @@
 //! The plan of a TLS client, for a tunnel or for a single connection, and the reading of its files.
 
-use std::path::{Path, PathBuf};
+use std::{path::PathBuf, sync::Arc};
 
 use kemtls::{
     Builder, ClientConfig, Connection, PublicKey, Requirement, ServerName, TrustStore,
@@ -8,7 +8,10 @@ use kemtls::{
 };
 
 use super::{Endpoint, ForwardingPlan, Origin, TlsPlan};
-use crate::{Error, Problem, load::Loader};
+use crate::{
+    Agent, Error, Problem,
+    load::{Loader, check_folder},
+};
 
 /// One listener for plain connections, and the server that they are carried to.
 #[derive(PartialEq)]
@@ -88,8 +91,13 @@ impl TunnelPlan {
 impl ClientPlan {
     /// Reads the files for a single connection, which has no use for tickets. Each warning is
     /// passed to `warn`.
-    pub fn config(&self, load: LoadOptions<'_>, warn: fn(String)) -> Result<ClientConfig, Error> {
-        let mut loader = Loader::new(load, false)?;
+    pub fn config(
+        &self,
+        load: LoadOptions<'_>,
+        agent: Arc<dyn Agent>,
+        warn: fn(String),
+    ) -> Result<ClientConfig, Error> {
+        let mut loader = Loader::new(load, agent, false)?;
         let loaded = self.load(&mut loader);
         loader.take_warnings().into_iter().for_each(warn);
         let limit = self.tls.half_close_timeout.into_iter();
@@ -146,7 +154,7 @@ impl ClientPlan {
         let pin = pin.transpose().map_err(|error| origin.blame("server-key", 0, error))?;
         builder = pin.iter().cloned().fold(builder, Builder::pin);
         if let Some(folder) = &self.cache {
-            check_cache(folder).map_err(|error| origin.blame("cache", 0, error))?;
+            check_folder(folder, "a cache").map_err(|error| origin.blame("cache", 0, error))?;
             if !loader.only_checks {
                 builder = builder.cache_in_folder(folder);
             }
@@ -159,16 +167,5 @@ impl ClientPlan {
 
     pub(super) fn files(&self) -> impl Iterator<Item = &PathBuf> {
         self.tls.files().chain(&self.ca).chain(&self.server_key)
-    }
-}
-
-/// Refuses a cache's path that is no folder and could not be made one.
-fn check_cache(folder: &Path) -> Result<(), Error> {
-    match folder.ancestors().find(|path| path.symlink_metadata().is_ok()) {
-        Some(found) if !found.is_dir() => {
-            let (folder, found) = (folder.display(), found.display());
-            Err(Error::Failed(format!("cannot use {folder} as a cache: {found} is not a folder")))
-        }
-        _ => Ok(()),
     }
 }

@@ -3,6 +3,7 @@
 
 mod client;
 mod origin;
+mod remote;
 mod serve;
 mod tls;
 
@@ -12,6 +13,7 @@ pub(crate) use self::client::Loaded;
 pub use self::{
     client::{ClientPlan, TunnelPlan},
     origin::{Origin, Source},
+    remote::{AcmePlan, CrlSource, CrlUrl},
     serve::{RoutePlan, ServePlan},
     tls::TlsPlan,
 };
@@ -46,6 +48,8 @@ pub struct ProcessPlan {
     pub threads: Option<usize>,
     /// Files are read again on SIGHUP alone, and not when they change.
     pub no_watch: bool,
+    /// The longest time between two downloads of a CRL.
+    pub crl_refresh: Duration,
 }
 
 /// The form of the log.
@@ -108,6 +112,8 @@ impl Plan {
 impl ProcessPlan {
     /// The usual [`drain_timeout`](Self::drain_timeout).
     pub const DEFAULT_DRAIN_TIMEOUT: Duration = Duration::from_secs(30);
+    /// The usual [`crl_refresh`](Self::crl_refresh).
+    pub const DEFAULT_CRL_REFRESH: Duration = Duration::from_secs(600);
 }
 
 impl ListenerPlan {

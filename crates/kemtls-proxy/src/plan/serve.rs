@@ -4,7 +4,9 @@ use std::{path::PathBuf, time::Duration};
 
 use kemtls::{Requirement, pki::NamePattern};
 
-use super::{Endpoint, ForwardingPlan, Network, Origin, ProxyProtocol, TlsPlan};
+use super::{
+    AcmePlan, CrlSource, Endpoint, ForwardingPlan, Network, Origin, ProxyProtocol, TlsPlan,
+};
 
 /// One TLS listener, and where its connections go.
 #[derive(PartialEq)]
@@ -23,6 +25,8 @@ pub struct ServePlan {
     pub require: Vec<Requirement>,
     /// Our certificates, the algorithms and the limits.
     pub tls: TlsPlan,
+    /// The certificates that it gets for itself, besides those.
+    pub acme: Option<AcmePlan>,
     /// The header that tells backends the client's address.
     pub proxy_protocol: Option<ProxyProtocol>,
     /// The balancers, which must send such a header.
@@ -57,7 +61,7 @@ pub struct RoutePlan {
     /// Replaces the listener's roots for clients.
     pub client_ca: Option<PathBuf>,
     /// Replaces the listener's CRLs, unless it is empty.
-    pub crl: Vec<PathBuf>,
+    pub crl: Vec<CrlSource>,
     /// A client must pass this list as well as the listener's.
     pub allow: Vec<NamePattern>,
     /// Adds to the listener's requirements.
@@ -87,7 +91,9 @@ impl ServePlan {
     }
 
     pub(super) fn files(&self) -> impl Iterator<Item = &PathBuf> {
-        let routes = self.routes.iter().flat_map(|route| route.client_ca.iter().chain(&route.crl));
+        let routes = self.routes.iter().flat_map(|route| {
+            route.client_ca.iter().chain(route.crl.iter().filter_map(CrlSource::file))
+        });
         let previous = self.previous_cert.iter().chain(&self.previous_key);
         let own = self.tls.files().chain(&self.client_ca).chain(&self.ticket_keys);
         own.chain(previous).chain(routes)

@@ -9,7 +9,7 @@ use kemtls::{
     pki::{ErrorKind, Usage},
 };
 
-use super::{ForwardingPlan, Origin};
+use super::{CrlSource, ForwardingPlan, Origin};
 use crate::{Error, load::Loader, relay::Timeouts};
 
 /// No TLS 1.3 hello has fewer bytes besides its key share. A ClientHello has 43 in its fixed
@@ -25,7 +25,7 @@ pub struct TlsPlan {
     /// The private key of each.
     pub key: Vec<PathBuf>,
     /// The CRLs that peers are checked against.
-    pub crl: Vec<PathBuf>,
+    pub crl: Vec<CrlSource>,
     /// The key exchange groups, preferred first.
     pub groups: Vec<&'static Group>,
     /// The names of the cipher suites, preferred first.
@@ -155,7 +155,7 @@ impl TlsPlan {
     }
 
     pub(super) fn files(&self) -> impl Iterator<Item = &PathBuf> {
-        self.cert.iter().chain(&self.key).chain(&self.crl)
+        self.cert.iter().chain(&self.key).chain(self.crl.iter().filter_map(CrlSource::file))
     }
 
     fn handshake_timeout(&self) -> Duration {

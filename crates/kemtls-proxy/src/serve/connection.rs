@@ -8,7 +8,7 @@ use kemtls::{
 };
 use tokio::{io::AsyncWriteExt, sync::watch, time::timeout};
 
-use super::Server;
+use super::{Server, challenge};
 use crate::{
     Problem,
     connection::{Link, turn_away},
@@ -89,6 +89,15 @@ impl Server {
             addresses = self.read_header(&mut socket, record).await?;
         }
         let mut stream = self.handshake(socket, record).await?;
+        if self.stored.is_some() && challenge::is_challenge(stream.negotiated()) {
+            let name = stream.negotiated().server_name.as_deref().unwrap_or_default();
+            let message = format!("answered tls-alpn-01 for {name}");
+            record.shared().log.note("challenge_answered", message);
+            record.omit();
+            // The CA has seen all that it needs, and may have left.
+            let _ = timeout(self.timeouts.handshake, stream.shutdown()).await;
+            return None;
+        }
         let client = stream.take_peer();
         let names = client.as_ref().map(Peer::names);
         record.agreed(stream.negotiated(), names.map(<[_]>::to_vec));
@@ -146,7 +155,7 @@ impl Server {
             record.omit();
             return None;
         }
-        record.fail(Outcome::Handshake, &error);
+        record.fail(Outcome::Handshake, challenge::explain(&error));
         if error.has_sent_alert() {
             socket.linger().await;
         }

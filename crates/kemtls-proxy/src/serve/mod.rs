@@ -1,5 +1,6 @@
 //! A TLS listener: its configurations, made from the files.
 
+mod challenge;
 mod connection;
 
 use std::{collections::HashMap, time::Instant};
@@ -9,10 +10,11 @@ use kemtls::{
     algorithms::KeyAlgorithm, pki::Usage,
 };
 
+use self::challenge::Challenges;
 use crate::{
     Error,
     grant::Refusal,
-    load::Loader,
+    load::{Loader, OwnCertificate, Vetted},
     net::Network,
     plan::ServePlan,
     relay::Timeouts,
@@ -26,11 +28,10 @@ pub(crate) struct Server {
     /// A configuration that also accepts the KEM keys that a reload replaced, until they expire.
     with_retired_keys: Option<(ServerConfig, Retired)>,
     identities: Vec<Identity>,
-    /// The ticket keys of a listener without a file of them. They outlive reloads and upgrades.
-    pub(crate) own_ticket_keys: TicketKeys,
+    material: Material,
+    /// The certificates that it has got by ACME, if it gets any.
+    stored: Option<Vec<OwnCertificate>>,
     routes: Routes,
-    /// The roots for the clients of each of its sites.
-    roots: Vec<Option<TrustStore>>,
     balancers: Vec<Network>,
     timeouts: Timeouts,
 }
@@ -43,11 +44,17 @@ struct Retired {
     until: Instant,
 }
 
-/// What the files hold.
-struct Material<'a> {
-    plan: &'a ServePlan,
+/// What the operator's files hold.
+#[derive(Clone)]
+struct Material {
+    identities: Vec<Identity>,
+    previous: Vec<Identity>,
     ticket_keys: TicketKeys,
-    sites: Vec<(&'a Site, Option<TrustStore>)>,
+    /// The ticket keys of a listener without a file of them. They outlive reloads and upgrades.
+    own_ticket_keys: TicketKeys,
+    /// The roots for the clients of each site.
+    roots: Vec<Option<TrustStore>>,
+    vetted: Vetted,
 }
 
 impl Server {
@@ -57,50 +64,102 @@ impl Server {
         loader: &mut Loader<'_>,
     ) -> Result<Self, Error> {
         let origin = &plan.origin;
-        if plan.tls.cert.is_empty() {
-            let [cert, key] = ["cert", "key"].map(|key| origin.name(key));
-            let problem = format!("a server needs {cert} and {key}; `kemtls ca issue` makes them");
+        if plan.tls.cert.is_empty() && plan.acme.is_none() {
+            let [cert, key, acme] = ["cert", "key", "acme-directory"].map(|key| origin.name(key));
+            let problem = format!(
+                "a server needs {cert} and {key}; `kemtls ca issue` makes them, or {acme} gets them"
+            );
             return Err(origin.wrong("cert", problem));
         }
         let routes = Routes::new(plan)?;
         plan.tls.check_message_size(Usage::Server, &plan.require, origin)?;
         let identities = plan.tls.identities(Usage::Server, origin, loader)?;
-        let own_ticket_keys = earlier.map_or_else(TicketKeys::new, |it| it.own_ticket_keys.clone());
+        let stored = plan.acme.as_ref().map(|acme| loader.stored(acme, origin)).transpose()?;
+        let own_ticket_keys =
+            earlier.map_or_else(TicketKeys::new, |it| it.own_ticket_keys().clone());
         let ticket_keys = match &plan.ticket_keys {
             Some(file) => TicketKeys::load_with(file, loader.options)
                 .map_err(|why| origin.blame("ticket-keys", 0, why))?,
             None => own_ticket_keys.clone(),
         };
-        routes.sites.iter().try_for_each(|site| site.check(&identities))?;
-        let previous = load_previous(plan, loader)?;
-        let material = Material { plan, ticket_keys, sites: load_roots(&routes, loader)? };
-        let current = identities.iter().cloned().fold(ServerConfig::builder(), Builder::identity);
-        let config = material.build(current, &previous, loader)?;
-        let with_retired_keys = match earlier.and_then(|earlier| earlier.retire(&identities, plan))
-        {
-            Some(retired) => {
-                let current = ServerConfig::builder().identities_of(&config);
-                Some((material.build(current, &retired.identities, loader)?, retired))
+        let material = Material {
+            identities,
+            previous: load_previous(plan, loader)?,
+            ticket_keys,
+            own_ticket_keys,
+            roots: load_roots(&routes, loader)?,
+            vetted: loader.take_vetted(),
+        };
+        Self::new(plan, routes, material, stored, earlier, loader)
+    }
+
+    /// The same server with other certificates from ACME, or `None` if it has just these.
+    pub(crate) fn with_stored(
+        &self,
+        plan: &ServePlan,
+        stored: &[OwnCertificate],
+        loader: &Loader<'_>,
+    ) -> Result<Option<Self>, Error> {
+        let chains: Vec<_> = stored.iter().map(|own| own.identity.chain()).collect();
+        if self.stored.iter().flatten().map(|own| own.identity.chain()).eq(chains.iter().copied()) {
+            return Ok(None);
+        }
+        for roots in self.material.roots.iter().flatten() {
+            // A list that this shows to be forged refuses peers, and is no reason to let ours expire.
+            let _ = roots.learn_issuers(&chains);
+        }
+        let (routes, material) = (Routes::new(plan)?, self.material.clone());
+        Self::new(plan, routes, material, Some(stored.into()), Some(self), loader).map(Some)
+    }
+
+    fn new(
+        plan: &ServePlan,
+        routes: Routes,
+        material: Material,
+        stored: Option<Vec<OwnCertificate>>,
+        earlier: Option<&Self>,
+        loader: &Loader<'_>,
+    ) -> Result<Self, Error> {
+        let (mut identities, mut vetted) = (material.identities.clone(), material.vetted.clone());
+        identities.extend(stored.iter().flatten().map(|own| own.identity.clone()));
+        vetted.certificates.extend(stored.iter().flatten().cloned());
+        let waits_because = waits_because(plan, &routes, &identities, earlier)?;
+        let (config, with_retired_keys) = if waits_because.is_some() {
+            let builder = plan.tls.apply(ServerConfig::builder(), loader);
+            (finish(builder, plan, false, loader)?, None)
+        } else {
+            let current =
+                identities.iter().cloned().fold(ServerConfig::builder(), Builder::identity);
+            let config = material.build(plan, &routes, current, &material.previous, loader)?;
+            match earlier.and_then(|earlier| earlier.retire(&identities, plan)) {
+                Some(retired) => {
+                    let current = ServerConfig::builder().identities_of(&config);
+                    let both =
+                        material.build(plan, &routes, current, &retired.identities, loader)?;
+                    (config, Some((both, retired)))
+                }
+                None => (config, None),
             }
-            None => None,
         };
 
         let groups = plan.tls.named_groups();
         let retired = with_retired_keys.iter().flat_map(|(_, retired)| &retired.identities);
-        let keys: Vec<_> = identities.iter().chain(&previous).chain(retired).collect();
+        let keys: Vec<_> = identities.iter().chain(&material.previous).chain(retired).collect();
         let pq_authentication = Coverage::of(keys.iter().map(|one| one.is_post_quantum()));
         let access = Access {
             side: Usage::Server,
             requirements: routes.sites.iter().map(|site| site.requirements().collect()).collect(),
             has_unchecked_peers: routes.sites.iter().any(|site| site.clients.is_none()),
         };
+        let mut status = Status::new(&groups, pq_authentication, access, vetted);
+        status.waits_because = waits_because;
         Ok(Self {
-            status: Status::new(&groups, pq_authentication, access, loader.take_vetted()),
-            roots: material.sites.into_iter().map(|(_, roots)| roots).collect(),
+            status,
             config,
             with_retired_keys,
             identities,
-            own_ticket_keys,
+            material,
+            stored,
             routes,
             balancers: plan.accept_proxy_protocol.clone(),
             timeouts: plan.tls.timeouts(plan.forwarding),
@@ -110,11 +169,15 @@ impl Server {
     /// Whether a client that an earlier service admitted may stay.
     pub(crate) fn review(&self, agreed: &Negotiated, client: Option<&Peer>) -> Result<(), Refusal> {
         let site = self.routes.site(agreed.server_name.as_deref());
-        let roots = site.and_then(|(index, _)| self.roots.get(index)?.as_ref());
+        let roots = site.and_then(|(index, _)| self.material.roots.get(index)?.as_ref());
         if let Some((client, roots)) = client.zip(roots) {
             Refusal::unless_trusted(client.standing(roots), "client")?;
         }
         self.routes.choose(agreed, client.map_or(&[], Peer::names)).map(drop)
+    }
+
+    pub(crate) fn own_ticket_keys(&self) -> &TicketKeys {
+        &self.material.own_ticket_keys
     }
 
     fn config(&self) -> &ServerConfig {
@@ -144,36 +207,77 @@ impl Server {
     }
 }
 
-impl Material<'_> {
+impl Material {
     /// `identities` is a builder with our certificates and nothing else. All sites share them.
     fn build(
         &self,
+        plan: &ServePlan,
+        routes: &Routes,
         identities: Builder<ServerConfig>,
         previous: &[Identity],
         loader: &Loader<'_>,
     ) -> Result<ServerConfig, Error> {
-        let blame = |error| self.plan.origin.blame_table(error);
+        let blame = |error| plan.origin.blame_table(error);
         let identities = previous.iter().cloned().fold(identities, Builder::previous_identity);
         let identities = identities.build().map_err(blame)?;
-        let for_site = |site: Option<&(&Site, Option<TrustStore>)>| {
-            let builder = self.plan.tls.apply(ServerConfig::builder(), loader);
+        let for_site = |site: Option<(&Site, &Option<TrustStore>)>| {
+            let builder = plan.tls.apply(ServerConfig::builder(), loader);
             let builder = builder.identities_of(&identities).ticket_keys(self.ticket_keys.clone());
             let Some((site, roots)) = site else { return builder.resumption(false) };
-            let (protocols, takes_others) = site.protocols(&self.plan.tls.alpn);
+            let (protocols, takes_others) = site.protocols(&plan.tls.alpn);
             let builder = builder.alpn(protocols).allow_other_alpn(takes_others);
             let builder = site.requirements().fold(builder, Builder::require);
             let builder = builder.resumption(site.may_resume());
             roots.iter().cloned().fold(builder, Builder::require_client_auth)
         };
-        let mut builder = for_site(self.sites.iter().find(|(site, _)| site.name.is_none()));
-        for site in &self.sites {
+        let sites = routes.sites.iter().zip(&self.roots);
+        let mut builder = for_site(sites.clone().find(|(site, _)| site.name.is_none()));
+        for site in sites {
             if let Some(name) = &site.0.name {
                 let config = for_site(Some(site)).build().map_err(blame)?;
                 builder = builder.for_name(&name.to_string(), config);
             }
         }
-        builder.build().map_err(blame)
+        finish(builder, plan, true, loader)
     }
+}
+
+/// Builds the configuration that sees each hello first. `is_ready` says whether it serves clients.
+fn finish(
+    mut builder: Builder<ServerConfig>,
+    plan: &ServePlan,
+    is_ready: bool,
+    loader: &Loader<'_>,
+) -> Result<ServerConfig, Error> {
+    if let Some(acme) = &plan.acme {
+        let (agent, state) = (loader.agent.clone(), acme.state.clone());
+        builder = builder.resolver(Challenges { agent, state, is_ready });
+    }
+    builder.build().map_err(|error| plan.origin.blame_table(error))
+}
+
+/// Why these certificates cannot serve the routes, if ACME may yet mend that. Such a listener must
+/// run to get any, but one that serves clients never goes back to waiting.
+fn waits_because(
+    plan: &ServePlan,
+    routes: &Routes,
+    identities: &[Identity],
+    earlier: Option<&Server>,
+) -> Result<Option<String>, Error> {
+    let is_serving = earlier.is_some_and(|server| server.status.waits_because.is_none());
+    let checked = routes.sites.iter().try_for_each(|site| site.check(identities));
+    let lack = match (&plan.acme, checked) {
+        (Some(acme), _) if identities.is_empty() => {
+            format!("{} has no certificate yet", acme.state.display())
+        }
+        (Some(_), Err(error)) if !is_serving => error.to_string(),
+        (_, checked) => return checked.map(|()| None),
+    };
+    if is_serving {
+        let advice = format!("keep {} until the CA has issued one", plan.origin.name("cert"));
+        return Err(plan.origin.blame("acme-state", 0, Error::Failed(format!("{lack}; {advice}"))));
+    }
+    Ok(Some(format!("no client is served until the CA has issued: {lack}")))
 }
 
 fn load_previous(plan: &ServePlan, loader: &Loader<'_>) -> Result<Vec<Identity>, Error> {
@@ -188,10 +292,7 @@ fn load_previous(plan: &ServePlan, loader: &Loader<'_>) -> Result<Vec<Identity>,
 }
 
 /// Loads the roots for each site's clients. Sites with the same files share one reading.
-fn load_roots<'a>(
-    routes: &'a Routes,
-    loader: &mut Loader<'_>,
-) -> Result<Vec<(&'a Site, Option<TrustStore>)>, Error> {
+fn load_roots(routes: &Routes, loader: &mut Loader<'_>) -> Result<Vec<Option<TrustStore>>, Error> {
     let (mut sites, mut loaded) = (Vec::new(), HashMap::new());
     for site in &routes.sites {
         if let Some(clients) = site.clients.as_ref().filter(|it| !loaded.contains_key(&it.files()))
@@ -201,7 +302,7 @@ fn load_roots<'a>(
             let roots = loader.revoking(roots, &clients.crls, &clients.crls_origin)?;
             loaded.insert(clients.files(), roots);
         }
-        sites.push((site, site.clients.as_ref().and_then(|it| loaded.get(&it.files()).cloned())));
+        sites.push(site.clients.as_ref().and_then(|it| loaded.get(&it.files()).cloned()));
     }
     Ok(sites)
 }

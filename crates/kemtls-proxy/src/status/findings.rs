@@ -44,6 +44,12 @@ impl Status {
         // While any site works, the listener's state is the worst among the working sites.
         let state = states.max_by_key(|&state| (state.is_serving(), state)).unwrap_or(State::Ok);
         findings.state = state.max(self.judge_trust(now, &mut findings));
+        let unchecked = self.unchecked_crls().map(|problem| (State::UncheckedCrl, problem));
+        let waiting = self.waits_because.clone().map(|problem| (State::NoCertificate, problem));
+        for (state, problem) in unchecked.chain(waiting) {
+            findings.state = findings.state.max(state);
+            findings.add(problem, false);
+        }
 
         let mut post_quantum = self.vetted.certificates.iter().filter(is_post_quantum);
         if state == State::Degraded

@@ -16,6 +16,8 @@ pub(crate) struct Status {
     pq_authentication: Coverage,
     access: Access,
     vetted: Vetted,
+    /// Why a listener that gets its own certificates serves no client yet.
+    pub(crate) waits_because: Option<String>,
 }
 
 /// What a listener asks of its handshakes.
@@ -32,6 +34,8 @@ pub(crate) struct Access {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum State {
     Ok,
+    /// A list is from a CA that we have not seen, so it may be forged or another CA's.
+    UncheckedCrl,
     /// A classical certificate has taken over from a post-quantum one.
     Degraded,
     BadCrl,
@@ -39,6 +43,8 @@ pub(crate) enum State {
     BadCertificate,
     NotYetValid,
     Expired,
+    /// The listener has yet to get its certificates.
+    NoCertificate,
 }
 
 /// How many of a listener's connections can have some property.
@@ -71,6 +77,7 @@ impl Status {
             pq_authentication: unless_required(Requirement::PqAuthentication, pq_authentication),
             access,
             vetted,
+            waits_because: None,
         }
     }
 
@@ -86,8 +93,8 @@ impl Status {
         self.vetted.trusts.iter().filter_map(|trust| trust.store.first_stale_crl(now)).min()
     }
 
-    /// Warnings for `--check` about CRLs whose signatures could not be checked yet.
-    pub(crate) fn unchecked_crls(&self) -> impl Iterator<Item = String> {
+    /// Warnings about CRLs whose signatures could not be checked yet.
+    fn unchecked_crls(&self) -> impl Iterator<Item = String> {
         self.vetted.trusts.iter().flat_map(|trust| {
             trust.store.crls().into_iter().filter(|list| !list.is_issuer_known()).map(|list| {
                 trust.about_lists(format_args!(
@@ -121,12 +128,14 @@ impl State {
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Ok => "ok",
+            Self::UncheckedCrl => "unchecked_crl",
             Self::Degraded => "degraded",
             Self::BadCrl => "bad_crl",
             Self::StaleCrl => "stale_crl",
             Self::BadCertificate => "bad_certificate",
             Self::NotYetValid => "not_yet_valid",
             Self::Expired => "expired",
+            Self::NoCertificate => "no_certificate",
         }
     }
 }

@@ -47,13 +47,15 @@ pub(super) fn run(desk: &Desk) -> Result<()> {
 
 pub(super) fn get(server: &Server, client: &ClientConfig, path: &str) -> Result<()> {
     let mut stream = server.connect(client)?;
-    stream.write_all(format!("GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n").as_bytes())?;
+    stream
+        .write_all(format!("GET {path} HTTP/1.1\r\nHost: {}\r\n\r\n", server.address).as_bytes())?;
     expect(stream, 200, "")
 }
 
 fn begin(server: &Server, client: &ClientConfig, length: &str) -> Result<Stream> {
     let mut stream = server.connect(client)?;
-    let fields = format!("Host: localhost\r\nContent-Type: application/jose+json\r\n{length}");
+    let host = &server.address;
+    let fields = format!("Host: {host}\r\nContent-Type: application/jose+json\r\n{length}");
     stream.write_all(format!("POST /new-order HTTP/1.1\r\n{fields}\r\n\r\n").as_bytes())?;
     Ok(stream)
 }

@@ -1,4 +1,4 @@
-//! http-01 and dns-01 (RFC 8555, sections 8.3 and 8.4).
+//! http-01 and dns-01 (RFC 8555, sections 8.3 and 8.4), and tls-alpn-01 (RFC 8737).
 //!
 //! A problem never repeats what a validated host sent: no body, header or redirect's path. The CA
 //! may reach hosts that the client cannot, and must not read them out.
@@ -16,15 +16,17 @@ use std::{
 
 use hyper::{Method, Response, StatusCode, body::Bytes};
 use ipnet::IpNet;
-use tokio::{net::TcpStream, time::timeout};
+use kemtls::{Peer, dial, pki::Chain};
+use tokio::{io::AsyncWriteExt, net::TcpStream, time::timeout};
 use url::{Host, Url};
 
 use self::dns::{LookupError, Resolver};
 use super::{Settings, problem::Problem};
-use crate::{http, text};
+use crate::{http, text, tls_alpn};
 
 pub(super) const HTTP: &str = "http-01";
 pub(super) const DNS: &str = "dns-01";
+pub(super) const TLS: &str = tls_alpn::TYPE;
 
 const MAX_REDIRECTS: usize = 10;
 const MAX_ADDRESSES: usize = 4;
@@ -35,6 +37,7 @@ pub(super) struct Validator {
     networks: Vec<IpNet>,
     http_port: u16,
     https_port: u16,
+    tls_port: u16,
     time_limit: Duration,
 }
 
@@ -45,6 +48,7 @@ impl Validator {
             networks: settings.allow_networks.iter().map(|network| network.0).collect(),
             http_port: settings.http_port,
             https_port: settings.https_port,
+            tls_port: settings.tls_port,
             time_limit: settings.limits.validation_timeout,
         }
     }
@@ -59,6 +63,7 @@ impl Validator {
     ) -> Result<(), Problem> {
         let (kind, outcome) = match challenge {
             DNS => ("dns", timeout(self.time_limit, self.dns(name, expected)).await),
+            TLS => ("connection", timeout(self.time_limit, self.tls(name, expected)).await),
             _ => ("connection", timeout(self.time_limit, self.http(name, token, expected)).await),
         };
         outcome.unwrap_or_else(|_| {
@@ -80,11 +85,26 @@ impl Validator {
         }
     }
 
+    async fn tls(&self, name: &str, expected: &str) -> Result<(), Problem> {
+        let addresses = self.permitted_addresses(&url_of(name, self.tls_port, "/")?, name).await?;
+        let (socket, protocol) = (self.dial(&addresses, name).await?, tls_alpn::PROTOCOL);
+        let stream = unverified::handshake(socket, &tls_alpn::server_name(name), protocol).await;
+        let mut stream = stream.map_err(|_| {
+            let detail = format!("{name} did not complete a TLS 1.3 handshake for {protocol}");
+            Problem::new("tls", detail)
+        })?;
+        // The server has shown all that counts, whether or not it stays for the end.
+        let _ = stream.shutdown().await;
+        if stream.negotiated().alpn.as_deref() != Some(protocol.as_bytes()) {
+            return Err(incorrect(format_args!("{name} did not choose the protocol {protocol}")));
+        }
+        let leaf = stream.peer().and_then(Peer::chain).map(Chain::leaf).unwrap_or_default();
+        tls_alpn::check(leaf, name, expected)
+            .map_err(|fault| incorrect(format_args!("{name} showed a certificate that {fault}")))
+    }
+
     async fn http(&self, name: &str, token: &str, expected: &str) -> Result<(), Problem> {
-        let host = if name.contains(':') { format!("[{name}]") } else { name.into() };
-        let url = format!("http://{host}:{}{}{token}", self.http_port, http::CHALLENGE_PATH);
-        let mut url =
-            Url::parse(&url).map_err(|_| unreachable("the name does not fit in a URL"))?;
+        let mut url = url_of(name, self.http_port, &[http::CHALLENGE_PATH, token].concat())?;
         for redirects in 0..=MAX_REDIRECTS {
             let who = match redirects {
                 0 => name.into(),
@@ -164,19 +184,18 @@ impl Validator {
     }
 
     async fn dial(&self, addresses: &[SocketAddr], who: &str) -> Result<TcpStream, Problem> {
-        let share = self.time_limit / (addresses.len() as u32 + 1);
-        let mut failure = None;
-        for address in addresses {
-            let cause = match timeout(share, TcpStream::connect(address)).await {
-                Ok(Ok(stream)) => return Ok(stream),
-                Ok(Err(error)) => error.kind(),
-                Err(_) => std::io::ErrorKind::TimedOut,
-            };
-            failure
-                .get_or_insert(format!("cannot reach {who} on port {}: {cause}", address.port()));
-        }
-        Err(unreachable(failure.unwrap_or_default()))
+        let port = addresses.first().map_or(0, SocketAddr::port);
+        let raced = dial::race(dial::interleave(addresses.iter().copied()), TcpStream::connect);
+        raced.await.map_err(|error| {
+            unreachable(format_args!("cannot reach {who} on port {port}: {}", error.kind()))
+        })
     }
+}
+
+fn url_of(name: &str, port: u16, path: &str) -> Result<Url, Problem> {
+    let host = if name.contains(':') { format!("[{name}]") } else { name.into() };
+    let url = Url::parse(&format!("http://{host}:{port}{path}"));
+    url.map_err(|_| unreachable("the name does not fit in a URL"))
 }
 
 /// Other ports and schemes would let a client send text of its choice to other services.

@@ -8,7 +8,8 @@ pub(crate) mod web;
 use std::{
     env,
     fs::{self, File},
-    net::{SocketAddr, TcpListener},
+    io::{Read, Write},
+    net::{SocketAddr, TcpListener, TcpStream},
     path::PathBuf,
     process::{Child, Command, ExitStatus, Output, Stdio},
     sync::atomic::{AtomicUsize, Ordering},
@@ -142,7 +143,7 @@ impl World {
     pub(crate) fn serve_line(&self, storage: &str, last: u8, options: &str) -> String {
         let (address, port, resolver) = (self.address(last), self.port, self.address(53));
         format!(
-            "acme serve {storage} --listen {address} --http-port {port} --resolver {resolver} {options}"
+            "acme serve {storage} --listen {address} --http-port {port} --tls-port {port} --resolver {resolver} {options}"
         )
     }
 
@@ -189,6 +190,15 @@ impl World {
         let process = self.start(&mut self.command(&line));
         process.wait_for("listening on");
         process
+    }
+
+    /// The status and the body of a page that `--metrics` serves at this address.
+    pub(crate) fn monitored(&self, last: u8, path: &str) -> (u16, String) {
+        let (mut socket, mut answer) =
+            (TcpStream::connect(self.address(last)).unwrap(), String::new());
+        write!(socket, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
+        socket.read_to_string(&mut answer).unwrap();
+        (answer.split(' ').nth(1).unwrap().parse().unwrap(), answer)
     }
 
     /// The report of a handshake with `serve_echo`, which must be KEMTLS.

@@ -12,8 +12,8 @@ use aws_lc_rs::{
     signature::{ECDSA_P256_SHA256_FIXED_SIGNING as ES256, EcdsaKeyPair, KeyPair},
 };
 use base64ct::{Base64UrlUnpadded, Encoding};
-use kemtls::{ALGORITHMS, ClientConfig, TrustStore, blocking::Stream};
-use kemtls_ca::Csr;
+use kemtls::{ALGORITHMS, ClientConfig, TrustStore, algorithms::KeyAlgorithm, blocking::Stream};
+use kemtls_ca::{Binding, Challenge, Csr};
 use kemtls_pki::{CertificateSummary, Chain, PrivateKey};
 use serde_json::{Value, json};
 
@@ -294,11 +294,33 @@ impl User {
         Chain::from_bytes(&reply.body).unwrap()
     }
 
+    /// What shows the CA that this account holds a signing key.
+    pub(crate) fn endorsement(&self, key: &PrivateKey) -> String {
+        let KeyAlgorithm::Signature(row) = key.algorithm() else { panic!("a KEM") };
+        let (signer, scheme) = (key.signing_key().unwrap(), &row.schemes[0]);
+        let message = format!("kemtls ACME endorsement 1\0{}", self.thumbprint());
+        base64(signer.sign(scheme, message.as_bytes(), &mut kemtls_crypto::SystemRandom).unwrap())
+    }
+
+    /// As `finalize`, and shows that this account holds the key.
+    pub(crate) fn finalize_holding(&self, order: &Order, csr: &[u8], key: &PrivateKey) -> Reply {
+        let (member, value) = if key.signing_key().is_some() {
+            ("kemtlsEndorsement", self.endorsement(key))
+        } else {
+            let asked = json!({"publicKey": base64(key.public_key().spki())});
+            let challenge = self.post(text(&order.object["kemtlsPossession"]), asked).expect(200);
+            let thumbprint = self.thumbprint();
+            let binding = Binding::new(thumbprint.as_bytes(), order.url.as_bytes());
+            let answer = Challenge::answer(key, &bytes(&challenge["ciphertext"]), binding);
+            ("kemtlsPossession", base64(answer.unwrap()))
+        };
+        self.post(text(&order.object["finalize"]), json!({"csr": base64(csr), member: value}))
+    }
+
     #[track_caller]
     pub(crate) fn certificate(&self, world: &World, names: &[&str], key: &PrivateKey) -> Chain {
-        self.download(
-            self.finalize(&self.ready_order(world, names), Csr::new(names, key).unwrap().der()),
-        )
+        let (order, csr) = (self.ready_order(world, names), Csr::new(names, key).unwrap());
+        self.download(self.finalize_holding(&order, csr.der(), key))
     }
 
     pub(crate) fn revoke(&self, chain: &Chain, reason: i64) -> Reply {

@@ -55,7 +55,7 @@ impl Desk {
         std::fs::rename(self.path("next"), self.path(name)).unwrap();
     }
 
-    fn signed_again(&self, der: &[u8], signer: &str, old: &[u8], new: &[u8]) -> Vec<u8> {
+    pub(super) fn signed_again(&self, der: &[u8], signer: &str, old: &[u8], new: &[u8]) -> Vec<u8> {
         let mut der = der.to_vec();
         let at = der.windows(old.len()).position(|found| found == old).unwrap();
         der[at..][..old.len()].copy_from_slice(new);

@@ -4,6 +4,7 @@ mod altered;
 mod config_file;
 mod delivery;
 mod endings;
+mod fetching;
 mod forwarding;
 mod health;
 mod kit;
