@@ -25,7 +25,7 @@ fn keep(secret: &mut [u8]) -> SecretBytes {
 macro_rules! backend {
     ($set:ident, $isa:ident, $pair:ident, $public:ident) => {
         mod $isa {
-            use libcrux_ml_kem::$set::$isa::{self as packed, unpacked};
+            use libcrux_ml_kem::$set::$isa::unpacked;
 
             use super::super::*;
 
@@ -56,10 +56,9 @@ macro_rules! backend {
                     &self,
                     key: &[u8],
                 ) -> Result<Box<dyn EncapsulationKey>, CryptoError> {
-                    let packed = key.try_into().or(Err(InvalidPublicKey))?;
-                    let mut key = Box::new(Public(unpacked::init_public_key()));
-                    unpacked::unpacked_public_key(&packed, &mut key.0);
-                    Ok(key)
+                    let mut public = Box::new(Public(unpacked::init_public_key()));
+                    public.unpack(key)?;
+                    Ok(public)
                 }
 
                 fn encapsulate(
@@ -68,10 +67,10 @@ macro_rules! backend {
                     message: &[u8; 32],
                     ciphertext: &mut [u8],
                 ) -> Result<SecretBytes, CryptoError> {
-                    let key = public_key.try_into().or(Err(InvalidPublicKey))?;
-                    let (sealed, mut secret) = packed::encapsulate(&key, *message);
-                    let secret = keep(&mut secret);
-                    deliver(sealed.as_ref(), ciphertext).map(|()| secret)
+                    // libcrux's function for packed keys does the same, and takes long to compile.
+                    let mut key = Public(unpacked::init_public_key());
+                    key.unpack(public_key)?;
+                    key.encapsulate_message(message, ciphertext)
                 }
             }
 
@@ -96,15 +95,31 @@ macro_rules! backend {
 
             struct Public(unpacked::$public);
 
+            impl Public {
+                fn unpack(&mut self, key: &[u8]) -> Result<(), CryptoError> {
+                    let packed = key.try_into().or(Err(InvalidPublicKey))?;
+                    unpacked::unpacked_public_key(&packed, &mut self.0);
+                    Ok(())
+                }
+
+                fn encapsulate_message(
+                    &self,
+                    message: &[u8; 32],
+                    ciphertext: &mut [u8],
+                ) -> Result<SecretBytes, CryptoError> {
+                    let (sealed, mut secret) = unpacked::encapsulate(&self.0, *message);
+                    let secret = keep(&mut secret);
+                    deliver(sealed.as_ref(), ciphertext).map(|()| secret)
+                }
+            }
+
             impl EncapsulationKey for Public {
                 fn encapsulate(
                     &self,
                     random: &mut dyn Random,
                     ciphertext: &mut [u8],
                 ) -> Result<SecretBytes, CryptoError> {
-                    let (sealed, mut secret) = unpacked::encapsulate(&self.0, *draw(random)?);
-                    let secret = keep(&mut secret);
-                    deliver(sealed.as_ref(), ciphertext).map(|()| secret)
+                    self.encapsulate_message(&*draw(random)?, ciphertext)
                 }
             }
         }
