@@ -37,6 +37,7 @@ struct Inner {
     /// The system reports a reset once. If a write took that, a read would see a clean end.
     was_reset: AtomicBool,
     retries_write: AtomicBool,
+    expects_end: AtomicBool,
 }
 
 impl Socket {
@@ -107,6 +108,17 @@ impl Socket {
         self.0.retries_write.store(true, Relaxed);
     }
 
+    /// Whether the peer is known to have ended its direction, so that no read will wait again.
+    pub(crate) fn has_hung_up(&self, cx: &mut Context<'_>) -> bool {
+        matches!(self.0.fd.poll_read_ready(cx), Poll::Ready(Ok(it)) if it.ready().is_read_closed())
+    }
+
+    /// While this is set, the last bytes of a write wait to share a packet with what follows. So
+    /// another write or a shutdown must follow at once.
+    pub(crate) fn expect_end(&self, is_expected: bool) {
+        self.0.expects_end.store(is_expected, Relaxed);
+    }
+
     /// Limits what waits unsent in the system. Megabytes there would be taken from our sender in
     /// one burst, after which its buffers are so large that it sees progress only in long steps.
     pub(crate) fn queue_little(&self) {
@@ -145,11 +157,20 @@ impl Socket {
             is_shut_down: false.into(),
             was_reset: false.into(),
             retries_write: false.into(),
+            expects_end: false.into(),
         })))
     }
 
     fn raw(&self) -> &socket2::Socket {
         self.0.fd.get_ref()
+    }
+
+    fn send(&self, bytes: &[u8]) -> io::Result<usize> {
+        #[cfg(target_os = "linux")]
+        if self.0.expects_end.load(Relaxed) {
+            return Ok(rustix::net::send(self.raw(), bytes, rustix::net::SendFlags::MORE)?);
+        }
+        self.raw().write(bytes)
     }
 
     /// A broken pipe is different: the peer had ended its direction first.
@@ -243,7 +264,7 @@ impl AsyncWrite for Socket {
     ) -> Poll<io::Result<usize>> {
         let written = loop {
             if self.0.retries_write.load(Relaxed) {
-                match self.raw().write(bytes) {
+                match self.send(bytes) {
                     Err(error) if error.kind() == ErrorKind::WouldBlock => {
                         self.0.retries_write.store(false, Relaxed);
                     }
@@ -251,7 +272,7 @@ impl AsyncWrite for Socket {
                 }
             }
             let mut guard = ready!(self.0.fd.poll_write_ready(cx))?;
-            if let Ok(written) = guard.try_io(|fd| fd.get_ref().write(bytes)) {
+            if let Ok(written) = guard.try_io(|_| self.send(bytes)) {
                 break written;
             }
         };

@@ -197,8 +197,16 @@ impl<F: FnMut(Way, usize)> Relay<'_, F> {
         let Some(plain) = &mut self.plain else {
             return self.decrypting.turn(cx, self.secure, scratch);
         };
-        self.decrypting.turn(cx, &mut join(&mut *self.secure, &mut **plain), scratch)
-            | self.encrypting.turn(cx, &mut join(&mut **plain, &mut *self.secure), scratch)
+        let decrypting = &mut join(&mut *self.secure, &mut **plain);
+        let has_more = self.decrypting.turn(cx, decrypting, scratch);
+        // The last data, close_notify and the FIN then take one packet instead of three. Before the
+        // peer's Finished has come, closing would wait for that.
+        let is_ending = self.secure.connection().is_established() && plain.has_hung_up(cx);
+        self.secure.transport().expect_end(is_ending);
+        let encrypting = &mut join(&mut **plain, &mut *self.secure);
+        let has_more = has_more | self.encrypting.turn(cx, encrypting, scratch);
+        self.secure.transport().expect_end(false);
+        has_more
     }
 
     /// No event tells that a send queue is draining, or that a peer which had ended its direction
