@@ -4,7 +4,7 @@ use std::{
     io::{self, Read, Write},
     net::{Shutdown, TcpStream},
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use kemtls::blocking::Stream;
@@ -117,11 +117,14 @@ fn a_client_that_reads_slowly_is_not_idle_and_one_that_has_stopped_is() {
     let mut stream = server.open(&desk.client().build().unwrap(), "localhost").unwrap();
     let mut service = backend.accept();
     let service = thread::spawn(move || service.write_all(&data().repeat(256)));
+    // The pace follows the clock, so that a busy machine does not make the reader slower still.
+    let mut due = Instant::now();
     for piece in data().chunks(10_000) {
         let mut received = vec![0; piece.len()];
         stream.read_exact(&mut received).unwrap();
         assert!(received == piece);
-        thread::sleep(Duration::from_millis(45));
+        due += Duration::from_millis(45);
+        thread::sleep(due.saturating_duration_since(Instant::now()));
     }
     assert!(!service.is_finished() && service.join().unwrap().is_err());
     server.logs("1s (set by --idle-timeout)");
