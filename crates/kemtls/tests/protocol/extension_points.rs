@@ -204,6 +204,17 @@ fn a_leaf_that_cannot_be_read_never_reaches_the_verifier() {
 }
 
 #[test]
+fn no_roots_vouch_for_a_peer_that_only_a_verifier_approved() {
+    let standing = |client| {
+        let mut link = link(client, server(&KEM));
+        link.complete();
+        link.client.library().peer().unwrap().standing(&CA.trust_store())
+    };
+    assert_eq!(standing(client()), kemtls::pki::Standing::Trusted);
+    assert_eq!(standing(verifying(anybody)), kemtls::pki::Standing::Untrusted);
+}
+
+#[test]
 fn a_verifier_beside_roots_or_a_cache_is_refused() {
     for builder in [client(), ClientConfig::builder().cache_in_memory()] {
         let error = builder.danger_verifier(anybody).build().unwrap_err();

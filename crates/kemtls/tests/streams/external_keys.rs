@@ -11,7 +11,7 @@ use std::{
     net::TcpListener,
     path::Path,
     process::{Child, Command, Stdio},
-    sync::{Arc, Condvar, LazyLock, Mutex, mpsc},
+    sync::{Arc, Condvar, LazyLock, Mutex, OnceLock, mpsc},
     thread,
 };
 
@@ -125,6 +125,34 @@ fn a_clients_key_that_blocks_holds_up_no_other_connection() {
         quick_handshake().await;
         release.send(()).unwrap();
         finish(waiting).await;
+    });
+}
+
+#[test]
+fn keys_that_hang_take_64_threads_each_and_256_in_all() {
+    on_one_thread(async {
+        let (asked, released) = (Arc::new(Semaphore::new(0)), Arc::new(OnceLock::new()));
+        let mut waiting = Vec::new();
+        for newly_asked in [64, 64, 64, 64, 0] {
+            let identity = issue(&CA, KEM);
+            let (held, asking, released) = (identity.clone(), asked.clone(), released.clone());
+            let key = move |request: &KeyRequest| {
+                asking.add_permits(1);
+                released.wait();
+                decapsulate(&held, request)
+            };
+            let client = pinning(&identity).build().unwrap();
+            let server = server_with(&identity, key).build().unwrap();
+            waiting.extend((0..66).map(|_| start(&client, &server)));
+            asked.acquire_many(newly_asked).await.unwrap().forget();
+            quick_handshake().await;
+            tokio::task::spawn_blocking(|| ()).await.unwrap();
+            assert_eq!(asked.available_permits(), 0);
+        }
+        released.set(()).unwrap();
+        for handshake in waiting {
+            assert_eq!(finish(handshake).await, Protocol::KemtlsPdk);
+        }
     });
 }
 
