@@ -58,9 +58,10 @@ fn run(parser: u8, bytes: &[u8]) -> bool {
 fn value(text: &str) -> bool {
     if let Some(name) = told(ServerName::parse(text)) {
         assert_eq!(ServerName::parse(name.as_str()).unwrap(), name);
-        // A server's name becomes a file name in the key cache, and goes into a hello.
+        // A host's name becomes a file name in the key cache, and goes into a hello.
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte);
-        assert!(name.as_str().bytes().all(is_plain) && !name.as_str().starts_with('.'), "{name}");
+        let is_host = name.as_str().bytes().all(is_plain) && !name.as_str().starts_with('.');
+        assert!(is_host != name.is_uri() || name.as_str().starts_with("urn:"), "{name}");
     }
     if let Some(name) = told(canonical_name(text)) {
         assert_eq!(canonical_name(&name).unwrap(), name);

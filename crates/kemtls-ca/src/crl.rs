@@ -6,7 +6,7 @@ use std::{
 };
 
 use kemtls_der::{self as asn1, encode, sequence};
-use kemtls_pki::{Error, Identity, Reason, Revocation};
+use kemtls_pki::{Crl, Error, Identity, Reason, Revocation};
 use kemtls_util::time;
 use kemtls_x509::{
     certificate::{Certificate, oid},
@@ -15,6 +15,11 @@ use kemtls_x509::{
 };
 
 use crate::signing;
+
+/// A list's number, or zero if it has none that fits.
+pub(crate) fn number(list: &Crl) -> u128 {
+    list.number().and_then(|hex| u128::from_str_radix(hex, 16).ok()).unwrap_or(0)
+}
 
 /// Lists each serial once, with its earliest revocation, under a number above `last_number`.
 pub(crate) fn write<'a>(

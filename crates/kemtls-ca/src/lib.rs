@@ -30,7 +30,9 @@ mod inspect;
 mod signing;
 mod subject;
 
-pub use ca::{AcceptedCsr, Binding, Ca, Challenge, Issued, Request, Terms};
+pub use ca::{
+    AcceptedCsr, Binding, Ca, Challenge, Issued, Issuer, NewIssuer, Permitted, Request, Terms,
+};
 pub use csr::{Csr, CsrPolicy, Possession};
 pub use inspect::Summary;
 pub use kemtls_util::file::Overwrite;

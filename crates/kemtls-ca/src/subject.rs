@@ -3,11 +3,8 @@
 use std::{collections::HashSet, net::IpAddr};
 
 use kemtls_der as asn1;
-use kemtls_pki::{Error, ErrorKind, canonical_name};
-use kemtls_x509::{
-    certificate::oid,
-    name::{DNS_NAME, IP_ADDRESS},
-};
+use kemtls_pki::{Error, ErrorKind, ServerName, canonical_name};
+use kemtls_x509::{certificate::oid, name, uri};
 
 /// RFC 5280's ub-common-name.
 const MAX_COMMON_NAME_LEN: usize = 64;
@@ -19,7 +16,10 @@ pub(crate) fn canonical_names(names: &[impl AsRef<str>]) -> Result<Vec<String>, 
     }
     let (mut distinct, mut seen) = (Vec::new(), HashSet::new());
     for name in names {
-        let name = canonical_name(name.as_ref())?;
+        let name = match name.as_ref() {
+            name if uri::is_uri(name.trim()) => ServerName::parse(name)?.to_string(),
+            name => canonical_name(name)?,
+        };
         distinct.extend(seen.insert(name.clone()).then_some(name));
     }
     Ok(distinct)
@@ -27,19 +27,17 @@ pub(crate) fn canonical_names(names: &[impl AsRef<str>]) -> Result<Vec<String>, 
 
 /// The GeneralNames for canonical names.
 pub(crate) fn alt_names(names: &[String]) -> Vec<u8> {
-    let encoded = names.iter().flat_map(|name| match name.parse() {
-        Ok(IpAddr::V4(address)) => asn1::encode(IP_ADDRESS, &[&address.octets()]),
-        Ok(IpAddr::V6(address)) => asn1::encode(IP_ADDRESS, &[&address.octets()]),
-        Err(_) => asn1::encode(DNS_NAME, &[name.as_bytes()]),
-    });
+    let encoded = names.iter().flat_map(|one| name::encode(one));
     asn1::sequence(&[&encoded.collect::<Vec<_>>()])
 }
 
 /// The content of a Name whose common name is the first of `names` that fits; empty if none does.
-/// An IP address never fits, since public CAs refuse a request that has one there.
+/// An IP address never fits, since public CAs refuse a request that has one there. Nor does a
+/// URI, since some programs would take it for a host.
 pub(crate) fn name_for(names: &[String]) -> Vec<u8> {
-    let fits =
-        |name: &&String| name.len() <= MAX_COMMON_NAME_LEN && name.parse::<IpAddr>().is_err();
+    let fits = |name: &&String| {
+        name.len() <= MAX_COMMON_NAME_LEN && name.parse::<IpAddr>().is_err() && !uri::is_uri(name)
+    };
     let Some(name) = names.iter().find(fits) else { return Vec::new() };
     let id = asn1::encode(asn1::OID, &[oid::COMMON_NAME]);
     let value = asn1::encode(asn1::UTF8_STRING, &[name.as_bytes()]);

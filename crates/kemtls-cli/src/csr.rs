@@ -35,7 +35,7 @@ pub(crate) enum Command {
 
 #[derive(clap::Args)]
 pub(crate) struct New {
-    /// DNS names, wildcards such as *.example.com, and IP addresses
+    /// DNS names, wildcards such as *.example.com, IP addresses, and URIs such as spiffe://example.org/app
     #[arg(long, required = true, num_args = 1..)]
     name: Vec<String>,
     /// The new key's algorithm: a KEM for KEMTLS, a signature algorithm for TLS 1.3

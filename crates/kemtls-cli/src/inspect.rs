@@ -81,6 +81,7 @@ fn certificate_text(summary: &CertificateSummary) -> String {
         ("post-quantum", output::yes_or_no(summary.is_post_quantum)),
         ("usage", summary.extended_key_usage.join(", ")),
         ("key usage", summary.key_usage.join(", ")),
+        ("permits", summary.name_constraints.join(", ")),
         ("serial", summary.serial.clone()),
     ];
     output::fields(&heading, &fields)
@@ -100,6 +101,7 @@ pub(crate) fn certificate_json(summary: &CertificateSummary) -> Value {
         "post_quantum": summary.is_post_quantum,
         "ca": summary.is_ca,
         "path_length": summary.path_length,
+        "name_constraints": summary.name_constraints,
         "extended_key_usage": summary.extended_key_usage,
         "key_usage": summary.key_usage,
         "serial": summary.serial,

@@ -47,7 +47,7 @@ enum Command {
     Demo(demo::Args),
     /// List the algorithms
     Algorithms(algorithms::Args),
-    /// Make a private key, or show a public one
+    /// Make or convert a private key, or show a public one
     #[command(subcommand)]
     Key(key::Command),
     /// Run a certificate authority

@@ -217,7 +217,8 @@ impl FromStr for RouteName {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let pattern = NamePattern::parse(text).map_err(|error| error.to_string())?;
-        let problem = "clients send no name (SNI) for an address; a route without names takes them";
+        let problem =
+            "clients send no name (SNI) for an address or a URI; a route without names takes them";
         if pattern.name().dns_name().is_some() { Ok(Self(pattern)) } else { Err(problem.into()) }
     }
 }

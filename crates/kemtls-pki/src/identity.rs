@@ -186,7 +186,7 @@ impl<Key> Identity<Key> {
         }
     }
 
-    /// The leaf's DNS names and IP addresses, in canonical form.
+    /// The leaf's DNS names, IP addresses and URIs, in canonical form.
     pub fn names(&self) -> &[String] {
         &self.leaf.names
     }

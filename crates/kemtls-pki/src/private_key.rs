@@ -1,6 +1,6 @@
 //! Private keys, and the files that hold them: PKCS#8, SEC1 and PKCS#1.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, path::Path, sync::Arc};
 
 use kemtls_crypto::SystemRandom;
 use kemtls_der::{self as asn1, Reader};
@@ -9,8 +9,9 @@ use kemtls_traits::{
     SignatureAlgorithm, SigningKey,
 };
 use kemtls_x509::{
+    Loading,
     algorithm::{Identifier, RSA_ENCRYPTION},
-    input::{Contents, Item, KeyFormat},
+    input::{self, Contents, Item, KeyFormat},
     loaders, pem,
     spki::split_spki,
 };
@@ -53,6 +54,25 @@ impl PrivateKey {
         Self
     }
 
+    /// As [`PrivateKey::load_with`], and gives the passphrase too if the file has one, so that the
+    /// key or its successor can be stored as this one was.
+    pub fn load_with_its_passphrase(
+        path: impl AsRef<Path>,
+        options: LoadOptions<'_>,
+    ) -> Result<(Self, Option<SecretBytes>), Error> {
+        let options = options.for_file(path.as_ref());
+        input::load(path.as_ref(), options, |bytes| {
+            match Self::from_bytes_with(bytes, options.without_passphrase()) {
+                Err(error) if matches!(error.kind(), ErrorKind::Encrypted) => {
+                    let passphrase = options.get_passphrase()?;
+                    let key = Self::from_bytes_with(bytes, options.passphrase(&passphrase))?;
+                    Ok((key, Some(passphrase)))
+                }
+                plain => Ok((plain?, None)),
+            }
+        })
+    }
+
     /// The key's row in the table.
     pub fn algorithm(&self) -> KeyAlgorithm {
         self.0.public.algorithm()
@@ -89,17 +109,43 @@ impl PrivateKey {
 
     /// The key as a PKCS#8 `PRIVATE KEY` block, holding the seed where that is known.
     pub fn to_pem(&self) -> SecretBytes {
-        pem::encode("PRIVATE KEY", &self.to_pkcs8()).into()
+        pem::encode("PRIVATE KEY", &self.to_der()).into()
     }
 
     /// The same as an `ENCRYPTED PRIVATE KEY` block (PBES2), which [`LoadOptions::passphrase`] and
     /// OpenSSL open. The passphrase must not be empty. It needs the feature `encrypted-keys`.
     pub fn to_encrypted_pem(&self, passphrase: &[u8]) -> Result<SecretBytes, Error> {
-        let der = encrypted::encrypt(&self.to_pkcs8(), passphrase)?;
-        Ok(pem::encode("ENCRYPTED PRIVATE KEY", &der).into())
+        Ok(pem::encode("ENCRYPTED PRIVATE KEY", &self.to_encrypted_der(passphrase)?).into())
     }
 
-    fn to_pkcs8(&self) -> SecretBytes {
+    /// The DER inside [`PrivateKey::to_encrypted_pem`].
+    pub fn to_encrypted_der(&self, passphrase: &[u8]) -> Result<Vec<u8>, Error> {
+        encrypted::encrypt(&self.to_der(), passphrase)
+    }
+
+    /// An `RSA PRIVATE KEY` block (PKCS#1) or an `EC PRIVATE KEY` block (SEC1), for programs that
+    /// read no PKCS#8. Other algorithms have no such form.
+    pub fn to_traditional_pem(&self) -> Option<SecretBytes> {
+        let Key::Signing(row, key) = &self.0.key else { return None };
+        let stored = key.private_key();
+        let pem = match row.oid {
+            RSA_ENCRYPTION => pem::encode("RSA PRIVATE KEY", &stored),
+            EC_PUBLIC_KEY => {
+                let mut fields = Reader::new(asn1::only(asn1::SEQUENCE, &stored)?);
+                let (version, scalar) = (fields.next()?.encoded, fields.next()?.encoded);
+                let curve = asn1::encode(asn1::constructed(0), &[row.parameters]);
+                let point = asn1::bit_string(key.public_key());
+                let point = asn1::encode(asn1::constructed(1), &[&point]);
+                let der = SecretBytes::from(asn1::sequence(&[version, scalar, &curve, &point]));
+                pem::encode("EC PRIVATE KEY", &der)
+            }
+            _ => return None,
+        };
+        Some(pem.into())
+    }
+
+    /// The DER inside [`PrivateKey::to_pem`].
+    pub fn to_der(&self) -> SecretBytes {
         let stored = match &self.0.key {
             Key::Kem(_, key) => key.private_key(),
             Key::Signing(_, key) => key.private_key(),

@@ -8,6 +8,7 @@ use kemtls_util::{text::printable, time};
 use kemtls_x509::{
     algorithm::Identifier,
     certificate::{Certificate, KeyUsage, oid},
+    constraints::NameConstraints,
     name,
     spki::sha256,
     text,
@@ -27,7 +28,7 @@ pub struct CertificateSummary {
     pub serial: String,
     /// The identifier of its issuer's key, if it gives one.
     pub authority_key_id: Option<Vec<u8>>,
-    /// Its DNS names and IP addresses.
+    /// Its DNS names, IP addresses and URIs.
     pub names: Vec<String>,
     /// The start of its validity.
     pub not_before: SystemTime,
@@ -45,6 +46,8 @@ pub struct CertificateSummary {
     pub is_ca: bool,
     /// How many CAs may stand below it.
     pub path_length: Option<usize>,
+    /// The names that it permits below it, and after "not", those that it excludes.
+    pub name_constraints: Vec<String>,
     /// Its key usages, by RFC 5280's names.
     pub key_usage: Vec<&'static str>,
     /// Its extended key usages: "server", "client", or an OID.
@@ -75,7 +78,7 @@ fn summarise(
 
     let names = Reader::new(extensions.alt_names.unwrap_or_default()).filter_map(|entry| {
         let shown = || printable(&String::from_utf8_lossy(entry.content)) + " (invalid)";
-        name::decode(entry).or_else(|| (entry.tag == name::DNS_NAME).then(shown))
+        name::decode(entry).or_else(|| matches!(entry.tag, name::DNS_NAME | name::URI).then(shown))
     });
     let purposes = Reader::new(extensions.extended_key_usage.unwrap_or_default());
     let purposes = purposes.filter_map(|purpose| match purpose.content {
@@ -107,6 +110,8 @@ fn summarise(
             && signature.is_some_and(|(row, _)| row.info.is_post_quantum()),
         is_ca: certificate.is_ca(),
         path_length: extensions.basic_constraints.and_then(|(_, path_length)| path_length),
+        name_constraints: NameConstraints(extensions.name_constraints.unwrap_or_default())
+            .describe(),
         key_usage: usages.map(|usage| usage.name).collect(),
         extended_key_usage: purposes.collect(),
     })

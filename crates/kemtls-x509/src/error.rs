@@ -10,7 +10,7 @@ use std::{
 use kemtls_traits::{CryptoError, KeyAlgorithm};
 use kemtls_util::{file, time::format_time};
 
-use crate::{Setting, text::with_article};
+use crate::{Setting, text::with_article, uri};
 
 /// Why a key, a certificate or a CA could not be read, made or written.
 #[derive(Clone, Debug)]
@@ -189,7 +189,7 @@ pub enum ErrorKind {
         /// The algorithm of the private key.
         held: KeyAlgorithm,
     },
-    /// The text is neither a host name nor an IP address.
+    /// The text is no host name, IP address or URI.
     InvalidName {
         /// The text.
         name: String,
@@ -206,6 +206,8 @@ pub enum ErrorKind {
     NoSystemRoots(String),
     /// The folder holds no usable CA, for the reason given.
     InvalidCa(&'static str),
+    /// A certificate cannot be the CA's issuer, for the reason given.
+    UnusableIssuer(String),
     /// The CA's index marks certificates as revoked whose records are missing.
     LostRevocation {
         /// The serial of the first.
@@ -292,13 +294,15 @@ impl fmt::Display for ErrorKind {
                 f.write_str(&mismatch(files.as_ref(), *certified, *held))
             }
             Self::InvalidName { name, problem } => {
-                write!(f, "{name:?} is not a valid DNS name or IP address: {problem}")
+                let kind = if uri::is_uri(name) { "name" } else { "DNS name or IP address" };
+                write!(f, "{name:?} is not a valid {kind}: {problem}")
             }
             Self::InvalidRequest(problem) => write!(f, "{problem}"),
             Self::BadRequest(problem) => write!(f, "the request is refused: {problem}"),
             Self::Proof(problem) => write!(f, "cannot make a key with its proof: {problem}"),
             Self::NoSystemRoots(problem) => write!(f, "the system has no trusted roots: {problem}"),
             Self::InvalidCa(problem) => write!(f, "not a usable CA: {problem}"),
+            Self::UnusableIssuer(problem) => write!(f, "this cannot be the CA's issuer: {problem}"),
             Self::LostRevocation { serial, count } => write!(
                 f,
                 "revoked.index marks {serial} as revoked, but issued/{serial}.revoked is \
@@ -312,7 +316,7 @@ impl fmt::Display for ErrorKind {
             ),
             Self::CaNotValid { not_before, not_after } => write!(
                 f,
-                "the CA is valid only from {} to {}; check the clock, or make a new CA",
+                "the CA is valid only from {} to {}; check the clock, or give it a new issuer with `kemtls ca rotate`",
                 format_time(*not_before),
                 format_time(*not_after)
             ),

@@ -8,6 +8,7 @@
 
 pub mod algorithm;
 pub mod certificate;
+pub mod constraints;
 pub mod date;
 mod error;
 pub mod extension;
@@ -19,6 +20,7 @@ mod setting;
 pub mod signed;
 pub mod spki;
 pub mod text;
+pub mod uri;
 
 pub use error::{Error, ErrorKind};
 pub use options::{LoadOptions, Loading};

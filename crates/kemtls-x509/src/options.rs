@@ -110,6 +110,9 @@ pub trait Loading<'a> {
     /// These options, with the lower of the two limits that a certificate request is under.
     fn for_request(self) -> Self;
 
+    /// These options, under which an encrypted key is refused as [`ErrorKind::Encrypted`].
+    fn without_passphrase(self) -> Self;
+
     /// The file that is being read, if there is one.
     fn file(&self) -> Option<&'a Path>;
 
@@ -139,6 +142,10 @@ impl<'a> Loading<'a> for LoadOptions<'a> {
             return self;
         }
         Self { max_file_size: self.max_request_size, size_setting: Setting::MaxRequestSize, ..self }
+    }
+
+    fn without_passphrase(self) -> Self {
+        Self { passphrase: Passphrase::None, ..self }
     }
 
     fn file(&self) -> Option<&'a Path> {

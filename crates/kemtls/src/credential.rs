@@ -29,6 +29,7 @@ pub(crate) struct Credential {
     fingerprint: [u8; 32],
     has_address: bool,
     is_retired: bool,
+    pub(crate) is_for_any_host: bool,
 }
 
 #[derive(Clone)]
@@ -52,6 +53,7 @@ impl Credential {
             fingerprint: identity.public_key().fingerprint(),
             has_address: identity.names().iter().any(|name| name.parse::<IpAddr>().is_ok()),
             is_retired: false,
+            is_for_any_host: false,
             identity,
             key,
         })
@@ -115,7 +117,7 @@ impl kemtls_proto::Credential for Credential {
 
 impl ServerCredential for Credential {
     fn is_for(&self, server_name: &str) -> bool {
-        self.identity.is_for(server_name)
+        self.is_for_any_host || self.identity.is_for(server_name)
     }
 
     fn fingerprint(&self) -> &[u8; 32] {

@@ -38,12 +38,13 @@ pub(crate) struct Remembered {
     pub(crate) authentication: Authentication,
     pub(crate) fingerprint: [u8; 32],
     pub(crate) names: Vec<String>,
+    pub(crate) common_name: Option<String>,
     pub(crate) not_after: SystemTime,
     pub(crate) path: Vec<CertificateId>,
 }
 
 impl Peer {
-    /// The DNS names and IP addresses that its certificate holds; none for a pinned key. Under a
+    /// The DNS names, IP addresses and URIs that its certificate holds; none for a pinned key. Under a
     /// [verifier](Verifier) of your own, they are those of its [`Approval`].
     pub fn names(&self) -> &[String] {
         match &*self.0 {
@@ -51,6 +52,18 @@ impl Peer {
             Known::Approved { approval, .. } => &approval.names,
             Known::Pinned(_) => &[],
             Known::Remembered(client) => &client.names,
+        }
+    }
+
+    /// The common name of a certificate that has no [names](Peer::names), safe to print. Name
+    /// constraints do not cover it, so it suits a log and not an access rule.
+    pub fn common_name(&self) -> Option<String> {
+        match &*self.0 {
+            Known::Certified { verified, .. } if verified.names().is_empty() => {
+                verified.common_name()
+            }
+            Known::Remembered(client) => client.common_name.clone(),
+            _ => None,
         }
     }
 
@@ -99,6 +112,7 @@ impl Peer {
             authentication: kemtls_proto::Peer::authentication(self),
             fingerprint: self.fingerprint(),
             names: verified.names().into(),
+            common_name: self.common_name(),
             not_after: verified.not_after(),
             path: verified.ids().into(),
         })

@@ -19,7 +19,7 @@ use super::{
     rate::Counter,
     reply::Reply,
     request::{self, Call, Signed},
-    revocations,
+    revocations, rotation,
     store::{Transaction, damaged},
 };
 use crate::{Error, names::Identifier, signature, text, time};
@@ -74,6 +74,8 @@ pub(super) fn issue(call: &Call, signed: Signed, id: &str) -> Result<Reply, Prob
 
 fn certify(call: &Call, signed: &Signed, id: &str) -> Result<Reply, Problem> {
     let (state, account) = (&call.state, &signed.account);
+    // If a new issuer cannot be opened, the old one goes on, and maintenance logs the cause.
+    _ = rotation::follow(state);
     let order = state.store.transaction(|tx| ready_order(call, tx, account, id))?;
     let (accepted, is_proved) =
         accept(call, account, &order, request::parse_large(&signed.payload)?)?;
@@ -130,7 +132,7 @@ fn ready_order(
     }
     // The operator may have allowed less since the order was made.
     let identifiers: Vec<_> = order.names().into_iter().map(Identifier::new).collect();
-    orders::permitted_names(settings, account, &identifiers)?;
+    orders::permitted_names(&call.state, account, &identifiers)?;
     Counter::failures(&settings.limits, &account.id).check(tx, call.now)?;
     Ok(order)
 }

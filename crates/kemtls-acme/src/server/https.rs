@@ -118,7 +118,10 @@ impl Https {
                 let chain = Chain::load_with(file, settings.storage.load)?;
                 !chain.certificates().eq(old.chain().certificates())
             }
-            None => is_due,
+            None => {
+                is_due
+                    || old.chain().certificates().nth(1).is_some_and(|it| it != ca.issuer().leaf())
+            }
         };
         if !changes {
             return Ok(false);
@@ -149,7 +152,16 @@ fn identities(settings: &Settings, ca: &Ca, names: &[String]) -> Result<Vec<Iden
     if let Some((chain, key)) = &settings.tls_files {
         return Ok(vec![Identity::load_with(chain, key, settings.storage.load)?]);
     }
-    let names: Vec<_> = names.iter().map(String::as_str).collect();
+    let mut names: Vec<_> = names.iter().map(String::as_str).collect();
+    // Name constraints may forbid the machine's own names, which nobody asked for. If they forbid
+    // all, the refusal explains that.
+    let is_wanted = |name: &&str| {
+        ca.check_names(&[name]).is_ok()
+            || settings.hostnames.iter().any(|it| it.name.as_str() == *name)
+    };
+    if names.iter().any(is_wanted) {
+        names.retain(is_wanted);
+    }
     let issue = |key| {
         let algorithm = ALGORITHMS.key_algorithm(key).map_err(kemtls::Error::from)?;
         Ok(ca.issue(&Request::new(&names, algorithm).days(OWN_DAYS))?)

@@ -5,7 +5,7 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use super::{
     State, authorizations, blocked_keys::BlockedKeys, blocking, compromise, copies, nonce,
-    revocations,
+    revocations, rotation,
 };
 use crate::{Error, text, time};
 
@@ -35,6 +35,7 @@ fn round(state: &Arc<State>, mut progress: Progress) -> Progress {
     let due = if progress.rounds == 0 { i64::MAX } else { now };
     let is_time_to_prune = progress.rounds.is_multiple_of(100);
     let outcomes = [
+        ("take up the new issuer", rotation::follow(state)),
         ("resume validations", authorizations::resume(state, due)),
         ("replace the HTTPS certificate", refresh_https(state, now)),
         ("share revocations", revocations::share(state).map(drop)),
@@ -47,8 +48,9 @@ fn round(state: &Arc<State>, mut progress: Progress) -> Progress {
         let error = outcome.err()?;
         Some(format!("warning: cannot {task}: {}", text::with_flag(&error, error.setting())))
     };
-    let warnings: Vec<_> = outcomes.into_iter().filter_map(warning).collect();
+    let mut warnings: Vec<_> = outcomes.into_iter().filter_map(warning).collect();
     state.observations.count(|all| all.failing_tasks = warnings.len());
+    warnings.extend(rotation::warning(state));
     warnings
         .iter()
         .filter(|line| !progress.warnings.contains(line))

@@ -26,6 +26,7 @@ mod rate;
 mod reply;
 mod request;
 mod revocations;
+mod rotation;
 mod routes;
 mod settings;
 mod store;
@@ -176,8 +177,9 @@ fn open(storage: &Storage) -> Result<(Ca, Store), Error> {
     let ca = Ca::open_with(&storage.folder, storage.load)?;
     let store =
         Store::open(&storage.folder, storage.database.as_deref(), storage.database_roots.clone())?;
-    let issuer = text::hash(ca.issuer().certificates().next().unwrap_or_default());
-    if store.constant("issuer", &issuer)? != issuer {
+    // The database keeps the issuer under which it was made, which may be a former one.
+    let first = store.constant("issuer", &text::hash(ca.issuer().leaf()))?;
+    if !ca.issuers()?.iter().any(|issuer| text::hash(issuer.chain.leaf()) == first) {
         return Err(Error::Database(format!(
             "it belongs to another CA than the one in {}\n  replicas need copies of one CA, and a \
              new CA needs a new database: move acme.sqlite* away, or name another",

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Settings,
+    State,
     accounts::Account,
     authorizations::Authorization,
     bindings, certificates,
@@ -111,7 +111,7 @@ pub(super) fn create(call: &Call, signed: Signed) -> Result<Reply, Problem> {
             "this CA sets the validity itself: leave out `notBefore` and `notAfter`",
         ));
     }
-    let names = permitted_names(settings, account, &new.identifiers)?;
+    let names = permitted_names(&call.state, account, &new.identifiers)?;
     let replaces = new.replaces.unwrap_or_default();
     let id = text::new_id()?;
     let order = call.state.store.transaction(|tx| {
@@ -161,10 +161,11 @@ pub(super) fn list(call: &Call, signed: Signed, account: &str) -> Result<Reply, 
 
 /// The names in canonical form, each once, if the account may have them all.
 pub(super) fn permitted_names(
-    settings: &Settings,
+    state: &State,
     account: &Account,
     identifiers: &[Identifier],
 ) -> Result<Vec<String>, Problem> {
+    let settings = &state.settings;
     if settings.require_binding && account.binding.is_none() {
         return Err(bindings::required());
     }
@@ -176,7 +177,7 @@ pub(super) fn permitted_names(
     }
     let (mut names, mut problems) = (Vec::new(), Vec::new());
     for identifier in identifiers {
-        match permitted_name(settings, account, identifier) {
+        match permitted_name(state, account, identifier) {
             Ok(name) if names.contains(&name) => {}
             Ok(name) => names.push(name),
             Err(problem) => problems.push((problem, identifier)),
@@ -193,7 +194,7 @@ pub(super) fn permitted_names(
 }
 
 fn permitted_name(
-    settings: &Settings,
+    state: &State,
     account: &Account,
     identifier: &Identifier,
 ) -> Result<String, Problem> {
@@ -210,11 +211,12 @@ fn permitted_name(
         let kind = Identifier::new(&name).kind;
         return Err(rejected(format!("{value:?} must be written as {name}, with the type {kind}")));
     }
-    if !settings.allow.iter().chain(&account.allowed).any(|pattern| pattern.allows(&name)) {
+    if !state.settings.allow.iter().chain(&account.allowed).any(|pattern| pattern.allows(&name)) {
         return Err(rejected(format!(
             "this CA does not issue for {name} to this account (set by --allow)"
         )));
     }
+    state.ca.check_names(&[&name]).map_err(|error| rejected(error.to_string()))?;
     Ok(name)
 }
 

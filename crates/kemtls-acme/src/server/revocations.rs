@@ -8,7 +8,7 @@ use std::{
 
 use hyper::body::Bytes;
 use kemtls::ALGORITHMS;
-use kemtls_pki::{Chain, PublicKey, Reason, Revocation};
+use kemtls_pki::{Chain, Crl, PublicKey, Reason, Revocation};
 use kemtls_util::sync;
 
 use super::{
@@ -17,6 +17,7 @@ use super::{
     problem::Problem,
     reply::Reply,
     request::Call,
+    rotation,
     store::{Row, Transaction, damaged},
 };
 use crate::{Error, text, time};
@@ -43,6 +44,8 @@ struct Shared {
 struct SignedCrl {
     der: Bytes,
     entries: usize,
+    /// The CA's issuers, each with whether it is revoked.
+    issuers: Vec<(Chain, bool)>,
     signed: i64,
 }
 
@@ -203,18 +206,26 @@ fn in_database(state: &State) -> Result<Vec<Revocation>, Error> {
     rows.into_iter().map(read).collect()
 }
 
-/// Serves the CRL. Anyone may ask, so it is signed anew only after a revocation, or an hour.
+/// Serves the CRLs one after the other, the current issuer's first. Anyone may ask, so they are
+/// signed anew only after a revocation, a rotation, or an hour.
 pub(super) fn crl(call: &Call) -> Result<Reply, Problem> {
     let state = &call.state;
     let mut cached = sync::lock(&state.revocations.crl);
+    rotation::follow(state)?;
     let entries = share(state)?;
-    let is_fresh = |crl: &SignedCrl| crl.entries == entries && call.now < crl.signed + time::HOUR;
+    let issuers = state.ca.issuers().map_err(Error::from)?.into_iter();
+    let issuers: Vec<_> = issuers.map(|one| (one.chain, one.revocation.is_some())).collect();
+    let is_fresh = |crl: &SignedCrl| {
+        crl.entries == entries && crl.issuers == issuers && call.now < crl.signed + time::HOUR
+    };
     let crl = match cached.take().filter(is_fresh) {
         Some(crl) => crl,
         None => {
             // The folder may have lost what was shared, as when an older copy is put back.
-            let crl = state.ca.crl(&in_database(state)?, CRL_LIFETIME).map_err(Error::from)?;
-            SignedCrl { der: Bytes::copy_from_slice(crl.der()), entries, signed: call.now }
+            let lists =
+                state.ca.crls(&[], &in_database(state)?, CRL_LIFETIME, state.settings.storage.load);
+            let der = lists.map_err(Error::from)?.iter().flat_map(Crl::der).copied().collect();
+            SignedCrl { der, entries, issuers, signed: call.now }
         }
     };
     Ok(Reply::new("application/pkix-crl", cached.insert(crl).der.clone()))

@@ -17,7 +17,7 @@ use kemtls_x509::{
 };
 use subtle::ConstantTimeEq;
 
-use super::{AcceptedCsr, Ca};
+use super::{AcceptedCsr, Ca, Inner};
 use crate::{Csr, csr::refusal};
 
 const VERSION: u8 = 1;
@@ -150,7 +150,7 @@ impl Ca {
         let secret = secret.map_err(|cause| ErrorKind::Crypto { algorithm, cause })?;
         let answer = answer_from(row, &secret, binding, key.key(), &ciphertext);
         let end = date::encode(time::seconds(SystemTime::now()).saturating_add(lifetime.as_secs()));
-        let tag = self.tag(&end, key, binding, &ciphertext, &answer);
+        let tag = self.current().tag(&end, key, binding, &ciphertext, &answer);
         Challenge::from_der(&asn1::sequence(&[
             &asn1::integer(&[VERSION]),
             &end,
@@ -179,10 +179,16 @@ impl Ca {
         csr.check_names()?;
         self.check_key(csr)?;
         let end = date::encode(challenge.not_after);
-        let tag = self.tag(&end, csr.public_key(), binding, &challenge.ciphertext, answer);
-        if !bool::from(tag.ct_eq(&challenge.tag)) {
+        let is_right = |ca: &Inner| {
+            let tag = ca.tag(&end, csr.public_key(), binding, &challenge.ciphertext, answer);
+            bool::from(tag.ct_eq(&challenge.tag))
+        };
+        // A service that has followed a rotation still takes the answers that were on their way.
+        let is_revoked =
+            |ca: &&Inner| self.current().issuers.revocation(&ca.issuers.current).is_some();
+        if !self.generations().filter(|ca| !is_revoked(ca)).any(is_right) {
             return Err(refusal(
-                "the answer is wrong, or the challenge was not made by this CA for this request",
+                "the answer is wrong, or the challenge was not made by this CA for this request, or came before a rotation",
             ));
         }
         if SystemTime::now() > challenge.not_after() {
@@ -191,7 +197,9 @@ impl Ca {
         }
         Ok(AcceptedCsr { csr: csr.clone(), signer_serial: None })
     }
+}
 
+impl Inner {
     fn tag(
         &self,
         end: &[u8],
@@ -201,7 +209,7 @@ impl Ca {
         answer: &[u8],
     ) -> Digest {
         // Every copy of the CA has the issuer's key, and nobody else.
-        let ca_key = mac(b"kemtls challenge tag 1", &[&self.inner.issuer.key().to_pem()]);
+        let ca_key = mac(b"kemtls challenge tag 1", &[&self.issuer.key().to_pem()]);
         mac(&ca_key, &[end, binding.account, binding.order, key.spki(), ciphertext, answer])
     }
 }

@@ -5,14 +5,17 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use kemtls_pki::{Chain, Error, ErrorKind, Identity, LoadOptions};
+use kemtls_pki::{Error, ErrorKind, Identity, LoadOptions, PrivateKey};
 use kemtls_util::{file::exists, text::decode};
-use kemtls_x509::{certificate::Certificate, input};
+use kemtls_x509::input;
 
-use super::{records, replace};
+use super::{issuers::Issuers, replace};
 
 /// The folder's format. Raise it when an earlier release would do harm in a newer folder.
-pub(super) const VERSION: u64 = 2;
+pub(super) const VERSION: u64 = 3;
+/// The format of a CA that has only ever had one issuer, of its own making and without name
+/// constraints. It stays at this one, so that an upgrade can be undone.
+pub(super) const PLAIN_VERSION: u64 = 2;
 
 pub(super) const FORMAT: &str = "format";
 pub(super) const ROOT: &str = "root.pem";
@@ -20,12 +23,19 @@ pub(super) const ROOT_KEY: &str = "root.key";
 pub(super) const ISSUER: &str = "issuer.pem";
 pub(super) const ISSUER_KEY: &str = "issuer.key";
 pub(super) const TRUST: &str = "trust.pem";
+pub(super) const ROOT_LIST: &str = "root.crl";
+/// The request for an issuer's certificate, and in a rotation, the key that waits for it.
+pub(super) const REQUEST: &str = "issuer.csr";
+pub(super) const NEXT_KEY: &str = "next.key";
 pub(super) const ISSUED: &str = "issued";
 /// With a number, the name of the records of a CA that was replaced.
 pub(super) const ASIDE: &str = "issued.old";
 pub(super) const INDEX: &str = "revoked.index";
 
-pub(super) fn read(folder: &Path, options: LoadOptions<'_>) -> Result<(Chain, Identity), Error> {
+pub(super) fn read(
+    folder: &Path,
+    options: LoadOptions<'_>,
+) -> Result<(Issuers, PrivateKey), Error> {
     loop {
         let read = read_files(folder, options);
         let is_newer =
@@ -38,15 +48,34 @@ pub(super) fn read(folder: &Path, options: LoadOptions<'_>) -> Result<(Chain, Id
     }
 }
 
-fn read_files(folder: &Path, options: LoadOptions<'_>) -> Result<(Chain, Identity), Error> {
+fn read_files(folder: &Path, options: LoadOptions<'_>) -> Result<(Issuers, PrivateKey), Error> {
+    check_complete(folder)?;
+    let issuer = Identity::load_with(folder.join(ISSUER), folder.join(ISSUER_KEY), options)?;
+    Ok((Issuers::read(folder, issuer.chain().clone(), options)?, issuer.key().clone()))
+}
+
+/// Fails unless the folder is a CA's that this release can use, and has its issuer's certificate.
+pub(super) fn check_complete(folder: &Path) -> Result<(), Error> {
+    check_is_ca(folder)?;
+    if !has_certificates(folder) && folder.join(REQUEST).exists() {
+        let problem =
+            "its issuer is not certified yet; have issuer.csr signed, and run `kemtls ca import`";
+        return Err(ErrorKind::InvalidCa(problem).in_file(folder));
+    }
+    Ok(())
+}
+
+pub(super) fn check_is_ca(folder: &Path) -> Result<(), Error> {
     if !exists(&folder.join(FORMAT)) {
         fs::read_dir(folder).map_err(|cause| Error::io("open the CA", folder, cause))?;
         let problem = "it has no `format` file; `kemtls ca init` makes a CA";
         return Err(ErrorKind::InvalidCa(problem).in_file(folder));
     }
-    check_format(folder)?;
-    let root = Chain::load_with(folder.join(ROOT), options)?;
-    Ok((root, Identity::load_with(folder.join(ISSUER), folder.join(ISSUER_KEY), options)?))
+    check_format(folder)
+}
+
+pub(super) fn has_certificates(folder: &Path) -> bool {
+    [FORMAT, ROOT, ISSUER].iter().all(|name| folder.join(name).exists())
 }
 
 pub(super) fn check_format(folder: &Path) -> Result<(), Error> {
@@ -54,8 +83,9 @@ pub(super) fn check_format(folder: &Path) -> Result<(), Error> {
         let text = decode(bytes);
         let number = text.split_whitespace().next();
         let number =
-            number.and_then(|number| number.parse().ok()).filter(|&number| number >= VERSION);
-        Ok(number.ok_or(ErrorKind::InvalidCa("this file should hold the format's number, 2"))?)
+            number.and_then(|number| number.parse().ok()).filter(|&number| number >= PLAIN_VERSION);
+        Ok(number
+            .ok_or(ErrorKind::InvalidCa("this file should hold the format's number, 2 or 3"))?)
     })?;
     if found > VERSION {
         return Err(ErrorKind::NewerCa { found, known: VERSION }.in_file(folder));
@@ -63,16 +93,13 @@ pub(super) fn check_format(folder: &Path) -> Result<(), Error> {
     Ok(())
 }
 
-/// Whether the folder's issuer has this name and key. It may have been certified anew.
-pub(super) fn has_issuer(folder: &Path, issuer: &Certificate<'_>) -> Result<bool, Error> {
-    let chain = Chain::load_with(folder.join(ISSUER), records::unlimited())?;
-    let found = Certificate::parse(chain.leaf())?;
-    Ok((found.subject, found.spki) == (issuer.subject, issuer.spki))
+pub(super) fn list(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    let paths = fs::read_dir(folder).and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
+    paths.map_err(|cause| Error::io("list", folder, cause))
 }
 
 pub(super) fn records_set_aside(folder: &Path) -> Result<Vec<PathBuf>, Error> {
-    let paths = fs::read_dir(folder).and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
-    let mut paths: Vec<PathBuf> = paths.map_err(|cause| Error::io("list", folder, cause))?;
+    let mut paths = list(folder)?;
     paths.retain(|path| {
         let number = path.file_name().and_then(|name| name.to_str()?.strip_prefix(ASIDE));
         number.is_some_and(|number| number.parse::<u32>().is_ok()) && path.is_dir()

@@ -1,8 +1,13 @@
-//! A certificate authority of two levels: a root that signs once, and an issuer that signs leaves.
+//! A certificate authority in which a root signs issuers, and one issuer at a time signs leaves.
 
 mod challenge;
+mod external;
 mod folder;
+mod former;
 mod issued;
+mod issuers;
+mod leaves;
+mod permitted;
 mod profile;
 mod publish;
 mod records;
@@ -10,34 +15,39 @@ mod replace;
 mod replicas;
 mod request;
 mod revoke;
+mod rotate;
 mod sign;
 mod trust;
 
 use std::{
-    fmt,
+    fmt, iter,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::SystemTime,
 };
 
-use kemtls_pki::{
-    Chain, Error, ErrorKind, Identity, LoadOptions, PrivateKey, PublicKey, TrustStore,
-};
-use kemtls_traits::{Algorithms, KeyAlgorithm, SecretBytes, SignatureAlgorithm};
+use kemtls_pki::{Chain, Error, ErrorKind, Identity, LoadOptions, PrivateKey, TrustStore};
+use kemtls_traits::{Algorithms, KeyAlgorithm, SignatureAlgorithm};
 use kemtls_util::{
     file::Overwrite,
     time::{self, DAY},
 };
-use kemtls_x509::certificate::{Certificate, KeyUsage, MAX_CERTIFICATE_LEN};
+use kemtls_x509::certificate::{Certificate, KeyUsage};
 
-use self::profile::{Draft, Profile};
 pub use self::{
     challenge::{Binding, Challenge},
     issued::Issued,
+    issuers::Issuer,
+    permitted::Permitted,
     request::{Request, Terms},
+    rotate::NewIssuer,
     sign::AcceptedCsr,
 };
-use crate::{csr::refusal, subject};
+use self::{
+    issuers::Issuers,
+    profile::{Draft, Profile},
+    rotate::encode_key,
+};
 
 const ROOT_LIFETIME: u64 = 20 * 365 * DAY;
 const ISSUER_LIFETIME: u64 = 10 * 365 * DAY;
@@ -48,13 +58,16 @@ const BACKDATING: u64 = 60 * 60;
 /// A root and an issuer, in memory or in a folder.
 #[derive(Clone)]
 pub struct Ca {
-    inner: Arc<Inner>,
+    /// The CA as it was made or opened. Each change that it has followed hangs on the one before,
+    /// so what was borrowed from it stays valid.
+    first: Arc<Inner>,
     /// Where issued certificates are recorded.
     folder: Option<Arc<PathBuf>>,
 }
 
+#[derive(Clone)]
 struct Inner {
-    root: Chain,
+    issuers: Issuers,
     root_algorithm: KeyAlgorithm,
     /// Only a new CA has it: issuing does not need it, so it is never read back.
     root_key: Option<PrivateKey>,
@@ -63,6 +76,7 @@ struct Inner {
     algorithms: Algorithms,
     not_before: u64,
     not_after: u64,
+    next: OnceLock<Box<Inner>>,
 }
 
 impl Ca {
@@ -80,6 +94,16 @@ impl Ca {
         issuer: &'static SignatureAlgorithm,
         algorithms: &Algorithms,
     ) -> Result<Self, Error> {
+        Self::new_permitting(root, issuer, &Permitted::default(), algorithms)
+    }
+
+    /// As [`Ca::new_with`], with name constraints on the issuer.
+    pub fn new_permitting(
+        root: &'static SignatureAlgorithm,
+        issuer: &'static SignatureAlgorithm,
+        permitted: &Permitted,
+        algorithms: &Algorithms,
+    ) -> Result<Self, Error> {
         let now = time::seconds(SystemTime::now());
         let root_key = PrivateKey::generate(KeyAlgorithm::Signature(root))?;
         let issuer_key = PrivateKey::generate(KeyAlgorithm::Signature(issuer))?;
@@ -89,11 +113,11 @@ impl Ca {
         };
         let root = certify(Profile::Root, &root_key, ROOT_LIFETIME, None)?;
         let parsed_root = Certificate::parse(&root)?;
-        let issuer = certify(Profile::Issuer, &issuer_key, ISSUER_LIFETIME, Some(&parsed_root))?;
-        let issuer = Identity::new_with(Chain::from_der(&[&issuer]), issuer_key, algorithms)?;
-        let inner =
-            Inner::new(Chain::from_der(&[&root]), Some(root_key), issuer, algorithms.into())?;
-        Ok(Self { inner: Arc::new(inner), folder: None })
+        let profile = Profile::Issuer(&permitted.0);
+        let issuer = certify(profile, &issuer_key, ISSUER_LIFETIME, Some(&parsed_root))?;
+        let issuers = Issuers::new(Chain::from_der(&[&root]), Chain::from_der(&[&issuer]));
+        let ca = Inner::new(issuers, Some(root_key), issuer_key, algorithms.into())?;
+        Ok(Self { first: Arc::new(ca), folder: None })
     }
 
     /// Opens a CA's folder. The root's key need not be there.
@@ -106,11 +130,8 @@ impl Ca {
         folder: impl AsRef<Path>,
         options: impl Into<LoadOptions<'a>>,
     ) -> Result<Self, Error> {
-        let (folder, options) = (folder.as_ref(), options.into());
-        let (root, issuer) = folder::read(folder, options)?;
-        let inner =
-            Inner::new(root, None, issuer, options).map_err(|error| error.in_file(folder))?;
-        Ok(Self { inner: Arc::new(inner), folder: Some(Arc::new(folder.into())) })
+        let folder = folder.as_ref();
+        Ok(Self::in_folder(Inner::open(folder, options.into())?.into(), folder))
     }
 
     /// Writes a CA from [`Ca::new`] to a folder, and gives the same CA, recording there what it
@@ -118,7 +139,7 @@ impl Ca {
     ///
     /// If it fails or is killed, the folder holds the old CA with all its records, or the new one.
     pub fn save(&self, folder: impl AsRef<Path>, overwrite: Overwrite) -> Result<Self, Error> {
-        self.save_keys(folder.as_ref(), overwrite, |key| Ok(key.to_pem()))
+        self.save_keys(folder.as_ref(), overwrite, None)
     }
 
     /// As [`Ca::save`], with both keys under a passphrase, which [`Ca::open_with`] then needs.
@@ -128,137 +149,126 @@ impl Ca {
         overwrite: Overwrite,
         passphrase: &[u8],
     ) -> Result<Self, Error> {
-        self.save_keys(folder.as_ref(), overwrite, |key| key.to_encrypted_pem(passphrase))
+        self.save_keys(folder.as_ref(), overwrite, Some(passphrase))
     }
 
     fn save_keys(
         &self,
         folder: &Path,
         overwrite: Overwrite,
-        encode: impl Fn(&PrivateKey) -> Result<SecretBytes, Error>,
+        passphrase: Option<&[u8]>,
     ) -> Result<Self, Error> {
-        let root_key = self.inner.root_key.as_ref().ok_or(ErrorKind::InvalidRequest(
+        let ca = self.current();
+        let root_key = ca.root_key.as_ref().ok_or(ErrorKind::InvalidRequest(
             "a CA that was opened from a folder cannot be saved; copy the folder",
         ))?;
-        let (root_key, issuer_key) = (encode(root_key)?, encode(self.inner.issuer.key())?);
-        replace::write(folder, [&root_key, &issuer_key], [self.root(), self.issuer()], overwrite)?;
-        Ok(Self { inner: self.inner.clone(), folder: Some(Arc::new(folder.into())) })
+        let (root_key, issuer_key) =
+            (encode_key(root_key, passphrase)?, encode_key(ca.issuer.key(), passphrase)?);
+        replace::write(folder, [&root_key, &issuer_key], &ca.issuers, overwrite)?;
+        Ok(Self::in_folder(Arc::new(Inner { next: OnceLock::new(), ..ca.clone() }), folder))
     }
 
     /// The root's certificate alone: what peers trust.
     pub fn root(&self) -> &Chain {
-        &self.inner.root
+        &self.current().issuers.root
     }
 
-    /// The certificate that signs leaves and CRLs.
+    /// The certificate that signs leaves and CRLs, and any CAs between it and the root.
     pub fn issuer(&self) -> &Chain {
-        self.inner.issuer.chain()
+        &self.current().issuers.current
     }
 
     /// A store that trusts this root and no other.
     pub fn trust_store(&self) -> TrustStore {
-        self.inner.trust_store.clone()
+        self.current().trust_store.clone()
     }
 
     /// The algorithm of the root's key.
     pub fn root_algorithm(&self) -> KeyAlgorithm {
-        self.inner.root_algorithm
+        self.current().root_algorithm
     }
 
     /// The algorithm that signs leaves.
     pub fn issuer_algorithm(&self) -> KeyAlgorithm {
-        self.inner.issuer.key().algorithm()
+        self.current().issuer.key().algorithm()
     }
 
-    /// When the CA expires, and with it all that it issued.
+    /// When the issuer or a CA above it expires, and with it all that it issued.
     pub fn not_after(&self) -> SystemTime {
-        time::system_time(self.inner.not_after)
+        time::system_time(self.current().not_after)
     }
 
-    /// Makes a key and certifies it. A CA with a folder has recorded the certificate durably by
-    /// the time that this returns.
-    pub fn issue(&self, request: &Request) -> Result<Identity, Error> {
-        let names = subject::canonical_names(&request.names)?;
-        self.check_terms(&request.terms)?;
-        let key = PrivateKey::generate(request.algorithm)?;
-        let leaf = self.certify(&key.public_key(), &names, &request.terms)?;
-        Identity::new_with(self.chain_of(&leaf), key, &self.inner.algorithms)
+    /// Whether it is time for a new issuer: what is left is less than a leaf's default lifetime, or
+    /// less than both a year and a third of the issuer's life.
+    pub fn ends_soon(&self, now: SystemTime) -> bool {
+        let ca = self.current();
+        let third = ca.not_after.saturating_sub(ca.not_before) / 3;
+        let notice = third.clamp(u64::from(Request::DEFAULT_DAYS) * DAY, 365 * DAY);
+        ca.not_after.saturating_sub(time::seconds(now)) < notice
     }
 
-    /// Whether it could issue now on these terms, so that a service can refuse to start if not.
-    pub fn check_terms(&self, terms: &Terms) -> Result<(), Error> {
-        terms.check()?;
-        let ca = &*self.inner;
-        if !(ca.not_before..ca.not_after).contains(&time::seconds(SystemTime::now())) {
-            return Err(self.not_valid());
-        }
-        Ok(())
+    fn in_folder(first: Arc<Inner>, folder: &Path) -> Self {
+        Self { first, folder: Some(Arc::new(folder.into())) }
     }
 
-    fn not_valid(&self) -> Error {
-        let (not_before, not_after) = (time::system_time(self.inner.not_before), self.not_after());
-        ErrorKind::CaNotValid { not_before, not_after }.into()
+    fn generations(&self) -> impl Iterator<Item = &Inner> {
+        iter::successors(Some(&*self.first), |ca| ca.next.get().map(|next| &**next))
     }
 
-    /// Signs and records a leaf. Its two callers have made the key, or seen possession shown.
-    fn certify(&self, key: &PublicKey, names: &[String], terms: &Terms) -> Result<Vec<u8>, Error> {
-        let (ca, now) = (&*self.inner, time::seconds(SystemTime::now()));
-        let draft = Draft {
-            profile: Profile::Leaf { names, terms },
-            key,
-            not_before: now.saturating_sub(BACKDATING).max(ca.not_before),
-            not_after: (now + u64::from(terms.days) * DAY).min(ca.not_after),
-        };
-        let leaf = draft.sign(Some(&Certificate::parse(self.issuer().leaf())?), ca.issuer.key())?;
-        let is_kem = matches!(key.algorithm(), KeyAlgorithm::Kem(_));
-        let size = leaf.len() - if is_kem { key.key().len() } else { 0 };
-        if size > MAX_CERTIFICATE_LEN {
-            return Err(refusal(format_args!(
-                "with these names the certificate has {size} bytes, and at most \
-                 {MAX_CERTIFICATE_LEN} can be validated"
-            )));
-        }
-        if self.folder.is_some() {
-            let certificate = Certificate::parse(&leaf)?;
-            self.write_records(|folder| records::add_certificate(folder, &certificate))?;
-        }
-        Ok(leaf)
-    }
-
-    fn chain_of(&self, leaf: &[u8]) -> Chain {
-        Chain::from_der(&[leaf].into_iter().chain(self.issuer().certificates()).collect::<Vec<_>>())
+    fn current(&self) -> &Inner {
+        self.generations().last().unwrap_or(&self.first)
     }
 }
 
 impl Inner {
-    /// Checks that the parts belong together, or the CA would issue what no peer accepts.
+    fn open(folder: &Path, options: LoadOptions<'_>) -> Result<Self, Error> {
+        let (issuers, key) = folder::read(folder, options)?;
+        let ca = Self::new(issuers, None, key, options).map_err(|error| error.in_file(folder))?;
+        ca.check_path().map_err(|error| error.in_file(folder)).map(|()| ca)
+    }
+
     fn new(
-        root: Chain,
+        issuers: Issuers,
         root_key: Option<PrivateKey>,
-        issuer: Identity,
+        issuer_key: PrivateKey,
         options: LoadOptions<'_>,
     ) -> Result<Self, Error> {
-        let mut path = Certificate::parse_all(issuer.chain().certificates())?;
-        path.push(Certificate::parse(root.leaf())?);
+        let (path, root) = (issuers.path()?, issuers.root.leaf());
+        Ok(Self {
+            issuer: Identity::new_with(issuers.current.clone(), issuer_key, options.algorithms())?,
+            root_algorithm: Certificate::parse(root)?.key_row(options.algorithms())?,
+            trust_store: TrustStore::from_der([root], options)?,
+            algorithms: options.algorithms().clone(),
+            not_before: path.iter().map(|one| one.not_before).fold(0, u64::max),
+            not_after: path.iter().map(|one| one.not_after).fold(u64::MAX, u64::min),
+            next: OnceLock::new(),
+            root_key,
+            issuers,
+        })
+    }
+
+    /// Checks that the parts belong together, or the CA would issue what no peer accepts.
+    fn check_path(&self) -> Result<(), Error> {
+        let path = self.issuers.path()?;
         if !path.iter().all(|one| one.is_ca() && one.allows(KeyUsage::KEY_CERT_SIGN)) {
             return Err(ErrorKind::InvalidCa("its root or issuer may not sign certificates").into());
         }
         for (below, above) in path.iter().zip(path.iter().skip(1)) {
-            if !below.names_issuer(above) || !below.is_signed_by(above, options.algorithms())? {
+            if !below.names_issuer(above) || !below.is_signed_by(above, &self.algorithms)? {
                 return Err(ErrorKind::InvalidCa("its issuer was not signed by its root").into());
             }
         }
-        let parsed_root = Certificate::parse(root.leaf())?;
-        Ok(Self {
-            root_algorithm: parsed_root.key_row(options.algorithms())?,
-            trust_store: TrustStore::from_der([root.leaf()], options)?,
-            algorithms: options.algorithms().clone(),
-            not_before: path.iter().map(|one| one.not_before).fold(0, u64::max),
-            not_after: path.iter().map(|one| one.not_after).fold(u64::MAX, u64::min),
-            root,
-            root_key,
-            issuer,
-        })
+        Ok(())
+    }
+
+    /// Makes `next` the CA's state, unless another thread has just done the like.
+    fn succeed(&self, next: Self) -> bool {
+        self.next.set(Box::new(next)).is_ok()
+    }
+
+    fn not_valid(&self) -> Error {
+        let [not_before, not_after] = [self.not_before, self.not_after].map(time::system_time);
+        ErrorKind::CaNotValid { not_before, not_after }.into()
     }
 }
 

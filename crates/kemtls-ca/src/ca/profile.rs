@@ -12,13 +12,17 @@ use kemtls_x509::{
 };
 
 use super::Terms;
-use crate::{signing, subject};
+use crate::{Csr, csr, signing, subject};
 
 #[derive(Clone, Copy)]
 pub(super) enum Profile<'a> {
     Root,
-    Issuer,
-    Leaf { names: &'a [String], terms: &'a Terms },
+    /// With the content of its name constraints, which is empty if it has none.
+    Issuer(&'a [u8]),
+    Leaf {
+        names: &'a [String],
+        terms: &'a Terms,
+    },
 }
 
 /// A certificate that lacks only its issuer.
@@ -60,6 +64,12 @@ impl Draft<'_> {
         })
     }
 
+    /// A request for this certificate, to a CA that will choose its dates.
+    pub(super) fn request(&self, key: &PrivateKey) -> Result<Csr, Error> {
+        let subject = self.subject();
+        csr::for_issuer(key, &subject, &self.extensions(&subject, None))
+    }
+
     /// The content of the subject's Name.
     fn subject(&self) -> Vec<u8> {
         // The key's hash keeps the names of two CAs apart in one trust store.
@@ -69,7 +79,7 @@ impl Draft<'_> {
         };
         match self.profile {
             Profile::Root => subject::name_for(&[ca_name("root")]),
-            Profile::Issuer => subject::name_for(&[ca_name("issuer")]),
+            Profile::Issuer(_) => subject::name_for(&[ca_name("issuer")]),
             Profile::Leaf { names, .. } => subject::name_for(names),
         }
     }
@@ -83,12 +93,15 @@ impl Draft<'_> {
         let ca_usage = KeyUsage::KEY_CERT_SIGN.bit | KeyUsage::CRL_SIGN.bit;
         let (constraints, usage) = match self.profile {
             Profile::Root => (sequence(&[TRUE]), ca_usage),
-            Profile::Issuer => (sequence(&[TRUE, &encode(asn1::INTEGER, &[&[0]])]), ca_usage),
+            Profile::Issuer(_) => (sequence(&[TRUE, &encode(asn1::INTEGER, &[&[0]])]), ca_usage),
             Profile::Leaf { .. } => (sequence(&[]), KeyUsage::of_leaf(self.key.algorithm()).bit),
         };
         add(oid::BASIC_CONSTRAINTS, true, constraints);
         add(oid::KEY_USAGE, true, KeyUsage::encode(usage));
 
+        if let Profile::Issuer(constraints @ [_, ..]) = self.profile {
+            add(oid::NAME_CONSTRAINTS, true, sequence(&[constraints]));
+        }
         if let Profile::Leaf { names, terms } = self.profile {
             let [server, client] =
                 [oid::SERVER_AUTH, oid::CLIENT_AUTH].map(|id| encode(asn1::OID, &[id]));

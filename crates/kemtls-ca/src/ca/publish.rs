@@ -1,4 +1,4 @@
-//! Signing a CRL, once the records are known to be whole.
+//! Signing CRLs, once the records are known to be whole.
 
 use std::{
     collections::{BTreeSet, HashSet},
@@ -6,18 +6,19 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use kemtls_pki::{Crl, Error, ErrorKind, Revocation};
+use kemtls_pki::{Crl, Error, ErrorKind, Identity, LoadOptions, PrivateKey, Revocation};
 use kemtls_util::{file::exists, time};
 use kemtls_x509::{
     certificate::{Certificate, KeyUsage},
     signed::Signed,
 };
 
-use super::{Ca, folder, records};
+use super::{Ca, Inner, folder, former, issuers::is_same_ca, records, trust};
 use crate::crl;
 
 impl Ca {
-    /// Signs a CRL of the folder's revocations and `others`, which goes stale after `lifetime`.
+    /// Signs the current issuer's CRL, of the folder's revocations and `others`, which goes stale
+    /// after `lifetime`. Once a CA has been rotated, peers need all of [`Ca::crls`].
     ///
     /// It fails if the folder shows that a revocation is missing from both.
     pub fn crl(&self, others: &[Revocation], lifetime: Duration) -> Result<Crl, Error> {
@@ -32,33 +33,104 @@ impl Ca {
         others: &[Revocation],
         lifetime: Duration,
     ) -> Result<Crl, Error> {
-        let ca = &*self.inner;
+        let ca = self.current();
+        let (entries, now) = self.entries(ca, others, lifetime)?;
+        self.sign_list(ca, &ca.issuer, &entries, earlier, now, lifetime)
+    }
+
+    /// As [`Ca::crl_after`], for every list that peers need: the issuer's, that of each former
+    /// issuer whose leaves have not all expired, and the root's if it has revoked an issuer. A
+    /// revoked issuer signs none. `options` open the former issuers' keys.
+    pub fn crls<'a>(
+        &self,
+        earlier: &[Crl],
+        others: &[Revocation],
+        lifetime: Duration,
+        options: impl Into<LoadOptions<'a>>,
+    ) -> Result<Vec<Crl>, Error> {
+        let (ca, options) = (self.current(), options.into());
+        let (entries, now) = self.entries(ca, others, lifetime)?;
+        let mut signers = Vec::new();
+        if ca.issuers.revocation(&ca.issuers.current).is_none() {
+            signers.push(ca.issuer.clone());
+        }
+        if let Some(folder) = &self.folder {
+            for chain in former::with_leaves(folder, &ca.issuers)? {
+                let key_file = former::path(folder, chain, former::KEY);
+                if !exists(&key_file) {
+                    let problem = "this key of a former issuer is missing, and its certificates need \
+                                   CRLs\n  restore it, or revoke that issuer";
+                    return Err(ErrorKind::InvalidCa(problem).in_file(&key_file));
+                }
+                let key = PrivateKey::load_with(&key_file, options)?;
+                let signer = Identity::new_with(chain.clone(), key, &ca.algorithms);
+                signers.push(signer.map_err(|error| error.in_file(&key_file))?);
+            }
+            // Lists can be signed from a folder that is read-only.
+            _ = trust::refresh(folder, &ca.issuers);
+        }
+        let lists = signers
+            .iter()
+            .map(|signer| self.sign_list(ca, signer, &entries, earlier, now, lifetime));
+        lists.chain(ca.issuers.root_list.clone().map(Ok)).collect()
+    }
+
+    /// All that the lists are to hold, and the time that they bear.
+    fn entries(
+        &self,
+        ca: &Inner,
+        others: &[Revocation],
+        lifetime: Duration,
+    ) -> Result<(Vec<Revocation>, SystemTime), Error> {
         if lifetime.as_secs() == 0 {
             return Err(ErrorKind::InvalidRequest("a CRL must last for some time").into());
-        }
-        let issuer = Certificate::parse(ca.issuer.chain().leaf())?;
-        if !issuer.allows(KeyUsage::CRL_SIGN) {
-            return Err(ErrorKind::InvalidCa("its issuer may not sign CRLs").into());
         }
         // The clock is read first, so that a list has every revocation older than its number.
         let now = SystemTime::now();
         if time::seconds(now) < ca.not_before {
-            return Err(self.not_valid());
+            return Err(ca.not_valid());
         }
-        let mut entries = self.read_records(|folder| self.all_revocations(folder, others))?;
-        if let Some(folder) = &self.folder {
-            // A list can be signed from a folder that is read-only.
-            _ = self.supply_trust_file(folder);
-        }
-        let mut last_number = 0;
-        for list in earlier {
-            if Signed::parse(list.der()).is_some_and(|it| issuer.signed(&it, &ca.algorithms)) {
-                entries.extend(list.revocations());
-                let number = list.number().and_then(|hex| u128::from_str_radix(hex, 16).ok());
-                last_number = last_number.max(number.unwrap_or(0));
+        let mut entries = self.read_records(|folder| {
+            let entries = self.all_revocations(folder, others)?;
+            if !ca.issuers.are_in(folder)? {
+                let problem = "its issuers have changed since it was opened; try again";
+                return Err(ErrorKind::InvalidCa(problem).in_file(folder));
             }
+            ca.issuers.check_root_list(folder).map(|()| entries)
+        })?;
+        entries.extend_from_slice(others);
+        Ok((entries, now))
+    }
+
+    fn sign_list(
+        &self,
+        ca: &Inner,
+        signer: &Identity,
+        entries: &[Revocation],
+        earlier: &[Crl],
+        now: SystemTime,
+        lifetime: Duration,
+    ) -> Result<Crl, Error> {
+        let issuer = Certificate::parse(signer.chain().leaf())?;
+        if !issuer.allows(KeyUsage::CRL_SIGN) {
+            return Err(ErrorKind::InvalidCa("its issuer may not sign CRLs").into());
         }
-        let der = crl::write(&ca.issuer, entries.iter().chain(others), last_number, now, lifetime)?;
+        // An entry whose certificate cannot be read goes on every list, where it does no harm.
+        let is_anothers = |entry: &Revocation| {
+            let folder = self.folder.as_ref().filter(|_| !ca.issuers.former.is_empty())?;
+            let record = records::certificate(folder, &entry.serial).ok()??;
+            let its_issuer =
+                ca.issuers.of(&Certificate::parse(record.leaf()).ok()?, &ca.algorithms)?;
+            Some(!is_same_ca(its_issuer, signer.chain()))
+        };
+        let is_own = |list: &&Crl| {
+            Signed::parse(list.der()).is_some_and(|it| issuer.signed(&it, &ca.algorithms))
+        };
+        let earlier: Vec<_> = earlier.iter().filter(is_own).collect();
+        let kept: Vec<_> = earlier.iter().flat_map(|list| list.revocations()).collect();
+        let last_number = earlier.iter().map(|list| crl::number(list)).max().unwrap_or(0);
+        let own = entries.iter().filter(|entry| is_anothers(entry) != Some(true));
+        let der = crl::write(signer, own.chain(&kept), last_number, now, lifetime)?;
         Crl::from_der(&der, (&ca.algorithms).into())
     }
 
@@ -86,7 +158,7 @@ impl Ca {
         for aside in folder::records_set_aside(folder)? {
             for serial in records::serials(&aside, records::REVOCATION)? {
                 let Ok(Some(leaf)) = records::certificate_in(&aside, &serial) else { continue };
-                if !self.has_signed(&Certificate::parse(leaf.leaf())?)? {
+                if self.signer_of(&Certificate::parse(leaf.leaf())?).is_none() {
                     lost.remove(&serial);
                 } else if !known.contains(&serial) {
                     return Err(ErrorKind::InvalidCa(

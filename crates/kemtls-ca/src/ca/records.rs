@@ -41,6 +41,10 @@ pub(super) fn add_certificate(folder: &Path, certificate: &Certificate<'_>) -> R
     add(&path, &pem::encode("CERTIFICATE", certificate.der))
 }
 
+pub(super) fn has_certificate(folder: &Path, certificate: &Certificate<'_>) -> bool {
+    exists(&path(folder, &text::serial(certificate.serial), CERTIFICATE))
+}
+
 /// Records a revocation, and says whether it is the certificate's first. `key` is the certificate's
 /// raw key, if a compromise is to block it.
 pub(super) fn add_revocation(

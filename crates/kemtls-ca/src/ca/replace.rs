@@ -1,43 +1,116 @@
-//! Puts a CA into a folder, all or nothing.
+//! Changes a CA's own files, all or nothing: those that belong together change as a [`FileSet`].
 //!
-//! Its six files change in one step, as a [`FileSet`]. The records of the CA before it cannot, so
-//! they stay untouched until the new one is in force, and are set aside then. From start to end
-//! the folder has a note with the new issuer's certificate. Whoever finds that note after a kill
-//! can tell which CA is in force, and finishes the job before using the records.
+//! The records of a CA that is replaced cannot be part of that step, so they stay untouched until
+//! the new one is in force, and are set aside then. From start to end the folder has a note with
+//! the new issuer's certificate. Whoever finds that note after a kill can tell which CA is in
+//! force, and finishes the job before using the records.
 
 use std::{fs, io, path::Path};
 
-use kemtls_pki::{Chain, Error, ErrorKind};
+use kemtls_pki::{Crl, Error, ErrorKind};
 use kemtls_util::file::{
     self, Access, FileSet, Lock, Overwrite, exists, rename, sync_folder, sync_name,
 };
-use kemtls_x509::certificate::Certificate;
 
 use super::{
-    folder::{self, FORMAT, INDEX, ISSUED, ISSUER, ISSUER_KEY, ROOT, ROOT_KEY, TRUST, VERSION},
+    folder::{
+        self, FORMAT, INDEX, ISSUED, ISSUER, ISSUER_KEY, NEXT_KEY, PLAIN_VERSION, REQUEST, ROOT,
+        ROOT_KEY, ROOT_LIST, TRUST, VERSION,
+    },
+    former,
+    issuers::{Issuers, is_same_ca, read_chain},
     trust,
 };
 
 const NOTE: &str = ".kemtls-next-issuer.pem";
 const LOCK: &str = ".kemtls-ca.lock";
 
-/// `format` comes last, since it marks a folder as a CA's.
-const FILES: [(&str, Access); 6] = [
-    (ROOT_KEY, Access::Private),
-    (ISSUER_KEY, Access::Private),
-    (ROOT, Access::Public),
-    (ISSUER, Access::Public),
-    (TRUST, Access::Public),
-    (FORMAT, Access::Public),
-];
+/// The files of each change. `format` comes last, since it marks a folder as a CA's.
+const NEW_CA: [&str; 6] = [ROOT_KEY, ISSUER_KEY, ROOT, ISSUER, TRUST, FORMAT];
+const NEW_ISSUER: [&str; 5] = [ISSUER_KEY, ROOT, ISSUER, TRUST, FORMAT];
+const NEW_ROOT_LIST: [&str; 3] = [ROOT_LIST, TRUST, FORMAT];
+const FIRST_REQUEST: [&str; 3] = [ISSUER_KEY, REQUEST, FORMAT];
+const NEXT_REQUEST: [&str; 2] = [NEXT_KEY, REQUEST];
 
-/// `keys` are the files of the root's key and the issuer's.
+/// Puts a new CA into the folder. `keys` are the files of the root's key and the issuer's.
 pub(super) fn write(
     folder: &Path,
     keys: [&[u8]; 2],
-    [root, issuer]: [&Chain; 2],
+    issuers: &Issuers,
     overwrite: Overwrite,
 ) -> Result<(), Error> {
+    let _lock = create(folder)?;
+    if overwrite == Overwrite::No {
+        check_free(folder, NEW_CA.into_iter().rev().chain([ISSUED]))?;
+    }
+    let is_saved_again =
+        read_chain(&folder.join(ISSUER)).is_ok_and(|it| is_same_ca(&it, &issuers.current));
+    let is_plain = issuers.path()?.iter().all(|ca| ca.extensions.name_constraints.is_none())
+        && !(is_saved_again && exists(&folder.join(ROOT_LIST)));
+    let files = with_files(folder, NEW_CA, |files| FileSet::create(files, overwrite))?;
+    let public = public_files(folder, issuers, if is_plain { PLAIN_VERSION } else { VERSION });
+    let [root_pem, issuer_pem, trust, format] = public.each_ref().map(String::as_bytes);
+    let contents = [keys[0], keys[1], root_pem, issuer_pem, trust, format];
+    // A CA that is saved over itself keeps its records.
+    if is_saved_again {
+        return Ok(files.commit(contents)?);
+    }
+    FileSet::create([(&folder.join(NOTE), Access::Public)], Overwrite::Yes)?
+        .commit([issuer_pem])?;
+    let replaced = files.commit_with(contents, || set_records_aside(folder));
+    replaced.map_err(Error::from).and(finish(folder))
+}
+
+/// Puts `issuers.current` in force. This and the next three are for a run that holds the lock.
+pub(super) fn write_issuer(folder: &Path, key: &[u8], issuers: &Issuers) -> Result<(), Error> {
+    if !exists(&folder.join(FORMAT)) {
+        create_index(folder)?;
+    }
+    let public = public_files(folder, issuers, VERSION);
+    let [root, issuer, trust, format] = public.each_ref().map(String::as_bytes);
+    commit(folder, NEW_ISSUER, [key, root, issuer, trust, format])
+}
+
+pub(super) fn write_root_list(folder: &Path, issuers: &Issuers) -> Result<(), Error> {
+    let list: String = issuers.root_list.iter().map(Crl::to_pem).collect();
+    let [_, _, trust, format] = public_files(folder, issuers, VERSION);
+    commit(folder, NEW_ROOT_LIST, [&list, &trust, &format].map(String::as_bytes))?;
+    Ok(file::copy_access(&folder.join(ISSUER), &folder.join(ROOT_LIST), Access::Public)?)
+}
+
+pub(super) fn write_first_request(
+    folder: &Path,
+    key: &[u8],
+    request: &str,
+    overwrite: Overwrite,
+) -> Result<(), Error> {
+    check_free(folder, [ISSUED])?;
+    if overwrite == Overwrite::No {
+        check_free(folder, FIRST_REQUEST)?;
+    }
+    create_index(folder)?;
+    commit(folder, FIRST_REQUEST, [key, request.as_bytes(), format!("{VERSION}\n").as_bytes()])
+}
+
+pub(super) fn write_next_request(folder: &Path, key: &[u8], request: &str) -> Result<(), Error> {
+    commit(folder, NEXT_REQUEST, [key, request.as_bytes()])
+}
+
+/// Fails if a first import, with the key in `key_file`, would overwrite files that are not a CA's.
+pub(super) fn check_room_for_import(folder: &Path, key_file: &Path) -> Result<(), Error> {
+    let is_own_key = key_file.canonicalize().ok() == folder.join(ISSUER_KEY).canonicalize().ok();
+    let names = NEW_ISSUER.into_iter().filter(|&name| name != ISSUER_KEY || !is_own_key);
+    match check_free(folder, names.chain([ISSUED])) {
+        Err(taken) if !exists(&folder.join(FORMAT)) => {
+            let problem = "the import would replace this file; give it a new folder";
+            Err(ErrorKind::InvalidRequest(problem).in_file(taken.path().unwrap_or(folder)))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Makes the folder if need be, and locks it.
+pub(super) fn create(folder: &Path) -> Result<Lock, Error> {
     // A newer CA is never replaced, since it may keep files of which we know nothing.
     if let Err(error) = folder::check_format(folder)
         && matches!(error.kind(), ErrorKind::NewerCa { .. })
@@ -45,28 +118,7 @@ pub(super) fn write(
         return Err(error);
     }
     create_private(folder).map_err(|cause| Error::io("create the folder", folder, cause))?;
-    let _lock = lock(folder)?;
-    if overwrite == Overwrite::No {
-        let mut names = FILES.iter().rev().map(|(name, _)| *name).chain([ISSUED]);
-        if let Some(name) = names.find(|name| exists(&folder.join(name))) {
-            let taken = if name == FORMAT { folder.into() } else { folder.join(name) };
-            return Err(ErrorKind::Exists.in_file(&taken));
-        }
-    }
-
-    let files = with_files(folder, |files| FileSet::create(files, overwrite))?;
-    let public =
-        [root.to_pem(), issuer.to_pem(), trust::to_pem(root, issuer), format!("{VERSION}\n")];
-    let [root_pem, issuer_pem, trust, format] = public.each_ref().map(String::as_bytes);
-    let contents = [keys[0], keys[1], root_pem, issuer_pem, trust, format];
-    // A CA that is saved over itself keeps its records.
-    if folder::has_issuer(folder, &Certificate::parse(issuer.leaf())?).unwrap_or(false) {
-        return Ok(files.commit(contents)?);
-    }
-    FileSet::create([(&folder.join(NOTE), Access::Public)], Overwrite::Yes)?
-        .commit([issuer_pem])?;
-    let replaced = files.commit_with(contents, || set_records_aside(folder));
-    replaced.map_err(Error::from).and(finish(folder))
+    lock(folder)
 }
 
 /// Waits for a replacement that is under way, or finishes a killed one. Says whether there was one.
@@ -80,7 +132,12 @@ pub(super) fn wait(folder: &Path) -> Result<bool, Error> {
 /// Waits until no other run is changing the CA's own files, and finishes what a killed one began.
 pub(super) fn lock(folder: &Path) -> Result<Lock, Error> {
     let lock = Lock::take(folder.join(LOCK), folder)?;
-    finish(folder).map(|()| lock)
+    finish(folder)?;
+    with_files(folder, NEW_ISSUER, FileSet::settle)?;
+    with_files(folder, NEW_ROOT_LIST, FileSet::settle)?;
+    with_files(folder, FIRST_REQUEST, FileSet::settle)?;
+    with_files(folder, NEXT_REQUEST, FileSet::settle)?;
+    Ok(lock)
 }
 
 fn finish(folder: &Path) -> Result<(), Error> {
@@ -88,7 +145,7 @@ fn finish(folder: &Path) -> Result<(), Error> {
     if !exists(&note) {
         return Ok(());
     }
-    with_files(folder, FileSet::settle)?;
+    with_files(folder, NEW_CA, FileSet::settle)?;
     let read = |path: &Path| match fs::read(path) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
         read => read.map(Some).map_err(|cause| Error::io("read", path, cause)),
@@ -99,15 +156,51 @@ fn finish(folder: &Path) -> Result<(), Error> {
         let action = "empty the index, though the new CA is in force";
         empty(&index).map_err(|cause| Error::io(action, &index, cause))?;
         sync_name(&index);
+        let others = [ROOT_LIST, NEXT_KEY, REQUEST].map(|name| folder.join(name));
+        former::files(folder)?.iter().chain(&others).try_for_each(|file| former::remove(file))?;
     }
-    fs::remove_file(&note).map_err(|cause| Error::io("remove", &note, cause))?;
-    sync_name(&note);
-    Ok(())
+    former::remove(&note)
 }
 
-fn with_files<T>(folder: &Path, job: impl FnOnce([(&Path, Access); 6]) -> T) -> T {
-    let files = FILES.map(|(name, access)| (folder.join(name), access));
+/// The contents of `root.pem`, `issuer.pem`, `trust.pem` and `format`.
+fn public_files(folder: &Path, issuers: &Issuers, version: u64) -> [String; 4] {
+    let trust = trust::to_pem(folder, issuers);
+    [issuers.root.to_pem(), issuers.current.to_pem(), trust, format!("{version}\n")]
+}
+
+fn commit<const N: usize>(
+    folder: &Path,
+    names: [&str; N],
+    contents: [&[u8]; N],
+) -> Result<(), Error> {
+    Ok(with_files(folder, names, |files| FileSet::create(files, Overwrite::Yes))?
+        .commit(contents)?)
+}
+
+fn with_files<T, const N: usize>(
+    folder: &Path,
+    names: [&str; N],
+    job: impl FnOnce([(&Path, Access); N]) -> T,
+) -> T {
+    let access = |name: &str| if name.ends_with(".key") { Access::Private } else { Access::Public };
+    let files = names.map(|name| (folder.join(name), access(name)));
     job(files.each_ref().map(|(path, access)| (path.as_path(), *access)))
+}
+
+/// A `format` file is reported as the folder itself.
+fn check_free<'a>(folder: &Path, names: impl IntoIterator<Item = &'a str>) -> Result<(), Error> {
+    match names.into_iter().find(|name| exists(&folder.join(name))) {
+        Some(FORMAT) => Err(ErrorKind::Exists.in_file(folder)),
+        Some(name) => Err(ErrorKind::Exists.in_file(&folder.join(name))),
+        None => Ok(()),
+    }
+}
+
+fn create_index(folder: &Path) -> Result<(), Error> {
+    let index = folder.join(INDEX);
+    fs::create_dir_all(&index).map_err(|cause| Error::io("create the folder", &index, cause))?;
+    sync_name(&index);
+    Ok(())
 }
 
 /// The old CA's certificates must not pass for the new one's.

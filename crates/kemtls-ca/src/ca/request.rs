@@ -1,13 +1,16 @@
 //! What a certificate is to say: its names, its key's algorithm and its terms.
 
+use std::time::Duration;
+
 use kemtls_pki::{Error, ErrorKind, Usage};
 use kemtls_traits::KeyAlgorithm;
+use kemtls_util::time::DAY;
 
 /// What the CA decides about a certificate, whoever made its key.
 #[derive(Clone, Debug)]
 pub struct Terms {
     pub(super) usage: Usage,
-    pub(super) days: u32,
+    pub(super) lifetime: Duration,
     pub(super) crl_url: Option<String>,
 }
 
@@ -19,8 +22,13 @@ impl Terms {
     }
 
     /// Sets its lifetime, which ends at [`Ca::not_after`](crate::Ca::not_after) at the latest.
-    pub fn days(mut self, days: u32) -> Self {
-        self.days = days;
+    pub fn days(self, days: u32) -> Self {
+        self.lifetime(Duration::from_secs(u64::from(days) * DAY))
+    }
+
+    /// As [`Terms::days`], in whole seconds.
+    pub fn lifetime(mut self, lifetime: Duration) -> Self {
+        self.lifetime = lifetime;
         self
     }
 
@@ -34,7 +42,9 @@ impl Terms {
         let is_url =
             |url: &String| url.contains("://") && url.bytes().all(|c| c.is_ascii_graphic());
         let problem = match self {
-            Self { days: 0, .. } => "a certificate must last a day at least",
+            _ if self.lifetime.as_secs() == 0 => {
+                "a certificate must last a day at least, or a second if its lifetime is given as a time"
+            }
             _ if !self.crl_url.iter().all(is_url) => {
                 "a CRL's address must be an ASCII URL, such as http://ca.example.com/crl"
             }
@@ -47,7 +57,8 @@ impl Terms {
 /// A server's certificate for [`Request::DEFAULT_DAYS`].
 impl Default for Terms {
     fn default() -> Self {
-        Self { usage: Usage::default(), days: Request::DEFAULT_DAYS, crl_url: None }
+        Self { usage: Usage::default(), lifetime: Duration::ZERO, crl_url: None }
+            .days(Request::DEFAULT_DAYS)
     }
 }
 
@@ -63,7 +74,7 @@ impl Request {
     /// The lifetime of a certificate, unless [`Request::days`] sets another.
     pub const DEFAULT_DAYS: u32 = 90;
 
-    /// A server's certificate for these DNS names, wildcards and IP addresses.
+    /// A server's certificate for these DNS names, wildcards, IP addresses and URIs.
     pub fn new(names: &[&str], algorithm: KeyAlgorithm) -> Self {
         let names = names.iter().map(|&name| name.into()).collect();
         Self { names, algorithm, terms: Terms::default() }

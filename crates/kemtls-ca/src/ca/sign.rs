@@ -44,7 +44,7 @@ impl Ca {
             let statement = Statement::of(csr)?;
             if let Some(signer) = self.own_signer(&statement)? {
                 let chain: Vec<_> = signer.chain.certificates().collect();
-                statement.verify(&chain, &self.inner.trust_store, now)?;
+                statement.verify(&chain, &self.current().trust_store, now)?;
                 if let Some(revocation) = signer.revocation {
                     let time = format_time(revocation.time);
                     return Err(refusal(format_args!(
@@ -62,16 +62,15 @@ impl Ca {
     /// Certifies a request's key for its names, under this CA's profile. A CA with a folder has
     /// recorded the certificate durably by the time that this returns.
     pub fn sign(&self, request: &AcceptedCsr, terms: &Terms) -> Result<Issued, Error> {
-        self.check_terms(terms)?;
         // The key is checked again, since an accepted request may be kept for any time.
         self.check_key(&request.csr)?;
-        let leaf = self.certify(request.csr.public_key(), request.csr.names(), terms)?;
+        let chain = self.certify(request.csr.public_key(), request.csr.names(), terms)?;
         // A revocation of the key blocks it and then searches the records; this does the reverse. So
         // of two runs at once, at least one sees what the other did.
-        let certificate = Certificate::parse(&leaf)?;
+        let certificate = Certificate::parse(chain.leaf())?;
         match self.read_records(|folder| self.revoke_if_blocked(folder, &certificate))? {
             Some(block) => Err(blocked(&block)),
-            None => self.issued(&leaf),
+            None => self.issued(chain.leaf()),
         }
     }
 
@@ -86,7 +85,9 @@ impl Ca {
 
     fn own_signer(&self, statement: &Statement<'_>) -> Result<Option<Issued>, Error> {
         match statement.certificate {
-            Some(der) if self.has_signed(&Certificate::parse(der)?)? => self.issued(der).map(Some),
+            Some(der) if self.signer_of(&Certificate::parse(der)?).is_some() => {
+                self.issued(der).map(Some)
+            }
             Some(_) => Ok(None),
             None => self.find(&text::serial(statement.serial)),
         }

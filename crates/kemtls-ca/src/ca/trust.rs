@@ -6,24 +6,34 @@ use std::{fs, path::Path};
 use kemtls_pki::{Chain, Error};
 use kemtls_util::file::{Access, AtomicFile, Overwrite};
 
-use super::{Ca, folder::TRUST, replace};
+use super::{folder::TRUST, former, issuers::Issuers, replace};
 
 /// The file's content.
-pub(super) fn to_pem(root: &Chain, issuer: &Chain) -> String {
-    root.to_pem() + &issuer.to_pem()
+pub(super) fn to_pem(folder: &Path, issuers: &Issuers) -> String {
+    let in_use = issuers.all().filter(|&chain| {
+        let is_done = *chain != issuers.current && former::is_known_to_be_done(folder, chain);
+        !is_done && issuers.revocation(chain).is_none()
+    });
+    let mut all = vec![issuers.root.leaf()];
+    for der in in_use.flat_map(Chain::certificates) {
+        if !all.contains(&der) {
+            all.push(der);
+        }
+    }
+    Chain::from_der(&all).to_pem()
 }
 
-impl Ca {
-    /// Writes the file if an earlier release made the CA, and so left none or that of another CA.
-    pub(super) fn supply_trust_file(&self, folder: &Path) -> Result<(), Error> {
-        let path = folder.join(TRUST);
-        let issuer = Chain::from_der(&[self.issuer().leaf()]).to_pem();
-        if fs::read_to_string(&path).is_ok_and(|text| text.contains(&issuer)) {
-            return Ok(());
-        }
-        let _lock = replace::lock(folder)?;
-        self.check_in_force(folder)?;
-        let file = AtomicFile::create(&path, Access::Public, Overwrite::Yes)?;
-        Ok(file.commit(to_pem(self.root(), self.issuer()).as_bytes())?)
+/// Writes the file unless it is right. An earlier release left none, or that of the CA which it
+/// replaced, and a former issuer drops out when its last leaf has expired.
+pub(super) fn refresh(folder: &Path, issuers: &Issuers) -> Result<(), Error> {
+    let (path, content) = (folder.join(TRUST), to_pem(folder, issuers));
+    if fs::read_to_string(&path).is_ok_and(|text| text == content) {
+        return Ok(());
     }
+    let _lock = replace::lock(folder)?;
+    if issuers.are_in(folder)? {
+        issuers.check_root_list(folder)?;
+        AtomicFile::create(&path, Access::Public, Overwrite::Yes)?.commit(content.as_bytes())?;
+    }
+    Ok(())
 }

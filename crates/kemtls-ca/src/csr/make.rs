@@ -82,8 +82,6 @@ impl Draft {
                 &subject::alt_names(&names),
             ),
         ]);
-        let attribute =
-            |id, value| sequence(&[&encode(asn1::OID, &[id]), &encode(asn1::SET, &[value])]);
         let mut attributes = vec![attribute(EXTENSION_REQUEST, &extensions)];
         attributes.extend(statement.map(|statement| attribute(STATEMENT, statement)));
         // DER orders the members of a SET OF.
@@ -94,6 +92,21 @@ impl Draft {
     pub(super) fn info(&self, spki: &[u8]) -> Vec<u8> {
         info(&self.subject, spki, &self.attributes)
     }
+}
+
+/// A signed request for a CA's certificate, from the content of its subject and its extensions.
+pub(crate) fn for_issuer(
+    key: &PrivateKey,
+    subject: &[u8],
+    extensions: &[u8],
+) -> Result<Csr, Error> {
+    let attributes = encode(asn1::constructed(0), &[&attribute(EXTENSION_REQUEST, extensions)]);
+    let info = info(subject, key.public_key().spki(), &attributes);
+    Csr::made(&signing::sign(key, |_| info)?, key.algorithm())
+}
+
+fn attribute(id: &[u8], value: &[u8]) -> Vec<u8> {
+    sequence(&[&encode(asn1::OID, &[id]), &encode(asn1::SET, &[value])])
 }
 
 /// A CertificationRequestInfo, from the content of its subject and the whole of the others.

@@ -10,8 +10,8 @@ mod verify;
 
 use std::{fmt, path::Path, sync::Arc};
 
-pub(crate) use self::statement::Statement;
 pub use self::verify::CsrPolicy;
+pub(crate) use self::{make::for_issuer, statement::Statement};
 use kemtls_pki::{Error, ErrorKind, LoadOptions, PublicKey};
 use kemtls_x509::{
     Loading,
@@ -109,7 +109,7 @@ impl Csr {
         &self.0.public_key
     }
 
-    /// The DNS names and IP addresses to be certified, in canonical form and each once: its
+    /// The DNS names, IP addresses and URIs to be certified, in canonical form and each once: its
     /// subject alternative names, or if it has none, its common name.
     pub fn names(&self) -> &[String] {
         &self.0.names.certified

@@ -209,11 +209,13 @@ fn alt_name(name: Element<'_>) -> Result<String, String> {
         }
         name::IP_ADDRESS => (name::decode(name), "the invalid IP address"),
         0x81 => (None, "the e-mail address"),
-        0x86 => (None, "the URI"),
+        name::URI => (name::decode(name).filter(|uri| !uri.contains('*')), "the invalid URI"),
         _ => (None, "another kind of name,"),
     };
     canonical.ok_or_else(|| {
         let shown = shorten(printable(&text));
-        format!("it asks for {kind} \"{shown}\"; only DNS names and IP addresses are certified")
+        format!(
+            "it asks for {kind} \"{shown}\"; only DNS names, IP addresses and URIs are certified"
+        )
     })
 }

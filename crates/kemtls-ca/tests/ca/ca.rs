@@ -117,7 +117,7 @@ fn the_trust_file_holds_root_and_issuer_and_an_older_folder_gets_it_at_its_next_
     assert!(is_right());
     // As after `ca init --force` of a release that does not know the file.
     fs::copy(other.path().join("trust.pem"), &path).unwrap();
-    ca.crl(&[], DAY).unwrap();
+    ca.crls(&[], &[], DAY, &ALGORITHMS).unwrap();
     assert!(is_right());
 }
 
@@ -185,10 +185,10 @@ fn a_new_ca_keeps_the_permissions_of_the_index() {
 #[test]
 fn a_newer_folder_is_refused_unharmed() {
     let (folder, ca) = saved_ca();
-    fs::write(folder.path().join("format"), "3\nand more\n").unwrap();
+    fs::write(folder.path().join("format"), "4\nand more\n").unwrap();
     let before = files(&folder);
-    assert_says(Ca::open(&folder).unwrap_err(), "has format 3");
-    assert_says(ca.save(&folder, Overwrite::Yes).unwrap_err(), "has format 3");
+    assert_says(Ca::open(&folder).unwrap_err(), "has format 4");
+    assert_says(ca.save(&folder, Overwrite::Yes).unwrap_err(), "has format 4");
     assert_eq!(files(&folder), before);
 }
 

@@ -11,11 +11,12 @@ use kemtls_pki::LoadOptions;
 use kemtls_traits::{Family, KeyAlgorithm};
 use kemtls_util::text::from_hex;
 use kemtls_util::{
+    duration::{format_duration, parse_duration},
     file::{Access, FileSet},
     time::format_time,
 };
 
-use super::{create, refuse_the_cas_own_files};
+use super::{create, open, refuse_the_cas_own_files};
 use crate::{
     csr,
     failure::Failure,
@@ -30,12 +31,13 @@ const CHALLENGE_LIFETIME: Duration = DAY.saturating_mul(7);
 pub(crate) struct Issue {
     /// The CA's folder
     dir: PathBuf,
-    /// DNS names, wildcards such as *.example.com, and IP addresses
+    /// DNS names, wildcards such as *.example.com, IP addresses, and URIs such as spiffe://example.org/app
     #[arg(long, required = true, num_args = 1..)]
     name: Vec<String>,
-    /// The key's algorithm: a KEM for KEMTLS, a signature algorithm for TLS 1.3
-    #[arg(long, default_value = options::DEFAULT_KEY)]
-    alg: String,
+    /// The key's algorithm: a KEM for KEMTLS, a signature algorithm for TLS 1.3. With several,
+    /// each gets its own key and certificate, in PREFIX.ALG.key and PREFIX.ALG.pem
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = options::DEFAULT_KEY)]
+    alg: Vec<String>,
     #[command(flatten)]
     terms: Terms,
     /// Write the key to PREFIX.key, and the certificate with its issuer to PREFIX.pem
@@ -103,6 +105,9 @@ pub(crate) struct Terms {
     /// How long it is valid
     #[arg(long, value_name = "N", default_value_t = Request::DEFAULT_DAYS)]
     days: u32,
+    /// The same as a time, such as 12h
+    #[arg(long, value_name = "TIME", conflicts_with = "days", value_parser = lifetime)]
+    lifetime: Option<Duration>,
     /// Where you publish the CA's CRL, for peers that fetch it
     #[arg(long, value_name = "URL")]
     crl_url: Option<String>,
@@ -120,41 +125,54 @@ pub(super) fn issue(
     load: LoadOptions<'_>,
     passphrases: &Passphrases,
 ) -> Result<(), Failure> {
-    let algorithm = ALGORITHMS.key_algorithm(&args.alg)?;
+    let mut algorithms = Vec::new();
+    for name in &args.alg {
+        let algorithm = ALGORITHMS.key_algorithm(name.trim())?;
+        if !algorithms.contains(&algorithm) {
+            algorithms.push(algorithm);
+        }
+    }
     let names: Vec<_> = args.name.iter().map(String::as_str).collect();
-    let request = Request::new(&names, algorithm).terms(args.terms.for_the_ca());
-    let key_path = options::appended(&args.out, ".key")?;
-    let chain_path = options::appended(&args.out, ".pem")?;
     let encryption = match &args.leaf_passphrase_file {
         Some(file) => passphrases.for_new_key_from(file)?,
         None => Encryption::default(),
     };
-    let ca = Ca::open_with(&args.dir, load)?;
+    let path = |algorithm: KeyAlgorithm, ending: &str| match algorithms.len() {
+        1 => options::appended(&args.out, ending),
+        _ => options::appended(
+            &args.out,
+            &format!(".{}{ending}", algorithm.info().name.to_lowercase()),
+        ),
+    };
+    let ca = open(&args.dir, load)?;
 
-    // The files are checked first, so that a refusal leaves no record of an unused certificate.
-    let files = [(&*key_path, Access::Private), (&*chain_path, Access::Public)];
-    files.iter().try_for_each(|(path, _)| refuse_the_cas_own_files(&args.dir, path))?;
-    let files = FileSet::create(files, options::overwrite(args.force))?;
-    let identity = ca.issue(&request)?;
-    let (key, chain) = (encryption.encode(identity.key())?, identity.chain().to_pem());
-    files.commit([&key, chain.as_bytes()])?;
-
-    args.terms.report(
-        &ca,
-        algorithm,
-        &chain_path,
-        &[
+    // All files are checked first, so that a refusal leaves no record of an unused certificate.
+    let mut outputs = Vec::new();
+    for &algorithm in &algorithms {
+        let (key_path, chain_path) = (path(algorithm, ".key")?, path(algorithm, ".pem")?);
+        let files = [(&*key_path, Access::Private), (&*chain_path, Access::Public)];
+        files.iter().try_for_each(|(path, _)| refuse_the_cas_own_files(&args.dir, path))?;
+        let files = FileSet::create(files, options::overwrite(args.force))?;
+        outputs.push((algorithm, files, key_path, chain_path));
+    }
+    for (algorithm, files, key_path, chain_path) in outputs {
+        let identity = ca.issue(&Request::new(&names, algorithm).terms(args.terms.for_the_ca()))?;
+        let (key, chain) = (encryption.encode(identity.key())?, identity.chain().to_pem());
+        files.commit([&key, chain.as_bytes()])?;
+        let fields = [
             ("names", identity.names().join(", ")),
             ("algorithm", algorithm.to_string()),
             ("valid until", format_time(identity.not_after())),
             ("certificate", chain_path.display().to_string()),
             ("private key", encryption.describe(&key_path)),
-        ],
-    )
+        ];
+        args.terms.report(&ca, algorithm, &chain_path, &fields)?;
+    }
+    Ok(())
 }
 
 pub(super) fn sign(args: Sign, load: LoadOptions<'_>) -> Result<(), Failure> {
-    let ca = Ca::open_with(&args.dir, load)?;
+    let ca = open(&args.dir, load)?;
     let file = create(&args.dir, &args.out, args.force)?;
     let request = Csr::load_with(&args.csr, load)?;
     let mut policy = args.proofs.policy();
@@ -232,6 +250,14 @@ pub(super) fn challenge(args: Challenge, load: LoadOptions<'_>) -> Result<(), Fa
     )
 }
 
+/// A number alone is refused, since it may be meant as days or as seconds.
+pub(super) fn lifetime(text: &str) -> Result<Duration, &'static str> {
+    if text.trim().parse::<f64>().is_ok() {
+        return Err("the time needs its unit, as in 12h or 30d");
+    }
+    parse_duration(text, Duration::ZERO)
+}
+
 fn answer(text: &str) -> Result<[u8; 32], &'static str> {
     let bytes = from_hex(text.trim()).and_then(|bytes| bytes.try_into().ok());
     bytes.ok_or("expected the 64 digits of `csr answer`")
@@ -239,12 +265,16 @@ fn answer(text: &str) -> Result<[u8; 32], &'static str> {
 
 impl Terms {
     pub(crate) fn for_the_ca(&self) -> kemtls_ca::Terms {
-        let terms = kemtls_ca::Terms::default().days(self.days).usage(match self.usage {
+        let terms = kemtls_ca::Terms::default().lifetime(self.lifetime()).usage(match self.usage {
             Usage::Server => kemtls_pki::Usage::Server,
             Usage::Client => kemtls_pki::Usage::Client,
             Usage::Both => kemtls_pki::Usage::Both,
         });
         self.crl_url.iter().fold(terms, |terms, url| terms.crl_url(url))
+    }
+
+    fn lifetime(&self) -> Duration {
+        self.lifetime.unwrap_or(DAY.saturating_mul(self.days))
     }
 
     fn report(
@@ -254,11 +284,11 @@ impl Terms {
         file: &Path,
         fields: &[(&str, String)],
     ) -> Result<(), Failure> {
-        let end = SystemTime::now().checked_add(DAY.saturating_mul(self.days));
+        let end = SystemTime::now().checked_add(self.lifetime());
         if end.is_none_or(|end| end > ca.not_after()) {
             output::note(format_args!(
-                "warning: the lifetime of {} days was cut: the issuer expires at {}",
-                self.days,
+                "warning: the lifetime of {} was cut: the issuer expires at {}",
+                format_duration(self.lifetime()),
                 format_time(ca.not_after())
             ));
         }

@@ -19,7 +19,7 @@ pub(crate) struct ClientOptions {
     #[serde(deserialize_with = "value::path")]
     ca: Option<PathBuf>,
 
-    /// The name that the server's certificate must have [default: HOST]
+    /// The name or URI that the server's certificate must have [default: HOST]
     #[arg(long)]
     #[serde(deserialize_with = "value::one")]
     name: Option<ServerName>,

@@ -24,6 +24,7 @@ mod peers;
 mod possession;
 mod process;
 mod revocation;
+mod rotation;
 mod storage;
 mod tls_alpn;
 mod validation;

@@ -101,3 +101,33 @@ fn a_request_with_each_kind_of_possession_gets_its_certificate() {
         assert_eq!(certified, held);
     }
 }
+
+#[test]
+fn a_folder_of_format_2_keeps_that_format_until_it_is_rotated_and_then_all_its_records() {
+    let desk = Desk::with_samples();
+    desk.ok("ca issue ca --name a.test --out a");
+    assert_eq!(desk.read("ca/format"), "2\n");
+    assert_eq!(desk.read("ca/trust.pem"), desk.read("ca/root.pem") + &desk.read("ca/issuer.pem"));
+    let listed = desk.json("ca list ca");
+    desk.ok("ca rotate ca");
+    assert_eq!((desk.read("ca/format").as_str(), desk.json("ca list ca")), ("3\n", listed));
+    desk.ok("ca crl ca --out new.crl");
+    desk.ok("verify server.pem --ca ca/root.pem --crl new.crl");
+    let [old, new] = ["ca.crl", "new.crl"].map(|file| desk.json(&format!("inspect {file}")));
+    assert_eq!(new[1]["revoked"], old[0]["revoked"]);
+}
+
+#[test]
+fn a_folder_of_format_3_keeps_its_former_and_its_revoked_issuer() {
+    let desk = Desk::with_samples();
+    let issuers = desk.json("ca list ca-3 --issuers");
+    let states: Vec<_> = issuers.as_array().unwrap().iter().map(|one| &one["status"]).collect();
+    assert_eq!(states, ["current", "former", "revoked"]);
+    desk.ok("ca issue ca-3 --name a.test --out a");
+    desk.ok("ca crl ca-3 --out new.crl");
+    let verify = "verify --ca ca-3/root.pem --crl new.crl";
+    desk.ok(&format!("{verify} a.pem"));
+    desk.ok(&format!("{verify} ca-3-former.pem"));
+    desk.run(&format!("{verify} ca-3-revoked.pem"), b"").failed(1, "cACompromise");
+    assert!(desk.path("ca-3/next.key").exists());
+}

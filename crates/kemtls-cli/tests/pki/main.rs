@@ -5,5 +5,6 @@
 mod basics;
 mod desk;
 mod files;
+mod life;
 mod requests;
 mod revocation;

@@ -274,7 +274,7 @@ impl fmt::Display for VerifyError {
             Self::UnsupportedNameConstraint { certificate, kind } => write!(
                 f,
                 "the certificate \"{certificate}\" has a name constraint on {kind}, which is unsupported: \
-                 only DNS names and IP addresses can be checked"
+                 only DNS names, IP addresses and a leaf's URIs can be checked"
             ),
             Self::UnknownCriticalExtension { certificate, oid } => write!(
                 f,
@@ -366,7 +366,9 @@ impl VerifyError {
 
 fn listing(names: &[String]) -> String {
     match names.split_at_checked(8) {
-        _ if names.is_empty() => "no DNS name or IP address (a common name does not count)".into(),
+        _ if names.is_empty() => {
+            "no DNS name, IP address or URI (a common name does not count)".into()
+        }
         Some((shown, more @ [_, ..])) => format!("{} and {} more", shown.join(", "), more.len()),
         _ => names.join(", "),
     }

@@ -18,6 +18,7 @@ mod rules;
 mod signatures;
 mod stand_in;
 mod standing;
+mod uris;
 
 use std::{
     fmt,
@@ -27,7 +28,10 @@ use std::{
 
 pub use self::error::VerifyError;
 pub use self::standing::Standing;
-use kemtls_util::time;
+use kemtls_util::{
+    text::{printable, shorten},
+    time,
+};
 use kemtls_x509::{Loading, certificate::Certificate, input::Contents, loaders, name, text};
 
 use self::{good_signatures::GoodSignatures, prepared_keys::PreparedKeys, roots::Roots};
@@ -177,7 +181,7 @@ impl Verified {
         &self.0.public_key
     }
 
-    /// The leaf's DNS names and IP addresses, in canonical form.
+    /// The leaf's DNS names, IP addresses and URIs, in canonical form.
     pub fn names(&self) -> &[String] {
         self.0.names.get_or_init(|| name::list(&self.0.alt_names))
     }
@@ -186,6 +190,11 @@ impl Verified {
     /// [`Verified::names`].
     pub fn subject(&self) -> String {
         text::distinguished_name(&self.0.subject)
+    }
+
+    /// The common name in the leaf's subject, safe to print. Like the subject, it is only for show.
+    pub fn common_name(&self) -> Option<String> {
+        text::common_name(&self.0.subject).map(|name| shorten(printable(&name)))
     }
 
     /// Whether the leaf's key, and every signature from it up to the root, resists a quantum

@@ -28,6 +28,7 @@ use super::{
     rules::{self, Role},
     signatures::SignatureChecker,
     stand_in::StandIn,
+    uris,
 };
 use crate::{CertificateId, PublicKey, chain::validity};
 
@@ -74,7 +75,8 @@ pub(super) fn verify(
     if leaf_der.len() > MAX_CERTIFICATE_LEN {
         return Err(VerifyError::TooLarge { size: leaf_der.len(), limit: MAX_CERTIFICATE_LEN });
     }
-    let leaf_der = CertificateDer::from(leaf_der);
+    let stand_in = StandIn::without_uris(&leaf, leaf_der).or(stand_in);
+    let leaf_der = CertificateDer::from(stand_in.as_ref().map_or(leaf.der, |copy| &copy.der));
     let end_entity = EndEntityCert::try_from(&leaf_der)
         .map_err(|cause| rules::explain(cause, roots, chain, Role::Server, now))?;
     let intermediates: Vec<_> = others.iter().map(|&der| CertificateDer::from(der)).collect();
@@ -100,9 +102,16 @@ pub(super) fn verify(
     }
     let alt_names = leaf.extensions.alt_names.unwrap_or_default();
     if let Purpose::Server(asked) = purpose {
-        end_entity.verify_is_valid_for_subject_name(asked.for_webpki()).map_err(|_| {
-            VerifyError::WrongName { asked: asked.clone(), held: name::list(alt_names) }
-        })?;
+        let is_held = match asked.for_webpki() {
+            Some(host) => end_entity.verify_is_valid_for_subject_name(host).is_ok(),
+            None => name::list(alt_names).iter().any(|held| held == asked.as_str()),
+        };
+        if !is_held {
+            return Err(VerifyError::WrongName {
+                asked: asked.clone(),
+                held: name::list(alt_names),
+            });
+        }
     }
     Ok(Verified(Arc::new(Leaf {
         is_post_quantum: issuers.are_post_quantum
@@ -281,6 +290,7 @@ impl Validation<'_> {
         add(root)?;
         let whole = [&[self.leaf], intermediates, &[root]].concat();
         policy::check(&whole)?;
+        uris::check(&whole)?;
         issuers.ids = revocation::check_path(self.store, &whole, self.now)?;
         Ok(issuers)
     }

@@ -181,9 +181,13 @@ fn unsupported_constraint(roots: &Roots, path: &[&Certificate<'_>]) -> Option<Ve
     let roots: Vec<_> = path.iter().flat_map(|one| roots.named(one.issuer)).collect();
     path.iter().copied().skip(1).chain(&roots).find_map(|ca| {
         let below = path.get(..=path.iter().position(|issued| issued.issuer == ca.subject)?)?;
-        let names = below.iter().filter_map(|issued| issued.extensions.alt_names);
+        // A leaf's URIs are checked apart from webpki.
+        let names = below.iter().flat_map(|issued| {
+            let names = Reader::new(issued.extensions.alt_names.unwrap_or_default());
+            names.filter(|name| name.tag != URI || issued.is_ca())
+        });
         let mut held = [false; 256];
-        for tag in names.flat_map(Reader::new).map(|name| name.tag).chain([DIRECTORY_NAME]) {
+        for tag in names.map(|name| name.tag).chain([DIRECTORY_NAME]) {
             *held.get_mut(usize::from(tag))? = true;
         }
         let kind = Reader::new(ca.extensions.name_constraints?)
@@ -194,7 +198,7 @@ fn unsupported_constraint(roots: &Roots, path: &[&Certificate<'_>]) -> Option<Ve
                 DNS_NAME | IP_ADDRESS => None,
                 DIRECTORY_NAME => Some("directory names"),
                 EMAIL => Some("e-mail addresses"),
-                URI => Some("URIs"),
+                URI => Some("the URIs of CAs"),
                 _ => Some("another kind of name"),
             })?;
         Some(VerifyError::UnsupportedNameConstraint { certificate: describe(ca), kind })

@@ -1,13 +1,16 @@
 //! A copy of a leaf that webpki can read, for a leaf that it would refuse unread: one with a KEM key
-//! of over 64 KiB, or a CA's certificate that is checked as a file.
+//! of over 64 KiB, a CA's certificate that is checked as a file, or one with URIs, which it cannot
+//! compare with name constraints.
 //!
-//! The copy differs from the leaf in one field, which the caller checks itself, so every other
+//! The copy differs from the leaf only in fields that the caller checks itself, so every other
 //! rule is still webpki's. The issuer's signature is checked over the leaf's true bytes, and never
 //! over the copy's.
 
 use kemtls_der::{self as asn1, Element, Reader, SEQUENCE};
 use kemtls_x509::{
     certificate::{Certificate, oid},
+    extension,
+    name::URI,
     spki::encode_spki,
 };
 
@@ -19,21 +22,38 @@ pub(super) struct StandIn<'a> {
 impl<'a> StandIn<'a> {
     /// The leaf with an empty key. Path validation makes no use of a leaf's key.
     pub(super) fn without_key(leaf: &Certificate<'a>) -> Option<Self> {
-        Self::new(leaf, |field| {
+        Self::new(leaf, leaf.der, |field| {
             std::ptr::eq(field.encoded, leaf.spki).then(|| encode_spki(leaf.key_algorithm, &[]))
         })
     }
 
     /// A CA's certificate, with basic constraints that call it none.
     pub(super) fn as_end_entity(ca: &Certificate<'a>) -> Option<Self> {
+        Self::with_extension(ca, ca.der, oid::BASIC_CONSTRAINTS, &asn1::sequence(&[]))
+    }
+
+    /// `source`, which is `leaf` or a copy of it, without its URIs. `None` if it has none.
+    pub(super) fn without_uris(leaf: &Certificate<'a>, source: &[u8]) -> Option<Self> {
+        let mut names = Reader::new(leaf.extensions.alt_names?);
+        names.clone().find(|name| name.tag == URI)?;
+        let others: Vec<_> =
+            names.by_ref().filter(|name| name.tag != URI).map(|name| name.encoded).collect();
+        names.end()?;
+        Self::with_extension(leaf, source, oid::SUBJECT_ALT_NAME, &asn1::sequence(&others))
+    }
+
+    fn with_extension(
+        leaf: &Certificate<'a>,
+        source: &[u8],
+        id: &[u8],
+        value: &[u8],
+    ) -> Option<Self> {
         const EXTENSIONS: u8 = asn1::constructed(3);
-        let id = asn1::encode(asn1::OID, &[oid::BASIC_CONSTRAINTS]);
-        let value = asn1::encode(asn1::OCTET_STRING, &[&asn1::sequence(&[])]);
-        let no_ca = asn1::sequence(&[&id, &value]);
-        Self::new(ca, |field| {
+        let (new, id) = (extension::encode(id, false, value), asn1::encode(asn1::OID, &[id]));
+        Self::new(leaf, source, |field| {
             let list = asn1::only(SEQUENCE, asn1::only(EXTENSIONS, field.encoded)?)?;
             let list: Vec<_> = Reader::new(list)
-                .map(|one| if one.content.starts_with(&id) { &no_ca } else { one.encoded })
+                .map(|one| if one.content.starts_with(&id) { &new } else { one.encoded })
                 .collect();
             Some(asn1::encode(EXTENSIONS, &[&asn1::sequence(&list)]))
         })
@@ -52,19 +72,21 @@ impl<'a> StandIn<'a> {
         }
     }
 
-    /// `replace` sees each field of the TBSCertificate. `leaf` was parsed, so none is malformed.
+    /// `replace` sees each field of the TBSCertificate. `source` is `leaf` or a copy of it, and
+    /// that was parsed, so none is malformed.
     fn new(
         leaf: &Certificate<'a>,
+        source: &[u8],
         replace: impl Fn(Element<'_>) -> Option<Vec<u8>>,
     ) -> Option<Self> {
-        let mut outer = Reader::new(asn1::only(SEQUENCE, leaf.der)?);
+        let mut outer = Reader::new(asn1::only(SEQUENCE, source)?);
         let tbs = outer.element(SEQUENCE)?;
         let mut fields = Vec::new();
         for field in Reader::new(tbs.content) {
             fields.extend_from_slice(replace(field).as_deref().unwrap_or(field.encoded));
         }
         let der = asn1::sequence(&[&asn1::sequence(&[&fields]), outer.rest()]);
-        Some(Self { der, true_tbs: tbs.encoded })
+        Some(Self { der, true_tbs: leaf.envelope.body.encoded })
     }
 
     fn tbs(&self) -> Option<&[u8]> {

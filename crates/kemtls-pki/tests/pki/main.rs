@@ -19,4 +19,5 @@ mod names;
 mod own_algorithm;
 mod policies;
 mod reloading;
+mod uris;
 mod validation;

@@ -5,7 +5,7 @@ use std::{
     net::{IpAddr, SocketAddr},
 };
 
-use kemtls::Negotiated;
+use kemtls::{Negotiated, ServerName};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 const SIGNATURE: &[u8; 12] = b"\r\n\r\n\0\r\nQUIT\n";
@@ -26,6 +26,8 @@ const SSL: u8 = 0x20;
 const SSL_VERSION: u8 = 0x21;
 const SSL_COMMON_NAME: u8 = 0x22;
 const SSL_CIPHER: u8 = 0x23;
+/// The first of the types that are left to applications.
+const CLIENT_URI: u8 = 0xe0;
 
 /// A version of the PROXY protocol.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -105,12 +107,13 @@ fn checksum_place(body: &[u8], mut at: usize) -> Option<Option<usize>> {
     Some(place)
 }
 
-/// `client` is a name from the client's certificate.
+/// `client` holds the names in the client's certificate. The header has its first host name and its
+/// first URI, and the URI also stands in for a host name that is missing.
 pub(crate) fn encode(
     version: Version,
     addresses: Option<Addresses>,
     negotiated: &Negotiated,
-    client: Option<&str>,
+    client: &[String],
 ) -> Vec<u8> {
     let addresses = addresses.map(Addresses::in_one_family);
     if version == Version::V1 {
@@ -134,7 +137,11 @@ pub(crate) fn encode(
     }
     body.extend(negotiated.alpn.iter().flat_map(|protocol| field(ALPN, protocol)));
     body.extend(negotiated.server_name.iter().flat_map(|name| field(AUTHORITY, name.as_bytes())));
-    body.extend(field(SSL, &describe_tls(negotiated, client)));
+    let is_uri = |name: &&String| ServerName::parse(name).is_ok_and(|name| name.is_uri());
+    let uri = client.iter().find(is_uri);
+    let name = client.iter().find(|name| !is_uri(name)).or(uri);
+    body.extend(field(SSL, &describe_tls(negotiated, name.map(String::as_str))));
+    body.extend(uri.iter().flat_map(|uri| field(CLIENT_URI, uri.as_bytes())));
     [SIGNATURE.as_slice(), &[PROXY], &field(family, &body)].concat()
 }
 
@@ -152,7 +159,7 @@ fn describe_tls(negotiated: &Negotiated, client: Option<&str>) -> Vec<u8> {
     tls
 }
 
-/// Every value is a name of at most 255 bytes, or a few of them.
+/// Every value is a name of at most 2,048 bytes, or a few of them.
 fn field(kind: u8, value: &[u8]) -> Vec<u8> {
     [&[kind], &(value.len() as u16).to_be_bytes()[..], value].concat()
 }

@@ -78,6 +78,7 @@ impl TunnelPlan {
     pub(crate) fn name_of(&self, to: &Endpoint) -> Result<ServerName, Error> {
         let ClientPlan { name, origin, .. } = &self.client;
         match (name, to) {
+            (Some(name), Endpoint::Tcp(address)) => Ok(name.at_host(address.host())),
             (Some(name), _) => Ok(name.clone()),
             (None, Endpoint::Tcp(address)) => Ok(address.host().clone()),
             (None, _) => {

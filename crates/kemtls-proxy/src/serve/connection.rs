@@ -100,7 +100,10 @@ impl Server {
         }
         let client = stream.take_peer();
         let names = client.as_ref().map(Peer::names);
-        record.agreed(stream.negotiated(), names.map(<[_]>::to_vec));
+        // The prefix keeps a common name, which no constraint covers, from passing for a name.
+        let common_name =
+            client.as_ref().and_then(Peer::common_name).map(|name| vec![format!("CN={name}")]);
+        record.agreed(stream.negotiated(), common_name.or_else(|| names.map(<[_]>::to_vec)));
         record.confirmed();
         let route = match self.routes.choose(stream.negotiated(), names.unwrap_or_default()) {
             Ok(route) => route,
@@ -115,8 +118,7 @@ impl Server {
                 let destination = stream.transport().local_address()?;
                 Some(Addresses { source: record.client()?, destination })
             });
-            let name = names.and_then(<[_]>::first).map(String::as_str);
-            header::encode(version, addresses, stream.negotiated(), name)
+            header::encode(version, addresses, stream.negotiated(), names.unwrap_or_default())
         });
         Some(Admitted { stream, client, route, header: header.unwrap_or_default() })
     }

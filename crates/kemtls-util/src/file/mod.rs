@@ -102,6 +102,13 @@ impl AtomicFile {
     }
 }
 
+/// Gives a new file the owner, group and permissions of `model`, as if it had replaced that one.
+pub fn copy_access(model: &Path, file: &Path, access: Access) -> Result<(), Error> {
+    let copied =
+        model.canonicalize().and_then(|model| system::inherit(&File::open(file)?, &model, access));
+    copied.map_err(|cause| Error::io("set the permissions of", file, cause))
+}
+
 /// Makes a new name durable.
 pub fn sync_name(path: &Path) {
     sync_folder(folder_of(path));

@@ -148,10 +148,12 @@ impl Cache {
 
     fn file(&self, name: &ServerName) -> Option<PathBuf> {
         let folder = self.folder.as_ref()?;
-        // A parsed name has no separator, but an IPv6 address has colons, and the longest names
-        // would pass the 255 bytes of a file's.
+        // A host's name has no separator, but a URI has, an IPv6 address has colons, and the longest
+        // names would pass the 255 bytes of a file's.
         let stem = match name.as_str() {
-            long if long.len() > 200 => hex(hash(ALGORITHMS.sha256, long.as_bytes()).ok()?),
+            text if text.len() > 200 || name.is_uri() => {
+                hex(hash(ALGORITHMS.sha256, text.as_bytes()).ok()?)
+            }
             name => name.replace(':', "+"),
         };
         Some(folder.join(stem + ".pem"))

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use kemtls_proto::ServerCredential;
 
-use crate::{Requirement, credential::Credential};
+use crate::{Requirement, ServerName, credential::Credential};
 
 pub(super) struct Identities {
     pub(super) all: Vec<Credential>,
@@ -13,7 +13,12 @@ pub(super) struct Identities {
 }
 
 impl Identities {
-    pub(super) fn new(all: Vec<Credential>) -> Self {
+    pub(super) fn new(mut all: Vec<Credential>) -> Self {
+        // A server that is known only by URIs is dialled under host names that it cannot know.
+        let is_uri = |name: &String| ServerName::parse(name).is_ok_and(|name| name.is_uri());
+        if all.iter().all(|one| !one.names().is_empty() && one.names().iter().all(is_uri)) {
+            all.iter_mut().for_each(|one| one.is_for_any_host = true);
+        }
         let mut by_name = HashMap::<_, Vec<_>>::new();
         for (place, credential) in all.iter().enumerate() {
             for name in credential.names() {

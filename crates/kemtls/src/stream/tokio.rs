@@ -63,6 +63,7 @@ impl Stream {
         address: &Address,
         name: &ServerName,
     ) -> Result<Self, Error> {
+        let name = &name.at_host(address.host());
         Self::connect_with(config, name, || dial::tokio(address, config.limits())).await
     }
 }

@@ -16,4 +16,5 @@ mod revoking;
 mod routing;
 mod spreading;
 mod upgrading;
+mod uris;
 mod withdrawing;
