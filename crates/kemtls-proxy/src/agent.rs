@@ -31,9 +31,9 @@ pub trait Agent: Send + Sync {
     /// any process that shares the folder.
     fn challenge(&self, state: &Path, server_name: &str) -> Option<Identity>;
 
-    /// Stores the certificates that are missing or due. `failed_before` is how many calls in a row
-    /// have had a problem.
-    fn renew(&self, plan: &AcmePlan, failed_before: u32) -> Renewal;
+    /// Stores the certificates that are missing or due. `last_retry` is the pause that the call
+    /// before gave if it had a problem, and otherwise zero.
+    fn renew(&self, plan: &AcmePlan, last_retry: Duration) -> Renewal;
 }
 
 /// What one call of [`Agent::renew`] did.

@@ -15,6 +15,8 @@ pub enum Error {
     Failed(String),
     /// This configuration file has changed in a way that a reload cannot follow.
     NeedsRestart(PathBuf),
+    /// The URL of a CRL gave no list that is fit for use, and none was kept.
+    NoCrl(Problem),
     /// The system refused.
     Io {
         /// What was tried, in words that follow "cannot".
@@ -49,6 +51,9 @@ impl Error {
                 "{}: a change to `listen`, or to a key above the first table, needs a restart or SIGUSR2",
                 file.display()
             ),
+            Self::NoCrl(why) => {
+                write!(f, "cannot get a CRL, and none was kept: {}", why.to_text(naming))
+            }
             Self::Io { action, source } => write!(f, "cannot {action}: {source}"),
             Self::InFile { file, line, quote, error } => {
                 write!(f, "{}:{line}: ", file.display())?;
@@ -69,6 +74,7 @@ impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         match self {
             Self::Library(error) => Some(error),
+            Self::NoCrl(why) => Some(why),
             Self::Io { source, .. } => Some(source),
             Self::InFile { error, .. } => Some(error),
             Self::WrongCall(_) | Self::Failed(_) | Self::NeedsRestart(_) => None,

@@ -29,11 +29,13 @@ const LONGEST_RETRY: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub(crate) struct Upkeep {
-    downloads: HashMap<CrlUrl, Task<Result<Vec<Crl>, Problem>>>,
+    downloads: HashMap<CrlUrl, Task<Download>>,
     renewals: HashMap<AcmePlan, Task<Renewal>>,
     /// By the listener's index.
     folders: HashMap<usize, Folder>,
 }
+
+type Download = Result<Vec<Crl>, Problem>;
 
 /// Work that is done again and again.
 struct Task<T> {
@@ -42,7 +44,8 @@ struct Task<T> {
     rest: (Instant, Duration),
     /// It is to run at the next chance, even if it is running now.
     is_hurried: bool,
-    failures: u32,
+    /// The pause after the last run if that failed, and otherwise zero.
+    last_retry: Duration,
     warnings: Warnings,
 }
 
@@ -100,9 +103,9 @@ impl Upkeep {
             let task = self.downloads.entry(url.clone()).or_insert_with(|| {
                 // The first download was made when the files were read.
                 lock(&shared.reloads).crl_fetches.count(!started_behind);
-                let failures = started_behind.into();
-                let pause = pause_for_crls(loader.fetched(&url), refresh, failures);
-                Task { rest: (Instant::now(), pause), failures, ..Task::due() }
+                let mut task = Task::due();
+                task.schedule(loader.fetched(&url), refresh, started_behind);
+                task
             });
             if task.is_due() {
                 let (agent, roots, url) =
@@ -116,11 +119,10 @@ impl Upkeep {
                 is_changed = true;
             }
             lock(&shared.reloads).crl_fetches.count(outcome.is_ok());
-            task.failures = if outcome.is_ok() { 0 } else { task.failures.saturating_add(1) };
+            task.schedule(loader.fetched(&url), refresh, outcome.is_err());
             let refusal = outcome.err().map(|problem| problem.within("the old CRL stays"));
-            let unkept = loader.keep(&url).err().map(Problem::from);
+            let unkept = loader.keep(&url).err();
             task.warnings.replace(refusal.into_iter().chain(unkept), shared);
-            task.rest.1 = pause_for_crls(loader.fetched(&url), refresh, task.failures);
         }
         is_changed
     }
@@ -129,8 +131,8 @@ impl Upkeep {
 fn renew(task: &mut Task<Renewal>, acme: &AcmePlan, loader: &Loader<'_>, shared: &Shared) {
     // A process that drains has stopped listening, or has a successor.
     if task.is_due() && !shared.draining.load(Ordering::Relaxed) {
-        let (agent, acme, failures) = (loader.agent.clone(), acme.clone(), task.failures);
-        task.start(move || agent.renew(&acme, failures), shared);
+        let (agent, acme, last_retry) = (loader.agent.clone(), acme.clone(), task.last_retry);
+        task.start(move || agent.renew(&acme, last_retry), shared);
     }
     let Some(Renewal { obtained, problems, pause }) = task.outcome() else { return };
     for identity in &obtained {
@@ -141,26 +143,27 @@ fn renew(task: &mut Task<Renewal>, acme: &AcmePlan, loader: &Loader<'_>, shared:
         lock(&shared.reloads).acme_renewals.count(true);
     }
     problems.iter().for_each(|_| lock(&shared.reloads).acme_renewals.count(false));
-    task.failures = if problems.is_empty() { 0 } else { task.failures.saturating_add(1) };
+    task.last_retry = if problems.is_empty() { Duration::ZERO } else { pause };
     let context = format!("ACME failed for {}, and is tried again", acme.names.join(", "));
     task.warnings.replace(problems.into_iter().map(|problem| problem.within(&context)), shared);
     task.rest.1 = pause;
 }
 
-/// The next download comes by half of the time that any list has left, so that failures still
-/// leave several more attempts.
-fn pause_for_crls(lists: &[Crl], refresh: Duration, failures: u32) -> Duration {
-    let now = SystemTime::now();
-    let halves =
-        lists.iter().filter_map(Crl::next_update).map(|end| match end.duration_since(now) {
+impl Task<Download> {
+    /// The next download comes by half of the time that any list has left, so that failures still
+    /// leave several more attempts.
+    fn schedule(&mut self, lists: &[Crl], refresh: Duration, has_failed: bool) {
+        let now = SystemTime::now();
+        let half = |end: SystemTime| match end.duration_since(now) {
             Ok(left) => left / 2,
             // The longer a list has been stale, the less likely is a new one in the next second.
             Err(past) => (past.duration() / 2).min(LONGEST_RETRY),
-        });
-    let retry = failures.checked_sub(1).map(|earlier| {
-        SHORTEST_PAUSE.saturating_mul(2_u32.saturating_pow(earlier)).min(LONGEST_RETRY)
-    });
-    halves.chain(retry).fold(refresh, Duration::min).max(SHORTEST_PAUSE)
+        };
+        let retry = has_failed.then(|| (2 * self.last_retry).clamp(SHORTEST_PAUSE, LONGEST_RETRY));
+        let limits = lists.iter().filter_map(Crl::next_update).map(half).chain(retry);
+        self.rest.1 = limits.fold(refresh, Duration::min).max(SHORTEST_PAUSE);
+        self.last_retry = retry.unwrap_or_default();
+    }
 }
 
 impl Folder {
@@ -200,7 +203,7 @@ impl Folder {
 impl<T: Send + 'static> Task<T> {
     fn due() -> Self {
         let (rest, warnings) = ((Instant::now(), Duration::ZERO), Warnings::default());
-        Self { running: None, rest, is_hurried: false, failures: 0, warnings }
+        Self { running: None, rest, is_hurried: false, last_retry: Duration::ZERO, warnings }
     }
 
     fn is_due(&self) -> bool {

@@ -104,14 +104,14 @@ impl Client<'_> {
     }
 
     /// Gets the certificates that are missing or due: a signing one, and from a CA that certifies
-    /// KEM keys a KEM one too. `failed_before` is how many rounds in a row have had a failure.
-    pub fn manage(&self, managed: &Managed, failed_before: u32) -> Round {
+    /// KEM keys a KEM one too. `last_retry` is the pause of the round before if that failed, or zero.
+    pub fn manage(&self, managed: &Managed, last_retry: Duration) -> Round {
         let mut round = Round { pause: LONGEST_PAUSE, ..Round::default() };
         if let Err(error) = self.take_turn(managed, &mut round) {
             round.failures.push(error);
         }
         // A failure's pause holds even if a certificate is due sooner.
-        let retry = round.failures.iter().map(|error| pause_after(error, failed_before)).max();
+        let retry = round.failures.iter().map(|error| pause_after(error, last_retry)).max();
         round.pause = retry.unwrap_or(round.pause).max(SHORTEST_PAUSE);
         round
     }
@@ -173,14 +173,14 @@ impl Round {
     }
 }
 
-fn pause_after(error: &Error, failed_before: u32) -> Duration {
-    let grown =
-        |first: Duration, factor: u32| first.saturating_mul(factor.saturating_pow(failed_before));
+fn pause_after(error: &Error, last: Duration) -> Duration {
     match error {
-        Error::Unfinished { cause, .. } => pause_after(cause, failed_before),
+        Error::Unfinished { cause, .. } => pause_after(cause, last),
         Error::GaveUp { pause: Some(asked), .. } => (*asked).min(24 * LONGEST_PAUSE),
-        _ if error.is_unavailable() => grown(SHORTEST_PAUSE, 2).min(LONGEST_PAUSE_IN_OUTAGE),
-        _ => grown(PAUSE_AFTER_REFUSAL, 4).min(LONGEST_PAUSE),
+        _ if error.is_unavailable() => {
+            last.saturating_mul(2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE_IN_OUTAGE)
+        }
+        _ => last.saturating_mul(4).clamp(PAUSE_AFTER_REFUSAL, LONGEST_PAUSE),
     }
 }
 
@@ -190,15 +190,21 @@ mod tests {
 
     #[test]
     fn an_outage_is_retried_each_minute_and_a_refusal_five_times_in_the_first_hour() {
-        let pauses = |error: &Error| [0, 1, 2, 3, 4, 99].map(|n| pause_after(error, n).as_secs());
+        let pauses = |error: &Error| {
+            let mut last = Duration::ZERO;
+            [(); 7].map(|()| {
+                last = pause_after(error, last);
+                last.as_secs()
+            })
+        };
         let stalled = || Error::Stalled { state: String::new(), limit: Duration::ZERO };
-        assert_eq!(pauses(&stalled()), [1, 2, 4, 8, 16, 60]);
+        assert_eq!(pauses(&stalled()), [1, 2, 4, 8, 16, 32, 60]);
         let refused = Error::Refused { kind: "connection".into(), detail: String::new() };
-        assert_eq!(pauses(&refused), [12, 48, 192, 768, 3072, 3600]);
+        assert_eq!(pauses(&refused), [12, 48, 192, 768, 3072, 3600, 3600]);
         let pause = Some(Duration::from_secs(7200));
         assert_eq!(
             pauses(&Error::GaveUp { last: stalled().into(), pause, limit: None }),
-            [7200; 6]
+            [7200; 7]
         );
     }
 }

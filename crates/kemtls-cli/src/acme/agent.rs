@@ -61,8 +61,8 @@ impl kemtls_proxy::Agent for Agent<'_> {
         Managed::challenge(state, server_name).ok().flatten()
     }
 
-    fn renew(&self, plan: &AcmePlan, failed_before: u32) -> Renewal {
-        match managed(plan).map(|managed| self.client().manage(&managed, failed_before)) {
+    fn renew(&self, plan: &AcmePlan, last_retry: Duration) -> Renewal {
+        match managed(plan).map(|managed| self.client().manage(&managed, last_retry)) {
             Ok(round) => Renewal {
                 obtained: round.obtained,
                 problems: round.failures.iter().map(explain).collect(),

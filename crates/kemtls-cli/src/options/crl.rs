@@ -53,7 +53,8 @@ impl CrlCache {
             lists.extend(match source.kept_in(folder.as_deref()) {
                 CrlSource::File(file) => Crl::load_with(file, load)?,
                 CrlSource::Url(url) => {
-                    kemtls_proxy::fetch_crls(&url, &roots, &Agent(load), load, output::warn)?
+                    let warn = |problem| output::warn(Failure::from(problem));
+                    kemtls_proxy::fetch_crls(&url, &roots, &Agent(load), load, warn)?
                 }
             });
         }

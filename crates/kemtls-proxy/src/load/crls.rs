@@ -162,7 +162,8 @@ impl Loader<'_> {
         let mut lists = Vec::new();
         for (index, source) in sources.iter().enumerate() {
             lists.extend(
-                self.crls(source, &roots).map_err(|error| origin.blame("crl", index, error))?,
+                self.crls(source, &roots, origin)
+                    .map_err(|error| origin.blame("crl", index, error))?,
             );
         }
         let earlier = self.in_force.as_ref().and_then(|set| set.stores.get(sources));
@@ -173,13 +174,18 @@ impl Loader<'_> {
         Ok(store)
     }
 
-    fn crls(&mut self, source: &CrlSource, roots: &TrustStore) -> Result<Vec<Crl>, Error> {
+    fn crls(
+        &mut self,
+        source: &CrlSource,
+        roots: &TrustStore,
+        origin: &Origin,
+    ) -> Result<Vec<Crl>, Error> {
         if let Some(lists) = self.loading.lists.get(source) {
             return Ok(lists.clone());
         }
         let lists = match source {
             CrlSource::File(file) => Crl::load_with(file, self.options)?,
-            CrlSource::Url(url) => self.first_fetch(url, roots)?,
+            CrlSource::Url(url) => self.first_fetch(url, roots, origin.naming())?,
         };
         for list in &lists {
             let fault = stale_since(list).map(|due| stale_list(source, &list.issuer(), due));

@@ -6,6 +6,7 @@
 
 use std::{
     collections::HashSet,
+    fmt::Display,
     fs::DirBuilder,
     os::unix::fs::DirBuilderExt,
     path::PathBuf,
@@ -25,7 +26,7 @@ use kemtls_util::{
 use kemtls_x509::pem;
 
 use super::crls::stale_since;
-use crate::{Agent, Error, Naming, Problem, plan::CrlUrl};
+use crate::{Agent, Error, Problem, plan::CrlUrl};
 
 /// How long each request for a list may take.
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(60);
@@ -49,7 +50,7 @@ pub fn fetch_crls(
     roots: &TrustStore,
     agent: &dyn Agent,
     load: LoadOptions<'_>,
-    mut warn: impl FnMut(String),
+    mut warn: impl FnMut(Problem),
 ) -> Result<Vec<Crl>, Error> {
     let feed = Feed::open(source, roots, agent, load, &mut warn)?;
     feed.keep(slice::from_ref(roots), load).unwrap_or_else(warn);
@@ -63,10 +64,10 @@ impl Feed {
         roots: &TrustStore,
         agent: &dyn Agent,
         load: LoadOptions<'_>,
-        mut warn: impl FnMut(String),
+        mut warn: impl FnMut(Problem),
     ) -> Result<Self, Error> {
         let mut feed = Self::kept(source, load).unwrap_or_else(|error| {
-            warn(format!("the CRL that was kept for {} is of no use: {error}", source.url));
+            warn(format!("the CRL that was kept for {} is of no use: {error}", source.url).into());
             Self::empty(source)
         });
         let roots = slice::from_ref(roots);
@@ -79,13 +80,10 @@ impl Feed {
             joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         });
         if let Err(problem) = downloaded.and_then(|lists| feed.offer(lists, roots, load)) {
-            let problem = problem.to_text(Naming::Flags);
             if feed.lists.is_empty() {
-                return Err(Error::Failed(format!(
-                    "cannot get a CRL, and none was kept: {problem}"
-                )));
+                return Err(Error::NoCrl(problem));
             }
-            warn(format!("the CRL that was kept is used: {problem}"));
+            warn(problem.within("the CRL that was kept is used"));
             feed.started_behind = true;
         }
         Ok(feed)
@@ -108,13 +106,15 @@ impl Feed {
             .map_err(|error| Problem::new(format!("{url}: {error}"), None))
     }
 
-    /// Writes the lists to the cache, unless another process has put better ones there. The error
-    /// is a warning.
-    pub(super) fn keep(&self, roots: &[TrustStore], load: LoadOptions<'_>) -> Result<(), String> {
+    /// Writes the lists to the cache, unless another process has put better ones there.
+    pub(super) fn keep(&self, roots: &[TrustStore], load: LoadOptions<'_>) -> Result<(), Problem> {
+        let unkept = |why: &dyn Display| {
+            let url = &self.source.url;
+            Problem::set_by("crl-cache", format_args!("the CRL of {url} is not kept: {why}"))
+        };
+        let place = self.source.cache.as_ref().zip(path(&self.source));
+        let (folder, path) = place.ok_or_else(|| unkept(&"there is no folder for it"))?;
         let write = || {
-            let unnamed = || Error::Failed("there is no folder for it (set by --crl-cache)".into());
-            let (folder, path) =
-                self.source.cache.as_ref().zip(path(&self.source)).ok_or_else(unnamed)?;
             let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
             made.map_err(Error::io(format!("make {}", folder.display())))?;
             let _lock = Lock::for_update(&path).map_err(file_error)?;
@@ -127,7 +127,7 @@ impl Feed {
             let file = AtomicFile::create(&path, Access::Public, Overwrite::Yes);
             file.and_then(|file| file.commit(kept.to_pem().as_bytes())).map_err(file_error)
         };
-        write().map_err(|error| format!("the CRL of {} is not kept: {error}", self.source.url))
+        write().map_err(|error| unkept(&error))
     }
 
     fn empty(source: &CrlUrl) -> Self {

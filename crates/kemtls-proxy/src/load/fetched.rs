@@ -6,7 +6,7 @@ use kemtls::{TrustStore, pki::Crl};
 
 use super::{Loader, feed::Feed};
 use crate::{
-    Error, Problem,
+    Error, Naming, Problem,
     plan::{CrlSource, CrlUrl},
 };
 
@@ -16,13 +16,14 @@ impl Loader<'_> {
         &mut self,
         url: &CrlUrl,
         roots: &TrustStore,
+        naming: Naming,
     ) -> Result<Vec<Crl>, Error> {
         if !self.feeds.contains_key(url) {
             self.loading.issuers.introduce(roots)?;
-            let warn = |warning| self.warnings.push(warning);
-            let feed = Feed::open(url, roots, &*self.agent, self.options, warn)?;
+            let mut warn = |warning: Problem| self.warnings.push(warning.to_text(naming));
+            let feed = Feed::open(url, roots, &*self.agent, self.options, &mut warn)?;
             if !self.only_checks {
-                self.warnings.extend(feed.keep(slice::from_ref(roots), self.options).err());
+                feed.keep(slice::from_ref(roots), self.options).unwrap_or_else(warn);
             }
             self.feeds.insert(url.clone(), feed);
         }
@@ -67,8 +68,8 @@ impl Loader<'_> {
         }
     }
 
-    /// Writes a URL's lists to its cache. The error is a warning.
-    pub(crate) fn keep(&self, url: &CrlUrl) -> Result<(), String> {
+    /// Writes a URL's lists to its cache.
+    pub(crate) fn keep(&self, url: &CrlUrl) -> Result<(), Problem> {
         self.feeds.get(url).map_or(Ok(()), |feed| feed.keep(&self.roots_of(url), self.options))
     }
 }
