@@ -11,7 +11,10 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use kemtls::pki::Crl;
+use kemtls::{
+    TrustStore,
+    pki::{Crl, Usage, VerifyError},
+};
 use kemtls_util::time::format_time;
 
 use crate::{
@@ -29,7 +32,8 @@ const LONGEST_RETRY: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub(crate) struct Upkeep {
-    downloads: HashMap<CrlUrl, Task<Download>>,
+    /// With each, the number of known issuers that had no list when it last started.
+    downloads: HashMap<CrlUrl, (Task<Download>, usize)>,
     renewals: HashMap<AcmePlan, Task<Renewal>>,
     /// By the listener's index.
     folders: HashMap<usize, Folder>,
@@ -65,7 +69,7 @@ struct Warnings(Vec<String>);
 impl Upkeep {
     /// Has every CA asked at the next tick.
     pub(crate) fn hurry(&mut self) {
-        self.downloads.values_mut().for_each(|task| task.is_hurried = true);
+        self.downloads.values_mut().for_each(|(task, _)| task.is_hurried = true);
         self.renewals.values_mut().for_each(|task| task.is_hurried = true);
     }
 
@@ -100,23 +104,26 @@ impl Upkeep {
         let (urls, mut is_changed) = (loader.crl_urls(), false);
         self.downloads.retain(|known, _| urls.iter().any(|(url, _)| url == known));
         for (url, started_behind) in urls {
-            let task = self.downloads.entry(url.clone()).or_insert_with(|| {
+            let (task, unlisted) = self.downloads.entry(url.clone()).or_insert_with(|| {
                 // The first download was made when the files were read.
                 lock(&shared.reloads).crl_fetches.count(!started_behind);
                 let mut task = Task::due();
                 task.schedule(loader.fetched(&url), refresh, started_behind);
-                task
+                (task, 0)
             });
-            if task.is_due() {
-                let (agent, roots, url) =
-                    (loader.agent.clone(), loader.roots_of(&url), url.clone());
+            // After a rotation, a peer can show the new issuer before its list has been fetched.
+            let roots = loader.roots_of(&url);
+            let is_rested = task.running.is_none() && task.rest.0.elapsed() >= SHORTEST_PAUSE;
+            if task.is_due() || is_rested && issuers_without_crl(&roots) > *unlisted {
+                let (agent, url) = (loader.agent.clone(), url.clone());
+                *unlisted = issuers_without_crl(&roots);
                 task.start(move || agent.download(&url.url, &roots, DOWNLOAD_TIMEOUT), shared);
             }
             let Some(downloaded) = task.outcome() else { continue };
             let outcome = downloaded.and_then(|lists| loader.take_up(&url, lists));
             if let Ok(true) = outcome {
                 shared.log.note("crls_renewed", format!("a new CRL from {} is in force", url.url));
-                is_changed = true;
+                (is_changed, *unlisted) = (true, 0);
             }
             lock(&shared.reloads).crl_fetches.count(outcome.is_ok());
             task.schedule(loader.fetched(&url), refresh, outcome.is_err());
@@ -147,6 +154,16 @@ fn renew(task: &mut Task<Renewal>, acme: &AcmePlan, loader: &Loader<'_>, shared:
     let context = format!("ACME failed for {}, and is tried again", acme.names.join(", "));
     task.warnings.replace(problems.into_iter().map(|problem| problem.within(&context)), shared);
     task.rest.1 = pause;
+}
+
+fn issuers_without_crl(roots: &[TrustStore]) -> usize {
+    let now = SystemTime::now();
+    let verdicts = roots.iter().flat_map(|store| {
+        [Usage::Client, Usage::Server]
+            .into_iter()
+            .flat_map(move |side| store.issuer_verdicts(side, now))
+    });
+    verdicts.filter(|verdict| matches!(verdict, Err(VerifyError::NoCrl { .. }))).count()
 }
 
 impl Task<Download> {

@@ -13,6 +13,7 @@ use crate::{
         succeeded,
         user::{User, sha256, summary, text},
     },
+    own_certificates::trusting_anybody,
     revocation::is_revoked,
 };
 
@@ -27,7 +28,8 @@ fn stored_world() -> World {
     let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats/v1/acme/.");
     succeeded(world.program("cp", "-R --no-preserve=mode").arg(samples).arg(".").output().unwrap());
     let plans = PREFIXES.map(|prefix| format!("{prefix}.acme.json"));
-    for name in plans.into_iter().chain(UNFINISHED.map(String::from)) {
+    let others = UNFINISHED.into_iter().chain(["managed/acme-kem.acme.json"]);
+    for name in plans.into_iter().chain(others.map(String::from)) {
         let plan = world
             .read(&name)
             .replace("127.0.0.1:24443", &world.address(10).to_string())
@@ -121,6 +123,28 @@ fn a_stored_unfinished_order_is_finished_and_one_of_a_later_release_is_left_alon
     let value = sha256("token.thumbprint");
     assert_eq!(world.read("ran"), format!("remove _acme-challenge.statement.test {value}\n"));
     assert!(UNFINISHED.iter().all(|name| !world.path(name).exists()));
+}
+
+#[test]
+fn a_servers_stored_plan_and_answer_are_followed_and_a_hook_that_is_owed_is_run() {
+    let world = stored_world();
+    let _ca = world.replica("ca", 10, POLICY);
+    world.dns.add("challenge.test", Record::Address(20));
+    // It only answers challenges, since this lock keeps it from ordering.
+    let turn = fs::File::create(world.path("managed/.acme.lock")).unwrap();
+    turn.lock().unwrap();
+    let (listen, ca) = (world.address(20), world.address(10));
+    let server = world.start(&mut world.command(&format!(
+        "serve --echo --listen {listen} --acme-directory https://{ca}/directory \
+         --acme-ca ca/root.pem --acme-name challenge.test --acme-state managed"
+    )));
+    server.wait_for("listening on");
+    world.open(trusting_anybody().alpn(["acme-tls/1"]), "left.test").unwrap();
+    world.ok("acme renew managed");
+    assert_eq!(world.identity("managed/acme-kem").names(), ["challenge.test"]);
+
+    assert!(world.ok("acme renew signer --hook >ran").contains("not due"));
+    assert!(world.path("ran").exists());
 }
 
 /// So a step that has been released cannot be edited unnoticed.

@@ -5,6 +5,7 @@ use std::{
     io::{Read, Write},
     net::TcpStream,
     os::unix::fs::PermissionsExt,
+    process::Command,
 };
 
 use kemtls::{
@@ -59,7 +60,7 @@ impl World {
         Ok((stream.negotiated().protocol, summary(stream.peer().unwrap().chain().unwrap())))
     }
 
-    fn open(&self, client: Builder<ClientConfig>, name: &str) -> Result<Stream, Error> {
+    pub(crate) fn open(&self, client: Builder<ClientConfig>, name: &str) -> Result<Stream, Error> {
         Stream::client(&client.build()?, &name.parse()?, TcpStream::connect(self.address(20))?)
     }
 
@@ -146,6 +147,45 @@ fn a_revoked_or_lost_certificate_is_replaced_even_while_another_file_fails_every
     let second = world.serves_both("a.test", &first);
     PREFIXES.iter().for_each(|it| fs::remove_file(world.path(&format!("{it}.pem"))).unwrap());
     world.serves_both("a.test", &second);
+    open.write_all(b"!").and_then(|()| open.read_exact(&mut [0])).unwrap();
+}
+
+#[test]
+fn it_renews_both_by_itself() {
+    let world = World::new();
+    let _ca = world.ca_for_servers("--lifetime 6s");
+    let server = world.managed("--acme-name a.test --no-watch");
+    // The log tells, since a busy machine may let such a certificate expire before it is tried.
+    for key in ["(MLKEM768-X25519), valid", "(ECDSA-P256), valid"] {
+        eventually(|| server.log().matches(key).count() >= 2);
+    }
+    eventually(|| server.log().matches("new certificates are in force").count() >= 2);
+}
+
+#[test]
+fn the_successor_of_an_upgrade_gets_the_certificates_while_the_old_process_drains() {
+    /// The successor is no child of ours.
+    struct Successor(String);
+    impl Drop for Successor {
+        fn drop(&mut self) {
+            let _ = Command::new("sh").args(["-c", &format!("kill -KILL {}", self.0)]).status();
+        }
+    }
+    let world = World::new();
+    world.ok("ca issue ca --name own.test --out own");
+    let old = world.managed("--acme-name a.test --cert own.pem --key own.key --drain-timeout 10m");
+    let mut open = world.open(world.client(), "own.test").unwrap();
+    open.write_all(b"!").and_then(|()| open.read_exact(&mut [0])).unwrap();
+    old.signal("USR2");
+    old.wait_for("draining: 1 open");
+    let log = old.log();
+    let id = log.lines().find_map(|line| line.strip_prefix("upgraded: the new process is "));
+    let _successor = Successor(id.unwrap().into());
+
+    let _ca = world.ca_for_servers("");
+    world.serves_both("a.test", &[]);
+    // Two more are the CA's own, and one is own.pem.
+    assert_eq!(world.listed("ca").len(), 5);
     open.write_all(b"!").and_then(|()| open.read_exact(&mut [0])).unwrap();
 }
 

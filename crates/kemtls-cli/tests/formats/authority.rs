@@ -30,6 +30,10 @@ fn the_stored_list_passes_the_valid_certificates_and_refuses_the_revoked_one() {
     let leaf = desk.read(&format!("ca/issued/{}.pem", serial.as_str().unwrap()));
     desk.write("revoked.pem", leaf + &desk.read("ca/issuer.pem"));
     desk.run(&format!("{verify} revoked.pem"), b"").failed(1, "revoked");
+    // Nothing can be fetched from such a URL, so the list that was kept for it is used.
+    let kept = "verify --ca ca/root.pem --crl sample://ca/crl --crl-cache crl-cache";
+    desk.ok(&format!("{kept} client.pem"));
+    desk.run(&format!("{kept} revoked.pem"), b"").failed(1, "revoked");
 }
 
 #[test]

@@ -214,3 +214,20 @@ fn the_cache_has_a_default_place_and_a_download_has_the_limit_of_a_file() {
     desk.run(&format!("{verify} --max-file-size 64KiB"), b"").failed(1, "set by --max-file-size");
     desk.run(&verify.replace("http:", "ldap:"), b"").failed(1, "no http or https URL");
 }
+
+#[test]
+fn a_new_issuer_has_its_list_fetched_at_once_and_a_list_that_is_left_out_stays() {
+    let desk = Desk::with_two_lists();
+    let web = Web::new(desk.read("new.crl"));
+    let server = desk.serve("kem", &format!("{CHECKED} --crl {} --crl-refresh 24h", web.url));
+    desk.run("ca rotate ca", b"").succeeded();
+    desk.issue("later", "ca --usage client");
+    desk.run("ca crl ca --out both.crl", b"").succeeded();
+    web.set(Crl::load(desk.path("both.crl")).unwrap()[0].to_pem());
+
+    let later = desk.client().identity(desk.identity("later")).build().unwrap();
+    eventually(|| server.ask(&later, "localhost").ok());
+    desk.shuts_out_only_the_revoked(&server);
+    web.fail();
+    desk.shuts_out_only_the_revoked(&desk.serve("kem", &format!("{CHECKED} --crl {}", web.url)));
+}
