@@ -76,7 +76,12 @@ fn run_in(
     };
     ensure!(status.success(), "a command failed");
     ensure!(folder.join("done").exists(), "a command read the lines after it as its input");
-    ensure!(!group.signal("0"), "it left a process running");
+    // A process whose parent has gone, as after an upgrade, counts until the system has reaped it.
+    let ended = Instant::now();
+    while group.signal("0") {
+        ensure!(ended.elapsed() < Duration::from_secs(5), "it left a process running");
+        thread::sleep(Duration::from_millis(50));
+    }
     Ok(())
 }
 

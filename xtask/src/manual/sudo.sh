@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Stands in for sudo, and gains no rights. /etc and /usr/local are folders of the run's own, and
-# starting a service is checking what its unit would run.
+# starting or upgrading a service is checking what its unit would run.
 set -euo pipefail
 root=$MANUAL/root
 mkdir -p "$root/etc/systemd/system" "$root/usr/local/bin"
@@ -24,7 +24,7 @@ inside() {
 case "$*" in
 "install "* | "$MANUAL/bin/kemtls "*" --check") inside "$@" ;;
 systemd-sysusers) systemd-sysusers --root="$root" ;;
-"systemctl enable --now "*@* | "systemctl restart "*@*)
+"systemctl enable --now "*@* | "systemctl kill --kill-who=main --signal=USR2 "*@*)
     unit=${*: -1}
     start=$(sed -n 's/^ExecStart=//p' "$root/etc/systemd/system/${unit%@*}@.service")
     read -ra command <<< "${start//%i/${unit#*@}}"

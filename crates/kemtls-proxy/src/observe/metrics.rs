@@ -116,6 +116,9 @@ pub(super) fn render(shared: &Shared, frontends: &[Arc<Frontend>], page: &mut Pa
     let stale =
         frontends.iter().filter_map(|frontend| frontend.service().status().first_stale_crl(now));
     stale.min().inspect(|time| page.sample(&[], since_1970(*time)));
+    page.begin("crl_life_left_ratio", "The share of its lifetime that such a list has left");
+    let shares = frontends.iter().filter_map(|it| it.service().status().crl_life_left(now));
+    shares.reduce(f64::min).inspect(|share| page.sample(&[], format_args!("{share:.4}")));
     page.begin("reloads_total", "Reloads, by result");
     Attempts { succeeded: reloads.succeeded, failed: reloads.failed }.render(page);
     page.begin("crl_fetches_total", "Downloads of revocation lists, by result");
@@ -172,6 +175,12 @@ fn render_listeners(page: &mut Page, frontends: &[Arc<Frontend>]) {
     for frontend in frontends {
         if let Some(first) = frontend.service().status().first_expiry() {
             page.sample(&[("listen", &frontend.address)], since_1970(first));
+        }
+    }
+    page.begin("certificate_life_left_ratio", "The least share of its lifetime that one has left");
+    for frontend in frontends {
+        if let Some(share) = frontend.service().status().certificate_life_left(SystemTime::now()) {
+            page.sample(&[("listen", &frontend.address)], format_args!("{share:.4}"));
         }
     }
     page.begin("health", "1 for the status that /health gives a listener");

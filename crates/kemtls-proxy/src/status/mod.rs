@@ -83,10 +83,29 @@ impl Status {
 
     /// When the first of the certificates that we may show expires.
     pub(crate) fn first_expiry(&self) -> Option<SystemTime> {
+        self.shown().map(Identity::not_after).min()
+    }
+
+    /// The least share of its lifetime that any of those has left.
+    pub(crate) fn certificate_life_left(&self, now: SystemTime) -> Option<f64> {
+        self.shown().map(|one| life_left(one.not_before(), one.not_after(), now)).reduce(f64::min)
+    }
+
+    /// The same for the lists that are the first to go stale under each set of roots.
+    pub(crate) fn crl_life_left(&self, now: SystemTime) -> Option<f64> {
+        let shares = self.vetted.trusts.iter().filter_map(|trust| {
+            let end = trust.store.first_stale_crl(now)?;
+            let list =
+                trust.store.crls().into_iter().find(|list| list.next_update() == Some(end))?;
+            Some(life_left(list.this_update(), end, now))
+        });
+        shares.reduce(f64::min)
+    }
+
+    fn shown(&self) -> impl Iterator<Item = &Identity> {
         let Access { requirements, .. } = &self.access;
         let ours = self.vetted.certificates.iter().map(|own| &own.identity);
-        let shown = ours.filter(|one| requirements.iter().any(|set| self.access.shows(one, set)));
-        shown.map(Identity::not_after).min()
+        ours.filter(|one| requirements.iter().any(|set| self.access.shows(one, set)))
     }
 
     pub(crate) fn first_stale_crl(&self, now: SystemTime) -> Option<SystemTime> {
@@ -158,4 +177,10 @@ impl Coverage {
             Self::None => "none",
         }
     }
+}
+
+/// From 1 at `start` and before, to 0 at `end` and after.
+fn life_left(start: SystemTime, end: SystemTime, now: SystemTime) -> f64 {
+    let until_end = |time| end.duration_since(time).unwrap_or_default().as_secs_f64();
+    (until_end(now) / until_end(start).max(1.0)).min(1.0)
 }

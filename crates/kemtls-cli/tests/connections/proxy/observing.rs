@@ -133,3 +133,20 @@ fn a_log_that_nobody_reads_or_whose_pipe_is_closed_stops_nothing() {
     drop(log);
     (0..20).for_each(|_| is_served());
 }
+
+#[test]
+fn the_share_of_life_that_is_left_is_that_of_the_certificate_with_the_least() {
+    let desk = Desk::new();
+    desk.issue("short", "ca --days 1");
+    desk.run("ca crl ca --out ca.crl", b"").succeeded();
+    let options = "--metrics 127.0.0.1:0 --client-ca ca/root.pem --crl ca.crl";
+    let mut server = desk.serve("kem short", options);
+    let page = server.monitor().get("/metrics").1;
+    let share = |name| -> f64 {
+        let line = page.lines().find(|line| line.starts_with(name)).unwrap();
+        line.rsplit(' ').next().unwrap().parse().unwrap()
+    };
+    // A certificate is valid from an hour before it was made.
+    assert!((0.9..=0.96).contains(&share("kemtls_certificate_life_left_ratio")), "{page}");
+    assert!((0.99..=1.0).contains(&share("kemtls_crl_life_left_ratio")), "{page}");
+}
