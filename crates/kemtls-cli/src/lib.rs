@@ -64,7 +64,7 @@ enum Command {
     /// Validate a certificate against trusted roots
     Verify(verify::Args),
     /// Accept TLS 1.3, KEMTLS and PDK on one port, in front of a service
-    Serve(serve::Args),
+    Serve(Box<serve::Args>),
     /// Carry plain connections to a TLS 1.3 or KEMTLS server
     Tunnel(tunnel::Args),
     /// Carry standard input to a server, and its answer to standard output
@@ -102,7 +102,7 @@ pub fn run() -> ExitCode {
         Command::Acme(command) => acme::run(command, load, passphrases),
         Command::Inspect(args) => inspect::run(args, load),
         Command::Verify(args) => verify::run(args, load),
-        Command::Serve(args) => serve::run(args, cli.limits, &flags()),
+        Command::Serve(args) => serve::run(*args, cli.limits, &flags()),
         Command::Tunnel(args) => tunnel::run(args, cli.limits, &flags()),
         Command::Connect(args) => connect::run(args, load),
         Command::Probe(args) => probe::run(args),

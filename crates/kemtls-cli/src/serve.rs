@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, str::FromStr};
 
-use kemtls::Requirement;
+use kemtls::{Requirement, defaults};
 use kemtls_pki::NamePattern;
 use kemtls_proxy::{
     Error,
@@ -14,7 +14,7 @@ use crate::{
     failure::Failure,
     options::{
         AcmeOptions, Limits, TlsOptions, crl,
-        values::{ProtocolName, Targets, Time},
+        values::{ProtocolName, Size, Targets, Time, with_default},
     },
     proxy::{ForwardingOptions, Start},
 };
@@ -49,6 +49,19 @@ pub(crate) struct ServeOptions {
     #[arg(long, value_name = "FILE")]
     #[serde(deserialize_with = "value::path")]
     client_ca: Option<PathBuf>,
+
+    /// Know the clients' chains in this folder beforehand, so that they need never send them
+    #[arg(long, value_name = "DIR")]
+    #[serde(deserialize_with = "value::path")]
+    client_certs: Option<PathBuf>,
+
+    #[arg(long, value_name = "SIZE", help_heading = "Limits")]
+    #[arg(help = with_default(
+        "The most memory for the chains that are kept of clients",
+        Size(defaults::MAX_KEPT_BYTES as u64),
+    ))]
+    #[serde(deserialize_with = "value::one")]
+    max_kept_size: Option<Size>,
 
     /// Admit only clients whose certificate has one of these names, each exact or *.suffix
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
@@ -177,6 +190,10 @@ impl ListenerOptions for ServeOptions {
             forward: Targets::join(self.forward).resolve("forward", &origin),
             echo: self.echo,
             client_ca: self.client_ca.resolve("client-ca", &origin),
+            client_certs: self.client_certs.resolve("client-certs", &origin),
+            max_kept_size: self
+                .max_kept_size
+                .map(|Size(bytes)| bytes.try_into().unwrap_or(usize::MAX)),
             allow: self.allow,
             require: self.require,
             tls: self.tls.plan(&origin),

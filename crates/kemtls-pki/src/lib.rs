@@ -41,4 +41,4 @@ pub use private_key::PrivateKey;
 pub use public_key::PublicKey;
 pub use summary::CertificateSummary;
 pub use usage::Usage;
-pub use verify::{Purpose, Standing, TrustStore, Verified, VerifyError};
+pub use verify::{Completed, Purpose, Standing, TrustStore, Verified, VerifyError};

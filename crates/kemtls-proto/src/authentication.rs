@@ -104,13 +104,13 @@ impl<C: Context> Cx<'_, C> {
     pub(crate) fn encapsulate(
         &mut self,
         algorithm: &KemAlgorithm,
-        peer: &C::Peer,
+        public_key: &[u8],
         recipient: Side,
     ) -> Result<Encapsulation, Error> {
         let len = algorithm.kem.sizes().ciphertext;
         let (message, kem_secret) = message::encode_with(kind::KEM_ENCAPSULATION, 3 + len, |w| {
             w.bytes_field(1, &[]);
-            w.field(2, |w| algorithm.kem.encapsulate(peer.public_key(), self.random, w.space(len)))
+            w.field(2, |w| algorithm.kem.encapsulate(public_key, self.random, w.space(len)))
                 .map_err(|error| Error::blaming_peer(error, Misbehaviour::InvalidCertifiedKey))
         })?;
         Ok(Encapsulation { message, secret: self.hpke_secret(algorithm, &kem_secret, recipient) })

@@ -2,7 +2,7 @@
 
 use kemtls_traits::{KeyAlgorithm, KeyRef, Random};
 
-use crate::{Authentication, Failure, Settings, Work};
+use crate::{Authentication, Failure, IssuerId, Settings, Work};
 
 /// What a connection needs from its program, on either side. Each connection owns one, which is
 /// usually a reference or a handle to something shared. Its answers must not change while the
@@ -28,6 +28,12 @@ pub trait Context {
     /// Our credentials. Among equally good ones, the first is used.
     fn credentials(&self) -> &[Self::Credential];
 
+    /// The CA certificates that our verifier can add to a chain, and that the peer need not send.
+    /// The first [`MAX_KNOWN_ISSUERS`](crate::MAX_KNOWN_ISSUERS) are listed.
+    fn known_issuers(&self) -> &[IssuerId] {
+        &[]
+    }
+
     /// Receives each traffic secret, under its `SSLKEYLOGFILE` label.
     fn log_secret(&self, _label: &str, _client_random: &[u8; 32], _secret: &[u8]) {}
 
@@ -46,6 +52,11 @@ pub trait Peer: Clone + Send + Sync + 'static {
     /// Its key, as a SubjectPublicKeyInfo's BIT STRING holds it. Needed only of a peer that
     /// came from a chain.
     fn public_key(&self) -> &[u8];
+
+    /// Whether the verifier had to add [known issuers](Context::known_issuers) to its chain.
+    fn issuers_omitted(&self) -> bool {
+        false
+    }
 }
 
 /// A certificate chain of ours, with its private key.
@@ -63,6 +74,18 @@ pub trait Credential {
     /// The schemes of the signatures on the chain, so that one which the peer can check is sent.
     fn chain_schemes(&self) -> &[u16] {
         &[]
+    }
+
+    /// The id of each certificate after the leaf, in the chain's order. Without them the chain is
+    /// always sent whole.
+    fn issuer_ids(&self) -> &[IssuerId] {
+        &[]
+    }
+
+    /// Whether a certificate of the chain names this DER distinguished name as its issuer. A client
+    /// prefers a chain from a CA that the server names.
+    fn is_under(&self, _authority: &[u8]) -> bool {
+        false
     }
 }
 

@@ -9,7 +9,7 @@
 //! # Sources
 //!
 //! Comments cite these texts by section. `docs/wire-format.md` has the numbers and the corner
-//! cases that the two drafts leave open.
+//! cases that the two drafts leave open, and our extensions `known_issuers` and `kept_certificate`.
 //!
 //! | Cited as | Text |
 //! | --- | --- |
@@ -46,15 +46,15 @@ mod transcript;
 mod vectors;
 
 pub use alert::Alert;
-pub use client::{ClientContext, StoredKey, Ticket};
+pub use client::{ClientContext, EarlyCertificate, StoredKey, Ticket};
 pub use connection::{Connection, Received};
 pub use context::{Context, Credential, CredentialKey, Peer};
 pub use error::{Error, Failure, Limit, Mismatch};
 pub use hpke::possession_secret;
-pub use message::certificate_message;
+pub use message::{IssuerId, MAX_KNOWN_ISSUERS, certificate_message};
 pub use misbehaviour::Misbehaviour;
 pub use negotiated::{Authentication, Negotiated, Protocol};
 pub use pause::{KeyOperation, Work};
 pub use record::Output;
-pub use server::{ClientAuth, ClientHello, ServerContext, ServerCredential};
+pub use server::{ClientAuth, ClientHello, KeptClient, ServerContext, ServerCredential};
 pub use settings::Settings;

@@ -75,6 +75,7 @@ misbehaviours! {
     InvalidServerName = ILLEGAL_PARAMETER, "asked for a server name that is not a host name";
     MisplacedEarlyAuth = ILLEGAL_PARAMETER,
         "sent early_auth without stored_auth_key, or with a ticket";
+    MisplacedKeptCertificate = ILLEGAL_PARAMETER, "named a kept certificate without early_auth";
     MissingPskModes = MISSING_EXTENSION, "sent pre_shared_key without psk_key_exchange_modes";
     PskNotLast = ILLEGAL_PARAMETER, "did not send pre_shared_key as the last extension";
     WrongBinder = DECRYPT_ERROR, "sent a ticket without knowing its secret";

@@ -25,6 +25,12 @@ pub struct Negotiated {
     pub alpn: Option<Vec<u8>>,
     /// The server's chain was replaced by its hash (RFC 7924).
     pub cached_certificate: bool,
+    /// A chain, ours or the peer's, went without issuers that its receiver already had.
+    pub issuers_omitted: bool,
+    /// The client named a certificate that the server had kept, instead of sending it.
+    pub kept_certificate: bool,
+    /// The client named its certificate, and the handshake went on without that.
+    pub kept_certificate_declined: bool,
     /// An earlier session was resumed.
     pub resumed: bool,
     /// The server asked for another key share, which cost a round trip.
@@ -101,6 +107,29 @@ pub(crate) struct Parameters {
     pub(crate) alpn: Option<Vec<u8>>,
     pub(crate) hello_retry: bool,
     pub(crate) stored_key_offered: bool,
+    pub(crate) issuers_omitted: bool,
+    /// EncryptedExtensions has `kept_certificate`.
+    pub(crate) keeps_certificate: bool,
+    pub(crate) naming: Naming,
+}
+
+/// What came of naming the client's certificate in place of sending it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Naming {
+    NotTried,
+    /// It was tried, and no ServerHello has acknowledged it.
+    Declined,
+    Accepted,
+}
+
+impl Naming {
+    pub(crate) fn new(is_tried: bool, is_acknowledged: bool) -> Self {
+        match (is_tried, is_acknowledged) {
+            (false, _) => Self::NotTried,
+            (true, false) => Self::Declined,
+            (true, true) => Self::Accepted,
+        }
+    }
 }
 
 impl Parameters {
@@ -114,6 +143,9 @@ impl Parameters {
             server_name: self.server_name,
             alpn: self.alpn,
             cached_certificate: false,
+            issuers_omitted: self.issuers_omitted,
+            kept_certificate: self.naming == Naming::Accepted,
+            kept_certificate_declined: self.naming == Naming::Declined,
             resumed: false,
             hello_retry: self.hello_retry,
             stored_key_declined: self.stored_key_offered && protocol != Protocol::KemtlsPdk,

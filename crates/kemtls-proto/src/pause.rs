@@ -28,7 +28,7 @@ pub enum Work<'a> {
     /// chooses the algorithms, so only the size hints at the cost.
     #[non_exhaustive]
     Chain {
-        /// The length of the Certificate message.
+        /// The length of the Certificate message, or of the key if that only names a certificate.
         bytes: usize,
         /// How many certificates it holds.
         certificates: usize,

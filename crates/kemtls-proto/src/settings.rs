@@ -26,6 +26,12 @@ pub struct Settings {
     pub middlebox_compatibility: bool,
     /// A client asks for session tickets; a server sends them. Off by default.
     pub resumption: bool,
+    /// Certificates are sent without the issuers that the peer lists in `known_issuers`, and we
+    /// list [ours](crate::Context::known_issuers). Off by default.
+    pub known_issuers: bool,
+    /// A client asks that its KEM certificate be kept, so that it can name it later; a server
+    /// keeps such certificates. Off by default.
+    pub kept_certificate: bool,
     /// How long after a full handshake a server resumes it, however often. 6 hours by default.
     pub session_lifetime: Duration,
     /// The most bytes in one of the peer's handshake messages. 128 KiB by default.
@@ -76,6 +82,8 @@ impl Settings {
             allow_other_alpn: false,
             middlebox_compatibility: true,
             resumption: false,
+            known_issuers: false,
+            kept_certificate: false,
             session_lifetime: Self::DEFAULT_SESSION_LIFETIME,
             max_message_size: Self::DEFAULT_MAX_MESSAGE_SIZE,
             max_certificate_size,

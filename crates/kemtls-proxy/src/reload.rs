@@ -15,7 +15,7 @@ use std::{
 
 use crate::{
     Error,
-    load::Loader,
+    load::{Loader, certificate_files},
     lock,
     plan::{ListenerPlan, Plan},
     service::{Frontend, Service, Shared},
@@ -232,7 +232,12 @@ fn readable_again(path: &Path) -> Result<(), Error> {
 }
 
 fn stamps(plan: &Plan) -> Stamps {
-    stamps_of(plan.files())
+    let folders = plan.listeners.iter().filter_map(|listener| match listener {
+        ListenerPlan::Serve(serve) => certificate_files(serve.client_certs.as_ref()?).ok(),
+        ListenerPlan::Tunnel(_) => None,
+    });
+    let listed: Vec<_> = folders.flatten().collect();
+    stamps_of(plan.files().into_iter().chain(&listed))
 }
 
 pub(crate) fn stamps_of<'a>(files: impl IntoIterator<Item = &'a PathBuf>) -> Stamps {

@@ -6,7 +6,7 @@ use kemtls::{ClientConfig, TrustStore, blocking::Stream};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let address = std::env::args().nth(1).unwrap_or("localhost:4433".into());
-    let config = ClientConfig::builder().trust(TrustStore::load("ca/root.pem")?).build()?;
+    let config = ClientConfig::builder().trust(TrustStore::load("ca/trust.pem")?).build()?;
     let mut stream = Stream::connect(&config, &address)?;
     eprintln!("{:#?}", stream.negotiated());
     stream.write_all(b"hello\n")?;

@@ -4,7 +4,7 @@
 //! ```sh
 //! cargo run --example external_key -- key-service key.sock server.key &
 //! cargo run --example external_key -- server key.sock server.pem 127.0.0.1:4433 &
-//! echo hello | kemtls connect localhost:4433 --ca ca/root.pem
+//! echo hello | kemtls connect localhost:4433 --ca ca/trust.pem
 //! ```
 //!
 //! Whoever can connect to `key.sock` can use the key, so keep it in a folder of your own.

@@ -8,7 +8,7 @@ use kemtls::{ClientConfig, TrustStore, hyper::Connector};
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let uri = std::env::args().nth(1).unwrap_or("https://localhost:4433/".into());
-    let roots = TrustStore::load("ca/root.pem")?;
+    let roots = TrustStore::load("ca/trust.pem")?;
     let config =
         ClientConfig::builder().trust(roots).alpn(["http/1.1"]).cache_in_memory().build()?;
     let client = Client::builder(TokioExecutor::new()).build::<_, String>(Connector::new(config));

@@ -8,7 +8,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let address = std::env::args().nth(1).unwrap_or("localhost:4433".into());
     let config = ClientConfig::builder()
-        .trust(TrustStore::load("ca/root.pem")?)
+        .trust(TrustStore::load("ca/trust.pem")?)
         .cache_in_memory()
         .build()?;
     for _ in 0..2 {

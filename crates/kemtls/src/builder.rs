@@ -93,6 +93,27 @@ impl<Config> Builder<Config> {
         self
     }
 
+    /// Whether chains go without the CA certificates that their receiver has. On by default.
+    ///
+    /// Those are the [issuers](crate::TrustStore::issuers) in its trust file, and those that earlier
+    /// handshakes have validated. A client lists up to eight, in the clear, and none under the
+    /// system's roots.
+    pub fn known_issuers(mut self, on: bool) -> Self {
+        self.settings.known_issuers = on;
+        self
+    }
+
+    /// Whether a server [keeps](crate::KeptCertificates) clients' KEM certificates, so that in PDK a
+    /// client names its certificate instead of sending it. On by default.
+    ///
+    /// A client does so only where it can dial again, since a server that has lost the certificate
+    /// fails the handshake: in a stream's `connect` and `connect_with`, and in
+    /// [`Connection::redialling_client`](crate::Connection::redialling_client).
+    pub fn keep_certificates(mut self, on: bool) -> Self {
+        self.settings.kept_certificate = on;
+        self
+    }
+
     /// Limits each of the peer's handshake messages. The default is 128 KiB. Once set, it binds
     /// a Certificate too, unless [`max_certificate_size`](Self::max_certificate_size) is set.
     pub fn max_message_size(mut self, bytes: usize) -> Self {
@@ -167,7 +188,8 @@ impl<Config> Builder<Config> {
 
     pub(crate) fn new() -> Self {
         let mut settings = Settings::new(ALGORITHMS.clone());
-        settings.resumption = true;
+        (settings.resumption, settings.known_issuers, settings.kept_certificate) =
+            (true, true, true);
         Self {
             settings,
             groups: None,

@@ -8,10 +8,10 @@ use std::{
 };
 
 use kemtls_pki::{Chain, PrivateKey};
-use kemtls_proto::{CredentialKey, ServerCredential, certificate_message};
+use kemtls_proto::{CredentialKey, IssuerId, ServerCredential, certificate_message};
 use kemtls_traits::{Algorithms, CryptoError, Hash, KeyAlgorithm};
 
-use crate::{Error, ExternalKey, Identity, PublicKey, Requirement};
+use crate::{Error, ExternalKey, Identity, PublicKey, Requirement, known_issuers::issuer_id};
 
 /// A chain and its key, as a builder was given them.
 pub(crate) enum Given {
@@ -27,6 +27,10 @@ pub(crate) struct Credential {
     message: Arc<[u8]>,
     message_hash: [u8; 32],
     fingerprint: [u8; 32],
+    /// The SHA-256 of the leaf, by which a client names a kept certificate.
+    pub(crate) leaf_hash: [u8; 32],
+    issuer_ids: Arc<[IssuerId]>,
+    issuer_names: Arc<[Vec<u8>]>,
     has_address: bool,
     is_retired: bool,
     pub(crate) is_for_any_host: bool,
@@ -51,6 +55,9 @@ impl Credential {
             message_hash: hash(algorithms.sha256, &message)?,
             message: message.into(),
             fingerprint: identity.public_key().fingerprint(),
+            leaf_hash: hash(algorithms.sha256, identity.chain().leaf())?,
+            issuer_ids: identity.chain().certificates().skip(1).map(issuer_id).collect(),
+            issuer_names: identity.chain().issuer_names()?.into(),
             has_address: identity.names().iter().any(|name| name.parse::<IpAddr>().is_ok()),
             is_retired: false,
             is_for_any_host: false,
@@ -112,6 +119,14 @@ impl kemtls_proto::Credential for Credential {
 
     fn chain_schemes(&self) -> &[u16] {
         self.identity.signature_codes()
+    }
+
+    fn issuer_ids(&self) -> &[IssuerId] {
+        &self.issuer_ids
+    }
+
+    fn is_under(&self, authority: &[u8]) -> bool {
+        self.issuer_names.iter().any(|name| name == authority)
     }
 }
 

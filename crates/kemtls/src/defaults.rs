@@ -22,3 +22,6 @@ pub const MAX_CHAIN: usize = Settings::DEFAULT_MAX_CHAIN;
 
 /// How long after a full handshake its session can be resumed.
 pub const SESSION_LIFETIME: Duration = Settings::DEFAULT_SESSION_LIFETIME;
+
+/// The most bytes of memory for the client certificates that a server keeps.
+pub const MAX_KEPT_BYTES: usize = 64 * 1024 * 1024;

@@ -65,6 +65,7 @@ mod external;
 mod file_writes;
 #[cfg(feature = "hyper")]
 pub mod hyper;
+mod known_issuers;
 mod peer;
 pub mod pki;
 mod requirement;
@@ -90,7 +91,8 @@ pub use requirement::Requirement;
 #[cfg(any(test, fuzzing))]
 pub use server::fuzzing;
 pub use server::{
-    Resolution, Resolver, ServerConfig, TicketKeys, TicketKeysError, TicketKeysProblem,
+    KeptCertificates, Resolution, Resolver, ServerConfig, TicketKeys, TicketKeysError,
+    TicketKeysProblem,
 };
 pub use stream::blocking;
 #[cfg(feature = "tokio")]

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::SystemTime};
 
-use kemtls_pki::{CertificateId, Chain, Purpose, Standing, Verified, VerifyError};
+use kemtls_pki::{CertificateId, Chain, Completed, Purpose, Standing, VerifyError};
 use kemtls_proto::Authentication;
 use kemtls_traits::Algorithms;
 
@@ -10,6 +10,7 @@ use crate::{
     Alert, PublicKey, Requirement, TrustStore,
     danger::{Approval, Presented, Refusal, Verifier},
     error::Failure,
+    known_issuers::Listed,
 };
 
 /// The other side of a connection.
@@ -18,10 +19,7 @@ pub struct Peer(Arc<Known>);
 
 #[derive(Debug)]
 enum Known {
-    Certified {
-        verified: Verified,
-        chain: Chain,
-    },
+    Certified(Completed),
     /// The program's own verifier has vouched for it.
     Approved {
         key: PublicKey,
@@ -48,7 +46,7 @@ impl Peer {
     /// [verifier](Verifier) of your own, they are those of its [`Approval`].
     pub fn names(&self) -> &[String] {
         match &*self.0 {
-            Known::Certified { verified, .. } => verified.names(),
+            Known::Certified(Completed { verified, .. }) => verified.names(),
             Known::Approved { approval, .. } => &approval.names,
             Known::Pinned(_) => &[],
             Known::Remembered(client) => &client.names,
@@ -59,7 +57,7 @@ impl Peer {
     /// constraints do not cover it, so it suits a log and not an access rule.
     pub fn common_name(&self) -> Option<String> {
         match &*self.0 {
-            Known::Certified { verified, .. } if verified.names().is_empty() => {
+            Known::Certified(Completed { verified, .. }) if verified.names().is_empty() => {
                 verified.common_name()
             }
             Known::Remembered(client) => client.common_name.clone(),
@@ -70,7 +68,7 @@ impl Peer {
     /// The SHA-256 of its key's SubjectPublicKeyInfo.
     pub fn fingerprint(&self) -> [u8; 32] {
         match &*self.0 {
-            Known::Certified { verified, .. } => verified.public_key().fingerprint(),
+            Known::Certified(Completed { verified, .. }) => verified.public_key().fingerprint(),
             Known::Approved { key, .. } | Known::Pinned(key) => key.fingerprint(),
             Known::Remembered(client) => client.fingerprint,
         }
@@ -79,16 +77,19 @@ impl Peer {
     /// Its key; `None` for a client that resumed a session.
     pub fn public_key(&self) -> Option<&PublicKey> {
         match &*self.0 {
-            Known::Certified { verified, .. } => Some(verified.public_key()),
+            Known::Certified(Completed { verified, .. }) => Some(verified.public_key()),
             Known::Approved { key, .. } | Known::Pinned(key) => Some(key),
             Known::Remembered(_) => None,
         }
     }
 
-    /// Its validated chain; `None` for a pinned key, and for a client that resumed a session.
+    /// Its validated chain, with any issuers that it left out; `None` for a pinned key, and for a
+    /// client that resumed a session.
     pub fn chain(&self) -> Option<&Chain> {
         match &*self.0 {
-            Known::Certified { chain, .. } | Known::Approved { chain, .. } => Some(chain),
+            Known::Certified(Completed { chain, .. }) | Known::Approved { chain, .. } => {
+                Some(chain)
+            }
             Known::Pinned(_) | Known::Remembered(_) => None,
         }
     }
@@ -97,7 +98,7 @@ impl Peer {
     /// your own verifier approved.
     pub fn not_after(&self) -> Option<SystemTime> {
         match &*self.0 {
-            Known::Certified { verified, .. } => Some(verified.not_after()),
+            Known::Certified(Completed { verified, .. }) => Some(verified.not_after()),
             Known::Approved { .. } | Known::Pinned(_) => None,
             Known::Remembered(client) => Some(client.not_after),
         }
@@ -107,7 +108,7 @@ impl Peer {
     /// chain is most of what an idle connection holds.
     #[must_use]
     pub fn without_chain(&self) -> Self {
-        let Known::Certified { verified, .. } = &*self.0 else { return self.clone() };
+        let Known::Certified(Completed { verified, .. }) = &*self.0 else { return self.clone() };
         Self::remembered(Remembered {
             authentication: kemtls_proto::Peer::authentication(self),
             fingerprint: self.fingerprint(),
@@ -136,15 +137,17 @@ impl Peer {
         kemtls_proto::Peer::authentication(self).post_quantum
     }
 
-    /// The peer whose chain this is, if it validates under these roots.
+    /// The peer whose chain this is, if it validates under these roots. It may lack the issuers that
+    /// we have `listed`.
     pub(crate) fn validate(
         roots: &TrustStore,
+        listed: Option<&Listed>,
         chain: &[&[u8]],
         purpose: Purpose<'_>,
         now: SystemTime,
     ) -> Result<Self, VerifyError> {
-        let verified = roots.verify(chain, purpose, now)?;
-        Ok(Self(Arc::new(Known::Certified { verified, chain: Chain::from_der(chain) })))
+        let learned = listed.map_or(&[][..], |listed| &listed.certificates);
+        Ok(Self(Arc::new(Known::Certified(roots.complete(chain, learned, purpose, now)?))))
     }
 
     /// The same, if the program's verifier approves the chain.
@@ -174,11 +177,17 @@ impl Peer {
     /// The certificates that vouch for it, leaf first and without the root.
     pub(crate) fn path(&self) -> &[CertificateId] {
         match &*self.0 {
-            Known::Certified { verified, .. } => verified.ids(),
+            Known::Certified(Completed { verified, .. }) => verified.ids(),
             Known::Approved { approval, .. } => &approval.path,
             Known::Pinned(_) => &[],
             Known::Remembered(client) => &client.path,
         }
+    }
+
+    /// The DER of the intermediate CAs on its path, if roots have validated one.
+    pub(crate) fn issuers(&self) -> impl Iterator<Item = &[u8]> + Clone {
+        let completed = if let Known::Certified(it) = &*self.0 { Some(it.issuers()) } else { None };
+        completed.into_iter().flatten()
     }
 
     /// Whether a peer that these roots validated earlier has neither expired nor been revoked.
@@ -192,7 +201,7 @@ impl Peer {
 impl kemtls_proto::Peer for Peer {
     fn authentication(&self) -> Authentication {
         match &*self.0 {
-            Known::Certified { verified, .. } => {
+            Known::Certified(Completed { verified, .. }) => {
                 Authentication::new(verified.public_key().algorithm(), verified.is_post_quantum())
             }
             Known::Approved { key, approval, .. } => {
@@ -205,5 +214,9 @@ impl kemtls_proto::Peer for Peer {
 
     fn public_key(&self) -> &[u8] {
         Self::public_key(self).map_or(&[], PublicKey::key)
+    }
+
+    fn issuers_omitted(&self) -> bool {
+        matches!(&*self.0, Known::Certified(completed) if completed.has_additions)
     }
 }

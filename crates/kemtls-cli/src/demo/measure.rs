@@ -86,8 +86,11 @@ fn echo_once(listener: &TcpListener, mode: &Mode) -> Result<Sample, Error> {
             stream.read_to_end(&mut message)?;
             stream.write_all(&message).and_then(|()| stream.close())
         });
+        // Only a client that could dial again names a kept certificate. None needs to here.
+        let mut unused = Some(client_socket);
+        let dial = || unused.take().ok_or_else(|| io::Error::other("the handshake failed"));
         let mut stream =
-            Stream::client(&mode.client, &ServerName::parse("localhost")?, client_socket)?;
+            Stream::connect_with(&mode.client, &ServerName::parse("localhost")?, dial)?;
         let mut echoed = Vec::new();
         stream.write_all(MESSAGE).and_then(|()| stream.close())?;
         stream.read_to_end(&mut echoed)?;

@@ -40,10 +40,16 @@ pub(super) fn make(wants_all: bool) -> Result<Vec<Mode>, Error> {
         ("signed, mutual", composite.known_client(), composite.strict_server()),
         (SIGNED_CACHED, composite.client().cache_in_memory(), composite.server()),
         (KEMTLS, kem.client(), kem.server()),
+        ("KEMTLS, issuer known", kem.client().known_issuers(true), kem.server()),
         ("KEMTLS, mutual", kem.known_client(), kem.strict_server()),
         ("KEMTLS, hello retry", kem.client().groups(["X25519", DEFAULT_GROUP]), kem.server()),
         (PDK, kem.client().cache_in_memory(), kem.server()),
         ("PDK, mutual", kem.known_client().pin(key.clone()), kem.strict_server()),
+        (
+            "PDK, mutual, kept",
+            kem.known_client().pin(key.clone()).keep_certificates(true),
+            kem.strict_server(),
+        ),
         ("PDK, stale key", kem.client().pin(stale_key.public_key().clone()), kem.server()),
         ("resumed", kem.client().resumption(true), kem.server()),
     ];
@@ -92,7 +98,9 @@ impl Peers {
     }
 
     fn client(&self) -> Builder<ClientConfig> {
-        ClientConfig::builder().trust(self.roots.clone()).resumption(false)
+        // Each mode is run many times, and every run is to be like a first contact.
+        let builder = ClientConfig::builder().trust(self.roots.clone()).resumption(false);
+        builder.known_issuers(false).keep_certificates(false)
     }
 
     fn known_client(&self) -> Builder<ClientConfig> {

@@ -47,6 +47,14 @@ pub(crate) struct TlsOptions {
     #[serde(deserialize_with = "value::list")]
     alpn: Vec<ProtocolName>,
 
+    /// Send and ask for whole chains, even where the receiver has their issuers
+    #[arg(long)]
+    no_known_issuers: bool,
+
+    /// Have a client send its certificate in every handshake, instead of naming a kept one
+    #[arg(long)]
+    no_kept_certificate: bool,
+
     #[arg(long, value_name = "SIZE", help_heading = "Limits", help = max_message_size_help())]
     #[serde(deserialize_with = "value::one")]
     max_message_size: Option<MessageSize>,
@@ -84,6 +92,8 @@ impl TlsOptions {
             groups: self.groups.into_iter().map(|GroupName(group)| group).collect(),
             cipher_suites: self.cipher_suites,
             alpn: self.alpn.into_iter().map(|ProtocolName(name)| name).collect(),
+            no_known_issuers: self.no_known_issuers,
+            no_kept_certificate: self.no_kept_certificate,
             max_message_size: self.max_message_size.map(|MessageSize(bytes)| bytes),
             max_certificate_size: self.max_certificate_size.map(|MessageSize(bytes)| bytes),
             max_chain: self.max_chain.map(|Count(count)| count),

@@ -12,4 +12,5 @@ mod negotiation;
 mod probe;
 mod proxy;
 mod reports;
+mod smaller_flights;
 mod stored_keys;

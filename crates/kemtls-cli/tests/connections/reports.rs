@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::kit::{Desk, KEM, Process, Server, has};
 
-const FIELDS: [&str; 14] = [
+const FIELDS: [&str; 17] = [
     "protocol",
     "group",
     "server_auth",
@@ -15,6 +15,9 @@ const FIELDS: [&str; 14] = [
     "pq_key_exchange",
     "pq_authentication",
     "cached_certificate",
+    "issuers_omitted",
+    "kept_certificate",
+    "kept_certificate_declined",
     "resumed",
     "hello_retry",
     "handshake_bytes_sent",
@@ -25,8 +28,8 @@ const FIELDS: [&str; 14] = [
 
 fn has_every_field_and_no_other(report: &Value) {
     assert_eq!(report.as_object().unwrap().keys().collect::<Vec<_>>(), FIELDS);
-    assert!(FIELDS[10..12].iter().all(|field| report[field].as_u64().unwrap() > 0));
-    let [to_send, to_authenticated] = [12, 13].map(|at| report[FIELDS[at]].as_f64().unwrap());
+    assert!(FIELDS[13..15].iter().all(|field| report[field].as_u64().unwrap() > 0));
+    let [to_send, to_authenticated] = [15, 16].map(|at| report[FIELDS[at]].as_f64().unwrap());
     assert!(0.0 < to_send && to_send <= to_authenticated);
 }
 
@@ -61,7 +64,9 @@ fn the_demo_shows_every_mode_and_leaves_no_file() {
             assert!(reports.iter().any(is_it), "{protocol}, {client_auth}");
         }
     }
-    for field in ["cached_certificate", "resumed", "hello_retry"] {
+    for field in
+        ["cached_certificate", "issuers_omitted", "kept_certificate", "resumed", "hello_retry"]
+    {
         assert!(reports.iter().any(|report| report[field] == true), "{field}");
     }
     for key in ["P256-HQC-1", "P256-BIKE-L1", "P256-McEliece348864"] {

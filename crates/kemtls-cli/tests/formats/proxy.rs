@@ -68,6 +68,17 @@ fn the_stored_cache_and_the_stored_public_key_each_give_pdk_at_once() {
 }
 
 #[test]
+fn the_stored_promise_lets_the_client_name_its_certificate() {
+    let desk = Desk::with_samples();
+    std::fs::create_dir(desk.path("clients")).unwrap();
+    desk.write("clients/client.pem", desk.read("handshakes/client.pem"));
+    let server = desk.serve("server", "--client-ca handshakes/root.pem --client-certs clients");
+    let options = "--ca ca/root.pem --name localhost --cache cache-kept \
+        --cert handshakes/client.pem --key handshakes/client.key";
+    has(&desk.echo(&server, options), json!({ "kept_certificate": true }));
+}
+
+#[test]
 fn a_report_still_has_each_field_of_the_stored_one_and_replaces_it() {
     let desk = Desk::with_samples();
     let stored: Value = desk.read("report.json").parse().unwrap();

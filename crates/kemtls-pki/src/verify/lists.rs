@@ -22,14 +22,16 @@ impl TrustStore {
     /// issuer has one. A CRL that is stale or forged refuses all of its CA's certificates. One
     /// that is dated in the future revokes what it lists, and vouches for nothing else.
     ///
-    /// A CRL's signature is checked once: here if it is a root's or came with its CA's
-    /// certificate, and otherwise when the first chain shows its CA, or by
+    /// A CRL's signature is checked once: here if the store has its CA's certificate or that
+    /// came with it, and otherwise when the first chain shows its CA, or by
     /// [`TrustStore::check_crls`].
     pub fn with_crls(mut self, crls: impl IntoIterator<Item = Crl>) -> Result<Self, Error> {
         let crls = Arc::new(Crls::new(crls));
         self.crls = Arc::new(RwLock::new(crls.clone()));
         let mut seen = HashSet::new();
-        let attached = crls.given().iter().flat_map(Crl::attached).filter(|der| seen.insert(*der));
+        let attached = crls.given().iter().flat_map(Crl::attached);
+        let attached = attached.chain(self.issuers().iter().map(|der| &**der));
+        let attached = attached.filter(|der| seen.insert(*der));
         let attached: Vec<_> = attached.flat_map(Certificate::parse).collect();
         self.check_crls(attached.iter().map(|ca| ca.der))?;
         let pool = Pool::new(&attached);

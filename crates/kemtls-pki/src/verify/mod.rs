@@ -1,6 +1,7 @@
 //! Trusted roots, and what a chain that leads to one of them proves.
 
 mod adapter;
+mod completion;
 mod error;
 mod good_signatures;
 mod health;
@@ -26,6 +27,7 @@ use std::{
     time::SystemTime,
 };
 
+pub use self::completion::Completed;
 pub use self::error::VerifyError;
 pub use self::standing::Standing;
 use kemtls_util::{
@@ -34,6 +36,7 @@ use kemtls_util::{
 };
 use kemtls_x509::{Loading, certificate::Certificate, input::Contents, loaders, name, text};
 
+use self::completion::{Extended, FileIssuers, Places};
 use self::{good_signatures::GoodSignatures, prepared_keys::PreparedKeys, roots::Roots};
 use crate::{
     CertificateId, Error, ErrorKind, LoadOptions, PublicKey, ServerName,
@@ -72,16 +75,17 @@ struct IssuerMemory {
 
 impl TrustStore {
     loaders! {
-        /// Trusts every certificate in a file.
+        /// Trusts the certificates in a file. A CA that another one there has issued is no root,
+        /// but one of the [issuers](Self::issuers).
         Self
     }
 
-    /// Trusts each of these DER certificates.
+    /// The same for DER certificates.
     pub fn from_der<'a, 'der>(
         roots: impl IntoIterator<Item = &'der [u8]>,
         options: impl Into<LoadOptions<'a>>,
     ) -> Result<Self, Error> {
-        Ok(Self::new(&Certificate::parse_all(roots)?, options.into()))
+        Ok(Self::of_file(Certificate::parse_all(roots)?, options.into()))
     }
 
     /// Trusts the operating system's roots, or those that `SSL_CERT_FILE` and `SSL_CERT_DIR` name.
@@ -99,7 +103,10 @@ impl TrustStore {
             let why = problem.unwrap_or("its store is empty".into());
             return Err(ErrorKind::NoSystemRoots(why).into());
         }
-        Ok(Self::new(&roots, options))
+        Ok(Self::new(
+            Roots { is_system: true, ..Roots::new(&roots, options.algorithms()) },
+            options,
+        ))
     }
 
     /// Sets how many certificates a chain may have.
@@ -118,12 +125,13 @@ impl TrustStore {
         self
     }
 
-    /// The DER of each trusted certificate.
+    /// The DER of each root.
     pub fn certificates(&self) -> impl ExactSizeIterator<Item = &[u8]> + Clone {
         self.roots.certificates.iter().map(|der| &**der)
     }
 
-    /// Validates a chain of DER certificates: the leaf, then the others in any order.
+    /// Validates a chain of DER certificates: the leaf, then the others in any order. It may lack
+    /// this store's [issuers](Self::issuers).
     ///
     /// [`VerifyError::Revoked`] comes before any fault in the dates of certificates or CRLs, and
     /// before a CRL that is missing. Outside a handshake, call [`Verified::check_key`] too.
@@ -133,19 +141,37 @@ impl TrustStore {
         purpose: Purpose<'_>,
         now: SystemTime,
     ) -> Result<Verified, VerifyError> {
+        self.verify_extended(chain, &[], purpose, now).map(|(verified, _)| verified)
+    }
+
+    /// Also gives the certificates among which the path was found.
+    fn verify_extended<'a, 'der>(
+        &'der self,
+        chain: &'a [&'der [u8]],
+        learned: &'der [Arc<[u8]>],
+        purpose: Purpose<'_>,
+        now: SystemTime,
+    ) -> Result<(Verified, Extended<'a, 'der>), VerifyError> {
         if chain.len() > self.max_chain {
             return Err(VerifyError::ChainTooLong { length: chain.len(), limit: self.max_chain });
         }
-        path::verify(self, chain, purpose, time::seconds(now))
-            .map_err(|refusal| path::graver_than_dates(refusal, self, chain, purpose))
+        let chain = self.roots.file_issuers.extend(chain, learned);
+        let verified = path::verify(self, &chain, purpose, time::seconds(now))
+            .map_err(|refusal| path::graver_than_dates(refusal, self, &chain, purpose))?;
+        Ok((verified, chain))
     }
 
     fn from_contents(contents: &Contents, options: LoadOptions<'_>) -> Result<Self, Error> {
-        Ok(Self::new(&distinct_certificates(contents)?, options))
+        Ok(Self::of_file(distinct_certificates(contents)?, options))
     }
 
-    fn new(roots: &[Certificate<'_>], options: LoadOptions<'_>) -> Self {
-        let roots = Arc::new(Roots::new(roots, options.algorithms()));
+    fn of_file(all: Vec<Certificate<'_>>, options: LoadOptions<'_>) -> Self {
+        let (file_issuers, roots) = FileIssuers::separate(all, options.algorithms());
+        Self::new(Roots { file_issuers, ..Roots::new(&roots, options.algorithms()) }, options)
+    }
+
+    fn new(roots: Roots, options: LoadOptions<'_>) -> Self {
+        let roots = Arc::new(roots);
         Self { roots, crls: Arc::default(), max_chain: options.chain_limit(), issuers: None }
     }
 }
@@ -173,6 +199,7 @@ struct Leaf {
     is_post_quantum: bool,
     not_after: u64,
     ids: Vec<CertificateId>,
+    places: Places,
 }
 
 impl Verified {

@@ -23,6 +23,7 @@ use webpki::{EndEntityCert, VerifiedPath};
 use super::{
     Leaf, Purpose, Roots, TrustStore, Verified, VerifyError,
     adapter::Adapter,
+    completion::Places,
     policy, revocation,
     roots::anchor,
     rules::{self, Role},
@@ -39,6 +40,18 @@ struct Issuers {
     are_post_quantum: bool,
     not_after: u64,
     ids: Vec<CertificateId>,
+    places: Places,
+}
+
+impl Issuers {
+    fn none() -> Self {
+        Self {
+            are_post_quantum: true,
+            not_after: u64::MAX,
+            ids: Vec::new(),
+            places: Places::default(),
+        }
+    }
 }
 
 struct Validation<'a> {
@@ -122,6 +135,7 @@ pub(super) fn verify(
         alt_names: alt_names.into(),
         names: OnceLock::new(),
         ids: issuers.ids,
+        places: issuers.places,
     })))
 }
 
@@ -189,9 +203,7 @@ impl Validation<'_> {
         rules::check_trusted(self.leaf, role, self.now)?;
         policy::check(&[self.leaf])?;
         match self.leaf.is_signed_by(self.leaf, &self.roots.algorithms) {
-            Ok(true) => {
-                Ok(Issuers { are_post_quantum: true, not_after: u64::MAX, ids: Vec::new() })
-            }
+            Ok(true) => Ok(Issuers::none()),
             Ok(false) => Err(VerifyError::BadSignature),
             Err(cause) => Err(rules::unreadable(cause)),
         }
@@ -266,7 +278,7 @@ impl Validation<'_> {
         root: &Certificate<'_>,
         role: Role,
     ) -> Result<Issuers, VerifyError> {
-        let mut issuers = Issuers { are_post_quantum: true, not_after: u64::MAX, ids: Vec::new() };
+        let mut issuers = Issuers::none();
         let mut add = |issuer: &Certificate<'_>| {
             issuers.are_post_quantum &= self.roots.schemes.is_post_quantum(issuer.key_algorithm);
             issuers.not_after = issuers.not_after.min(issuer.not_after);
@@ -291,6 +303,9 @@ impl Validation<'_> {
         let whole = [&[self.leaf], intermediates, &[root]].concat();
         policy::check(&whole)?;
         uris::check(&whole)?;
+        let place =
+            |ca: &&Certificate<'_>| self.chain.iter().position(|der| std::ptr::eq(*der, ca.der));
+        issuers.places = Places::new(intermediates.iter().filter_map(place));
         issuers.ids = revocation::check_path(self.store, &whole, self.now)?;
         Ok(issuers)
     }

@@ -9,14 +9,17 @@ use rustls_native_certs::{load_certs_from_paths, load_native_certs};
 use rustls_pki_types::{CertificateDer, TrustAnchor, pem::PemObject};
 
 use super::{
-    adapter::Schemes, issuers::KnownIssuers, prepared_keys::PreparedKeys, standing::Anchors,
+    adapter::Schemes, completion::FileIssuers, issuers::KnownIssuers, prepared_keys::PreparedKeys,
+    standing::Anchors,
 };
 use crate::{Error, ErrorKind, LoadOptions};
 
 pub(super) struct Roots {
     pub(super) certificates: Vec<Box<[u8]>>,
     /// Indices into `certificates`.
-    by_subject: HashMap<Box<[u8]>, Vec<usize>>,
+    pub(super) by_subject: HashMap<Box<[u8]>, Vec<usize>>,
+    pub(super) file_issuers: FileIssuers,
+    pub(super) is_system: bool,
     pub(super) schemes: Schemes,
     pub(super) keys: PreparedKeys,
     pub(super) algorithms: Algorithms,
@@ -33,6 +36,8 @@ impl Roots {
         Self {
             certificates: roots.iter().map(|root| root.der.into()).collect(),
             by_subject,
+            file_issuers: FileIssuers::default(),
+            is_system: false,
             schemes: Schemes::new(algorithms),
             keys: PreparedKeys::default(),
             algorithms: algorithms.clone(),

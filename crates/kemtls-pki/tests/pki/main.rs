@@ -12,6 +12,7 @@ mod health;
 mod keys;
 #[allow(dead_code, reason = "the CA's tests use the rest")]
 mod kit;
+mod known_issuers;
 mod large_keys;
 mod lists;
 mod long_paths;

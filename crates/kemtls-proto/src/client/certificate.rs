@@ -11,10 +11,10 @@ use super::{
     kem, signed,
 };
 use crate::{
-    Credential, Error, Misbehaviour,
+    Credential, Error, Misbehaviour, Peer,
     authentication::{Choice, choose, offered_algorithm},
     error::Failed,
-    message::{CertificateRequest, EMPTY_CERTIFICATE, Message, kind, parse_certificate},
+    message::{CertificateRequest, EMPTY_CERTIFICATE, Message, Omitted, kind, parse_certificate},
     state::{Cx, Handshake, Next, State},
     transcript::Transcript,
 };
@@ -24,7 +24,7 @@ use crate::{
 pub(super) enum Answer {
     NotAsked,
     Empty,
-    With(Choice),
+    With(Choice, Omitted),
 }
 
 impl Answer {
@@ -37,8 +37,8 @@ impl Answer {
         match self {
             Self::NotAsked => Ok(None),
             Self::Empty => cx.send(transcript, EMPTY_CERTIFICATE).map(|()| None),
-            Self::With(ours) => {
-                cx.send(transcript, ours.credential(cx.context)?.certificate_message())?;
+            Self::With(ours, omitted) => {
+                cx.send(transcript, &omitted.message(ours.credential(cx.context)?)?)?;
                 Ok(Some(ours))
             }
         }
@@ -90,13 +90,22 @@ impl<C: ClientContext> State<C> for AwaitRequestOrCertificate<C::Peer> {
         if message.kind != kind::CERTIFICATE_REQUEST {
             return next.receive(cx, message);
         }
-        let offered = CertificateRequest::parse(message)?;
+        let request = CertificateRequest::parse(message)?;
+        let authorities = request.authorities()?;
         // We authenticate as the server does, which only its Certificate will tell.
         let answer = |kem: bool| {
-            let of_kind = |ours: &C::Credential| (ours.key().is_kem() == kem).then_some(());
-            choose(cx.context.credentials(), offered, of_kind).map_or(Answer::Empty, Answer::With)
+            // RFC 8446, section 4.4.2.3: a chain should come from one of the CAs that are named.
+            let fitness = |ours: &C::Credential| {
+                let is_named = || authorities.clone().any(|name| ours.is_under(name));
+                (ours.key().is_kem() == kem).then(is_named)
+            };
+            let Some(ours) = choose(cx.context.credentials(), request.schemes, fitness) else {
+                return Ok::<_, Error>(Answer::Empty);
+            };
+            let (credential, settings) = (ours.credential(cx.context)?, cx.context.settings());
+            Ok(Answer::With(ours, request.known_issuers.omitted(credential, settings)))
         };
-        (next.kem_answer, next.signed_answer) = (answer(true), answer(false));
+        (next.kem_answer, next.signed_answer) = (answer(true)?, answer(false)?);
         next.handshake.transcript.add(message.raw);
         Ok(next)
     }
@@ -120,7 +129,8 @@ impl<C: ClientContext> State<C> for AwaitCertificate<C::Peer> {
         let from_cache = cached.is_some();
         let server = match cached {
             Some((server, hash)) => {
-                if message.expect(kind::CERTIFICATE)?.only_field(1)?.rest() != hash {
+                let sent = message.expect(kind::CERTIFICATE)?.only_field(1)?.rest();
+                if sent != hash && cx.context.shortened_certificate().is_none_or(|it| sent != it) {
                     return Err(Misbehaviour::WrongCachedHash.into());
                 }
                 server
@@ -134,13 +144,15 @@ impl<C: ClientContext> State<C> for AwaitCertificate<C::Peer> {
             }
         };
         handshake.transcript.add(message.raw);
-        match offered_algorithm(cx.context, &server)? {
-            KeyAlgorithm::Kem(algorithm) => {
-                let certified = Certified { server, from_cache, answer: kem_answer };
-                kem::start(cx, handshake, algorithm, certified)
-            }
+        let algorithm = offered_algorithm(cx.context, &server)?;
+        let answer =
+            if matches!(algorithm, KeyAlgorithm::Kem(_)) { kem_answer } else { signed_answer };
+        handshake.parameters.issuers_omitted = !from_cache && server.issuers_omitted()
+            || matches!(answer, Answer::With(_, omitted) if omitted.is_any());
+        let certified = Certified { server, from_cache, answer };
+        match algorithm {
+            KeyAlgorithm::Kem(algorithm) => kem::start(cx, handshake, algorithm, certified),
             KeyAlgorithm::Signature(algorithm) => {
-                let certified = Certified { server, from_cache, answer: signed_answer };
                 Ok(signed::start(handshake, algorithm, certified))
             }
         }

@@ -1,6 +1,6 @@
 //! The EncryptedExtensions message, which follows the ServerHello in every flow.
 
-use super::ClientContext;
+use super::{ClientContext, early_auth::asks_to_keep};
 use crate::{
     Error, Misbehaviour,
     message::{CACHED_CERTIFICATE, Extensions, Message, extension, kind},
@@ -43,7 +43,13 @@ pub(super) fn receive<C: ClientContext>(
         extension::ALPN,
         extension::CACHED_INFO,
         extension::RECORD_SIZE_LIMIT,
+        extension::KEPT_CERTIFICATE,
     ])?;
+
+    handshake.parameters.keeps_certificate = extensions.flag(extension::KEPT_CERTIFICATE)?;
+    if handshake.parameters.keeps_certificate && !asks_to_keep(context) {
+        return Err(Extensions::unasked());
+    }
 
     if let Some(theirs) = SizeLimit::read(extensions)? {
         context.settings().max_incoming_fragment.ok_or(Extensions::unasked())?;

@@ -5,14 +5,17 @@ use core::time::Duration;
 
 use kemtls_traits::{CipherSuite, Digest, EphemeralKey, Group, KeyAlgorithm, Random};
 
-use super::{ClientContext, StoredKey, Ticket, server_hello::AwaitServerHello};
+use super::{
+    ClientContext, StoredKey, Ticket,
+    early_auth::{self, EarlyAuth},
+    server_hello::AwaitServerHello,
+};
 use crate::{
-    Credential, Error, Peer, Settings, Work,
-    authentication::{Choice, choose_kem},
+    Error, Peer, Settings, Work,
     codec::Writer,
     message::{
-        self, CACHED_CERTIFICATE, ClientHello, LEGACY_VERSION, Message, OfferedSchemes, PSK_DHE,
-        TLS_1_3, extension, kind,
+        self, CACHED_CERTIFICATE, ClientHello, KnownIssuers, LEGACY_VERSION, Message,
+        OfferedSchemes, PSK_DHE, TLS_1_3, extension, kind,
     },
     pause::Paused,
     record::SizeLimit,
@@ -27,6 +30,8 @@ pub(super) struct Offer<P> {
     pub(super) stored_key: Option<OfferedKey<P>>,
     pub(super) ticket: Option<(Ticket<P>, Duration)>,
     pub(super) cached: Option<(P, [u8; 32])>,
+    /// The first hello named our certificate.
+    pub(super) has_named: bool,
 }
 
 pub(super) struct Share {
@@ -45,8 +50,7 @@ impl Share {
 pub(super) struct OfferedKey<P> {
     pub(super) server: P,
     pub(super) secret: Box<Digest>,
-    /// The credential whose Certificate followed the hello.
-    pub(super) early_auth: Option<Choice>,
+    pub(super) early_auth: Option<EarlyAuth>,
 }
 
 pub(crate) fn start<C: ClientContext>(cx: &mut Cx<'_, C>) -> Next<C> {
@@ -109,31 +113,35 @@ fn send_hello<C: ClientContext>(
     let (context, settings) = (cx.context, cx.context.settings());
     let cached = if C::PDK_ONLY { None } else { context.cached_certificate() };
     let ticket = if C::PDK_ONLY || !settings.resumption { None } else { context.take_ticket() };
-    let early_auth = choose_kem(context.credentials()).filter(|_| ticket.is_none());
+    let early_auth =
+        if stored_key.is_some() && ticket.is_none() { EarlyAuth::choose(context)? } else { None };
+    let has_named = early_auth.as_ref().is_some_and(EarlyAuth::is_named);
 
     let mut randoms = [[0; 32]; 2];
     cx.random.fill(randoms.as_flattened_mut())?;
     let [random, session_id] = randoms;
     cx.session.client_random = Some(random);
 
-    let size =
-        hello_size(settings, stored_key.as_ref()) + context.server_name().map_or(0, str::len);
+    let size = hello_size(settings, stored_key.as_ref())
+        + context.server_name().map_or(0, str::len)
+        + size_of_val(context.known_issuers());
     let (hello, (shares, stored_key)) = message::encode_with(kind::CLIENT_HELLO, size, |w| {
         let session_id = if settings.middlebox_compatibility { &session_id[..] } else { &[] };
         write_head(w, &random, session_id, settings);
         w.field(2, |w| {
             write_preferences(w, context);
             if let Some((_, hash)) = &cached {
-                write_cached_info(w, hash);
+                write_cached_info(w, context.shortened_certificate().iter().chain([hash]));
             }
             let shares = write_shares(w, &settings.key_shares, cx.random)?;
             let offered =
                 stored_key.map(|key| write_stored_key(w, cx, key, early_auth)).transpose()?;
+            early_auth::write(w, context, offered.as_ref().and_then(|key| key.early_auth.as_ref()));
             write_ticket(w, ticket.as_ref());
             Ok((shares, offered))
         })
     })?;
-    let mut offer = Offer { hello, shares, stored_key, ticket, cached };
+    let mut offer = Offer { hello, shares, stored_key, ticket, cached, has_named };
     // A PDK-only client has no ticket, but only this test lets the compiler drop the code for one.
     if !C::PDK_ONLY {
         offer.fill_binder(&[])?;
@@ -142,12 +150,11 @@ fn send_hello<C: ClientContext>(
     cx.session.outbound.first_hello(&offer.hello, cx.out)?;
     cx.session.outbound.owes_change_cipher_spec = settings.middlebox_compatibility;
     // AuthKEM-PSK, sections 3.1 and 4.4.1: our Certificate follows under a key derived from SSs.
-    if let Some(OfferedKey { secret, early_auth: Some(ours), .. }) = &offer.stored_key {
+    if let Some(OfferedKey { secret, early_auth: Some(early), .. }) = &offer.stored_key {
         let hello_hash = first_suite.hash.hash(&[&offer.hello]);
         let early_stage = EarlyStage::new(first_suite.hash, Some(secret));
         cx.write_with(first_suite, &early_stage.early_handshake_secret(&hello_hash))?;
-        let certificate = ours.credential(context)?.certificate_message();
-        cx.session.outbound.handshake(certificate, cx.out)?;
+        cx.session.outbound.handshake(early.certificate(context)?, cx.out)?;
     }
     Ok(Box::new(AwaitServerHello::new(offer)))
 }
@@ -183,6 +190,7 @@ impl<P: Peer> Offer<P> {
                             self.shares = write_shares(w, &[group], cx.random)?;
                         }
                         (extension::EARLY_AUTH | extension::PRE_SHARED_KEY, _) => {}
+                        (extension::KEPT_CERTIFICATE, _) => w.extension(kind, |_| ()),
                         _ => w.extension(kind, |w| w.bytes(body)),
                     }
                 }
@@ -265,13 +273,18 @@ fn write_preferences<C: ClientContext>(w: &mut Writer, context: &C) {
             w.field(2, |w| settings.alpn.iter().for_each(|protocol| w.bytes_field(1, protocol)));
         });
     }
+    if !C::PDK_ONLY {
+        KnownIssuers::write(w, context);
+    }
 }
 
-fn write_cached_info(w: &mut Writer, hash: &[u8; 32]) {
+fn write_cached_info<'a>(w: &mut Writer, hashes: impl Iterator<Item = &'a [u8; 32]>) {
     w.extension(extension::CACHED_INFO, |w| {
         w.field(2, |w| {
-            w.u8(CACHED_CERTIFICATE);
-            w.bytes_field(1, hash);
+            for hash in hashes {
+                w.u8(CACHED_CERTIFICATE);
+                w.bytes_field(1, hash);
+            }
         });
     });
 }
@@ -316,12 +329,12 @@ fn write_shares(
     Ok(shares)
 }
 
-/// Writes `stored_auth_key` and `early_auth` (AuthKEM-PSK, sections 4.2.1 and 4.2.2).
+/// Writes `stored_auth_key` (AuthKEM-PSK, section 4.2.1).
 fn write_stored_key<C: ClientContext>(
     w: &mut Writer,
     cx: &mut Cx<'_, C>,
     stored: StoredKey<'_, C::Peer>,
-    early_auth: Option<Choice>,
+    early_auth: Option<EarlyAuth>,
 ) -> Result<OfferedKey<C::Peer>, Error> {
     let KeyAlgorithm::Kem(algorithm) = stored.server.authentication().algorithm else {
         return Err(Error::Misuse("a stored key must be a KEM key"));
@@ -330,9 +343,6 @@ fn write_stored_key<C: ClientContext>(
         w.bytes_field(1, &stored.fingerprint);
         w.field(2, |w| stored.key.encapsulate(cx.random, w.space(algorithm.kem.sizes().ciphertext)))
     })?;
-    if early_auth.is_some() {
-        w.extension(extension::EARLY_AUTH, |_| ());
-    }
     let secret = cx.hpke_secret(algorithm, &kem_secret, Side::Server);
     Ok(OfferedKey { server: stored.server, secret: secret.into(), early_auth })
 }

@@ -25,9 +25,9 @@ pub(super) fn start<C: ClientContext>(
     Certified { server, from_cache, answer }: Certified<C::Peer>,
 ) -> Next<C> {
     let Handshake { parameters, mut transcript, keys, .. } = handshake;
-    let suite = parameters.cipher_suite;
+    let (suite, is_kept) = (parameters.cipher_suite, parameters.keeps_certificate);
     cx.require_record_end()?;
-    let encapsulation = cx.encapsulate(algorithm, &server, Side::Server)?;
+    let encapsulation = cx.encapsulate(algorithm, server.public_key(), Side::Server)?;
     cx.send(&mut transcript, &encapsulation.message)?;
 
     // AuthKEM, section 4.3.1: SSs gives the authenticated handshake secret.
@@ -43,9 +43,9 @@ pub(super) fn start<C: ClientContext>(
     match answer.send(cx, &mut transcript)? {
         Some(ours) => {
             negotiated.client_auth = Some(ours.authentication(cx.context)?);
-            Ok(Box::new(AwaitEncapsulation { negotiated, transcript, keys, server, ours }))
+            Ok(Box::new(AwaitEncapsulation { negotiated, transcript, keys, server, ours, is_kept }))
         }
-        None => finish(cx, negotiated, transcript, keys.into_main(None), server),
+        None => finish(cx, negotiated, transcript, keys.into_main(None), server, None),
     }
 }
 
@@ -56,6 +56,7 @@ struct AwaitEncapsulation<P> {
     keys: AuthenticatedStage,
     server: P,
     ours: Choice,
+    is_kept: bool,
 }
 
 impl<C: ClientContext> State<C> for AwaitEncapsulation<C::Peer> {
@@ -68,8 +69,15 @@ impl<C: ClientContext> State<C> for AwaitEncapsulation<C::Peer> {
 impl<C: ClientContext> AfterKey<C> for AwaitEncapsulation<C::Peer> {
     /// AuthKEM, section 4.3.1: SSc enters the main secret.
     fn proceed(self, cx: &mut Cx<'_, C>, secret: &[u8]) -> Next<C> {
-        let Self { negotiated, transcript, keys, server, .. } = self;
-        finish(cx, negotiated, transcript, keys.into_main(Some(secret)), server)
+        let Self { negotiated, transcript, keys, server, ours, is_kept } = self;
+        finish(
+            cx,
+            negotiated,
+            transcript,
+            keys.into_main(Some(secret)),
+            server,
+            is_kept.then_some(ours),
+        )
     }
 }
 
@@ -80,11 +88,12 @@ fn finish<C: ClientContext>(
     mut transcript: Transcript,
     keys: MainStage,
     server: C::Peer,
+    kept: Option<Choice>,
 ) -> Next<C> {
     cx.send_finished(&mut transcript, &keys.finished_key(Side::Client))?;
     cx.write_with(negotiated.cipher_suite, &keys.client_traffic_secret(&transcript.hash()))?;
     cx.start_sending(negotiated.clone(), Some(server.clone()));
-    Ok(Box::new(AwaitServerFinished { negotiated, transcript, keys, server }))
+    Ok(Box::new(AwaitServerFinished { negotiated, transcript, keys, server, kept }))
 }
 
 /// The server is authenticated implicitly: only the holder of the certified key can read our data.
@@ -94,12 +103,16 @@ struct AwaitServerFinished<P> {
     transcript: Transcript,
     keys: MainStage,
     server: P,
+    /// Our credential, if the server says that it will keep it.
+    kept: Option<Choice>,
 }
 
 impl<C: ClientContext> State<C> for AwaitServerFinished<C::Peer> {
     fn receive(self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
-        let Self { negotiated, mut transcript, keys, server } = *self;
+        let Self { negotiated, mut transcript, keys, server, kept } = *self;
         cx.receive_finished(&mut transcript, message, &keys.finished_key(Side::Server))?;
+        // Before the server's Finished, anybody may have made that promise.
+        kept.inspect(|ours| cx.context.note_kept(ours.index));
         let hash = transcript.hash();
         cx.read_with(negotiated.cipher_suite, &keys.server_traffic_secret(&hash))?;
         cx.establish(negotiated, Some(server), keys.exporter_secret(&hash));

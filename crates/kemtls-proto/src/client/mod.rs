@@ -1,6 +1,7 @@
 //! The client's side of the handshake. Each state waits for one message.
 //!
-//! [`hello`] writes the ClientHello, and [`server_hello`] reads the answer, which picks the flow:
+//! [`hello`] writes the ClientHello, with [`early_auth`] where our Certificate follows it at once.
+//! [`server_hello`] reads the answer, which picks the flow:
 //!
 //! | The server | Then |
 //! | --- | --- |
@@ -12,6 +13,7 @@
 
 mod certificate;
 mod connected;
+mod early_auth;
 mod encrypted_extensions;
 mod hello;
 mod kem;
@@ -60,6 +62,22 @@ pub trait ClientContext: Context {
         None
     }
 
+    /// The SHA-256 of that cached message without our [known issuers](Context::known_issuers), if
+    /// it holds any. Both hashes are offered, since the server may not know that extension.
+    fn shortened_certificate(&self) -> Option<[u8; 32]> {
+        None
+    }
+
+    /// What follows a hello that offers the stored key. By default it is the whole chain of our
+    /// strongest KEM credential.
+    fn early_certificate(&self) -> Option<EarlyCertificate> {
+        None
+    }
+
+    /// The server, whose Finished is verified, keeps the certificate at this place in
+    /// [`Context::credentials`]. Remember that with its key.
+    fn note_kept(&self, _credential: usize) {}
+
     /// A ticket from this server that is within its lifetime, and its age. It should be handed
     /// out only once.
     fn take_ticket(&self) -> Option<(Ticket<Self::Peer>, Duration)> {
@@ -68,6 +86,20 @@ pub trait ClientContext: Context {
 
     /// Receives a ticket, if [`Settings::resumption`](crate::Settings) is on.
     fn store_ticket(&self, _ticket: Ticket<Self::Peer>) {}
+}
+
+/// A KEM credential, by its place in [`Context::credentials`], and the form in which it is shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum EarlyCertificate {
+    /// Its whole chain.
+    Whole(usize),
+    /// Only this SHA-256 of its leaf's DER, which needs [`Settings::kept_certificate`]. If the server
+    /// does not have the chain, the handshake ends in
+    /// [`WrongFinished`](crate::Misbehaviour::WrongFinished), and another must send it whole.
+    ///
+    /// [`Settings::kept_certificate`]: crate::Settings::kept_certificate
+    Kept(usize, [u8; 32]),
 }
 
 /// A server's KEM key, pinned or kept from a validated chain.

@@ -66,7 +66,10 @@ impl<C: ClientContext> AfterKey<C> for AwaitEncapsulation<C::Peer> {
     fn proceed(self, cx: &mut Cx<'_, C>, secret: &[u8]) -> Next<C> {
         let Self { handshake, server, ours } = self;
         let client = (ours.authentication(cx.context)?, secret);
-        Ok(Box::new(AwaitServerFinished::new(handshake, server, Some(client))))
+        let kept = handshake.parameters.keeps_certificate.then_some(ours);
+        let mut next = Box::new(AwaitServerFinished::new(handshake, server, Some(client)));
+        next.kept = kept;
+        Ok(next)
     }
 }
 
@@ -76,6 +79,8 @@ struct AwaitServerFinished<P> {
     transcript: Transcript,
     keys: MainStage,
     server: P,
+    /// Our credential, if the server says that it keeps it.
+    kept: Option<Choice>,
 }
 
 impl<P: Peer> AwaitServerFinished<P> {
@@ -85,15 +90,17 @@ impl<P: Peer> AwaitServerFinished<P> {
         let negotiated = parameters.negotiated(Protocol::KemtlsPdk, server.authentication());
         let negotiated = Negotiated { client_auth, ..negotiated };
         // AuthKEM-PSK, section 4.4.1: SSc, if there is one, enters the main secret.
-        Self { negotiated, transcript, keys: keys.into_main(client_secret), server }
+        Self { negotiated, transcript, keys: keys.into_main(client_secret), server, kept: None }
     }
 }
 
 impl<C: ClientContext> State<C> for AwaitServerFinished<C::Peer> {
     fn receive(self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
-        let Self { negotiated, mut transcript, keys, server } = *self;
+        let Self { negotiated, mut transcript, keys, server, kept } = *self;
         let suite = negotiated.cipher_suite;
         cx.receive_finished(&mut transcript, message, &keys.finished_key(Side::Server))?;
+        // Before the server's Finished, anybody may have made that promise.
+        kept.inspect(|ours| cx.context.note_kept(ours.index));
         let hash = transcript.hash();
         cx.read_with(suite, &keys.server_traffic_secret(&hash))?;
         let exporter = keys.exporter_secret(&hash);

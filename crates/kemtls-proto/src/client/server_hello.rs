@@ -10,9 +10,9 @@ use super::{
     pdk, signed,
 };
 use crate::{
-    Credential, Error, Misbehaviour, Peer, Work,
+    Error, Misbehaviour, Peer, Work,
     message::{Extensions, Message, ServerHello, extension},
-    negotiated::Parameters,
+    negotiated::{Naming, Parameters},
     schedule::HandshakeStage,
     state::{Cx, Handshake, Next, State},
     transcript::{Transcript, retry_prefix},
@@ -119,7 +119,8 @@ impl<P: Peer> AwaitServerHello<P> {
         extensions: Extensions<'_>,
         suite: &'static CipherSuite,
     ) -> Next<C> {
-        let Self { offer: Offer { hello, shares, stored_key, ticket, cached }, retry } = self;
+        let Self { offer: Offer { hello, shares, stored_key, ticket, cached, has_named }, retry } =
+            self;
         extensions.allow_only(&[
             extension::SUPPORTED_VERSIONS,
             extension::KEY_SHARE,
@@ -128,15 +129,16 @@ impl<P: Peer> AwaitServerHello<P> {
             extension::EARLY_AUTH,
         ])?;
         let stored_key_offered = stored_key.is_some();
-        let early_auth = stored_key.as_ref().and_then(|key| key.early_auth);
+        let early_auth = stored_key.as_ref().and_then(|key| key.early_auth.as_ref());
         let early_auth = accepted(early_auth, extensions.flag(extension::EARLY_AUTH)?)?;
-        let stored_key = accepted(stored_key, extensions.flag(extension::STORED_AUTH_KEY)?)?;
+        let taken_key =
+            accepted(stored_key.as_ref(), extensions.flag(extension::STORED_AUTH_KEY)?)?;
         let psk_index = extensions.get(extension::PRE_SHARED_KEY).map(|body| body.only_u16());
         let psk_index = psk_index.transpose()?;
         let ticket = accepted(ticket, psk_index.is_some())?.map(|(ticket, _)| ticket);
 
         let first_suite = cx.context.settings().algorithms.cipher_suites.first().copied();
-        if early_auth.is_some() && (stored_key.is_none() || first_suite != Some(suite)) {
+        if early_auth.is_some() && (taken_key.is_none() || first_suite != Some(suite)) {
             return Err(Misbehaviour::UnreadableEarlyCertificate.into());
         }
         // RFC 8446, section 4.2.11.
@@ -144,7 +146,7 @@ impl<P: Peer> AwaitServerHello<P> {
             return Err(Misbehaviour::ResumedWithoutKeyExchange.into());
         }
         // AuthKEM-PSK, section 3.1: SSs enters the early secret only if the server took the key.
-        let early_input = match (&stored_key, &ticket) {
+        let early_input = match (taken_key, &ticket) {
             (Some(key), None) => Some(&**key.secret),
             (None, _) if C::PDK_ONLY => return Err(Error::StoredKeyDeclined.into()),
             (None, None) => None,
@@ -157,7 +159,7 @@ impl<P: Peer> AwaitServerHello<P> {
 
         let (group, key_share_secret) = complete_key_exchange(shares, extensions)?;
         let early_certificate = match early_auth {
-            Some(ours) => ours.credential(cx.context)?.certificate_message(),
+            Some(early) => early.certificate(cx.context)?,
             None => &[],
         };
         let prefix = retry.as_ref().map_or(&[][..], |retry| &retry.prefix);
@@ -180,10 +182,14 @@ impl<P: Peer> AwaitServerHello<P> {
             alpn: None,
             hello_retry: retry.is_some(),
             stored_key_offered,
+            issuers_omitted: false,
+            keeps_certificate: false,
+            naming: Naming::new(has_named, early_auth.is_some()),
         };
         let handshake = Handshake { parameters, transcript, keys, secrets };
         let offered_cache = cached.is_some();
-        Ok(match (stored_key, ticket) {
+        let (early_auth, is_taken) = (early_auth.map(|early| early.ours), taken_key.is_some());
+        Ok(match (stored_key.filter(|_| is_taken), ticket) {
             (Some(key), _) => pdk::start(handshake, key.server, early_auth, offered_cache),
             // This was refused above. Repeating it lets the compiler leave the other flows out.
             _ if C::PDK_ONLY => return Err(Error::StoredKeyDeclined.into()),

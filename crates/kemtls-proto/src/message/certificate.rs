@@ -2,8 +2,11 @@
 
 use alloc::vec::Vec;
 
-use super::{Extensions, Message, encode, extension, kind};
-use crate::{Error, Limit, Misbehaviour, Settings, codec::Codes, codec::Writer};
+use super::{Extensions, KnownIssuers, Message, encode, extension, items, kind};
+use crate::{
+    Context, Error, Limit, Misbehaviour, Settings,
+    codec::{Codes, Reader, Writer},
+};
 
 /// The answer to a CertificateRequest of a client that has no fitting certificate.
 pub(crate) const EMPTY_CERTIFICATE: &[u8] = &[kind::CERTIFICATE, 0, 0, 4, 0, 0, 0, 0];
@@ -21,6 +24,15 @@ pub fn certificate_message<'a>(
             }
         });
     })
+}
+
+/// The Certificate message that holds only a hash: of a server's cached message (RFC 7924, section
+/// 4.1), or of a client's kept leaf.
+pub(crate) fn hash_certificate(hash: &[u8; 32]) -> [u8; 37] {
+    let mut message = [32; 37];
+    let bytes = [kind::CERTIFICATE, 0, 0, 33, 32].into_iter().chain(hash.iter().copied());
+    message.iter_mut().zip(bytes).for_each(|(place, byte)| *place = byte);
+    message
 }
 
 /// The certificates of a Certificate message, of which there may be none (RFC 8446, 4.4.2).
@@ -88,10 +100,14 @@ impl<'a> OfferedSchemes<'a> {
 }
 
 /// RFC 8446, section 4.3.2.
-pub(crate) struct CertificateRequest;
+pub(crate) struct CertificateRequest<'a> {
+    pub(crate) schemes: OfferedSchemes<'a>,
+    pub(crate) known_issuers: KnownIssuers<'a>,
+    extensions: Extensions<'a>,
+}
 
-impl CertificateRequest {
-    pub(crate) fn parse(message: Message<'_>) -> Result<OfferedSchemes<'_>, Error> {
+impl<'a> CertificateRequest<'a> {
+    pub(crate) fn parse(message: Message<'a>) -> Result<Self, Error> {
         let mut body = message.expect(kind::CERTIFICATE_REQUEST)?;
         let context = body.field(1)?;
         let extensions = Extensions::read_last(body)?;
@@ -101,13 +117,28 @@ impl CertificateRequest {
         extensions.refuse_misplaced(&[
             extension::SIGNATURE_ALGORITHMS,
             extension::SIGNATURE_ALGORITHMS_CERT,
+            extension::CERTIFICATE_AUTHORITIES,
+            extension::KNOWN_ISSUERS,
         ])?;
-        OfferedSchemes::read(extensions)
+        let schemes = OfferedSchemes::read(extensions)?;
+        Ok(Self { schemes, known_issuers: KnownIssuers::read(extensions)?, extensions })
+    }
+
+    /// The DER names in `certificate_authorities` (RFC 8446, section 4.2.4).
+    pub(crate) fn authorities(
+        &self,
+    ) -> Result<impl Iterator<Item = &'a [u8]> + Clone + use<'a>, Error> {
+        let list = match self.extensions.get(extension::CERTIFICATE_AUTHORITIES) {
+            Some(body) => body.only_field(2)?,
+            None => Reader::new(&[], ""),
+        };
+        items(list, |list| Ok(list.filled_field(2)?.rest()))
     }
 
     pub(crate) fn encode(
         keys: impl Iterator<Item = u16>,
-        settings: &Settings,
+        authorities: &[Vec<u8>],
+        context: &impl Context,
     ) -> Result<Vec<u8>, Error> {
         let mut keys = keys.peekable();
         if keys.peek().is_none() {
@@ -116,9 +147,18 @@ impl CertificateRequest {
                  (KEM or signing) is accepted",
             ));
         }
-        encode(kind::CERTIFICATE_REQUEST, 160, |w| {
+        let size = 240 + authorities.iter().map(|name| 2 + name.len()).sum::<usize>();
+        encode(kind::CERTIFICATE_REQUEST, size, |w| {
             w.bytes_field(1, &[]);
-            w.field(2, |w| OfferedSchemes::write(w, keys, settings));
+            w.field(2, |w| {
+                OfferedSchemes::write(w, keys, context.settings());
+                if !authorities.is_empty() {
+                    w.extension(extension::CERTIFICATE_AUTHORITIES, |w| {
+                        w.field(2, |w| authorities.iter().for_each(|name| w.bytes_field(2, name)));
+                    });
+                }
+                KnownIssuers::write(w, context);
+            });
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use alloc::string::String;
 
-use super::{CACHED_CERTIFICATE, Extensions, Message, PSK_DHE, TLS_1_3, extension, kind};
+use super::{CACHED_CERTIFICATE, Extensions, Message, PSK_DHE, TLS_1_3, extension, items, kind};
 use crate::{
     Error, Misbehaviour, Mismatch,
     codec::{Codes, Reader},
@@ -21,6 +21,16 @@ pub(crate) struct ClientHello<'a> {
 pub(crate) struct StoredKeyOffer<'a> {
     pub(crate) fingerprint: &'a [u8; 32],
     pub(crate) encapsulation: &'a [u8],
+}
+
+/// What `kept_certificate` says.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum KeptOffer {
+    Absent,
+    /// The client could name its certificate later.
+    Asks,
+    /// The early Certificate names a certificate, whose key is of this scheme.
+    Names(u16),
 }
 
 /// One identity of `pre_shared_key`, with its binder.
@@ -118,6 +128,17 @@ impl<'a> ClientHello<'a> {
         Ok(Some(StoredKeyOffer { fingerprint, encapsulation }))
     }
 
+    pub(crate) fn kept_certificate(&self) -> Result<KeptOffer, Error> {
+        match self.extensions.get(extension::KEPT_CERTIFICATE) {
+            None => Ok(KeptOffer::Absent),
+            Some(body) if body.is_empty() => Ok(KeptOffer::Asks),
+            Some(body) => match (body.only_u16()?, self.extensions.has(extension::EARLY_AUTH)) {
+                (scheme, true) => Ok(KeptOffer::Names(scheme)),
+                (_, false) => Err(Misbehaviour::MisplacedKeptCertificate.into()),
+            },
+        }
+    }
+
     pub(crate) fn allows_psk_dhe(&self) -> Result<bool, Error> {
         match self.extensions.get(extension::PSK_KEY_EXCHANGE_MODES) {
             Some(body) => Ok(body.only_field(1)?.rest().contains(&PSK_DHE)),
@@ -156,16 +177,4 @@ impl<'a> ClientHello<'a> {
             truncated_hello,
         })))
     }
-}
-
-/// The items of a list, once all of it has been seen to parse.
-fn items<'a, T>(
-    mut list: Reader<'a>,
-    read: fn(&mut Reader<'a>) -> Result<T, Error>,
-) -> Result<impl Iterator<Item = T> + Clone + use<'a, T>, Error> {
-    let mut check = list;
-    while !check.is_empty() {
-        read(&mut check)?;
-    }
-    Ok(core::iter::from_fn(move || read(&mut list).ok()))
 }

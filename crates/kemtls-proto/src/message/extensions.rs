@@ -14,10 +14,13 @@ pub(crate) mod extension {
     pub(crate) const SUPPORTED_VERSIONS: u16 = 43;
     pub(crate) const COOKIE: u16 = 44;
     pub(crate) const PSK_KEY_EXCHANGE_MODES: u16 = 45;
+    pub(crate) const CERTIFICATE_AUTHORITIES: u16 = 47;
     pub(crate) const SIGNATURE_ALGORITHMS_CERT: u16 = 50;
     pub(crate) const KEY_SHARE: u16 = 51;
     pub(crate) const STORED_AUTH_KEY: u16 = 0xFF4B;
     pub(crate) const EARLY_AUTH: u16 = 0xFF4C;
+    pub(crate) const KNOWN_ISSUERS: u16 = 0xFF4D;
+    pub(crate) const KEPT_CERTIFICATE: u16 = 0xFF4E;
 }
 
 /// Bounds the search for duplicates. Browsers send about twenty.
@@ -36,10 +39,13 @@ fn name(kind: u16) -> Option<&'static str> {
         extension::SUPPORTED_VERSIONS => "supported_versions",
         extension::COOKIE => "cookie",
         extension::PSK_KEY_EXCHANGE_MODES => "psk_key_exchange_modes",
+        extension::CERTIFICATE_AUTHORITIES => "certificate_authorities",
         extension::SIGNATURE_ALGORITHMS_CERT => "signature_algorithms_cert",
         extension::KEY_SHARE => "key_share",
         extension::STORED_AUTH_KEY => "stored_auth_key",
         extension::EARLY_AUTH => "early_auth",
+        extension::KNOWN_ISSUERS => "known_issuers",
+        extension::KEPT_CERTIFICATE => "kept_certificate",
         _ => return None,
     })
 }

@@ -4,6 +4,7 @@ mod certificate;
 mod client_hello;
 mod extensions;
 mod joiner;
+mod known_issuers;
 mod server_hello;
 
 use alloc::vec::Vec;
@@ -11,11 +12,14 @@ use core::time::Duration;
 
 pub use certificate::certificate_message;
 pub(crate) use certificate::{
-    CertificateRequest, EMPTY_CERTIFICATE, OfferedSchemes, count_certificates, parse_certificate,
+    CertificateRequest, EMPTY_CERTIFICATE, OfferedSchemes, count_certificates, hash_certificate,
+    parse_certificate,
 };
-pub(crate) use client_hello::ClientHello;
+pub(crate) use client_hello::{ClientHello, KeptOffer};
 pub(crate) use extensions::{Extensions, extension};
 pub(crate) use joiner::Joiner;
+pub use known_issuers::{IssuerId, MAX_KNOWN_ISSUERS};
+pub(crate) use known_issuers::{KnownIssuers, Omitted};
 pub(crate) use server_hello::{RETRY_RANDOM, ServerHello};
 
 use crate::{
@@ -82,6 +86,18 @@ impl<'a> Message<'a> {
         }
         Ok(Reader::new(self.raw.get(4..).unwrap_or_default(), expected))
     }
+}
+
+/// The items of a list, once all of it has been seen to parse.
+fn items<'a, T>(
+    mut list: Reader<'a>,
+    read: fn(&mut Reader<'a>) -> Result<T, Error>,
+) -> Result<impl Iterator<Item = T> + Clone + use<'a, T>, Error> {
+    let mut check = list;
+    while !check.is_empty() {
+        read(&mut check)?;
+    }
+    Ok(core::iter::from_fn(move || read(&mut list).ok()))
 }
 
 /// Builds a message whose body has about `size` bytes.

@@ -8,10 +8,13 @@ use super::{
     signed,
 };
 use crate::{
-    Credential, Error, Mismatch, Negotiated, Peer,
+    Error, Mismatch, Negotiated, Peer,
     authentication::{Choice, choose, offered_algorithm},
     error::Failed,
-    message::{self, CertificateRequest, Message, OfferedSchemes, kind, parse_certificate},
+    message::{
+        CertificateRequest, KnownIssuers, Message, OfferedSchemes, extension, hash_certificate,
+        parse_certificate,
+    },
     state::{Cx, Next},
     transcript::Transcript,
 };
@@ -30,12 +33,24 @@ fn select<C: ServerContext>(context: &C, opening: &Opening<'_>) -> Result<Option
     }))
 }
 
-pub(super) fn start<C: ServerContext>(cx: &mut Cx<'_, C>, opening: Opening<'_>) -> Next<C> {
+pub(super) fn start<C: ServerContext>(cx: &mut Cx<'_, C>, mut opening: Opening<'_>) -> Next<C> {
     let (context, settings) = (cx.context, cx.context.settings());
     let ours = select(context, &opening)?.ok_or(Error::Incompatible(Mismatch::Certificate))?;
     let credential = ours.credential(context)?;
-    let cached = opening.hello.has_cached(credential.certificate_hash())?;
+    let omitted = KnownIssuers::read(opening.hello.extensions)?.omitted(credential, settings);
+    let certificate = omitted.message(credential)?;
+    // Cached information speaks of the message that this client would be sent.
+    let mut hash = *credential.certificate_hash();
+    if omitted.is_any() && opening.hello.extensions.has(extension::CACHED_INFO) {
+        let digest = settings.algorithms.sha256.hash(&[&certificate]);
+        hash = *digest.first_chunk().ok_or(Error::Misuse("SHA-256 must give 32 bytes"))?;
+    }
+    let cached = opening.hello.has_cached(&hash)?;
+    opening.parameters.issuers_omitted = omitted.is_any() && !cached;
     let client_auth = context.client_auth(opening.server_name());
+    if client_auth != ClientAuth::None && ours.signature.is_none() {
+        opening.offer_to_keep(settings);
+    }
     let tickets = Tickets::after_full_handshake(context, &opening.hello, credential)?;
 
     let accept = if cached { Accept::CachedCertificate } else { Accept::Nothing };
@@ -43,17 +58,17 @@ pub(super) fn start<C: ServerContext>(cx: &mut Cx<'_, C>, opening: Opening<'_>) 
     let transcript = &mut handshake.transcript;
     if client_auth != ClientAuth::None {
         // Both sides authenticate in the same way.
+        let names = context.certificate_authorities();
         let request = match ours.signature {
-            None => CertificateRequest::encode(settings.kem_schemes(), settings),
-            Some(_) => CertificateRequest::encode(settings.signature_schemes(), settings),
+            None => CertificateRequest::encode(settings.kem_schemes(), names, context),
+            Some(_) => CertificateRequest::encode(settings.signature_schemes(), names, context),
         };
         cx.send(transcript, &request?)?;
     }
     if cached {
-        let hash = credential.certificate_hash();
-        cx.send(transcript, &message::encode(kind::CERTIFICATE, 33, |w| w.bytes_field(1, hash))?)?;
+        cx.send(transcript, &hash_certificate(&hash))?;
     } else {
-        cx.send(transcript, credential.certificate_message())?;
+        cx.send(transcript, &certificate)?;
     }
 
     let presented = Presented { ours, cached, client_auth, tickets };
@@ -75,7 +90,7 @@ pub(super) struct Presented {
 /// Takes the answer to our CertificateRequest. `None` is a client that may stay anonymous.
 pub(super) fn receive<C: ServerContext>(
     context: &C,
-    negotiated: &Negotiated,
+    negotiated: &mut Negotiated,
     transcript: &mut Transcript,
     message: Message<'_>,
 ) -> Result<Option<C::Peer>, Failed<C::Error>> {
@@ -90,6 +105,7 @@ pub(super) fn receive<C: ServerContext>(
     }
     let client = context.verify_client(server_name, &chain).map_err(Failed)?;
     offered_algorithm(context, &client)?;
+    negotiated.issuers_omitted |= client.issuers_omitted();
     Ok(Some(client))
 }
 

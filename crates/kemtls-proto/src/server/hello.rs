@@ -12,8 +12,8 @@ use super::{
 use crate::{
     Error, Limit, Misbehaviour, Mismatch, Settings, Work,
     error::Failed,
-    message::{ClientHello, Message, RETRY_RANDOM, extension},
-    negotiated::Parameters,
+    message::{ClientHello, KeptOffer, KnownIssuers, Message, RETRY_RANDOM, extension},
+    negotiated::{Naming, Parameters},
     pause::Paused,
     state::{Cx, Next, State},
     transcript::retry_prefix,
@@ -57,6 +57,7 @@ impl<C: ServerContext> State<C> for AwaitClientHello {
             prefix: retry_prefix(suite.hash, message.raw, &request),
             unchanging: unchanging_parts(&hello, settings),
             early_auth,
+            naming: parameters.naming,
         }))
     }
 }
@@ -66,6 +67,7 @@ struct AwaitSecondHello {
     prefix: Vec<u8>,
     unchanging: Digest,
     early_auth: bool,
+    naming: Naming,
 }
 
 impl<C: ServerContext> State<C> for AwaitSecondHello {
@@ -85,7 +87,8 @@ impl<C: ServerContext> State<C> for AwaitSecondHello {
         if !hello.key_shares()?.map(|(code, _)| code).eq([self.group.code]) {
             return Err(Misbehaviour::WrongKeyShareAfterRetry.into());
         }
-        let parameters = Parameters { hello_retry: true, ..agree(&hello, settings)? };
+        let parameters =
+            Parameters { hello_retry: true, naming: self.naming, ..agree(&hello, settings)? };
         proceed(
             cx,
             Opening { hello, parameters, prefix: &self.prefix, early_auth: self.early_auth },
@@ -177,6 +180,8 @@ fn agree(hello: &ClientHello<'_>, settings: &Settings) -> Result<Parameters, Err
         }
         _ => None,
     };
+    // A malformed list is refused in every flow, whether or not it has a chain to shorten.
+    KnownIssuers::read(hello.extensions)?;
     Ok(Parameters {
         cipher_suite: choose_suite(hello, settings)?,
         group: choose_group(hello, settings)?,
@@ -184,6 +189,9 @@ fn agree(hello: &ClientHello<'_>, settings: &Settings) -> Result<Parameters, Err
         alpn,
         hello_retry: false,
         stored_key_offered: hello.stored_key()?.is_some(),
+        issuers_omitted: false,
+        keeps_certificate: false,
+        naming: Naming::new(matches!(hello.kept_certificate()?, KeptOffer::Names(_)), false),
     })
 }
 
@@ -238,5 +246,8 @@ fn unchanging_parts(hello: &ClientHello<'_>, settings: &Settings) -> Digest {
         let body = hello.extensions.get(kind).map(|body| body.rest()).unwrap_or_default();
         state.update(&settings.algorithms.sha256.hash(&[body]));
     }
+    // A second hello has the empty form of `kept_certificate` in place of either.
+    state.update(&[hello.extensions.has(extension::KEPT_CERTIFICATE).into()]);
+    hello.extensions.get(extension::KNOWN_ISSUERS).inspect(|body| state.update(body.rest()));
     state.current()
 }

@@ -28,10 +28,11 @@ pub(super) fn start<C: ServerContext>(
     presented: Presented,
 ) -> Next<C> {
     let Handshake { parameters, transcript, keys, .. } = handshake;
+    let keeps = parameters.keeps_certificate;
     let mut negotiated =
         parameters.negotiated(Protocol::Kemtls, presented.ours.authentication(cx.context)?);
     negotiated.cached_certificate = presented.cached;
-    Ok(Box::new(AwaitEncapsulation { negotiated, transcript, keys, presented }))
+    Ok(Box::new(AwaitEncapsulation { negotiated, transcript, keys, presented, keeps }))
 }
 
 struct AwaitEncapsulation {
@@ -39,6 +40,8 @@ struct AwaitEncapsulation {
     transcript: Transcript,
     keys: HandshakeStage,
     presented: Presented,
+    /// We have promised to keep the client's certificate.
+    keeps: bool,
 }
 
 impl<C: ServerContext> State<C> for AwaitEncapsulation {
@@ -51,17 +54,24 @@ impl<C: ServerContext> State<C> for AwaitEncapsulation {
 impl<C: ServerContext> AfterKey<C> for AwaitEncapsulation {
     /// AuthKEM, section 4.3.1: SSs gives the authenticated handshake secret.
     fn proceed(self, cx: &mut Cx<'_, C>, secret: &[u8]) -> Next<C> {
-        let Self { negotiated, transcript, keys, presented } = self;
+        let Self { negotiated, transcript, keys, presented, keeps } = self;
         let Presented { client_auth, tickets, .. } = presented;
         let keys = keys.into_authenticated(secret);
         let secrets = keys.traffic_secrets(&transcript.hash());
         cx.read_with(negotiated.cipher_suite, &secrets.client)?;
         cx.write_with(negotiated.cipher_suite, &secrets.server)?;
         if client_auth != ClientAuth::None {
-            return Ok(Box::new(AwaitCertificate { negotiated, transcript, keys, tickets }));
+            return Ok(Box::new(AwaitCertificate { negotiated, transcript, keys, tickets, keeps }));
         }
         let keys = keys.into_main(None);
-        Ok(Box::new(AwaitClientFinished { negotiated, transcript, keys, tickets, client: None }))
+        Ok(Box::new(AwaitClientFinished {
+            negotiated,
+            transcript,
+            keys,
+            tickets,
+            keeps,
+            client: None,
+        }))
     }
 }
 
@@ -72,6 +82,7 @@ struct AwaitCertificate {
     transcript: Transcript,
     keys: AuthenticatedStage,
     tickets: Tickets,
+    keeps: bool,
 }
 
 impl<C: ServerContext> State<C> for AwaitCertificate {
@@ -80,19 +91,19 @@ impl<C: ServerContext> State<C> for AwaitCertificate {
     }
 
     fn receive(self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
-        let Self { negotiated, mut transcript, keys, tickets } = *self;
-        let client = certificate::receive(cx.context, &negotiated, &mut transcript, message)?;
+        let Self { mut negotiated, mut transcript, keys, tickets, keeps } = *self;
+        let client = certificate::receive(cx.context, &mut negotiated, &mut transcript, message)?;
         // AuthKEM, section 4.3.1: SSc, if there is one, enters the main secret.
         let keys = match client.as_ref().map(|client| (client, client.authentication().algorithm)) {
             None => keys.into_main(None),
             Some((client, KeyAlgorithm::Kem(algorithm))) => {
-                let encapsulation = cx.encapsulate(algorithm, client, Side::Client)?;
+                let encapsulation = cx.encapsulate(algorithm, client.public_key(), Side::Client)?;
                 cx.send(&mut transcript, &encapsulation.message)?;
                 keys.into_main(Some(&encapsulation.secret))
             }
             Some((_, signing)) => return Err(Error::KeyNotOffered(signing).into()),
         };
-        Ok(Box::new(AwaitClientFinished { negotiated, transcript, keys, tickets, client }))
+        Ok(Box::new(AwaitClientFinished { negotiated, transcript, keys, tickets, keeps, client }))
     }
 }
 
@@ -102,12 +113,13 @@ struct AwaitClientFinished<P> {
     transcript: Transcript,
     keys: MainStage,
     tickets: Tickets,
+    keeps: bool,
     client: Option<P>,
 }
 
 impl<C: ServerContext> State<C> for AwaitClientFinished<C::Peer> {
     fn receive(self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
-        let Self { negotiated, mut transcript, keys, tickets, client } = *self;
+        let Self { negotiated, mut transcript, keys, tickets, keeps, client } = *self;
         let suite = negotiated.cipher_suite;
         cx.receive_finished(&mut transcript, message, &keys.finished_key(Side::Client))?;
         cx.read_with(suite, &keys.client_traffic_secret(&transcript.hash()))?;
@@ -115,6 +127,7 @@ impl<C: ServerContext> State<C> for AwaitClientFinished<C::Peer> {
         cx.send_finished(&mut transcript, &keys.finished_key(Side::Server))?;
         let hash = transcript.hash();
         cx.write_with(suite, &keys.server_traffic_secret(&hash))?;
+        client.as_ref().filter(|_| keeps).inspect(|client| cx.context.keep_client(client));
         let negotiated = certificate::with_client(negotiated, client.as_ref());
         cx.establish(negotiated, client, keys.exporter_secret(&hash));
         tickets.issue(cx, keys, &transcript)

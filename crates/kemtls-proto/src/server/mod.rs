@@ -23,10 +23,10 @@ mod signed;
 use alloc::{boxed::Box, vec::Vec};
 use core::{ops::RangeInclusive, time::Duration};
 
-use kemtls_traits::SecretBytes;
+use kemtls_traits::{KemAlgorithm, SecretBytes};
 pub use offer::ClientHello;
 
-use crate::{Authentication, Context, Credential, state::State};
+use crate::{Authentication, Context, Credential, Error, state::State};
 
 /// What a server needs from its program. `server_name` is always what the client asked for.
 pub trait ServerContext: Context<Credential: ServerCredential> {
@@ -51,6 +51,27 @@ pub trait ServerContext: Context<Credential: ServerCredential> {
         server_name: Option<&str>,
         chain: &[&[u8]],
     ) -> Result<Self::Peer, Self::Error>;
+
+    /// The DER names of the CAs whose clients are trusted, which guide a client that has several
+    /// certificates (RFC 8446, section 4.2.4).
+    fn certificate_authorities(&self) -> &[Vec<u8>] {
+        &[]
+    }
+
+    /// Keeps the chain of a client that asked for that, and whose Finished is verified. It is called
+    /// only under [`Settings::kept_certificate`](crate::Settings), and not for a client that named
+    /// its certificate.
+    fn keep_client(&self, _client: &Self::Peer) {}
+
+    /// The client whose leaf has this SHA-256 and a key of this algorithm, if it is kept and still
+    /// trusted, and otherwise a decoy. Anybody can ask, so the two should take equally long.
+    fn kept_client(
+        &self,
+        _algorithm: &'static KemAlgorithm,
+        _leaf_hash: &[u8; 32],
+    ) -> Result<KeptClient<'_, Self::Peer>, Self::Error> {
+        Err(Error::Misuse("kept_certificate is on, but the context keeps none").into())
+    }
 
     /// The time since 1970, for tickets and for passing over expired credentials.
     fn now(&self) -> Duration;
@@ -100,6 +121,15 @@ pub trait ServerCredential: Credential {
     fn has_address(&self) -> bool {
         false
     }
+}
+
+/// What a server finds under the name of a certificate.
+pub enum KeptClient<'a, P> {
+    /// The client whose certificate it is.
+    Trusted(P),
+    /// A public key of the algorithm asked for, whose private key nobody holds. The answer is made
+    /// with it as with a client's, and the handshake never completes.
+    Decoy(&'a [u8]),
 }
 
 /// Whether a server asks for client certificates.

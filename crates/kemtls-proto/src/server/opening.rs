@@ -7,7 +7,7 @@ use kemtls_traits::{CipherSuite, Random, SecretBytes};
 
 use super::{ServerContext, ServerCredential};
 use crate::{
-    Error, Misbehaviour,
+    Error, Misbehaviour, Settings,
     codec::Writer,
     message::{self, CACHED_CERTIFICATE, ClientHello, LEGACY_VERSION, TLS_1_3, extension, kind},
     negotiated::Parameters,
@@ -59,6 +59,12 @@ impl Opening<'_> {
     /// Whether a credential is configured for the name asked. Without a name, all are.
     pub(super) fn wants(&self, credential: &impl ServerCredential) -> bool {
         self.server_name().is_none_or(|name| credential.is_for(name))
+    }
+
+    /// Promises to keep the client's certificate, if it asks for that and we keep any.
+    pub(super) fn offer_to_keep(&mut self, settings: &Settings) {
+        self.parameters.keeps_certificate =
+            settings.kept_certificate && self.hello.extensions.has(extension::KEPT_CERTIFICATE);
     }
 
     /// Sends both messages, and leaves the handshake keys in place. `psk` is a ticket's secret.
@@ -145,6 +151,9 @@ impl Opening<'_> {
                     w.extension(extension::CACHED_INFO, |w| {
                         w.bytes_field(2, &[CACHED_CERTIFICATE])
                     });
+                }
+                if self.parameters.keeps_certificate {
+                    w.extension(extension::KEPT_CERTIFICATE, |_| ());
                 }
             });
         })

@@ -5,18 +5,19 @@
 
 use alloc::{boxed::Box, vec::Vec};
 
-use kemtls_traits::{Cost, Digest, KeyAlgorithm};
+use kemtls_traits::{Cost, Digest, KemAlgorithm, KeyAlgorithm};
 
 use super::{
-    ClientAuth, ServerContext, ServerCredential, certificate,
+    ClientAuth, KeptClient, ServerContext, ServerCredential, certificate,
     opening::{Accept, HelloSent, Opening},
     resumption::Tickets,
 };
 use crate::{
-    Credential, Error, Negotiated, Protocol, Work,
+    Credential, Error, Misbehaviour, Negotiated, Peer, Protocol, Work,
     authentication::{Choice, Encapsulation, offered_algorithm},
-    message::{ClientHello, Message, extension, parse_certificate},
-    negotiated::Parameters,
+    error::Failed,
+    message::{ClientHello, KeptOffer, Message, extension, kind, parse_certificate},
+    negotiated::{Naming, Parameters},
     pause::chain_work,
     private_key::{AfterKey, KeyUse},
     schedule::{EarlyStage, MainStage, Secret, Side},
@@ -29,6 +30,8 @@ pub(super) struct KnownKey<'a> {
     ours: Choice,
     encapsulation: &'a [u8],
     pub(super) reads_early_certificate: bool,
+    /// The algorithm of the client's key, if its early Certificate is the short form.
+    named: Option<&'static KemAlgorithm>,
 }
 
 /// Looks up the key that `stored_auth_key` names (AuthKEM-PSK, section 4.2.1). `None` declines it.
@@ -42,7 +45,18 @@ pub(super) fn find<'a, C: ServerContext>(
         ours.fingerprint() == offer.fingerprint && ours.key().is_kem() && opening.wants(ours)
     });
     let policy = context.client_auth(opening.server_name());
+    let settings = context.settings();
+    let (named, is_readable) = match opening.hello.kept_certificate()? {
+        KeptOffer::Absent | KeptOffer::Asks => (None, true),
+        // A scheme is declined for every client alike, so that tells nothing about what we keep.
+        KeptOffer::Names(scheme) => {
+            let row = settings.algorithms.kems.iter().copied().find(|row| row.scheme == scheme);
+            let row = row.filter(|_| settings.kept_certificate);
+            (row, row.is_some())
+        }
+    };
     let reads_early_certificate = policy != ClientAuth::None
+        && is_readable
         && opening.hello.extensions.has(extension::EARLY_AUTH)
         && opening.hello.cipher_suites.iter().next() == Some(opening.parameters.cipher_suite.code);
     // This flow has no CertificateRequest. Even where a certificate is optional, a client that
@@ -57,6 +71,7 @@ pub(super) fn find<'a, C: ServerContext>(
         ours: Choice::kem(index),
         encapsulation,
         reads_early_certificate,
+        named,
     }))
 }
 
@@ -94,7 +109,8 @@ pub(super) fn await_early_certificate<C: ServerContext>(
     Opening { hello, parameters, .. }: Opening<'_>,
     known: &KnownKey<'_>,
 ) -> Next<C> {
-    let early = EarlyOpening { hello: hello.raw.into(), parameters, ours: known.ours };
+    let early =
+        EarlyOpening { hello: hello.raw.into(), parameters, ours: known.ours, named: known.named };
     KeyUse::new(known.ours, Side::Server).decapsulate(cx, known.encapsulation, early)
 }
 
@@ -103,6 +119,7 @@ struct EarlyOpening {
     hello: Vec<u8>,
     parameters: Parameters,
     ours: Choice,
+    named: Option<&'static KemAlgorithm>,
 }
 
 impl<C: ServerContext> AfterKey<C> for EarlyOpening {
@@ -126,8 +143,16 @@ struct AwaitEarlyCertificate {
 /// A client whose early Certificate we trust. Anybody can replay that (AuthKEM-PSK, section 3.2),
 /// so the client counts as authenticated only after its Finished.
 struct EarlyClient<P> {
-    peer: P,
+    claim: Claim<P>,
     encapsulation: Encapsulation,
+}
+
+/// Whom the client's Finished would authenticate.
+enum Claim<P> {
+    Anonymous,
+    Client(P),
+    /// It named a certificate that we lack or refuse, so no Finished will do.
+    Decoy,
 }
 
 impl<C: ServerContext> State<C> for AwaitEarlyCertificate {
@@ -140,28 +165,39 @@ impl<C: ServerContext> State<C> for AwaitEarlyCertificate {
         let group = self.early.parameters.group;
         if group.info.cost == Cost::Slow {
             Some(Work::KeyExchange(group))
+        } else if let Some(row) = self.early.named {
+            // The cost follows the size of the key, whether that is a client's or a decoy.
+            Some(Work::Chain { bytes: row.kem.sizes().public_key, certificates: 0 })
         } else {
             chain_work(message)
         }
     }
 
     fn receive(self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
-        let Self { early: EarlyOpening { hello, parameters, ours }, secret } = *self;
-        let chain = match parse_certificate(message, cx.context.settings()) {
-            Err(Error::TooLarge { .. }) => Vec::new(),
-            chain => chain?,
-        };
-        cx.require_record_end()?;
-        let opening = Opening {
+        let Self { early: EarlyOpening { hello, parameters, ours, named }, secret } = *self;
+        let mut opening = Opening {
             hello: ClientHello::parse(Message::new(&hello))?,
             parameters,
             prefix: &[],
             early_auth: true,
         };
-        let Some(client) = trusted_client(cx, opening.server_name(), &chain) else {
+        let client = match named {
+            Some(algorithm) => Some(named_client(cx, algorithm, message)?),
+            None => {
+                let chain = match parse_certificate(message, cx.context.settings()) {
+                    Err(Error::TooLarge { .. }) => Vec::new(),
+                    chain => chain?,
+                };
+                cx.require_record_end()?;
+                trusted_client(cx, opening.server_name(), &chain)
+            }
+        };
+        let Some(client) = client else {
             // The full handshake asks again, and can tell the client what is wrong.
             return certificate::start(cx, opening);
         };
+        opening.parameters.naming = Naming::new(named.is_some(), true);
+        opening.offer_to_keep(cx.context.settings());
         let tickets = tickets(cx.context, &opening, ours)?;
         let accept = Accept::StoredKey { early_certificate: Some(message.raw) };
         let sent = opening.reply(cx, accept, &mut ())?.send(cx)?;
@@ -179,8 +215,31 @@ fn trusted_client<C: ServerContext>(
     let KeyAlgorithm::Kem(algorithm) = offered_algorithm(cx.context, &peer).ok()? else {
         return None;
     };
-    let encapsulation = cx.encapsulate(algorithm, &peer, Side::Client).ok()?;
-    Some(EarlyClient { peer, encapsulation })
+    let encapsulation = cx.encapsulate(algorithm, peer.public_key(), Side::Client).ok()?;
+    Some(EarlyClient { claim: Claim::Client(peer), encapsulation })
+}
+
+/// Takes the short form. Whoever has a client's certificate can send that, and must not learn
+/// whether it is kept, so a decoy gets the same steps from here on as a client.
+fn named_client<C: ServerContext>(
+    cx: &mut Cx<'_, C>,
+    algorithm: &'static KemAlgorithm,
+    message: Message<'_>,
+) -> Result<EarlyClient<C::Peer>, Failed<C::Error>> {
+    let body = message.expect(kind::CERTIFICATE)?;
+    let leaf_hash = body.only_field(1)?.rest().try_into().map_err(|_| body.malformed())?;
+    cx.require_record_end()?;
+    let found = cx.context.kept_client(algorithm, leaf_hash).map_err(Failed)?;
+    let public_key = match &found {
+        KeptClient::Trusted(peer) => peer.public_key(),
+        KeptClient::Decoy(public_key) => public_key,
+    };
+    let encapsulation = cx.encapsulate(algorithm, public_key, Side::Client)?;
+    let claim = match found {
+        KeptClient::Trusted(peer) => Claim::Client(peer),
+        KeptClient::Decoy(_) => Claim::Decoy,
+    };
+    Ok(EarlyClient { claim, encapsulation })
 }
 
 fn tickets<C: ServerContext>(
@@ -214,17 +273,20 @@ impl<C: ServerContext> AfterKey<C> for Accepted<C::Peer> {
         let hash = transcript.hash();
         cx.write_with(parameters.cipher_suite, &keys.server_traffic_secret(&hash))?;
 
+        let keeps = parameters.keeps_certificate && parameters.naming != Naming::Accepted;
         let negotiated =
             parameters.negotiated(Protocol::KemtlsPdk, ours.authentication(cx.context)?);
         cx.start_sending(negotiated.clone(), None);
-        let (exporter, client) = (keys.exporter_secret(&hash), client.map(|client| client.peer));
+        let exporter = keys.exporter_secret(&hash);
+        let claim = client.map_or(Claim::Anonymous, |client| client.claim);
         Ok(Box::new(AwaitClientFinished {
             negotiated,
             transcript,
             keys,
             exporter,
             tickets,
-            client,
+            claim,
+            keeps,
         }))
     }
 }
@@ -236,13 +298,21 @@ struct AwaitClientFinished<P> {
     keys: MainStage,
     exporter: Secret,
     tickets: Tickets,
-    client: Option<P>,
+    claim: Claim<P>,
+    /// We have promised to keep a certificate that came whole.
+    keeps: bool,
 }
 
 impl<C: ServerContext> State<C> for AwaitClientFinished<C::Peer> {
     fn receive(self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
-        let Self { negotiated, mut transcript, keys, exporter, tickets, client } = *self;
+        let Self { negotiated, mut transcript, keys, exporter, tickets, claim, keeps } = *self;
         cx.receive_finished(&mut transcript, message, &keys.finished_key(Side::Client))?;
+        let client = match claim {
+            Claim::Anonymous => None,
+            Claim::Client(client) => Some(client),
+            Claim::Decoy => return Err(Misbehaviour::WrongFinished.into()),
+        };
+        client.as_ref().filter(|_| keeps).inspect(|client| cx.context.keep_client(client));
         cx.read_with(negotiated.cipher_suite, &keys.client_traffic_secret(&transcript.hash()))?;
         cx.establish(certificate::with_client(negotiated, client.as_ref()), client, exporter);
         tickets.issue(cx, keys, &transcript)

@@ -107,7 +107,7 @@ impl<C: ServerContext> State<C> for AwaitCertificate {
     fn receive(self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
         let mut sent = self.0;
         let Some(client) =
-            certificate::receive(cx.context, &sent.negotiated, &mut sent.transcript, message)?
+            certificate::receive(cx.context, &mut sent.negotiated, &mut sent.transcript, message)?
         else {
             return Ok(Box::new(AwaitClientFinished { sent, client: None }));
         };

@@ -1,6 +1,7 @@
 //! Reads identities and revocation lists, and judges whether they are fit for use.
 
 mod certificate;
+mod client_certs;
 mod crls;
 mod feed;
 mod fetched;
@@ -21,7 +22,8 @@ use kemtls::pki::{Crl, LoadOptions};
 
 pub use self::feed::fetch_crls;
 pub(crate) use self::{
-    certificate::OwnCertificate, crls::Trust, feed::TIMEOUT as DOWNLOAD_TIMEOUT,
+    certificate::OwnCertificate, client_certs::certificate_files, crls::Trust,
+    feed::TIMEOUT as DOWNLOAD_TIMEOUT,
 };
 use self::{
     crls::{OwnIssuers, Stores},

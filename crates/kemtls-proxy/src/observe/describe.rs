@@ -3,6 +3,8 @@
 use kemtls::{Authentication, Negotiated};
 use serde_json::{Value, json};
 
+pub(super) const NOT_KEPT: &str = "fell back: the kept certificate was declined";
+
 /// The fields that a report and a line of the JSON log share.
 pub fn facts(negotiated: &Negotiated) -> Value {
     json!({
@@ -14,6 +16,9 @@ pub fn facts(negotiated: &Negotiated) -> Value {
         "pq_key_exchange": negotiated.pq_key_exchange(),
         "pq_authentication": negotiated.pq_authentication(),
         "cached_certificate": negotiated.cached_certificate,
+        "issuers_omitted": negotiated.issuers_omitted,
+        "kept_certificate": negotiated.kept_certificate,
+        "kept_certificate_declined": negotiated.kept_certificate_declined,
         "resumed": negotiated.resumed,
         "hello_retry": negotiated.hello_retry,
     })
@@ -38,8 +43,11 @@ pub fn summary(negotiated: &Negotiated) -> String {
     let notes = [
         (negotiated.resumed, "resumed"),
         (negotiated.cached_certificate, "cached certificate"),
+        (negotiated.issuers_omitted, "issuers omitted"),
+        (negotiated.kept_certificate, "kept certificate"),
         (negotiated.hello_retry, "hello retry"),
         (negotiated.stored_key_declined, "fell back: the stored key was declined"),
+        (negotiated.kept_certificate_declined, NOT_KEPT),
     ];
     parts.extend(notes.iter().filter(|(holds, _)| *holds).map(|(_, note)| note.to_string()));
     parts.join(", ")

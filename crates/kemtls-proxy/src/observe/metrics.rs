@@ -26,6 +26,9 @@ pub(crate) struct Counters {
     pub(super) handshakes: Mutex<BTreeMap<Kind, u64>>,
     hello_retries: AtomicU64,
     declined_keys: AtomicU64,
+    pub(super) declined_certificates: AtomicU64,
+    issuers_omitted: AtomicU64,
+    kept_certificates: AtomicU64,
     pub(super) passed_over: AtomicU64,
     bytes_in: AtomicU64,
     bytes_out: AtomicU64,
@@ -92,6 +95,9 @@ impl Counters {
         *lock(&self.handshakes).entry(kind).or_default() += 1;
         self.hello_retries.fetch_add(agreed.hello_retry.into(), Relaxed);
         self.declined_keys.fetch_add(agreed.stored_key_declined.into(), Relaxed);
+        self.declined_certificates.fetch_add(agreed.kept_certificate_declined.into(), Relaxed);
+        self.issuers_omitted.fetch_add(agreed.issuers_omitted.into(), Relaxed);
+        self.kept_certificates.fetch_add(agreed.kept_certificate.into(), Relaxed);
     }
 
     pub(super) fn bytes(&self, is_inward: bool, len: u64) {
@@ -155,11 +161,21 @@ fn render_listeners(page: &mut Page, frontends: &[Arc<Frontend>]) {
             page.sample(labels, count);
         }
     }
+    page.begin("shortened_handshakes_total", "Handshakes that kept certificates off the wire");
+    for Frontend { address, counters, .. } in frontends.iter().map(|frontend| &**frontend) {
+        for (kind, count) in [
+            ("issuers_omitted", &counters.issuers_omitted),
+            ("kept_certificate", &counters.kept_certificates),
+        ] {
+            page.sample(&[("listen", address), ("kind", &kind)], count.load(Relaxed));
+        }
+    }
     page.begin("fallbacks_total", "Handshakes and dials that could not go as first tried");
     for Frontend { address, counters, .. } in frontends.iter().map(|frontend| &**frontend) {
         for (kind, count) in [
             ("hello_retry", &counters.hello_retries),
             ("stored_key_declined", &counters.declined_keys),
+            ("kept_certificate_declined", &counters.declined_certificates),
             ("passed_over", &counters.passed_over),
         ] {
             page.sample(&[("listen", address), ("kind", &kind)], count.load(Relaxed));

@@ -11,7 +11,7 @@ use kemtls::{Negotiated, tokio::Shed};
 use kemtls_util::text::printable;
 use serde_json::{Value, json};
 
-use super::{facts, summary};
+use super::{describe::NOT_KEPT, facts, summary};
 use crate::{
     Problem,
     net::Endpoint,
@@ -25,6 +25,8 @@ use crate::{
 pub(crate) enum Outcome {
     Ok,
     Handshake,
+    /// The client named a certificate that is not kept, and will dial again.
+    FellBack,
     NoRoute,
     Denied,
     Unreachable,
@@ -35,9 +37,10 @@ pub(crate) enum Outcome {
 }
 
 impl Outcome {
-    pub(super) const ALL: [Self; 9] = [
+    pub(super) const ALL: [Self; 10] = [
         Self::Ok,
         Self::Handshake,
+        Self::FellBack,
         Self::NoRoute,
         Self::Denied,
         Self::Unreachable,
@@ -51,6 +54,7 @@ impl Outcome {
         match self {
             Self::Ok => "ok",
             Self::Handshake => "handshake_failed",
+            Self::FellBack => "fell_back",
             Self::NoRoute => "no_route",
             Self::Denied => "denied",
             Self::Unreachable => "unreachable",
@@ -172,6 +176,13 @@ impl Record {
         self.write(Outcome::Cut, None);
     }
 
+    /// Logs a handshake in which the client named a certificate that we do not keep.
+    pub(crate) fn fell_back(&mut self) {
+        self.frontend.counters.declined_certificates.fetch_add(1, Relaxed);
+        self.remark = Some(NOT_KEPT);
+        self.write(Outcome::FellBack, None);
+    }
+
     pub(crate) fn succeed(&mut self) {
         self.write(Outcome::Ok, None);
     }
@@ -221,6 +232,8 @@ impl Record {
             } else if let Some(remark) = self.remark {
                 line.extend([", ", remark]);
             }
+        } else {
+            line.extend(self.remark.filter(|_| error.is_none()));
         }
         line.extend(error.map(|error| format!("error: {error}")));
         line
@@ -248,7 +261,9 @@ impl Record {
             });
             [facts(negotiated), more]
         });
-        for part in handshake {
+        let fall_back =
+            (outcome == Outcome::FellBack).then(|| json!({ "kept_certificate_declined": true }));
+        for part in handshake.chain(fall_back) {
             if let (Value::Object(line), Value::Object(part)) = (&mut line, part) {
                 line.extend(part);
             }

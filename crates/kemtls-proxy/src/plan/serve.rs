@@ -19,6 +19,10 @@ pub struct ServePlan {
     pub echo: bool,
     /// The roots under which clients must have a certificate.
     pub client_ca: Option<PathBuf>,
+    /// The folder of clients' chains that need never be sent.
+    pub client_certs: Option<PathBuf>,
+    /// The most memory for the clients' chains that handshakes leave.
+    pub max_kept_size: Option<usize>,
     /// A client needs one of these names, unless the list is empty.
     pub allow: Vec<NamePattern>,
     /// What every handshake must meet.

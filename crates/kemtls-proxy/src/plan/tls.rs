@@ -32,6 +32,10 @@ pub struct TlsPlan {
     pub cipher_suites: Vec<String>,
     /// The application protocols, preferred first.
     pub alpn: Vec<String>,
+    /// Chains are sent and asked for whole.
+    pub no_known_issuers: bool,
+    /// A client's certificate is neither kept nor named.
+    pub no_kept_certificate: bool,
     /// The most bytes in one of the peer's handshake messages.
     pub max_message_size: Option<usize>,
     /// The most bytes in the peer's Certificate, where Classic McEliece is offered.
@@ -150,6 +154,8 @@ impl TlsPlan {
         }
         builder
             .alpn(&self.alpn)
+            .known_issuers(!self.no_known_issuers)
+            .keep_certificates(!self.no_kept_certificate)
             .max_chain(self.max_chain())
             .handshake_timeout(self.handshake_timeout())
     }

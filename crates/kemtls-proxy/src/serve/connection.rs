@@ -157,7 +157,10 @@ impl Server {
             record.omit();
             return None;
         }
-        record.fail(Outcome::Handshake, challenge::explain(&error));
+        match error {
+            Error::KeptCertificateDeclined(_) => record.fell_back(),
+            _ => record.fail(Outcome::Handshake, challenge::explain(&error)),
+        }
         if error.has_sent_alert() {
             socket.linger().await;
         }

@@ -2,11 +2,12 @@
 
 mod challenge;
 mod connection;
+mod kept;
 
 use std::{collections::HashMap, time::Instant};
 
 use kemtls::{
-    Builder, Identity, Negotiated, Peer, ServerConfig, TicketKeys, TrustStore,
+    Builder, Identity, KeptCertificates, Negotiated, Peer, ServerConfig, TicketKeys, TrustStore,
     algorithms::KeyAlgorithm, pki::Usage,
 };
 
@@ -54,6 +55,8 @@ struct Material {
     own_ticket_keys: TicketKeys,
     /// The roots for the clients of each site.
     roots: Vec<Option<TrustStore>>,
+    /// The clients' chains. Those that handshakes have left outlive reloads.
+    kept: KeptCertificates,
     vetted: Vetted,
 }
 
@@ -82,12 +85,14 @@ impl Server {
                 .map_err(|why| origin.blame("ticket-keys", 0, why))?,
             None => own_ticket_keys.clone(),
         };
+        let (previous, roots) = (load_previous(plan, loader)?, load_roots(&routes, loader)?);
         let material = Material {
             identities,
-            previous: load_previous(plan, loader)?,
+            previous,
             ticket_keys,
             own_ticket_keys,
-            roots: load_roots(&routes, loader)?,
+            kept: kept::load(plan, earlier.map(|it| &it.material.kept), &routes, &roots, loader)?,
+            roots,
             vetted: loader.take_vetted(),
         };
         Self::new(plan, routes, material, stored, earlier, loader)
@@ -228,6 +233,7 @@ impl Material {
             let builder = builder.alpn(protocols).allow_other_alpn(takes_others);
             let builder = site.requirements().fold(builder, Builder::require);
             let builder = builder.resumption(site.may_resume());
+            let builder = builder.kept_certificates(self.kept.clone());
             roots.iter().cloned().fold(builder, Builder::require_client_auth)
         };
         let sites = routes.sites.iter().zip(&self.roots);

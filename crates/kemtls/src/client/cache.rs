@@ -3,11 +3,14 @@
 //! A folder holds one `NAME.pem` for each server name: its chain, leaf first. Nothing there is
 //! trusted. A chain is validated when it is read, for the name asked and under the reader's
 //! settings. Only a handshake that is verified, and no weaker, replaces a file; nothing removes one.
+//! Lines before the chain say whether the server's group was classical, and which clients'
+//! certificates it keeps.
 
 use std::{
+    cmp::Reverse,
     collections::HashMap,
     fs,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{
         Arc, Mutex,
         atomic::{AtomicBool, Ordering},
@@ -20,17 +23,44 @@ use kemtls_traits::{EncapsulationKey, KeyAlgorithm};
 use kemtls_util::{
     file::{Access, AtomicFile, Overwrite},
     sync::lock,
-    text::hex,
+    text::{from_hex, hex},
 };
 
 use super::floors::Strength;
-use crate::{ALGORITHMS, Error, Peer, ServerName, credential::hash, error::during};
+use crate::{
+    ALGORITHMS, Error, Peer, ServerName,
+    credential::{Credential, hash},
+    error::during,
+};
 
 /// How many servers are remembered in memory, here and for tickets.
 pub(super) const MAX_SERVERS: usize = 256;
 /// The first line of a file whose server has a post-quantum chain and yet chose a classical group.
 /// Without it, that server's next handshake would be taken for a downgrade.
 const CLASSICAL_GROUP: &str = "Key exchange: classical";
+/// Begins a line with the SHA-256 of a client's leaf that the server keeps.
+const KEPT: &str = "Kept certificate: ";
+/// The most such lines, for the clients that share a folder.
+const MAX_KEPT: usize = 8;
+/// How many of a folder's entries are looked at for issuers, and how many of the newest are read.
+const SEARCHED_ENTRIES: usize = 1024;
+const SEARCHED_FILES: usize = 16;
+
+/// What a server's file says. None of it is validated.
+#[derive(PartialEq)]
+pub(super) struct Stored {
+    pub(super) chain: Chain,
+    pub(super) is_group_strong: bool,
+    pub(super) kept: Vec<[u8; 32]>,
+}
+
+/// The credential of ours that a server has promised to keep.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Kept {
+    pub(super) credential: usize,
+    /// A handshake that named it has failed, so the next one sends it.
+    pub(super) is_doubted: bool,
+}
 
 /// A trusted server, prepared for the handshake that its key allows.
 pub(super) struct KnownServer {
@@ -39,6 +69,7 @@ pub(super) struct KnownServer {
     pub(super) strength: Strength,
     /// A handshake that offered its key has failed, so the next one does without.
     is_doubted: AtomicBool,
+    kept: Mutex<Option<Kept>>,
 }
 
 pub(super) enum Shortcut {
@@ -49,7 +80,12 @@ pub(super) enum Shortcut {
 }
 
 impl KnownServer {
-    pub(super) fn new(peer: Peer, strength: Strength, settings: &Settings) -> Result<Self, Error> {
+    pub(super) fn new(
+        peer: Peer,
+        strength: Strength,
+        kept: Option<usize>,
+        settings: &Settings,
+    ) -> Result<Self, Error> {
         let shortcut = match (peer.authentication().algorithm, peer.chain()) {
             (KeyAlgorithm::Kem(row), _) => {
                 Shortcut::StoredKey(row.kem.load_public(kemtls_proto::Peer::public_key(&peer))?)
@@ -60,7 +96,23 @@ impl KnownServer {
             }
             (KeyAlgorithm::Signature(_), None) => Shortcut::None,
         };
-        Ok(Self { peer, shortcut, strength, is_doubted: false.into() })
+        let known = Self { peer, shortcut, strength, is_doubted: false.into(), kept: None.into() };
+        known.set_kept(kept);
+        Ok(known)
+    }
+
+    pub(super) fn kept(&self) -> Option<Kept> {
+        *lock(&self.kept)
+    }
+
+    /// Notes what the server has just promised, and tells whether that is news.
+    pub(super) fn set_kept(&self, credential: Option<usize>) -> bool {
+        let kept = credential.map(|credential| Kept { credential, is_doubted: false });
+        std::mem::replace(&mut *lock(&self.kept), kept) != kept
+    }
+
+    pub(super) fn doubt_kept(&self) {
+        lock(&self.kept).iter_mut().for_each(|kept| kept.is_doubted = true);
     }
 
     pub(super) fn doubt(&self) {
@@ -101,40 +153,49 @@ impl Cache {
         lock(&self.memory).get(name).cloned()
     }
 
-    /// The chain in a name's file, unvalidated, and whether its server's group was post-quantum.
     /// A file that is missing or damaged is a miss, and the handshake that follows replaces it.
-    pub(super) fn in_folder(
-        &self,
-        name: &ServerName,
-        settings: &Settings,
-    ) -> Option<(Chain, bool)> {
-        let options = LoadOptions::from(&settings.algorithms).max_chain(settings.max_chain);
-        let text = options.read_text(self.file(name).filter(|file| file.is_file())?).ok()?;
-        let chain = Chain::from_bytes_with(text.as_bytes(), options).ok()?;
-        Some((chain, !text.starts_with(CLASSICAL_GROUP)))
+    pub(super) fn in_folder(&self, name: &ServerName, settings: &Settings) -> Option<Stored> {
+        Stored::read(&self.file(name)?, settings)
     }
 
-    /// Replaces a name's file, if `may_replace` agrees when no other write is under way.
+    /// The chains of the files that were written last, oldest first.
+    pub(super) fn latest_chains(&self, settings: &Settings) -> impl Iterator<Item = Chain> {
+        let entries = self.folder.iter().flat_map(fs::read_dir).flatten().take(SEARCHED_ENTRIES);
+        let mut files: Vec<_> = (entries.flatten())
+            .map(|entry| {
+                (Reverse(entry.metadata().and_then(|it| it.modified()).ok()), entry.path())
+            })
+            .filter(|(_, file)| file.extension().is_some_and(|extension| extension == "pem"))
+            .collect();
+        files.sort_unstable();
+        files.truncate(SEARCHED_FILES);
+        files.into_iter().rev().filter_map(|(_, file)| Some(Stored::read(&file, settings)?.chain))
+    }
+
+    /// Replaces a name's file, if `may_replace` agrees when no other write is under way. The kept
+    /// certificates that are not `ours` stay, as long as the server's chain does.
     pub(super) fn write_file(
         &self,
         name: &ServerName,
-        chain: &Chain,
-        strength: Strength,
+        mut new: Stored,
+        ours: &[Credential],
         settings: &Settings,
         may_replace: impl FnOnce() -> bool,
     ) -> Result<(), Error> {
         let Some(file) = self.file(name) else { return Ok(()) };
-        let is_group_strong = strength != Strength::Chain;
         let _writing = lock(&self.writing);
+        let old = self.in_folder(name, settings);
+        let others = old.iter().filter(|old| old.chain == new.chain).flat_map(|old| &old.kept);
+        new.kept.extend(others.filter(|hash| ours.iter().all(|one| one.leaf_hash != **hash)));
+        new.kept.truncate(MAX_KEPT);
         // Many first connections at once all bring the same chain, and one write serves them all.
-        let is_written = self
-            .in_folder(name, settings)
-            .is_some_and(|stored| (&stored.0, stored.1) == (chain, is_group_strong));
-        if is_written || !may_replace() {
+        if old.as_ref() == Some(&new) || !may_replace() {
             return Ok(());
         }
-        let pem = chain.to_pem();
-        let text = if is_group_strong { pem } else { format!("{CLASSICAL_GROUP}\n{pem}") };
+        let mut text =
+            if new.is_group_strong { String::new() } else { format!("{CLASSICAL_GROUP}\n") };
+        text.extend(new.kept.iter().map(|hash| format!("{KEPT}{}\n", hex(hash))));
+        text += &new.chain.to_pem();
         let file = AtomicFile::create(file, Access::Public, Overwrite::Yes);
         Ok(file.and_then(|file| file.commit(text.as_bytes())).map_err(kemtls_pki::Error::from)?)
     }
@@ -157,6 +218,21 @@ impl Cache {
             name => name.replace(':', "+"),
         };
         Some(folder.join(stem + ".pem"))
+    }
+}
+
+impl Stored {
+    fn read(file: &Path, settings: &Settings) -> Option<Self> {
+        let options = LoadOptions::from(&settings.algorithms).max_chain(settings.max_chain);
+        let text = options.read_text(file.is_file().then_some(file)?).ok()?;
+        let lines = text.lines().take(1 + MAX_KEPT);
+        let kept =
+            lines.filter_map(|line| from_hex(line.strip_prefix(KEPT)?.trim())?.try_into().ok());
+        Some(Self {
+            chain: Chain::from_bytes_with(text.as_bytes(), options).ok()?,
+            is_group_strong: !text.starts_with(CLASSICAL_GROUP),
+            kept: kept.collect(),
+        })
     }
 }
 

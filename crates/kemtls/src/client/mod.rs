@@ -1,5 +1,6 @@
 //! A client's configuration.
 
+mod attempt;
 mod cache;
 mod floors;
 mod handshake;
@@ -7,8 +8,13 @@ mod offer;
 mod session;
 mod tickets;
 
-use std::{fmt, path::PathBuf, sync::Arc};
+use std::{
+    fmt,
+    path::PathBuf,
+    sync::{Arc, Once},
+};
 
+pub(crate) use attempt::Attempt;
 pub(crate) use handshake::{CacheWrite, Findings};
 use kemtls_proto::Settings;
 pub(crate) use session::Session;
@@ -18,6 +24,7 @@ use crate::{
     builder::{Environment, Parts, TimeLimits, owned},
     credential::Credential,
     danger::Verifier,
+    known_issuers::KnownIssuers,
 };
 use cache::{Cache, KnownServer};
 use floors::{Floors, Strength};
@@ -36,6 +43,9 @@ struct Shared {
     verifier: Option<Arc<dyn Verifier>>,
     pin: Option<Arc<KnownServer>>,
     cache: Option<Cache>,
+    issuers: Option<KnownIssuers>,
+    /// The cache's folder is searched for issuers when the first server is missing from it.
+    folder_search: Once,
     tickets: Tickets,
     floors: Floors,
     allows_downgrade: bool,
@@ -186,8 +196,9 @@ impl Builder<ClientConfig> {
         };
         let mut trust = trust.map(|trust| trust.with_max_chain(settings.max_chain));
         // Remembered issuers make later handshakes quicker, which a server can notice. So a client
-        // that is to keep nothing goes without.
-        if settings.resumption || cache.is_some() {
+        // that is to keep nothing goes without, unless its hello lists its issuers anyway.
+        let has_issuers = trust.as_ref().is_some_and(|roots| !roots.issuers().is_empty());
+        if settings.resumption || cache.is_some() || settings.known_issuers && has_issuers {
             trust = trust.map(TrustStore::remembering_issuers);
         }
         let narrowed = offer::narrow(
@@ -202,10 +213,16 @@ impl Builder<ClientConfig> {
         size_limits.apply(&mut settings);
         settings.middlebox_compatibility = !options.without_middlebox_compatibility;
         // A pin has no chain, and so sets no floor.
-        let pin =
-            pin.map(|key| KnownServer::new(Peer::pinned(key), Strength::Classical, &settings));
+        let pin = pin
+            .map(|key| KnownServer::new(Peer::pinned(key), Strength::Classical, None, &settings));
+        let pin = pin.transpose()?;
+        // Only beside a stored key could a certificate be named.
+        settings.kept_certificate &=
+            cache.is_some() || pin.as_ref().is_some_and(KnownServer::has_stored_key);
         Ok(ClientConfig(Arc::new(Shared {
-            pin: pin.transpose()?.map(Arc::new),
+            pin: pin.map(Arc::new),
+            issuers: KnownIssuers::new(trust.as_ref(), &settings),
+            folder_search: Once::new(),
             settings: settings.into(),
             credentials,
             environment,

@@ -6,11 +6,13 @@ use std::{
 };
 
 use kemtls_crypto::BatchedRandom;
-use kemtls_proto::{ClientContext, Context, Settings, StoredKey, Ticket, Work};
+use kemtls_proto::{
+    ClientContext, Context, EarlyCertificate, IssuerId, Settings, StoredKey, Ticket, Work,
+};
 use kemtls_traits::Group;
 
 use super::{
-    CacheWrite, ClientConfig, Findings, Shared,
+    Attempt, CacheWrite, ClientConfig, Findings, Shared,
     cache::{KnownServer, Shortcut},
     handshake::Handshake,
 };
@@ -29,17 +31,15 @@ pub(crate) struct Session {
     name: ServerName,
     /// Where tickets go, for as long as anybody could use them.
     config: Weak<Shared>,
-    /// Whether the hello offered a key from the cache.
-    pub(crate) offers_cached_key: bool,
-    /// Whether our KEM certificate then followed the hello.
+    /// Whether the hello offered a key from the cache, and our KEM certificate followed it.
     pub(crate) sends_early_certificate: bool,
     pub(crate) sends_early_data: bool,
     pub(crate) pausing: Pausing,
 }
 
 impl Session {
-    pub(crate) fn new(config: &ClientConfig, name: &ServerName, use_cache: bool) -> Self {
-        Self::start(config, name, Handshake::new(config.0.clone(), name, use_cache))
+    pub(crate) fn new(config: &ClientConfig, name: &ServerName, attempt: Attempt) -> Self {
+        Self::start(config, name, Handshake::new(config.0.clone(), name, attempt))
     }
 
     /// As [`new`](Self::new), unless that would read the cache's folder.
@@ -47,9 +47,9 @@ impl Session {
     pub(crate) fn from_memory(
         config: &ClientConfig,
         name: &ServerName,
-        use_cache: bool,
+        attempt: Attempt,
     ) -> Option<Self> {
-        Some(Self::start(config, name, Handshake::from_memory(config.0.clone(), name, use_cache)?))
+        Some(Self::start(config, name, Handshake::from_memory(config.0.clone(), name, attempt)?))
     }
 
     fn start(config: &ClientConfig, name: &ServerName, handshake: Handshake) -> Self {
@@ -60,7 +60,6 @@ impl Session {
             settings: shared.settings.clone(),
             name: name.clone(),
             config: Arc::downgrade(shared),
-            offers_cached_key,
             sends_early_certificate: offers_cached_key
                 && shared.credentials.iter().any(Credential::is_kem),
             sends_early_data: shared.sends_early,
@@ -77,10 +76,9 @@ impl Session {
         self.handshake.take().map(|it| it.conclude(negotiated, server)).unwrap_or_default()
     }
 
-    /// The handshake failed, so the next one will not offer the same cached key. The entry stays,
-    /// since anybody on the path can cause a failure.
-    pub(crate) fn doubt_cached_key(&self) {
-        self.handshake.as_ref().and_then(|it| it.cached_key()).inspect(|known| known.doubt());
+    /// The handshake failed. Gives the attempt that may do better, if there is one.
+    pub(crate) fn doubt(&self, error: &Error) -> Option<Attempt> {
+        self.handshake.as_ref()?.doubt(error)
     }
 
     pub(crate) fn explain(&self, failure: Failure) -> Error {
@@ -120,6 +118,10 @@ impl Context for Session {
         self.handshake.as_ref().map_or(&[], |handshake| &handshake.shared.credentials)
     }
 
+    fn known_issuers(&self) -> &[IssuerId] {
+        self.handshake.as_ref().and_then(|it| it.listed.as_ref()).map_or(&[], |listed| &listed.ids)
+    }
+
     fn log_secret(&self, label: &str, client_random: &[u8; 32], secret: &[u8]) {
         if let Some(handshake) = &self.handshake {
             handshake.shared.environment.log_secret(label, client_random, secret);
@@ -154,6 +156,20 @@ impl ClientContext for Session {
             return None;
         };
         Some((peer.clone(), *hash))
+    }
+
+    fn shortened_certificate(&self) -> Option<[u8; 32]> {
+        self.handshake.as_ref()?.shortened
+    }
+
+    fn early_certificate(&self) -> Option<EarlyCertificate> {
+        self.handshake.as_ref()?.early
+    }
+
+    fn note_kept(&self, credential: usize) {
+        if let Some(handshake) = &self.handshake {
+            handshake.kept.get_or_init(|| credential);
+        }
     }
 
     fn take_ticket(&self) -> Option<(Ticket<Peer>, Duration)> {

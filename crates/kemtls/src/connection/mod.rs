@@ -13,7 +13,7 @@ use crate::{
     Alert, ClientConfig, Error, Negotiated, Peer, ProtocolError, ServerConfig, ServerName,
     buffer::Buffer,
     builder::TimeLimits,
-    client::{self, Findings},
+    client::{self, Attempt, Findings},
     error::Failure,
     file_writes::FileWrites,
     server,
@@ -123,9 +123,14 @@ pub struct HandshakeStats {
 impl Connection {
     /// A client for the server with this name. Its ClientHello is outgoing at once.
     pub fn client(config: &ClientConfig, name: &ServerName) -> Result<Self, Error> {
-        let mut connection = Self::client_with(config, name, true, Pausing::Never)?;
-        connection.write_files();
-        Ok(connection)
+        Self::unpaused_client(config, name, Attempt::ONLY)
+    }
+
+    /// As [`client`](Self::client), for a caller that will dial again after
+    /// [`Error::KeptCertificateDeclined`]. It may therefore name a certificate that the server
+    /// [keeps](crate::Builder::keep_certificates), instead of sending it.
+    pub fn redialling_client(config: &ClientConfig, name: &ServerName) -> Result<Self, Error> {
+        Self::unpaused_client(config, name, Attempt::FIRST)
     }
 
     /// A server, which waits for a ClientHello.
@@ -279,10 +284,10 @@ impl Connection {
     pub(crate) fn client_with(
         config: &ClientConfig,
         name: &ServerName,
-        use_cache: bool,
+        attempt: Attempt,
         pausing: Pausing,
     ) -> Result<Self, Error> {
-        Self::start_client(config, client::Session::new(config, name, use_cache), pausing)
+        Self::start_client(config, client::Session::new(config, name, attempt), pausing)
     }
 
     /// As [`client_with`](Self::client_with), unless that would read the cache's folder.
@@ -290,11 +295,21 @@ impl Connection {
     pub(crate) fn client_from_memory(
         config: &ClientConfig,
         name: &ServerName,
-        use_cache: bool,
+        attempt: Attempt,
         pausing: Pausing,
     ) -> Option<Result<Self, Error>> {
-        let session = client::Session::from_memory(config, name, use_cache)?;
+        let session = client::Session::from_memory(config, name, attempt)?;
         Some(Self::start_client(config, session, pausing))
+    }
+
+    fn unpaused_client(
+        config: &ClientConfig,
+        name: &ServerName,
+        attempt: Attempt,
+    ) -> Result<Self, Error> {
+        let mut connection = Self::client_with(config, name, attempt, Pausing::Never)?;
+        connection.write_files();
+        Ok(connection)
     }
 
     fn start_client(
@@ -383,15 +398,22 @@ impl Connection {
         self.outgoing.shrink();
     }
 
-    /// After a failed handshake: whether another may do better without the cached key that this
-    /// one offered. Later handshakes then go without it too, until one succeeds.
-    pub(crate) fn doubt_cached_key(&self, error: &Error) -> bool {
-        let Engine::Client(engine) = &self.engine else { return false };
-        if matches!(error, Error::Downgrade { .. }) {
-            return false;
+    /// After a client's failed handshake: the attempt that may do better without the cached key or
+    /// the kept certificate. Later handshakes then go without it too, until one succeeds.
+    pub(crate) fn next_attempt(&self, error: &Error) -> Option<Attempt> {
+        let Engine::Client(engine) = &self.engine else { return None };
+        engine.context().doubt(error)
+    }
+
+    /// However a server's handshake ends after its decoy, the decoy is the cause.
+    pub(crate) fn explain_ending(&self, error: Error) -> Error {
+        match (&self.engine, error) {
+            (_, explained @ Error::KeptCertificateDeclined(_)) => explained,
+            (Engine::Server(engine), error) if engine.context().has_sent_decoy() => {
+                Error::KeptCertificateDeclined(error.into())
+            }
+            (_, error) => error,
         }
-        engine.context().doubt_cached_key();
-        engine.context().offers_cached_key
     }
 
     /// Whether a handshake with a cached key only seems to have succeeded. A stock server answers
@@ -458,7 +480,10 @@ impl Connection {
                         engine.context_mut().established(&agreed, &server);
                 }
             }
-            Engine::Server(engine) => engine.context_mut().established(),
+            Engine::Server(engine) => {
+                let client = engine.peer().cloned();
+                engine.context_mut().established(client.as_ref());
+            }
         }
     }
 
@@ -466,8 +491,8 @@ impl Connection {
         self.incoming = Buffer::default();
         self.note_key_log();
         let error = either!(&self.engine, engine => engine.context().explain(failure));
-        self.doubt_cached_key(&error);
-        error
+        self.next_attempt(&error);
+        self.explain_ending(error)
     }
 }
 

@@ -63,6 +63,8 @@ pub enum ConfigError {
     PolicyWithoutIdentity,
     /// A [previous identity](crate::Builder::previous_identity) has a signing key.
     PreviousKeySigns,
+    /// A certificate that is to be [kept](crate::KeptCertificates) has a signing key.
+    KeptKeySigns,
     /// None of a server's certificates meets its requirements.
     #[non_exhaustive]
     NoQualifyingIdentity {
@@ -153,6 +155,9 @@ impl fmt::Display for ConfigError {
                 join(reasons, "; ")
             ),
             Self::NoIdentity => f.write_str("a server needs at least one certificate and key"),
+            Self::KeptKeySigns => {
+                f.write_str("a kept certificate serves only PDK, so it must hold a KEM key")
+            }
             Self::PreviousKeySigns => {
                 f.write_str("a previous key serves only PDK, so it must be a KEM key")
             }

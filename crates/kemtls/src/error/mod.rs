@@ -65,6 +65,10 @@ pub enum Error {
         /// What the two sides then did not have in common.
         mismatch: Mismatch,
     },
+    /// The client named a certificate that the server does not [keep](crate::KeptCertificates), or
+    /// no longer accepts. That is a fall-back: the client's next handshake sends the whole chain.
+    /// It holds the way in which this one ended.
+    KeptCertificateDeclined(Box<Error>),
     /// The transport ended without close_notify, so data may be missing.
     #[non_exhaustive]
     Truncated {
@@ -148,6 +152,10 @@ impl fmt::Display for Error {
                 };
                 write!(f, "{lack}, so the client falls short of {}", join(requirements, ", "))
             }
+            Self::KeptCertificateDeclined(_) => f.write_str(
+                "the server does not keep the certificate that the client named, so the client must \
+                 send it in another handshake",
+            ),
             Self::Truncated { in_handshake: true } => {
                 f.write_str("the peer hung up before the handshake was complete")
             }
@@ -223,6 +231,7 @@ impl Error {
     pub fn has_sent_alert(&self) -> bool {
         match self {
             Self::Protocol(error) => error.alert().is_some(),
+            Self::KeptCertificateDeclined(ending) => ending.has_sent_alert(),
             Self::Certificate(_)
             | Self::Refused(_)
             | Self::ExternalKey(_)
@@ -240,6 +249,7 @@ impl std::error::Error for Error {
         match self {
             Self::Certificate(error) => Some(error),
             Self::Refused(refusal) => Some(refusal.cause()),
+            Self::KeptCertificateDeclined(ending) => Some(&**ending),
             // These print as the error that they hold, so the chain goes on from that one's cause.
             Self::Protocol(error) => error.source(),
             Self::ExternalKey(error) => error.source(),
@@ -295,6 +305,7 @@ impl From<Error> for io::Error {
             | Error::Refused(_)
             | Error::NotPinned
             | Error::ClassicalPeer
+            | Error::KeptCertificateDeclined(_)
             | Error::OfferRefused { .. }
             | Error::Downgrade { .. }
             | Error::RequirementsNotMet { .. } => io::ErrorKind::InvalidData,

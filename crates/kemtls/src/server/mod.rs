@@ -3,6 +3,7 @@
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod identities;
+mod kept;
 mod resolver;
 mod session;
 mod sites;
@@ -15,6 +16,7 @@ use std::{fmt, sync::Arc};
 use kemtls_pki::Chain;
 use kemtls_proto::{ClientAuth, Settings};
 use kemtls_traits::CryptoError;
+pub use kept::KeptCertificates;
 pub use resolver::{Resolution, Resolver};
 pub(crate) use session::Session;
 pub use ticket_file::{TicketKeysError, TicketKeysProblem};
@@ -25,9 +27,13 @@ use crate::{
     builder::{Environment, Parts, TimeLimits},
     credential::{Credential, Given, hash},
     danger::Verifier,
+    known_issuers::KnownIssuers,
 };
 use identities::Identities;
 use sites::Sites;
+
+/// A longer list of CAs' names would cost every client more than it helps a few, so none is sent.
+const MAX_AUTHORITIES_LEN: usize = 4096;
 
 /// What a server presents and accepts. Clones share its keys, those of its tickets too.
 #[derive(Clone)]
@@ -42,8 +48,12 @@ struct Shared {
     resolver: Option<Box<dyn Resolver>>,
     sites: Sites,
     ticket_keys: TicketKeys,
-    /// A ticket vouches for its client only under the roots that validated it.
-    ticket_binding: Vec<u8>,
+    /// A ticket or a kept chain vouches for its client only under the roots that validated it.
+    roots_digest: Option<[u8; 32]>,
+    /// The names for `certificate_authorities`.
+    authorities: Vec<Vec<u8>>,
+    issuers: Option<KnownIssuers>,
+    kept: KeptCertificates,
 }
 
 /// What decides on a client's chain.
@@ -57,10 +67,12 @@ pub(crate) struct Options {
     pub(crate) clients: Option<(ClientAuth, ClientTrust)>,
     resolver: Option<Box<dyn Resolver>>,
     allow_other_alpn: bool,
+    hides_client_cas: bool,
     previous: Vec<Given>,
     borrowed: Option<Arc<Identities>>,
     sites: Vec<(String, ServerConfig)>,
     ticket_keys: TicketKeys,
+    kept: KeptCertificates,
 }
 
 impl ServerConfig {
@@ -90,6 +102,14 @@ impl Builder<ServerConfig> {
     /// Asks for a client certificate under these roots, but also serves clients without one.
     pub fn allow_client_auth(mut self, roots: TrustStore) -> Self {
         self.server.clients = Some((ClientAuth::Optional, ClientTrust::Roots(roots)));
+        self
+    }
+
+    /// Whether the request for a client's certificate names our roots and their known issuers, so
+    /// that a client with several certificates shows the right one. On by default. Anybody who
+    /// connects can read the names. None is sent if together they pass 4 KiB.
+    pub fn name_client_cas(mut self, on: bool) -> Self {
+        self.server.hides_client_cas = !on;
         self
     }
 
@@ -147,6 +167,13 @@ impl Builder<ServerConfig> {
         self
     }
 
+    /// Sets the store of [kept](Self::keep_certificates) client certificates, so that they outlive
+    /// this configuration or are known beforehand. The default is [`KeptCertificates::new`].
+    pub fn kept_certificates(mut self, store: KeptCertificates) -> Self {
+        self.server.kept = store;
+        self
+    }
+
     /// Checks the settings, and prepares the keys.
     pub fn build(self) -> Result<ServerConfig, Error> {
         let Parts {
@@ -158,8 +185,17 @@ impl Builder<ServerConfig> {
             server,
             ..
         } = self.finish()?;
-        let Options { clients, resolver, allow_other_alpn, previous, borrowed, sites, ticket_keys } =
-            server;
+        let Options {
+            clients,
+            resolver,
+            allow_other_alpn,
+            hides_client_cas,
+            previous,
+            borrowed,
+            sites,
+            ticket_keys,
+            kept,
+        } = server;
         let has_identity = !credentials.is_empty() || borrowed.is_some();
         if !has_identity && resolver.is_none() {
             return Err(ConfigError::NoIdentity.into());
@@ -182,20 +218,28 @@ impl Builder<ServerConfig> {
         requirements.iter().try_for_each(|requirement| requirement.narrow(&mut settings))?;
         size_limits.apply(&mut settings);
         settings.allow_other_alpn = allow_other_alpn;
-        let (clients, ticket_binding) = match clients {
+        let (clients, roots) = match clients {
             Some((policy, ClientTrust::Roots(roots))) => {
-                let binding = digest(&roots)?.into();
                 let roots = roots.with_max_chain(settings.max_chain).remembering_issuers();
-                (Some((policy, ClientTrust::Roots(roots))), binding)
+                (Some((policy, ClientTrust::Roots(roots.clone()))), Some(roots))
             }
-            other => (other, Vec::new()),
+            other => (other, None),
         };
+        // A program's own verifier decides on every connection, so it must see each chain.
+        settings.kept_certificate &= roots.is_some();
         let shared = Shared {
+            issuers: KnownIssuers::new(roots.as_ref(), &settings),
+            authorities: roots
+                .as_ref()
+                .filter(|_| !hides_client_cas)
+                .map(authorities)
+                .unwrap_or_default(),
+            roots_digest: roots.as_ref().map(digest).transpose()?,
+            kept,
             settings: settings.into(),
             identities,
             requirements,
             environment,
-            ticket_binding,
             clients,
             resolver,
             sites: Sites::new(sites)?,
@@ -216,6 +260,10 @@ impl Shared {
         }
     }
 
+    fn ticket_binding(&self) -> &[u8] {
+        self.roots_digest.as_ref().map_or(&[], |digest| digest)
+    }
+
     /// Refuses requirements under which no client that asks for this name could be served.
     fn check_requirements(&self, name: Option<&str>) -> Result<(), Error> {
         if self.identities.can_meet(name, &self.requirements) {
@@ -230,6 +278,21 @@ impl Shared {
         let all = [Requirement::PqAuthentication, Requirement::Kemtls];
         all.into_iter().filter(|one| self.requirements.contains(one))
     }
+}
+
+/// The names of the roots and of their known issuers, unless they are too many.
+fn authorities(roots: &TrustStore) -> Vec<Vec<u8>> {
+    let (mut names, mut len) = (Vec::new(), 0);
+    for name in roots.subjects() {
+        if !names.contains(&name) {
+            len += 2 + name.len();
+            names.push(name);
+        }
+        if len > MAX_AUTHORITIES_LEN {
+            return Vec::new();
+        }
+    }
+    names
 }
 
 /// A hash of the roots that does not depend on their order.

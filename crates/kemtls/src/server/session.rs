@@ -7,16 +7,23 @@ use std::{
 
 use kemtls_crypto::BatchedRandom;
 use kemtls_pki::Purpose;
-use kemtls_proto::{ClientAuth, ClientHello, Context, ServerContext, Settings, Work};
-use kemtls_traits::SecretBytes;
+use kemtls_proto::{
+    ClientAuth, ClientHello, Context, IssuerId, KeptClient, ServerContext, Settings, Work,
+};
+use kemtls_traits::{KemAlgorithm, KeyAlgorithm, SecretBytes};
 
-use super::{ClientTrust, Resolution, ServerConfig, Shared, tickets};
+use super::{
+    ClientTrust, Resolution, ServerConfig, Shared,
+    kept::{Entry, decoy_key},
+    tickets,
+};
 use crate::{
     Authentication, Error, Mismatch, Peer, ProtocolError, Requirement,
     connection::{Pausing, Side},
     credential::{Credential, since_1970},
     error::Failure,
     file_writes::KeyLog,
+    known_issuers::{KnownIssuers, Listed},
 };
 
 pub(crate) enum Session {
@@ -33,6 +40,10 @@ pub(crate) struct Handshake {
     candidates: OnceLock<Vec<Credential>>,
     /// Set if the name that the client asked for ruled out a certificate.
     is_narrowed_by_name: OnceLock<()>,
+    /// The issuers that our CertificateRequest listed.
+    listed: OnceLock<Option<Arc<Listed>>>,
+    /// Set if the client named its certificate: what we found, or `None` for the decoy.
+    named: OnceLock<Option<Arc<Entry>>>,
     pausing: Pausing,
 }
 
@@ -43,6 +54,8 @@ impl Session {
             site: OnceLock::new(),
             candidates: OnceLock::new(),
             is_narrowed_by_name: OnceLock::new(),
+            listed: OnceLock::new(),
+            named: OnceLock::new(),
             pausing: Pausing::Never,
         }))
     }
@@ -66,10 +79,20 @@ impl Session {
     }
 
     /// The client's Finished has come.
-    pub(crate) fn established(&mut self) {
-        if let Some(shared) = self.shared() {
-            *self = Self::Established(shared.settings.clone());
+    pub(crate) fn established(&mut self, client: Option<&Peer>) {
+        let Some(handshake) = self.handshake() else { return };
+        let Shared { issuers, settings, .. } = handshake.shared();
+        match (handshake.named.get(), issuers.as_ref().zip(client)) {
+            (Some(Some(entry)), _) => entry.note_use(),
+            (_, Some((issuers, client))) => issuers.learn(client.issuers()),
+            _ => {}
         }
+        *self = Self::Established(settings.clone());
+    }
+
+    /// Whether the client named a certificate, and was answered with the decoy.
+    pub(crate) fn has_sent_decoy(&self) -> bool {
+        self.handshake().is_some_and(|handshake| matches!(handshake.named.get(), Some(None)))
     }
 
     /// Adds to a failure what only we know: that our requirements narrowed the choice.
@@ -152,6 +175,12 @@ impl Context for Session {
         }
     }
 
+    fn known_issuers(&self) -> &[IssuerId] {
+        let Some(handshake) = self.handshake() else { return &[] };
+        let list = || handshake.shared().issuers.as_ref().map(KnownIssuers::listed);
+        handshake.listed.get_or_init(list).as_ref().map_or(&[], |listed| &listed.ids)
+    }
+
     fn log_secret(&self, label: &str, client_random: &[u8; 32], secret: &[u8]) {
         if let Some(shared) = self.shared() {
             shared.environment.log_secret(label, client_random, secret);
@@ -201,7 +230,10 @@ impl ServerContext for Session {
         let Shared { clients, requirements, environment, settings, .. } = handshake.shared();
         let (purpose, now) = (Purpose::Client, environment.now());
         let client = match clients {
-            Some((_, ClientTrust::Roots(roots))) => Peer::validate(roots, chain, purpose, now)?,
+            Some((_, ClientTrust::Roots(roots))) => {
+                let listed = handshake.listed.get().and_then(Option::as_deref);
+                Peer::validate(roots, listed, chain, purpose, now)?
+            }
             Some((_, ClientTrust::Verifier(verifier))) => {
                 Peer::approve(&**verifier, &settings.algorithms, chain, purpose, now)?
             }
@@ -210,18 +242,55 @@ impl ServerContext for Session {
         client.check(requirements).map(|()| client)
     }
 
+    fn certificate_authorities(&self) -> &[Vec<u8>] {
+        self.shared().map_or(&[], |shared| &shared.authorities)
+    }
+
+    fn keep_client(&self, client: &Peer) {
+        if let Some(Shared { kept, roots_digest: Some(roots), .. }) = self.shared() {
+            kept.keep(*roots, client);
+        }
+    }
+
+    fn kept_client(
+        &self,
+        algorithm: &'static KemAlgorithm,
+        leaf_hash: &[u8; 32],
+    ) -> Result<KeptClient<'_, Peer>, Failure> {
+        let handshake = self.handshake().ok_or(ProtocolError::Misuse("the handshake is over"))?;
+        let shared @ Shared { kept, requirements, environment, .. } = handshake.shared();
+        let roots = shared.client_roots().zip(shared.roots_digest);
+        let (roots, digest) = roots.ok_or(ProtocolError::Misuse("no roots are set for clients"))?;
+        // It is fetched for a kept client too, or the time of its making would give the answer away.
+        let decoy = decoy_key(algorithm).map_err(ProtocolError::from)?;
+        let found = kept.find((digest, *leaf_hash), |entry| {
+            let key = kemtls_proto::Peer::authentication(&entry.client).algorithm;
+            entry.is_trusted(roots, environment.now())
+                & entry.client.check(requirements).is_ok()
+                & (key == KeyAlgorithm::Kem(algorithm))
+        });
+        Ok(match handshake.named.get_or_init(|| found) {
+            Some(entry) => KeptClient::Trusted(entry.client.clone()),
+            None => KeptClient::Decoy(decoy),
+        })
+    }
+
     fn now(&self) -> Duration {
         self.shared().map_or(Duration::MAX, |shared| since_1970(shared.environment.now()))
     }
 
     fn seal_ticket(&self, session: &[u8], client: Option<&Peer>) -> Option<Vec<u8>> {
-        let Shared { ticket_keys, ticket_binding, .. } = self.shared()?;
-        ticket_keys.seal(self.now(), ticket_binding, &tickets::encode(session, client)?)
+        let shared = self.shared()?;
+        shared.ticket_keys.seal(
+            self.now(),
+            shared.ticket_binding(),
+            &tickets::encode(session, client)?,
+        )
     }
 
     fn open_ticket(&self, ticket: &[u8]) -> Option<(SecretBytes, Option<Peer>)> {
-        let shared @ Shared { ticket_keys, ticket_binding, environment, .. } = self.shared()?;
-        let content = ticket_keys.open(self.now(), ticket_binding, ticket)?;
+        let shared @ Shared { ticket_keys, environment, .. } = self.shared()?;
+        let content = ticket_keys.open(self.now(), shared.ticket_binding(), ticket)?;
         let (session, client) = tickets::decode(&content, &self.settings().algorithms)?;
         let is_trusted =
             |peer: &Peer| peer.is_still_trusted(shared.client_roots(), environment.now());

@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     Address, Alert, ClientConfig, Connection, Error, Negotiated, Peer, ServerConfig, ServerName,
+    client::Attempt,
     connection::{Pausing, Side},
 };
 
@@ -43,26 +44,28 @@ impl Stream {
 
 impl<T: Transport> Stream<T> {
     /// Runs a client's handshake over the transport that `dial` gives, until data may be sent.
-    /// If a handshake with a cached key fails, it dials once more and does without.
+    /// If a handshake with a cached key or a kept certificate fails, it dials again and does
+    /// without.
     pub fn connect_with(
         config: &ClientConfig,
         name: &ServerName,
         mut dial: impl FnMut() -> io::Result<T>,
     ) -> Result<Self, Error> {
-        match Self::attempt(config, name, dial()?, true) {
-            Err((_, true)) => Self::attempt(config, name, dial()?, false),
-            Ok(doubtful) if doubtful.connection().may_yet_be_aborted() => {
-                drop(doubtful);
-                Self::attempt(config, name, dial()?, false)
-            }
-            result => result,
+        let mut attempt = Attempt::FIRST;
+        loop {
+            attempt = match Self::attempt(config, name, dial()?, attempt) {
+                Ok(doubtful) if doubtful.connection().may_yet_be_aborted() => {
+                    attempt.without_cache(doubtful.negotiated.kept_certificate_declined)
+                }
+                Ok(stream) => return Ok(stream),
+                Err((error, next)) => next.ok_or(error)?,
+            };
         }
-        .map_err(|(error, _)| error)
     }
 
     /// As [`connect_with`](Self::connect_with), over this one transport and so with no retry.
     pub fn client(config: &ClientConfig, name: &ServerName, transport: T) -> Result<Self, Error> {
-        Self::attempt(config, name, transport, true).map_err(|(error, _)| error)
+        Self::attempt(config, name, transport, Attempt::ONLY).map_err(|(error, _)| error)
     }
 
     /// Runs a server's handshake until the client's Finished. A TCP socket should have
@@ -134,24 +137,24 @@ impl<T: Transport> Stream<T> {
         (self.wire.0, self.driver.connection)
     }
 
-    /// With an error comes whether a retry without the cached key may do better.
+    /// With an error comes the attempt that may do better.
     fn attempt(
         config: &ClientConfig,
         name: &ServerName,
         transport: T,
-        use_cache: bool,
-    ) -> Result<Self, (Error, bool)> {
-        let connection = Connection::client_with(config, name, use_cache, Pausing::ToSend)
-            .map_err(|error| (error, false))?;
+        attempt: Attempt,
+    ) -> Result<Self, (Error, Option<Attempt>)> {
+        let connection = Connection::client_with(config, name, attempt, Pausing::ToSend)
+            .map_err(|error| (error, None))?;
         let (mut driver, mut wire) = (Driver::new(connection, Side::Client), Timed(transport));
         match handshake(&mut driver, &mut wire) {
-            Ok(mut negotiated) => {
-                negotiated.stored_key_declined |= !use_cache;
+            Ok(negotiated) => {
+                let negotiated = attempt.report(negotiated);
                 Ok(Self { driver, negotiated, wire })
             }
             Err(error) => {
-                let may_retry = driver.connection.doubt_cached_key(&error);
-                Err((error, may_retry))
+                let next = driver.connection.next_attempt(&error);
+                Err((error, next))
             }
         }
     }
@@ -165,6 +168,7 @@ fn handshake<T: Transport>(driver: &mut Driver, wire: &mut Timed<T>) -> Result<N
             None => drop(driver.connection.proceed()),
         }
     };
+    let outcome = outcome.map_err(|error| driver.connection.explain_ending(error));
     driver.trace_handshake(&outcome);
     if outcome.as_ref().is_err_and(Error::has_sent_alert) {
         wire.0.linger(LINGER);

@@ -29,6 +29,7 @@ use crate::{
     Address, Alert, ClientConfig, Connection, Error, ExternalKey, KeyRequest, KeyResult,
     Negotiated, Peer, ServerConfig, ServerName,
     builder::Environment,
+    client,
     connection::{Pausing, Side},
 };
 
@@ -70,19 +71,23 @@ impl Stream {
 
 impl<T: AsyncRead + AsyncWrite + Unpin> Stream<T> {
     /// Runs a client's handshake over the transport that `dial` gives, until data may be sent.
-    /// If a handshake with a cached key fails, it dials once more and does without.
+    /// If a handshake with a cached key or a kept certificate fails, it dials again and does
+    /// without.
     pub async fn connect_with<F: Future<Output = io::Result<T>>>(
         config: &ClientConfig,
         name: &ServerName,
         mut dial: impl FnMut() -> F,
     ) -> Result<Self, Error> {
-        let first = Self::attempt(config, name, dial().await?, true).await;
-        let is_doubtful = first.as_ref().is_ok_and(|first| first.connection().may_yet_be_aborted());
-        if !is_doubtful && !matches!(first, Err((_, true))) {
-            return first.map_err(|(error, _)| error);
+        let mut attempt = client::Attempt::FIRST;
+        loop {
+            attempt = match Self::attempt(config, name, dial().await?, attempt).await {
+                Ok(doubtful) if doubtful.connection().may_yet_be_aborted() => {
+                    attempt.without_cache(doubtful.negotiated.kept_certificate_declined)
+                }
+                Ok(stream) => return Ok(stream),
+                Err((error, next)) => next.ok_or(error)?,
+            };
         }
-        drop(first);
-        Self::attempt(config, name, dial().await?, false).await.map_err(|(error, _)| error)
     }
 
     /// As [`connect_with`](Self::connect_with), over this one transport and so with no retry.
@@ -91,7 +96,9 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Stream<T> {
         name: &ServerName,
         transport: T,
     ) -> Result<Self, Error> {
-        Self::attempt(config, name, transport, true).await.map_err(|(error, _)| error)
+        Self::attempt(config, name, transport, client::Attempt::ONLY)
+            .await
+            .map_err(|(error, _)| error)
     }
 
     /// Runs a server's handshake until the client's Finished. A TCP socket should have
@@ -183,24 +190,24 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Stream<T> {
         (self.task.transport, self.task.driver.connection)
     }
 
-    /// With an error comes whether a retry without the cached key may do better.
+    /// With an error comes the attempt that may do better.
     async fn attempt(
         config: &ClientConfig,
         name: &ServerName,
         transport: T,
-        use_cache: bool,
-    ) -> Result<Self, (Error, bool)> {
+        attempt: client::Attempt,
+    ) -> Result<Self, (Error, Option<client::Attempt>)> {
         let connection =
-            start_client(config, name, use_cache).await.map_err(|error| (error, false))?;
+            start_client(config, name, attempt).await.map_err(|error| (error, None))?;
         let mut task = Polled::new(Driver::new(connection, Side::Client), transport);
         match task.handshake_or_linger().await {
-            Ok(mut negotiated) => {
-                negotiated.stored_key_declined |= !use_cache;
+            Ok(negotiated) => {
+                let negotiated = attempt.report(negotiated);
                 Ok(Self { task, negotiated })
             }
             Err(error) => {
-                let may_retry = task.driver.connection.doubt_cached_key(&error);
-                Err((error, may_retry))
+                let next = task.driver.connection.next_attempt(&error);
+                Err((error, next))
             }
         }
     }
@@ -214,15 +221,14 @@ fn pausing(environment: &Environment) -> Pausing {
 async fn start_client(
     config: &ClientConfig,
     name: &ServerName,
-    use_cache: bool,
+    attempt: client::Attempt,
 ) -> Result<Connection, Error> {
     let pausing = pausing(config.environment());
-    if let Some(connection) = Connection::client_from_memory(config, name, use_cache, pausing) {
+    if let Some(connection) = Connection::client_from_memory(config, name, attempt, pausing) {
         return connection;
     }
     let (config, name) = (config.clone(), name.clone());
-    let started =
-        spawn_blocking(move || Connection::client_with(&config, &name, use_cache, pausing));
+    let started = spawn_blocking(move || Connection::client_with(&config, &name, attempt, pausing));
     started.await.map_err(io::Error::other)?
 }
 
@@ -333,6 +339,7 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Polled<T> {
                 break Err(error);
             }
         };
+        let outcome = outcome.map_err(|error| self.driver.connection.explain_ending(error));
         self.driver.trace_handshake(&outcome);
         if outcome.is_err() {
             // The key log of a failed handshake is what somebody who debugs it needs.

@@ -3,12 +3,13 @@
 use std::{
     net::{TcpListener, TcpStream},
     os::unix::net::UnixStream,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
     thread,
 };
 
 use kemtls::{Address, ClientConfig, Error, Negotiated, Protocol, ServerConfig, blocking};
 
-use crate::kit::{KINDS, Kind, Socket, builders, configs, run};
+use crate::kit::{CA, KEM, KINDS, Kind, Socket, builders, configs, issue, run};
 
 /// Connects to a server that hangs up on its first `failures` callers, and counts the calls.
 fn dial(
@@ -75,6 +76,75 @@ fn a_pin_is_neither_retried_nor_dropped() {
 fn a_failure_without_a_cached_key_is_not_retried() {
     for kind in KINDS {
         assert!(matches!(dial(kind, &configs(Protocol::Kemtls), 1), (Err(_), 1)));
+    }
+}
+
+/// A client with a certificate and a cache, and what starts its server with an empty store.
+fn mutual() -> (ClientConfig, impl Fn() -> ServerConfig) {
+    let client = builders(Protocol::Kemtls).0.cache_in_memory().identity(issue(&CA, KEM));
+    let identity = issue(&CA, KEM);
+    let start = move || {
+        let server =
+            ServerConfig::builder().identity(identity.clone()).handshake_timeout(crate::kit::HANG);
+        server.require_client_auth(CA.trust_store()).build().unwrap()
+    };
+    (client.build().unwrap(), start)
+}
+
+#[test]
+fn a_lost_certificate_is_sent_in_a_second_dial_that_still_uses_the_key() {
+    for kind in KINDS {
+        let (client, start) = mutual();
+        dial(kind, &(client.clone(), start()), 0).0.unwrap();
+        let restarted = (client, start());
+        let (negotiated, calls) = dial(kind, &restarted, 0);
+        let negotiated = negotiated.unwrap();
+        assert_eq!((negotiated.protocol, calls), (Protocol::KemtlsPdk, 2));
+        assert!(negotiated.kept_certificate_declined && !negotiated.stored_key_declined);
+        assert!(matches!(dial(kind, &restarted, 0), (Ok(agreed), 1) if agreed.kept_certificate));
+    }
+}
+
+#[test]
+fn no_connection_fails_while_the_server_restarts_under_load() {
+    for kind in KINDS {
+        let (client, start) = mutual();
+        // Every seventh dial is the first to reach a new server.
+        let servers: Vec<_> = (0..32).map(|_| start()).collect();
+        let [dials, named, fallen_back] = [(); 3].map(|()| AtomicUsize::new(0));
+        let connect = || {
+            let mut stream = kind
+                .connect(&client, || {
+                    let (near, far) = UnixStream::connected();
+                    let server = servers[dials.fetch_add(1, Relaxed) / 7].clone();
+                    thread::spawn(move || kind.accept(&server, far)?.close().map_err(Error::from));
+                    near
+                })
+                .unwrap();
+            stream.rest().unwrap();
+            named.fetch_add(stream.negotiated().kept_certificate.into(), Relaxed);
+            fallen_back.fetch_add(stream.negotiated().kept_certificate_declined.into(), Relaxed);
+        };
+        thread::scope(|scope| {
+            (0..4).for_each(|_| _ = scope.spawn(|| (0..25).for_each(|_| connect())))
+        });
+        assert!(named.into_inner() > 0 && fallen_back.into_inner() > 0);
+    }
+}
+
+#[test]
+fn a_server_takes_any_end_after_its_decoy_for_the_fall_back() {
+    for kind in KINDS {
+        let (client, start) = mutual();
+        dial(kind, &(client.clone(), start()), 0).0.unwrap();
+        let (mut near, far) = UnixStream::connected();
+        let hello = kemtls::Connection::redialling_client(&client, &crate::kit::name()).unwrap();
+        std::io::Write::write_all(&mut near, hello.outgoing()).unwrap();
+        near.shutdown(std::net::Shutdown::Write).unwrap();
+        let Err(Error::KeptCertificateDeclined(ending)) = kind.accept(&start(), far) else {
+            panic!()
+        };
+        assert!(matches!(*ending, Error::Truncated { .. }));
     }
 }
 

@@ -29,7 +29,7 @@ pub fn packaging(stage: &Stage) -> Result<String> {
     stage.kemtls("ca issue old --alg ECDSA-P256 --name www.example.com --out web")?;
     stage.kemtls("ca issue ca --usage client --name one.apps.example.com --out app")?;
     stage.kemtls("ca crl ca --out ca.crl")?;
-    fs::copy(stage.path("ca/root.pem"), stage.path("root.pem"))?;
+    fs::copy(stage.path("ca/trust.pem"), stage.path("trust.pem"))?;
     for (command, file) in [("serve", "serve.toml"), ("tunnel", "tunnel.toml")] {
         stage.write(file, shipped(file)?)?;
         stage.kemtls(&format!("{command} --check --config {file}"))?;

@@ -7,6 +7,7 @@ mod endings;
 mod fetching;
 mod forwarding;
 mod health;
+mod kept;
 mod kit;
 mod observing;
 mod overload;

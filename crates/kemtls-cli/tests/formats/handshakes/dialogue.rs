@@ -1,6 +1,6 @@
 //! What is said in each recorded connection: ping, pong, and a close_notify from each side.
 
-use kemtls_proto::{Connection, Negotiated};
+use kemtls_proto::{Connection, Error, Negotiated};
 
 use super::{
     party::Party,
@@ -50,6 +50,7 @@ pub(super) struct Engine<'a> {
     read: Vec<u8>,
     has_spoken: bool,
     has_closed: bool,
+    pub(super) failure: Option<Error>,
 }
 
 impl<'a> Engine<'a> {
@@ -75,14 +76,23 @@ impl<'a> Engine<'a> {
 
     fn new(connection: Connection<&'a Party>) -> Self {
         let (written, read) = Default::default();
-        Self { connection, is_client: false, written, read, has_spoken: false, has_closed: false }
+        Self {
+            connection,
+            is_client: false,
+            written,
+            read,
+            has_spoken: false,
+            has_closed: false,
+            failure: None,
+        }
     }
 }
 
 impl Side for Engine<'_> {
     fn answer(&mut self, mut flight: Vec<u8>) -> Vec<u8> {
         while !flight.is_empty() {
-            let received = self.connection.receive(&mut flight, &mut self.written).unwrap();
+            let received = self.connection.receive(&mut flight, &mut self.written);
+            let Ok(received) = received.map_err(|error| self.failure = Some(error)) else { break };
             assert!(received.consumed > 0, "the flight ends within a record");
             self.read.extend(&flight[received.data]);
             flight.drain(..received.consumed);

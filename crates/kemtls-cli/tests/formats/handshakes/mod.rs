@@ -6,11 +6,11 @@ mod party;
 mod recording;
 mod tickets;
 
-use kemtls_proto::{ClientAuth, Negotiated};
+use kemtls_proto::{Alert, ClientAuth, Error, Misbehaviour, Negotiated};
 
 use self::{
     dialogue::{Absent, Engine, converse},
-    party::Party,
+    party::{Held, Party},
 };
 
 const GROUPS: [&str; 2] = ["X25519MLKEM768", "X25519"];
@@ -34,6 +34,19 @@ struct Flow {
     suite: &'static str,
     /// The connection that these two had before.
     after: Option<&'static Flow>,
+    /// Both sides list the issuers, and the server names its client CA.
+    knows_issuers: bool,
+    keeping: Keeping,
+}
+
+/// How far `kept_certificate` goes.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Keeping {
+    Off,
+    Asked,
+    /// The client names a certificate that the server does not have.
+    Lost,
+    Kept,
 }
 
 const SIGNED: Flow = Flow {
@@ -47,12 +60,23 @@ const SIGNED: Flow = Flow {
     client_groups: GROUPS,
     suite: AES_128,
     after: None,
+    knows_issuers: false,
+    keeping: Keeping::Off,
 };
 const KEMTLS: Flow = Flow { name: "kemtls", outcome: "kemtls", server: "kem", ..SIGNED };
 const MUTUAL: Flow =
     Flow { name: "kemtls-mutual", outcome: "kemtls mutual", client: Some("client"), ..KEMTLS };
 
-const FLOWS: [Flow; 17] = [
+const KEPT: Flow = Flow {
+    name: "pdk-kept",
+    outcome: "kemtls-pdk mutual kept",
+    known: Some("kem"),
+    knows_issuers: true,
+    keeping: Keeping::Kept,
+    ..MUTUAL
+};
+
+const FLOWS: [Flow; 27] = [
     SIGNED,
     Flow { name: "retry", outcome: "tls13 retry", client_groups: [GROUPS[1], GROUPS[0]], ..SIGNED },
     Flow { name: "resumption", outcome: "tls13 resumed", after: Some(&SIGNED), ..SIGNED },
@@ -95,18 +119,84 @@ const FLOWS: [Flow; 17] = [
         client_groups: [GROUPS[1], GROUPS[0]],
         ..MUTUAL
     },
+    Flow {
+        name: "kemtls-known-issuers",
+        outcome: "kemtls shortened",
+        knows_issuers: true,
+        ..KEMTLS
+    },
+    Flow {
+        name: "signed-known-issuers",
+        outcome: "tls13 shortened",
+        knows_issuers: true,
+        ..SIGNED
+    },
+    Flow {
+        name: "signed-mutual-known-issuers",
+        outcome: "tls13 mutual shortened",
+        client: Some("signer"),
+        knows_issuers: true,
+        ..SIGNED
+    },
+    Flow {
+        name: "cached-known-issuers",
+        outcome: "tls13 cached",
+        known: Some("signing"),
+        knows_issuers: true,
+        ..SIGNED
+    },
+    Flow {
+        name: "kemtls-mutual-keeping",
+        outcome: "kemtls mutual shortened",
+        known: None,
+        keeping: Keeping::Asked,
+        ..KEPT
+    },
+    Flow {
+        name: "pdk-mutual-keeping",
+        outcome: "kemtls-pdk mutual",
+        keeping: Keeping::Asked,
+        ..KEPT
+    },
+    KEPT,
+    Flow { name: "pdk-kept-decoy", outcome: "decoy", keeping: Keeping::Lost, ..KEPT },
+    Flow {
+        name: "pdk-kept-declined",
+        outcome: "kemtls mutual declined shortened unnamed",
+        known: Some("old"),
+        ..KEPT
+    },
+    Flow {
+        name: "pdk-kept-retry",
+        outcome: "kemtls mutual retry declined shortened unnamed",
+        client_groups: [GROUPS[1], GROUPS[0]],
+        ..KEPT
+    },
 ];
 
 impl Flow {
+    fn party(&self, holds: Option<&str>, groups: [&str; 2]) -> Party {
+        let mut party = Party::new(holds, groups, self.suite);
+        if self.knows_issuers {
+            party.know_issuers();
+        }
+        if self.keeping != Keeping::Off {
+            party.keep_certificates();
+        }
+        party
+    }
+
     fn client(&self) -> Party {
-        let mut party = Party::new(self.client, self.client_groups, self.suite);
+        let mut party = self.party(self.client, self.client_groups);
+        party.names = self.keeping >= Keeping::Lost;
         self.known.inspect(|server| party.learn(server, self.tries_pdk));
         self.after.inspect(|earlier| earlier.replay_as_client(&party));
         party
     }
 
     fn server(&self) -> Party {
-        let mut party = Party::new(Some(self.server), GROUPS, self.suite);
+        let mut party = self.party(Some(self.server), GROUPS);
+        party.kept = self.client.filter(|_| self.keeping == Keeping::Kept).map(Held::new);
         let without = if self.asks_in_vain { ClientAuth::Optional } else { ClientAuth::None };
         party.client_auth = self.client.map_or(without, |_| ClientAuth::Required);
         self.after.inspect(|earlier| earlier.replay_as_server(&party));
@@ -118,7 +208,7 @@ impl Flow {
         recording::play(self.name);
         let mut client = Engine::client(party);
         converse(&mut client, &mut { Absent::SERVER });
-        assert_eq!(outcome(&client.finish()), self.outcome);
+        assert_eq!(outcome(client), self.outcome);
     }
 
     fn replay_as_server(&self, party: &Party) {
@@ -126,11 +216,23 @@ impl Flow {
         recording::play(self.name);
         let mut server = Engine::server(party);
         converse(&mut { Absent::CLIENT }, &mut server);
-        assert_eq!(outcome(&server.finish()), self.outcome);
+        assert_eq!(outcome(server), self.outcome);
     }
 }
 
-fn outcome(agreed: &Negotiated) -> String {
+fn outcome(side: Engine<'_>) -> String {
+    match &side.failure {
+        None => {}
+        Some(
+            Error::Misbehaved { reason: Misbehaviour::WrongFinished, .. }
+            | Error::AlertReceived(Alert::DECRYPT_ERROR),
+        ) => return "decoy".into(),
+        Some(other) => return other.to_string(),
+    }
+    describe(&side.finish())
+}
+
+fn describe(agreed: &Negotiated) -> String {
     assert_eq!((agreed.group.info.name, agreed.alpn.as_deref()), (GROUPS[0], Some(&b"sample"[..])));
     let notes = [
         (agreed.client_auth.is_some(), " mutual"),
@@ -138,6 +240,9 @@ fn outcome(agreed: &Negotiated) -> String {
         (agreed.resumed, " resumed"),
         (agreed.cached_certificate, " cached"),
         (agreed.stored_key_declined, " declined"),
+        (agreed.issuers_omitted, " shortened"),
+        (agreed.kept_certificate, " kept"),
+        (agreed.kept_certificate_declined, " unnamed"),
     ];
     let notes = notes.into_iter().filter(|(holds, _)| *holds);
     notes.fold(agreed.protocol.to_string(), |text, (_, note)| text + note)
@@ -161,7 +266,7 @@ fn record_the_flows_that_have_no_recording() {
         recording::go_live();
         let (mut client, mut server) = (Engine::client(&parties.0), Engine::server(&parties.1));
         converse(&mut client, &mut server);
-        assert_eq!([client, server].map(|side| outcome(&side.finish())), [flow.outcome; 2]);
+        assert_eq!([client, server].map(outcome), [flow.outcome; 2]);
         recording::save(flow.name);
     }
     tickets::record_if_missing();

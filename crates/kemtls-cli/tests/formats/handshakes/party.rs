@@ -3,14 +3,16 @@
 
 use std::{
     cell::RefCell,
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
 use kemtls_crypto::ALGORITHMS;
 use kemtls_pki::{Identity, Purpose, TrustStore};
 use kemtls_proto::{
-    Authentication, ClientAuth, ClientContext, Context, Credential, CredentialKey, Error, Peer,
-    ServerContext, ServerCredential, Settings, StoredKey, Ticket, certificate_message,
+    Authentication, ClientAuth, ClientContext, Context, Credential, CredentialKey,
+    EarlyCertificate, Error, IssuerId, KeptClient, Peer, ServerContext, ServerCredential, Settings,
+    StoredKey, Ticket, certificate_message,
 };
 use kemtls_traits::{EncapsulationKey, Group, KemAlgorithm, KeyAlgorithm, SecretBytes};
 
@@ -26,6 +28,14 @@ pub(super) struct Party {
     pub(super) client_auth: ClientAuth,
     /// The server as a client knows it beforehand.
     known: Option<(Held, Option<Box<dyn EncapsulationKey>>)>,
+    issuers: Vec<Arc<[u8]>>,
+    issuer_ids: Vec<IssuerId>,
+    authorities: Vec<Vec<u8>>,
+    /// A client names its certificate.
+    pub(super) names: bool,
+    /// The client that a server has kept. Any other gets `decoy`.
+    pub(super) kept: Option<Held>,
+    decoy: Held,
     tickets: RefCell<Vec<Ticket<Certified>>>,
     /// A server's ticket is a place in this list. `tickets.rs` covers the library's.
     sessions: RefCell<Vec<SecretBytes>>,
@@ -57,9 +67,28 @@ impl Party {
             credentials: holds.map(Held::new).into_iter().collect(),
             client_auth: ClientAuth::None,
             known: None,
+            issuers: Vec::new(),
+            issuer_ids: Vec::new(),
+            authorities: Vec::new(),
+            names: false,
+            kept: None,
+            decoy: Held::new("old"),
             tickets: RefCell::default(),
             sessions: RefCell::default(),
         }
+    }
+
+    /// Lists the issuers of the samples, and as a server names their root.
+    pub(super) fn know_issuers(&mut self) {
+        self.settings.known_issuers = true;
+        let issuer = |name| identity(name).chain().certificates().nth(1).unwrap().into();
+        self.issuers = ["kem", "signer"].map(issuer).into();
+        self.issuer_ids = self.issuers.iter().map(|der| issuer_id(der)).collect();
+        self.authorities = roots().subjects().collect();
+    }
+
+    pub(super) fn keep_certificates(&mut self) {
+        self.settings.kept_certificate = true;
     }
 
     pub(super) fn learn(&mut self, server: &str, tries_pdk: bool) {
@@ -73,11 +102,15 @@ impl Party {
     fn verify(&self, chain: &[&[u8]], purpose: Purpose<'_>) -> Certified {
         let now = SystemTime::UNIX_EPOCH + NOW;
         let signers_root = || TrustStore::load(sample("ca-2/root.pem")).unwrap();
-        let verified = roots().verify(chain, purpose, now);
-        let verified = verified.or_else(|_| signers_root().verify(chain, purpose, now)).unwrap();
-        let key = verified.public_key();
+        let complete = |roots: TrustStore| roots.complete(chain, &self.issuers, purpose, now);
+        let completed = complete(roots()).or_else(|_| complete(signers_root())).unwrap();
+        let key = completed.verified.public_key();
         let mut rows = self.settings.algorithms.key_algorithms();
-        Certified(rows.find(|row| *row == key.algorithm()).unwrap(), key.key().into())
+        Certified(
+            rows.find(|row| *row == key.algorithm()).unwrap(),
+            key.key().into(),
+            completed.has_additions,
+        )
     }
 
     fn as_peer(&self, server: &Held) -> Certified {
@@ -102,6 +135,10 @@ pub(super) fn sha256(bytes: &[u8]) -> [u8; 32] {
     ALGORITHMS.sha256.hash(&[bytes])[..].try_into().unwrap()
 }
 
+fn issuer_id(der: &[u8]) -> IssuerId {
+    *sha256(der).first_chunk().unwrap()
+}
+
 impl Context for &Party {
     type Peer = Certified;
     type Credential = Held;
@@ -114,6 +151,10 @@ impl Context for &Party {
 
     fn credentials(&self) -> &[Held] {
         &self.credentials
+    }
+
+    fn known_issuers(&self) -> &[IssuerId] {
+        &self.issuer_ids
     }
 }
 
@@ -136,6 +177,16 @@ impl ClientContext for &Party {
         Some((self.as_peer(server), server.hashes[1]))
     }
 
+    fn shortened_certificate(&self) -> Option<[u8; 32]> {
+        let (server, _) = self.known.as_ref().filter(|_| !self.issuers.is_empty())?;
+        Some(sha256(&certificate_message([server.identity.chain().leaf()]).unwrap()))
+    }
+
+    fn early_certificate(&self) -> Option<EarlyCertificate> {
+        let leaf = self.credentials.first().filter(|_| self.names)?.identity.chain().leaf();
+        Some(EarlyCertificate::Kept(0, sha256(leaf)))
+    }
+
     fn take_ticket(&self) -> Option<(Ticket<Certified>, Duration)> {
         Some((self.tickets.borrow_mut().pop()?, Duration::from_secs(1)))
     }
@@ -154,6 +205,24 @@ impl ServerContext for &Party {
         Ok(self.verify(chain, Purpose::Client))
     }
 
+    fn certificate_authorities(&self) -> &[Vec<u8>] {
+        &self.authorities
+    }
+
+    fn kept_client(
+        &self,
+        _: &'static KemAlgorithm,
+        leaf_hash: &[u8; 32],
+    ) -> Result<KeptClient<'_, Certified>, Error> {
+        let chain = self.kept.as_ref().map(|client| client.identity.chain());
+        Ok(match chain.filter(|chain| sha256(chain.leaf()) == *leaf_hash) {
+            Some(chain) => KeptClient::Trusted(
+                self.verify(&chain.certificates().collect::<Vec<_>>(), Purpose::Client),
+            ),
+            None => KeptClient::Decoy(self.decoy.identity.public_key().key()),
+        })
+    }
+
     fn now(&self) -> Duration {
         NOW
     }
@@ -170,7 +239,7 @@ impl ServerContext for &Party {
 }
 
 #[derive(Clone)]
-pub(super) struct Certified(KeyAlgorithm, Vec<u8>);
+pub(super) struct Certified(KeyAlgorithm, Vec<u8>, bool);
 
 impl Peer for Certified {
     fn authentication(&self) -> Authentication {
@@ -180,20 +249,31 @@ impl Peer for Certified {
     fn public_key(&self) -> &[u8] {
         &self.1
     }
+
+    fn issuers_omitted(&self) -> bool {
+        self.2
+    }
 }
 
 pub(super) struct Held {
     identity: Identity,
     message: Vec<u8>,
+    issuer_ids: Vec<IssuerId>,
     /// Of the key, and of the message.
     hashes: [[u8; 32]; 2],
 }
 
 impl Held {
-    fn new(name: &str) -> Self {
+    pub(super) fn new(name: &str) -> Self {
         let identity = identity(name);
         let message = certificate_message(identity.chain().certificates()).unwrap();
-        Self { hashes: [identity.public_key().fingerprint(), sha256(&message)], identity, message }
+        let issuer_ids = identity.chain().certificates().skip(1).map(issuer_id).collect();
+        Self {
+            issuer_ids,
+            hashes: [identity.public_key().fingerprint(), sha256(&message)],
+            identity,
+            message,
+        }
     }
 }
 
@@ -208,6 +288,10 @@ impl Credential for Held {
 
     fn is_post_quantum(&self) -> bool {
         false
+    }
+
+    fn issuer_ids(&self) -> &[IssuerId] {
+        &self.issuer_ids
     }
 }
 

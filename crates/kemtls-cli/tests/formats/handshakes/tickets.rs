@@ -56,8 +56,8 @@ fn the_stored_ticket_resumes_its_client_for_as_long_as_it_was_issued_for() {
         let (party, mut server) = (client_with_a_ticket(), server(hours_later));
         let mut client = Engine::client(&party);
         converse(&mut client, &mut server);
-        assert_eq!(outcome(&client.finish()), expected);
-        assert_eq!(outcome(server.negotiated().unwrap()), expected);
+        assert_eq!(outcome(client), expected);
+        assert_eq!(super::describe(server.negotiated().unwrap()), expected);
         let (peer, held) = (server.peer().unwrap(), identity("client"));
         assert_eq!(
             (peer.names(), peer.fingerprint(), peer.not_after()),

@@ -9,13 +9,13 @@ use std::{
 
 use kemtls::{
     Authentication, Identity, ProtocolError, ServerName,
-    algorithms::{EncapsulationKey, KeyAlgorithm, SecretBytes},
+    algorithms::{EncapsulationKey, KemAlgorithm, KeyAlgorithm, SecretBytes},
     pki::Purpose,
 };
 use kemtls_crypto::SystemRandom;
 use kemtls_proto::{
-    self as proto, ClientContext, Context, CredentialKey, ServerContext, Settings, StoredKey,
-    Ticket,
+    self as proto, ClientContext, Context, CredentialKey, EarlyCertificate, KeptClient,
+    ServerContext, Settings, StoredKey, Ticket,
 };
 use kemtls_util::text::hex;
 
@@ -30,6 +30,9 @@ pub struct Custom<const PDK_ONLY: bool> {
     credentials: Vec<Credential>,
     stored_key: Option<(Known, Rc<dyn EncapsulationKey>, [u8; 32])>,
     cached: Option<(Known, [u8; 32])>,
+    named: Option<[u8; 32]>,
+    /// What a server finds under any name, and whether it takes that for a decoy.
+    found: Option<(Known, bool)>,
     tickets: Rc<RefCell<Vec<Ticket<Known>>>>,
     sessions: Rc<RefCell<Vec<Session>>>,
 }
@@ -46,7 +49,18 @@ impl<const PDK_ONLY: bool> Custom<PDK_ONLY> {
         settings.resumption = true;
         let (credentials, stored_key, cached, tickets, sessions) = Default::default();
         let (name, policy) = (HOST, ClientAuth::None);
-        Self { settings, name, policy, credentials, stored_key, cached, tickets, sessions }
+        Self {
+            settings,
+            name,
+            policy,
+            credentials,
+            stored_key,
+            cached,
+            named: None,
+            found: None,
+            tickets,
+            sessions,
+        }
     }
 
     pub fn identity(self, identity: &Identity) -> Self {
@@ -77,6 +91,12 @@ impl<const PDK_ONLY: bool> Custom<PDK_ONLY> {
         Self { stored_key: Some((Known::of(server), loaded, sha256(key.spki()))), ..self }
     }
 
+    /// Names this certificate in place of that of its first identity.
+    pub fn naming(mut self, client: &Identity) -> Self {
+        self.settings.kept_certificate = true;
+        Self { named: Some(sha256(client.chain().leaf())), ..self }
+    }
+
     pub fn caching_chain(self, server: &Identity) -> Self {
         let message = [&[CERTIFICATE], &*field(3, &certificate_body(server))].concat();
         Self { cached: Some((Known::of(server), sha256(&message))), ..self }
@@ -102,6 +122,15 @@ impl<const PDK_ONLY: bool> Custom<PDK_ONLY> {
 impl Custom<false> {
     pub fn server(&self) -> End {
         End::engine(proto::Connection::server(self.clone(), SystemRandom), Vec::new())
+    }
+
+    pub fn keeping(mut self, client: &Identity) -> Self {
+        self.settings.kept_certificate = true;
+        Self { found: Some((Known::of(client), false)), ..self }
+    }
+
+    pub fn with_decoy(self, holder: &Identity) -> Self {
+        Self { found: Some((Known::of(holder), true)), ..self.keeping(holder) }
     }
 
     pub fn serving(&self, client: &ClientConfig) -> Link {
@@ -213,6 +242,10 @@ impl<const ONLY: bool> ClientContext for Custom<ONLY> {
         self.cached.clone()
     }
 
+    fn early_certificate(&self) -> Option<EarlyCertificate> {
+        self.named.map(|hash| EarlyCertificate::Kept(0, hash))
+    }
+
     fn take_ticket(&self) -> Option<(Ticket<Known>, Duration)> {
         Some((self.tickets.borrow_mut().pop()?, Duration::ZERO))
     }
@@ -229,6 +262,17 @@ impl ServerContext for Custom<false> {
 
     fn verify_client(&self, _: Option<&str>, chain: &[&[u8]]) -> Result<Known, ProtocolError> {
         Known::verify(chain, Purpose::Client)
+    }
+
+    fn kept_client(
+        &self,
+        _: &'static KemAlgorithm,
+        _: &[u8; 32],
+    ) -> Result<KeptClient<'_, Known>, ProtocolError> {
+        Ok(match self.found.as_ref().unwrap() {
+            (client, false) => KeptClient::Trusted(client.clone()),
+            (holder, true) => KeptClient::Decoy(&holder.1),
+        })
     }
 
     fn now(&self) -> Duration {

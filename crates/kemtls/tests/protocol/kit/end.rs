@@ -49,6 +49,11 @@ impl End {
         Self::new(Connection::client(config, &ServerName::parse(name).unwrap()).unwrap())
     }
 
+    /// One that may name a kept certificate.
+    pub fn redialling_client(config: &ClientConfig) -> Self {
+        Self::new(Connection::redialling_client(config, &super::HOST.parse().unwrap()).unwrap())
+    }
+
     pub fn server(config: &ServerConfig) -> Self {
         Self::new(Connection::server(config))
     }

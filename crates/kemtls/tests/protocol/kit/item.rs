@@ -32,10 +32,13 @@ pub const EARLY_DATA: u16 = 42;
 pub const SUPPORTED_VERSIONS: u16 = 43;
 pub const COOKIE: u16 = 44;
 pub const PSK_MODES: u16 = 45;
+pub const CERTIFICATE_AUTHORITIES: u16 = 47;
 pub const SIGNATURE_ALGORITHMS_CERT: u16 = 50;
 pub const KEY_SHARE: u16 = 51;
 pub const STORED_AUTH_KEY: u16 = 0xFF4B;
 pub const EARLY_AUTH: u16 = 0xFF4C;
+pub const KNOWN_ISSUERS: u16 = 0xFF4D;
+pub const KEPT_CERTIFICATE: u16 = 0xFF4E;
 pub const UNKNOWN_EXTENSION: u16 = 0x7A7A;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
