@@ -86,7 +86,11 @@ impl Peers {
                     ClientConfig::builder().algorithms(table.clone()).trust(ca.trust_store());
                 let server = ServerConfig::builder().algorithms(table).identity(identity.clone());
                 Configs::Engine(
-                    client.groups([group.info.name]).resumption(false).build()?,
+                    client
+                        .groups([group.info.name])
+                        .resumption(false)
+                        .known_issuers(false)
+                        .build()?,
                     server.groups([group.info.name]).resumption(false).build()?,
                 )
             };

@@ -59,6 +59,8 @@ struct Kem {
 struct Client {
     algorithm: String,
     client_key: bool,
+    #[serde(default)]
+    kept: bool,
     kcycles: f64,
     ram: f64,
     stack: f64,

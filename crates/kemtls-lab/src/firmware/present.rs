@@ -166,18 +166,19 @@ fn clients(clients: &[Client]) -> Table {
     let mut table = Table::new("firmware-clients", "A whole PDK client")
         .key("Algorithm")
         .key("Client key")
+        .key("Kept")
         .number("Handshake", "kcycles");
     for size in ["Stack", "Heap", "RAM", "Flash"] {
         table = table.number(size, "bytes");
     }
     table = table.text("Fits");
     for client in clients {
-        let Client { client_key, kcycles, stack, heap, ram, flash, fits, .. } = *client;
+        let Client { client_key, kept, kcycles, stack, heap, ram, flash, fits, .. } = *client;
         let row = kemtls::ALGORITHMS.kem(&client.algorithm);
         let about = Vec::from_iter(row.map(|row| AlgorithmStatus::of(&row.info)));
         table.row(
             about,
-            cells![&client.algorithm, client_key, kcycles, stack, heap, ram, flash, fits],
+            cells![&client.algorithm, client_key, kept, kcycles, stack, heap, ram, flash, fits],
         );
     }
     table

@@ -81,7 +81,11 @@ impl Client {
         let request = format!("GET {TIMING_PATH} HTTP/1.1\r\nHost: {}\r\n\r\n", self.server_name);
         let recorder = RecordingSocket::dial(path.socket()?, path.address(route), path.timeout)?;
         let cpu_before = clock::thread_cpu();
-        let mut stream = Stream::client(&self.config, &self.server_name, recorder)?;
+        let mut stream = if self.setup.savings.kept_certificate {
+            Stream::connect_with(&self.config, &self.server_name, dial_once(recorder))?
+        } else {
+            Stream::client(&self.config, &self.server_name, recorder)?
+        };
         let may_send = Instant::now();
         let was_established = stream.connection().is_established();
         stream.write_all(request.as_bytes())?;
@@ -107,6 +111,17 @@ impl Client {
             tcp: sys::tcp_info(&recorder.socket)?,
         };
         Ok((sample, stream.negotiated().clone()))
+    }
+}
+
+/// Only a client that could dial again names its certificate. Here a second dial is a failure, since
+/// its figures would be those of another handshake.
+pub(crate) fn dial_once<T>(socket: T) -> impl FnMut() -> io::Result<T> {
+    let mut unused = Some(socket);
+    move || {
+        unused
+            .take()
+            .ok_or_else(|| io::Error::other("the handshake with a kept certificate failed"))
     }
 }
 

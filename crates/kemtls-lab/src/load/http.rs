@@ -138,6 +138,11 @@ impl HttpClient {
         let socket = TcpStream::connect(self.address).await.context("cannot connect")?;
         socket.set_nodelay(true)?;
         let socket = Counted { socket, counters: self.counters.clone() };
+        if self.asked.savings.kept_certificate {
+            let mut dial = crate::handshakes::client::dial_once(socket);
+            let dial = || std::future::ready(dial());
+            return Ok(Stream::connect_with(&self.config, &self.name, dial).await?);
+        }
         Ok(Stream::client(&self.config, &self.name, socket).await?)
     }
 

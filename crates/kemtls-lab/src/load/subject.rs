@@ -129,6 +129,7 @@ pub(super) struct Target {
     /// Load this HTTPS server in place of ours. It must be yours to load
     #[arg(long, value_name = "HOST:PORT")]
     #[arg(conflicts_with_all = ["setups", "client_auth", "issuer_alg", "root_alg"])]
+    #[arg(conflicts_with_all = ["known_issuers", "kept_certificate"])]
     target: Option<Address>,
     /// What to GET [default: /]
     #[arg(long, value_name = "PATH", requires = "target", value_parser = page)]
@@ -172,6 +173,7 @@ impl Target {
                         key,
                         cached,
                         mutual: self.cert.is_some(),
+                        savings: setup::Savings::default(),
                     };
                     asked.extend((!asked.contains(&one)).then_some(one));
                 }
@@ -212,6 +214,8 @@ impl Target {
             .groups([asked.group.info.name])
             .alpn(["http/1.1"])
             .resumption(false)
+            .known_issuers(false)
+            .keep_certificates(false)
             .offload_slow_steps(false)
             .send_before_server_finished(true)
             .handshake_timeout(args.timeout);

@@ -37,6 +37,7 @@ pub(super) enum Question {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Credentials {
     pub(super) server_name: String,
+    /// With its issuer, if that is to be known.
     pub(super) root: String,
     /// The chain and the key of a client.
     pub(super) client: Option<(String, String)>,

@@ -9,7 +9,11 @@ use kemtls_pki::Purpose;
 use kemtls_traits::KeyRef;
 use serde::{Deserialize, Serialize};
 
-use crate::{clock, setup::Setup, stats::Summary};
+use crate::{
+    clock,
+    setup::{Savings, Setup},
+    stats::Summary,
+};
 
 const SAMPLES: usize = 21;
 /// A slow signature gets fewer samples.
@@ -24,6 +28,10 @@ const ENCAPSULATION: usize = 4 + 1 + 2;
 const STORED_KEY: usize = (4 + 1 + 32 + 2) + 4;
 /// In the ClientHello, in EncryptedExtensions, and in place of the chain.
 const CACHED_INFORMATION: usize = (4 + 2 + 1 + 1 + 32) + (4 + 2 + 1) + (4 + 1 + 32);
+/// With one id, in the ClientHello or in CertificateRequest.
+const KNOWN_ISSUERS: usize = 4 + 1 + 8;
+/// In the ClientHello, in EncryptedExtensions, and in place of the chain.
+const KEPT_CERTIFICATE: usize = (4 + 2) + 4 + (4 + 1 + 32);
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Cost {
@@ -40,6 +48,8 @@ pub(crate) struct Cost {
 #[derive(Clone)]
 pub(super) struct Operations {
     chain: usize,
+    /// The Certificate message with the leaf alone.
+    leaf: usize,
     public_key: usize,
     rounds: Vec<Round>,
 }
@@ -70,6 +80,7 @@ impl Operations {
         let entries: usize = chain.iter().map(|der| CERTIFICATE_ENTRY + der.len()).sum();
         Ok(Self {
             chain: CERTIFICATE + entries,
+            leaf: CERTIFICATE + CERTIFICATE_ENTRY + identity.chain().leaf().len(),
             public_key: identity.public_key().key().len(),
             rounds,
         })
@@ -78,7 +89,9 @@ impl Operations {
     pub(super) fn cost(&self, setup: &Setup) -> Result<Cost> {
         let proof = self.rounds.first().map_or(0, |round| round.proof);
         let signs = setup.protocol() == Protocol::Tls13;
-        let uncached = self.chain + proof + if signs { CERTIFICATE_VERIFY } else { ENCAPSULATION };
+        let Savings { known_issuers, kept_certificate } = setup.savings;
+        let chain = if known_issuers { KNOWN_ISSUERS + self.leaf } else { self.chain };
+        let uncached = chain + proof + if signs { CERTIFICATE_VERIFY } else { ENCAPSULATION };
         let (bytes, study_bytes) = match (signs, setup.cached) {
             (true, false) => (uncached, self.public_key + proof),
             (true, true) => (CACHED_INFORMATION + CERTIFICATE_VERIFY + proof, proof),
@@ -93,11 +106,14 @@ impl Operations {
                 (true, false) => (uncached, round.public + round.private),
                 (false, false) => (uncached, round.public),
             };
-            (server + if setup.mutual { uncached } else { 0.0 }, study)
+            let client = if kept_certificate { round.public + round.private } else { uncached };
+            (server + if setup.mutual { client } else { 0.0 }, study)
         });
         let (full, study): (Vec<f64>, Vec<f64>) = times.unzip();
         let (ms, study_ms) = Summary::of(&full).zip(Summary::of(&study)).context("no samples")?;
-        let bytes = bytes + if setup.mutual { uncached } else { 0 };
+        let client =
+            if kept_certificate { KEPT_CERTIFICATE + ENCAPSULATION + proof } else { uncached };
+        let bytes = bytes + if setup.mutual { client } else { 0 };
         Ok(Cost { bytes, ms, study_bytes, study_ms })
     }
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use kemtls::{Identity, ServerConfig};
+use kemtls::{Identity, ServerConfig, TrustStore};
 use kemtls_ca::{Ca, Request};
 use kemtls_pki::Usage;
 use kemtls_traits::Algorithms;
@@ -70,15 +70,18 @@ impl Registry {
         let mut builder = configure(ServerConfig::builder(), &setup, self.table)
             .identity(identity.clone())
             .handshake_timeout(SERVER_TIMEOUT);
+        let mut root = ca.root().to_pem();
+        root.extend(setup.savings.known_issuers.then(|| ca.issuer().to_pem()));
         if setup.mutual {
-            builder = builder.require_client_auth(ca.trust_store());
+            builder = builder
+                .require_client_auth(TrustStore::from_bytes_with(root.as_bytes(), self.table)?);
         }
         let config = builder.build()?;
         let key = || String::from_utf8_lossy(&identity.key().to_pem()).into_owned();
         let credentials = Credentials {
             // Of one length, so that no ClientHello is longer for its name.
             server_name: format!("s{number:03}{DOMAIN}"),
-            root: ca.root().to_pem(),
+            root,
             client: setup.mutual.then(|| (identity.chain().to_pem(), key())),
             cost: operations.cost(&setup)?,
             congestion: self.congestion.clone(),

@@ -8,7 +8,7 @@ use kemtls_util::{file, text};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::Setup;
+use super::{Savings, Setup};
 
 const VERSION: u32 = 1;
 const MAX_SIZE: u64 = 1 << 20;
@@ -38,6 +38,10 @@ struct Entry {
     cache: bool,
     #[serde(default, alias = "client_auth", alias = "mutual")]
     client_auth: bool,
+    #[serde(default, alias = "known_issuers")]
+    known_issuers: bool,
+    #[serde(alias = "kept_certificate")]
+    kept_certificate: Option<Spanned<bool>>,
     #[serde(alias = "issuer_alg")]
     issuer_alg: Option<Spanned<String>>,
     #[serde(alias = "root_alg")]
@@ -94,6 +98,15 @@ impl Source<'_> {
         setup.issuer = signature(&entry.issuer_alg, setup.issuer)?;
         setup.root = signature(&entry.root_alg, setup.issuer)?;
         (setup.cached, setup.mutual) = (entry.cache, entry.client_auth);
+        let kept = entry.kept_certificate.as_ref().filter(|kept| *kept.get_ref());
+        let wanted =
+            Savings { known_issuers: entry.known_issuers, kept_certificate: kept.is_some() };
+        let mut setup = setup.saving(wanted);
+        if let Some(kept) = kept.filter(|_| !setup.savings.kept_certificate) {
+            return Err(
+                self.error(kept.span(), "this needs `cache`, `client-auth` and a KEM in `auth`")
+            );
+        }
         if let Some(name) = &entry.name {
             setup.name = name.get_ref().trim().into();
             if !(1..=100).contains(&setup.name.chars().count()) {
@@ -156,6 +169,7 @@ mod tests {
             (TWO.replace("'X25519'", "X25519"), "a.toml:8: ", "quoted"),
             (TWO.replace("cache =", "cache\u{a0}="), "a.toml:4: ", "U+00A0 here is not ASCII"),
             (TWO.replace("'X25519'", "‘X25519’"), "a.toml:8: ", "U+2018 here is not ASCII"),
+            (format!("{TWO}kept-certificate = true\n"), "a.toml:12: ", "needs `cache`"),
             (TWO.repeat(2), "a.toml:12: ", "another `name`"),
             (format!("version = 2\nnew = 1\n{TWO}"), "a.toml:1: ", "use a newer one"),
             ("# nothing\n".into(), "a.toml ", "no [[setup]]"),

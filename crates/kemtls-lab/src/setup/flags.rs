@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use kemtls_traits::Algorithms;
 
-use super::{DEFAULT_GROUP, DEFAULT_KEY, MAX_SETUPS, Setup, file};
+use super::{DEFAULT_GROUP, DEFAULT_KEY, MAX_SETUPS, Savings, Setup, file};
 use crate::failure::usage;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -44,6 +44,12 @@ pub(crate) struct Flags {
     /// Whether the client has a certificate too, of the same algorithm
     #[arg(long, value_name = "WHEN", num_args = 0..=1, default_missing_value = "on")]
     client_auth: Option<Switch>,
+    /// Whether each side has the issuer already, so that chains go without it [default: off]
+    #[arg(long, value_name = "WHEN", num_args = 0..=1, default_missing_value = "on")]
+    known_issuers: Option<Switch>,
+    /// Whether, in mutual PDK, the server has the client's chain already [default: off]
+    #[arg(long, value_name = "WHEN", num_args = 0..=1, default_missing_value = "on")]
+    kept_certificate: Option<Switch>,
     /// The signature on leaves [default: that of a signing key, or one of a KEM's level]
     #[arg(long, value_name = "SIG")]
     issuer_alg: Option<String>,
@@ -53,6 +59,7 @@ pub(crate) struct Flags {
     /// Read the set-ups from a TOML file instead
     #[arg(long, value_name = "FILE")]
     #[arg(conflicts_with_all = ["groups", "auth", "cache", "client_auth", "issuer_alg", "root_alg"])]
+    #[arg(conflicts_with_all = ["known_issuers", "kept_certificate"])]
     setups: Option<PathBuf>,
 }
 
@@ -89,13 +96,23 @@ impl Flags {
                 plain.root = root.unwrap_or(plain.issuer);
                 for &mutual in client_auth.values() {
                     for &cached in self.cache.unwrap_or(Switch::Both).values() {
-                        let setup = Setup { cached, mutual, ..plain.clone() };
-                        setups.extend((!setups.contains(&setup)).then_some(setup));
+                        for savings in self.savings() {
+                            let setup = Setup { cached, mutual, ..plain.clone() }.saving(savings);
+                            setups.extend((!setups.contains(&setup)).then_some(setup));
+                        }
                     }
                 }
             }
         }
         Ok(setups)
+    }
+
+    fn savings(&self) -> impl Iterator<Item = Savings> {
+        let [known, kept] = [self.known_issuers, self.kept_certificate]
+            .map(|it| it.unwrap_or(Switch::Off).values());
+        known.iter().flat_map(move |&known_issuers| {
+            kept.iter().map(move |&kept_certificate| Savings { known_issuers, kept_certificate })
+        })
     }
 }
 

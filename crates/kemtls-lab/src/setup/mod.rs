@@ -32,6 +32,17 @@ pub(crate) struct Setup {
     /// The client has the server's chain from an earlier connection.
     pub(crate) cached: bool,
     pub(crate) mutual: bool,
+    pub(crate) savings: Savings,
+}
+
+/// The extensions that keep certificates off the wire. The first results had neither.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Savings {
+    /// Each side has the issuer beforehand.
+    pub(crate) known_issuers: bool,
+    /// The server has the client's chain from an earlier connection.
+    pub(crate) kept_certificate: bool,
 }
 
 /// A set-up as results store it, and as a lab server is asked for it.
@@ -41,6 +52,8 @@ pub(crate) struct Description {
     pub(crate) protocol: String,
     pub(crate) cached: bool,
     pub(crate) mutual: bool,
+    #[serde(flatten)]
+    pub(crate) savings: Savings,
     pub(crate) group: String,
     pub(crate) server_auth: String,
     pub(crate) issuer: String,
@@ -67,7 +80,28 @@ impl Setup {
             KeyAlgorithm::Kem(row) => authority(table, row.info.family, row.info.level)?,
         };
         let name = format!("{group} + {key}");
-        Ok(Self { name, group, key, issuer: ca, root: ca, cached: false, mutual: false })
+        Ok(Self {
+            name,
+            group,
+            key,
+            issuer: ca,
+            root: ca,
+            cached: false,
+            mutual: false,
+            savings: Savings::default(),
+        })
+    }
+
+    /// Turns on those of `wanted` that its handshake has a use for, and adds them to its name.
+    pub(crate) fn saving(mut self, wanted: Savings) -> Self {
+        let is_pdk = self.protocol() == Protocol::KemtlsPdk;
+        self.savings = Savings {
+            known_issuers: wanted.known_issuers && !is_pdk && (self.mutual || !self.cached),
+            kept_certificate: wanted.kept_certificate && is_pdk && self.mutual,
+        };
+        self.name.extend(self.savings.known_issuers.then_some(", known issuer"));
+        self.name.extend(self.savings.kept_certificate.then_some(", kept"));
+        self
     }
 
     /// Today's TLS, which every table has beside the rest.
@@ -101,6 +135,7 @@ impl Setup {
             protocol: self.protocol().to_string(),
             cached: self.cached,
             mutual: self.mutual,
+            savings: self.savings,
             group: self.group.to_string(),
             server_auth: self.key.to_string(),
             issuer: self.issuer.to_string(),
@@ -116,6 +151,7 @@ impl Setup {
         Expectation {
             group: self.group,
             key: Some(self.key),
+            savings: self.savings,
             cached: self.cached,
             mutual: self.mutual,
         }
@@ -130,6 +166,7 @@ impl Description {
             key: table.key_algorithm(&self.server_auth)?,
             issuer: table.signature(&self.issuer)?,
             root: table.signature(&self.root)?,
+            savings: self.savings,
             cached: self.cached,
             mutual: self.mutual,
         })
@@ -183,6 +220,7 @@ pub(crate) struct Expectation {
     pub(crate) key: Option<KeyAlgorithm>,
     pub(crate) cached: bool,
     pub(crate) mutual: bool,
+    pub(crate) savings: Savings,
 }
 
 impl Expectation {
@@ -197,6 +235,15 @@ impl Expectation {
         ensure!(used_cache == self.cached, "the server sent its chain, though the client had it");
         let showed_certificate = agreed.client_auth.is_some();
         ensure!(showed_certificate == self.mutual, "the server did not take a client certificate");
+        let Savings { known_issuers, kept_certificate } = self.savings;
+        ensure!(
+            agreed.issuers_omitted || !known_issuers,
+            "an issuer was sent, though its receiver had it"
+        );
+        ensure!(
+            agreed.kept_certificate || !kept_certificate,
+            "the server did not keep the client's certificate"
+        );
         Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! Hybrid KEMTLS with the KEMs of NIST's fourth round, after Nascimento (UFSC, 2024).
 
 mod published;
+mod savings;
 mod sizes;
 mod view;
 
@@ -19,18 +20,20 @@ use crate::{
     },
     interrupt,
     run::{Finished, Lab, Options},
-    setup::Setup,
+    setup::{Savings, Setup},
 };
 use published::LEVELS;
 
 pub(super) const NAME: &str = "hybrid-kemtls";
+/// Where the results have the set-ups that are ours and not the study's.
+const SAVINGS_KEY: &str = "smaller_flights";
 const QUICK_RUNS: u32 = 11;
-/// No round of a quick run starts after this; one takes 7 seconds.
+/// No round of a quick run starts after this; one takes 10 seconds.
 const QUICK_TIME: Duration = Duration::from_secs(95);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Handshakes for each set-up; 1000 take two hours [default: 1000]
+    /// Handshakes for each set-up; 1000 take three hours [default: 1000]
     #[arg(long, value_name = "N", value_parser = handshakes::runs())]
     runs: Option<u32>,
     /// End within two minutes, after up to 11 runs
@@ -65,7 +68,10 @@ pub(super) fn run(args: &Args, table: &'static Algorithms) -> Result<Finished> {
 
 fn store(lab: &mut Lab, rows: &[Row]) -> Result<()> {
     let (classical, studied): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row.setup.classical);
+    let (studied, ours): (Vec<&Row>, Vec<_>) =
+        studied.into_iter().partition(|row| row.setup.savings == Savings::default());
     lab.put(handshakes::KEY, &studied)?;
+    lab.put(SAVINGS_KEY, &ours)?;
     lab.put(handshakes::BASELINES_KEY, &classical)
 }
 
@@ -74,7 +80,8 @@ fn subjects(table: &Algorithms, original: bool) -> Result<Vec<Subject>> {
     algorithms.map(|algorithm| Ok(table.key_algorithm(algorithm.name(original))?.into())).collect()
 }
 
-/// A classical one, the 12 without caches, and the 18 with.
+/// A classical one, the 12 without caches, and the 18 with. Then ours: the 6 of KEMTLS with a known
+/// issuer, and the 12 of PDK with a kept client certificate.
 fn setups(table: &Algorithms, original: bool) -> Result<Vec<Setup>> {
     let [_, issuer, root] = LEVELS.each_ref().map(|level| level.dilithium.name(original));
     let (issuer, root) = (table.signature(issuer)?, table.signature(root)?);
@@ -93,10 +100,15 @@ fn setups(table: &Algorithms, original: bool) -> Result<Vec<Setup>> {
                         root,
                         cached,
                         mutual: false,
+                        savings: Savings::default(),
                     });
                 }
             }
         }
     }
+    let both = Savings { known_issuers: true, kept_certificate: true };
+    let with_kems = setups.iter().filter(|setup| setup.protocol() != kemtls::Protocol::Tls13);
+    let ours = with_kems.map(|setup| Setup { mutual: setup.cached, ..setup.clone() }.saving(both));
+    setups.extend(ours.collect::<Vec<_>>());
     Ok(setups)
 }

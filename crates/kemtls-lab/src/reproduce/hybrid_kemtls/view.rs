@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{
     published::{Algorithm, CACHED_BIKE_L1_MS, LEVELS, Level, RTT_MS},
-    sizes,
+    savings, sizes,
 };
 use crate::{
     algorithms,
@@ -43,8 +43,8 @@ pub(crate) fn present(results: &Results, rows: &[Row]) -> Result<Section> {
         let (id, title) = (format!("{}-level-{number}", super::NAME), format!("Level {number}"));
         section = section.chart(bars(&id, &title, rows, Moment::Send, experiment, published_time));
     }
-    Ok(section
-        .table(findings(rows))
+    let ours: Vec<Row> = results.get(super::SAVINGS_KEY)?.unwrap_or_default();
+    Ok(savings::add(section.table(findings(rows)), &ours, rows)
         .table(operations(&measured, false))
         .table(operations(&measured, true))
         .table(sizes::table(&measured))

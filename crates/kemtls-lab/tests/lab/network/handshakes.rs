@@ -254,3 +254,24 @@ fn a_target_that_is_something_else_is_told_apart() {
     });
     Bench::new().fail(1, &format!("handshakes --target {address}"), "as `kemtls-lab serve` does");
 }
+
+#[test]
+fn each_extension_is_switched_on_only_where_its_handshake_has_a_use_for_it() {
+    let bench = Bench::new();
+    bench.succeed(
+        "handshakes --auth ML-KEM-768 --client-auth on --known-issuers both --kept-certificate both \
+         --link loopback --runs 2",
+    );
+    let rows = bench.rows("handshakes");
+    let [_, whole, known, pdk, kept] = &rows[..] else { panic!("{rows:?}") };
+    assert!(known["known_issuers"] == true && kept["kept_certificate"] == true);
+    let bytes = |row: &serde_json::Value| -> f64 {
+        row["flights"].as_array().unwrap().iter().map(|flight| figure(flight, "/bytes")).sum()
+    };
+    for (before, after) in [(whole, known), (pdk, kept)] {
+        let counted =
+            figure(before, "/authentication/bytes") - figure(after, "/authentication/bytes");
+        // The known issuer's name is in the request for a certificate too.
+        assert!(counted > 9_000.0 && (bytes(before) - bytes(after) - counted).abs() < 100.0);
+    }
+}

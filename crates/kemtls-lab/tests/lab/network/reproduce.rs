@@ -39,6 +39,21 @@ fn the_study_has_its_thirty_setups_and_its_figures_beside_ours() {
          L3-HQC-HQC:1 L3-HQC-CM:1 L3-HQC-DIL:1 L3-BIKE-BIKE:1 L3-BIKE-CM:1 L3-BIKE-DIL:1 \
          L5-HQC-HQC:3 L5-HQC-CM:2 L5-HQC-DIL:2 L5-BIKE-BIKE:1 L5-BIKE-CM:1 L5-BIKE-DIL:1"
     );
+    let ours = bench.rows("smaller_flights");
+    let within_one =
+        ours.iter().filter(|row| row["known_issuers"] == true && row["round_trips_needed"] == 1);
+    assert_eq!(
+        within_one.map(|row| row["name"].as_str().unwrap()).collect::<Vec<_>>(),
+        [
+            "L1-HQC-HQC, known issuer",
+            "L1-BIKE-BIKE, known issuer",
+            "L3-BIKE-BIKE, known issuer",
+            "L5-BIKE-BIKE, known issuer"
+        ]
+    );
+    let kept = ours.iter().find(|row| row["name"] == "L1-BIKE-CM, kept").unwrap();
+    assert!(kept["mutual"] == true && figure(kept, "/authentication/bytes") < 500.0, "{kept}");
+    assert_eq!(bench.read("study-smaller-flights.csv").lines().count(), 1 + 18);
     assert_eq!(bench.rows("baselines")[0]["classical"], true);
     assert!(printed.contains("about 80 ms") && bench.read("study-kems.csv").contains("235.69"));
     for chart in ["", "-level-1", "-level-3", "-level-5"] {
