@@ -5,6 +5,7 @@ use std::{
     future::poll_fn,
     io::{self, IsTerminal},
     pin::Pin,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -51,11 +52,13 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args, load: LoadOptions<'static>) -> Result<(), Failure> {
     let Args { address, client, wait, report } = args;
     let plan = client.plan(Origin::Flags);
-    let config = plan.config(load, std::sync::Arc::new(Agent(load)), output::warn)?;
+    let (config, keep_signers) = plan.config(load, Arc::new(Agent(load)), output::warn)?;
     let report = report.file()?;
     let runtime = runtime::build(tokio::runtime::Builder::new_current_thread())?;
     let outcome = runtime.block_on(async {
-        let stream = RefCell::new(open(&config, &address, &plan, wait).await?);
+        let opened = open(&config, &address, &plan, wait).await;
+        keep_signers();
+        let stream = RefCell::new(opened?);
         let outcome = converse(&stream, &address, &plan, report).await;
         if outcome.is_err() {
             // What we sent, and the alert after it, must not be overtaken by a reset.

@@ -80,6 +80,7 @@ impl Upkeep {
         shared: &Shared,
         frontends: &[Arc<Frontend>],
     ) {
+        loader.keep_new_signers().into_iter().for_each(|problem| shared.log.warn(problem));
         if self.fetch_crls(plan.process.crl_refresh, loader, shared) {
             frontends.iter().for_each(|frontend| frontend.replace(frontend.service()));
         }

@@ -48,7 +48,7 @@ pub(super) struct Observations {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Health {
-    /// `ok`, `degraded`, `database_down` or `expired`.
+    /// `ok`, `degraded`, `database_down`, `revoked` or `expired`.
     pub status: &'static str,
     /// Whether a client could get a certificate.
     pub is_serving: bool,
@@ -67,8 +67,11 @@ impl Monitor {
     pub fn health(&self) -> Health {
         let State { ca, https, observations, .. } = &*self.0;
         let (issuer_expiry, certificate_expiry) = (ca.not_after(), https.not_after());
+        let mut issuers = ca.issuers().into_iter().flatten();
         let (status, is_serving) = if issuer_expiry.min(certificate_expiry) < SystemTime::now() {
             ("expired", false)
+        } else if issuers.any(|issuer| issuer.is_current && issuer.revocation.is_some()) {
+            ("revoked", false)
         } else if observations.is_database_down.load(Relaxed) {
             ("database_down", false)
         } else if sync::lock(&observations.counts).failing_tasks > 0 {

@@ -46,7 +46,7 @@ fn only_a_request_to_end_ends_it_and_the_database_is_then_whole_in_one_file() {
 }
 
 #[test]
-fn the_metrics_count_its_work_and_the_health_follows_the_database() {
+fn the_metrics_count_its_work_and_the_health_follows_the_database_and_the_issuer() {
     let world = World::new();
     let server = world.serve(&format!("{OPEN} --metrics {}", world.address(21)));
     world.ok(&world.order_line("--name a.test --webroot www --out a"));
@@ -71,4 +71,7 @@ fn the_metrics_count_its_work_and_the_health_follows_the_database() {
     assert_eq!(by_https().expect(503)["status"], "database_down");
     world.sql("ALTER TABLE gone RENAME TO acme_constants");
     eventually(|| world.monitored(21, "/health").0 == 200);
+    world.ok("ca revoke ca ca/issuer.pem");
+    eventually(|| world.monitored(21, "/health").1.contains("revoked"));
+    assert_eq!(world.monitored(21, "/health").0, 503);
 }

@@ -106,6 +106,12 @@ impl Feed {
             .map_err(|error| Problem::new(format!("{url}: {error}"), None))
     }
 
+    /// Notes the signers that `roots` have come to know, and gives whether there are new ones.
+    pub(super) fn learn_signers(&mut self, roots: &[TrustStore]) -> bool {
+        let paths: Vec<_> = self.lists.iter().filter_map(|list| signer_path(list, roots)).collect();
+        self.add_signers(paths.iter().flat_map(Chain::certificates))
+    }
+
     /// Writes the lists to the cache, unless another process has put better ones there.
     pub(super) fn keep(&self, roots: &[TrustStore], load: LoadOptions<'_>) -> Result<(), Problem> {
         let unkept = |why: &dyn Display| {
@@ -166,8 +172,7 @@ impl Feed {
             // This refuses a wrong signature of a known CA, and traces the CAs that a list brings.
             store.clone().with_crls(new.clone())?;
         }
-        let signer_path = |list: &Crl| stores.iter().find_map(|store| store.crl_signer_path(list));
-        let is_genuine = |list: &Crl| signer_path(list).is_some();
+        let is_genuine = |list: &Crl| signer_path(list, &stores).is_some();
         check_succession(&self.lists, &new, is_genuine)?;
 
         // A genuine list that the URL has dropped serves until it is stale. It always outlasts the
@@ -178,24 +183,26 @@ impl Feed {
         let stays = |old: &&Crl| is_genuine(old) && (is_current(old) || replaced.is_empty());
         new.extend(dropped.into_iter().filter(stays).cloned());
 
-        let paths: Vec<_> = new.iter().filter_map(signer_path).collect();
-        let known = self.signers.clone();
-        self.add_signers(paths.iter().flat_map(Chain::certificates));
-        if known != self.signers || !new.iter().map(Crl::der).eq(self.lists.iter().map(Crl::der)) {
+        let is_changed = !new.iter().map(Crl::der).eq(self.lists.iter().map(Crl::der));
+        if is_changed {
             self.lists = new;
+        }
+        if self.learn_signers(&stores) || is_changed {
             // Read back, the lists bring their signers to any store that gets them.
             self.lists = Crl::from_bytes_with(self.to_pem().as_bytes(), unlimited(load))?;
         }
         Ok(())
     }
 
-    fn add_signers<'a>(&mut self, more: impl Iterator<Item = &'a [u8]>) {
-        let now = SystemTime::now();
+    /// Also forgets those that have expired. Gives whether anything has changed.
+    fn add_signers<'a>(&mut self, more: impl Iterator<Item = &'a [u8]>) -> bool {
+        let (now, before) = (SystemTime::now(), self.signers.clone());
         self.signers.extend(more.map(Into::into));
         self.signers
             .retain(|der| CertificateSummary::from_der(der).is_ok_and(|ca| ca.not_after > now));
         self.signers.sort_unstable();
         self.signers.dedup();
+        self.signers != before
     }
 
     fn to_pem(&self) -> String {
@@ -233,6 +240,10 @@ fn check_succession(
         return Err(Error::Failed(format!("the CRL of {issuer} from {made} {fault}")));
     }
     Ok(())
+}
+
+fn signer_path(list: &Crl, stores: &[TrustStore]) -> Option<Chain> {
+    stores.iter().find_map(|store| store.crl_signer_path(list))
 }
 
 fn is_current(list: &Crl) -> bool {

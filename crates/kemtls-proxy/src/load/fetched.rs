@@ -68,6 +68,19 @@ impl Loader<'_> {
         }
     }
 
+    /// Keeps the signers of lists as soon as a peer has shown them, so that no later process takes
+    /// a forged list for want of them. Gives what went wrong.
+    pub(crate) fn keep_new_signers(&mut self) -> Vec<Problem> {
+        let mut problems = Vec::new();
+        for (url, _) in self.crl_urls() {
+            let roots = self.roots_of(&url);
+            if self.feeds.get_mut(&url).is_some_and(|feed| feed.learn_signers(&roots)) {
+                problems.extend(self.keep(&url).err());
+            }
+        }
+        problems
+    }
+
     /// Writes a URL's lists to its cache.
     pub(crate) fn keep(&self, url: &CrlUrl) -> Result<(), Problem> {
         self.feeds.get(url).map_or(Ok(()), |feed| feed.keep(&self.roots_of(url), self.options))

@@ -9,7 +9,7 @@ use kemtls::{
 
 use super::{Endpoint, ForwardingPlan, Origin, TlsPlan};
 use crate::{
-    Agent, Error, Problem,
+    Agent, Error, Naming, Problem,
     load::{Loader, check_folder},
 };
 
@@ -92,17 +92,25 @@ impl TunnelPlan {
 impl ClientPlan {
     /// Reads the files for a single connection, which has no use for tickets. Each warning is
     /// passed to `warn`.
-    pub fn config(
+    ///
+    /// Call the function that it gives after the handshake. That keeps what the server's chain has
+    /// shown about the signers of fetched CRLs.
+    pub fn config<'a>(
         &self,
-        load: LoadOptions<'_>,
+        load: LoadOptions<'a>,
         agent: Arc<dyn Agent>,
         warn: fn(String),
-    ) -> Result<ClientConfig, Error> {
+    ) -> Result<(ClientConfig, impl FnOnce() + use<'a>), Error> {
         let mut loader = Loader::new(load, agent, false)?;
         let loaded = self.load(&mut loader);
         loader.take_warnings().into_iter().for_each(warn);
+        loader.commit();
         let limit = self.tls.half_close_timeout.into_iter();
-        Ok(limit.fold(loaded?.builder, Builder::half_close_timeout).resumption(false).build()?)
+        let builder = limit.fold(loaded?.builder, Builder::half_close_timeout).resumption(false);
+        let keep_signers = move || {
+            loader.keep_new_signers().iter().for_each(|it| warn(it.to_text(Naming::Flags)));
+        };
+        Ok((builder.build()?, keep_signers))
     }
 
     /// Words a failed handshake, with advice where these options are the likely cause.

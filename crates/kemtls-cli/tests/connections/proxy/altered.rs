@@ -49,6 +49,13 @@ impl Desk {
         Crl::from_bytes(&der).unwrap()[0].to_pem()
     }
 
+    /// A list of `ca` without its signer's certificate, as other CAs write them.
+    pub(super) fn bare(&self, list: &[u8]) -> Vec<u8> {
+        // The end of that extension's OID.
+        let [old, new] = [1, 99].map(|last| [0x82, 0x81, 0xfe, 0x78, 0x04, last]);
+        self.signed_again(list, "ca/issuer.key", &old, &new)
+    }
+
     /// Replaces a file in one step, so that a server reloads once.
     pub(super) fn replace(&self, name: &str, content: impl AsRef<[u8]>) {
         self.write("next", content);

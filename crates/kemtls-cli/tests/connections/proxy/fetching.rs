@@ -231,3 +231,25 @@ fn a_new_issuer_has_its_list_fetched_at_once_and_a_list_that_is_left_out_stays()
     web.fail();
     desk.shuts_out_only_the_revoked(&desk.serve("kem", &format!("{CHECKED} --crl {}", web.url)));
 }
+
+#[test]
+fn a_signer_that_only_a_peer_has_shown_exposes_a_forged_list_to_later_runs() {
+    let desk = Desk::alterable();
+    let genuine = desk.bare(Crl::load(desk.path("ca.crl")).unwrap()[0].der());
+    let mut forged = desk.bare(Crl::from_bytes(desk.crl_at(60).as_bytes()).unwrap()[0].der());
+    *forged.last_mut().unwrap() ^= 1;
+    let (web, server) = (Web::new(genuine), desk.serve("kem", ""));
+    let options = |cache: &str| format!("--crl {} --crl-cache {cache}", web.url);
+    desk.echo(&server, &format!("{TRUST} {}", options("connect")));
+    let tunnel = desk.tunnel(server.port, &options("tunnel"));
+    tunnel.ask_plainly().unwrap();
+    let kept = format!("tunnel/{}", desk.list("connect")[0]);
+    eventually(|| desk.read(&kept).contains("CERTIFICATE").then_some(()));
+
+    web.set(forged);
+    for cache in ["connect", "tunnel"] {
+        let outcome = desk.connect(&server, &format!("{TRUST} {}", options(cache)));
+        outcome.succeeded();
+        assert!(outcome.stderr.contains("altered or forged"), "{}", outcome.stderr);
+    }
+}

@@ -252,14 +252,11 @@ fn a_list_from_an_unknown_ca_is_not_taken_for_the_right_one() {
     desk.issue_classical();
     desk.run("ca init unused", b"").succeeded();
     desk.write("roots.pem", desk.read("ca/root.pem") + &desk.read("unused/root.pem"));
-    // Lists without their signers' certificates, as other CAs write them.
     let [right, foreign] =
         [(&b"kemtls issuer"[..], "right"), (b"kemtls other!", "foreign")].map(|(name, file)| {
             let list = kemtls::pki::Crl::load(desk.path("ca.crl")).unwrap().remove(0);
             let renamed = desk.signed_again(list.der(), "ca/issuer.key", b"kemtls issuer", name);
-            let signer_chain = [0x82, 0x81, 0xfe, 0x78, 0x04];
-            let [old, new] = [1, 99].map(|last| [&signer_chain[..], &[last]].concat());
-            desk.write(file, desk.signed_again(&renamed, "ca/issuer.key", &old, &new));
+            desk.write(file, desk.bare(&renamed));
             format!("--client-ca roots.pem --crl {file} {METRICS}")
         });
     for (options, code, status) in [(right, 200, "ok"), (foreign, 503, "bad_crl")] {
