@@ -118,7 +118,7 @@ impl Status {
             trust.store.crls().into_iter().filter(|list| !list.is_issuer_known()).map(|list| {
                 trust.about_lists(format_args!(
                     "the CRL of {} cannot be checked until a peer shows that CA; adding the CA's \
-                     certificate to the list's file settles it",
+                     certificate to the file of the roots or of the list settles it",
                     list.issuer()
                 ))
             })
