@@ -150,5 +150,5 @@ fn find<'a>(rows: &'a [Measured], label: &str) -> Option<&'a Measured> {
 }
 
 fn milliseconds(time: Option<Duration>) -> f64 {
-    time.map_or(f64::NAN, report::milliseconds)
+    time.map_or(f64::NAN, kemtls::report::milliseconds)
 }

@@ -4,16 +4,15 @@ use std::{
     fs,
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
-    time::Duration,
 };
 
-use kemtls::{HandshakeStats, Negotiated};
+use kemtls::{HandshakeStats, Negotiated, report};
 use kemtls_proxy::{Observer, plan::Origin};
 use kemtls_util::{
     file::{Access, AtomicFile, Overwrite},
     sync::lock,
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{
     config::{Resolve, value},
@@ -65,17 +64,8 @@ impl Args {
 
 /// The object of `--report` and `demo --json`.
 pub(crate) fn json(negotiated: &Negotiated, stats: HandshakeStats) -> Value {
-    let mut report = kemtls_proxy::facts(negotiated);
-    let costs = [
-        ("handshake_bytes_sent", json!(stats.bytes_sent)),
-        ("handshake_bytes_received", json!(stats.bytes_received)),
-        ("ms_to_send", json!(stats.time_to_send.map(milliseconds))),
-        ("ms_to_authenticated", json!(stats.time_to_authenticated.map(milliseconds))),
-    ];
-    if let Some(fields) = report.as_object_mut() {
-        fields.extend(costs.map(|(name, value)| (name.into(), value)));
-    }
-    report
+    let fields = report::agreed(negotiated).chain(report::costs(stats));
+    fields.map(|(name, value)| (name, value.convert::<Value>())).collect()
 }
 
 /// Where a report will go. It is checked before any connection is made.
@@ -127,8 +117,4 @@ fn is_replaceable(path: &Path) -> bool {
     };
     fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() < 4096)
         && fs::read(path).is_ok_and(|content| content.is_empty() || is_report(&content))
-}
-
-pub(crate) fn milliseconds(time: Duration) -> f64 {
-    time.as_micros() as f64 / 1000.0
 }

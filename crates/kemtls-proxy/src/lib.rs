@@ -45,7 +45,7 @@ pub use self::{
     check::check,
     error::Error,
     load::fetch_crls,
-    observe::{Log, Monitored, Page, facts, serve_monitor, summary},
+    observe::{Log, Monitored, Page, serve_monitor, summary},
     problem::{Naming, Problem},
     run::run,
     service::Observer,

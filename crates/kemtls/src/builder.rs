@@ -108,7 +108,7 @@ impl<Config> Builder<Config> {
     ///
     /// A client does so only where it can dial again, since a server that has lost the certificate
     /// fails the handshake: in a stream's `connect` and `connect_with`, and in
-    /// [`Connection::redialling_client`](crate::Connection::redialling_client).
+    /// [`Dials`](crate::Dials).
     pub fn keep_certificates(mut self, on: bool) -> Self {
         self.settings.kept_certificate = on;
         self

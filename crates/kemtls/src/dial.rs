@@ -18,7 +18,7 @@ use rustix::{
 };
 use socket2::{Domain, Socket, Type};
 
-use crate::Address;
+use crate::{Address, ClientConfig, stream};
 
 /// The Connection Attempt Delay that RFC 8305 recommends.
 const ATTEMPT_DELAY: Duration = Duration::from_millis(250);
@@ -28,6 +28,12 @@ const ATTEMPT_DELAY: Duration = Duration::from_millis(250);
 pub fn connect(address: &Address, limit: Duration) -> io::Result<TcpStream> {
     let found = (address.host().as_str(), address.port()).to_socket_addrs()?;
     race_blocking(interleave(found), limit)
+}
+
+/// The socket that a blocking stream would use: connected within the limit on a handshake, with
+/// `TCP_NODELAY` and keepalives. An error names the address.
+pub fn for_client(config: &ClientConfig, address: &Address) -> io::Result<TcpStream> {
+    stream::dial::blocking(address, config.limits())
 }
 
 /// Makes IPv6 and IPv4 addresses alternate, beginning with the family of the first.

@@ -1,27 +1,13 @@
 //! What a handshake agreed, as a line for people and as JSON for programs.
 
-use kemtls::{Authentication, Negotiated};
-use serde_json::{Value, json};
+use kemtls::{Authentication, Negotiated, report};
+use serde_json::Value;
 
 pub(super) const NOT_KEPT: &str = "fell back: the kept certificate was declined";
 
 /// The fields that a report and a line of the JSON log share.
-pub fn facts(negotiated: &Negotiated) -> Value {
-    json!({
-        "protocol": negotiated.protocol.to_string(),
-        "group": negotiated.group.info.name,
-        "server_auth": negotiated.server_auth.algorithm.info().name,
-        "client_auth": negotiated.client_auth.map(|auth| auth.algorithm.info().name),
-        "cipher_suite": negotiated.cipher_suite.name,
-        "pq_key_exchange": negotiated.pq_key_exchange(),
-        "pq_authentication": negotiated.pq_authentication(),
-        "cached_certificate": negotiated.cached_certificate,
-        "issuers_omitted": negotiated.issuers_omitted,
-        "kept_certificate": negotiated.kept_certificate,
-        "kept_certificate_declined": negotiated.kept_certificate_declined,
-        "resumed": negotiated.resumed,
-        "hello_retry": negotiated.hello_retry,
-    })
+pub(super) fn facts(negotiated: &Negotiated) -> Value {
+    report::agreed(negotiated).map(|(name, value)| (name, value.convert::<Value>())).collect()
 }
 
 /// Describes a handshake in one line, in which every fall-back shows.

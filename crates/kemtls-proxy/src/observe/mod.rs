@@ -7,7 +7,7 @@ mod log;
 mod metrics;
 mod record;
 
-pub use describe::{facts, summary};
+pub use describe::summary;
 pub(crate) use http::monitor;
 pub use http::{Monitored, serve_monitor};
 pub use log::Log;

@@ -11,7 +11,10 @@ use kemtls::{Negotiated, tokio::Shed};
 use kemtls_util::text::printable;
 use serde_json::{Value, json};
 
-use super::{describe::NOT_KEPT, facts, summary};
+use super::{
+    describe::{NOT_KEPT, facts},
+    summary,
+};
 use crate::{
     Problem,
     net::Endpoint,

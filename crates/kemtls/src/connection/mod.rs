@@ -94,6 +94,9 @@ macro_rules! either {
 // This follows the macro, which it uses.
 mod pause;
 
+mod dials;
+
+pub use dials::Dials;
 pub(crate) use pause::Pausing;
 #[cfg(feature = "tokio")]
 pub(crate) use pause::SlowStep;
@@ -121,16 +124,10 @@ pub struct HandshakeStats {
 }
 
 impl Connection {
-    /// A client for the server with this name. Its ClientHello is outgoing at once.
+    /// A client for the server with this name. Its ClientHello is outgoing at once. A caller that
+    /// can dial again should use [`Dials`].
     pub fn client(config: &ClientConfig, name: &ServerName) -> Result<Self, Error> {
         Self::unpaused_client(config, name, Attempt::ONLY)
-    }
-
-    /// As [`client`](Self::client), for a caller that will dial again after
-    /// [`Error::KeptCertificateDeclined`]. It may therefore name a certificate that the server
-    /// [keeps](crate::Builder::keep_certificates), instead of sending it.
-    pub fn redialling_client(config: &ClientConfig, name: &ServerName) -> Result<Self, Error> {
-        Self::unpaused_client(config, name, Attempt::FIRST)
     }
 
     /// A server, which waits for a ClientHello.
@@ -416,13 +413,15 @@ impl Connection {
         }
     }
 
-    /// Whether a handshake with a cached key only seems to have succeeded. A stock server answers
-    /// the hello in full, and aborts when it then reads the early Certificate. Nothing tells it
-    /// from a signing server of ours, which skips that record.
-    pub(crate) fn may_yet_be_aborted(&self) -> bool {
-        self.negotiated().is_some_and(|agreed| agreed.protocol == proto::Protocol::Tls13)
-            && matches!(&self.engine, Engine::Client(engine)
-                if engine.context().sends_early_certificate)
+    /// The attempt that must follow a handshake with a cached key that only seems to have succeeded.
+    /// A stock server answers the hello in full, and aborts when it then reads the early Certificate.
+    /// Nothing tells it from a signing server of ours, which skips that record.
+    pub(crate) fn attempt_despite_success(&self, attempt: Attempt) -> Option<Attempt> {
+        let (Engine::Client(engine), agreed) = (&self.engine, self.negotiated()?) else {
+            return None;
+        };
+        (agreed.protocol == proto::Protocol::Tls13 && engine.context().sends_early_certificate)
+            .then(|| attempt.without_cache(agreed.kept_certificate_declined))
     }
 
     pub(crate) fn limits(&self) -> TimeLimits {

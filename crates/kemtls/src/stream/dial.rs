@@ -19,7 +19,7 @@ pub(crate) fn prepare(socket: SockRef<'_>, limits: TimeLimits) -> io::Result<()>
     Ok(())
 }
 
-pub(super) fn blocking(address: &Address, limits: TimeLimits) -> io::Result<TcpStream> {
+pub(crate) fn blocking(address: &Address, limits: TimeLimits) -> io::Result<TcpStream> {
     let socket = dial::connect(address, limits.handshake);
     let socket = socket.map_err(|cause| address.unreachable(cause))?;
     prepare((&socket).into(), limits).map(|()| socket)

@@ -81,10 +81,10 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Stream<T> {
         let mut attempt = client::Attempt::FIRST;
         loop {
             attempt = match Self::attempt(config, name, dial().await?, attempt).await {
-                Ok(doubtful) if doubtful.connection().may_yet_be_aborted() => {
-                    attempt.without_cache(doubtful.negotiated.kept_certificate_declined)
-                }
-                Ok(stream) => return Ok(stream),
+                Ok(stream) => match stream.connection().attempt_despite_success(attempt) {
+                    Some(next) => next,
+                    None => return Ok(stream),
+                },
                 Err((error, next)) => next.ok_or(error)?,
             };
         }

@@ -138,7 +138,7 @@ fn a_server_takes_any_end_after_its_decoy_for_the_fall_back() {
         let (client, start) = mutual();
         dial(kind, &(client.clone(), start()), 0).0.unwrap();
         let (mut near, far) = UnixStream::connected();
-        let hello = kemtls::Connection::redialling_client(&client, &crate::kit::name()).unwrap();
+        let hello = kemtls::Dials::new(&client, &crate::kit::name()).connection().unwrap();
         std::io::Write::write_all(&mut near, hello.outgoing()).unwrap();
         near.shutdown(std::net::Shutdown::Write).unwrap();
         let Err(Error::KeptCertificateDeclined(ending)) = kind.accept(&start(), far) else {

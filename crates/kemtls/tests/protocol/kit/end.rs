@@ -51,7 +51,7 @@ impl End {
 
     /// One that may name a kept certificate.
     pub fn redialling_client(config: &ClientConfig) -> Self {
-        Self::new(Connection::redialling_client(config, &super::HOST.parse().unwrap()).unwrap())
+        Self::new(kemtls::Dials::new(config, &super::HOST.parse().unwrap()).connection().unwrap())
     }
 
     pub fn server(config: &ServerConfig) -> Self {
