@@ -5,7 +5,7 @@ use std::path::Path;
 use kemtls_pki::{CertificateSummary, Crl, Error, LoadOptions, PrivateKey, PublicKey};
 use kemtls_x509::{
     Loading,
-    input::{self, Contents, Item},
+    input::{self, Item},
 };
 
 use crate::Csr;
@@ -39,7 +39,7 @@ impl Summary {
     ) -> Result<Vec<Self>, Error> {
         let options = options.into().for_file(path.as_ref());
         input::load(path.as_ref(), options, |bytes| {
-            let contents = Contents::parse(bytes, options)?;
+            let contents = kemtls_pki::read_contents(bytes, options)?;
             let summaries = contents.0.iter().map(|item| Self::of(item, options));
             let all: Vec<_> = summaries.filter_map(Result::transpose).collect::<Result<_, _>>()?;
             if all.is_empty() { Err(contents.lacks("a key or a certificate")) } else { Ok(all) }
@@ -51,7 +51,7 @@ impl Summary {
         let public_half =
             |der| PrivateKey::from_bytes_with(der, options).map(|key| key.public_key());
         Ok(Some(match item {
-            Item::Certificate(der) => {
+            Item::Certificate(der, _) => {
                 Self::Certificate(Box::new(CertificateSummary::from_der_with(der, table)?))
             }
             Item::PublicKey(spki) => {
@@ -62,7 +62,7 @@ impl Summary {
             Item::EncryptedKey(None) => return Err(input::traditional_encryption()),
             Item::Crl(der) => Self::Crl(Crl::from_der(der, options)?),
             Item::Request(der) => Self::Request(Csr::from_der_with(der, options)?),
-            Item::Challenge(_) | Item::Other(_) => return Ok(None),
+            Item::Challenge(_) | Item::Pkcs12(_) | Item::Other(_) => return Ok(None),
         }))
     }
 }

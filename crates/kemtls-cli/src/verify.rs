@@ -14,7 +14,7 @@ use crate::{failure::Failure, options::crl::CrlCache, output};
 pub(crate) struct Args {
     /// The certificate, with its issuers
     cert: PathBuf,
-    /// The trusted roots
+    /// The trusted roots, in a file or a folder
     #[arg(long, value_name = "FILE")]
     ca: PathBuf,
     /// Require a server's certificate for this name; without it, a client's passes too

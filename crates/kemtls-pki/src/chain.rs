@@ -14,7 +14,7 @@ impl Chain {
     loaders! {
         /// Reads a file's certificates and puts them in order. Duplicates are dropped, and so are
         /// roots above the leaf, which a peer must hold already.
-        Self
+        Self, crate::read_contents
     }
 
     /// Copies DER certificates as they are, unread.

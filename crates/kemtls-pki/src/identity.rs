@@ -9,8 +9,7 @@ use kemtls_x509::{
     Loading,
     algorithm::Identifier,
     certificate::{Certificate, oid},
-    input::{self, Contents},
-    name,
+    input, name,
 };
 
 use crate::{Chain, Error, ErrorKind, LoadOptions, PrivateKey, PublicKey, Usage, chain::validity};
@@ -54,8 +53,9 @@ impl Identity {
         let (chain, key) = if chain_path == key_path {
             // A pipe can be read only once.
             input::load(chain_path, options, |bytes| {
-                let contents = Contents::parse(bytes, options)?;
-                let key = PrivateKey::from_contents(&contents, options.for_file(key_path))?;
+                let options = options.for_file(key_path);
+                let contents = crate::read_contents(bytes, options)?;
+                let key = PrivateKey::from_contents(&contents, options)?;
                 Ok((Chain::from_contents(&contents, options)?, key))
             })?
         } else {
@@ -124,6 +124,7 @@ impl Leaf {
         })?;
         let rows = own_row.into_iter().chain(algorithms.key_algorithms());
         let public_key = PublicKey::from_spki(leaf.spki, rows)?;
+        public_key.check_form()?;
 
         let mut signature_codes = Vec::new();
         let mut is_post_quantum = public_key.algorithm().info().is_post_quantum();

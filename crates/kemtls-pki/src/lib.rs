@@ -21,6 +21,7 @@
 #![forbid(unsafe_code)]
 
 mod chain;
+mod contents;
 mod crl;
 #[cfg_attr(not(feature = "encrypted-keys"), path = "encrypted/left_out.rs")]
 mod encrypted;
@@ -33,6 +34,8 @@ mod usage;
 mod verify;
 
 pub use chain::Chain;
+#[doc(hidden)]
+pub use contents::read_contents;
 pub use crl::{CertificateId, Crl, Reason, Revocation};
 pub use identity::Identity;
 pub use kemtls_x509::{Error, ErrorKind, LoadOptions, Setting};

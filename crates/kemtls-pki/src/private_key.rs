@@ -10,16 +10,13 @@ use kemtls_traits::{
 };
 use kemtls_x509::{
     Loading,
-    algorithm::{Identifier, RSA_ENCRYPTION},
+    algorithm::{EC_PUBLIC_KEY, Identifier, NULL, RSA_ENCRYPTION},
     input::{self, Contents, Item, KeyFormat},
     loaders, pem,
     spki::split_spki,
 };
 
 use crate::{Error, ErrorKind, LoadOptions, PublicKey, encrypted};
-
-/// The algorithm that SEC1 files imply.
-const EC_PUBLIC_KEY: &str = "1.2.840.10045.2.1";
 
 /// A private key that decapsulates or signs, checked and ready for use.
 #[derive(Clone)]
@@ -49,9 +46,9 @@ impl PrivateKey {
     }
 
     loaders! {
-        /// Reads the one private key of a file: PKCS#8, SEC1 or PKCS#1, in PEM or DER. An encrypted
+        /// Reads the one private key of a file: PKCS#8, PKCS#12, SEC1 or PKCS#1, in PEM or DER. An encrypted
         /// one needs [`LoadOptions::passphrase`], and the feature `encrypted-keys`.
-        Self
+        Self, crate::read_contents
     }
 
     /// As [`PrivateKey::load_with`], and gives the passphrase too if the file has one, so that the
@@ -207,11 +204,17 @@ impl PrivateKey {
                 (Identifier { oid: EC_PUBLIC_KEY.into(), parameters }, der, None)
             }
             KeyFormat::Pkcs1 => {
-                (Identifier { oid: RSA_ENCRYPTION.into(), parameters: &[5, 0] }, der, None)
+                (Identifier { oid: RSA_ENCRYPTION.into(), parameters: NULL }, der, None)
             }
         };
         let (algorithm, form) = identifier.private_key_algorithm(table.key_algorithms())?;
         let refused = |cause| ErrorKind::Crypto { algorithm, cause };
+        let version =
+            asn1::only(asn1::SEQUENCE, stored).filter(|_| identifier.oid == RSA_ENCRYPTION);
+        if version.and_then(|fields| Reader::new(fields).number()) == Some(1) {
+            let what = "RSA with more than two primes; make a new key with two";
+            return Err(ErrorKind::UnsupportedAlgorithm(what.into()).into());
+        }
         let key = match form {
             Some(form) => Self::from_stored(algorithm, &(form.import)(stored).map_err(refused)?)?,
             None => Self::from_stored(algorithm, stored)?,

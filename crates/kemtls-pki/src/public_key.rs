@@ -10,6 +10,7 @@ use kemtls_traits::{Algorithms, CryptoError, KeyAlgorithm};
 use kemtls_x509::{
     algorithm::{self, Identifier},
     certificate::Certificate,
+    foreign::Unsupported,
     input::{Contents, Item},
     loaders, pem,
     signed::Signed,
@@ -35,7 +36,7 @@ impl PublicKey {
     loaders! {
         /// Reads the key of a chain's leaf, a public key, a request's key, or the public half of a
         /// private key: the first of these that the file has.
-        Self
+        Self, crate::read_contents
     }
 
     /// The key in one DER certificate. Nothing about the certificate is validated.
@@ -90,6 +91,12 @@ impl PublicKey {
             return Self::from_spki(spki, options.algorithms().key_algorithms());
         }
         Ok(PrivateKey::find(contents, options, "a key or a certificate")?.public_key())
+    }
+
+    /// Refuses a key whose size or form no handshake could use, with the remedy.
+    pub(crate) fn check_form(&self) -> Result<(), Error> {
+        let form = Unsupported::key_form(self.algorithm(), self.key());
+        form.map_or(Ok(()), |form| Err(ErrorKind::UnsupportedAlgorithm(form.to_string()).into()))
     }
 
     pub(crate) fn new(algorithm: KeyAlgorithm, key: &[u8]) -> Result<Self, Error> {

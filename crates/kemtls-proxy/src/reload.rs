@@ -15,7 +15,7 @@ use std::{
 
 use crate::{
     Error,
-    load::{Loader, certificate_files},
+    load::Loader,
     lock,
     plan::{ListenerPlan, Plan},
     service::{Frontend, Service, Shared},
@@ -224,7 +224,7 @@ fn report_failure(shared: &Shared, error: &str) {
 
 /// Refuses a pipe or a device, since opening it a second time could wait for ever.
 fn readable_again(path: &Path) -> Result<(), Error> {
-    if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
+    if fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir()) {
         let path = path.display();
         return Err(Error::Failed(format!("{path} is no regular file, so it is read only once")));
     }
@@ -233,18 +233,21 @@ fn readable_again(path: &Path) -> Result<(), Error> {
 
 fn stamps(plan: &Plan) -> Stamps {
     let folders = plan.listeners.iter().filter_map(|listener| match listener {
-        ListenerPlan::Serve(serve) => certificate_files(serve.client_certs.as_ref()?).ok(),
+        ListenerPlan::Serve(serve) => serve.client_certs.as_ref(),
         ListenerPlan::Tunnel(_) => None,
     });
-    let listed: Vec<_> = folders.flatten().collect();
-    stamps_of(plan.files().into_iter().chain(&listed))
+    stamps_of(plan.files().into_iter().chain(folders))
 }
 
 pub(crate) fn stamps_of<'a>(files: impl IntoIterator<Item = &'a PathBuf>) -> Stamps {
-    let stamp = |path| {
+    let stamp = |path: PathBuf| {
         let file = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
         let times = [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()];
         Some(([file.dev(), file.ino(), file.size()], times))
     };
-    files.into_iter().map(stamp).collect()
+    let or_its_certificates = |path: &PathBuf| match path.is_dir() {
+        true => kemtls::TrustStore::files_in(path).unwrap_or_default(),
+        false => vec![path.clone()],
+    };
+    files.into_iter().flat_map(or_its_certificates).map(stamp).collect()
 }

@@ -5,37 +5,20 @@ use std::fmt;
 use kemtls_der::{self as asn1, Reader};
 use kemtls_traits::{Algorithms, KeyAlgorithm, KeyForm, SignatureAlgorithm, SignatureScheme};
 
-use crate::{Error, ErrorKind};
+use crate::{
+    Error, ErrorKind,
+    foreign::{self, Unsupported},
+};
 
 /// The OID of RSA keys.
 pub const RSA_ENCRYPTION: &str = "1.2.840.113549.1.1.1";
 
-/// Algorithms that people still have files of, by the start of their OIDs, so that a refusal can
-/// say more than a number.
-const FOREIGN: &[(&str, &str)] = &[
-    ("1.2.840.10040.4.", "DSA"),
-    ("1.2.840.113549.1.1.4.", "RSA with MD5"),
-    ("1.2.840.113549.1.1.5.", "RSA with SHA-1"),
-    ("1.2.840.113549.1.1.10.", "RSA-PSS as a key type, or with unusual parameters"),
-    ("1.2.840.113549.1.5.", "PBES1"),
-    ("1.2.840.113549.1.12.1.", "a PKCS#12 password scheme"),
-    ("1.2.840.113549.3.2.", "RC2"),
-    ("1.3.14.3.2.7.", "single DES"),
-    ("1.2.392.200011.61.1.1.1.", "Camellia"),
-    ("1.2.410.200046.1.1.", "ARIA"),
-    ("2.16.840.1.101.3.4.1.", "AES in another mode than CBC"),
-    ("1.2.840.10045.4.1.", "ECDSA with SHA-1"),
-    ("1.3.36.3.3.2.8.", "a Brainpool curve"),
-    ("1.3.101.111.", "X448"),
-    ("1.3.101.113.", "Ed448"),
-    ("1.3.132.0.10.", "secp256k1"),
-    ("1.3.6.1.4.1.2.267.", "pre-standard Dilithium, which is not ML-DSA"),
-    ("1.3.6.1.4.1.22554.5.6.", "pre-standard Kyber, which is not ML-KEM"),
-    ("1.3.6.1.4.1.18227.2.", "a composite from an early draft"),
-    ("1.3.9999.2.", "a hybrid with pre-standard Dilithium, which is not ML-DSA"),
-    ("1.3.9999.", "an Open Quantum Safe experiment"),
-    ("2.16.840.1.114027.80.", "a composite from an early draft"),
-];
+/// The OID of ECDSA keys, whose parameters name the curve.
+pub const EC_PUBLIC_KEY: &str = "1.2.840.10045.2.1";
+pub(crate) const RSA_PSS: &str = "1.2.840.113549.1.1.10";
+
+/// The parameters NULL.
+pub const NULL: &[u8] = &[5, 0];
 
 /// An AlgorithmIdentifier.
 pub struct Identifier<'a> {
@@ -81,7 +64,9 @@ impl<'a> Identifier<'a> {
             }
             KeyAlgorithm::Signature(_) => None,
         });
-        found.ok_or_else(|| ErrorKind::UnsupportedAlgorithm(self.to_string()).into())
+        found.ok_or_else(|| {
+            ErrorKind::UnsupportedAlgorithm(Unsupported::key(self).to_string()).into()
+        })
     }
 
     /// The scheme of such signatures. ECDSA's identifiers name the hash but not the curve, so
@@ -97,7 +82,7 @@ impl<'a> Identifier<'a> {
 
     /// The scheme of such signatures among those of one row.
     pub fn scheme_of(&self, row: &SignatureAlgorithm) -> Option<&'static SignatureScheme> {
-        row.schemes.iter().find(|scheme| self.is((scheme.oid, scheme.parameters)))
+        row.schemes.iter().find(|scheme| parameters_of(scheme).any(|it| self.is((scheme.oid, it))))
     }
 
     /// The OID, with what it stands for where that is known.
@@ -121,13 +106,19 @@ impl fmt::Display for Identifier<'_> {
         if let Some(family) = left_out.find(|family| family.oids.contains(&self.oid.as_str())) {
             return write!(f, " ({family})");
         }
-        let closed = format!("{}.", curve.as_ref().unwrap_or(&self.oid));
-        match FOREIGN.iter().find(|(start, _)| closed.starts_with(start)) {
-            Some((_, name)) => write!(f, " ({name})"),
+        match foreign::algorithm(curve.as_ref().unwrap_or(&self.oid)) {
+            Some(name) => write!(f, " ({name})"),
             None if curve.is_some() || self.parameters.is_empty() => Ok(()),
             None => f.write_str(" with these parameters"),
         }
     }
+}
+
+/// The parameters under which a scheme's signatures are read. RFC 5758 gives ECDSA none, but Java 11
+/// and some TPM providers write NULL.
+pub fn parameters_of(scheme: &SignatureScheme) -> impl Iterator<Item = &'static [u8]> {
+    let is_ecdsa = scheme.oid.starts_with("1.2.840.10045.4.3.") && scheme.parameters.is_empty();
+    [scheme.parameters].into_iter().chain(is_ecdsa.then_some(NULL))
 }
 
 /// The OID and parameters under which a row's keys are written.

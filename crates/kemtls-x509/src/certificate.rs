@@ -7,7 +7,7 @@ use kemtls_traits::{Algorithms, KeyAlgorithm};
 use crate::{
     Error, ErrorKind,
     algorithm::Identifier,
-    date,
+    date, diagnosis,
     extension::{self, Extension, once},
     signed::Signed,
     spki::split_spki,
@@ -37,6 +37,7 @@ pub mod oid {
     pub const AUTHORITY_KEY_ID: &[u8] = &[0x55, 29, 35];
     pub const POLICY_CONSTRAINTS: &[u8] = &[0x55, 29, 36];
     pub const EXTENDED_KEY_USAGE: &[u8] = &[0x55, 29, 37];
+    pub const ANY_PURPOSE: &[u8] = &[0x55, 29, 37, 0];
     pub const INHIBIT_ANY_POLICY: &[u8] = &[0x55, 29, 54];
     /// ARC.4.1 of docs/wire-format.md: a CRL's extension with the certificates of its signer.
     pub const CRL_SIGNER_CHAIN: &[u8] = &[
@@ -135,12 +136,14 @@ pub struct Extensions<'a> {
     pub inhibits_any_policy: bool,
     /// The OID of the first critical extension that validation does not understand.
     pub unknown_critical: Option<&'a [u8]>,
+    /// The OID of the first critical extension about policies. webpki takes none, and reads no root.
+    pub critical_policy: Option<&'a [u8]>,
 }
 
 impl<'a> Certificate<'a> {
     /// Reads one DER certificate.
     pub fn parse(der: &'a [u8]) -> Result<Self, Error> {
-        Self::read(der).ok_or_else(|| ErrorKind::Malformed("certificate").into())
+        Self::read(der).ok_or_else(|| unreadable(der))
     }
 
     /// Reads each certificate of a chain.
@@ -237,11 +240,21 @@ impl<'a> Certificate<'a> {
 }
 
 impl<'a> Extensions<'a> {
-    fn read(list: &'a [u8]) -> Option<Self> {
+    pub(crate) fn read(list: &'a [u8]) -> Option<Self> {
         let mut found = Self::default();
         for extension in extension::each(list) {
             let Extension { id, is_critical, value } = extension?;
             let sequence = || asn1::only(SEQUENCE, value);
+            let is_on_policies = matches!(
+                id,
+                oid::CERTIFICATE_POLICIES
+                    | oid::POLICY_CONSTRAINTS
+                    | oid::POLICY_MAPPINGS
+                    | oid::INHIBIT_ANY_POLICY
+            );
+            if is_critical && is_on_policies {
+                found.critical_policy.get_or_insert(id);
+            }
             match id {
                 oid::BASIC_CONSTRAINTS => {
                     once(&mut found.basic_constraints, basic_constraints(sequence()?)?)?;
@@ -251,7 +264,9 @@ impl<'a> Extensions<'a> {
                 oid::SUBJECT_ALT_NAME => once(&mut found.alt_names, sequence()?)?,
                 oid::NAME_CONSTRAINTS => once(&mut found.name_constraints, sequence()?)?,
                 oid::CRL_DISTRIBUTION_POINTS => found.crl_points = sequence(),
-                _ if is_critical => found.unknown_critical = found.unknown_critical.or(Some(id)),
+                _ if is_critical && !is_on_policies => {
+                    found.unknown_critical = found.unknown_critical.or(Some(id))
+                }
                 oid::CERTIFICATE_POLICIES => found.policies = sequence(),
                 oid::POLICY_CONSTRAINTS => {
                     let skip = require_explicit_policy(sequence()?)?;
@@ -269,6 +284,13 @@ impl<'a> Extensions<'a> {
         }
         Some(found)
     }
+}
+
+/// The error for a certificate that cannot be read.
+pub(crate) fn unreadable(der: &[u8]) -> Error {
+    diagnosis::explain(der)
+        .map_or(ErrorKind::Malformed("certificate"), ErrorKind::UnusualCertificate)
+        .into()
 }
 
 fn basic_constraints(content: &[u8]) -> Option<(bool, Option<usize>)> {

@@ -145,6 +145,10 @@ pub enum ErrorKind {
     },
     /// The named structure is not valid DER of its kind.
     Malformed(&'static str),
+    /// A certificate breaks a rule of its encoding. The text says how, and what to do.
+    UnusualCertificate(String),
+    /// A PKCS#12 file uses what is described.
+    UnsupportedPkcs12(String),
     /// The private key is under a passphrase, and the options give none.
     Encrypted,
     /// The passphrase does not open the private key.
@@ -255,6 +259,12 @@ impl fmt::Display for ErrorKind {
                 f,
                 "the {what} is damaged: its DER encoding is not valid, or is of an unknown version"
             ),
+            Self::UnusualCertificate(fault) => write!(f, "the certificate {fault}"),
+            Self::UnsupportedPkcs12(what) => write!(
+                f,
+                "the PKCS#12 file uses {what}, which is not supported\n  \
+                 `openssl pkcs12 -legacy -noenc -in FILE -out NEW` converts it"
+            ),
             Self::Encrypted => {
                 write!(f, "the private key is encrypted, and no passphrase was given")
             }
@@ -268,7 +278,7 @@ impl fmt::Display for ErrorKind {
             ),
             Self::EncryptionLeftOut => write!(
                 f,
-                "encrypted private keys need the Cargo feature `encrypted-keys` of kemtls"
+                "encrypted private keys and PKCS#12 files need the Cargo feature `encrypted-keys` of kemtls"
             ),
             Self::EncryptionFailed => write!(
                 f,

@@ -7,11 +7,15 @@
 #![forbid(unsafe_code)]
 
 pub mod algorithm;
+pub mod ber;
+pub mod bundle;
 pub mod certificate;
 pub mod constraints;
 pub mod date;
+pub mod diagnosis;
 mod error;
 pub mod extension;
+pub mod foreign;
 pub mod input;
 pub mod name;
 mod options;

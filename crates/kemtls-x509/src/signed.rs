@@ -3,7 +3,7 @@
 use kemtls_der::{self as asn1, Element, Reader, SEQUENCE};
 use kemtls_traits::KeyAlgorithm;
 
-use crate::{Error, ErrorKind, algorithm::Identifier};
+use crate::{Error, ErrorKind, algorithm::Identifier, foreign::Unsupported};
 
 /// A signed object, whose signature is yet to be checked.
 #[derive(Clone, Copy)]
@@ -30,8 +30,9 @@ impl<'a> Signed<'a> {
         let KeyAlgorithm::Signature(row) = row else { return Ok(false) };
         let identifier = Identifier::parse(self.algorithm)?;
         let scheme = identifier.scheme_of(row);
-        let scheme =
-            scheme.ok_or_else(|| ErrorKind::UnsupportedAlgorithm(identifier.to_string()))?;
+        let scheme = scheme.ok_or_else(|| {
+            ErrorKind::UnsupportedAlgorithm(Unsupported::signature(&identifier).to_string())
+        })?;
         Ok(scheme.verifier.verify(key, self.body.encoded, self.signature).is_ok())
     }
 }

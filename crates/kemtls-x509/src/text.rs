@@ -72,11 +72,33 @@ pub fn common_name(content: &[u8]) -> Option<String> {
     })
 }
 
-fn string(value: Element<'_>) -> String {
-    if value.tag == asn1::BMP_STRING {
-        let units = value.content.as_chunks().0.iter().map(|&unit| u16::from_be_bytes(unit));
-        String::from_utf16_lossy(&units.collect::<Vec<_>>())
-    } else {
-        String::from_utf8_lossy(value.content).into_owned()
+/// The text of a string of any type. `None` for a value that is no text.
+pub fn decode_string(Element { tag, content, .. }: Element<'_>) -> Option<String> {
+    const PRINTABLE_STRING: u8 = 0x13;
+    const TELETEX_STRING: u8 = 0x14;
+    const IA5_STRING: u8 = 0x16;
+    const VISIBLE_STRING: u8 = 0x1a;
+    const UNIVERSAL_STRING: u8 = 0x1c;
+    let code_points = |width| {
+        let number = |unit: &[u8]| unit.iter().fold(0, |sum, &byte| sum << 8 | u32::from(byte));
+        content.chunks(width).map(|unit| char::from_u32(number(unit))).collect()
+    };
+    match tag {
+        // In practice these hold UTF-8 or Latin-1, whatever their type allows.
+        asn1::UTF8_STRING | PRINTABLE_STRING | TELETEX_STRING | IA5_STRING | VISIBLE_STRING => {
+            str::from_utf8(content).map(String::from).ok().or_else(|| code_points(1))
+        }
+        asn1::BMP_STRING => {
+            let (units, []) = content.as_chunks() else { return None };
+            char::decode_utf16(units.iter().map(|&unit| u16::from_be_bytes(unit)))
+                .map(Result::ok)
+                .collect()
+        }
+        UNIVERSAL_STRING => code_points(4),
+        _ => None,
     }
+}
+
+fn string(value: Element<'_>) -> String {
+    decode_string(value).unwrap_or_else(|| String::from_utf8_lossy(value.content).into_owned())
 }

@@ -34,7 +34,14 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let mut pages = RUN.to_vec();
     pages.retain(|page| args.word.iter().all(|word| page.contains(word)));
     ensure!(!pages.is_empty(), "the pages that can be run are {}", RUN.join(" and "));
-    install::system_packages(&["curl", "openssh-server", "python3", "stunnel4", "systemd"])?;
+    install::system_packages(&[
+        "curl",
+        "openssh-server",
+        "openssl",
+        "python3",
+        "stunnel4",
+        "systemd",
+    ])?;
     // sshd needs this folder only when root runs it, who is also the only one who can make it.
     let _ = fs::create_dir_all("/run/sshd");
     let programs = match args.release {

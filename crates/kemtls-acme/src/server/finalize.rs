@@ -39,7 +39,9 @@ pub(super) fn challenge(call: &Call, signed: Signed, id: &str) -> Result<Reply, 
     let asked: Asked = request::parse_large(&signed.payload)?;
     let spki = request::binary("publicKey", &asked.public_key)?;
     let bad_key = |error| Problem::new("badPublicKey", error);
-    let key = PublicKey::from_bytes_with(&spki, state.settings.storage.load).map_err(bad_key)?;
+    let key =
+        PublicKey::from_spki(&spki, state.settings.storage.load.algorithms().key_algorithms())
+            .map_err(bad_key)?;
     let (thumbprint, url) = (account.key.thumbprint(), call.url(&["order", id]));
     let binding = Binding::new(thumbprint.as_bytes(), url.as_bytes());
     let challenge = state.ca.challenge(&key, binding, CHALLENGE_LIFETIME).map_err(bad_key)?;

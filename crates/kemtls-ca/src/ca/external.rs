@@ -11,8 +11,7 @@ use kemtls_util::{
 use kemtls_x509::{
     Loading,
     certificate::{Certificate, KeyUsage},
-    input::{self, Contents},
-    text,
+    input, text,
 };
 
 use super::{
@@ -151,7 +150,7 @@ struct Found<'a, 'der> {
 /// All of a file's certificates, as they stand.
 fn read_certificates(file: &Path, options: LoadOptions<'_>) -> Result<Chain, Error> {
     input::load(file, options, |bytes| {
-        let contents = Contents::parse(bytes, options.for_file(file))?;
+        let contents = kemtls_pki::read_contents(bytes, options.for_file(file))?;
         let all: Vec<_> = contents.certificates().collect();
         Certificate::parse_all(all.iter().copied())?;
         if all.is_empty() {

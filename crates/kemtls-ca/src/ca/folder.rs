@@ -6,7 +6,10 @@ use std::{
 };
 
 use kemtls_pki::{Error, ErrorKind, Identity, LoadOptions, PrivateKey};
-use kemtls_util::{file::exists, text::decode};
+use kemtls_util::{
+    file::{exists, list},
+    text::decode,
+};
 use kemtls_x509::input;
 
 use super::{issuers::Issuers, replace};
@@ -91,11 +94,6 @@ pub(super) fn check_format(folder: &Path) -> Result<(), Error> {
         return Err(ErrorKind::NewerCa { found, known: VERSION }.in_file(folder));
     }
     Ok(())
-}
-
-pub(super) fn list(folder: &Path) -> Result<Vec<PathBuf>, Error> {
-    let paths = fs::read_dir(folder).and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
-    paths.map_err(|cause| Error::io("list", folder, cause))
 }
 
 pub(super) fn records_set_aside(folder: &Path) -> Result<Vec<PathBuf>, Error> {

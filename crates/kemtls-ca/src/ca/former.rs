@@ -48,7 +48,7 @@ pub(super) fn files(folder: &Path) -> Result<Vec<PathBuf>, Error> {
         let id = path.file_stem().and_then(|stem| stem.to_str()?.strip_prefix(PREFIX));
         id.is_some_and(|id| id.len() == 16 && id.bytes().all(|digit| digit.is_ascii_hexdigit()))
     };
-    Ok(super::folder::list(folder)?.into_iter().filter(is_ours).collect())
+    Ok(file::list(folder)?.into_iter().filter(is_ours).collect())
 }
 
 /// Files the folder's issuer as a former one. Its key may have been lost.

@@ -53,7 +53,7 @@ impl<'a> Statement<'a> {
             refusal(format!("the signer of its statement is not valid: {cause}")).caused_by(cause)
         })?;
         let key = verified.public_key();
-        if !self.envelope.is_by(key.algorithm(), key.key()).unwrap_or(false) {
+        if !self.envelope.is_by(key.algorithm(), key.key())? {
             return Err(refusal("it was altered, or not signed by the signer of its statement"));
         }
         check_coverage(verified.names(), self.csr.names())?;

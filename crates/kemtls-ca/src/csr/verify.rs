@@ -2,8 +2,8 @@
 
 use std::time::SystemTime;
 
-use kemtls_pki::{Error, PublicKey, TrustStore};
-use kemtls_x509::algorithm::{self, Identifier, RSA_ENCRYPTION};
+use kemtls_pki::{Error, TrustStore};
+use kemtls_x509::{algorithm::Identifier, foreign::Unsupported};
 
 use super::{
     Csr, Possession, Statement, generation,
@@ -56,8 +56,10 @@ impl Csr {
             }
             Possession::Signature => match fields.envelope.is_by(key.algorithm(), key.key())? {
                 true => Ok(()),
-                false if is_short_rsa(key) => Err(refusal("its RSA key has under 2048 bits")),
-                false => Err(refusal("its signature does not verify under its key")),
+                false => match Unsupported::key_form(key.algorithm(), key.key()) {
+                    Some(form) => Err(refusal(format_args!("its key is unsupported: {form}"))),
+                    None => Err(refusal("its signature does not verify under its key")),
+                },
             },
             Possession::Generation => generation::verify(&fields, key.algorithm(), &policy.parties),
             Possession::Statement => {
@@ -73,11 +75,4 @@ impl Csr {
             )),
         }
     }
-}
-
-/// No signature verifies under such a key, however well it was made.
-fn is_short_rsa(key: &PublicKey) -> bool {
-    const SHORTEST_2048_BIT_KEY: usize = 268;
-    algorithm::key_identifier(key.algorithm()).0 == RSA_ENCRYPTION
-        && key.key().len() < SHORTEST_2048_BIT_KEY
 }

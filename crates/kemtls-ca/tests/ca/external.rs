@@ -94,7 +94,8 @@ fn a_folder_that_waits_for_its_answer_says_so_and_keeps_its_key() {
 
 #[test]
 fn an_answer_that_peers_would_refuse_is_refused_with_its_fault_and_changes_nothing() {
-    let faults: [(fn(&mut Draft), &str); 6] = [
+    type Fault = fn(&mut Draft);
+    let faults: [(Fault, &str); 6] = [
         (|it| _ = it.constraints(false, None), "it lacks CA:TRUE"),
         (|it| _ = it.key_usage(KEY_CERT_SIGN), "it lacks cRLSign"),
         (|it| it.years = [2020, 2021], "to 2021-01-01"),

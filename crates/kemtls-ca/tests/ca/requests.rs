@@ -281,3 +281,10 @@ fn a_request_past_its_limit_is_refused_with_size_limit_and_setting() {
     load(csr.der().len() as u64).unwrap();
     load(csr.der().len() as u64 - 1).unwrap_err();
 }
+
+#[test]
+fn a_request_as_java_11_signs_it_with_null_parameters_is_accepted() {
+    let key = key("ECDSA-P256");
+    let body = request_body("x", &key.public_key(), &[&dns(HOST)], &[]);
+    accept(&signed(&body, &sequence(&[&oid("1.2.840.10045.4.3.2"), &[5, 0]]), &key)).unwrap();
+}

@@ -14,7 +14,7 @@ use crate::config::{Resolve, Table, value};
 #[derive(clap::Args, serde::Deserialize, Default, PartialEq)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct ClientOptions {
-    /// Trust these roots [default: the system's, unless --server-key is given]
+    /// Trust the roots in this file or folder [default: the system's, unless --server-key is given]
     #[arg(long, value_name = "FILE")]
     #[serde(deserialize_with = "value::path")]
     ca: Option<PathBuf>,

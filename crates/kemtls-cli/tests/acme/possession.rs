@@ -41,6 +41,13 @@ fn an_answer_holds_once_for_its_account_order_key_and_ciphertext() {
     let (own, url) = (user.thumbprint(), &order.url);
     ask(&pending, &key).problem(403, "orderNotReady", "pending");
     ask(&order, &new_key("Ed25519")).problem(400, "badPublicKey", "KEM");
+    // Reading a file's other forms would try the CA's passphrase on a stranger's encrypted key.
+    let as_a_file = json!({"publicKey": base64(&*key.to_pem())});
+    user.post(text(&order.object["kemtlsPossession"]), as_a_file).problem(
+        400,
+        "badPublicKey",
+        "public key",
+    );
     user.finalize(&order, Csr::new(NAMES, &key).unwrap().der()).problem(400, "badCSR", "unsigned");
     finalize(&key, &[]).problem(400, "badCSR", "unsigned");
 

@@ -22,6 +22,7 @@ pub use self::{
 pub(crate) use self::{
     id::serial_text,
     index::{Crls, Lists},
+    name::CaName,
     signers::Verdict,
 };
 use kemtls_util::time;
@@ -31,7 +32,7 @@ use kemtls_x509::{
     loaders, pem, text,
 };
 
-use self::{name::CaName, read::Scope, signers::Signers};
+use self::{read::Scope, signers::Signers};
 use crate::{Error, LoadOptions};
 
 /// By how many seconds a CA's clock may be ahead of ours.
@@ -71,7 +72,7 @@ impl Crl {
     loaders! {
         /// Reads every CRL of a file, of which there must be one at least. Any certificates in the
         /// file serve to check their signatures, and gain no trust by that.
-        Vec<Self>
+        Vec<Self>, Contents::parse
     }
 
     /// Its encoding.

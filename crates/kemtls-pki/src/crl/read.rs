@@ -9,6 +9,7 @@ use kemtls_x509::{
     certificate::{Certificate, oid},
     date,
     extension::{self, Extension, once},
+    foreign::{self, Unsupported},
     signed::Signed,
     spki::sha256,
     text,
@@ -42,7 +43,10 @@ pub(super) fn parse(der: &[u8], options: LoadOptions<'_>) -> Result<Inner, Error
     let fields = Fields::read(der).ok_or(DAMAGED)?;
     let algorithm = Identifier::parse(fields.algorithm)?;
     if algorithm.scheme(options.algorithms()).is_none() {
-        return Err(ErrorKind::UnsupportedAlgorithm(algorithm.to_string()).into());
+        return Err(ErrorKind::UnsupportedAlgorithm(
+            Unsupported::signature(&algorithm).to_string(),
+        )
+        .into());
     }
     let (mut authority_key_id, mut number, mut scope) = (None, None, None);
     let mut attached = Vec::new();
@@ -188,8 +192,7 @@ fn ignore(extension: &Extension<'_>) -> Result<(), Error> {
     if !extension.is_critical {
         return Ok(());
     }
-    let oid = asn1::dotted(extension.id).ok_or(DAMAGED)?;
-    Err(unsupported(&format!("has the unknown critical extension {oid}")))
+    Err(unsupported(&format!("has the critical extension {}", foreign::extension(extension.id))))
 }
 
 fn unsupported(what: &str) -> Error {

@@ -7,6 +7,7 @@ use kemtls_traits::Algorithms;
 use kemtls_util::sync;
 use kemtls_x509::{
     certificate::{Certificate, KeyUsage},
+    foreign::Unsupported,
     signed::Signed,
 };
 
@@ -78,6 +79,9 @@ impl Crl {
             true if ca.allows(KeyUsage::CRL_SIGN) => Verdict::Signed,
             true => Verdict::Bad("that CA's key usage lacks cRLSign"),
             false if key_ids.is_some_and(|(wanted, held)| wanted != held) => Verdict::Foreign,
+            false if Unsupported::key_of(ca, table).is_some() => Verdict::Bad(
+                "that CA's key is of a kind that is not supported, which `kemtls verify` without CRLs names",
+            ),
             false => Verdict::Bad("its signature does not verify, so it was altered or forged"),
         }
     }

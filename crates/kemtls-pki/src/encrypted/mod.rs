@@ -1,17 +1,20 @@
 //! Private keys under a passphrase: PKCS#8 with PBES2 (RFC 8018), through the `pkcs5` crate. This
 //! module bounds the work that a file can demand, and names what it cannot open.
 
+mod legacy;
 mod long_salt;
+mod pkcs12;
 
 use kemtls_crypto::SystemRandom;
 use kemtls_der::{self as asn1, OCTET_STRING, Reader, SEQUENCE};
 use kemtls_traits::{Random, SecretBytes};
-use kemtls_x509::{Loading, algorithm::Identifier, input};
+use kemtls_x509::{Loading, algorithm::Identifier, ber, input};
 use pkcs5::{
     der::{self, Decode, Encode},
     pbes2::{self, Kdf, Parameters, ScryptParams},
 };
 
+pub(crate) use self::pkcs12::open as open_pkcs12;
 use crate::{Error, ErrorKind, LoadOptions};
 
 /// The rounds of PBKDF2 for new keys. Unlike scrypt, it reads no address that depends on the
@@ -50,10 +53,19 @@ pub(crate) fn decrypt(der: Option<&[u8]>, options: LoadOptions<'_>) -> Result<Se
     let der = der.ok_or_else(input::traditional_encryption)?;
     let mut fields = Reader::new(asn1::only(SEQUENCE, der).ok_or(DAMAGED)?);
     let scheme = Identifier::parse(fields.content(SEQUENCE).ok_or(DAMAGED)?)?;
-    let mut text = SecretBytes::from(fields.content(OCTET_STRING).ok_or(DAMAGED)?);
+    decrypt_with(&scheme, fields.content(OCTET_STRING).ok_or(DAMAGED)?, options)
+}
+
+/// The DER of the SEQUENCE that `ciphertext` holds.
+fn decrypt_with(
+    scheme: &Identifier<'_>,
+    ciphertext: &[u8],
+    options: LoadOptions<'_>,
+) -> Result<SecretBytes, Error> {
     if scheme.oid != pbes2::PBES2_OID.to_string() {
-        return Err(unsupported(scheme.name()));
+        return legacy::decrypt(scheme, ciphertext, options);
     }
+    let mut text = SecretBytes::from(ciphertext);
     check_cipher(scheme.parameters, text.len())?;
     let (parameters, long_salt) = long_salt::split_off(scheme.parameters).ok_or(DAMAGED)?;
     let parameters = Parameters::from_der(&parameters).map_err(|cause| match cause.kind() {
@@ -69,9 +81,24 @@ pub(crate) fn decrypt(der: Option<&[u8]>, options: LoadOptions<'_>) -> Result<Se
             decrypted => Some(decrypted.map_err(|_| DAMAGED)?),
         },
     };
-    // CBC has no tag, so a wrong passphrase shows only in the shape of what comes out.
-    let key = key.filter(|key| asn1::only(SEQUENCE, key).is_some());
-    Ok(key.ok_or(ErrorKind::WrongPassphrase)?.into())
+    Ok(key.and_then(as_sequence).ok_or(ErrorKind::WrongPassphrase)?)
+}
+
+/// CBC has no tag, so a wrong passphrase shows only in the shape of what comes out.
+fn as_sequence(plaintext: &[u8]) -> Option<SecretBytes> {
+    ber::to_der(plaintext)
+        .filter(|der| der.starts_with(&[SEQUENCE]))
+        .map(|der| SecretBytes::from(&der[..]))
+}
+
+fn check_rounds(rounds: u64) -> Result<u32, Error> {
+    match u32::try_from(rounds) {
+        Ok(0) => Err(DAMAGED.into()),
+        Ok(rounds @ ..=MAX_ITERATIONS) => Ok(rounds),
+        _ => Err(unsupported(format!(
+            "{rounds} rounds of its key derivation, where the limit is {MAX_ITERATIONS}"
+        ))),
+    }
 }
 
 /// Admits AES and triple DES in CBC mode, with an IV of one block and a text of whole ones. This
@@ -94,13 +121,7 @@ fn check_cipher(parameters: &[u8], text_len: usize) -> Result<(), Error> {
 
 fn check_cost(kdf: &Kdf) -> Result<(), Error> {
     match *kdf {
-        Kdf::Pbkdf2(cost) => match cost.iteration_count {
-            0 => Err(DAMAGED.into()),
-            1..=MAX_ITERATIONS => Ok(()),
-            rounds => Err(unsupported(format!(
-                "{rounds} rounds of PBKDF2, where the limit is {MAX_ITERATIONS}"
-            ))),
-        },
+        Kdf::Pbkdf2(cost) => check_rounds(cost.iteration_count.into()).map(drop),
         Kdf::Scrypt(ScryptParams {
             cost_parameter: n, block_size: r, parallelization: p, ..
         }) => {

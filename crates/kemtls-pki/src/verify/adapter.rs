@@ -16,11 +16,12 @@ impl Schemes {
     pub(super) fn new(table: &Algorithms) -> Self {
         let mut schemes = Self { all: Vec::new(), post_quantum: Vec::new() };
         for row in table.signatures.iter() {
-            for scheme in row.schemes {
+            let spellings = |scheme| algorithm::parameters_of(scheme).map(move |it| (scheme, it));
+            for (scheme, parameters) in row.schemes.iter().flat_map(spellings) {
                 // No certificate can name a row whose OID is invalid.
                 let (Ok(key), Ok(signature)) = (
                     algorithm::encode((row.oid, row.parameters)),
-                    algorithm::encode((scheme.oid, scheme.parameters)),
+                    algorithm::encode((scheme.oid, parameters)),
                 ) else {
                     continue;
                 };
@@ -51,7 +52,9 @@ impl Adapter {
     fn shared(scheme: &'static SignatureScheme, key: Vec<u8>, signature: Vec<u8>) -> &'static Self {
         static MADE: Mutex<Vec<&'static Adapter>> = Mutex::new(Vec::new());
         let mut made = sync::lock(&MADE);
-        let same = |one: &&&Adapter| std::ptr::eq(one.scheme, scheme) && one.key == key;
+        let same = |one: &&&Adapter| {
+            std::ptr::eq(one.scheme, scheme) && one.key == key && one.signature == signature
+        };
         if let Some(&adapter) = made.iter().find(same) {
             return adapter;
         }

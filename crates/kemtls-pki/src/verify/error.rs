@@ -4,6 +4,7 @@ use std::{fmt, time::SystemTime};
 
 use kemtls_traits::KeyAlgorithm;
 use kemtls_util::time::format_time;
+use kemtls_x509::foreign;
 
 use crate::{Reason, ServerName, Setting};
 
@@ -40,7 +41,15 @@ pub enum VerifyError {
     TooComplex(&'static str),
     /// A certificate cannot be read, for the reason given.
     Malformed(String),
-    /// The table has no row for the leaf's key, or for a signature.
+    /// A certificate has a field in a form that RFC 5280 forbids, or that is not supported.
+    #[non_exhaustive]
+    Unusual {
+        /// Which one.
+        certificate: String,
+        /// What is unusual, and what to do about it.
+        fault: String,
+    },
+    /// The table has no row for a key or a signature. The text says which, and what to do.
     UnsupportedAlgorithm(String),
     /// The leaf's key has the wrong length or form for its algorithm.
     InvalidKey(KeyAlgorithm),
@@ -77,6 +86,16 @@ pub enum VerifyError {
         asked: ServerName,
         /// The leaf's names.
         held: Vec<String>,
+        /// Why a name that its holder may take for the right one does not count.
+        hint: Option<String>,
+    },
+    /// The trust settings of a `TRUSTED CERTIFICATE` block leave out the purpose.
+    #[non_exhaustive]
+    NotTrustedFor {
+        /// Which one.
+        certificate: String,
+        /// What was asked for.
+        purpose: &'static str,
     },
     /// A certificate's extended key usage leaves out the purpose.
     #[non_exhaustive]
@@ -210,6 +229,14 @@ impl fmt::Display for VerifyError {
                 write!(f, "the chain is too complex: validation stops at {bound}")
             }
             Self::Malformed(problem) => write!(f, "a certificate is malformed: {problem}"),
+            Self::Unusual { certificate, fault } => {
+                write!(f, "the certificate \"{certificate}\" {fault}")
+            }
+            Self::NotTrustedFor { certificate, purpose } => write!(
+                f,
+                "the TRUSTED CERTIFICATE block of \"{certificate}\" does not trust it for {purpose} \
+                 use; `openssl x509 -clrtrust -clrreject` takes that limit off"
+            ),
             Self::UnsupportedAlgorithm(which) => {
                 write!(f, "a certificate uses the unsupported algorithm {which}")
             }
@@ -237,15 +264,21 @@ impl fmt::Display for VerifyError {
                 "the certificate \"{certificate}\" is not valid before {}; check the clock",
                 format_time(*not_before)
             ),
-            Self::WrongName { asked, held } => {
-                write!(f, "the certificate is not valid for {asked}: it holds {}", listing(held))
+            Self::WrongName { asked, held, hint } => {
+                write!(f, "the certificate is not valid for {asked}: it holds {}", listing(held))?;
+                hint.iter().try_for_each(|hint| {
+                    write!(f, "; {hint}, so have it issued again with a subjectAltName that fits")
+                })
             }
             Self::WrongPurpose { certificate, purpose } => write!(
                 f,
                 "the certificate \"{certificate}\" is not for {purpose} use (extended key usage)"
             ),
             Self::WrongKeyUsage { certificate, needed } => {
-                write!(f, "the key usage of the certificate \"{certificate}\" lacks {needed}")
+                write!(
+                    f,
+                    "the key usage of the certificate \"{certificate}\" lacks {needed}; have it issued again with that"
+                )
             }
             Self::SigningUsageOnKem { certificate, usage } => write!(
                 f,
@@ -257,11 +290,14 @@ impl fmt::Display for VerifyError {
                  and {problem}"
             ),
             Self::NotACa { certificate } => {
-                write!(f, "the certificate \"{certificate}\" issued another, but is not a CA")
+                write!(
+                    f,
+                    "the certificate \"{certificate}\" issued another, but is not a CA: its basicConstraints lack CA:TRUE"
+                )
             }
             Self::LeafIsCa { certificate } => write!(
                 f,
-                "the certificate \"{certificate}\" is a CA's, not a server's or a client's"
+                "the certificate \"{certificate}\" is a CA's, not a server's or a client's; have it issued again without CA:TRUE"
             ),
             Self::PathTooLong => {
                 write!(f, "the chain has more CAs than a path length constraint allows")
@@ -274,12 +310,22 @@ impl fmt::Display for VerifyError {
             Self::UnsupportedNameConstraint { certificate, kind } => write!(
                 f,
                 "the certificate \"{certificate}\" has a name constraint on {kind}, which is unsupported: \
-                 only DNS names, IP addresses and a leaf's URIs can be checked"
+                 only DNS names, IP addresses and a leaf's URIs can be checked; trust a CA below that one"
             ),
-            Self::UnknownCriticalExtension { certificate, oid } => write!(
-                f,
-                "the certificate \"{certificate}\" has the unknown critical extension {oid}"
-            ),
+            Self::UnknownCriticalExtension { certificate, oid } => {
+                let support = match oid.as_str() {
+                    "2.5.29.32" | "2.5.29.33" | "2.5.29.36" | "2.5.29.54" => {
+                        "supported only on a trusted root"
+                    }
+                    _ => "not supported",
+                };
+                write!(
+                    f,
+                    "the certificate \"{certificate}\" has the critical extension {}, which is {support}; \
+                     have it issued again with that extension not critical",
+                    foreign::extension_named(oid)
+                )
+            }
             Self::Revoked { certificate, revoked_at, reason } => write!(
                 f,
                 "the certificate \"{certificate}\" was revoked at {} ({reason})",
@@ -331,6 +377,7 @@ impl VerifyError {
             | Self::TooManyIntermediates { .. }
             | Self::TooComplex(_)
             | Self::Malformed(_)
+            | Self::Unusual { .. }
             | Self::BadSignature
             | Self::WrongName { .. }
             | Self::NotACa { .. }
@@ -353,7 +400,9 @@ impl VerifyError {
             | Self::BadCrl { .. }
             | Self::NotRechecked => CERTIFICATE_UNKNOWN,
             Self::InvalidKey(_) => ILLEGAL_PARAMETER,
-            Self::UnknownIssuer { .. } | Self::Distrusted => UNKNOWN_CA,
+            Self::UnknownIssuer { .. } | Self::NotTrustedFor { .. } | Self::Distrusted => {
+                UNKNOWN_CA
+            }
         }
     }
 

@@ -105,6 +105,7 @@ impl Check<'_> {
 
     fn of_root(&self, root: &Certificate<'_>) -> Verdict {
         rules::check_trusted(root, self.role, self.now)?;
+        self.store.roots.settings.check(root, self.role)?;
         if root.looks_self_signed() && root.allows(KeyUsage::DIGITAL_SIGNATURE) {
             // It may be a peer's own certificate.
             return Ok(());
@@ -117,6 +118,7 @@ impl Check<'_> {
         let path: Vec<_> = below.iter().chain([root]).collect();
         for ca in &path {
             rules::check_trusted(ca, self.role, self.now)?;
+            self.store.roots.settings.check(ca, self.role)?;
             rules::check_key_usage(ca, KeyUsage::KEY_CERT_SIGN)?;
         }
         revocation::check_issuers(self.store, self.crls, &path, &ids_under(&path), self.now)

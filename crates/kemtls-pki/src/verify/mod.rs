@@ -1,6 +1,7 @@
 //! Trusted roots, and what a chain that leads to one of them proves.
 
 mod adapter;
+mod causes;
 mod completion;
 mod error;
 mod good_signatures;
@@ -8,6 +9,7 @@ mod health;
 mod issuers;
 mod leaf;
 mod lists;
+mod loading;
 mod path;
 mod policy;
 mod prepared_keys;
@@ -16,6 +18,7 @@ mod reload;
 mod revocation;
 mod roots;
 mod rules;
+mod settings;
 mod signatures;
 mod stand_in;
 mod standing;
@@ -34,14 +37,11 @@ use kemtls_util::{
     text::{printable, shorten},
     time,
 };
-use kemtls_x509::{Loading, certificate::Certificate, input::Contents, loaders, name, text};
+use kemtls_x509::{Loading, name, text};
 
-use self::completion::{Extended, FileIssuers, Places};
+use self::completion::{Extended, Places};
 use self::{good_signatures::GoodSignatures, prepared_keys::PreparedKeys, roots::Roots};
-use crate::{
-    CertificateId, Error, ErrorKind, LoadOptions, PublicKey, ServerName,
-    chain::distinct_certificates, crl::Crls,
-};
+use crate::{CertificateId, LoadOptions, PublicKey, ServerName, crl::Crls};
 
 /// What a chain is to be good for.
 #[derive(Clone, Copy, Debug)]
@@ -74,41 +74,6 @@ struct IssuerMemory {
 }
 
 impl TrustStore {
-    loaders! {
-        /// Trusts the certificates in a file. A CA that another one there has issued is no root,
-        /// but one of the [issuers](Self::issuers).
-        Self
-    }
-
-    /// The same for DER certificates.
-    pub fn from_der<'a, 'der>(
-        roots: impl IntoIterator<Item = &'der [u8]>,
-        options: impl Into<LoadOptions<'a>>,
-    ) -> Result<Self, Error> {
-        Ok(Self::of_file(Certificate::parse_all(roots)?, options.into()))
-    }
-
-    /// Trusts the operating system's roots, or those that `SSL_CERT_FILE` and `SSL_CERT_DIR` name.
-    pub fn system() -> Result<Self, Error> {
-        Self::system_with(LoadOptions::default())
-    }
-
-    /// As [`TrustStore::system`], with another table or other limits.
-    pub fn system_with<'a>(options: impl Into<LoadOptions<'a>>) -> Result<Self, Error> {
-        let options = options.into();
-        let (found, problem) = roots::of_the_system(options)?;
-        // One odd root in the system's store must not take the others with it.
-        let roots: Vec<_> = found.iter().flat_map(|der| Certificate::parse(der)).collect();
-        if roots.is_empty() {
-            let why = problem.unwrap_or("its store is empty".into());
-            return Err(ErrorKind::NoSystemRoots(why).into());
-        }
-        Ok(Self::new(
-            Roots { is_system: true, ..Roots::new(&roots, options.algorithms()) },
-            options,
-        ))
-    }
-
     /// Sets how many certificates a chain may have.
     pub fn with_max_chain(mut self, certificates: usize) -> Self {
         self.max_chain = certificates;
@@ -159,15 +124,6 @@ impl TrustStore {
         let verified = path::verify(self, &chain, purpose, time::seconds(now))
             .map_err(|refusal| path::graver_than_dates(refusal, self, &chain, purpose))?;
         Ok((verified, chain))
-    }
-
-    fn from_contents(contents: &Contents, options: LoadOptions<'_>) -> Result<Self, Error> {
-        Ok(Self::of_file(distinct_certificates(contents)?, options))
-    }
-
-    fn of_file(all: Vec<Certificate<'_>>, options: LoadOptions<'_>) -> Self {
-        let (file_issuers, roots) = FileIssuers::separate(all, options.algorithms());
-        Self::new(Roots { file_issuers, ..Roots::new(&roots, options.algorithms()) }, options)
     }
 
     fn new(roots: Roots, options: LoadOptions<'_>) -> Self {

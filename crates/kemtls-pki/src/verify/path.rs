@@ -23,6 +23,7 @@ use webpki::{EndEntityCert, VerifiedPath};
 use super::{
     Leaf, Purpose, Roots, TrustStore, Verified, VerifyError,
     adapter::Adapter,
+    causes,
     completion::Places,
     policy, revocation,
     roots::anchor,
@@ -77,6 +78,7 @@ pub(super) fn verify(
     let leaf = Certificate::parse(leaf_der).map_err(rules::unreadable)?;
     let public_key = PublicKey::from_spki(leaf.spki, roots.algorithms.key_algorithms())
         .map_err(rules::unreadable)?;
+    public_key.check_form().map_err(rules::unreadable)?;
     let is_ca_file = leaf.is_ca() && matches!(purpose, Purpose::Any);
     let stand_in = match public_key.algorithm() {
         KeyAlgorithm::Signature(_) if is_ca_file => StandIn::as_end_entity(&leaf),
@@ -120,10 +122,7 @@ pub(super) fn verify(
             None => name::list(alt_names).iter().any(|held| held == asked.as_str()),
         };
         if !is_held {
-            return Err(VerifyError::WrongName {
-                asked: asked.clone(),
-                held: name::list(alt_names),
-            });
+            return Err(causes::wrong_name(&leaf, asked));
         }
     }
     Ok(Verified(Arc::new(Leaf {
@@ -174,7 +173,9 @@ impl Validation<'_> {
                 (WrongPurpose { certificate, .. }, WrongPurpose { .. }) => {
                     WrongPurpose { certificate, purpose: "server or client" }
                 }
-                (WrongPurpose { .. }, other) | (other, _) => other,
+                (WrongPurpose { .. } | VerifyError::NotTrustedFor { .. }, other) | (other, _) => {
+                    other
+                }
             })
         })
     }
@@ -201,6 +202,7 @@ impl Validation<'_> {
     /// not matter whether it calls itself a CA.
     fn trusted_leaf(&self, role: Role) -> Result<Issuers, VerifyError> {
         rules::check_trusted(self.leaf, role, self.now)?;
+        self.roots.settings.check(self.leaf, role)?;
         policy::check(&[self.leaf])?;
         match self.leaf.is_signed_by(self.leaf, &self.roots.algorithms) {
             Ok(true) => Ok(Issuers::none()),
@@ -301,6 +303,7 @@ impl Validation<'_> {
         rules::check_path_length(root, depth)?;
         add(root)?;
         let whole = [&[self.leaf], intermediates, &[root]].concat();
+        whole.iter().try_for_each(|one| self.roots.settings.check(one, role))?;
         policy::check(&whole)?;
         uris::check(&whole)?;
         let place =

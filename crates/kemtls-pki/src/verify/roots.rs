@@ -1,18 +1,17 @@
 //! The trusted certificates, found by name so that a handshake's cost does not grow with them.
 
-use std::{collections::HashMap, env, sync::OnceLock};
+use std::{collections::HashMap, sync::OnceLock};
 
 use kemtls_der::{self as asn1, Reader, SEQUENCE};
 use kemtls_traits::Algorithms;
-use kemtls_x509::{certificate::Certificate, input, signed::Signed};
-use rustls_native_certs::{load_certs_from_paths, load_native_certs};
-use rustls_pki_types::{CertificateDer, TrustAnchor, pem::PemObject};
+use kemtls_x509::{certificate::Certificate, signed::Signed};
+use rustls_pki_types::TrustAnchor;
 
 use super::{
     adapter::Schemes, completion::FileIssuers, issuers::KnownIssuers, prepared_keys::PreparedKeys,
-    standing::Anchors,
+    settings::TrustSettings, standing::Anchors,
 };
-use crate::{Error, ErrorKind, LoadOptions};
+use crate::crl::CaName;
 
 pub(super) struct Roots {
     pub(super) certificates: Vec<Box<[u8]>>,
@@ -20,6 +19,9 @@ pub(super) struct Roots {
     pub(super) by_subject: HashMap<Box<[u8]>, Vec<usize>>,
     pub(super) file_issuers: FileIssuers,
     pub(super) is_system: bool,
+    pub(super) settings: TrustSettings,
+    /// Each subject by its meaning. It is made for the first chain that leads to no root.
+    pub(super) spellings: OnceLock<HashMap<CaName, Box<[u8]>>>,
     pub(super) schemes: Schemes,
     pub(super) keys: PreparedKeys,
     pub(super) algorithms: Algorithms,
@@ -38,6 +40,8 @@ impl Roots {
             by_subject,
             file_issuers: FileIssuers::default(),
             is_system: false,
+            settings: TrustSettings::default(),
+            spellings: OnceLock::new(),
             schemes: Schemes::new(algorithms),
             keys: PreparedKeys::default(),
             algorithms: algorithms.clone(),
@@ -77,27 +81,4 @@ pub(super) fn anchor<'a>(ca: &Certificate<'a>) -> TrustAnchor<'a> {
 fn issuer_name(der: &[u8]) -> Option<&[u8]> {
     let fields = Reader::new(Signed::parse(der)?.body.content);
     fields.filter(|field| field.tag == SEQUENCE).nth(1).map(|name| name.content)
-}
-
-/// The system's roots, and what first went wrong in reading them.
-pub(super) fn of_the_system(
-    options: LoadOptions<'_>,
-) -> Result<(Vec<CertificateDer<'static>>, Option<String>), Error> {
-    let Some(file) = env::var_os("SSL_CERT_FILE") else {
-        let found = load_native_certs();
-        return Ok((found.certs, found.errors.first().map(ToString::to_string)));
-    };
-    // rustls-native-certs would read a file of any size.
-    let parse = |bytes: &[u8]| Ok(CertificateDer::pem_slice_iter(bytes).flatten().collect());
-    let (mut roots, problem): (Vec<_>, _) = match input::load(file.as_ref(), options, parse) {
-        Ok(roots) => (roots, None),
-        Err(error) if matches!(error.kind(), ErrorKind::TooLarge { .. }) => return Err(error),
-        Err(error) => (Vec::new(), Some(error.to_string())),
-    };
-    for folder in env::split_paths(&env::var_os("SSL_CERT_DIR").unwrap_or_default()) {
-        roots.extend(load_certs_from_paths(None, Some(&folder)).certs);
-    }
-    roots.sort_unstable_by(|a, b| a.as_ref().cmp(b.as_ref()));
-    roots.dedup();
-    Ok((roots, problem))
 }

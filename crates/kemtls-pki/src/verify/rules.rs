@@ -7,10 +7,11 @@ use kemtls_util::{text::shorten, time::system_time};
 use kemtls_x509::{
     algorithm::Identifier,
     certificate::{Certificate, KeyUsage, oid},
+    foreign::Unsupported,
     name, text,
 };
 
-use super::{Roots, VerifyError};
+use super::{Roots, VerifyError, causes};
 use crate::{Error, ErrorKind, Usage};
 
 #[derive(Clone, Copy)]
@@ -32,7 +33,7 @@ pub(super) fn check_trusted(
     now: u64,
 ) -> Result<(), VerifyError> {
     check_validity(certificate, now)?;
-    check_critical_extensions(certificate)?;
+    refuse_critical(certificate, certificate.extensions.unknown_critical)?;
     check_purpose(certificate, role)
 }
 
@@ -84,8 +85,11 @@ fn check_validity(certificate: &Certificate<'_>, now: u64) -> Result<(), VerifyE
     Ok(())
 }
 
-fn check_critical_extensions(certificate: &Certificate<'_>) -> Result<(), VerifyError> {
-    let Some(oid) = certificate.extensions.unknown_critical else { return Ok(()) };
+fn refuse_critical(
+    certificate: &Certificate<'_>,
+    extension: Option<&[u8]>,
+) -> Result<(), VerifyError> {
+    let Some(oid) = extension else { return Ok(()) };
     let oid = asn1::dotted(oid).unwrap_or_else(|| "with an invalid OID".into());
     Err(VerifyError::UnknownCriticalExtension { certificate: describe(certificate), oid })
 }
@@ -111,13 +115,15 @@ pub(super) fn explain(
 ) -> VerifyError {
     use webpki::Error::*;
 
+    let encoded = chain;
     let chain: Vec<_> = chain.iter().flat_map(|der| Certificate::parse(der)).collect();
     let path = apparent_path(&chain);
     let blame = |rule: &dyn Fn(&Certificate<'_>) -> Result<(), VerifyError>| {
         path.iter().copied().chain(&chain).find_map(|certificate| rule(certificate).err())
     };
     let unsupported = |identifier| {
-        Some(VerifyError::UnsupportedAlgorithm(Identifier::parse(identifier).ok()?.to_string()))
+        let signature = Unsupported::signature(&Identifier::parse(identifier).ok()?);
+        Some(VerifyError::UnsupportedAlgorithm(signature.to_string()))
     };
     let malformed = |what: &str| Some(VerifyError::Malformed(what.into()));
     let explained = match &cause {
@@ -127,10 +133,16 @@ pub(super) fn explain(
         RequiredEkuNotFoundContext(_) | EmptyEkuExtension => {
             blame(&|certificate| check_purpose(certificate, role))
         }
-        UnsupportedCriticalExtension => blame(&check_critical_extensions),
-        UnknownIssuer => {
-            path.last().map(|top| VerifyError::UnknownIssuer { issuer: issuer_of(top) })
-        }
+        UnsupportedCriticalExtension => blame(&|one| {
+            refuse_critical(one, one.extensions.unknown_critical.or(one.extensions.critical_policy))
+        }),
+        UnknownIssuer => path.last().map(|top| {
+            let unknown = || VerifyError::UnknownIssuer { issuer: issuer_of(top) };
+            // The issuer may be a certificate that could not be read.
+            let unread =
+                (chain.len() < encoded.len()).then(|| causes::unusual_field(encoded)).flatten();
+            unread.or_else(|| causes::misspelled_issuer(roots, &chain, top)).unwrap_or_else(unknown)
+        }),
         CaUsedAsEndEntity => {
             path.first().map(|leaf| VerifyError::LeafIsCa { certificate: describe(leaf) })
         }
@@ -141,11 +153,10 @@ pub(super) fn explain(
         }
         // The second means that the issuer's key is not of the kind that made the signature.
         InvalidSignatureForPublicKey | UnsupportedSignatureAlgorithmForPublicKeyContext(_) => {
-            Some(VerifyError::BadSignature)
+            causes::unusable_issuer_key(roots, &path).or(Some(VerifyError::BadSignature))
         }
-        UnsupportedSignatureAlgorithmContext(context) => {
-            unsupported(&context.signature_algorithm_id)
-        }
+        UnsupportedSignatureAlgorithmContext(context) => causes::unusable_issuer_key(roots, &path)
+            .or_else(|| unsupported(&context.signature_algorithm_id)),
         PathLenConstraintViolated => Some(VerifyError::PathTooLong),
         NameConstraintViolation => unsupported_constraint(roots, &path).or_else(|| {
             let alt_names = path.first().and_then(|leaf| leaf.extensions.alt_names);
@@ -158,14 +169,19 @@ pub(super) fn explain(
         MaximumNameConstraintComparisonsExceeded => {
             Some(VerifyError::TooComplex("250,000 name comparisons"))
         }
-        UnsupportedCertVersion => malformed("only X.509 version 3 is supported below a root"),
-        MalformedDnsIdentifier => malformed("it holds an invalid DNS name"),
+        MalformedDnsIdentifier => path.first().map(|leaf| VerifyError::Unusual {
+            certificate: describe(leaf),
+            fault: "holds a DNS name or a wildcard that cannot be compared with a CA's name \
+                    constraints; have it issued again without the name that `kemtls inspect` marks"
+                .into(),
+        }),
         MalformedNameConstraint | InvalidNetworkMaskConstraint => {
             malformed("it holds an invalid name constraint")
         }
         _ => None,
     };
     explained
+        .or_else(|| causes::unusual_field(encoded))
         .unwrap_or_else(|| VerifyError::Malformed(format!("its encoding is not valid ({cause})")))
 }
 
@@ -209,6 +225,9 @@ fn unsupported_constraint(roots: &Roots, path: &[&Certificate<'_>]) -> Option<Ve
 pub(super) fn unreadable(cause: Error) -> VerifyError {
     match cause.kind() {
         ErrorKind::UnsupportedAlgorithm(which) => VerifyError::UnsupportedAlgorithm(which.clone()),
+        ErrorKind::UnusualCertificate(fault) => {
+            VerifyError::Unusual { certificate: "(unread)".into(), fault: fault.clone() }
+        }
         ErrorKind::Crypto { algorithm, .. } => VerifyError::InvalidKey(*algorithm),
         _ => VerifyError::Malformed("its DER encoding is not valid".into()),
     }

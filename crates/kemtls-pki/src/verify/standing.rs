@@ -28,7 +28,8 @@ pub(super) struct Anchors {
 
 impl Anchors {
     fn of(store: &TrustStore) -> Self {
-        let roots: Vec<_> = store.certificates().flat_map(Certificate::parse).collect();
+        let roots = store.certificates().flat_map(Certificate::parse);
+        let roots: Vec<_> = roots.filter(|root| !store.roots.settings.reject(root)).collect();
         Self {
             issuers: roots.iter().map(CertificateId::any_leaf_of).collect(),
             keys: roots.iter().map(|root| sha256(root.spki)).collect(),

@@ -152,9 +152,9 @@ fn a_crl_that_could_be_misread_is_refused_by_name() {
         (whole("2.5.29.27", &[2, 1, 1]), "a delta CRL"),
         (whole(SCOPE, &[0x30, 3, 0x84, 1, 0xff]), "an indirect CRL"),
         (whole(SCOPE, &[0x30, 4, 0x83, 2, 6, 0x40]), "only some reasons"),
-        (whole("1.2.3.4", &[5, 0]), "unknown critical extension 1.2.3.4"),
+        (whole("1.2.3.4", &[5, 0]), "the critical extension 1.2.3.4"),
         (entry("2.5.29.29"), "an indirect CRL"),
-        (entry("1.2.3.5"), "unknown critical extension 1.2.3.5"),
+        (entry("1.2.3.5"), "the critical extension 1.2.3.5"),
     ] {
         assert_says(Crl::from_bytes(&list.der(&issuer)).unwrap_err(), words);
     }

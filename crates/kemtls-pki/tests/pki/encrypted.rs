@@ -24,6 +24,7 @@ fn each_encryption_that_openssl_writes_opens_with_its_passphrase_alone() {
             assert!(matches!(load(name, wrong).unwrap_err().kind(), ErrorKind::WrongPassphrase));
         }
     }
+    assert_eq!(load("pkcs12", PASSPHRASE).unwrap().public_key(), public);
     let error = PrivateKey::load(from_openssl("aes256.key")).unwrap_err();
     assert!(matches!(error.kind(), ErrorKind::Encrypted));
 }
@@ -56,7 +57,7 @@ fn another_encryption_is_named_with_the_command_that_converts_it() {
     let headers = "KEY-----\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,00\n\n";
     let legacy = pem("RSA PRIVATE KEY", &[0; 48]).replacen("KEY-----\n", headers, 1);
     for (error, words) in [
-        (load("pkcs12", PASSPHRASE), "a PKCS#12 password scheme"),
+        (load("rc4", PASSPHRASE), "RC4"),
         (load("camellia", PASSPHRASE), "Camellia"),
         (PrivateKey::from_bytes(legacy.as_bytes()), "traditional PEM"),
     ] {
@@ -92,7 +93,10 @@ fn a_file_cannot_demand_endless_work() {
         PrivateKey::from_bytes_with(&file, LoadOptions::default().passphrase(b"x")).unwrap_err()
     };
     let (pbkdf2, scrypt) = ("1.2.840.113549.1.5.12", "1.3.6.1.4.1.11591.4.11");
-    assert_says(refusal(pbkdf2, &[&[0, 0x98, 0x96, 0x81]]), "10000001 rounds of PBKDF2");
+    assert_says(
+        refusal(pbkdf2, &[&[0, 0x98, 0x96, 0x81]]),
+        "10000001 rounds of its key derivation",
+    );
     assert_says(refusal(scrypt, &[&[0x40, 0, 0], &[8], &[1]]), "N=4194304");
     assert_says(
         refusal(scrypt, &[&[0x40, 0, 0, 0, 0, 0, 0, 0], &[8], &[1]]),

@@ -2,6 +2,7 @@
 
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
+mod containers;
 mod crls;
 mod cross_certificates;
 #[allow(dead_code, reason = "the CA's tests use the rest")]
@@ -20,5 +21,6 @@ mod names;
 mod own_algorithm;
 mod policies;
 mod reloading;
+mod unusual;
 mod uris;
 mod validation;

@@ -1,4 +1,4 @@
-//! `requireExplicitPolicy`, in a policyConstraints that is not critical.
+//! `requireExplicitPolicy`, and the extensions about policies that a root may mark as critical.
 
 use kemtls_pki::VerifyError::*;
 
@@ -59,6 +59,24 @@ fn a_constraint_that_is_critical_or_unreadable_is_refused_and_one_on_mapping_alo
         Path::with(|path| _ = path.issuer.set(POLICY_CONSTRAINTS, critical, sequence(&[content])))
     };
     refused!(with(true, &[0x80, 1, 0]).verify(), UnknownCriticalExtension { .. });
-    refused!(with(false, &[0x80, 1, 0xff]).verify(), Malformed(_));
+    assert_says(
+        refused!(with(false, &[0x80, 1, 0xff]).verify(), Unusual { .. }),
+        "(policyConstraints)",
+    );
     with(false, &[0x81, 1, 0]).verify().unwrap();
+}
+
+#[test]
+fn a_root_may_mark_its_policies_as_critical_and_its_demand_still_binds() {
+    let mut path = Path::with(|path| {
+        path.root.set("2.5.29.32", true, sequence(&[&sequence(&[&oid("1.2.3")])]));
+        path.root.set("2.5.29.33", true, sequence(&[&sequence(&[&oid("1.2.3"), &oid("1.2.4")])]));
+        path.root.set("2.5.29.54", true, vec![2, 1, 0]);
+    });
+    path.verify().unwrap();
+    path.root.set(POLICY_CONSTRAINTS, true, sequence(&[&[0x80, 1, 0]]));
+    refused!(path.verify(), PolicyRequired { .. });
+    assert_policies(&mut path.issuer, &["1.2.3"]);
+    assert_policies(&mut path.leaf, &["1.2.3"]);
+    path.verify().unwrap();
 }

@@ -135,8 +135,8 @@ fn a_ca_cannot_stand_as_a_leaf() {
 #[test]
 fn only_a_root_may_be_of_version_1() {
     let [leaf, issuer, root] = Path::with_each(|draft| draft.is_version_1 = true);
-    assert_says(refused!(leaf.0.verify(), Malformed(_)), "version 3");
-    assert_says(refused!(issuer.0.verify(), Malformed(_)), "version 3");
+    assert_says(refused!(leaf.0.verify(), Unusual { .. }), "version 3");
+    assert_says(refused!(issuer.0.verify(), Unusual { .. }), "version 3");
     root.0.verify().unwrap();
 }
 
@@ -290,7 +290,7 @@ fn an_unknown_extension_is_refused_only_when_critical() {
 #[test]
 fn a_repeated_extension_is_refused() {
     let path = Path::with(|path| path.leaf.extensions.push(path.leaf.extensions[0].clone()));
-    refused!(path.verify(), Malformed(_));
+    assert_says(refused!(path.verify(), Unusual { .. }), "(keyUsage) twice");
 }
 
 #[test]
@@ -436,7 +436,6 @@ fn a_key_that_no_handshake_could_use_is_found_without_one() {
         ("MLDSA44-Ed25519", short),
         ("ML-KEM-768", |key| key[..3].fill(0xff)),
         ("X25519", |key| key.fill(0)),
-        ("RSA", |key| *key = sequence(&[&der(2, &[&[0x7f; 128]]), &[2, 3, 1, 0, 1]])),
         ("RSA", |key| *key = sequence(&[&fields(key)[0], &[2, 1, 1]])),
         ("RSA", |key| *key = sequence(&[&der(2, &[&[0x7e; 300]]), &[2, 3, 1, 0, 1]])),
     ] {

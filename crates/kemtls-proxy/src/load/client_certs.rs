@@ -1,9 +1,6 @@
 //! Reads the folder of clients' certificates that a server knows beforehand.
 
-use std::{
-    fs, io,
-    path::{Path, PathBuf},
-};
+use std::path::Path;
 
 use kemtls::{
     KeptCertificates, TrustStore,
@@ -13,28 +10,8 @@ use kemtls::{
 use super::Loader;
 use crate::Error;
 
-/// Other files, such as keys and notes, may lie in the same folder.
-const EXTENSIONS: [&str; 4] = ["pem", "crt", "cer", "der"];
 /// A fleet's certificates may all expire at once.
 const MAX_WARNINGS: usize = 10;
-
-/// The certificate files of a folder, in the order of their names.
-pub(crate) fn certificate_files(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        let file = entry.path();
-        let extension = file.extension().unwrap_or_default();
-        if !entry.file_name().as_encoded_bytes().starts_with(b".")
-            && EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
-            && file.is_file()
-        {
-            files.push(file);
-        }
-    }
-    files.sort_unstable();
-    Ok(files)
-}
 
 impl Loader<'_> {
     /// Adds each chain in `folder` to `store`, under those of the `roots` that trust it. One that
@@ -46,10 +23,9 @@ impl Loader<'_> {
         store: &mut KeptCertificates,
     ) -> Result<(), Error> {
         let shown = folder.display();
-        let files = certificate_files(folder).map_err(Error::io(format!("read {shown}")))?;
+        let files = TrustStore::files_in(folder).map_err(kemtls::Error::from)?;
         if files.is_empty() {
-            self.warnings
-                .push(format!("{shown} has no file that ends in .{}", EXTENSIONS.join(", .")));
+            self.warnings.push(format!("{shown} has no file that ends in .pem, .crt or the like"));
         }
         let chains = files.iter().map(|file| Chain::load_with(file, self.options));
         let chains = chains.collect::<Result<Vec<_>, _>>()?;

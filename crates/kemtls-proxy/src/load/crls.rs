@@ -155,7 +155,8 @@ impl Loader<'_> {
         origin: &Origin,
     ) -> Result<TrustStore, Error> {
         let blame = |error| origin.blame("crl", 0, error);
-        let key = digest((roots.certificates().collect::<Vec<_>>(), roots.issuers()));
+        let settings: Vec<_> = roots.trust_settings().collect();
+        let key = digest((roots.certificates().collect::<Vec<_>>(), roots.issuers(), settings));
         if let Some(same) = self.loading.stores.get(sources).and_then(|stores| stores.get(&key)) {
             return self.loading.issuers.introduce(same).map(|()| same.clone()).map_err(blame);
         }

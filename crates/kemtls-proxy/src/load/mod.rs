@@ -22,8 +22,7 @@ use kemtls::pki::{Crl, LoadOptions};
 
 pub use self::feed::fetch_crls;
 pub(crate) use self::{
-    certificate::OwnCertificate, client_certs::certificate_files, crls::Trust,
-    feed::TIMEOUT as DOWNLOAD_TIMEOUT,
+    certificate::OwnCertificate, crls::Trust, feed::TIMEOUT as DOWNLOAD_TIMEOUT,
 };
 use self::{
     crls::{OwnIssuers, Stores},

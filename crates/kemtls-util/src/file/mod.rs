@@ -127,6 +127,14 @@ pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
     fs::rename(from, to).map(|()| sync_name(to))
 }
 
+/// The paths of a folder's entries, in order.
+pub fn list(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    let paths = fs::read_dir(folder).and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<_> = paths.map_err(|cause| Error::io("list", folder, cause))?;
+    paths.sort();
+    Ok(paths)
+}
+
 /// Whether the name is taken, be it by a link that leads nowhere.
 pub fn exists(path: &Path) -> bool {
     path.symlink_metadata().is_ok()

@@ -298,6 +298,7 @@ fn authorities(roots: &TrustStore) -> Vec<Vec<u8>> {
 /// A hash of the roots that does not depend on their order.
 fn digest(roots: &TrustStore) -> Result<[u8; 32], CryptoError> {
     let each = roots.certificates().map(|der| hash(ALGORITHMS.sha256, der));
+    let each = each.chain(roots.trust_settings().map(|limit| hash(ALGORITHMS.sha256, &limit)));
     let mut each = each.collect::<Result<Vec<_>, _>>()?;
     each.sort_unstable();
     hash(ALGORITHMS.sha256, each.as_flattened())

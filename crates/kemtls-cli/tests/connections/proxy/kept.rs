@@ -80,7 +80,7 @@ fn a_folder_of_chains_that_cannot_serve_says_why() {
         )
     };
     serve("").failed(2, "--client-certs needs --client-ca");
-    serve("--client-ca ca/trust.pem").failed(1, "cannot read clients");
+    serve("--client-ca ca/trust.pem").failed(1, "clients: cannot list");
     fs::create_dir(desk.path("clients")).unwrap();
     desk.write("clients/cut.pem", &desk.read("kem.pem").as_bytes()[..900]);
     serve("--client-ca ca/trust.pem").failed(1, "clients/cut.pem");

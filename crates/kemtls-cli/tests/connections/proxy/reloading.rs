@@ -183,3 +183,27 @@ fn a_tunnel_takes_up_a_new_certificate_and_keeps_its_connections() {
     server.logs(r#"["second"]"#);
     echoes(&mut old);
 }
+
+#[test]
+fn a_root_that_is_put_into_a_folder_of_roots_takes_effect_and_so_does_a_limit_on_it() {
+    let desk = Desk::new();
+    desk.issue_classical();
+    desk.issue("client", "ca --usage client");
+    std::fs::create_dir(desk.path("roots")).unwrap();
+    desk.write("roots/old.pem", desk.read("old/root.pem"));
+    let mut server = desk.serve("kem", "--client-ca roots");
+    let config = desk.client().identity(desk.identity("client")).build().unwrap();
+    server.ask(&config, "localhost").unwrap_err();
+    desk.replace("roots/new.pem", desk.read("ca/root.pem"));
+    server.logs("reloaded");
+    server.ask(&config, "localhost").unwrap();
+    assert!(server.ask(&config, "localhost").unwrap().1.resumed);
+
+    // The root is then trusted for servers alone, which no ticket may outlast.
+    let root = kemtls::pki::Chain::load(desk.path("ca/root.pem")).unwrap();
+    let limited = [root.leaf(), &[0x30, 12, 0x30, 10, 6, 8, 0x2b, 6, 1, 5, 5, 7, 3, 1]].concat();
+    let block = kemtls::pki::Chain::from_der(&[&limited]).to_pem();
+    desk.replace("roots/new.pem", block.replace("CERTIFICATE", "TRUSTED CERTIFICATE"));
+    server.logs("reloaded");
+    server.ask(&config, "localhost").unwrap_err();
+}
