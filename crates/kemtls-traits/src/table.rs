@@ -193,8 +193,10 @@ fn find<T>(
         let found = rows.clone().find(|(info, _)| names(info).any(|known| matches(info, known)));
         found.map(|(_, row)| row)
     };
-    // A name as it stands wins: P384-MLKEM768 must not be taken for another row turned round.
-    let found = matching(&|_, known| normalise(known) == wanted)
+    // A name as it stands wins: P384-MLKEM768 must not be taken for another row turned round, nor
+    // SecP256r1MLKEM512 for P256-MLKEM512.
+    let found = matching(&|_, known| plain(known) == plain(name))
+        .or_else(|| matching(&|_, known| normalise(known) == wanted))
         .or_else(|| matching(&|info, known| turned_round(info, known).contains(&wanted)));
     found.ok_or_else(|| {
         let left_out = table.left_out.iter().find(|family| {

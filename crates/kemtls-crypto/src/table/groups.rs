@@ -43,8 +43,7 @@ pub(super) static ROWS: &[&Group] = &[
     &Group::new(curve("P-521", &["secp521r1"]), 0x0019, &P521),
     // oqs-provider's numbers.
     &Group::new(
-        basis::ml_kem(hybrid("P256-MLKEM512", 1, Experimental))
-            .with_aliases(&["SecP256r1MLKEM512"]),
+        basis::ml_kem(hybrid("P256-MLKEM512", 1, Experimental)),
         0x2F4B,
         &Hybrid::curve_first(&P256, &ML_KEM_512),
     ),
@@ -59,6 +58,12 @@ pub(super) static ROWS: &[&Group] = &[
             .with_aliases(&["SecP521r1MLKEM1024"]),
         0x2F4D,
         &Hybrid::curve_first(&P521, &ML_KEM_1024),
+    ),
+    // The same exchange as P256-MLKEM512, under the number that IANA has given it.
+    &Group::new(
+        basis::ml_kem(hybrid("SecP256r1MLKEM512", 1, Experimental)),
+        0x11E9,
+        &Hybrid::curve_first(&P256, &ML_KEM_512),
     ),
     // Our own numbers: oqs-provider's mean an older HQC of the same sizes.
     &Group::new(

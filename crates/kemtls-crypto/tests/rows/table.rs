@@ -65,6 +65,13 @@ fn names_from_other_tools_find_the_row_that_they_mean() {
 }
 
 #[test]
+fn p256_with_ml_kem_512_has_ianas_number_by_its_standard_name_and_keeps_the_old_one() {
+    let code = |name| ALGORITHMS.group(name).unwrap().code;
+    assert_eq!(["SecP256r1MLKEM512", "secp256r1_mlkem512"].map(code), [0x11E9; 2]);
+    assert_eq!(["P256-MLKEM512", "p256_mlkem512"].map(code), [0x2F4B; 2]);
+}
+
+#[test]
 fn only_the_two_parts_of_a_hybrid_may_change_places() {
     for name in ["r1secp256", "v1prime256", "r1mlkem768secp256"] {
         assert!(ALGORITHMS.group(name).is_err(), "{name}");
