@@ -135,6 +135,9 @@ impl Cause {
         use kemtls::Error;
         match error {
             Error::Protocol(error) => Self::of_protocol(error),
+            Error::NotTls(_) => Self::NotTls,
+            Error::NothingInCommon { .. } => Self::Incompatible,
+            Error::OfferRefused { narrowings, .. } if narrowings.is_empty() => Self::Alert,
             Error::Certificate(error) => Self::of_chain(error),
             Error::NotPinned => Self::NotPinned,
             Error::Refused(_) => Self::BadCertificate,

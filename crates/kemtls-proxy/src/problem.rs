@@ -6,7 +6,7 @@
 
 use std::{fmt, io};
 
-use kemtls::{Error, TicketKeysProblem};
+use kemtls::{Error, OtherProtocol, TicketKeysProblem};
 
 /// How the operator gives settings.
 #[derive(Clone, Copy, PartialEq)]
@@ -68,9 +68,15 @@ impl From<&Error> for Problem {
     fn from(error: &Error) -> Self {
         let problem = Self::new(error, error.setting().map(|setting| setting.name()));
         match error {
-            Error::Io(error) => error.into(),
-            Error::HandshakeTimeout { large_hello: Some(_), .. } => {
+            Error::OfferRefused { offer: Some(_), .. } => problem
+                .with_advice("`kemtls probe` lists what the server offers, and tests large hellos"),
+            _ if error.large_hello().is_some() => {
                 problem.with_advice("`kemtls probe` tests whether large hellos reach the server")
+            }
+            Error::Io(error) => error.into(),
+            Error::NotTls(OtherProtocol::ProxyHeader) => {
+                let text = format!("{error}, which is not expected from its address");
+                Self::set_by("accept-proxy-protocol", text)
             }
             Error::TicketKeys(file)
                 if matches!(file.problem(), TicketKeysProblem::NotTicketKeys) =>

@@ -78,7 +78,9 @@ pub use address::Address;
 pub use builder::Builder;
 pub use client::ClientConfig;
 pub use connection::{Connection, Dials, HandshakeStats};
-pub use error::{ConfigError, Error, Narrowing, Setting};
+pub use error::{
+    ClientOffer, ConfigError, Error, Narrowing, Offered, Offers, OtherProtocol, Setting,
+};
 pub use external::{ExternalKey, ExternalKeyError, KeyFuture, KeyRequest, KeyResult};
 pub use kemtls_crypto::ALGORITHMS;
 pub use kemtls_pki::{Identity, PublicKey, ServerName, TrustStore};

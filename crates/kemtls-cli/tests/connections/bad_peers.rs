@@ -129,3 +129,28 @@ fn a_servers_text_cannot_forge_a_line_of_the_clients_output() {
     outcome.failed(1, "forged");
     is_harmless(&outcome.stderr);
 }
+
+#[test]
+fn however_a_large_hello_dies_the_error_says_that_it_was_large() {
+    let desk = Desk::new();
+    // Closing with unread bytes resets the connection.
+    let cases: [(usize, &[u8], bool); 5] = [
+        (1, &[], true),
+        (9000, &[], true),
+        (9000, &[21, 3, 3, 0, 2, 2, 50], true),
+        (9000, &[21, 3, 3, 0, 2, 2, 40], true),
+        (9000, &[21, 3, 3, 0, 2, 2, 70], false),
+    ];
+    for (len, answer, is_suspect) in cases {
+        for (group, is_large) in [("X25519MLKEM768", true), ("X25519", false)] {
+            let (port, _server) = desk.scripted_server("kem", move |_, mut socket| {
+                socket.read(&mut vec![0; len]).and_then(|_| socket.write_all(answer))
+            });
+            let outcome =
+                desk.run(&format!("connect 127.0.0.1:{port} {TRUST} --groups {group}"), b"");
+            let has_hint =
+                ["large ClientHello", "kemtls probe"].map(|it| outcome.stderr.contains(it));
+            assert_eq!(has_hint == [true; 2], is_large && is_suspect, "{}", outcome.stderr);
+        }
+    }
+}

@@ -106,6 +106,7 @@ impl<C: ClientContext> State<C> for AwaitRequestOrCertificate<C::Peer> {
             Ok(Answer::With(ours, request.known_issuers.omitted(credential, settings)))
         };
         (next.kem_answer, next.signed_answer) = (answer(true)?, answer(false)?);
+        next.handshake.parameters.certificate_requested = true;
         next.handshake.transcript.add(message.raw);
         Ok(next)
     }

@@ -184,6 +184,7 @@ impl<P: Peer> AwaitServerHello<P> {
             stored_key_offered,
             issuers_omitted: false,
             keeps_certificate: false,
+            certificate_requested: false,
             naming: Naming::new(has_named, early_auth.is_some()),
         };
         let handshake = Handshake { parameters, transcript, keys, secrets };

@@ -35,7 +35,12 @@ fn select<C: ServerContext>(context: &C, opening: &Opening<'_>) -> Result<Option
 
 pub(super) fn start<C: ServerContext>(cx: &mut Cx<'_, C>, mut opening: Opening<'_>) -> Next<C> {
     let (context, settings) = (cx.context, cx.context.settings());
-    let ours = select(context, &opening)?.ok_or(Error::Incompatible(Mismatch::Certificate))?;
+    let Some(ours) = select(context, &opening)? else {
+        let hello =
+            super::ClientHello { parsed: &opening.hello, server_name: opening.server_name() };
+        context.note_mismatch(&hello, Mismatch::Certificate);
+        return Err(Error::Incompatible(Mismatch::Certificate).into());
+    };
     let credential = ours.credential(context)?;
     let omitted = KnownIssuers::read(opening.hello.extensions)?.omitted(credential, settings);
     let certificate = omitted.message(credential)?;
@@ -55,6 +60,7 @@ pub(super) fn start<C: ServerContext>(cx: &mut Cx<'_, C>, mut opening: Opening<'
 
     let accept = if cached { Accept::CachedCertificate } else { Accept::Nothing };
     let mut handshake = opening.answer(cx, accept, None)?;
+    handshake.parameters.certificate_requested = client_auth != ClientAuth::None;
     let transcript = &mut handshake.transcript;
     if client_auth != ClientAuth::None {
         // Both sides authenticate in the same way.

@@ -32,7 +32,11 @@ impl<C: ServerContext> State<C> for AwaitClientHello {
         cx.context.select(&offer).map_err(Failed)?;
 
         let settings = cx.context.settings();
-        let parameters = agree(&hello, settings)?;
+        let parameters = agree(&hello, settings).inspect_err(|error| {
+            if let Error::Incompatible(mismatch) = error {
+                cx.context.note_mismatch(&offer, *mismatch);
+            }
+        })?;
         // AuthKEM-PSK, section 4.2.2.
         let early_auth = hello.extensions.flag(extension::EARLY_AUTH)?;
         if early_auth
@@ -191,6 +195,7 @@ fn agree(hello: &ClientHello<'_>, settings: &Settings) -> Result<Parameters, Err
         stored_key_offered: hello.stored_key()?.is_some(),
         issuers_omitted: false,
         keeps_certificate: false,
+        certificate_requested: false,
         naming: Naming::new(matches!(hello.kept_certificate()?, KeptOffer::Names(_)), false),
     })
 }

@@ -26,7 +26,7 @@ use core::{ops::RangeInclusive, time::Duration};
 use kemtls_traits::{KemAlgorithm, SecretBytes};
 pub use offer::ClientHello;
 
-use crate::{Authentication, Context, Credential, Error, state::State};
+use crate::{Authentication, Context, Credential, Error, Mismatch, state::State};
 
 /// What a server needs from its program. `server_name` is always what the client asked for.
 pub trait ServerContext: Context<Credential: ServerCredential> {
@@ -41,6 +41,9 @@ pub trait ServerContext: Context<Credential: ServerCredential> {
     fn has_selected(&self) -> bool {
         false
     }
+
+    /// Shows the hello that is being refused for this mismatch, so that the error can tell more.
+    fn note_mismatch(&self, _hello: &ClientHello<'_>, _mismatch: Mismatch) {}
 
     /// Whether clients must show a certificate.
     fn client_auth(&self, server_name: Option<&str>) -> ClientAuth;

@@ -15,9 +15,9 @@ use super::{
     floors::Strength,
 };
 use crate::{
-    Error, Negotiated, Peer, Protocol, ProtocolError, PublicKey, ServerName,
+    ClientOffer, Error, Negotiated, Peer, Protocol, ProtocolError, PublicKey, ServerName,
     credential::{Credential, hash},
-    error::{Failure, join},
+    error::Failure,
     known_issuers::{KnownIssuers, Listed},
     trace::event,
 };
@@ -248,15 +248,24 @@ impl Handshake {
         (findings, is_for_folder.then(write))
     }
 
-    /// Adds to a failure what only we know: why we refused a group, that we offered less than we
-    /// might, or that we named our certificate.
+    /// Adds to a failure what only we know: why we refused a group, what we offered, or
+    /// that we named our certificate.
     pub(super) fn explain(&self, failure: Failure) -> Error {
-        let narrowed = &self.shared.narrowed;
+        let Shared { narrowed, settings, .. } = &*self.shared;
+        let refused = |alert, narrowings, offer: ClientOffer| Error::OfferRefused {
+            alert,
+            narrowings,
+            offer: Some(offer.into()),
+            large_hello: None,
+        };
         match failure {
             Failure::Protocol(ProtocolError::AlertReceived(
                 alert @ (Alert::HANDSHAKE_FAILURE | Alert::INSUFFICIENT_SECURITY),
-            )) if !narrowed.is_empty() => {
-                Error::OfferRefused { alert, reason: join(narrowed, "; ") }
+            )) => refused(alert, narrowed.clone(), ClientOffer::algorithms(settings)),
+            Failure::Protocol(ProtocolError::AlertReceived(
+                alert @ Alert::NO_APPLICATION_PROTOCOL,
+            )) if !settings.alpn.is_empty() => {
+                refused(alert, Vec::new(), ClientOffer::protocols(settings))
             }
             Failure::Protocol(ProtocolError::GroupRefused(group)) => {
                 Error::Downgrade { name: self.name.clone(), group: Some(group) }

@@ -4,7 +4,10 @@
 use std::io;
 
 use super::Connection;
-use crate::{ClientConfig, Error, Negotiated, ServerName, client::Attempt};
+use crate::{
+    ClientConfig, Error, HandshakeStats, Negotiated, ServerName, client::Attempt,
+    error::ONE_SEGMENT,
+};
 
 /// The handshakes that a client tries for one connection, as a stream's `connect_with` does.
 ///
@@ -63,7 +66,10 @@ impl Connection {
     /// failed with `cause`. If that ends a client's handshake with a cached key, later handshakes
     /// go without the key, since it may be why the server hung up.
     pub fn transport_lost(&self, cause: Option<io::Error>) -> Error {
-        let cut = Error::Truncated { in_handshake: !self.is_established() };
+        // Only a client sends before it has received.
+        let HandshakeStats { bytes_sent, bytes_received, .. } = self.stats();
+        let large_hello = (bytes_received == 0 && bytes_sent > ONE_SEGMENT).then_some(bytes_sent);
+        let cut = Error::Truncated { in_handshake: !self.is_established(), large_hello };
         let error = cause.map_or(cut, Error::from);
         self.next_attempt(&error);
         self.explain_ending(error)

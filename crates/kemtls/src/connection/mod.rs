@@ -10,7 +10,8 @@ use kemtls_crypto::BatchedRandom;
 use kemtls_proto as proto;
 
 use crate::{
-    Alert, ClientConfig, Error, Negotiated, Peer, ProtocolError, ServerConfig, ServerName,
+    Alert, ClientConfig, Error, Negotiated, OtherProtocol, Peer, ProtocolError, ServerConfig,
+    ServerName,
     buffer::Buffer,
     builder::TimeLimits,
     client::{self, Attempt, Findings},
@@ -74,6 +75,8 @@ pub struct Connection {
     findings: Findings,
     writes: FileWrites,
     limits: TimeLimits,
+    /// What the peer speaks, if that is why the connection failed.
+    other_protocol: Option<OtherProtocol>,
 }
 
 enum Engine {
@@ -445,6 +448,7 @@ impl Connection {
             findings: Findings::default(),
             writes: FileWrites::default(),
             limits,
+            other_protocol: None,
         }
     }
 
@@ -487,9 +491,17 @@ impl Connection {
     }
 
     fn failed(&mut self, failure: Failure) -> Error {
+        if matches!(failure, Failure::Protocol(ProtocolError::NotTls))
+            && self.stats().bytes_received == 0
+        {
+            self.other_protocol = self.other_protocol.or(OtherProtocol::of(self.incoming.filled()));
+        }
         self.incoming = Buffer::default();
         self.note_key_log();
-        let error = either!(&self.engine, engine => engine.context().explain(failure));
+        let error = match self.other_protocol {
+            Some(other) => Error::NotTls(other),
+            None => either!(&self.engine, engine => engine.context().explain(failure)),
+        };
         self.next_attempt(&error);
         self.explain_ending(error)
     }

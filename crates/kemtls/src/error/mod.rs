@@ -2,6 +2,9 @@
 
 mod config;
 mod failure;
+mod large_hello;
+mod offer;
+mod other_protocol;
 mod setting;
 
 use std::{fmt, io, time::Duration};
@@ -11,6 +14,10 @@ pub use config::{ConfigError, Narrowing};
 pub(crate) use failure::Failure;
 use kemtls_pki::VerifyError;
 use kemtls_traits::{CryptoError, Group, UnknownAlgorithm};
+use large_hello::Hint;
+pub(crate) use large_hello::ONE_SEGMENT;
+pub use offer::{ClientOffer, Offered, Offers};
+pub use other_protocol::OtherProtocol;
 pub use setting::Setting;
 
 use crate::{
@@ -40,13 +47,28 @@ pub enum Error {
     Refused(Refusal),
     /// Our [external key](crate::ExternalKey) failed.
     ExternalKey(ExternalKeyError),
-    /// The server gave up on a client whose settings made it offer less than it can.
+    /// The peer's first bytes belong to another protocol. Bytes that we cannot place are
+    /// [`ProtocolError::NotTls`].
+    NotTls(OtherProtocol),
+    /// The server sent an alert for which the client's hello may be to blame.
     #[non_exhaustive]
     OfferRefused {
         /// The server's alert.
         alert: Alert,
-        /// What was left out of the offer, and why.
-        reason: String,
+        /// The settings that made the client offer less than it can.
+        narrowings: Vec<Narrowing>,
+        /// The lists of the hello that the alert can be about, if any.
+        offer: Option<Box<ClientOffer>>,
+        /// See [`large_hello`](Self::large_hello).
+        large_hello: Option<usize>,
+    },
+    /// A client offered nothing of one kind that this server has.
+    #[non_exhaustive]
+    NothingInCommon {
+        /// The kind.
+        mismatch: Mismatch,
+        /// What each side has of it.
+        offers: Box<Offers>,
     },
     /// A server that is known to be post-quantum chose something classical. See
     /// [`allow_downgrade`](crate::Builder::allow_downgrade).
@@ -64,6 +86,8 @@ pub enum Error {
         requirements: Vec<Requirement>,
         /// What the two sides then did not have in common.
         mismatch: Mismatch,
+        /// What each side has of that.
+        offers: Box<Offers>,
     },
     /// The client named a certificate that the server does not [keep](crate::KeptCertificates), or
     /// no longer accepts. That is a fall-back: the client's next handshake sends the whole chain.
@@ -74,14 +98,15 @@ pub enum Error {
     Truncated {
         /// Whether the peer's Finished was still due.
         in_handshake: bool,
+        /// See [`large_hello`](Self::large_hello).
+        large_hello: Option<usize>,
     },
     /// The handshake did not end in time.
     #[non_exhaustive]
     HandshakeTimeout {
         /// The time allowed.
         limit: Duration,
-        /// The size of our hello, if it filled more than one packet and no answer came. Some
-        /// servers and middleboxes stall on such hellos.
+        /// See [`large_hello`](Self::large_hello).
         large_hello: Option<usize>,
     },
     /// The handshake's time ran out while it waited for our external key.
@@ -134,8 +159,15 @@ impl fmt::Display for Error {
                 "{REFUSED}: pq-auth is required, but its key or a signature on its chain is \
                  classical"
             ),
-            Self::OfferRefused { alert, reason } => {
-                write!(f, "the server refused our offer with the alert {alert}: {reason}")
+            Self::NotTls(other) => write!(f, "{}: it seems to speak {other}", ProtocolError::NotTls),
+            Self::OfferRefused { alert, narrowings, offer, large_hello } => {
+                ProtocolError::AlertReceived(*alert).fmt(f)?;
+                narrowings.iter().try_for_each(|narrowing| write!(f, "; {narrowing}"))?;
+                offer.iter().try_for_each(|offer| write!(f, "; {offer}"))?;
+                large_hello.iter().try_for_each(|len| write!(f, "; {}", Hint(*len)))
+            }
+            Self::NothingInCommon { mismatch, offers } => {
+                write!(f, "{}: {offers}", ProtocolError::Incompatible(*mismatch))
             }
             Self::Downgrade { name, group } => {
                 write!(f, "refused a downgrade: {name} is known to be post-quantum, but now ")?;
@@ -145,31 +177,31 @@ impl fmt::Display for Error {
                 }
                 f.write_str("; if that is intended, allow it")
             }
-            Self::RequirementsNotMet { requirements, mismatch } => {
+            Self::RequirementsNotMet { requirements, mismatch, offers } => {
                 let lack = match mismatch {
                     Mismatch::Group => "none of our post-quantum groups was offered",
                     _ => "none of our certificates that qualify can be used",
                 };
-                write!(f, "{lack}, so the client falls short of {}", join(requirements, ", "))
+                let unmet = join(requirements, ", ");
+                write!(f, "{lack} ({offers}), so the client falls short of {unmet}")
             }
             Self::KeptCertificateDeclined(_) => f.write_str(
                 "the server does not keep the certificate that the client named, so the client must \
                  send it in another handshake",
             ),
-            Self::Truncated { in_handshake: true } => {
-                f.write_str("the peer hung up before the handshake was complete")
+            Self::Truncated { in_handshake: true, large_hello } => {
+                f.write_str("the peer hung up before the handshake was complete")?;
+                large_hello.iter().try_for_each(|len| write!(f, "; {}", Hint(*len)))
             }
-            Self::Truncated { in_handshake: false } => {
+            Self::Truncated { in_handshake: false, .. } => {
                 f.write_str("the connection was cut without close_notify, so data may be missing")
             }
             Self::HandshakeTimeout { limit, large_hello: None } => {
                 write!(f, "the handshake timed out: the limit is {limit:?}")
             }
-            Self::HandshakeTimeout { limit, large_hello: Some(bytes) } => write!(
-                f,
-                "the handshake timed out; a likely cause is the large ClientHello ({bytes} bytes), \
-                 on which some servers and middleboxes stall; the limit is {limit:?}"
-            ),
+            Self::HandshakeTimeout { limit, large_hello: Some(len) } => {
+                write!(f, "the handshake timed out; {}; the limit is {limit:?}", Hint(*len))
+            }
             Self::KeyTimeout { limit } => {
                 write!(
                     f,
@@ -238,6 +270,8 @@ impl Error {
             | Self::NotPinned
             | Self::ClassicalPeer
             | Self::Downgrade { .. }
+            | Self::NotTls(_)
+            | Self::NothingInCommon { .. }
             | Self::RequirementsNotMet { .. } => true,
             _ => false,
         }
@@ -306,7 +340,9 @@ impl From<Error> for io::Error {
             | Error::NotPinned
             | Error::ClassicalPeer
             | Error::KeptCertificateDeclined(_)
+            | Error::NotTls(_)
             | Error::OfferRefused { .. }
+            | Error::NothingInCommon { .. }
             | Error::Downgrade { .. }
             | Error::RequirementsNotMet { .. } => io::ErrorKind::InvalidData,
             #[cfg(feature = "tokio")]

@@ -8,7 +8,8 @@ use std::{
 use kemtls_crypto::BatchedRandom;
 use kemtls_pki::Purpose;
 use kemtls_proto::{
-    ClientAuth, ClientHello, Context, IssuerId, KeptClient, ServerContext, Settings, Work,
+    ClientAuth, ClientHello, Context, Credential as _, IssuerId, KeptClient, ServerContext,
+    ServerCredential as _, Settings, Work,
 };
 use kemtls_traits::{KemAlgorithm, KeyAlgorithm, SecretBytes};
 
@@ -18,7 +19,7 @@ use super::{
     tickets,
 };
 use crate::{
-    Authentication, Error, Mismatch, Peer, ProtocolError, Requirement,
+    Authentication, Error, Mismatch, Offers, Peer, ProtocolError, Requirement,
     connection::{Pausing, Side},
     credential::{Credential, since_1970},
     error::Failure,
@@ -44,6 +45,8 @@ pub(crate) struct Handshake {
     listed: OnceLock<Option<Arc<Listed>>>,
     /// Set if the client named its certificate: what we found, or `None` for the decoy.
     named: OnceLock<Option<Arc<Entry>>>,
+    /// Set if the hello had nothing of some kind in common with us.
+    offers: OnceLock<Box<Offers>>,
     pausing: Pausing,
 }
 
@@ -56,6 +59,7 @@ impl Session {
             is_narrowed_by_name: OnceLock::new(),
             listed: OnceLock::new(),
             named: OnceLock::new(),
+            offers: OnceLock::new(),
             pausing: Pausing::Never,
         }))
     }
@@ -95,13 +99,15 @@ impl Session {
         self.handshake().is_some_and(|handshake| matches!(handshake.named.get(), Some(None)))
     }
 
-    /// Adds to a failure what only we know: that our requirements narrowed the choice.
+    /// Adds to a failure what only we know: what each side has, and whether our requirements
+    /// narrowed the choice.
     pub(crate) fn explain(&self, failure: Failure) -> Error {
         let (Some(handshake), &Failure::Protocol(ProtocolError::Incompatible(mismatch))) =
             (self.handshake(), &failure)
         else {
             return failure.into();
         };
+        let Some(offers) = handshake.offers.get().cloned() else { return failure.into() };
         let shared = handshake.shared();
         let requirements = match mismatch {
             Mismatch::Certificate => shared.on_certificates().collect(),
@@ -111,9 +117,9 @@ impl Session {
             _ => Vec::new(),
         };
         if requirements.is_empty() {
-            failure.into()
+            Error::NothingInCommon { mismatch, offers }
         } else {
-            Error::RequirementsNotMet { requirements, mismatch }
+            Error::RequirementsNotMet { requirements, mismatch, offers }
         }
     }
 
@@ -212,6 +218,13 @@ impl ServerContext for Session {
             handshake.is_narrowed_by_name.get_or_init(|| ());
         }
         Ok(())
+    }
+
+    fn note_mismatch(&self, hello: &ClientHello<'_>, mismatch: Mismatch) {
+        let shown = self.credentials().iter().filter(|ours| !ours.is_retired());
+        let keys = shown.map(|ours| ours.key().algorithm());
+        let offers = || Offers::new(mismatch, hello, self.settings(), keys).into();
+        self.handshake().map(|handshake| handshake.offers.get_or_init(offers));
     }
 
     fn has_selected(&self) -> bool {

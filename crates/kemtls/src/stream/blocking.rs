@@ -168,7 +168,7 @@ fn handshake<T: Transport>(driver: &mut Driver, wire: &mut Timed<T>) -> Result<N
             None => drop(driver.connection.proceed()),
         }
     };
-    let outcome = outcome.map_err(|error| driver.connection.explain_ending(error));
+    let outcome = outcome.map_err(|error| driver.explain(error));
     driver.trace_handshake(&outcome);
     if outcome.as_ref().is_err_and(Error::has_sent_alert) {
         wire.0.linger(LINGER);

@@ -13,7 +13,10 @@ use super::{
     state::{Backlog, Deadline, ReadState, WriteState},
     wire::{Timeout, Wire, is_disconnect, is_our_timeout, is_stall},
 };
-use crate::{Connection, Error, Negotiated, ProtocolError, Work, connection::Side, trace::event};
+use crate::{
+    Connection, Error, Negotiated, ProtocolError, Work, connection::Side, error::ONE_SEGMENT,
+    trace::event,
+};
 
 const MIN_READ: usize = 4 * 1024;
 pub(super) const MAX_READ: usize = 128 * 1024;
@@ -23,10 +26,10 @@ const MAX_WRITE: usize = 64 * 1024;
 const BRIEFLY: Timeout = Timeout::Idle { limit: Duration::from_millis(100) };
 /// How long an alert waits for a peer that reads nothing, unless there is a half-close limit.
 const ALERT_TIMEOUT: Duration = Duration::from_secs(60);
-/// What one TCP segment is sure to hold, over IPv6 and with timestamps.
-const ONE_SEGMENT: usize = 1208;
 /// More than a HelloRetryRequest, and less than any server's whole flight.
 const RETRY_REQUEST: usize = 160;
+/// The records of an alert and of a ChangeCipherSpec.
+const ALERT_ALONE: usize = 13;
 
 pub(super) struct Driver {
     pub(super) connection: Connection,
@@ -35,11 +38,20 @@ pub(super) struct Driver {
     writing: WriteState,
     backlog: Backlog,
     reading: ReadState,
-    /// The size of a hello that is larger than a segment, until anything comes in answer. The
-    /// error for a timeout names it as a likely cause.
-    large_hello: Option<usize>,
+    /// An error names this as a possible cause.
+    large_hello: Option<LargeHello>,
     /// How much the next read asks for. It follows the size of the last ones.
     read_size: usize,
+}
+
+/// Our latest ClientHello, if it was larger than a segment.
+#[derive(Clone, Copy)]
+struct LargeHello {
+    len: usize,
+    /// The bytes of the records that had come before it.
+    received: usize,
+    /// Whether any byte has come since.
+    has_reply: bool,
 }
 
 impl Driver {
@@ -60,10 +72,10 @@ impl Driver {
     pub(super) fn timeout(&self) -> Option<Timeout> {
         let limits = self.connection.limits();
         if self.writing == WriteState::Handshaking || !self.connection.is_established() {
-            let (limit, large_hello) = (limits.handshake, self.large_hello);
+            let large_hello = self.large_hello.filter(|it| !it.has_reply).map(|it| it.len);
             return Some(Timeout::Handshake {
                 deadline: self.deadline.instant()?,
-                limit,
+                limit: limits.handshake,
                 large_hello,
             });
         }
@@ -241,6 +253,19 @@ impl Driver {
         self.write_out(wire).and_then(|()| self.flush_transport(wire))
     }
 
+    /// Adds to the error of a handshake what its course tells of the cause.
+    pub(super) fn explain(&self, error: Error) -> Error {
+        let received = self.connection.stats().bytes_received;
+        let is_of_transport = |error: &io::Error| is_disconnect(error) || is_stall(error);
+        match (self.connection.explain_ending(error), self.large_hello) {
+            (Error::Io(error), _) if !is_of_transport(&error) => Error::Io(error),
+            (error, Some(hello)) if received <= hello.received + ALERT_ALONE => {
+                error.after_large_hello(hello.len)
+            }
+            (error, _) => error,
+        }
+    }
+
     /// Reports how the handshake ended to `tracing`.
     pub(super) fn trace_handshake(&self, outcome: &Result<Negotiated, Error>) {
         match outcome {
@@ -374,10 +399,11 @@ impl Driver {
         if overdue.is_some() {
             self.deadline.note_late_read();
         }
-        self.large_hello = None;
+        self.large_hello.iter_mut().for_each(|hello| hello.has_reply = true);
         if len == 0 {
             event!(DEBUG, side = ?self.side, "the transport ended without close_notify");
-            return Err(Error::Truncated { in_handshake: !self.connection.is_established() }.into());
+            let in_handshake = !self.connection.is_established();
+            return Err(Error::Truncated { in_handshake, large_hello: None }.into());
         } else if len == self.read_size {
             self.read_size = (2 * len).min(MAX_READ);
         } else if len < self.read_size / 4 {
@@ -423,12 +449,14 @@ impl Driver {
     }
 
     fn note_large_hello(&mut self) {
-        let len = self.connection.outgoing().len();
+        let (len, received) =
+            (self.connection.outgoing().len(), self.connection.stats().bytes_received);
         if self.side == Side::Client
             && len > ONE_SEGMENT
-            && self.connection.stats().bytes_received < RETRY_REQUEST
+            && received < RETRY_REQUEST
+            && self.large_hello.is_none_or(|earlier| earlier.received != received)
         {
-            self.large_hello.get_or_insert(len);
+            self.large_hello = Some(LargeHello { len, received, has_reply: false });
         }
     }
 }

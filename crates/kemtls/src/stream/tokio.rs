@@ -339,7 +339,7 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Polled<T> {
                 break Err(error);
             }
         };
-        let outcome = outcome.map_err(|error| self.driver.connection.explain_ending(error));
+        let outcome = outcome.map_err(|error| self.driver.explain(error));
         self.driver.trace_handshake(&outcome);
         if outcome.is_err() {
             // The key log of a failed handshake is what somebody who debugs it needs.

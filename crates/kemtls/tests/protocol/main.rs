@@ -14,6 +14,7 @@ mod damage;
 mod data;
 mod downgrades;
 mod errors;
+mod explanations;
 mod extension_points;
 mod flows;
 mod impostors;

@@ -153,7 +153,7 @@ fn a_header_is_believed_from_a_balancer_alone_and_passed_on_with_the_clients_nam
 
     let mut server = desk.forward(backend.address(), &format!("{options} 192.0.2.0/24,unix"));
     assert!(through(&server).is_err());
-    assert!(server.logs("not TLS records").starts_with("127.0.0.1:"));
+    assert!(server.logs("(set by --accept-proxy-protocol)").starts_with("127.0.0.1:"));
 
     let mut server = desk.forward(backend.address(), &format!("{options} 127.0.0.0/8"));
     assert!(server.ask(&config, "localhost").is_err());
