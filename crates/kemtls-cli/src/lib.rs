@@ -69,7 +69,7 @@ enum Command {
     Tunnel(tunnel::Args),
     /// Carry standard input to a server, and its answer to standard output
     Connect(connect::Args),
-    /// Find out what a server supports, and whether large or split hellos reach it
+    /// Find out what servers support, and whether large or split hellos reach them
     Probe(probe::Args),
     /// Keep the ticket keys that replicas share
     #[command(subcommand)]
@@ -105,7 +105,7 @@ pub fn run() -> ExitCode {
         Command::Serve(args) => serve::run(*args, cli.limits, &flags()),
         Command::Tunnel(args) => tunnel::run(args, cli.limits, &flags()),
         Command::Connect(args) => connect::run(args, load),
-        Command::Probe(args) => probe::run(args),
+        Command::Probe(args) => probe::run(args, load),
         Command::Tickets(command) => tickets::run(command),
         Command::Man(args) => manual::man(args, Cli::command()),
         Command::Completions(args) => manual::completions(args, Cli::command()),

@@ -33,12 +33,12 @@ pub(super) const SHAPES: [Hello; 6] = [
     Hello::SplitRecords,
 ];
 
-const RECORD_HEADER: usize = 5;
-const MAX_RECORD: usize = 1 << 14;
+pub(super) const RECORD_HEADER: usize = 5;
+pub(super) const MAX_RECORD: usize = 1 << 14;
 const ALERT: u8 = 21;
-const HANDSHAKE: u8 = 22;
-const CLIENT_HELLO: u8 = 1;
-const SERVER_HELLO: u8 = 2;
+pub(super) const HANDSHAKE: u8 = 22;
+pub(super) const CLIENT_HELLO: u8 = 1;
+pub(super) const SERVER_HELLO: u8 = 2;
 /// RFC 7685.
 const PADDING: u16 = 21;
 /// Long enough for the first segment to be read alone.
@@ -101,13 +101,16 @@ fn pad(message: &[u8], len: usize) -> Option<Vec<u8>> {
     }
     let (head, extensions) = (body.get(..at)?, body.get(at + 2..)?);
     let zeros = vec![0; len.saturating_sub(message.len() + 4)];
-    let field =
-        |bytes: &[u8]| Some([&u16::try_from(bytes.len()).ok()?.to_be_bytes(), bytes].concat());
     let extensions = field(&[extensions, &PADDING.to_be_bytes(), &field(&zeros)?].concat())?;
     Some([&[CLIENT_HELLO, 0][..], &field(&[head, &extensions].concat())?].concat())
 }
 
-fn records(message: &[u8], fragment: usize) -> Vec<u8> {
+/// Puts a length of two bytes in front.
+pub(super) fn field(bytes: &[u8]) -> Option<Vec<u8>> {
+    Some([&u16::try_from(bytes.len()).ok()?.to_be_bytes(), bytes].concat())
+}
+
+pub(super) fn records(message: &[u8], fragment: usize) -> Vec<u8> {
     let record =
         |part: &[u8]| [&[HANDSHAKE, 3, 1][..], &(part.len() as u16).to_be_bytes(), part].concat();
     message.chunks(fragment.max(1)).flat_map(record).collect()

@@ -2,7 +2,7 @@
 
 use std::{io, time::Duration};
 
-use kemtls::Error;
+use kemtls::{Error, ProtocolError};
 
 pub(super) type Outcome = Result<(), Miss>;
 
@@ -34,6 +34,10 @@ impl From<Error> for Miss {
         match error {
             Error::Truncated { .. } => Self::HungUp,
             Error::HandshakeTimeout { limit, .. } => Self::TimedOut(limit),
+            // A probe knows what it offered, and tests large hellos itself.
+            Error::OfferRefused { alert, .. } => {
+                Self::Refused(ProtocolError::AlertReceived(alert).into())
+            }
             other => Self::Refused(other),
         }
     }

@@ -8,7 +8,7 @@ use std::{
 
 use kemtls::{
     ALGORITHMS, Address, Alert, Authentication, Builder, ClientConfig, Connection, Negotiated,
-    Protocol, ProtocolError, PublicKey, ServerName,
+    Peer, Protocol, ProtocolError, Requirement, ServerName,
     algorithms::{CipherSuite, Group, KeyAlgorithm},
     blocking::Stream,
     danger::{Approval, Presented, Refusal},
@@ -19,6 +19,7 @@ use kemtls::{
 use super::{
     hello::{self, Hello},
     outcome::{Miss, Outcome, is_unanswered},
+    tls12,
 };
 
 /// What to probe, and how long each handshake may take.
@@ -38,6 +39,9 @@ pub(super) struct Findings {
     pub(super) cipher_suites: Vec<&'static CipherSuite>,
     /// The keys by which it can authenticate, in its order of preference.
     pub(super) authentication: Vec<Authentication>,
+    /// The certificate of each of those keys.
+    pub(super) leaves: Vec<CertificateSummary>,
+    pub(super) requests_certificate: bool,
     /// False if a handshake got no answer, so that it may have further keys.
     pub(super) authentication_is_complete: bool,
     /// Whether it completes PDK with the first of its KEM keys, for a client without a certificate.
@@ -53,6 +57,8 @@ pub(super) enum Error {
     /// Even a small hello that offers everything led to no TLS 1.3 handshake.
     #[error("no TLS 1.3 handshake was possible ({0})")]
     NoHandshake(#[source] Miss),
+    #[error("it takes TLS 1.2, and no TLS 1.3 handshake was possible ({0})")]
+    OnlyTls12(#[source] Miss, Box<tls12::Flight>),
 }
 
 struct Survey<'a> {
@@ -60,8 +66,8 @@ struct Survey<'a> {
     address: SocketAddr,
 }
 
-/// What was agreed with a server, and the key that it showed.
-type Agreed = (Negotiated, Option<PublicKey>);
+/// What was agreed with a server, and what it showed.
+type Agreed = (Negotiated, Option<Peer>);
 
 impl Probe {
     pub(super) fn run(&self) -> Result<Findings, Error> {
@@ -74,11 +80,11 @@ impl Probe {
             Err(miss) if miss.is_refusal() => survey.handshake(offering(&large)),
             classical => classical,
         };
-        let group = first.map_err(Error::NoHandshake)?.0.group;
+        let group = first.map_err(|miss| survey.without_tls13(miss))?.0.group;
 
         let default = survey.handshake(client());
         let (keys, end) = survey.keys(group);
-        let mut shown = keys.iter().filter_map(|(_, key)| key.as_ref());
+        let mut shown = keys.iter().filter_map(|(_, server)| server.as_ref()?.public_key());
         let stored = shown.find(|key| matches!(key.algorithm(), KeyAlgorithm::Kem(_)));
         let pdk = stored.and_then(|key| survey.handshake(offering(&[group]).pin(key.clone())).ok());
         let takes = |suite: &&CipherSuite| {
@@ -95,6 +101,8 @@ impl Probe {
                 .collect(),
             cipher_suites,
             authentication: keys.iter().map(|(negotiated, _)| negotiated.server_auth).collect(),
+            leaves: keys.iter().filter_map(leaf).collect(),
+            requests_certificate: keys.iter().any(|(agreed, _)| agreed.certificate_requested),
             authentication_is_complete: end.is_refusal(),
             pdk: pdk.is_some_and(|(negotiated, _)| negotiated.protocol == Protocol::KemtlsPdk),
             hellos,
@@ -107,7 +115,36 @@ impl Probe {
     }
 }
 
+impl Findings {
+    /// Those of `required` that no handshake with this server can meet, together with the rest.
+    pub(super) fn unmet(&self, required: &[Requirement]) -> Vec<Requirement> {
+        let mut groups = self.groups.iter().filter(|(_, outcome)| outcome.is_ok());
+        let has_group = groups.any(|(group, _)| group.info.is_post_quantum());
+        let strong: Vec<_> = self.authentication.iter().filter(|key| key.post_quantum).collect();
+        let is_kem = |key: &Authentication| matches!(key.algorithm, KeyAlgorithm::Kem(_));
+        let is_met = |one: &Requirement| match one {
+            Requirement::PqKeyExchange => has_group,
+            Requirement::PqAuthentication => !strong.is_empty(),
+            Requirement::Kemtls if required.contains(&Requirement::PqAuthentication) => {
+                strong.iter().copied().any(is_kem)
+            }
+            Requirement::Kemtls => self.authentication.iter().any(is_kem),
+            _ => false,
+        };
+        required.iter().copied().filter(|one| !is_met(one)).collect()
+    }
+}
+
 impl Survey<'_> {
+    fn without_tls13(&self, miss: Miss) -> Error {
+        let Probe { name, timeout, .. } = self.probe;
+        let socket = miss.is_refusal().then(|| self.connect().ok()).flatten();
+        match socket.and_then(|socket| tls12::ask(socket, name, *timeout)) {
+            Some(flight) => Error::OnlyTls12(miss, flight.into()),
+            None => Error::NoHandshake(miss),
+        }
+    }
+
     fn group(&self, group: &'static Group, hellos: &[(Hello, Outcome)]) -> Outcome {
         // Each would cost a whole time-out, and tell nothing about the group.
         let stalled = hellos.iter().find_map(|hello| match hello {
@@ -149,8 +186,7 @@ impl Survey<'_> {
     fn handshake(&self, client: Builder<ClientConfig>) -> Result<Agreed, Miss> {
         let config = client.handshake_timeout(self.probe.timeout).build()?;
         let mut stream = Stream::client(&config, &self.probe.name, self.connect()?)?;
-        let agreed =
-            (stream.negotiated().clone(), stream.peer().and_then(|it| it.public_key()).cloned());
+        let agreed = (stream.negotiated().clone(), stream.peer().cloned());
         match stream.wait_until_established() {
             // The server's answer to this is of no interest.
             Ok(()) => drop(stream.close()),
@@ -183,6 +219,10 @@ fn client() -> Builder<ClientConfig> {
         .danger_verifier(believe)
         .resumption(false)
         .send_before_server_finished(true)
+}
+
+fn leaf((_, server): &Agreed) -> Option<CertificateSummary> {
+    CertificateSummary::from_der(server.as_ref()?.chain()?.leaf()).ok()
 }
 
 fn offering(groups: &[&Group]) -> Builder<ClientConfig> {

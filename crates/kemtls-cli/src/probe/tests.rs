@@ -8,7 +8,7 @@ use std::{
 };
 
 use kemtls::{
-    ALGORITHMS, Builder, Protocol, ProtocolError, ServerConfig,
+    ALGORITHMS, Builder, OtherProtocol, Protocol, ServerConfig,
     blocking::Stream,
     pki::{Ca, Request},
 };
@@ -143,7 +143,7 @@ fn a_server_that_is_not_tls_is_an_error_that_says_so() {
     assert!(
         matches!(
             &error,
-            Error::NoHandshake(Miss::Refused(kemtls::Error::Protocol(ProtocolError::NotTls)))
+            Error::NoHandshake(Miss::Refused(kemtls::Error::NotTls(OtherProtocol::Ssh)))
         ),
         "{error}"
     );
