@@ -13,6 +13,10 @@ use crate::{
 /// A name, the client's set-up, the server's, and what they must agree on.
 type Flow = (&'static str, u32, u32, Protocol, &'static str);
 
+/// A client that names its certificate, and a server that has it.
+const NAMING: u32 = KEM_KEY | KEEPING | NAMES;
+const KEEPER: u32 = KEM_KEY | REQUIRES | KEEPING;
+
 const FLOWS: &[Flow] = {
     use Protocol::*;
     &[
@@ -45,6 +49,38 @@ const FLOWS: &[Flow] = {
         ("pdk-slow", STORED_KEY | SLOW_ONLY, KEM_KEY, KemtlsPdk, ""),
         ("pdk-device", DEVICE, KEM_KEY, KemtlsPdk, ""),
         ("pdk-device-mutual", DEVICE | KEM_KEY, KEM_KEY | ASKS, KemtlsPdk, "mutual"),
+        (
+            "signed-known-issuers",
+            SIGNING_KEY | KNOWN_ISSUERS,
+            SIGNING_KEY | ASKS | KNOWN_ISSUERS,
+            Tls13,
+            "mutual shortened",
+        ),
+        (
+            "cached-known-issuers",
+            CACHED_SIGNING | KNOWN_ISSUERS,
+            SIGNING_KEY | KNOWN_ISSUERS,
+            Tls13,
+            "cached",
+        ),
+        (
+            "kemtls-keeping",
+            KEM_KEY | KEEPING | KNOWN_ISSUERS,
+            KEEPER | KNOWN_ISSUERS,
+            Kemtls,
+            "mutual shortened",
+        ),
+        ("pdk-keeping", STORED_KEY | KEM_KEY | KEEPING, KEEPER, KemtlsPdk, "mutual"),
+        ("pdk-kept", STORED_KEY | NAMING, KEEPER, KemtlsPdk, "mutual kept"),
+        ("pdk-kept-device", DEVICE | NAMING, KEEPER, KemtlsPdk, "mutual kept"),
+        (
+            "pdk-kept-retry",
+            STORED_KEY | NAMING | CLASSICAL_SHARE,
+            KEEPER,
+            Kemtls,
+            "mutual retry declined",
+        ),
+        ("pdk-kept-declined", STORED_KEY | NAMING, KEM_KEY | ASKS, Kemtls, "mutual declined"),
     ]
 };
 
@@ -78,6 +114,8 @@ fn marks_of(agreed: &Negotiated) -> String {
         (agreed.resumed, "resumed"),
         (agreed.hello_retry, "retry"),
         (agreed.stored_key_declined, "declined"),
+        (agreed.issuers_omitted, "shortened"),
+        (agreed.kept_certificate, "kept"),
     ];
     marks.iter().filter(|mark| mark.0).map(|mark| mark.1).collect::<Vec<_>>().join(" ")
 }

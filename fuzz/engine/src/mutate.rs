@@ -30,7 +30,7 @@ pub fn mutate(input: &[u8], seed: u32, mutate: Mutate<'_>) -> Vec<u8> {
     let at = random.usize(..steps.len()).min(random.usize(..steps.len()));
     let other = random.usize(..steps.len());
     match random.u8(..20) {
-        0 => script.setup ^= 1 << random.u8(..21),
+        0 => script.setup ^= 1 << random.u8(..24),
         1 => drop(steps.remove(at)),
         2 => steps.insert(other, steps[at].clone()),
         3 => steps.swap(at, other),

@@ -6,6 +6,7 @@ use kemtls_proto::{Negotiated, Protocol};
 use crate::{
     Side,
     crypto::{FILL, KEY, epoch},
+    party::KEPT_LEAF,
 };
 
 /// The peer's handshake messages, joined from the records that the engine took.
@@ -32,7 +33,7 @@ impl Heard {
                 let allowed = kind == 24 || (kind == 4 && side == Side::Client);
                 assert!(allowed && key == epoch::APPLICATION, "message {kind} after Finished");
             } else {
-                self.words += name(kind, body);
+                self.words += name(kind, body, key);
                 self.words += ["", "", "/e", "/hs", "/ahs", "/ap"][usize::from(key)];
                 self.words += " ";
                 self.finished = kind == 20;
@@ -62,13 +63,15 @@ impl Heard {
     }
 }
 
-fn name(kind: u8, body: &[u8]) -> &'static str {
+fn name(kind: u8, body: &[u8], key: u8) -> &'static str {
     match (kind, body) {
         (1, _) => "CH",
         (2, [_, _, 0xcf, 0x21, 0xad, 0x74, ..]) if body[2..].starts_with(&RETRY) => "HRR",
         (2, _) => "SH",
         (8, _) => "EE",
         (11, [0, 0, 0, 0]) => "NoCert",
+        (11, [32, hash @ ..]) if key == epoch::EARLY && hash == KEPT_LEAF => "Kept",
+        (11, [32, hash @ ..]) if key == epoch::EARLY && hash.len() == 32 => "NotKept",
         (11, _) => "Cert",
         (13, _) => "CR",
         (15, [8, 4, 0, 4, signature @ ..]) if signature.len() == KEY.len() => "CV",
@@ -107,7 +110,12 @@ fn flow(side: Side, agreed: &Negotiated, established: bool) -> [&'static str; 4]
         (Server, Tls13, true) => "Cert/hs CV/hs",
         (Server, Kemtls, false) => "KE/hs ?NoCert/ahs",
         (Server, Kemtls, true) => "KE/hs Cert/ahs",
+        // Every Finished is right under these stand-ins, and still no decoy may complete.
+        (Server, KemtlsPdk, true) if agreed.kept_certificate => "Kept/e",
         // The client counts only once its Finished has come.
+        (Server, KemtlsPdk, false) if !established && agreed.kept_certificate => {
+            "?Kept/e ?NotKept/e"
+        }
         (Server, KemtlsPdk, false) if !established => "?Cert/e",
         (Server, KemtlsPdk, false) => "",
         (Server, KemtlsPdk, true) => "Cert/e",

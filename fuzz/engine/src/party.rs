@@ -3,9 +3,9 @@
 use std::{cell::RefCell, sync::LazyLock, time::Duration};
 
 use kemtls_proto::*;
-use kemtls_traits::{KeyAlgorithm, KeyRef, SecretBytes};
+use kemtls_traits::{KemAlgorithm, KeyAlgorithm, KeyRef, SecretBytes};
 
-use crate::crypto::{self, CLASSICAL, KEM, KEY, KEYS, LARGE, Open, SIGNATURE};
+use crate::crypto::{self, CLASSICAL, FILL, KEM, KEY, KEYS, LARGE, Open, SIGNATURE};
 
 /// The bits of a set-up. Each side ignores those that mean nothing to it.
 pub(crate) mod setup {
@@ -33,10 +33,19 @@ pub(crate) mod setup {
     pub(crate) const DEVICE: u32 = 1 << 20;
     /// It pauses before every step that it can.
     pub(crate) const PAUSING: u32 = 1 << 21;
+    /// It lists its issuer, leaves out the peer's, and as a server names its CA.
+    pub(crate) const KNOWN_ISSUERS: u32 = 1 << 22;
+    pub(crate) const KEEPING: u32 = 1 << 23;
+    /// A client that is `KEEPING` names its certificate. The bit means something else to a server.
+    pub(crate) const NAMES: u32 = OTHER_ALPN;
 }
 use setup::*;
 
 const NAME: &str = "a.test";
+const ISSUER_ID: IssuerId = [9; 8];
+const AUTHORITY: &[u8] = b"CA";
+/// The hash of the one leaf that a server keeps.
+pub(crate) const KEPT_LEAF: [u8; 32] = [1; 32];
 
 pub(crate) struct Party<const IS_DEVICE: bool = false> {
     setup: u32,
@@ -58,6 +67,7 @@ impl<const IS_DEVICE: bool> Party<IS_DEVICE> {
         settings.allow_other_alpn = has(OTHER_ALPN);
         settings.middlebox_compatibility = !has(NO_MIDDLEBOX);
         settings.resumption = has(RESUMPTION | TICKET);
+        (settings.known_issuers, settings.kept_certificate) = (has(KNOWN_ISSUERS), has(KEEPING));
         settings.max_incoming_fragment = has(SMALL_RECORDS).then_some(63);
         if has(SMALL_LIMITS) {
             settings.max_message_size = 400;
@@ -74,7 +84,8 @@ impl<const IS_DEVICE: bool> Party<IS_DEVICE> {
     /// A certificate is a byte for its kind, and then its key.
     fn verify(&self, chain: &[&[u8]]) -> Result<Known, Error> {
         assert!((1..=self.settings.max_chain).contains(&chain.len()), "the chain's length");
-        Known::read(chain[0]).ok_or_else(|| Error::certificate(Alert::BAD_CERTIFICATE, "untrusted"))
+        let peer = Known::read(chain[0]).map(|peer| Known { is_alone: chain.len() == 1, ..peer });
+        peer.ok_or_else(|| Error::certificate(Alert::BAD_CERTIFICATE, "untrusted"))
     }
 }
 
@@ -82,15 +93,17 @@ impl<const IS_DEVICE: bool> Party<IS_DEVICE> {
 pub(crate) struct Known {
     kind: u8,
     key: [u8; 4],
+    /// It came without an issuer.
+    is_alone: bool,
 }
 
-const KEM_PEER: Known = Known { kind: 0, key: KEY };
-const SIGNING_PEER: Known = Known { kind: 1, key: KEY };
+const KEM_PEER: Known = Known { kind: 0, key: KEY, is_alone: false };
+const SIGNING_PEER: Known = Known { kind: 1, key: KEY, is_alone: false };
 
 impl Known {
     fn read(certificate: &[u8]) -> Option<Self> {
         let (&kind, key) = certificate.split_first()?;
-        (kind < 3).then_some(Self { kind, key: *key.first_chunk()? })
+        (kind < 3).then_some(Self { kind, key: *key.first_chunk()?, is_alone: false })
     }
 
     fn certificate(&self) -> Vec<u8> {
@@ -110,6 +123,10 @@ impl Peer for Known {
 
     fn public_key(&self) -> &[u8] {
         &self.key
+    }
+
+    fn issuers_omitted(&self) -> bool {
+        self.is_alone
     }
 }
 
@@ -146,6 +163,14 @@ impl Credential for Ours {
     fn chain_schemes(&self) -> &[u16] {
         &[0x401]
     }
+
+    fn issuer_ids(&self) -> &[IssuerId] {
+        &[ISSUER_ID]
+    }
+
+    fn is_under(&self, authority: &[u8]) -> bool {
+        authority == AUTHORITY
+    }
 }
 
 impl ServerCredential for Ours {
@@ -178,6 +203,10 @@ impl<const IS_DEVICE: bool> Context for Party<IS_DEVICE> {
         &self.settings
     }
 
+    fn known_issuers(&self) -> &[IssuerId] {
+        &[[8; 8], ISSUER_ID]
+    }
+
     fn credentials(&self) -> &[Ours] {
         &CREDENTIALS[usize::from(!self.has(KEM_KEY))..1 + usize::from(self.has(SIGNING_KEY))]
     }
@@ -205,6 +234,18 @@ impl<const IS_DEVICE: bool> ClientContext for Party<IS_DEVICE> {
         self.has(CACHED_KEM | CACHED_SIGNING).then_some((peer, hash))
     }
 
+    fn shortened_certificate(&self) -> Option<[u8; 32]> {
+        self.has(KNOWN_ISSUERS).then_some([FILL; 32])
+    }
+
+    fn early_certificate(&self) -> Option<EarlyCertificate> {
+        (self.has(NAMES) && self.has(KEM_KEY)).then_some(EarlyCertificate::Kept(0, KEPT_LEAF))
+    }
+
+    fn note_kept(&self, credential: usize) {
+        assert!(self.has(KEEPING) && self.has(KEM_KEY) && credential == 0, "a promise unasked for");
+    }
+
     fn take_ticket(&self) -> Option<(Ticket<Known>, Duration)> {
         Some((self.ticket.take()?, Duration::from_secs(1)))
     }
@@ -227,6 +268,25 @@ impl ServerContext for Party {
 
     fn verify_client(&self, _: Option<&str>, chain: &[&[u8]]) -> Result<Known, Error> {
         self.verify(chain)
+    }
+
+    fn certificate_authorities(&self) -> &[Vec<u8>] {
+        static ALL: LazyLock<[Vec<u8>; 2]> = LazyLock::new(|| [b"other".into(), AUTHORITY.into()]);
+        if self.has(KNOWN_ISSUERS) { &*ALL } else { &[] }
+    }
+
+    fn keep_client(&self, client: &Known) {
+        assert!(self.has(KEEPING) && client.kind != SIGNING_PEER.kind, "a client that is not kept");
+    }
+
+    fn kept_client(
+        &self,
+        algorithm: &'static KemAlgorithm,
+        leaf_hash: &[u8; 32],
+    ) -> Result<KeptClient<'_, Known>, Error> {
+        assert!(self.has(KEEPING) && self.has(ASKS | REQUIRES), "a name that is not taken");
+        let is_kept = *leaf_hash == KEPT_LEAF && algorithm.scheme == KEM.scheme;
+        Ok(if is_kept { KeptClient::Trusted(KEM_PEER) } else { KeptClient::Decoy(&KEY) })
     }
 
     fn now(&self) -> Duration {
