@@ -92,6 +92,8 @@ impl Shared {
         } else if flags.has("-verify-peer") {
             builder = builder.allow_client_auth(roots(flags)?);
         }
+        // A BoringSSL server names no CA unless it is given a list, and we take only the empty one.
+        builder = builder.name_client_cas(false);
         let declines = flags.has("-decline-alpn");
         let unshared = (declines || flags.has("-reject-alpn")).then_some("not offered");
         builder = builder.alpn(flags.text("-select-alpn").or(unshared)).allow_other_alpn(declines);
