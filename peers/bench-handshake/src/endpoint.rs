@@ -58,7 +58,13 @@ impl Endpoint for kemtls::Connection {
     fn describe(&self) -> Option<(String, u16, u16, bool)> {
         let agreed = self.negotiated()?;
         let full = !(agreed.resumed || agreed.hello_retry || agreed.cached_certificate);
-        Some((agreed.protocol.to_string(), agreed.group.code, agreed.cipher_suite.code, full))
+        let kept = if agreed.kept_certificate { ", kept" } else { "" };
+        Some((
+            format!("{}{kept}", agreed.protocol),
+            agreed.group.code,
+            agreed.cipher_suite.code,
+            full,
+        ))
     }
 }
 

@@ -39,6 +39,8 @@ pub fn run() -> Result<Vec<Ratio>> {
         curve.rustls(HYBRID, Memory::Nothing)?,
         lattice.rustls(HYBRID, Memory::Nothing)?,
         curve.rustls(HYBRID, Memory::Server)?,
+        vec![Pki::new("ML-DSA-65", KEM)?.mutual()?.kemtls("kemtls-pdk, kept", Memory::Server)?],
+        Pki::new("ML-DSA-65", "ML-DSA-65")?.mutual()?.rustls(HYBRID, Memory::Nothing)?,
     ];
     let setups: Vec<_> = contestants.iter().flatten().collect();
     let mut wires: Vec<_> = (0..BATCH).map(|_| [Wire::new(), Wire::new()]).collect();
@@ -46,13 +48,14 @@ pub fn run() -> Result<Vec<Ratio>> {
     setups.iter().try_for_each(|setup| establish(setup, &mut wires, &mut [0.0; 2]).map(drop))?;
     let times = interleave(setups.len(), |index| handshakes(setups[index], &mut wires))?;
     let mut rest = &times[..];
-    let [full, pdk, default, under_ecdsa, signed, classical, ecdsa, mldsa, resumed] =
+    let [full, pdk, default, under_ecdsa, signed, classical, ecdsa, mldsa, resumed, kept, mutual] =
         contestants.each_ref().map(|ways| rest.split_off(..ways.len()).unwrap_or_default());
     let mut ratios = Vec::from(
         [
             ("server_vs_classical", SERVER, full, classical),
             ("pdk_server_vs_classical", SERVER, pdk, classical),
             ("server_vs_mldsa", SERVER, full, mldsa),
+            ("mutual_pdk_server_vs_mldsa", SERVER, kept, mutual),
             ("server_vs_ecdsa", SERVER, under_ecdsa, ecdsa),
             ("client_vs_mldsa", CLIENT, full, mldsa),
             ("client_vs_classical", CLIENT, default, classical),

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use anyhow::Result;
 use kemtls::{
     ALGORITHMS, Identity,
-    pki::{Ca, Request},
+    pki::{Ca, Request, Usage},
 };
 use rustls::{
     CipherSuite, ClientConfig, ServerConfig,
     client::UnbufferedClientConnection,
     crypto::{CryptoProvider, aws_lc_rs},
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
-    server::UnbufferedServerConnection,
+    server::{UnbufferedServerConnection, WebPkiClientVerifier},
 };
 
 use crate::endpoint::{Endpoint, Unbuffered};
@@ -42,34 +42,51 @@ pub enum Memory {
     Server,
 }
 
-/// A CA, and a server's certificate from it.
+/// A CA, and a server's certificate from it. With a client's too, handshakes are mutual.
 pub struct Pki {
     ca: Ca,
     server: Identity,
+    client: Option<Identity>,
 }
 
 impl Pki {
     pub fn new(signature: &str, key: &str) -> Result<Self> {
         let signature = ALGORITHMS.signature(signature)?;
         let ca = Ca::new(signature, signature)?;
-        Ok(Self { server: ca.issue(&Request::new(&[NAME], ALGORITHMS.key_algorithm(key)?))?, ca })
+        let server = ca.issue(&Request::new(&[NAME], ALGORITHMS.key_algorithm(key)?))?;
+        Ok(Self { server, client: None, ca })
+    }
+
+    /// Gives the client a certificate of the server's algorithm.
+    pub fn mutual(self) -> Result<Self> {
+        let request = Request::new(&["client.example"], self.server.public_key().algorithm());
+        Ok(Self { client: Some(self.ca.issue(&request.usage(Usage::Client))?), ..self })
     }
 
     /// Ours, always with X25519MLKEM768.
     pub fn kemtls(&self, protocol: &str, memory: Memory) -> Result<Setup> {
         fn common<C>(builder: kemtls::Builder<C>) -> kemtls::Builder<C> {
-            builder.groups(["X25519MLKEM768"]).cipher_suites(["TLS_AES_128_GCM_SHA256"])
+            // Chains go whole, as rustls sends them.
+            builder
+                .known_issuers(false)
+                .groups(["X25519MLKEM768"])
+                .cipher_suites(["TLS_AES_128_GCM_SHA256"])
         }
         let client = common(kemtls::ClientConfig::builder()).trust(self.ca.trust_store());
         let client = client.resumption(memory == Memory::Issuer);
+        let client = self.client.iter().cloned().fold(client, kemtls::Builder::identity);
         let client =
             if memory == Memory::Server { client.cache_in_memory() } else { client }.build()?;
         let server = common(kemtls::ServerConfig::builder()).resumption(false);
+        let roots = self.client.iter().map(|_| self.ca.trust_store());
+        let server = roots.fold(server, kemtls::Builder::require_client_auth);
         let server = server.identity(self.server.clone()).build()?;
         let name = kemtls::ServerName::parse(NAME)?;
         Ok(Setup {
             expected: (protocol.into(), HYBRID, CIPHER_SUITE, true),
-            client: Box::new(move || Ok(Box::new(kemtls::Connection::client(&client, &name)?))),
+            client: Box::new(move || {
+                Ok(Box::new(kemtls::Connection::redialling_client(&client, &name)?))
+            }),
             server: Box::new(move || Ok(Box::new(kemtls::Connection::server(&server)))),
         })
     }
@@ -99,15 +116,27 @@ impl Pki {
         let der = |certificate: &[u8]| CertificateDer::from(certificate.to_vec());
         let mut roots = rustls::RootCertStore::empty();
         roots.add_parsable_certificates(self.ca.root().certificates().map(der));
-        let mut client = ClientConfig::builder_with_provider(provider.clone())
+        let pair = |identity: &Identity| {
+            let key = PrivateKeyDer::from_pem_slice(&identity.key().to_pem())?;
+            anyhow::Ok((identity.chain().certificates().map(der).collect::<Vec<_>>(), key))
+        };
+        let client = ClientConfig::builder_with_provider(provider.clone())
             .with_protocol_versions(&[&rustls::version::TLS13])?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
-        let key = PrivateKeyDer::from_pem_slice(&self.server.key().to_pem())?;
-        let mut server = ServerConfig::builder_with_provider(provider)
-            .with_protocol_versions(&[&rustls::version::TLS13])?
-            .with_no_client_auth()
-            .with_single_cert(self.server.chain().certificates().map(der).collect(), key)?;
+            .with_root_certificates(roots.clone());
+        let server = ServerConfig::builder_with_provider(provider.clone())
+            .with_protocol_versions(&[&rustls::version::TLS13])?;
+        let (mut client, server) = match self.client.as_ref().map(pair).transpose()? {
+            Some((chain, key)) => {
+                let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider);
+                (
+                    client.with_client_auth_cert(chain, key)?,
+                    server.with_client_cert_verifier(verifier.build()?),
+                )
+            }
+            None => (client.with_no_client_auth(), server.with_no_client_auth()),
+        };
+        let (chain, key) = pair(&self.server)?;
+        let mut server = server.with_single_cert(chain, key)?;
         // One ticket for each that is used is the least that keeps a client resuming.
         server.send_tls13_tickets = (memory == Memory::Server).into();
         if memory != Memory::Server {
