@@ -92,6 +92,9 @@ pub struct FirmwareKeys {
     /// The device's private key; KEMTLS_PASSPHRASE opens an encrypted one
     #[arg(long, value_name = "FILE", requires = "cert")]
     pub key: Option<PathBuf>,
+    /// The server has that chain beforehand (`kemtls serve --client-certs`), so only name it
+    #[arg(long, requires = "cert")]
+    pub kept: bool,
     /// What to load at address 0x18000
     #[arg(long, value_name = "FILE")]
     pub out: PathBuf,

@@ -95,7 +95,8 @@ impl fmt::Display for Alert {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.name() {
             Some(name) => f.write_str(name),
-            None => write!(f, "number {}", self.0),
+            // Errors print no other kind of number, which saves flash on a microcontroller.
+            None => write!(f, "number {}", usize::from(self.0)),
         }
     }
 }

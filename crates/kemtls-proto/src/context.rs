@@ -101,6 +101,7 @@ pub enum CredentialKey<'a> {
 
 impl CredentialKey<'_> {
     /// The key's row in the table.
+    #[inline(always)] // A device with only a KEM key then drops the code for other keys.
     pub const fn algorithm(self) -> KeyAlgorithm {
         match self {
             Self::Local(key) => key.algorithm(),

@@ -209,7 +209,10 @@ impl fmt::Display for Error {
             Self::Malformed(what) => write!(f, "the peer sent a malformed {what}"),
             Self::UnexpectedMessage { received, expected } => match message::name(*received) {
                 Some(name) => write!(f, "the peer sent {name} where {expected} was due"),
-                None => write!(f, "the peer sent message type {received} where {expected} was due"),
+                None => {
+                    let number = usize::from(*received);
+                    write!(f, "the peer sent message type {number} where {expected} was due")
+                }
             },
             Self::Misbehaved { alert, reason } => write!(f, "the peer {reason} ({alert})"),
             Self::Undecryptable { in_handshake: true } => f.write_str(

@@ -1,14 +1,16 @@
 //! The keys' own part of flash, which `cargo xtask firmware keys` writes. So one program serves
 //! every device, and a new server key needs no new build.
 //!
-//! It holds `kemtls-keys`, the version 1 in a byte, and the fields of [`Keys`], each behind its
-//! length in two little-endian bytes. All but the first may be empty.
+//! It holds `kemtls-keys`, the version in a byte, and the first four fields of [`Keys`], each
+//! behind its length in two little-endian bytes. All but the first may be empty. Version 2 has the
+//! same fields as version 1, and says that the server keeps the certificate.
 
 pub struct Keys {
     pub server_key: &'static [u8],
     pub server_name: &'static str,
     pub certificate_message: &'static [u8],
     pub private_key: &'static [u8],
+    pub is_kept: bool,
 }
 
 const DAMAGED: &str = "the keys in flash are damaged";
@@ -19,8 +21,8 @@ impl Keys {
         unsafe extern "C" {
             safe static _keys: [u8; 32 * 1024];
         }
-        let mut rest = match _keys.strip_prefix(b"kemtls-keys") {
-            Some([1, rest @ ..]) => rest,
+        let (mut rest, is_kept) = match _keys.strip_prefix(b"kemtls-keys") {
+            Some([version @ (1 | 2), rest @ ..]) => (rest, *version == 2),
             Some(_) => return Err("the keys in flash are for a newer program"),
             None => return Err("there are no keys in flash: see `cargo xtask firmware keys`"),
         };
@@ -34,6 +36,7 @@ impl Keys {
             server_name: str::from_utf8(field()?).or(Err(DAMAGED))?,
             certificate_message: field()?,
             private_key: field()?,
+            is_kept,
         })
     }
 }

@@ -34,7 +34,9 @@ fn main() -> ! {
     // SAFETY: this runs once, and `memory.x` puts nothing else behind the statics.
     unsafe { HEAP.init(start, (&raw const _heap_end).addr() - start) };
 
-    let config = or_fail(configure(or_fail(Keys::in_flash())));
+    let keys = or_fail(Keys::in_flash());
+    let config = or_fail(configure(&keys));
+    config.set_kept(keys.is_kept);
     let mut client = or_fail(Client::connect(&config, Serial::start(), NoiseSource::start()));
     hprintln!("established");
 
@@ -51,7 +53,7 @@ fn main() -> ! {
 
 /// Not inlined, so that its copies of the configuration do not stay on the stack.
 #[inline(never)]
-fn configure(keys: Keys) -> Result<Config<'static>, kemtls_micro::Error> {
+fn configure(keys: &Keys) -> Result<Config<'static>, kemtls_micro::Error> {
     let mut config = Config::new(keys.server_key)?;
     if !keys.server_name.is_empty() {
         config = config.server_name(keys.server_name)?;

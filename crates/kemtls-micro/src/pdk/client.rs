@@ -4,7 +4,7 @@ use alloc::boxed::Box;
 use core::{marker::PhantomData, ops::Range};
 
 use embedded_io::{ErrorType, Read, Write};
-use kemtls_proto::{Connection, Output};
+use kemtls_proto::{Alert, Connection, Misbehaviour, Output};
 use kemtls_traits::SecretBytes;
 use rand_core::TryCryptoRng;
 
@@ -45,7 +45,13 @@ impl<'a, T: Read + Write, R: TryCryptoRng> Client<'a, T, R> {
         let engine = wire.explain(engine)?;
         let mut client = Self { engine, wire, incoming, filled: 0, unread: 0..0 };
         while !client.engine.is_established() {
-            client.receive_record()?;
+            match client.receive_record() {
+                Err(error) if config.is_kept() && is_refusal_of_name(&error) => {
+                    config.set_kept(false);
+                    return Err(Error::CertificateNotKept);
+                }
+                received => received?,
+            }
         }
         client.flush()?;
         Ok(client)
@@ -93,6 +99,20 @@ impl<'a, T: Read + Write, R: TryCryptoRng> Client<'a, T, R> {
             }
         }
     }
+}
+
+/// A server that lacks our certificate sends a Finished that we cannot verify. One that keeps none
+/// declines the stored key, or cannot parse the short form. A failure of the transport says nothing.
+fn is_refusal_of_name<E>(error: &Error<E>) -> bool {
+    use kemtls_proto::Error::{AlertReceived, Misbehaved};
+    matches!(
+        error,
+        Error::KeyDeclined
+            | Error::Protocol(
+                Misbehaved { reason: Misbehaviour::WrongFinished, .. }
+                    | AlertReceived(Alert::DECODE_ERROR)
+            )
+    )
 }
 
 impl<T: Read + Write, R: TryCryptoRng> ErrorType for Client<'_, T, R> {

@@ -1,9 +1,14 @@
 //! What a client knows before it connects, and how the engine asks for it.
 
-use core::{marker::PhantomData, slice};
+use core::{
+    marker::PhantomData,
+    slice,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 use kemtls_proto::{
-    Authentication, ClientContext, Context, Credential, CredentialKey, Peer, Settings, StoredKey,
+    Authentication, ClientContext, Context, Credential, CredentialKey, EarlyCertificate, Peer,
+    Settings, StoredKey,
 };
 use kemtls_traits::{
     Algorithms, CipherSuite, CryptoError, EncapsulationKey, Hash, KemAlgorithm, KeyAlgorithm,
@@ -40,6 +45,8 @@ pub struct Config<'a> {
     server: ServerKey<'a>,
     server_name: Option<&'a str>,
     identity: Option<Identity<'a>>,
+    /// The server keeps our certificate, so the next handshake names it.
+    is_kept: AtomicBool,
 }
 
 impl<'a> Config<'a> {
@@ -56,10 +63,12 @@ impl<'a> Config<'a> {
         let (groups, kems) = (slice::from_ref(&row.group), slice::from_ref(&row.key));
         let mut settings = Settings::new(Algorithms::new(groups, kems, &[], &SUITES, &Sha256));
         settings.middlebox_compatibility = false;
+        settings.kept_certificate = true;
         let server_hello_len = row.group.kem.sizes().ciphertext + SERVER_HELLO_OVERHEAD;
         settings.max_message_size = server_hello_len;
         let server = ServerKey { algorithm: row.key, key, fingerprint };
-        Self { settings, server_hello_len, server, server_name: None, identity: None }
+        let is_kept = AtomicBool::new(false);
+        Self { settings, server_hello_len, server, server_name: None, identity: None, is_kept }
             .record_size(512)
     }
 
@@ -84,11 +93,8 @@ impl<'a> Config<'a> {
         let row = ROWS.iter().find(|row| row.ml_kem.0.private_key_len() == private_key.len());
         let row = row.ok_or(Error::Config("the client's key is not an expanded ML-KEM key"))?;
         let key = row.ml_kem.0.private_key(private_key)?;
-        match certificate_message {
-            &[11, high, middle, low, ref body @ ..]
-                if body.len() == length([high, middle, low]) => {}
-            _ => return Err(Error::Config("the client's chain is not a Certificate message")),
-        }
+        let leaf = leaf(certificate_message)
+            .ok_or(Error::Config("the client's chain is not a Certificate message"))?;
         let public_key = key.public_key().as_bytes();
         if !certificate_message.windows(public_key.len()).any(|window| window == public_key) {
             return Err(Error::Config("the client's key does not belong to its certificate"));
@@ -96,8 +102,29 @@ impl<'a> Config<'a> {
         let encapsulation_len = row.ml_kem.0.ciphertext_len() + ENCAPSULATION_OVERHEAD;
         self.settings.max_message_size = self.server_hello_len.max(encapsulation_len);
         let key = StaticKey(key);
-        self.identity = Some(Identity { certificate_message, algorithm: row.key, key });
+        self.identity = Some(Identity { certificate_message, leaf, algorithm: row.key, key });
         Ok(self)
+    }
+
+    /// Whether the server keeps our certificate already, as `kemtls serve --client-certs` does, so
+    /// that the first handshake names it instead of sending it. Otherwise that begins with the second
+    /// handshake of this configuration.
+    pub fn set_kept(&self, is_kept: bool) {
+        self.is_kept.store(is_kept, Relaxed);
+    }
+
+    /// Whether we ever name our certificate. On by default. Without it each handshake sends the whole
+    /// chain, and none ends in [`CertificateNotKept`](super::Error::CertificateNotKept).
+    #[must_use]
+    pub fn keep_certificate(mut self, on: bool) -> Self {
+        self.settings.kept_certificate = on;
+        self
+    }
+
+    /// Whether the next handshake will name our certificate. Store this to
+    /// [carry it](Self::set_kept) across a reset.
+    pub fn is_kept(&self) -> bool {
+        self.settings.kept_certificate && self.identity.is_some() && self.is_kept.load(Relaxed)
     }
 
     /// The most data in a record, in each direction (RFC 8449), from 64 to 16,384 bytes. The
@@ -142,6 +169,15 @@ fn parse(spki: &[u8]) -> Option<(&'static Row, &[u8])> {
     (is_framed && key.len() == row.key.kem.sizes().public_key).then_some((row, key))
 }
 
+/// The DER of the first certificate of a Certificate message.
+fn leaf(message: &[u8]) -> Option<&[u8]> {
+    let &[11, high, middle, low, ref body @ ..] = message else { return None };
+    // An empty context and the list's length come first.
+    let &[0, _, _, _, leaf_high, leaf_middle, leaf_low, ref rest @ ..] = body else { return None };
+    let is_framed = body.len() == length([high, middle, low]);
+    rest.get(..length([leaf_high, leaf_middle, leaf_low])).filter(|_| is_framed)
+}
+
 fn length([high, middle, low]: [u8; 3]) -> usize {
     u32::from_be_bytes([0, high, middle, low]) as usize
 }
@@ -164,6 +200,7 @@ impl EncapsulationKey for ServerKey<'_> {
 
 pub(super) struct Identity<'a> {
     certificate_message: &'a [u8],
+    leaf: &'a [u8],
     algorithm: &'static KemAlgorithm,
     key: StaticKey<'a>,
 }
@@ -241,5 +278,20 @@ impl<R: TryCryptoRng> ClientContext for Device<'_, R> {
     fn stored_key(&self) -> Option<StoredKey<'_, Pinned>> {
         let server = &self.0.server;
         Some(StoredKey::new(Pinned(server.algorithm), server, server.fingerprint))
+    }
+
+    fn early_certificate(&self) -> Option<EarlyCertificate> {
+        // Never `None`, so that the compiler drops the engine's own choice.
+        Some(match &self.0.identity {
+            Some(identity) if self.0.is_kept.load(Relaxed) => {
+                let hash = Sha256.hash(&[identity.leaf]);
+                EarlyCertificate::Kept(0, hash.first_chunk().copied().unwrap_or_default())
+            }
+            _ => EarlyCertificate::Whole(0),
+        })
+    }
+
+    fn note_kept(&self, _: usize) {
+        self.0.set_kept(true);
     }
 }

@@ -15,6 +15,9 @@ pub enum Error<E> {
     Truncated,
     /// The server has another key now, or wants a client certificate that it was not shown.
     KeyDeclined,
+    /// We named our certificate, and the server did not take that. Connect again with the same
+    /// configuration, which then sends the whole chain.
+    CertificateNotKept,
     /// The server sent a larger record than we asked for.
     #[non_exhaustive]
     RecordTooLarge {
@@ -45,6 +48,9 @@ impl<E: fmt::Display> fmt::Display for Error<E> {
                 "the server declined the stored key: it has another now, \
                  or wants a client certificate that it trusts",
             ),
+            Self::CertificateNotKept => {
+                f.write_str("the server does not keep our certificate; connect again")
+            }
             Self::RecordTooLarge { size, max } => write!(
                 f,
                 "the server sent a record of {size} bytes; the limit is {max} (set by record_size)"
@@ -63,7 +69,7 @@ impl<E: embedded_io::Error> embedded_io::Error for Error<E> {
         match self {
             Self::Transport(error) => error.kind(),
             Self::Truncated => ErrorKind::ConnectionAborted,
-            Self::KeyDeclined => ErrorKind::ConnectionRefused,
+            Self::KeyDeclined | Self::CertificateNotKept => ErrorKind::ConnectionRefused,
             Self::RecordTooLarge { .. } | Self::Protocol(_) => ErrorKind::InvalidData,
         }
     }

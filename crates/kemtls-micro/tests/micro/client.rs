@@ -227,3 +227,38 @@ fn settings_that_cannot_work_say_why() {
     assert_says(config().record_size(63), "from 64 to 16,384");
     assert_says(config().server_name("a name"), "not a host name");
 }
+
+#[test]
+fn a_device_names_its_certificate_until_the_server_has_lost_it() {
+    let (identity, (chain, key)) = (issue("ML-KEM-512", Usage::Server), device(ML_KEM_512));
+    let start = |keeps| {
+        let builder = ServerConfig::builder().identity(identity.clone()).keep_certificates(keeps);
+        builder.require_client_auth(CA.trust_store()).build().unwrap()
+    };
+    let device =
+        || Config::new(identity.public_key().spki()).unwrap().identity(&chain, &key).unwrap();
+    // Whether the certificate was named, and the bytes that the device sent.
+    let connect = |config: &Config<'_>, server: &ServerConfig| {
+        let connection = Connection::server(server).into();
+        let server = Server { connection, pace: 97, calls: None.into() };
+        Client::connect(config, &server, SysRng).map(drop)?;
+        let connection = server.connection.borrow();
+        assert!(connection.peer().is_some());
+        Ok((connection.negotiated().unwrap().kept_certificate, connection.stats().bytes_received))
+    };
+    let (config, server) = (device(), start(true));
+    assert!(matches!(connect(&config, &server), Ok((false, 8000..))) && config.is_kept());
+    assert!(matches!(connect(&config, &server), Ok((true, ..2000))));
+    for names in [true, false] {
+        let told = device().keep_certificate(names);
+        told.set_kept(true);
+        assert!(matches!(connect(&told, &server), Ok((named, _)) if named == names));
+    }
+
+    for keeps in [true, false] {
+        let restarted = start(keeps);
+        assert!(matches!(connect(&config, &restarted), Err(Error::CertificateNotKept)));
+        assert!(matches!(connect(&config, &restarted), Ok((false, _))));
+        assert_eq!(config.is_kept(), keeps);
+    }
+}

@@ -1,5 +1,7 @@
 //! The early Certificate, whole or named, and the extensions that announce it.
 
+use alloc::boxed::Box;
+
 use kemtls_traits::KeyAlgorithm;
 
 use super::{ClientContext, EarlyCertificate};
@@ -14,11 +16,14 @@ use crate::{
 pub(super) struct EarlyAuth {
     pub(super) ours: Choice,
     /// The scheme of its key and the short form of its Certificate, if we name it.
-    named: Option<(u16, [u8; 37])>,
+    named: Option<Box<(u16, [u8; 37])>>,
 }
 
 impl EarlyAuth {
     pub(super) fn choose<C: ClientContext>(context: &C) -> Result<Option<Self>, Error> {
+        if context.credentials().is_empty() {
+            return Ok(None);
+        }
         let (index, hash) = match context.early_certificate() {
             Some(EarlyCertificate::Whole(index)) => (index, None),
             Some(EarlyCertificate::Kept(index, hash)) => (index, Some(hash)),
@@ -28,10 +33,13 @@ impl EarlyAuth {
         };
         let ours = Choice::kem(index);
         let KeyAlgorithm::Kem(row) = ours.credential(context)?.key().algorithm() else {
-            return Err(Error::Misuse("an early Certificate must hold a KEM key"));
+            return Err(Error::Misuse("early_auth needs a KEM key"));
         };
         let hash = hash.filter(|_| context.settings().kept_certificate);
-        Ok(Some(Self { ours, named: hash.map(|hash| (row.scheme, hash_certificate(&hash))) }))
+        Ok(Some(Self {
+            ours,
+            named: hash.map(|hash| Box::new((row.scheme, hash_certificate(&hash)))),
+        }))
     }
 
     pub(super) fn is_named(&self) -> bool {
@@ -44,7 +52,7 @@ impl EarlyAuth {
         context: &'a C,
     ) -> Result<&'a [u8], Error> {
         match &self.named {
-            Some((_, short)) => Ok(short),
+            Some(named) => Ok(&named.1),
             None => Ok(self.ours.credential(context)?.certificate_message()),
         }
     }
@@ -63,8 +71,8 @@ pub(super) fn write<C: ClientContext>(w: &mut Writer, context: &C, early: Option
     }
     if asks_to_keep(context) {
         w.extension(extension::KEPT_CERTIFICATE, |w| {
-            if let Some(EarlyAuth { named: Some((scheme, _)), .. }) = early {
-                w.u16(*scheme);
+            if let Some(EarlyAuth { named: Some(named), .. }) = early {
+                w.u16(named.0);
             }
         });
     }

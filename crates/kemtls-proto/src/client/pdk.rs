@@ -66,7 +66,7 @@ impl<C: ClientContext> AfterKey<C> for AwaitEncapsulation<C::Peer> {
     fn proceed(self, cx: &mut Cx<'_, C>, secret: &[u8]) -> Next<C> {
         let Self { handshake, server, ours } = self;
         let client = (ours.authentication(cx.context)?, secret);
-        let kept = handshake.parameters.keeps_certificate.then_some(ours);
+        let kept = handshake.parameters.keeps_certificate.then_some(ours.index);
         let mut next = Box::new(AwaitServerFinished::new(handshake, server, Some(client)));
         next.kept = kept;
         Ok(next)
@@ -79,8 +79,8 @@ struct AwaitServerFinished<P> {
     transcript: Transcript,
     keys: MainStage,
     server: P,
-    /// Our credential, if the server says that it keeps it.
-    kept: Option<Choice>,
+    /// The place of our credential, if the server says that it keeps it.
+    kept: Option<usize>,
 }
 
 impl<P: Peer> AwaitServerFinished<P> {
@@ -100,7 +100,7 @@ impl<C: ClientContext> State<C> for AwaitServerFinished<C::Peer> {
         let suite = negotiated.cipher_suite;
         cx.receive_finished(&mut transcript, message, &keys.finished_key(Side::Server))?;
         // Before the server's Finished, anybody may have made that promise.
-        kept.inspect(|ours| cx.context.note_kept(ours.index));
+        kept.inspect(|&index| cx.context.note_kept(index));
         let hash = transcript.hash();
         cx.read_with(suite, &keys.server_traffic_secret(&hash))?;
         let exporter = keys.exporter_secret(&hash);

@@ -29,9 +29,10 @@ pub fn certificate_message<'a>(
 /// The Certificate message that holds only a hash: of a server's cached message (RFC 7924, section
 /// 4.1), or of a client's kept leaf.
 pub(crate) fn hash_certificate(hash: &[u8; 32]) -> [u8; 37] {
-    let mut message = [32; 37];
-    let bytes = [kind::CERTIFICATE, 0, 0, 33, 32].into_iter().chain(hash.iter().copied());
-    message.iter_mut().zip(bytes).for_each(|(place, byte)| *place = byte);
+    let mut message = [0; 37];
+    let (header, body) = message.split_at_mut(5);
+    header.copy_from_slice(&[kind::CERTIFICATE, 0, 0, 33, 32]);
+    body.copy_from_slice(hash);
     message
 }
 

@@ -19,11 +19,15 @@ use crate::tools;
 const SUCCESS: &str = "established\nechoed and closed\n";
 const HYBRID: &str = "MLKEM768-X25519";
 const CLIENT_CA: &str = "--client-ca ca/root.pem";
+/// The set-up whose server has the device's certificate beforehand, and that server's options.
+const KEPT: &str = "pdk_client_kept";
+const KEEPING: &str = "--client-ca ca/root.pem --client-certs devices";
 
 /// Each set-up's name in the report, the server's algorithm, and whether the client has a key too.
-const SET_UPS: [(&str, &str, bool); 4] = [
+const SET_UPS: [(&str, &str, bool); 5] = [
     ("pdk_client", "ML-KEM-512", false),
     ("pdk_client_mutual", "ML-KEM-512", true),
+    (KEPT, "ML-KEM-512", true),
     ("pdk_client_768", "ML-KEM-768", false),
     ("pdk_client_hybrid", HYBRID, false),
 ];
@@ -32,6 +36,8 @@ pub(super) struct Figures {
     pub(super) name: &'static str,
     pub(super) algorithm: &'static str,
     pub(super) client_key: bool,
+    /// The client names its certificate instead of sending it.
+    pub(super) kept: bool,
     /// The cycles from reset until the handshake has ended.
     pub(super) cycles: usize,
     pub(super) statics: usize,
@@ -51,16 +57,20 @@ pub(super) fn run(
     let hybrid = builder.client("pdk-client-x25519", "x25519")?;
     holds_no_other_flow(&plain)?;
     let desk = Desk::new(folder)?;
+    desk.issue("device", "ML-KEM-512", "client")?;
+    fs::create_dir(folder.join("devices"))?;
+    fs::copy(folder.join("device.pem"), folder.join("devices/device.pem"))?;
 
     let mut all = Vec::new();
     for (name, algorithm, client_key) in SET_UPS {
         let image = if algorithm == HYBRID { &hybrid } else { &plain };
         desk.issue(name, algorithm, "server")?;
-        if client_key {
-            desk.issue("device", algorithm, "client")?;
-        }
-        let keys = desk.device_keys(name, client_key.then_some("device"))?;
-        let (_server, port) = desk.serve(&[name], if client_key { CLIENT_CA } else { "" })?;
+        let (keys, options) = match client_key {
+            true if name == KEPT => (desk.kept_device_keys(name, "device")?, KEEPING),
+            true => (desk.device_keys(name, Some("device"))?, CLIENT_CA),
+            false => (desk.device_keys(name, None)?, ""),
+        };
+        let (_server, port) = desk.serve(&[name], options)?;
         let console = qemu::run(image, &keys, port)?;
         ensure!(console == SUCCESS, "{name} in QEMU: {console}");
 
@@ -84,6 +94,7 @@ pub(super) fn run(
             name,
             algorithm,
             client_key,
+            kept: name == KEPT,
             cycles: number(&measured, "cycles"),
             statics: heap_start - image.address("__sdata")?,
             heap: number(&measured, "highest_write") - heap_start,
@@ -117,7 +128,9 @@ fn meets_wrong_keys(image: &Image, desk: &Desk) -> Result<()> {
         let (_server, port) = desk.serve(identities, options)?;
         expect(case, &qemu::run(image, &desk.device_keys(known, client)?, port)?, expected)?;
     }
-    Ok(())
+    let (_server, port) = desk.serve(&[KEPT], CLIENT_CA)?;
+    let console = qemu::run(image, &desk.kept_device_keys(KEPT, "device")?, port)?;
+    expect("a certificate that is not kept", &console, "does not keep our certificate")
 }
 
 /// The keys that the first release wrote to flash must work, and those of a later version must be
@@ -130,12 +143,18 @@ fn opens_stored_keys(image: &Image, desk: &Desk) -> Result<()> {
     }
     let (stored, newer) = (samples.join("firmware/keys.bin"), desk.folder.join("keys.bin"));
     let mut page = fs::read(&stored)?;
-    page[b"kemtls-keys".len()] += 1;
+    page[b"kemtls-keys".len()] = keys::VERSION + 1;
     fs::write(&newer, &page)?;
     let replaced = desk.device_keys("stored", None);
     ensure!(replaced.is_err() && fs::read(&newer)? == page, "newer keys were replaced");
     let (_server, port) = desk.serve(&["stored"], "--client-ca root.pem")?;
     expect("stored keys", &qemu::run(image, &stored, port)?, SUCCESS)?;
+    // That connection has left the certificate with the server.
+    expect(
+        "stored kept keys",
+        &qemu::run(image, &samples.join("firmware/kept.bin"), port)?,
+        SUCCESS,
+    )?;
     expect("newer keys", &qemu::run(image, &newer, port)?, "for a newer program")?;
     Ok(fs::remove_file(newer)?)
 }

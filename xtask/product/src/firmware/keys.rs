@@ -14,7 +14,9 @@ pub(super) const ADDRESS: usize = 0x18000;
 pub(super) const ROOM: usize = 32 * 1024;
 
 const MAGIC: &[u8] = b"kemtls-keys";
-const VERSION: u8 = 1;
+/// The latest version. It is written only for a kept certificate, so that a program which knows
+/// only the first can have new keys.
+pub(super) const VERSION: u8 = 2;
 
 /// A key of ML-KEM-1024, on either side, can need more heap than the device has.
 const SERVER_ALGORITHMS: [&str; 3] = ["ML-KEM-512", "ML-KEM-768", "MLKEM768-X25519"];
@@ -44,7 +46,8 @@ pub(super) fn run(args: FirmwareKeys) -> Result<()> {
     let fields = [server.spki(), name.as_bytes(), &certificate_message, &private_key];
     let lens = fields.map(|field| (field.len() as u16).to_le_bytes());
     let fields = lens.iter().zip(fields).flat_map(|(len, field)| [len, field]);
-    let page = SecretBytes::concat(&Vec::from_iter([MAGIC, &[VERSION]].into_iter().chain(fields)));
+    let version = [if args.kept { VERSION } else { 1 }];
+    let page = SecretBytes::concat(&Vec::from_iter([MAGIC, &version].into_iter().chain(fields)));
     ensure!(page.len() <= ROOM, "the keys take {} bytes; flash has room for {ROOM}", page.len());
     if args.out.is_file() {
         let old = SecretBytes::from(fs::read(&args.out)?);

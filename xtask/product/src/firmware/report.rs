@@ -12,7 +12,7 @@ const DEVICE_FLASH: usize = 128 * 1024;
 const BUDGET: [(&str, &[(&str, f64)]); 3] = [
     ("mlkem512", &[("keygen", 700.), ("encaps", 740.), ("decaps", 850.), ("stack", 2800.)]),
     ("mlkem768", &[("keygen", 1150.), ("encaps", 1230.), ("decaps", 1380.), ("stack", 3300.)]),
-    ("pdk_client", &[("kcycles", 4500.), ("ram", 12_288.), ("flash", 65_536.)]),
+    ("pdk_client", &[("kcycles", 3900.), ("ram", 10_752.), ("flash", 65_536.)]),
 ];
 
 pub(super) fn json(kems: &[kems::Figures], clients: &[client::Figures]) -> Value {
@@ -43,10 +43,12 @@ fn kem_row(row: &kems::Figures) -> Value {
 }
 
 fn client_row(row: &client::Figures) -> Value {
-    let client::Figures { algorithm, client_key, cycles, statics, heap, stack, flash, .. } = *row;
+    let client::Figures {
+        algorithm, client_key, kept, cycles, statics, heap, stack, flash, ..
+    } = *row;
     let ram = statics + heap + stack;
     json!({
-        "algorithm": algorithm, "client_key": client_key, "kcycles": kilo(cycles),
+        "algorithm": algorithm, "client_key": client_key, "kept": kept, "kcycles": kilo(cycles),
         "ram": ram, "stack": stack, "heap": heap, "statics": statics,
         "flash": flash, "fits": fits(ram, flash),
     })
@@ -66,7 +68,7 @@ pub(super) fn print(all: &Value) {
     let columns = "implementation variant level keygen encaps decaps stack ram flash fits";
     table(columns, all["kems"].as_array().unwrap().iter());
     let clients = all.as_object().unwrap().values().filter(|row| row.get("kcycles").is_some());
-    table("algorithm client_key kcycles stack heap statics ram flash fits", clients);
+    table("algorithm client_key kept kcycles stack heap statics ram flash fits", clients);
 }
 
 fn table<'a>(columns: &str, rows: impl Iterator<Item = &'a Value>) {
@@ -103,9 +105,9 @@ mod tests {
 
     #[test]
     fn a_figure_past_its_budget_or_missing_is_named() {
-        let all = json!({ "pdk_client": { "kcycles": 4500.0, "ram": 12_289 } });
+        let all = json!({ "pdk_client": { "kcycles": 3900.0, "ram": 10_753 } });
         let missed = enforce_budget(&all).unwrap_err().to_string();
-        assert!(missed.contains("pdk_client.ram is 12289, and may be at most 12288"));
+        assert!(missed.contains("pdk_client.ram is 10753, and may be at most 10752"));
         assert!(missed.contains("pdk_client.flash is null") && !missed.contains("kcycles"));
     }
 }

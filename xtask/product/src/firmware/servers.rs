@@ -60,6 +60,15 @@ impl Desk {
 
     /// Writes the keys of a device that knows the key of `server`, and holds that of `client`.
     pub(super) fn device_keys(&self, server: &str, client: Option<&str>) -> Result<PathBuf> {
+        self.keys(server, client, false)
+    }
+
+    /// The same for a device that is told that the server keeps its certificate.
+    pub(super) fn kept_device_keys(&self, server: &str, client: &str) -> Result<PathBuf> {
+        self.keys(server, Some(client), true)
+    }
+
+    fn keys(&self, server: &str, client: Option<&str>, kept: bool) -> Result<PathBuf> {
         let file = |name: &str, ending| self.folder.join(name).with_extension(ending);
         let out = self.folder.join("keys.bin");
         keys::run(xtask::product::FirmwareKeys {
@@ -67,6 +76,7 @@ impl Desk {
             name: Some(NAME.into()),
             cert: client.map(|name| file(name, "pem")),
             key: client.map(|name| file(name, "key")),
+            kept,
             out: out.clone(),
             force: true,
         })?;
