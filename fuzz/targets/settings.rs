@@ -146,9 +146,8 @@ fn seeds() -> Seeds {
     let prepare = br#"{"kemtls_lab":1,"question":{"prepare":{"name":"a","protocol":"kemtls",
         "cached":true,"mutual":false,"group":"X25519","server_auth":"X-Wing","issuer":"Ed25519",
         "root":"Ed25519","status":"candidate","experimental":false,"classical":false}}}"#;
-    add(LAB_SERVER, &[&hello.concat(), prepare, br#"{"kemtls_lab":1,"question":"usage"}"#]);
-    let usage = br#"{"Ok":{"cpu":{"secs":1,"nanos":2},"peak_resident_bytes":3}}"#;
-    add(LAB_CLIENT, &[usage, b"HTTP/1.1 200 OK\r\n\r\n5 10\n"]);
+    add(LAB_SERVER, &[&hello.concat(), prepare]);
+    add(LAB_CLIENT, &[b"HTTP/1.1 200 OK\r\n\r\n5 10\n"]);
     add(ALGORITHM, &[b"secp256r1_hqc128", b"X-Wing", b"mldsa44"]);
     let setup = "[[setup]]\nname = 'a'\ngroup = 'X25519'\nauth = 'X-Wing'\ncache = true\n";
     add(SETUPS, &[format!("version = 1\n{setup}mutual = true\nissuer-alg = 'Ed25519'").as_bytes()]);

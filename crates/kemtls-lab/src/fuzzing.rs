@@ -15,7 +15,7 @@ use crate::{
     handshakes::client::read_timing,
     link, report,
     results::{self, Results},
-    server::control::{Credentials, Usage, read_reply},
+    server::control::{Credentials, read_reply},
     setup::{self, Switch},
 };
 
@@ -49,24 +49,29 @@ pub fn link(words: &str) -> bool {
         duration: Option<std::time::Duration>,
     }
     let call = Call::try_parse_from([""].into_iter().chain(words.split('\n')));
-    let Ok(Ok(Some(shape))) = call.map(|call| call.flags.shape()) else { return false };
-    assert!(0.0 <= shape.jitter_ms && shape.jitter_ms <= shape.rtt_ms && shape.rtt_ms <= 60_000.0);
-    assert!((0.0..100.0).contains(&shape.loss_percent), "{shape}");
-    assert!(shape.bits_per_second.is_none_or(|rate| rate.is_finite() && rate >= 1e3), "{shape}");
+    let Ok(Ok(shapes)) = call.map(|call| call.flags.shapes()) else { return false };
+    for shape in shapes.iter().flatten() {
+        assert!((0.0..=shape.rtt_ms).contains(&shape.jitter_ms) && shape.rtt_ms <= 60_000.0);
+        assert!((0.0..100.0).contains(&shape.loss_percent), "{shape}");
+        assert!(
+            shape.bits_per_second.is_none_or(|rate| rate.is_finite() && rate >= 1e3),
+            "{shape}"
+        );
+    }
     true
 }
 
 /// Reads what a lab server answers, outside TLS and inside, and says whether it is either.
 pub fn server_answer(bytes: &[u8]) -> bool {
-    read_reply::<Credentials>(bytes).is_ok()
-        | read_reply::<Usage>(bytes).is_ok()
-        | read_timing(&mut { bytes }, Vec::new()).is_ok()
+    read_reply::<Credentials>(bytes).is_ok() | read_timing(&mut { bytes }, Vec::new()).is_ok()
 }
 
 #[test]
 fn each_parser_is_reached() {
     assert!(link("--link=mobile\n--rtt=1s") && !link("--rtt=1ms\n--jitter=2ms"));
-    assert!(server_opening(br#"{"kemtls_lab":1,"question":"usage"}"#) && !server_opening(b"{}"));
+    let setup = setup::Setup::classical(&ALGORITHMS).unwrap().describe();
+    let question = serde_json::json!({ "kemtls_lab": 1, "question": { "prepare": setup } });
+    assert!(server_opening(question.to_string().as_bytes()) && !server_opening(b"{}"));
     assert!(server_answer(b"HTTP/1.1 200 OK\r\n\r\n5 10\n") && !server_answer(br#"{"Err":"no"}"#));
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("file");

@@ -65,6 +65,7 @@ mod progress;
 mod terminal;
 
 // Figures, tables and charts, as plain data.
+mod samples;
 mod stats;
 mod status;
 mod view;

@@ -10,15 +10,16 @@ use crate::{
     load, reproduce,
     results::Results,
     run::Finished,
+    samples::Series,
     server,
     view::Section,
 };
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
-    /// Time handshakes over an emulated link or a real path
+    /// Time handshakes over an emulated link, a sweep of links, or a real path
     Handshakes(handshakes::Args),
-    /// Send HTTP requests at a fixed rate or concurrency
+    /// Send HTTP requests at a fixed concurrency, or at rates up to saturation
     Load(load::Args),
     /// Rank the set-ups for a security level and a link, and print the commands for the best
     Choose(choose::Args),
@@ -39,22 +40,35 @@ pub(crate) fn run(command: Command, table: &'static Algorithms) -> Result<Finish
     }
 }
 
+/// The section with the answer comes first, and the others fold away behind it.
 pub(crate) fn present(results: &Results) -> Result<Vec<Section>> {
-    let mut rows: Vec<Row> = results.get(handshakes::BASELINES_KEY)?.unwrap_or_default();
-    rows.extend(results.get::<Vec<Row>>(handshakes::KEY)?.unwrap_or_default());
-    let link: Option<Record> = results.get(handshakes::LINK_KEY)?;
-    let sections = [
-        (!rows.is_empty()).then(|| handshakes::view::section(&rows, link.as_ref())),
-        choose::present(results)?,
-        load::present(results)?,
-    ];
-    Ok(reproduce::present(results, &rows)?
-        .into_iter()
-        .chain(sections.into_iter().flatten())
-        .collect())
+    let mut rows = Row::stored(results, handshakes::BASELINES_KEY)?;
+    rows.extend(Row::stored(results, handshakes::KEY)?);
+    let mut sections = reproduce::present(results, &rows)?;
+    sections.extend(choose::present(results, &rows)?);
+    let links = links(results)?;
+    sections.extend((!rows.is_empty()).then(|| handshakes::view::section(&rows, &links)));
+    sections.extend(load::present(results)?);
+    sections.iter_mut().skip(1).for_each(|section| section.folded = true);
+    Ok(sections)
 }
 
-/// What the run's handshakes went over, if it had any.
+/// The times of every handshake.
+pub(crate) fn samples(results: &Results) -> Result<Vec<Series>> {
+    let mut all = Vec::new();
+    for key in [handshakes::BASELINES_KEY, handshakes::KEY].into_iter().chain(reproduce::ROW_KEYS) {
+        all.extend(Row::stored(results, key)?.iter().flat_map(|row| row.series(key)));
+    }
+    Ok(all)
+}
+
+/// What the run's connections went over, if it had any.
 pub(crate) fn link(results: &Results) -> Result<Option<String>> {
-    Ok(results.get::<Record>(handshakes::LINK_KEY)?.map(|link| link.conditions()))
+    let each: Vec<String> = links(results)?.iter().map(Record::conditions).collect();
+    Ok((!each.is_empty()).then(|| each.join("; ")))
+}
+
+fn links(results: &Results) -> Result<Vec<Record>> {
+    let only = results.get::<Record>(handshakes::LINK_KEY)?;
+    Ok(results.get(handshakes::LINKS_KEY)?.unwrap_or_else(|| Vec::from_iter(only)))
 }

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use kemtls_traits::Algorithms;
 
-use crate::{results::Results, run::Finished, view::Section};
+use crate::{results::Results, run::Finished, samples::Series, view::Section};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -30,4 +30,8 @@ pub(crate) fn present(results: &Results) -> Result<Vec<Section>> {
 
 pub(crate) fn link(_: &Results) -> Result<Option<String>> {
     Ok(None)
+}
+
+pub(crate) fn samples(_: &Results) -> Result<Vec<Series>> {
+    Ok(Vec::new())
 }

@@ -12,7 +12,8 @@ pub(crate) const FILE_NAME: &str = "results.json";
 const FORMAT: &str = "kemtls-lab";
 /// It rises only when a field changes its meaning. A new field needs a default instead.
 const VERSION: u64 = 1;
-const MAX_FILE_SIZE: u64 = 64 << 20;
+/// Room for some ten million samples.
+const MAX_FILE_SIZE: u64 = 256 << 20;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -16,6 +16,7 @@ use crate::{
     interrupt,
     noise::{self, Reading},
     results::Results,
+    samples::{self, Series},
     stats::Summary,
     terminal,
 };
@@ -110,6 +111,13 @@ impl Lab {
     pub(crate) fn put(&mut self, key: &str, figures: &(impl Serialize + ?Sized)) -> Result<()> {
         self.results.set(key, figures)?;
         if self.results.has_figures() { self.save() } else { Ok(()) }
+    }
+
+    /// Adds to the run's single measurements, which are stored with the next figures.
+    pub(crate) fn add_samples(&mut self, more: impl IntoIterator<Item = Series>) -> Result<()> {
+        let mut all: Vec<Series> = self.results.get(samples::KEY)?.unwrap_or_default();
+        all.extend(more.into_iter().filter(|series| !series.values.is_empty()));
+        self.results.set(samples::KEY, &all)
     }
 
     /// As [`Lab::put`], unless that was done a moment ago. It waits for the disk, so it belongs

@@ -62,13 +62,18 @@ pub(crate) fn least_settled(algorithms: &[AlgorithmStatus]) -> &str {
 
 /// Such as "withdrawn (round 3): Kyber512, Saber; standard: X25519".
 pub(crate) fn summary<'a>(algorithms: impl IntoIterator<Item = &'a AlgorithmStatus>) -> String {
-    let mut algorithms = distinct(algorithms.into_iter().cloned());
+    by_status(algorithms).join("; ")
+}
+
+/// The parts of a [`summary`], the least settled first.
+pub(crate) fn by_status<'a>(all: impl IntoIterator<Item = &'a AlgorithmStatus>) -> Vec<String> {
+    let mut algorithms = distinct(all.into_iter().cloned());
     algorithms.sort_by_key(|one| (one.rank(), one.words()));
     let kinds = algorithms.chunk_by(|a, b| a.words() == b.words()).filter_map(|alike| {
         let names: Vec<&str> = alike.iter().map(|one| one.name.as_str()).collect();
         Some(format!("{}: {}", alike.first()?.words(), names.join(", ")))
     });
-    kinds.collect::<Vec<_>>().join("; ")
+    kinds.collect()
 }
 
 #[cfg(test)]

@@ -25,27 +25,29 @@ pub(crate) fn note(line: impl Display) {
     let _ = io::stderr().write_all(lines(&line.to_string(), "").as_bytes());
 }
 
+/// Prints everything, and then the opening answer again, since a terminal shows the end.
 pub(crate) fn show(sections: &[Section]) -> Result<()> {
     let mut text = String::new();
     for section in sections {
-        let mut blocks = Vec::new();
-        for block in &section.blocks {
-            blocks.push(match block {
-                Block::Text(words) => paragraph(words, ""),
-                Block::Code(code) => lines(code, "    "),
-                Block::Table(table) if table.columns.iter().any(|column| !column.detail) => {
-                    aligned(table)
-                }
-                _ => continue,
-            });
-        }
-        if !blocks.is_empty() {
-            let title = plain(&section.title);
-            let rule = "=".repeat(title.chars().count());
-            text += &format!("{title}\n{rule}\n\n{}\n", blocks.join("\n"));
-        }
+        text += &titled(&section.title, section.blocks.iter());
     }
+    let opening = sections.iter().take(1).flat_map(|section| &section.blocks);
+    text +=
+        &titled("In short", opening.filter(|it| matches!(it, Block::Answer(_) | Block::Code(_))));
     print(&text)
+}
+
+fn titled<'a>(title: &str, blocks: impl Iterator<Item = &'a Block>) -> String {
+    let blocks = blocks.filter_map(|block| match block {
+        Block::Answer(words) | Block::Text(words) => Some(paragraph(words, "")),
+        Block::Note(words) => Some(paragraph(words, "")),
+        Block::Code(code) => Some(lines(code, "    ")),
+        Block::Table(table) if !table.is_detail() => Some(aligned(table)),
+        _ => None,
+    });
+    let (blocks, title) = (blocks.collect::<Vec<_>>().join("\n"), plain(title));
+    let rule = "=".repeat(title.chars().count());
+    if blocks.is_empty() { blocks } else { format!("{title}\n{rule}\n\n{blocks}\n") }
 }
 
 fn paragraph(words: &str, indent: &str) -> String {
@@ -58,16 +60,16 @@ fn lines(text: &str, indent: &str) -> String {
 }
 
 fn aligned(table: &Table) -> String {
-    let shown = table.columns.iter().enumerate().filter(|(_, column)| !column.detail);
+    let shown = table.main_columns();
     let columns: Vec<_> = shown.map(|(at, column)| padded(column, table.cells(at))).collect();
-    let has_units = table.columns.iter().any(|column| !column.detail && !column.unit.is_empty());
+    let has_units = table.main_columns().any(|(_, column)| !column.unit.is_empty());
     let mut text = format!("{}\n", plain(&table.caption));
     for line in (0..table.rows.len() + 2).filter(|&line| line != 1 || has_units) {
         let cells: Vec<&str> =
             columns.iter().filter_map(|column| column.get(line)).map(String::as_str).collect();
         text += &format!("  {}\n", cells.join("  ").trim_end());
     }
-    text + &paragraph(&table.footnote().unwrap_or_default(), "  ")
+    text
 }
 
 /// A column's name, unit and cells, all of one width.

@@ -35,8 +35,23 @@ pub struct Variant {
     pub levels: [Kem; 3],
 }
 
+/// AES-256 and SHA-2, on whose speed the variants' order depends.
+pub trait Primitives {
+    /// An expanded key.
+    type Aes;
+
+    /// Expands an AES-256 key.
+    fn aes(key: &[u8; 32]) -> Self::Aes;
+    /// Encrypts each block in place.
+    fn encrypt(aes: &Self::Aes, blocks: &mut [[u8; 16]]);
+    /// Hashes the two parts as one message.
+    fn sha256(parts: [&[u8]; 2], out: &mut [u8; 32]);
+    /// Hashes the two parts as one message.
+    fn sha512(parts: [&[u8]; 2], out: &mut [u8; 64]);
+}
+
 macro_rules! variant {
-    ($name:literal, $($part:ident),+) => {
+    ($name:literal, $($part:expr),+) => {
         Variant {
             name: $name,
             levels: [kem(LEVEL_512, $($part),+), kem(LEVEL_768, $($part),+), kem(LEVEL_1024, $($part),+)],
@@ -44,15 +59,38 @@ macro_rules! variant {
     };
 }
 
-/// ML-KEM, for comparison, and then the variants.
-pub const VARIANTS: &[Variant] = &[
-    Variant { name: "ML-KEM", levels: [ML_KEM_512, ML_KEM_768, ML_KEM_1024] },
-    variant!("round 3", SHAKE, SHA3, KYBER),
-    variant!("90s", AES, SHA2, KYBER),
-    variant!("v1", AES, SHA3, KYBER),
-    variant!("v2", SHAKE, SHA2, KYBER),
-    variant!("CPA", SHAKE, SHA3, CPA),
-];
+/// ML-KEM, for comparison, and then the variants. Their AES and SHA-2 use the CPU's instructions
+/// for those, where it has them.
+pub const VARIANTS: &[Variant] = &{
+    let [nineties, v1, v2] = variants_with::<RustCrypto>();
+    let ml_kem = Variant { name: "ML-KEM", levels: [ML_KEM_512, ML_KEM_768, ML_KEM_1024] };
+    [
+        ml_kem,
+        variant!("round 3", SHAKE, SHA3, KYBER),
+        nineties,
+        v1,
+        v2,
+        variant!("CPA", SHAKE, SHA3, CPA),
+    ]
+};
+
+/// The three variants that use AES or SHA-2, with other code for those.
+pub const fn variants_with<P: Primitives>() -> [Variant; 3] {
+    let sha2 = Hashes { h: P::sha256, g: P::sha512 };
+    let aes = Streams {
+        // Six blocks are whole groups of 3 bytes, and whole pairs for the bitsliced AES.
+        xof: |seed, position, take| aes_blocks::<P>(seed, position, 6, take),
+        prf: |seed, [nonce, eta], take| {
+            aes_blocks::<P>(seed, [nonce, 0], 2 * usize::from(eta), take)
+        },
+        kdf: P::sha256,
+    };
+    [
+        variant!("90s", aes, sha2, KYBER),
+        variant!("v1", aes, SHA3, KYBER),
+        variant!("v2", SHAKE, sha2, KYBER),
+    ]
+}
 
 const fn kem(level: Level, streams: Streams, hashes: Hashes, transform: Transform) -> Kem {
     Kem { pke: Pke { level, streams }, hashes, transform }
@@ -101,35 +139,41 @@ fn decrypt(key: &PrivateKey<'_>, ciphertext: &[u8], secret: &mut [u8; 32]) {
     key.kem.pke.decrypt(key.vector(), ciphertext, secret);
 }
 
-const SHA2: Hashes = Hashes {
-    h: sha256,
-    g: |[a, b], out| Sha512::new_with_prefix(a).chain_update(b).finalize_into(out.into()),
-};
+struct RustCrypto;
 
-fn sha256([a, b]: [&[u8]; 2], out: &mut [u8; 32]) {
-    Sha256::new_with_prefix(a).chain_update(b).finalize_into(out.into());
+impl Primitives for RustCrypto {
+    type Aes = Aes256Enc;
+
+    fn aes(key: &[u8; 32]) -> Aes256Enc {
+        Aes256Enc::new(key.into())
+    }
+
+    fn encrypt(aes: &Aes256Enc, blocks: &mut [[u8; 16]]) {
+        aes.encrypt_blocks(aes::Block::cast_slice_from_core_mut(blocks));
+    }
+
+    fn sha256([a, b]: [&[u8]; 2], out: &mut [u8; 32]) {
+        Sha256::new_with_prefix(a).chain_update(b).finalize_into(out.into());
+    }
+
+    fn sha512([a, b]: [&[u8]; 2], out: &mut [u8; 64]) {
+        Sha512::new_with_prefix(a).chain_update(b).finalize_into(out.into());
+    }
 }
 
-const AES: Streams = Streams {
-    // Six blocks are whole groups of 3 bytes, and whole pairs for the bitsliced AES.
-    xof: |seed, position, take| aes_blocks(seed, position, 6, take),
-    prf: |seed, [nonce, eta], take| aes_blocks(seed, [nonce, 0], 2 * usize::from(eta), take),
-    kdf: sha256,
-};
-
 /// AES-256-CTR, `count` blocks at a time.
-fn aes_blocks(key: &[u8; 32], nonce: [u8; 2], count: usize, take: Take<'_>) {
-    let cipher = Aes256Enc::new(key.into());
-    let (mut buffer, mut counter) = ([aes::Block::default(); 6], 0);
+fn aes_blocks<P: Primitives>(key: &[u8; 32], nonce: [u8; 2], count: usize, take: Take<'_>) {
+    let cipher = P::aes(key);
+    let (mut buffer, mut counter) = ([[0; 16]; 6], 0);
     let blocks = buffer.get_mut(..count).unwrap_or_default();
     loop {
         for block in &mut *blocks {
-            *block = (u128::from(u16::from_be_bytes(nonce)) << 112 | counter).to_be_bytes().into();
+            *block = (u128::from(u16::from_be_bytes(nonce)) << 112 | counter).to_be_bytes();
             counter += 1;
         }
-        cipher.encrypt_blocks(blocks);
-        if !take(aes::Block::slice_as_flattened(blocks)) {
-            return aes::Block::slice_as_flattened_mut(blocks).zeroize();
+        P::encrypt(&cipher, blocks);
+        if !take(blocks.as_flattened()) {
+            return blocks.as_flattened_mut().zeroize();
         }
     }
 }

@@ -14,6 +14,9 @@ use base64ct::{Base64, Encoding};
 use serde_json::{Value, json};
 
 const PATIENCE: Duration = Duration::from_secs(120);
+/// A small laptop's screen, on which a report must show its answer.
+pub(super) const WIDTH: u32 = 1280;
+const HEIGHT: u32 = 800;
 
 pub(super) struct Browser {
     /// The DevTools events since the page was opened.
@@ -57,7 +60,7 @@ impl Browser {
         for domain in ["Page", "Runtime", "Network", "Log"] {
             browser.call(&format!("{domain}.enable"), json!({}))?;
         }
-        browser.resize(1200)?;
+        browser.resize(WIDTH)?;
         Ok(browser)
     }
 
@@ -104,13 +107,14 @@ impl Browser {
     }
 
     pub(super) fn resize(&mut self, width: u32) -> Result<()> {
-        let size = json!({"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": false});
+        let size =
+            json!({"width": width, "height": HEIGHT, "deviceScaleFactor": 1, "mobile": false});
         self.call("Emulation.setDeviceMetricsOverride", size).map(drop)
     }
 
     pub(super) fn screenshot(&mut self, file: &Path) -> Result<()> {
         let height = self.evaluate("Math.min(document.documentElement.scrollHeight, 16000)")?;
-        let clip = json!({"x": 0, "y": 0, "width": 1200, "height": height, "scale": 1});
+        let clip = json!({"x": 0, "y": 0, "width": WIDTH, "height": height, "scale": 1});
         let request = json!({"captureBeyondViewport": true, "clip": clip});
         let image = self.call("Page.captureScreenshot", request)?;
         let png = Base64::decode_vec(image["data"].as_str().context("no image")?);

@@ -1,6 +1,6 @@
 // @ts-check
 // What the chore asks of a page. Each function measures what Chromium has laid out.
-/* exported inspectCharts, inspectColours, inspectSorting */
+/* exported inspectCharts, inspectColours, inspectOpening, inspectSorting, unfold */
 
 /** @type {(root: ParentNode, selector: string) => any[]} */
 var all = (root, selector) => [...root.querySelectorAll(selector)];
@@ -62,6 +62,30 @@ function misleadingBubbles(chart) {
   });
   const fits = (/** @type {any} */ b) => (b.value / bubbles[0].value) * bubbles[0].area;
   return bubbles.filter((b) => !(Math.abs(b.area - fits(b)) < 0.02 * b.area + 0.1)).map((b) => b.line);
+}
+
+/**
+ * What keeps a stranger from the answer: it or its chart is below the first screen, or a table's
+ * main columns pass the edge.
+ * @returns {string[]}
+ */
+function inspectOpening() {
+  const faults = [".answer", "figure"].flatMap((selector) => {
+    const bottom = all(document, selector)[0]?.getBoundingClientRect().bottom;
+    return bottom > 0 && bottom <= innerHeight ? [] : [`the first ${selector} ends at ${bottom}`];
+  });
+  all(document, "details").forEach((details) => (details.open = true));
+  const wide = all(document, ".scroller").filter((table) => table.scrollWidth > table.clientWidth);
+  return [...faults, ...wide.map((table) => `"${table.previousElementSibling.textContent}" is too wide`)];
+}
+
+/**
+ * Shows all that is folded away.
+ * @returns {void}
+ */
+function unfold() {
+  all(document, "details").forEach((details) => (details.open = true));
+  all(document, ".more input").forEach((box) => (box.checked = true));
 }
 
 /**

@@ -109,6 +109,10 @@ fn measure(scratch: &Path) -> Result<Vec<PathBuf>> {
     }
     let firmware = tools::repository().join("crates/kemtls-lab/tests/lab/firmware.json");
     fs::copy(firmware, scratch.join("firmware.json"))?;
+    folders.push(run("sweep", "handshakes --client-auth off --rtt 10ms --loss 0,2%")?);
+    folders.push(run("rates", "load --cache off --rate 50,100 --quick")?);
+    folders
+        .push(run("kyber-variants", "reproduce kyber-variants --quick --firmware firmware.json")?);
     folders.push(run("firmware", "report firmware.json")?);
     folders.push(run("possession", "possession --quick --alg ML-KEM-512,FrodoKEM-640")?);
     folders.push(run("hybrid-cpu", "reproduce hybrid-cpu --quick")?);

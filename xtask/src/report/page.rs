@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::browser::Browser;
+use super::browser::{Browser, WIDTH};
 
 const INSPECT: &str = include_str!("inspect.js");
 const LEAST_CONTRAST: f64 = 4.5;
@@ -15,6 +15,8 @@ pub(super) fn check(browser: &mut Browser, folder: &Path, scratch: &Path) -> Res
     let name = folder.file_name().context("a folder has no name")?.display();
     browser.prefer("light")?;
     open(browser, &folder.join("report.html"))?;
+    none(&browser.evaluate("inspectOpening()")?)?;
+    browser.evaluate("unfold()")?;
     let charts = browser.evaluate("inspectCharts()")?;
     none(&charts["faults"])?;
     ensure!(charts["views"].as_u64() > Some(0), "it has no chart");
@@ -25,7 +27,7 @@ pub(super) fn check(browser: &mut Browser, folder: &Path, scratch: &Path) -> Res
     browser.resize(400)?;
     let overflow = browser.evaluate("document.documentElement.scrollWidth - innerWidth")?;
     ensure!(overflow.as_f64() <= Some(0.0), "on a phone it is {overflow} pixels too wide");
-    browser.resize(1200)?;
+    browser.resize(WIDTH)?;
     is_self_contained(browser)?;
     export(browser, folder, scratch)?;
     println!("{name}: {} charts", charts["views"]);
@@ -37,7 +39,7 @@ pub(super) fn check_the_check(browser: &mut Browser, folder: &Path) -> Result<()
     open(browser, &folder.join("report.html"))?;
     browser
         .evaluate("(label => label.after(label.cloneNode(true)))(all(document, '.label')[0])")?;
-    let faults = browser.evaluate("inspectCharts().faults")?;
+    let faults = browser.evaluate("unfold(), inspectCharts().faults")?;
     ensure!(faults.to_string().contains("covers"), "a doubled label was not noticed");
     Ok(())
 }

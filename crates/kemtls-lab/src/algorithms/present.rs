@@ -10,8 +10,12 @@ use crate::{
     results::Results,
     stats::Summary,
     timing::Memory,
-    view::{Axis, Cell, Figure, Point, Scatter, Section, Table, cells, letters},
+    view::{Axis, Cell, Figure, Point, Scatter, Section, Table, cells, letters, number},
 };
+
+const FAMILIES: &[&str] = &["post-quantum", "hybrid", "classical"];
+/// A size or a time beyond so many times the median of its level does not compete.
+const TIMES_THE_MEDIAN: f64 = 4.0;
 
 /// A name, a unit, and how to get the figure from a row.
 type Quantity = (&'static str, &'static str, fn(&Row) -> Option<f64>);
@@ -32,7 +36,7 @@ pub(crate) fn present(results: &Results) -> Result<Vec<Section>> {
     let Some(mut rows) = results.get::<Vec<Row>>(KEY)? else { return Ok(Vec::new()) };
     rows.sort_by_key(|row| row.level);
     let (signatures, kems): (Vec<&Row>, Vec<&Row>) = rows.iter().partition(|r| r.kind == SIGNATURE);
-    let mut sections = Vec::new();
+    let mut sections = Vec::from_iter(overview(if kems.is_empty() { &signatures } else { &kems }));
     if !kems.is_empty() {
         sections.push(kem_section(&kems));
     }
@@ -41,18 +45,87 @@ pub(crate) fn present(results: &Results) -> Result<Vec<Section>> {
         let section = Section::new("signatures", "Signatures")
             .table(times("signatures", "Signatures", &signatures))
             .chart(bubbles("verifier", "The verifier", &signatures, axes))
+            .fold("Memory")
             .table(memory("signatures-memory", &signatures));
         sections.push(section);
     }
     Ok(sections)
 }
 
-fn kem_section(rows: &[&Row]) -> Section {
-    // A KEM that serves as a group and as a certificate's key is drawn once, as the second.
+/// Time against bytes at one level: the third, or else the one with the most rows.
+fn overview(rows: &[&Row]) -> Option<Section> {
+    let timed = distinct(rows).into_iter().filter_map(|row| Some((row, row.total_us()?.median)));
+    let mut timed: Vec<(&Row, f64)> = timed.collect();
+    let rows_at = |level: u8| timed.iter().filter(|(row, _)| row.level == level).count();
+    let level =
+        timed.iter().map(|(row, _)| row.level).max_by_key(|&at| (at == 3, at > 0, rows_at(at)))?;
+    // Hybrids only repeat their halves.
+    let has_pure = timed.iter().any(|(row, _)| row.level == level && row.family != "hybrid");
+    let classical = timed.iter().find(|(row, _)| row.level == 0).copied().filter(|_| level > 0);
+    timed.retain(|(row, _)| row.level == level && (row.family != "hybrid" || !has_pure));
+
+    let (kind, output) =
+        if signs(rows) { ("signature", "signature") } else { ("KEM", "ciphertext") };
+    let bytes = |row: &Row| {
+        row.public_key_bytes as f64
+            + row.ciphertext_bytes.or(row.signature_bytes).unwrap_or(0) as f64
+    };
+    let (fastest, us) = timed.iter().min_by(|a, b| a.1.total_cmp(&b.1))?;
+    let (smallest, _) = timed.iter().min_by(|a, b| bytes(a.0).total_cmp(&bytes(b.0)))?;
+    let place =
+        if level == 0 { "among the classical ones".into() } else { format!("at level {level}") };
+    let answer = [
+        format!(
+            "The fastest {kind} {place} is {}, with {} µs for its three operations.",
+            fastest.name,
+            number(*us)
+        ),
+        format!(
+            "{} sends the least: {} bytes of public key and {output}.",
+            smallest.name,
+            number(bytes(smallest))
+        ),
+    ];
+    let baseline = classical.map(|(row, us)| {
+        format!(
+            "The classical {} takes {} µs and {} bytes.",
+            row.name,
+            number(us),
+            number(bytes(row))
+        )
+    });
+    let (x, y) = (
+        Axis::new(&format!("Public key and {output}"), "bytes"),
+        Axis::new("All three operations", "µs"),
+    );
+    let mut chart = Scatter::new("overview", format!("Time against size, {place}"), x, y);
+    (chart.compact, chart.order) = (true, FAMILIES);
+    chart.x.limit = competitive(timed.iter().map(|(row, _)| bytes(row)));
+    chart.y.limit = competitive(timed.iter().map(|(_, us)| *us));
+    for (row, us) in timed.iter().chain(&classical) {
+        chart.add(Point::new(&row.name, &row.family, (bytes(row), *us), [row.algorithm_status()]));
+    }
+    Some(
+        Section::new("algorithms", "Algorithms")
+            .answer(answer.into_iter().chain(baseline))
+            .chart(chart),
+    )
+}
+
+/// A KEM that serves as a group and as a certificate's key is drawn once, as the second.
+fn distinct<'a>(rows: &[&'a Row]) -> Vec<&'a Row> {
     let has_twin =
         |row: &Row| rows.iter().any(|r| r.kind == KEM && letters(&r.name) == letters(&row.name));
-    let drawn: Vec<&Row> =
-        rows.iter().copied().filter(|row| row.kind != GROUP || !has_twin(row)).collect();
+    rows.iter().copied().filter(|row| row.kind != GROUP || !has_twin(row)).collect()
+}
+
+/// Where linear axes end, so that one giant does not press all the others into a corner.
+fn competitive(costs: impl Iterator<Item = f64>) -> Option<f64> {
+    Summary::of(&costs.collect::<Vec<_>>()).map(|all| TIMES_THE_MEDIAN * all.median)
+}
+
+fn kem_section(rows: &[&Row]) -> Section {
+    let drawn = distinct(rows);
     let by_private_key = |id: &str, title: &str, x: Quantity, area: Quantity| {
         let mut figure = Figure::new(id);
         for (choice, key) in [("Expanded key", EXPANDED), ("Stored key", STORED)] {
@@ -64,9 +137,10 @@ fn kem_section(rows: &[&Row]) -> Section {
     Section::new("kems", "Key encapsulation")
         .text(
             "CPU time of one operation: the median, with its 95% interval. A group's key is used \
-             once; a certificate's is loaded once and used often. An expanded private key is what \
-             a loaded key holds in memory.",
+             once; a certificate's is loaded once and used often. An expanded private key is the \
+             heap that a loaded key holds, apart from its copies of the public key.",
         )
+        .table(times("algorithms", "KEMs", rows))
         .chart(bubbles(
             "encapsulator",
             "The encapsulator",
@@ -77,7 +151,7 @@ fn kem_section(rows: &[&Row]) -> Section {
         .chart(by_private_key("storage", "Key generation and storage", PUBLIC_KEY, KEYGEN))
         .chart(network("network-public-key", "The network, by public key", PUBLIC_KEY))
         .chart(network("network-ciphertext", "The network, by ciphertext", CIPHERTEXT))
-        .table(times("algorithms", "KEMs", rows))
+        .fold("Memory")
         .table(memory("algorithms-memory", rows))
 }
 
@@ -92,9 +166,17 @@ fn bubbles(id: &str, title: &str, rows: &[&Row], [x, y, area]: [Quantity; 3]) ->
     for level in levels {
         let choice = if level == 0 { "Classical".into() } else { format!("Level {level}") };
         let title = format!("{title}: {}", choice.to_lowercase());
-        let mut chart = Scatter::new(id, title, Axis::new(x.0, x.1), Axis::new(y.0, y.1));
-        chart.area = Some(Axis::new(area.0, area.1));
-        chart.order(&["post-quantum", "hybrid", "classical"]);
+        // A rate is better the higher it is, so only sizes have outliers to leave out.
+        let axis = |(name, unit, figure): Quantity| {
+            let sizes = rows.iter().filter(|row| row.level == level && unit == "bytes");
+            Axis {
+                limit: competitive(sizes.filter_map(|row| figure(row))),
+                ..Axis::new(name, unit)
+            }
+        };
+        let mut chart = Scatter::new(id, title, axis(x), axis(y));
+        chart.area = Some(axis(area));
+        chart.order(FAMILIES);
         for row in rows.iter().filter(|row| [0, level].contains(&row.level)) {
             if let (Some(x), Some(y), Some(area)) = (x.2(row), y.2(row), area.2(row)) {
                 let point = Point::new(&row.name, &row.family, (x, y), [row.algorithm_status()]);

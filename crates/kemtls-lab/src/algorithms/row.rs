@@ -34,7 +34,7 @@ pub(crate) struct Row {
     /// The greatest length.
     pub(crate) signature_bytes: Option<usize>,
     pub(crate) private_key_stored_bytes: usize,
-    /// What a loaded key holds in memory, apart from its copy of the public key.
+    /// What a loaded key holds in memory, apart from its copies of the public key.
     pub(crate) private_key_expanded_bytes: Option<usize>,
     pub(crate) keygen_us: Option<Summary>,
     pub(crate) encaps_us: Option<Summary>,
@@ -93,11 +93,11 @@ impl Row {
         self.name == other.name && self.kind == other.kind
     }
 
-    /// `held` is the heap of a loaded key.
-    pub(super) fn set_private_key(&mut self, stored: usize, held: Option<usize>) {
-        self.private_key_stored_bytes = stored;
-        self.private_key_expanded_bytes =
-            held.map(|held| held.saturating_sub(self.public_key_bytes));
+    /// All three operations together. The intervals are summed, which errs on the wide side.
+    pub(crate) fn total_us(&self) -> Option<Summary> {
+        let (second, third) =
+            (self.encaps_us.or(self.sign_us)?, self.decaps_us.or(self.verify_us)?);
+        Some(self.keygen_us?.plus(&second).plus(&third))
     }
 
     /// Where the figures of a subject's three operations go.

@@ -7,7 +7,7 @@ use kemtls_crypto::SystemRandom;
 use kemtls_traits::{Family, Group, Info, Kem, KemAlgorithm, KeyAlgorithm, SignatureAlgorithm};
 
 use super::{Row, external::External};
-use crate::timing::{Measurable, Operation, Slot, held_by, operation};
+use crate::timing::{Measurable, Operation, Slot, held_besides, operation};
 
 /// About as long as what CertificateVerify signs.
 const MESSAGE: &[u8] = &[0x20; 130];
@@ -78,12 +78,21 @@ impl Measurable for Subject {
     fn slots(row: &mut Row) -> Vec<Slot<'_>> {
         row.slots().into()
     }
+
+    fn labels(row: &Row) -> ([String; 2], &'static [&'static str]) {
+        let signs = row.signature_bytes.is_some();
+        let operations =
+            if signs { &["keygen", "sign", "verify"] } else { &["keygen", "encaps", "decaps"] };
+        ([row.name.clone(), row.kind.clone()], operations)
+    }
 }
 
 fn kem_operations(kem: &'static dyn Kem, row: &mut Row) -> Result<[Operation; 3]> {
     let sizes = kem.sizes();
     let stored = kem.generate(&mut SystemRandom).context("key generation")?;
-    let (key, held) = held_by(|| kem.load_private(&stored));
+    // A first call also allocates what a library sets up once.
+    let public_key = kem.load_private(&stored).context("loading a key")?.public_key().to_vec();
+    let (key, held) = held_besides(&public_key, || kem.load_private(&stored));
     let key = Rc::new(key.context("loading a key")?);
     let public_len = key.public_key().len();
     ensure!(
@@ -91,7 +100,7 @@ fn kem_operations(kem: &'static dyn Kem, row: &mut Row) -> Result<[Operation; 3]
         "its public key has {public_len} bytes, not the {} that it states",
         sizes.public_key
     );
-    row.set_private_key(stored.len(), held);
+    (row.private_key_stored_bytes, row.private_key_expanded_bytes) = (stored.len(), held);
     let mut ciphertext = vec![0; sizes.ciphertext];
     let sent = kem.encapsulate(key.public_key(), &mut SystemRandom, &mut ciphertext);
     let sent = sent.context("encapsulation")?;
@@ -138,9 +147,10 @@ fn signature_operations(
     let scheme = schemes.iter().find(|scheme| scheme.signs_handshakes);
     let scheme = scheme.or(schemes.first()).context("it has no signature scheme")?;
     let stored = signer.generate(&mut SystemRandom).context("key generation")?;
-    let (key, held) = held_by(|| signer.load_private(&stored));
+    let public_key = signer.load_private(&stored).context("loading a key")?.public_key().to_vec();
+    let (key, held) = held_besides(&public_key, || signer.load_private(&stored));
     let key = Rc::new(key.context("loading a key")?);
-    row.set_private_key(stored.len(), held);
+    (row.private_key_stored_bytes, row.private_key_expanded_bytes) = (stored.len(), held);
     let signature = key.sign(scheme, MESSAGE, &mut SystemRandom).context("signing")?;
     scheme.verifier.verify(key.public_key(), MESSAGE, &signature).context("verifying")?;
 

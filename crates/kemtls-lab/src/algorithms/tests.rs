@@ -59,10 +59,18 @@ fn a_kem_that_panics_in_a_handshake_fails_that_handshake() {
     let mut table = ALGORITHMS.clone();
     table.groups.to_mut().push(group);
     let table = &*Box::leak(Box::new(table));
-    let path = Path::own(None, "reno", std::time::Duration::from_secs(120), table, 1).unwrap();
+    let path = Path::new(
+        None,
+        crate::link::Queues::Shared,
+        "reno",
+        std::time::Duration::from_secs(120),
+        1,
+    )
+    .unwrap();
+    let path = path.served(crate::server::Registry::new(table, "reno")).unwrap();
     let classical = Setup::classical(table).unwrap();
     let outcomes = [Setup { group, ..classical.clone() }, classical].map(|setup| {
-        let sample = Client::prepare(&path, &setup, table).unwrap().measure(&path, Route::Measured);
+        let sample = Client::prepare(&path, &setup, table).unwrap().measure(Route::Measured);
         sample.err().map(|error| error.to_string())
     });
     assert_eq!(outcomes, [Some("it panicked".into()), None]);

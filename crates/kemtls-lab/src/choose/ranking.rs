@@ -3,13 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    handshakes::{
-        Row,
-        view::{Moment, count},
-    },
+    handshakes::{Row, view::Moment},
     setup::Description,
     stats::Summary,
-    view::number,
+    view::{count, number},
 };
 
 /// Nobody would notice less than this share of the time.
@@ -32,7 +29,7 @@ pub(super) struct Ranked {
 pub(super) fn rank(rows: &[Row], by: Moment) -> Vec<Ranked> {
     let (classical, mut rivals): (Vec<&Row>, Vec<&Row>) =
         rows.iter().partition(|row| row.setup.classical);
-    let time = |row: &Row| time_of(row, by);
+    let time = |row: &Row| by.with_hello(row);
     rivals.sort_by(|a, b| time(a).median.total_cmp(&time(b).median));
     let fastest = rivals.first().copied();
     let ties = |row: &Row| {
@@ -62,16 +59,6 @@ pub(super) fn rank(rows: &[Row], by: Moment) -> Vec<Ranked> {
     }
     places.extend(classical.iter().map(|row| place(row, None, "not post-quantum".into())));
     places
-}
-
-/// From when TCP has connected, so that a slow key generation is not free on a short link.
-fn time_of(row: &Row, by: Moment) -> Summary {
-    let (mut time, wait) = (*by.of(row).0, row.ms_waiting_for_hello(row.rtt_ms));
-    let Summary { median, low, high, mean, min, q1, q3, max, .. } = &mut time;
-    for figure in [median, low, high, mean, min, q1, q3, max] {
-        *figure += wait;
-    }
-    time
 }
 
 fn why_first(row: &Row, tied: &[&Row], by: Moment) -> String {
@@ -111,7 +98,7 @@ fn why_slower(row: &Row, winner: &Row, by: Moment) -> String {
     if round_trips <= fewest {
         causes.extend((cpu_ms > 0.0).then(|| format!("{} ms more CPU", number(cpu_ms))));
     }
-    let lag = time_of(row, by).median - time_of(winner, by).median;
+    let lag = by.with_hello(row).median - by.with_hello(winner).median;
     causes
         .insert(0, if lag > 0.0 { format!("{} ms slower", number(lag)) } else { "as fast".into() });
     causes.join("; ")
@@ -119,29 +106,24 @@ fn why_slower(row: &Row, winner: &Row, by: Moment) -> String {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use kemtls::ALGORITHMS;
 
     use super::*;
     use crate::{
-        handshakes::{
-            Client,
-            path::{Path, Route},
-        },
+        handshakes::{Client, path::Route, tests::path},
         setup::Setup,
     };
 
     #[test]
     fn a_hello_that_takes_longer_than_tcp_to_connect_counts() {
-        let path = Path::own(None, "reno", Duration::from_secs(120), &ALGORITHMS, 1).unwrap();
+        let path = path(None);
         let setup = Setup::classical(&ALGORITHMS).unwrap();
         let client = Client::prepare(&path, &setup, &ALGORITHMS).unwrap();
-        let rounds = [Some(client.measure(&path, Route::Measured).unwrap())];
+        let rounds = [Some(client.measure(Route::Measured).unwrap())];
         let places = |rtt_ms: f64| {
             let rows =
                 [("slow keys", 20.0, 1.0), ("quick keys", 0.1, 3.0)].map(|(name, hello, work)| {
-                    let mut row = Row::new(&client, &rounds, Some(rtt_ms)).unwrap();
+                    let mut row = Row { rtt_ms, ..Row::new(&client, &rounds).unwrap() };
                     (row.setup.name, row.setup.classical) = (name.into(), false);
                     [row.hello, row.send] =
                         [hello, rtt_ms + work].map(|ms| Summary::of(&[ms]).unwrap());

@@ -1,6 +1,6 @@
 //! Which set-ups are worth the time that measuring on a slow link takes.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use kemtls_traits::{Algorithms, Family, Group, Info, KeyAlgorithm, SignatureAlgorithm, Status};
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +8,7 @@ use super::Needs;
 use crate::{
     failure::usage,
     handshakes::{
-        self, RoundTrips, Row, Side,
+        self, HEADERS, RoundTrips, Row, Side,
         path::{Path, Route},
         view::Moment,
     },
@@ -22,8 +22,6 @@ use crate::{
 const ROUNDS: usize = 3;
 /// So many groups go on, and so many keys of each kind.
 const BEST: usize = 2;
-/// Of IP and TCP, with timestamps.
-const HEADERS: usize = 52;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Screened {
@@ -106,16 +104,19 @@ impl Candidates {
         table: &Algorithms,
     ) -> Result<Vec<(Setup, Screened)>> {
         let clients = handshakes::prepare(path, setups, table)?;
-        let progress = Progress::new("screening", ROUNDS * clients.len());
+        let progress = Progress::new("screening", (ROUNDS + 1) * clients.len());
         let mut rounds: Vec<_> = clients.iter().map(|client| (client, Vec::new())).collect();
-        for _ in 0..ROUNDS {
+        // The first round warms up.
+        for round in 0..=ROUNDS {
             for (client, samples) in rounds.iter_mut().take_while(|_| !interrupt::requested()) {
                 progress.step(&client.setup.name);
-                samples.push(Some(client.measure(path, Route::Direct)?));
+                let sample =
+                    client.measure(Route::Direct).with_context(|| client.describe().title())?;
+                samples.extend((round > 0).then_some(Some(sample)));
             }
         }
         let screened = rounds.iter().filter_map(|(client, samples)| {
-            let row = Row::new(client, samples, None)?;
+            let row = Row::new(client, samples)?;
             let estimated_ms = estimate(&row, path.shape.as_ref(), self.needs.by);
             let screened =
                 Screened { bytes: row.bytes(), cpu: row.cpu, setup: row.setup, estimated_ms };
@@ -140,11 +141,7 @@ fn estimate(row: &Row, link: Option<&Shape>, by: Moment) -> f64 {
     let Some(link) = link else { return measured };
     let sizes: Vec<_> = row.flights.iter().map(|flight| (flight.from, flight.bytes)).collect();
     let needed = RoundTrips::new(&sizes, link.mtu as usize - HEADERS, [link.initcwnd; 2]);
-    let round_trips = match by {
-        Moment::Send => needed.to_send,
-        Moment::Authenticated => needed.to_authenticated,
-        Moment::FirstByte => needed.to_first_byte,
-    };
+    let round_trips = by.round_trips(&needed);
     let sending = needed.flights.iter().filter_map(|flight| {
         let rate = match flight.from {
             Side::Client => link.uplink_bits_per_second,

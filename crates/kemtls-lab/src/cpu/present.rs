@@ -9,17 +9,23 @@ use super::{
 };
 use crate::{
     results::Results,
-    view::{Bar, Bars, Figure, Flame, Section, Table, cells, number},
+    view::{Bar, Bars, Cell, Figure, Flame, Section, Table, cells, number},
 };
 
+const SHADING: &str = " A function is shaded only if its time, from all its callers, has changed by \
+                       four times what the sampling alone would explain.";
 const INTEL: &str = "Intel, adding Kyber to ECDHE in s2n-tls on a Xeon 8280 at 2.7 GHz, found \
                      554,059 cycles, about 200 µs. That was other code on another machine.";
+
+/// The first parts of a study are both sides together, the client and the server.
+const SIDES: usize = 3;
 
 pub(crate) fn present(results: &Results) -> Result<Vec<Section>> {
     let Some(study) = results.get::<Study>(KEY)? else { return Ok(Vec::new()) };
     let Some(whole) = study.parts.first() else { return Ok(Vec::new()) };
     let section = Section::new("cpu", "The CPU cost of hybrid key exchange")
-        .text(finding(&study, whole))
+        .answer([finding(&study, whole)].into_iter().chain(sides(&study)))
+        .chart(bars("cpu-overview", &study, SIDES))
         .text(INTEL);
     Ok(vec![details(section, &study, "")])
 }
@@ -34,7 +40,7 @@ pub(crate) fn details(mut section: Section, study: &Study, suffix: &str) -> Sect
     section
         .table(table(study, (&time, "CPU time", "µs"), |part| Some(&part.us)))
         .table(table(study, (&cycles, "Cycles", "cycles"), |part| part.cycles.as_ref()))
-        .chart(bars(&time, study))
+        .chart(bars(&time, study, study.parts.len()))
         .chart(flames(&flame, study, &whole.us))
 }
 
@@ -52,8 +58,20 @@ pub(crate) fn finding(study: &Study, whole: &Part) -> String {
         cycles.map(|cycles| format!(", or {cycles} cycles,")).unwrap_or_default(),
         if extra.median < 0.0 { "less" } else { "more" },
         100.0 * extra.median / whole.us.classical.median,
-        if extra.significant { "" } else { ", in too few runs to rule out chance" },
+        if whole.us.is_significant().is_some() {
+            ""
+        } else {
+            ", in too few runs to rule out chance"
+        },
     )
+}
+
+fn sides(study: &Study) -> Option<String> {
+    let [_, client, server, ..] = study.parts.as_slice() else { return None };
+    let [client, server] = [client, server].map(|part| part.us.extra.median);
+    Some(format!(
+        "The client's time changes by {client:+.1} µs, and the server's by {server:+.1} µs."
+    ))
 }
 
 fn named(candidate: &Candidate) -> String {
@@ -67,21 +85,26 @@ fn table(
 ) -> Table {
     let (classical, hybrid) = (&study.classical, &study.hybrid);
     let twice = if classical.group == hybrid.group { ", again" } else { "" };
-    let mut table =
-        Table::new(id, format!("{quantity}: {} over {}", named(hybrid), named(classical)))
-            .key("Side")
-            .key("Operation")
-            .number(&classical.group.name, unit)
-            .number(&format!("{}{twice}", hybrid.group.name), unit)
-            .number("Extra", unit)
-            .number("At least", unit)
-            .number("At most", unit)
-            .text("Significant");
+    let confidence = study.parts.first().map_or(0, |part| part.us.extra.confidence_percent);
+    let (over, under) = (named(hybrid), named(classical));
+    let mut table = Table::new(
+        id,
+        format!("{quantity}: {over} over {under}, with the extra cost's {confidence}% interval"),
+    )
+    .key("Side")
+    .key("Operation")
+    .number(&classical.group.name, unit)
+    .number(&format!("{}{twice}", hybrid.group.name), unit)
+    .number("Extra", unit)
+    .number("At least", unit)
+    .number("At most", unit)
+    .text("Significant");
     for part in &study.parts {
         if let Some(figures @ Comparison { classical, hybrid, extra }) = figures(part) {
             let (side, operation) = (&part.side, &part.operation);
             let (median, low, high, significant) =
                 (extra.median, extra.low, extra.high, figures.is_significant());
+            let significant = significant.map_or("too few runs".into(), Cell::from);
             table.row(
                 study.about_both(),
                 cells![side, operation, classical, hybrid, median, low, high, significant],
@@ -91,15 +114,15 @@ fn table(
     table
 }
 
-fn bars(id: &str, study: &Study) -> Bars {
-    let mut bars = Bars::new(id, "CPU time of each side and operation", "Median", "µs");
-    bars.caption("The operations are part of their side's handshake, and are also timed alone.");
-    for Part { side, operation, us, .. } in &study.parts {
+fn bars(id: &str, study: &Study, parts: usize) -> Bars {
+    let mut bars = Bars::new(id, "CPU time of each side", "CPU time", "µs");
+    let operations =
+        if parts > SIDES { " The operations are part of their side's handshake." } else { "" };
+    bars.caption(format!("The median, with its 95% interval.{operations}"));
+    for Part { side, operation, us, .. } in study.parts.iter().take(parts) {
         for (candidate, time) in [(&study.classical, us.classical), (&study.hybrid, us.hybrid)] {
             let (name, about) = (&candidate.group.name, study.about(&[candidate]));
-            let bar = Bar::new(format!("{operation}, {side}"), name, name, time.median, about);
-            let interval = format!("95% interval: {} to {}", number(time.low), number(time.high));
-            bars.add(bar.tip(interval));
+            bars.add(Bar::of(format!("{operation}, {side}"), name, name, &time, about));
         }
     }
     bars
@@ -111,11 +134,12 @@ fn flames(id: &str, study: &Study, whole: &Comparison) -> Figure {
     let mut figure = Figure::new(id);
     if !classical.stacks.is_empty() {
         let title = format!("What {} adds to {}", named(&study.hybrid), named(&study.classical));
-        let baseline = Some(classical.stacks.clone());
+        let baseline = Some(Box::new(flame(study, &study.classical, whole.classical.median)));
+        let caption = hybrid().caption + SHADING;
         figure.add(
             "Graph",
             "Difference",
-            Flame { title, baseline, about: study.about_both(), ..hybrid() },
+            Flame { title, caption, baseline, about: study.about_both(), ..hybrid() },
         );
     }
     figure.add("Graph", "Classical", classical);

@@ -13,12 +13,15 @@ use crate::{
     interrupt,
     progress::Progress,
     run::Lab,
+    samples::Series,
     stats::{Difference, Summary},
     status::{self, AlgorithmStatus},
     timing::on_a_deep_stack,
 };
 
 const WARM_UP_ROUNDS: u32 = 5;
+/// The results keep the single figures of so many runs.
+const RUNS_KEPT: usize = 100_000;
 
 pub(crate) struct Plan {
     pub(crate) kind: Kind,
@@ -76,7 +79,7 @@ pub(crate) struct Comparison {
 impl Comparison {
     /// `None` after too few runs to tell.
     pub(crate) fn is_significant(&self) -> Option<bool> {
-        self.classical.allows_a_test().then_some(self.extra.significant)
+        self.classical.allows_a_test().then_some(self.extra.excludes_zero())
     }
 }
 
@@ -142,9 +145,22 @@ impl Plan {
         let study = self.study(&runs, &why_no_cycles);
         if !runs.is_empty() {
             lab.check_noise(study.parts.iter().map(|part| (&part.operation, &part.us.hybrid)));
+            lab.add_samples(self.series(key, &runs))?;
             lab.put(key, &study)?;
         }
         Ok(study)
+    }
+
+    fn series(&self, key: &str, runs: &[Round]) -> Vec<Series> {
+        let mut all = Vec::new();
+        for (which, group) in self.groups.iter().enumerate() {
+            for (part, (side, operation)) in self.kind.parts().into_iter().enumerate() {
+                let costs = runs.iter().take(RUNS_KEPT).filter_map(|run| run.get(which)?.get(part));
+                let of = Series::new(key, group.info.name, side);
+                all.push(of.with((operation, "us"), costs.map(|cost| cost.microseconds)));
+            }
+        }
+        all
     }
 
     fn study(&self, runs: &[Round], why_no_cycles: &Option<String>) -> Study {

@@ -11,7 +11,8 @@ use crate::view::{Bar, Bars, number, with_unit};
 const ROW: f64 = 21.0;
 const THICKNESS: f64 = 15.0;
 const HEADING: f64 = 26.0;
-const WIDEST_LABEL: f64 = 280.0;
+const WIDEST_LABEL: f64 = 330.0;
+const CIRCLE: usize = 0;
 const DIAMOND: usize = 3;
 
 pub(super) fn draw(chart: &Bars, id: &str) -> String {
@@ -27,7 +28,7 @@ pub(super) fn draw(chart: &Bars, id: &str) -> String {
     let left = LEFT + headings.fold(widest(label), f64::max) + 14.0;
     let right = RIGHT - widest(figure) - 26.0;
     let ends = chart.bars.iter().flat_map(|bar| {
-        [bar.value, bar.value + bar.deviation.unwrap_or(0.0), bar.published.unwrap_or(0.0)]
+        bar.interval.into_iter().flatten().chain(bar.p95).chain(bar.published).chain([bar.value])
     });
     let scale = Scale::new(ends.chain(chart.marks.iter().map(|mark| mark.0)), false, (left, right));
 
@@ -59,20 +60,19 @@ pub(super) fn draw(chart: &Bars, id: &str) -> String {
     let title = Font::Heading.fit(&chart.axis.title(), right - left);
     canvas.text(Font::Heading, ((left + right) / 2.0, bottom + 32.0), Align::Middle, &title);
     canvas.y = bottom + 48.0;
-    canvas.paragraph(&chart.caption);
-    legend::statuses(&mut canvas, chart.bars.iter().map(|bar| &bar.about));
+    legend::caption(&mut canvas, &chart.caption, chart.bars.iter().map(|bar| &bar.about));
     canvas.finish()
 }
 
 fn key(canvas: &mut Canvas, chart: &Bars, series: &[&str]) {
-    let published = chart.bars.iter().any(|bar| bar.published.is_some()).then_some("published");
-    let names: Vec<&str> = series.iter().copied().chain(published).collect();
-    legend::draw(canvas, &names, |canvas, index, at| {
-        if index < series.len() {
-            filled(canvas, index, Rect::around(at, 20.0, 12.0));
-        } else {
-            legend::shape(canvas, "published", DIAMOND, at);
-        }
+    let has = |mark: fn(&Bar) -> Option<f64>| chart.bars.iter().any(|bar| mark(bar).is_some());
+    let p95 = if has(|bar| bar.p95) { "p95" } else { "" };
+    let published = if has(|bar| bar.published) { "published" } else { "" };
+    let names: Vec<&str> = series.iter().copied().chain([p95, published]).collect();
+    legend::draw(canvas, &names, |canvas, index, at| match index.checked_sub(series.len()) {
+        None => filled(canvas, index, Rect::around(at, 20.0, 12.0)),
+        Some(0) => legend::shape(canvas, "hollow", CIRCLE, at),
+        Some(_) => legend::shape(canvas, "hollow", DIAMOND, at),
     });
 }
 
@@ -101,15 +101,18 @@ fn row(canvas: &mut Canvas, bar: &Bar, series: usize, scale: &Scale) {
     let (zero, end) = (scale.position(0.0), scale.position(bar.value));
     let middle = ((zero + end) / 2.0, y);
     filled(canvas, series, Rect::around(middle, (end - zero).abs().max(1.0), THICKNESS));
-    if let Some(deviation) = bar.deviation {
-        let [from, to] = [-deviation, deviation].map(|arm| scale.position(bar.value + arm));
+    if let Some(p95) = bar.p95 {
+        legend::shape(canvas, "hollow", CIRCLE, (scale.position(p95), y));
+    }
+    if let Some(ends) = bar.interval {
+        let [from, to] = ends.map(|end| scale.position(end));
         let top = y - 4.0;
         canvas.markup(format!(
             r#"<path class="whisker" d="M{from:.1} {top:.1}v8m0-4H{to:.1}m0-4v8"/>"#
         ));
     }
     if let Some(published) = bar.published {
-        legend::shape(canvas, "published", DIAMOND, (scale.position(published), y));
+        legend::shape(canvas, "hollow", DIAMOND, (scale.position(published), y));
     }
 }
 
@@ -123,8 +126,7 @@ fn label(bar: &Bar) -> String {
 }
 
 fn figure(bar: &Bar) -> String {
-    let deviation = bar.deviation.map(|deviation| format!(" ± {}", number(deviation)));
-    number(bar.value) + &deviation.unwrap_or_default()
+    number(bar.value) + &bar.p95.map(|p95| format!(", p95 {}", number(p95))).unwrap_or_default()
 }
 
 fn tip(chart: &Bars, bar: &Bar) -> String {
@@ -133,7 +135,9 @@ fn tip(chart: &Bars, bar: &Bar) -> String {
     let mut lines = vec![bar.label.clone(), about.join(", "), legend::algorithm_status(&bar.about)];
     let figures = [
         (chart.axis.name.as_str(), Some(bar.value)),
-        ("Deviation", bar.deviation),
+        ("Whisker from", bar.interval.map(|ends| ends[0])),
+        ("Whisker to", bar.interval.map(|ends| ends[1])),
+        ("p95", bar.p95),
         ("Published", bar.published),
     ];
     for (name, value) in figures {

@@ -1,6 +1,6 @@
 //! Flame graphs, plain and differential.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     canvas::{Align, Canvas, LEFT, RIGHT, Rect},
@@ -9,6 +9,7 @@ use super::{
 };
 use crate::view::{Flame, number};
 
+const ROOT: &str = "all";
 const ROW: f64 = 19.0;
 const MAX_DEPTH: usize = 64;
 /// In pixels. A narrower frame counts towards its caller, but is not drawn.
@@ -21,20 +22,22 @@ const GROWN: Shade = ("grown", 2, "grown by over a quarter");
 const SAME: Shade = ("same", 0, "no clear change");
 const SHRUNK: Shade = ("shrunk", 4, "shrunk by over a quarter");
 
+/// A change counts only past so many standard errors of the sampling. A graph has hundreds of
+/// functions, so two would shade a dozen by chance.
+const STANDARD_ERRORS: f64 = 4.0;
+
 #[derive(Default)]
 struct Frame<'a> {
     time: f64,
-    baseline: f64,
     callees: BTreeMap<&'a str, Frame<'a>>,
 }
 
 impl<'a> Frame<'a> {
-    fn add(&mut self, stack: &'a str, time: f64, baseline: f64) {
+    fn add(&mut self, stack: &'a str, time: f64) {
         let mut frame = self;
         let mut names = stack.split(';').take(MAX_DEPTH);
         loop {
             frame.time += time.max(0.0);
-            frame.baseline += baseline.max(0.0);
             let Some(name) = names.next() else { return };
             frame = frame.callees.entry(name).or_default();
         }
@@ -44,13 +47,36 @@ impl<'a> Frame<'a> {
         let drawn = self.callees.values().filter(|frame| frame.time * scale >= NARROWEST);
         1 + drawn.map(|frame| frame.depth(scale)).max().unwrap_or(0)
     }
+}
 
-    /// A change within two standard errors of the sampling is none.
-    fn shade(&self, sample: f64) -> Shade {
-        if (self.time - self.baseline).powi(2) < 4.0 * (self.time + self.baseline) * sample {
-            return SAME;
+/// Each function's time with its callees, whoever called it. A curve's code takes as long inside a
+/// hybrid as alone, though its callers differ.
+struct Totals<'a> {
+    times: BTreeMap<&'a str, f64>,
+    sample: f64,
+}
+
+impl<'a> Totals<'a> {
+    fn of(chart: &'a Flame) -> Self {
+        let mut times = BTreeMap::new();
+        for (stack, time) in &chart.stacks {
+            for name in stack.split(';').chain([ROOT]).collect::<BTreeSet<_>>() {
+                *times.entry(name).or_default() += time.max(0.0);
+            }
         }
-        match self.time / self.baseline {
+        Self { times, sample: chart.sample }
+    }
+
+    fn time(&self, name: &str) -> f64 {
+        self.times.get(name).copied().unwrap_or(0.0)
+    }
+
+    fn shade(&self, baseline: &Self, name: &str) -> Shade {
+        let (now, before) = (self.time(name), baseline.time(name));
+        // Were the function unchanged, each graph's count of it would vary as a Poisson's does.
+        let variance = (now + before) * self.sample.max(baseline.sample);
+        match now / before {
+            _ if (now - before).abs() < STANDARD_ERRORS * variance.sqrt() => SAME,
             2.0.. => NEW,
             1.25.. => GROWN,
             ..0.75 => SHRUNK,
@@ -59,22 +85,21 @@ impl<'a> Frame<'a> {
     }
 }
 
-struct Painter {
+struct Painter<'a> {
     /// Pixels for a microsecond.
     scale: f64,
     total: f64,
-    sample: f64,
-    differential: bool,
+    /// Of a differential graph: its own, and its baseline's.
+    totals: Option<[Totals<'a>; 2]>,
 }
 
 pub(super) fn draw(chart: &Flame, id: &str) -> String {
     let mut root = Frame::default();
-    chart.stacks.iter().for_each(|(stack, &time)| root.add(stack, time, 0.0));
-    chart.baseline.iter().flatten().for_each(|(stack, &time)| root.add(stack, 0.0, time));
+    chart.stacks.iter().for_each(|(stack, &time)| root.add(stack, time));
 
     let mut canvas = Canvas::new(id, &chart.title);
-    let differential = chart.baseline.is_some();
-    if differential {
+    let totals = chart.baseline.as_deref().map(|baseline| [chart, baseline].map(Totals::of));
+    if totals.is_some() {
         let shades = [NEW, GROWN, SAME, SHRUNK];
         legend::draw(&mut canvas, &shades.map(|shade| shade.2), |canvas, index, at| {
             let (class, pattern, _) = shades.get(index).unwrap_or(&SAME);
@@ -82,22 +107,16 @@ pub(super) fn draw(chart: &Flame, id: &str) -> String {
             canvas.hatch(*pattern, Rect::around(at, 20.0, 14.0));
         });
     }
-    let painter = Painter {
-        scale: (RIGHT - LEFT) / root.time,
-        total: root.time,
-        sample: chart.sample,
-        differential,
-    };
+    let painter = Painter { scale: (RIGHT - LEFT) / root.time, total: root.time, totals };
     canvas.y += root.depth(painter.scale) as f64 * ROW;
     let corner = (LEFT, canvas.y - ROW);
-    painter.frame(&mut canvas, "all", &root, corner);
+    painter.frame(&mut canvas, ROOT, &root, corner);
     canvas.y += 10.0;
     canvas.paragraph(&chart.caption);
-    legend::algorithms(&mut canvas, &chart.about);
     canvas.finish()
 }
 
-impl Painter {
+impl Painter<'_> {
     fn frame(&self, canvas: &mut Canvas, name: &str, frame: &Frame<'_>, (x, y): (f64, f64)) {
         let area = Rect { x, y, width: frame.time * self.scale, height: ROW - 1.0 };
         if !area.width.is_finite() || area.width < NARROWEST {
@@ -105,10 +124,10 @@ impl Painter {
         }
         let share = 100.0 * frame.time / self.total;
         let mut tip = format!("{name}\n{} µs, {share:.1}%", number(frame.time));
-        let (class, pattern) = if self.differential {
-            let change = frame.time - frame.baseline;
-            tip += &format!("\n{change:+.1} µs over {} µs", number(frame.baseline));
-            let (class, pattern, _) = frame.shade(self.sample);
+        let (class, pattern) = if let Some([own, baseline]) = &self.totals {
+            let [now, before] = [own, baseline].map(|totals| number(totals.time(name)));
+            tip += &format!("\nFrom all callers: {now} µs, against {before} µs");
+            let (class, pattern, _) = own.shade(baseline, name);
             (class.into(), pattern)
         } else {
             // One tint for each crate or library.
@@ -138,4 +157,27 @@ fn shortened(name: &str, room: f64) -> String {
         rest = end;
     }
     Font::Label.fit(rest, room)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn flame(stacks: &[(&str, f64)]) -> Flame {
+        let stacks = stacks.iter().map(|&(stack, time)| (stack.into(), time)).collect();
+        let (title, caption, about) = Default::default();
+        Flame { title, caption, about, stacks, sample: 1.0, baseline: None }
+    }
+
+    #[test]
+    fn neither_noise_nor_a_new_caller_makes_a_function_new() {
+        let before = flame(&[("client;curve", 300.0), ("client;rsa", 4.0)]);
+        let after = flame(&[
+            ("client;hybrid;curve", 310.0),
+            ("client;hybrid;kyber", 90.0),
+            ("client;rsa", 15.0),
+        ]);
+        let shade = |name| Totals::of(&after).shade(&Totals::of(&before), name);
+        assert_eq!(["curve", "rsa", "kyber"].map(shade), [SAME, SAME, NEW]);
+    }
 }

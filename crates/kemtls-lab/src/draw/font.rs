@@ -11,7 +11,7 @@ const ASCII: [u16; 95] = [
     222, 833, 556, 556, 556, 556, 333, 500, 278, 556, 500, 722, 500, 500, 500, 334, 260, 334, 584,
 ];
 
-/// The kinds of text in a chart. `chart.css` gives each class the same size.
+/// The kinds of text in a chart. `paint.rs` gives each class the same size.
 #[derive(Clone, Copy)]
 pub(super) enum Font {
     Title,

@@ -4,19 +4,28 @@ use super::{
     canvas::{Align, Canvas, LEFT, LINE, RIGHT},
     font::Font,
 };
-use crate::status::{self, AlgorithmStatus};
+use crate::{
+    status::{self, AlgorithmStatus},
+    view::Lines,
+};
 
-/// `chart.css` has this many colours.
+/// `paint.rs` has this many colours.
 const COLOURS: usize = 6;
 
 /// Paths around the origin.
-const SHAPES: [&str; COLOURS] = [
+const SHAPES: [&str; Lines::MOST] = [
     "m-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0",
     "m-3.5-3.5h7v7h-7z",
     "m0-5l5 8.5h-10z",
     "m0-5l5 5l-5 5l-5-5z",
     "m0 5l5-8.5h-10z",
     "m-1.5-4.5h3v3h3v3h-3v3h-3v-3h-3v-3h3z",
+    "m-5 0l8.5-5v10z",
+    "m5 0l-8.5-5v10z",
+    "m-4.5-4.5h9l-9 9h9z",
+    "m-4.5-4.5v9l9-9v9z",
+    "m-5.5-2h11v4h-11z",
+    "m-2-5.5h4v11h-4z",
 ];
 
 /// Each distinct name, in the order of first appearance.
@@ -49,7 +58,7 @@ pub(super) fn colour(series: usize) -> String {
 }
 
 pub(super) fn shape(canvas: &mut Canvas, class: &str, series: usize, (x, y): (f64, f64)) {
-    let path = SHAPES.get(series % COLOURS).copied().unwrap_or_default();
+    let path = SHAPES.get(series % SHAPES.len()).copied().unwrap_or_default();
     canvas.markup(format!(r#"<path class="{class}" d="M{x:.1} {y:.1}{path}"/>"#));
 }
 
@@ -62,7 +71,7 @@ pub(super) fn draw(
     const SAMPLE: f64 = 26.0;
     let mut x = LEFT;
     for (index, name) in names.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
-        let name = Font::Label.fit(name, 300.0);
+        let name = Font::Label.fit(name, 400.0);
         let width = SAMPLE + Font::Label.width(&name);
         if x + width > RIGHT {
             (x, canvas.y) = (LEFT, canvas.y + LINE);
@@ -93,9 +102,10 @@ pub(super) fn algorithm_status(about: &[AlgorithmStatus]) -> String {
     }
 }
 
-/// Explains the signs in use, and gives each algorithm's status and revision.
-pub(super) fn statuses<'a>(
+/// The caption, and then what the signs in use mean.
+pub(super) fn caption<'a>(
     canvas: &mut Canvas,
+    caption: &str,
     marks: impl Iterator<Item = &'a Vec<AlgorithmStatus>>,
 ) {
     let marks: Vec<_> = marks.collect();
@@ -104,22 +114,11 @@ pub(super) fn statuses<'a>(
     let statuses = distinct(statuses.iter());
     let signs = statuses.iter().filter_map(|status| Some(format!("{} {status}", sign(status)?)));
     let mut key: Vec<String> = signs.collect();
-    if statuses.contains(&"standard") {
-        key.push(if key.is_empty() { "all standard" } else { "unmarked: standard" }.into());
-    }
-    if !key.is_empty() {
-        canvas.paragraph(&format!("Status: {}.", key.join("; ")));
-    }
-    algorithms(canvas, marks.into_iter().flatten());
-}
-
-pub(super) fn algorithms<'a>(
-    canvas: &mut Canvas,
-    all: impl IntoIterator<Item = &'a AlgorithmStatus>,
-) {
-    let summary = status::summary(all);
-    if !summary.is_empty() {
-        canvas.paragraph(&format!("Algorithms: {summary}."));
+    if key.is_empty() {
+        canvas.paragraph(caption);
+    } else {
+        key.extend(statuses.contains(&"standard").then(|| "unmarked: standard".into()));
+        canvas.paragraph(&format!("{caption} Status: {}.", key.join("; ")));
     }
 }
 

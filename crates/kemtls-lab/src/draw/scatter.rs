@@ -10,6 +10,7 @@ use super::{
 use crate::view::{Axis, Point, Scatter, with_unit};
 
 const PLOT_HEIGHT: f64 = 430.0;
+const COMPACT_HEIGHT: f64 = 330.0;
 const LARGEST_RADIUS: f64 = 34.0;
 /// Between the outermost points and the frame, so that no bubble passes it.
 const INSET: f64 = LARGEST_RADIUS + 4.0;
@@ -21,8 +22,9 @@ pub(super) fn draw(chart: &Scatter, log: bool, id: &str) -> String {
     legend::draw(&mut canvas, &series, |canvas, index, at| {
         legend::shape(canvas, &format!("point {}", legend::colour(index)), index, at);
     });
-    let points: Vec<&Point> =
-        chart.points.iter().filter(|point| !log || (point.x > 0.0 && point.y > 0.0)).collect();
+    let (points, left_out): (Vec<&Point>, Vec<&Point>) = chart.points.iter().partition(|point| {
+        if log { point.x > 0.0 && point.y > 0.0 } else { beyond(chart, point).is_none() }
+    });
     let (plot, x, y) = axes(&mut canvas, chart, &points, log);
     let at = |point: &Point| {
         (if point.is_level { plot.x + 10.0 } else { x.position(point.x) }, y.position(point.y))
@@ -81,15 +83,32 @@ pub(super) fn draw(chart: &Scatter, log: bool, id: &str) -> String {
     if let Some(axis) = chart.area.as_ref().filter(|_| largest > 0.0) {
         area_key(&mut canvas, axis, largest);
     }
-    canvas.paragraph(&chart.caption);
-    legend::statuses(&mut canvas, points.iter().map(|point| &point.about));
+    legend::caption(&mut canvas, &chart.caption, points.iter().map(|point| &point.about));
     if let unlabelled @ 1.. = places.iter().filter(|place| place.is_none()).count() {
         canvas.paragraph(&format!("{unlabelled} points have no room for a label; see tooltips."));
     }
-    if let missing @ 1.. = chart.points.len() - points.len() {
+    if log && !left_out.is_empty() {
+        let missing = left_out.len();
         canvas.paragraph(&format!("{missing} points at or below zero are not on these axes."));
+    } else if !left_out.is_empty() {
+        let far: Vec<String> = left_out.iter().filter_map(|point| beyond(chart, point)).collect();
+        canvas.paragraph(&format!("Beyond this region; see the log axes: {}.", far.join("; ")));
     }
     canvas.finish()
+}
+
+/// Each of a point's figures, with its axis.
+fn figures<'a>(chart: &'a Scatter, point: &Point) -> impl Iterator<Item = (&'a Axis, f64)> {
+    let area = chart.area.as_ref().map(|axis| (axis, point.area));
+    [(&chart.x, point.x), (&chart.y, point.y)].into_iter().chain(area)
+}
+
+/// The point's name and the figure that passes its axis's limit, if one does.
+fn beyond(chart: &Scatter, point: &Point) -> Option<String> {
+    let (axis, value) = figures(chart, point)
+        .find(|(axis, value)| axis.limit.is_some_and(|limit| *value > limit))?;
+    let (quantity, value) = (axis.name.to_lowercase(), with_unit(value, &axis.unit));
+    Some(format!("{} ({quantity}: {value})", point.label))
 }
 
 /// The area, not the radius, is in proportion to the value.
@@ -108,23 +127,29 @@ fn axes(
     };
     canvas.text(Font::Heading, (LEFT, canvas.y + LINE / 2.0), Align::Start, &title(&chart.y));
     let left = LEFT + 48.0;
-    let plot = Rect { x: left, y: canvas.y + LINE + 4.0, width: RIGHT - left, height: PLOT_HEIGHT };
+    let height = if chart.compact { COMPACT_HEIGHT } else { PLOT_HEIGHT };
+    let plot = Rect { x: left, y: canvas.y + LINE + 4.0, width: RIGHT - left, height };
     let across = points.iter().filter(|p| !p.is_level).map(|p| p.x);
     let x = Scale::new(across, log, (left + INSET, RIGHT - INSET));
     let y = Scale::new(points.iter().map(|p| p.y), log, (plot.bottom() - INSET, plot.y + INSET));
-    for (x, label) in x.ticks(64.0) {
-        canvas.line("grid", (x, plot.y), (x, plot.bottom()));
-        canvas.text(Font::Note, (x, plot.bottom() + 12.0), Align::Middle, &label);
-    }
-    for (y, label) in y.ticks(32.0) {
-        canvas.line("grid", (left, y), (RIGHT, y));
-        canvas.text(Font::Note, (left - 6.0, y), Align::End, &label);
-    }
-    canvas.rect("frame", plot);
+    grid(canvas, plot, &x, &y);
     let below = (plot.middle().0, plot.bottom() + 32.0);
     canvas.text(Font::Heading, below, Align::Middle, &title(&chart.x));
     canvas.y = plot.bottom() + 48.0;
     (plot, x, y)
+}
+
+/// A plot's frame, with the lines and numbers of both scales.
+pub(super) fn grid(canvas: &mut Canvas, plot: Rect, x: &Scale, y: &Scale) {
+    for (x, label) in x.ticks(if plot.width < 500.0 { 44.0 } else { 64.0 }) {
+        canvas.line("grid", (x, plot.y), (x, plot.bottom()));
+        canvas.text(Font::Note, (x, plot.bottom() + 12.0), Align::Middle, &label);
+    }
+    for (y, label) in y.ticks(32.0) {
+        canvas.line("grid", (plot.x, y), (plot.right(), y));
+        canvas.text(Font::Note, (plot.x - 6.0, y), Align::End, &label);
+    }
+    canvas.rect("frame", plot);
 }
 
 fn area_key(canvas: &mut Canvas, axis: &Axis, largest: f64) {
@@ -135,7 +160,7 @@ fn area_key(canvas: &mut Canvas, axis: &Axis, largest: f64) {
     let mut x = LEFT + Font::Heading.width(&title) + 16.0;
     for value in [top / 50.0, top / 5.0, top] {
         let (radius, label) = (radius(value, largest), short(value));
-        canvas.circle("key", (x + radius, y), radius);
+        canvas.circle("frame", (x + radius, y), radius);
         canvas.text(Font::Note, (x + 2.0 * radius + 6.0, y), Align::Start, &label);
         x += 2.0 * radius + Font::Note.width(&label) + 24.0;
     }
@@ -145,9 +170,8 @@ fn area_key(canvas: &mut Canvas, axis: &Axis, largest: f64) {
 fn tip(chart: &Scatter, point: &Point) -> String {
     let mut lines =
         vec![point.label.clone(), point.series.clone(), legend::algorithm_status(&point.about)];
-    let figures = [(Some(&chart.x), point.x), (Some(&chart.y), point.y)];
-    for (axis, value) in figures.into_iter().chain([(chart.area.as_ref(), point.area)]) {
-        lines.extend(axis.map(|axis| format!("{}: {}", axis.name, with_unit(value, &axis.unit))));
+    for (axis, value) in figures(chart, point) {
+        lines.push(format!("{}: {}", axis.name, with_unit(value, &axis.unit)));
     }
     lines.push(point.tip.clone());
     lines.join("\n")

@@ -3,46 +3,94 @@
 use anyhow::Result;
 
 use super::{
-    Client, Firmware, HOST_KEY, KEY, Kem, algorithm_status, name,
+    Client, Firmware, HOST_KEY, KEY, Kem, OURS, algorithm_status, name,
     published::{ON_A_HOST, ON_THE_DEVICE, SOURCES},
 };
 use crate::{
     algorithms::{self, Row},
     results::Results,
     status::AlgorithmStatus,
-    view::{Bar, Bars, Figure, Section, Table, cells},
+    view::{Bar, Bars, Figure, PDK, Section, Table, cells, number},
 };
 
 const OPERATIONS: [&str; 3] = ["Key generation", "Encapsulation", "Decapsulation"];
-const OURS: &str = "kemtls-micro";
 const CODE: &[&str] = &[OURS, "ml-kem", "libcrux-ml-kem"];
 
 pub(crate) fn present(results: &Results) -> Result<Vec<Section>> {
-    let Some(firmware) = results.get::<Firmware>(KEY)? else { return Ok(Vec::new()) };
-    let device = Section::new("firmware", "On a microcontroller")
-        .text(format!(
-            "Cycles are modelled: {}. The model repeats exactly, so they have no spread.",
-            firmware.model
-        ))
-        .chart(cycles(&firmware))
-        .chart(sizes(&firmware))
-        .table(kems(&firmware.kems))
-        .table(clients(&firmware.clients()?));
-    let mut rows: Vec<Row> = results.get(HOST_KEY)?.unwrap_or_default();
+    let mut sections = Vec::new();
+    if let Some(firmware) = results.get::<Firmware>(KEY)? {
+        let whole_clients = firmware.clients()?;
+        let device = Section::new("firmware", "On a microcontroller")
+            .answer(answer(&firmware, &whole_clients))
+            .note(PDK)
+            .chart(overview(&firmware))
+            .text(format!(
+                "Cycles are modelled: {}. The model repeats exactly, so they have no spread.",
+                firmware.model
+            ))
+            .table(clients(&whole_clients))
+            .table(kems(&firmware.kems))
+            .chart(cycles(&firmware))
+            .chart(sizes(&firmware));
+        sections.push(device);
+    }
+    let Some(mut rows) = results.get::<Vec<Row>>(HOST_KEY)? else { return Ok(sections) };
     rows.sort_by_key(|row| row.level);
     let rows: Vec<&Row> = rows.iter().collect();
     let host = Section::new("variants", "The variants on this machine")
-        .text("The same portable code, which is built to be small, not fast on a large CPU.")
+        .text(
+            "The lattice code and SHA-3 are the firmware's, built to be small and not to be fast on \
+             a large CPU. AES and SHA-2 use the CPU's instructions for them, where it has those. In \
+             the rows marked \"in software\" they are portable C, as in Ferro et al.'s study.",
+        )
         .chart(on_the_host(&rows))
         .table(algorithms::times("variants", "Variants", &rows))
+        .fold("Memory")
         .table(algorithms::memory("variants-memory", &rows));
     let others =
         Section::new("firmware-published", "Others' figures").table(published()).text(SOURCES);
-    Ok(vec![device, host, others])
+    sections.extend([host, others.folded()]);
+    Ok(sections)
+}
+
+fn smallest_ml_kems(firmware: &Firmware) -> impl Iterator<Item = &Kem> {
+    firmware.kems.iter().filter(|kem| kem.variant == "ML-KEM" && kem.level == 512)
+}
+
+fn answer(firmware: &Firmware, clients: &[Client]) -> Vec<String> {
+    let total = |kem: &Kem| kem.kcycles().iter().sum::<f64>();
+    let (ours, others): (Vec<&Kem>, Vec<&Kem>) =
+        smallest_ml_kems(firmware).partition(|kem| kem.implementation == OURS);
+    let rival = others.into_iter().min_by(|a, b| total(a).total_cmp(&total(b))).map(|kem| {
+        let fits = if kem.fits { "" } else { ", which does not fit the device" };
+        format!(", against {} for the crate {}{fits}", number(total(kem)), kem.implementation)
+    });
+    let kem = ours.first().map(|ours| {
+        let (kcycles, rival) = (number(total(ours)), rival.unwrap_or_default());
+        format!(
+            "On a Cortex-M0+, the three operations of our ML-KEM-512 take {kcycles} kcycles{rival}."
+        )
+    });
+    let client = clients.first().map(|Client { algorithm, kcycles, ram, .. }| {
+        let [kcycles, ram, all] = [*kcycles, *ram, firmware.device.ram].map(number);
+        format!("A whole PDK handshake with {algorithm} takes {kcycles} kcycles, and {ram} of the {all} bytes of RAM.")
+    });
+    kem.into_iter().chain(client).collect()
+}
+
+fn overview(firmware: &Firmware) -> Bars {
+    let mut bars = Bars::new("firmware-overview", "ML-KEM-512 on a Cortex-M0+", "Time", "kcycles");
+    bars.order(CODE);
+    for (at, operation) in OPERATIONS.into_iter().enumerate() {
+        for kem in smallest_ml_kems(firmware) {
+            bars.add(kem.bar(operation, kem.kcycles().get(at).copied().unwrap_or(f64::NAN)));
+        }
+    }
+    bars
 }
 
 impl Kem {
-    fn kcycles(&self) -> [f64; 3] {
+    pub(super) fn kcycles(&self) -> [f64; 3] {
         [self.keygen, self.encaps, self.decaps]
     }
 
@@ -126,7 +174,7 @@ fn on_the_host(rows: &[&Row]) -> Figure {
             let bar =
                 |value| Bar::new(&group, &row.name, &row.family, value, [row.algorithm_status()]);
             if let Some(Some(us)) = [row.keygen_us, row.encaps_us, row.decaps_us].get(at) {
-                time.add(bar(us.median));
+                time.add(Bar::of(&group, &row.name, &row.family, us, [row.algorithm_status()]));
             }
             if let Some(Some(peak)) =
                 [row.keygen_memory, row.encaps_memory, row.decaps_memory].get(at)

@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, Read, Write},
-    net::{SocketAddr, TcpStream},
+    net::TcpStream,
     os::fd::AsFd,
     time::{Duration, Instant},
 };
@@ -14,26 +14,32 @@ use kemtls::{
 };
 use kemtls_traits::Algorithms;
 use rustix::{event::PollFlags, io::Errno};
-use socket2::Socket;
 
 use super::{
     flights::Side,
     path::{Path, Route},
+    slowdown::Slowdown,
 };
 use crate::{
     clock,
     failure::without_panic,
     link::sys::{self, TcpInfo},
-    server::{TIMING_PATH, control},
-    setup::Setup,
+    server::{
+        Registry, TIMING_PATH, control,
+        other::{Other, Stack},
+    },
+    setup::{Description, Setup},
 };
 
-/// A set-up that the server has prepared, and its client.
+/// A set-up that the server at the end of a path has prepared, and its client.
 pub(crate) struct Client {
     pub(crate) setup: Setup,
+    pub(crate) path: Path,
     pub(crate) credentials: control::Credentials,
     pub(crate) config: ClientConfig,
     pub(crate) server_name: ServerName,
+    /// The server, if it is another stack.
+    pub(crate) other: Option<Other>,
 }
 
 /// The first three times count from the moment that the ClientHello is handed to TCP.
@@ -56,49 +62,85 @@ impl Client {
     /// Has the server make keys, and fills the client's cache.
     pub(crate) fn prepare(path: &Path, setup: &Setup, table: &Algorithms) -> Result<Self> {
         let credentials = control::prepare(path.control()?, setup)?;
-        let (config, server_name) = credentials.client(setup, table, path.timeout)?;
-        let client = Self { setup: setup.clone(), credentials, config, server_name };
-        client.fill_cache(path).with_context(|| setup.describe().title())?;
+        let client = Self::new(path.clone(), setup, credentials, table)?;
+        client.fill_cache().with_context(|| setup.describe().title())?;
         Ok(client)
     }
 
+    /// Starts another stack's server with the set-up's keys, and tries it once.
+    pub(crate) fn of_other(
+        path: &Path,
+        stack: &Stack,
+        setup: &Setup,
+        registry: &Registry,
+    ) -> Result<Self> {
+        let (path, other, credentials) = path.served_by(stack, setup, registry)?;
+        let client =
+            Self { other: Some(other), ..Self::new(path, setup, credentials, registry.table())? };
+        match (client.measure(Route::Direct), &client.other) {
+            (Err(cause), Some(other)) => Err(other.blame(cause)),
+            _ => Ok(client),
+        }
+    }
+
+    fn new(
+        path: Path,
+        setup: &Setup,
+        credentials: control::Credentials,
+        table: &Algorithms,
+    ) -> Result<Self> {
+        let (config, server_name) = credentials.client(setup, table, path.timeout)?;
+        Ok(Self { setup: setup.clone(), path, credentials, config, server_name, other: None })
+    }
+
+    pub(crate) fn describe(&self) -> Description {
+        self.other.iter().fold(self.setup.describe(), |setup, other| setup.on(&other.name))
+    }
+
     /// A failed handshake empties the cache, so this must be called again after one.
-    pub(super) fn fill_cache(&self, path: &Path) -> Result<()> {
-        if self.setup.cached { self.connect(path, Route::Direct).map(drop) } else { Ok(()) }
+    pub(super) fn fill_cache(&self) -> Result<()> {
+        if self.setup.cached { self.connect(Route::Direct).map(drop) } else { Ok(()) }
     }
 
     /// Fails unless the handshake was the set-up's.
-    pub(crate) fn measure(&self, path: &Path, route: Route) -> Result<Sample> {
-        let (sample, agreed) = self.connect(path, route)?;
+    pub(crate) fn measure(&self, route: Route) -> Result<Sample> {
+        let (sample, agreed) = self.connect(route)?;
         self.setup.expectation().check(&agreed).map(|()| sample)
     }
 
-    fn connect(&self, path: &Path, route: Route) -> Result<(Sample, Negotiated)> {
-        without_panic(|| self.exchange(path, route))
+    fn connect(&self, route: Route) -> Result<(Sample, Negotiated)> {
+        without_panic(|| self.exchange(route))
     }
 
-    fn exchange(&self, path: &Path, route: Route) -> Result<(Sample, Negotiated)> {
-        let request = format!("GET {TIMING_PATH} HTTP/1.1\r\nHost: {}\r\n\r\n", self.server_name);
-        let recorder = RecordingSocket::dial(path.socket()?, path.address(route), path.timeout)?;
+    fn exchange(&self, route: Route) -> Result<(Sample, Negotiated)> {
+        let page = if self.other.is_some() { "/" } else { TIMING_PATH };
+        let request = format!("GET {page} HTTP/1.1\r\nHost: {}\r\n\r\n", self.server_name);
+        let other = self.other.as_ref().map(|other| (&other.process, other.process.cpu()));
+        let recorder = RecordingSocket::dial(&self.path, route)?;
         let cpu_before = clock::thread_cpu();
         let mut stream = if self.setup.savings.kept_certificate {
             Stream::connect_with(&self.config, &self.server_name, dial_once(recorder))?
         } else {
             Stream::client(&self.config, &self.server_name, recorder)?
         };
-        let may_send = Instant::now();
+        let may_send = stream.transport().slowdown.now();
         let was_established = stream.connection().is_established();
         stream.write_all(request.as_bytes())?;
         stream.wait_until_established()?;
-        let authenticated = if was_established { may_send } else { Instant::now() };
+        let authenticated =
+            if was_established { may_send } else { stream.transport().slowdown.now() };
         let client_cpu = clock::thread_cpu().saturating_sub(cpu_before);
         let mut answer = vec![0];
         stream.read_exact(&mut answer).context("no answer came")?;
-        let first_byte = Instant::now();
+        let first_byte = stream.transport().slowdown.now();
 
-        let (server_cpu, server_window) = read_timing(&mut stream, answer)?;
+        let opened = stream.transport().opened.context("nothing was sent")?;
+        let (server_cpu, server_window) = match other {
+            // Both ends of a link have the same initial window.
+            Some((process, before)) => (process.cpu().saturating_sub(before), opened.window),
+            None => read_timing(&mut stream, answer)?,
+        };
         let (recorder, stats) = (stream.transport(), stream.connection().stats());
-        let opened = recorder.opened.context("nothing was sent")?;
         let sample = Sample {
             to_send: may_send - opened.at,
             to_authenticated: authenticated - opened.at,
@@ -149,6 +191,7 @@ struct RecordingSocket {
     dialled: Instant,
     opened: Option<Opened>,
     passed: Vec<(Side, usize)>,
+    slowdown: Slowdown,
 }
 
 #[derive(Clone, Copy)]
@@ -159,17 +202,26 @@ struct Opened {
 }
 
 impl RecordingSocket {
-    fn dial(socket: Socket, server: SocketAddr, timeout: Duration) -> io::Result<Self> {
+    fn dial(path: &Path, route: Route) -> Result<Self> {
+        let (socket, timeout) = (path.socket(route)?, path.timeout);
         // A reset leaves no packets on the link for the next connection to wait behind.
         socket.set_linger(Some(Duration::ZERO))?;
         socket.set_nonblocking(true)?;
-        match socket.connect(&server.into()) {
+        match socket.connect(&path.address.into()) {
             Err(error) if Errno::from_io_error(&error) == Some(Errno::INPROGRESS) => {}
             outcome => outcome?,
         }
         socket.set_nonblocking(false)?;
+        let slowdown = Slowdown::new(path.client_slowdown.filter(|_| route == Route::Measured));
         let dialled = Instant::now();
-        Ok(Self { socket: socket.into(), timeout, dialled, opened: None, passed: Vec::new() })
+        Ok(Self {
+            socket: socket.into(),
+            timeout,
+            dialled,
+            opened: None,
+            passed: Vec::new(),
+            slowdown,
+        })
     }
 
     fn open(&mut self) -> io::Result<()> {
@@ -188,7 +240,15 @@ impl RecordingSocket {
         Ok(())
     }
 
-    fn note(&mut self, from: Side, outcome: io::Result<usize>) -> io::Result<usize> {
+    /// Makes a system call, once a slow client would have come to it.
+    fn pass(
+        &mut self,
+        from: Side,
+        call: impl FnOnce(&mut Self) -> io::Result<usize>,
+    ) -> io::Result<usize> {
+        self.slowdown.now();
+        let outcome = call(self);
+        self.slowdown.resume();
         outcome.inspect(|len| self.passed.push((from, *len)))
     }
 
@@ -210,8 +270,7 @@ impl RecordingSocket {
 
 impl Read for RecordingSocket {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let outcome = self.socket.read(buffer);
-        self.note(Side::Server, outcome)
+        self.pass(Side::Server, |this| this.socket.read(buffer))
     }
 }
 
@@ -227,12 +286,12 @@ impl Write for RecordingSocket {
 
 impl Transport for RecordingSocket {
     fn read_within(&mut self, buffer: &mut [u8], limit: Duration) -> io::Result<usize> {
-        let outcome = self.socket.read_within(buffer, limit);
-        self.note(Side::Server, outcome)
+        self.pass(Side::Server, |this| this.socket.read_within(buffer, limit))
     }
 
     fn write_within(&mut self, bytes: &[u8], limit: Duration) -> io::Result<usize> {
-        let outcome = self.open().and_then(|()| self.socket.write_within(bytes, limit));
-        self.note(Side::Client, outcome)
+        self.pass(Side::Client, |this| {
+            this.open().and_then(|()| this.socket.write_within(bytes, limit))
+        })
     }
 }

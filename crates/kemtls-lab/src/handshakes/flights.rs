@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+/// Of IP and TCP, with timestamps.
+pub(crate) const HEADERS: usize = 52;
 /// Until it is first acknowledged, a client knows only the unscaled window of the SYN-ACK.
 const UNSCALED_WINDOW: usize = 65_535;
 
@@ -23,6 +25,11 @@ pub(crate) struct Flight {
     pub(crate) window: usize,
     /// Spent waiting for acknowledgements, because `packets` is more than `window`.
     pub(crate) extra_round_trips: u32,
+    /// How much it could grow without taking a further round trip.
+    #[serde(default)]
+    pub(crate) spare_bytes: usize,
+    /// How much it would have to shrink to take a round trip less, if it passes the window.
+    pub(crate) excess_bytes: Option<usize>,
 }
 
 /// The round trips until each moment of a handshake, and the flights that explain them.
@@ -42,7 +49,7 @@ impl RoundTrips {
         // A client may send with its last flight. The request follows in a packet of its own.
         let last = after(Side::Client);
         let with_request = sizes.iter().zip(1..).take(last).map(|(&(from, bytes), number)| {
-            (from, if number == last { bytes + segment } else { bytes })
+            (from, if number == last { bytes.saturating_add(segment) } else { bytes })
         });
         let to_authenticated = round_trips(flights.iter().take(after(Side::Server)));
         Self {
@@ -73,13 +80,27 @@ fn lay_out(
         let window = ceiling.take().map_or(*congestion, |ceiling| ceiling.min(*congestion));
         let packets = bytes.div_ceil(segment);
         let (mut left, mut burst, mut extra_round_trips) = (packets, window.min(packets), 0);
+        let mut room = window;
         loop {
+            let sent_before = packets - left;
             // Linux widens a window only as far as twice what was in flight.
-            *congestion = (*congestion).max(2 * burst);
+            *congestion = (*congestion).max(burst.saturating_mul(2));
             left -= burst;
             if left == 0 {
-                return Flight { from, bytes, packets, window, extra_round_trips };
+                let spare_bytes =
+                    sent_before.saturating_add(room).saturating_mul(segment).saturating_sub(bytes);
+                let excess_bytes = (sent_before > 0).then(|| bytes - sent_before * segment);
+                return Flight {
+                    from,
+                    bytes,
+                    packets,
+                    window,
+                    extra_round_trips,
+                    spare_bytes,
+                    excess_bytes,
+                };
             }
+            room = *congestion;
             (burst, extra_round_trips) = (left.min(*congestion), extra_round_trips + 1);
         }
     });
@@ -110,6 +131,21 @@ mod tests {
         for (bytes, round_trips) in limits {
             assert_eq!(needs(&[300, bytes, 60])[0], round_trips);
             assert_eq!(needs(&[bytes, 300, 60])[0], round_trips);
+        }
+    }
+
+    #[test]
+    fn a_flights_margins_are_the_bytes_at_which_its_round_trips_change() {
+        let flight = |bytes| RoundTrips::new(&[(Side::Client, bytes)], 1448, [10; 2]).flights[0];
+        assert_eq!((flight(14_279).spare_bytes, flight(14_279).excess_bytes), (201, None));
+        for bytes in (1..400_000).step_by(997) {
+            let Flight { spare_bytes, excess_bytes, extra_round_trips, .. } = flight(bytes);
+            let extra = |bytes| flight(bytes).extra_round_trips;
+            let most = bytes + spare_bytes;
+            assert_eq!([extra(most), extra(most + 1)], [extra_round_trips, extra_round_trips + 1]);
+            if let Some(less) = excess_bytes.map(|excess| bytes - excess) {
+                assert_eq!([extra(less) + 1, extra(less + 1)], [extra_round_trips; 2]);
+            }
         }
     }
 

@@ -2,13 +2,19 @@
 
 use std::time::Duration;
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    LINK_KEY,
     client::{Client, Sample},
     flights::{Flight, RoundTrips, Side},
+    path::Record,
 };
 use crate::{
+    link::Shape,
+    results::Results,
+    samples::{Conditions, Series},
     server::Cost,
     setup::Description,
     stats::{Difference, Summary},
@@ -21,6 +27,10 @@ pub(crate) struct Row {
     pub(crate) setup: Description,
     /// As asked of the emulator, or else as TCP measured it.
     pub(crate) rtt_ms: f64,
+    /// The share of packets lost, so 0.05 for 5%. Null on a real path.
+    pub(crate) loss: Option<f64>,
+    /// Null without emulation.
+    pub(crate) link: Option<Shape>,
     /// Until the client may send.
     pub(crate) round_trips_needed: u32,
     pub(crate) round_trips_to_authenticated: u32,
@@ -59,15 +69,18 @@ pub(crate) struct Samples {
     pub(crate) send: Vec<Option<f64>>,
     pub(crate) authenticated: Vec<Option<f64>>,
     pub(crate) first_byte: Vec<Option<f64>>,
+    /// The first results had none of these three.
+    #[serde(default)]
+    hello: Vec<Option<f64>>,
+    #[serde(default)]
+    client_cpu: Vec<Option<f64>>,
+    #[serde(default)]
+    server_cpu: Vec<Option<f64>>,
 }
 
 impl Row {
     /// `None` if no round has succeeded.
-    pub(crate) fn new(
-        client: &Client,
-        rounds: &[Option<Sample>],
-        rtt_ms: Option<f64>,
-    ) -> Option<Self> {
+    pub(crate) fn new(client: &Client, rounds: &[Option<Sample>]) -> Option<Self> {
         let summary = |figure: &dyn Fn(&Sample) -> f64| {
             Summary::of(&rounds.iter().flatten().map(figure).collect::<Vec<_>>())
         };
@@ -87,8 +100,14 @@ impl Row {
         let segment_size = typical.tcp.segment_size;
         let needed = RoundTrips::new(&typical.flights, segment_size as usize, windows);
         Some(Self {
-            setup: client.setup.describe(),
-            rtt_ms: rtt_ms.unwrap_or(time(|s| s.tcp.least_rtt)?.median),
+            setup: client.describe(),
+            rtt_ms: client
+                .path
+                .shape
+                .as_ref()
+                .map_or(time(|s| s.tcp.least_rtt)?.median, |it| it.rtt_ms),
+            loss: client.path.loss(),
+            link: client.path.shape.clone(),
             round_trips_needed: needed.to_send,
             round_trips_to_authenticated: needed.to_authenticated,
             round_trips_to_first_byte: needed.to_first_byte,
@@ -116,8 +135,52 @@ impl Row {
                 send: each(|s| s.to_send),
                 authenticated: each(|s| s.to_authenticated),
                 first_byte: each(|s| s.to_first_byte),
+                hello: each(|s| s.hello),
+                client_cpu: each(|s| s.client_cpu),
+                server_cpu: each(|s| s.server_cpu),
             },
         })
+    }
+
+    /// The rows under a key. What the first results lack is worked out from what they have.
+    pub(crate) fn stored(results: &Results, key: &str) -> Result<Vec<Self>> {
+        let mut rows: Vec<Self> = results.get(key)?.unwrap_or_default();
+        let link = results.get::<Record>(LINK_KEY)?.and_then(|link| link.emulated);
+        for row in &mut rows {
+            let Self { samples, send, authenticated, first_byte, .. } = row;
+            let all = [&samples.send, &samples.authenticated, &samples.first_byte];
+            for (time, samples) in [send, authenticated, first_byte].into_iter().zip(all) {
+                let samples: Vec<f64> = samples.iter().flatten().copied().collect();
+                if let Some(Summary { p95, p99, p95_interval, .. }) = Summary::of(&samples) {
+                    *time = Summary { p95, p99, p95_interval, ..*time };
+                }
+            }
+            row.flights = row.with_segments_of(row.segment_size as usize).flights;
+            row.link = row.link.take().or_else(|| link.clone());
+        }
+        Ok(rows)
+    }
+
+    /// Its flights, had TCP's segments been of this size.
+    pub(crate) fn with_segments_of(&self, bytes: usize) -> RoundTrips {
+        let sizes: Vec<_> = self.flights.iter().map(|flight| (flight.from, flight.bytes)).collect();
+        RoundTrips::new(&sizes, bytes, [self.client_initial_window, self.server_initial_window])
+    }
+
+    pub(crate) fn conditions(&self) -> Conditions {
+        self.link.as_ref().map(Shape::conditions).unwrap_or_default()
+    }
+
+    /// Each of its quantities, for `samples.csv`.
+    pub(crate) fn series(&self, key: &str) -> Vec<Series> {
+        let Samples { send, authenticated, first_byte, hello, client_cpu, server_cpu } =
+            &self.samples;
+        let of = Series::new(key, &self.setup.name, &self.setup.mode());
+        let of = Series { conditions: self.conditions(), ..of };
+        let names = ["send", "authenticated", "first_byte", "hello", "client_cpu", "server_cpu"];
+        let all =
+            names.into_iter().zip([send, authenticated, first_byte, hello, client_cpu, server_cpu]);
+        all.map(|(name, values)| of.with((name, "ms"), values.iter().copied())).collect()
     }
 
     /// How much of the making of the ClientHello is left once TCP has connected.

@@ -3,11 +3,12 @@
 
 use kemtls::ALGORITHMS;
 
-use super::*;
-use crate::link::Shape;
+use super::{contest::Contest, path::Route, view::Moment, *};
+use crate::link::{Queues, Shape};
 
-fn path(shape: Option<Shape>) -> Path {
-    Path::own(shape, "reno", Duration::from_secs(120), &ALGORITHMS, 1).unwrap()
+pub(crate) fn path(shape: Option<Shape>) -> Path {
+    let path = Path::new(shape, Queues::OnePerConnection, "reno", Duration::from_secs(120), 1);
+    path.unwrap().served(Registry::new(&ALGORITHMS, "reno")).unwrap()
 }
 
 fn setup(group: &str, key: &str, cached: bool, mutual: bool) -> Setup {
@@ -15,12 +16,13 @@ fn setup(group: &str, key: &str, cached: bool, mutual: bool) -> Setup {
     Setup { cached, mutual, ..Setup::new(&ALGORITHMS, group, key).unwrap() }
 }
 
-fn rows(path: &Path, setups: &[Setup], rounds: usize) -> Vec<Row> {
+fn rows(path: &Path, setups: &[Setup], rounds: u32) -> Vec<Row> {
     let clients = prepare(path, setups, &ALGORITHMS).unwrap();
-    let mut measurement = Measurement::new(path, &clients, fastrand::Rng::with_seed(5));
-    let progress = Progress::new("test", rounds * setups.len());
-    (0..rounds).for_each(|_| measurement.round(&progress));
-    let rows = measurement.rows();
+    let mut series: Vec<_> = clients.iter().map(Series::new).collect();
+    series.iter_mut().try_for_each(Series::warm_up).unwrap();
+    let (mut random, progress) = (fastrand::Rng::with_seed(5), Progress::new("test", 0));
+    rounds::run(&mut series, (&mut random, &progress), |begun| begun < rounds, |_| Ok(())).unwrap();
+    let rows = super::rows(&series);
     assert!(rows.len() == setups.len() && rows.iter().all(|row| row.failures == 0));
     rows
 }
@@ -34,8 +36,8 @@ fn assert_takes_its_round_trips(shape: Shape, setup: Setup, expected: [u32; 3]) 
         let client = Client::prepare(&path, &setup, &ALGORITHMS).unwrap();
         let mut rounds = Vec::new();
         for _ in 0..6 {
-            rounds.push(Some(client.measure(&path, Route::Measured).unwrap()));
-            let row = Row::new(&client, &rounds, None).unwrap();
+            rounds.push(Some(client.measure(Route::Measured).unwrap()));
+            let row = Row::new(&client, &rounds).unwrap();
             let needed = [
                 row.round_trips_needed,
                 row.round_trips_to_authenticated,
@@ -153,7 +155,33 @@ fn a_handshake_that_is_not_the_one_asked_for_is_no_sample() {
     ];
     for (other, complaint) in others {
         client.setup = other;
-        let error = client.measure(&path, Route::Measured).err().unwrap().to_string();
+        let error = client.measure(Route::Measured).err().unwrap().to_string();
         assert!(error.contains(complaint), "{error}");
     }
+}
+
+#[test]
+fn a_lead_that_a_nearby_mtu_would_undo_is_said_to_hang_on_its_margin() {
+    let setups = ["ML-KEM-768", "ML-DSA-65"].map(|key| setup("X25519MLKEM768", key, false, false));
+    let mut rows = rows(&path(Some(Shape::clean(1.0))), &setups, 1);
+    let mut turning = |bytes: [usize; 2]| {
+        for (row, bytes) in rows.iter_mut().zip(bytes) {
+            row.flights[1].bytes = bytes;
+            row.flights = row.with_segments_of(1448).flights;
+        }
+        let point = Contest::new(&rows[0], &rows[1], Moment::Send).turning_point();
+        point.map(|point| (point.bytes, point.mtu))
+    };
+    assert_eq!(turning([14_279, 25_000]), Some((201, 1479)));
+    assert_eq!(turning([5_000, 14_500]), Some((20, 1502)));
+    assert_eq!(turning([5_000, 25_000]), None);
+}
+
+#[test]
+fn a_slowed_client_takes_that_many_times_as_long_to_compute() {
+    let mut path = path(None);
+    path.client_slowdown = Some(100);
+    let row = &rows(&path, &[setup("X25519", "ECDSA-P256", false, false)], 1)[0];
+    // The kernel's part of the CPU time is not slowed.
+    assert!(row.hello.median + row.ms_to_send > 30.0 * row.client_cpu.median, "{row:?}");
 }

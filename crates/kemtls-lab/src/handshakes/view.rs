@@ -1,11 +1,20 @@
-//! The tables and charts of `handshakes`, which `choose` and `reproduce` use too.
+//! The section of `handshakes`, and the charts that `choose` and `reproduce` use too.
 
-use super::{Row, Side, path::Record};
+use super::{
+    RoundTrips, Row,
+    contest::Contest,
+    path::Record,
+    sweep::{Sweep, grouped},
+    tables,
+};
 use crate::{
     setup,
     stats::Summary,
-    view::{Axis, Bar, Bars, Figure, Point, Scatter, Section, Table, cells, number},
+    view::{Axis, Bar, Bars, Figure, Point, Scatter, Section, count, number},
 };
+
+/// So many bars fit the first screen.
+const OPENING_BARS: usize = 12;
 
 /// A moment of a connection, as the client sees it.
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
@@ -36,67 +45,134 @@ impl Moment {
             Self::FirstByte => (&row.first_byte, row.round_trips_to_first_byte),
         }
     }
+
+    /// From when TCP has connected, so that a slow key generation is not free.
+    pub(crate) fn with_hello(self, row: &Row) -> Summary {
+        self.of(row).0.shifted(row.ms_waiting_for_hello(row.rtt_ms))
+    }
+
+    pub(crate) fn round_trips(self, needed: &RoundTrips) -> u32 {
+        match self {
+            Self::Send => needed.to_send,
+            Self::Authenticated => needed.to_authenticated,
+            Self::FirstByte => needed.to_first_byte,
+        }
+    }
+
+    pub(super) fn samples(self, row: &Row) -> &[Option<f64>] {
+        match self {
+            Self::Send => &row.samples.send,
+            Self::Authenticated => &row.samples.authenticated,
+            Self::FirstByte => &row.samples.first_byte,
+        }
+    }
+
+    /// A figure for each moment, behind a switch.
+    pub(super) fn figure(of: impl Fn(Self) -> Figure) -> Figure {
+        let moments = [
+            ("May send", Self::Send),
+            ("Authenticated", Self::Authenticated),
+            ("First byte", Self::FirstByte),
+        ];
+        Figure::switched("Until", moments.map(|(choice, moment)| (choice.into(), of(moment))))
+    }
 }
 
-pub(crate) fn section(rows: &[Row], link: Option<&Record>) -> Section {
-    let mut section = Section::new("handshakes", "Handshakes");
-    if let Some(link) = link {
-        section = section.text(describe(link, rows));
-    }
-    let mut figure = Figure::new("handshakes");
-    let moments = [
-        ("May send", Moment::Send),
-        ("Authenticated", Moment::Authenticated),
-        ("First byte", Moment::FirstByte),
-    ];
-    for (choice, moment) in moments {
-        let group = |row: &Row| setup::who_authenticates(row.setup.mutual);
-        figure.add("Until", choice, bars("", "Handshakes", rows, moment, group, |_| None));
-    }
-    section
+pub(crate) fn section(rows: &[Row], links: &[Record]) -> Section {
+    let (sweep, all) = (Sweep::of(rows), Vec::from_iter(rows));
+    let who = |row: &Row| setup::who_authenticates(row.setup.mutual);
+    let each_link = Moment::figure(|moment| {
+        let links = grouped(rows, |row| sweep.label(row)).into_iter();
+        Figure::switched(
+            "Link",
+            links.map(|(label, rows)| (label, bars("", "Handshakes", rows, moment, who).into())),
+        )
+    });
+    let each_link = Figure { id: "handshakes".into(), ..each_link };
+    let (section, note) =
+        (Section::new("handshakes", "Handshakes"), setup::note(rows.iter().map(|row| &row.setup)));
+    let section = match sweep.answer(Moment::Send) {
+        Some(answer) => section.answer(answer).note(note).chart(sweep.lines()),
+        None if rows.len() <= OPENING_BARS => section.answer(answer(&all)).note(note),
+        None => section.answer(answer(&all)).note(note).chart(overview(&all)),
+    };
+    let section = section
+        .chart(each_link)
+        .table(tables::times(rows, &sweep))
         .text(
             "Times count from the sending of the ClientHello, after TCP has connected. Round trips \
              are those that the bytes need, until the client may send. By default a kemtls client \
              waits until the server is authenticated. In the full KEMTLS handshake it may send a \
              round trip before that, with --early; in the others the two moments are one.",
         )
-        .chart(figure)
-        .table(times(rows))
-        .chart(bytes_and_time(rows))
-        .table(flights_past_the_window(rows))
-        .table(flights(rows))
-        .table(authentication(rows))
+        .chart(sweep.distributions())
+        .fold("Flights, costs and the link");
+    let section = links.iter().fold(section, |section, link| section.text(describe(link, rows)));
+    // Bytes and CPU time are the same on every link.
+    let on_one_link = rows.chunk_by(|a, b| a.link == b.link).next().unwrap_or_default();
+    section
+        .table(tables::flights_past_the_window(rows, &sweep))
+        .table(tables::flights(rows, &sweep))
+        .chart(bytes_and_time(on_one_link))
+        .table(tables::authentication(on_one_link))
 }
 
-/// Means and deviations, with a line at each round trip.
+fn answer(rows: &[&Row]) -> Vec<String> {
+    let contest = Contest::among(rows, Moment::Send);
+    let rtt = number(rows.first().map_or(f64::NAN, |row| row.rtt_ms));
+    let lead = contest.map(|it| {
+        format!("Until the client may send, at a round trip of {rtt} ms, {}.", it.words())
+    });
+    let turning = contest.and_then(|it| it.turning_point()).map(|it| it.sentence());
+    let is_told = |row: &Row| {
+        contest.is_some_and(|it| [it.ahead, it.behind].iter().any(|it| it.setup == row.setup))
+    };
+    let baselines =
+        rows.iter().filter(|row| row.setup.classical && !is_told(row)).take(4).map(|row| {
+            let server =
+                row.setup.server.as_ref().map(|server| format!(" with {server} as the server"));
+            format!("{} ms{}", number(row.ms_to_send), server.unwrap_or_default())
+        });
+    let baselines = baselines.collect::<Vec<_>>().join(", ");
+    let classical = (!baselines.is_empty()).then(|| format!("Classical TLS takes {baselines}."));
+    [lead, turning, classical].into_iter().flatten().collect()
+}
+
+/// The rows that the answer names, and the fastest of the others.
+fn overview(rows: &[&Row]) -> Bars {
+    let contest = Contest::among(rows, Moment::Send);
+    let is_told = |row: &Row| {
+        row.setup.classical
+            || contest
+                .is_some_and(|it| [it.ahead, it.behind].iter().any(|it| it.setup == row.setup))
+    };
+    let mut rows = rows.to_vec();
+    rows.sort_by(|a, b| is_told(b).cmp(&is_told(a)).then(a.ms_to_send.total_cmp(&b.ms_to_send)));
+    rows.truncate(OPENING_BARS);
+    let who = |row: &Row| setup::who_authenticates(row.setup.mutual);
+    bars("handshakes-overview", "These set-ups, and the fastest others", rows, Moment::Send, who)
+}
+
+/// Medians with their intervals and tails, and a line at each round trip.
 pub(crate) fn bars<'a>(
     id: &str,
     title: &str,
     rows: impl IntoIterator<Item = &'a Row>,
     moment: Moment,
     group: impl Fn(&Row) -> String,
-    published: impl Fn(&Row) -> Option<f64>,
 ) -> Bars {
     let mut bars = Bars::new(id, title, &format!("Time {}", moment.phrase()), "ms");
     bars.order(setup::HANDSHAKES);
     let (mut runs, mut rtt_ms, mut most) = (usize::MAX, 0.0, 0);
-    for row in rows {
+    for row @ Row { setup, .. } in rows {
         let (time, round_trips) = moment.of(row);
         let tip = format!(
-            "median {} ms; {} needed; {} bytes; {} ms of CPU",
-            number(time.median),
+            "{} needed; {} bytes; {} ms of CPU",
             count(round_trips, "round trip"),
             number(row.bytes() as f64),
             number(row.cpu_ms)
         );
-        let bar = Bar::new(
-            group(row),
-            &row.setup.name,
-            row.setup.handshake(),
-            time.mean,
-            row.setup.about(),
-        );
-        bars.add(bar.deviation(time.deviation).published(published(row)).tip(tip));
+        bars.add(Bar::of(group(row), &setup.name, setup.handshake(), time, setup.about()).tip(tip));
         (runs, rtt_ms, most) = (runs.min(time.samples), row.rtt_ms, most.max(round_trips));
     }
     // Under a millisecond, round trips are not what takes the time.
@@ -104,14 +180,10 @@ pub(crate) fn bars<'a>(
         bars.mark(rtt_ms * f64::from(round_trips), count(round_trips, "round trip"));
     }
     bars.caption(format!(
-        "Mean and standard deviation of {runs} runs, at a round trip of {} ms.",
+        "The median of {runs} runs with its 95% interval, at a round trip of {} ms.",
         number(rtt_ms)
     ));
     bars
-}
-
-pub(crate) fn count(count: u32, thing: &str) -> String {
-    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
 }
 
 fn describe(link: &Record, rows: &[Row]) -> String {
@@ -125,6 +197,9 @@ fn describe(link: &Record, rows: &[Row]) -> String {
         ),
         (None, None) => format!("Loopback: {rtt} ms round trip, congestion control {congestion}."),
     };
+    text.extend(
+        link.client_slowdown.map(|times| format!(" The client was {times} times as slow.")),
+    );
     if let Some(line) = &link.emulator {
         let [median, p99, max] =
             [line.late_us_median, line.late_us_p99, line.late_us_max].map(number);
@@ -136,36 +211,6 @@ fn describe(link: &Record, rows: &[Row]) -> String {
         );
     }
     text
-}
-
-fn keyed(id: &str, caption: &str) -> Table {
-    Table::new(id, caption).key("Set-up").key("Handshake")
-}
-
-#[rustfmt::skip]
-fn times(rows: &[Row]) -> Table {
-    let mut table = keyed("handshakes", "Times: the median, with its 95% interval")
-        .number("Round trips", "")
-        .number("May send", "ms")
-        .number("Authenticated", "ms")
-        .number("First byte", "ms")
-        .number("Over classical", "ms").detail()
-        .text("Significant").detail()
-        .number("Making the hello", "ms").detail()
-        .number("Client CPU", "ms").detail()
-        .number("Server CPU", "ms").detail()
-        .number("Runs", "").detail()
-        .number("Failures", "").detail();
-    for row in rows {
-        let significant = row.over_classical.filter(|_| row.send.allows_a_test());
-        table.row(row.setup.about(), cells![
-            &row.setup.name, row.setup.mode(), row.round_trips_needed,
-            row.send, row.authenticated, row.first_byte,
-            row.over_classical.map(|over| over.median), significant.map(|over| over.significant),
-            row.hello, row.client_cpu, row.server_cpu, row.send.samples, row.failures,
-        ]);
-    }
-    table
 }
 
 fn bytes_and_time(rows: &[Row]) -> Scatter {
@@ -183,68 +228,4 @@ fn bytes_and_time(rows: &[Row]) -> Scatter {
         scatter.add(Point::new(label, setup.handshake(), cost, setup.about()));
     }
     scatter
-}
-
-fn side_name(side: Side) -> &'static str {
-    if side == Side::Client { "client" } else { "server" }
-}
-
-/// For the terminal: each set-up's flights in a line, and which of them cost a round trip.
-fn flights_past_the_window(rows: &[Row]) -> Table {
-    let caption =
-        "Flights, the client's first: bytes/packets, and the round trips lost to TCP's window";
-    let mut table = keyed("flight-summary", caption).text("Flights").text("Passes the window");
-    for row in rows {
-        let sizes = row.flights.iter().map(|flight| format!("{}/{}", flight.bytes, flight.packets));
-        let crowded = row.flights_past_the_window().map(|(flight, number)| {
-            let cost = count(flight.extra_round_trips, "round trip");
-            format!("flight {number} ({} > {}): +{cost}", flight.packets, flight.window)
-        });
-        let [sizes, crowded] =
-            [sizes.collect::<Vec<_>>().join(", "), crowded.collect::<Vec<_>>().join("; ")];
-        table.row(row.setup.about(), cells![&row.setup.name, row.setup.mode(), sizes, crowded]);
-    }
-    table
-}
-
-#[rustfmt::skip]
-fn flights(rows: &[Row]) -> Table {
-    let mut table = Table::new("flights", "Each flight")
-        .key("Set-up").detail()
-        .key("Handshake").detail()
-        .key("Flight").detail()
-        .text("From").detail()
-        .number("Size", "bytes").detail()
-        .number("Packets", "").detail()
-        .number("Window", "packets").detail()
-        .number("Extra round trips", "").detail();
-    for row in rows {
-        for (flight, number) in row.flights.iter().zip(1_u32..) {
-            table.row(row.setup.about(), cells![
-                &row.setup.name, row.setup.mode(), number.to_string(), side_name(flight.from),
-                flight.bytes, flight.packets, flight.window, flight.extra_round_trips,
-            ]);
-        }
-    }
-    table
-}
-
-#[rustfmt::skip]
-fn authentication(rows: &[Row]) -> Table {
-    let caption = "The cost of authentication: in full, and as Nascimento (2024) counts it";
-    let mut table = keyed("authentication", caption)
-        .number("Size in full", "bytes")
-        .number("Time in full", "ms")
-        .number("Size as counted", "bytes")
-        .number("Time as counted", "ms")
-        .text("Key").detail()
-        .text("Issuer").detail()
-        .text("Root").detail();
-    for Row { setup, authentication: cost, .. } in rows {
-        table.row(setup.about(), cells![
-            &setup.name, setup.mode(), cost.bytes, cost.ms, cost.study_bytes, cost.study_ms,
-            &setup.server_auth, &setup.issuer, &setup.root,
-        ]);
-    }
-    table
 }

@@ -1,7 +1,8 @@
 //! The delay line: a thread that carries frames between the two ends.
 
 use std::{
-    collections::VecDeque,
+    cmp::Reverse,
+    collections::{BinaryHeap, HashMap},
     io,
     net::Shutdown,
     os::{fd::AsFd, unix::net::UnixStream},
@@ -21,6 +22,14 @@ use super::{netlink::Interface, schedule::Schedule, shape::Shape, sys};
 const ETHERNET_HEADER: usize = 14;
 /// An idle processor takes about this long to wake, so the line wakes early and spins.
 const SPIN: Duration = Duration::from_micros(200);
+
+/// Whether connections wait behind each other's packets.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Queues {
+    Shared,
+    /// Each has the link to itself, so that many can be timed at once.
+    OnePerConnection,
+}
 
 /// How closely the emulator kept to the link that was asked for.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -67,13 +76,24 @@ struct Tally {
 }
 
 impl Line {
-    pub(super) fn start(client: Port, server: Port, shape: &Shape, seed: u64) -> io::Result<Self> {
+    pub(super) fn start(
+        [client, server]: [Port; 2],
+        shape: &Shape,
+        queues: Queues,
+        seed: u64,
+    ) -> io::Result<Self> {
         let late_ns = Histogram::new(2).map_err(io::Error::other)?;
         let tally = Arc::new(Mutex::new(Tally { late_ns, counts: Accuracy::default() }));
         let (stop, stopped) = UnixStream::pair()?;
         let mut random = fastrand::Rng::with_seed(seed);
-        let up = Schedule::new(shape, shape.uplink_bits_per_second, random.fork());
-        let down = Schedule::new(shape, shape.bits_per_second, random.fork());
+        let [up, down] =
+            [shape.uplink_bits_per_second, shape.bits_per_second].map(|rate| Schedules {
+                shape: shape.clone(),
+                rate,
+                queues,
+                random: random.fork(),
+                by_ports: HashMap::new(),
+            });
         let shared = tally.clone();
         let thread = thread::Builder::new().name("delay line".into()).spawn(move || {
             sys::reduce_timer_slack();
@@ -84,6 +104,10 @@ impl Line {
             lock(&shared).counts.failure = failure.map(|error| error.to_string());
         })?;
         Ok(Self { tally, stop, thread: Some(thread) })
+    }
+
+    pub(super) fn cpu(&self) -> Duration {
+        self.thread.as_ref().and_then(sys::thread_cpu).unwrap_or_default()
     }
 
     pub(super) fn accuracy(&self) -> Accuracy {
@@ -117,8 +141,8 @@ fn carry(
     loop {
         let next = directions
             .iter()
-            .filter_map(|direction| direction.frames.front())
-            .map(|(due, _)| *due)
+            .filter_map(|direction| direction.frames.peek())
+            .map(|Reverse((due, ..))| *due)
             .min();
         let pause = next.map_or(Duration::from_secs(60), |due| {
             due.saturating_duration_since(Instant::now() + SPIN)
@@ -143,14 +167,34 @@ fn carry(
 struct Direction<'a> {
     from: &'a Port,
     to: &'a Port,
-    schedule: Schedule,
-    /// Bounded by TCP's buffers.
-    frames: VecDeque<(Instant, Vec<u8>)>,
+    schedules: Schedules,
+    /// By when they are due, and then by their number. Bounded by TCP's buffers.
+    frames: BinaryHeap<Reverse<(Instant, u64, Vec<u8>)>>,
+    collected: u64,
+}
+
+/// The queues of one direction.
+struct Schedules {
+    shape: Shape,
+    rate: Option<f64>,
+    queues: Queues,
+    random: fastrand::Rng,
+    by_ports: HashMap<Option<[u8; 4]>, Schedule>,
+}
+
+impl Schedules {
+    fn admit(&mut self, arrived: Instant, packet: &[u8]) -> Option<Instant> {
+        let ip_header = packet.first().map_or(0, |byte| 4 * usize::from(byte & 0xf));
+        let ports = packet.get(ip_header..).and_then(<[u8]>::first_chunk).copied();
+        let queue = self.by_ports.entry(ports.filter(|_| self.queues == Queues::OnePerConnection));
+        let new = || Schedule::new(&self.shape, self.rate, self.random.fork(), arrived);
+        queue.or_insert_with(new).admit(arrived, packet.len())
+    }
 }
 
 impl<'a> Direction<'a> {
-    fn new(from: &'a Port, to: &'a Port, schedule: Schedule) -> Self {
-        Self { from, to, schedule, frames: VecDeque::new() }
+    fn new(from: &'a Port, to: &'a Port, schedules: Schedules) -> Self {
+        Self { from, to, schedules, frames: BinaryHeap::new(), collected: 0 }
     }
 
     fn collect(&mut self, buffer: &mut [u8], tally: &Mutex<Tally>) -> io::Result<()> {
@@ -163,8 +207,10 @@ impl<'a> Direction<'a> {
             let (age, now) = (stamp.elapsed().unwrap_or_default(), Instant::now());
             let arrived = now.checked_sub(age).unwrap_or(now);
             let rest = buffer.get(self.to.hardware.len()..len).unwrap_or_default();
-            match self.schedule.admit(arrived, len.saturating_sub(ETHERNET_HEADER)) {
-                Some(due) => self.frames.push_back((due, [&self.to.hardware, rest].concat())),
+            let frame = [&self.to.hardware, rest].concat();
+            self.collected += 1;
+            match self.schedules.admit(arrived, frame.get(ETHERNET_HEADER..).unwrap_or_default()) {
+                Some(due) => self.frames.push(Reverse((due, self.collected, frame))),
                 None => lock(tally).counts.lost += 1,
             }
         }
@@ -174,7 +220,8 @@ impl<'a> Direction<'a> {
 
     fn deliver_one(&mut self, tally: &Mutex<Tally>) -> io::Result<()> {
         let now = Instant::now();
-        let Some((due, frame)) = self.frames.front().filter(|(due, _)| *due <= now) else {
+        let Some(Reverse((due, _, frame))) = self.frames.peek().filter(|next| next.0.0 <= now)
+        else {
             return Ok(());
         };
         match self.from.socket.send(frame) {
@@ -187,7 +234,7 @@ impl<'a> Direction<'a> {
                 lock(tally).late_ns.record(late).map_err(io::Error::other)?;
             }
         }
-        self.frames.pop_front();
+        self.frames.pop();
         Ok(())
     }
 }

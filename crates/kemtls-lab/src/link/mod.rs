@@ -17,23 +17,29 @@ pub(crate) mod units;
 use std::{
     io::{self, Write},
     net::{Ipv4Addr, SocketAddr, TcpListener},
+    process::Command,
+    time::Duration,
 };
 
 use anyhow::{Result, anyhow};
-use rustix::net::{AddressFamily, SocketType};
+use rustix::{
+    fs::OFlags,
+    net::{AddressFamily, SocketType},
+};
 use socket2::Socket;
 
-pub(crate) use line::Accuracy;
+pub(crate) use line::{Accuracy, Queues};
 use line::{Line, Port};
+pub(crate) use namespace::End;
 use namespace::Namespaces;
 use netlink::{Interface, Netlink};
-pub(crate) use shape::{Flags, Shape};
+pub(crate) use shape::{Flags, Preset, Shape};
 
 const CLIENT: Interface = Interface::new("client", 101, 1);
 const SERVER: Interface = Interface::new("server", 102, 2);
 
 /// With these, a connection's timing depends on its own bytes alone.
-const TCP_SETTINGS: [(&str, &str); 4] = [
+const TCP_SETTINGS: [(&str, &str); 5] = [
     // Otherwise a connection would start from what the one before it learnt.
     ("tcp_no_metrics_save", "1"),
     // Otherwise a slow signature would shrink the window.
@@ -41,6 +47,8 @@ const TCP_SETTINGS: [(&str, &str); 4] = [
     // Otherwise a buffer would hold back a flight that the congestion window lets through.
     ("tcp_rmem", "4096 8388608 16777216"),
     ("tcp_wmem", "4096 8388608 16777216"),
+    // Otherwise clients under load would run out of ports.
+    ("tcp_tw_reuse", "1"),
 ];
 
 const REFUSED: &str = "\
@@ -56,14 +64,12 @@ Or do without: --target measures a real path to `kemtls-lab serve`, and --link l
 /// A link, which lasts until it is dropped. Nothing outside this process can reach it.
 pub(crate) struct Link {
     line: Line,
-    /// Its newest network namespace is the client's.
     namespaces: Namespaces,
 }
 
 impl Link {
-    /// Makes the link, and an unbound TCP socket at the server's end.
-    pub(crate) fn new(shape: &Shape, seed: u64) -> Result<(Self, Socket)> {
-        Self::build(shape, seed).map_err(|cause| anyhow!("{cause}\n{REFUSED}"))
+    pub(crate) fn new(shape: &Shape, queues: Queues, seed: u64) -> Result<Self> {
+        Self::build(shape, queues, seed).map_err(|cause| anyhow!("{cause}\n{REFUSED}"))
     }
 
     /// The address of the server's end.
@@ -71,9 +77,15 @@ impl Link {
         SERVER.address
     }
 
-    /// A TCP socket at the client's end, which has a loopback interface too.
-    pub(crate) fn client_socket(&self) -> io::Result<Socket> {
-        self.namespaces.socket(AddressFamily::INET, SocketType::STREAM)
+    /// An unbound TCP socket. One at the server's end reaches the server without any delay.
+    pub(crate) fn socket(&self, end: End) -> io::Result<Socket> {
+        self.namespaces.socket(end, AddressFamily::INET, SocketType::STREAM)
+    }
+
+    /// Has the command's process start at the server's end, with this congestion control.
+    pub(crate) fn host(&self, command: &mut Command, congestion: &str) -> io::Result<()> {
+        set(&self.namespaces, End::Server, ("tcp_congestion_control", congestion))?;
+        self.namespaces.start_in(End::Server, command).map_err(cannot("enter the link's namespace"))
     }
 
     /// How well the delay line has done so far.
@@ -81,34 +93,40 @@ impl Link {
         self.line.accuracy()
     }
 
-    fn build(shape: &Shape, seed: u64) -> io::Result<(Self, Socket)> {
+    /// The CPU time that the delay line has taken.
+    pub(crate) fn cpu(&self) -> Duration {
+        self.line.cpu()
+    }
+
+    fn build(shape: &Shape, queues: Queues, seed: u64) -> io::Result<Self> {
         let namespaces = Namespaces::new().map_err(cannot("make a user namespace"))?;
-        let server = End::new(&namespaces)?;
-        let listener = namespaces.socket(AddressFamily::INET, SocketType::STREAM)?;
-        let client = End::new(&namespaces)?;
+        let server = Handles::new(&namespaces, End::Server)?;
+        let client = Handles::new(&namespaces, End::Client)?;
         let pair = server.netlink.add_pair(&SERVER, &CLIENT, namespaces.process(), shape.mtu);
         pair.map_err(cannot("make a veth pair"))?;
         let server = server.configure(&SERVER, &CLIENT, shape)?;
         let client = client.configure(&CLIENT, &SERVER, shape)?;
-        Ok((Self { line: Line::start(client, server, shape, seed)?, namespaces }, listener))
+        Ok(Self { line: Line::start([client, server], shape, queues, seed)?, namespaces })
     }
 }
 
+fn set(namespaces: &Namespaces, end: End, (name, value): (&str, &str)) -> io::Result<()> {
+    let file = namespaces.open(end, &format!("/proc/sys/net/ipv4/{name}"), OFlags::WRONLY);
+    let written = file.and_then(|mut file| file.write_all(value.as_bytes()));
+    written.map_err(cannot(&format!("set {name} in a network namespace")))
+}
+
 /// Sockets in one network namespace, through which it can be set up from outside.
-struct End {
+struct Handles {
     netlink: Netlink,
     packets: Socket,
 }
 
-impl End {
-    fn new(namespaces: &Namespaces) -> io::Result<Self> {
-        namespaces.enter_new_network().map_err(cannot("make a network namespace"))?;
-        for (name, value) in TCP_SETTINGS {
-            let file = namespaces.open_for_writing(&format!("/proc/sys/net/ipv4/{name}"));
-            let written = file.and_then(|mut file| file.write_all(value.as_bytes()));
-            written.map_err(cannot(&format!("set {name} in a network namespace")))?;
-        }
-        let open = |family| namespaces.socket(family, SocketType::RAW);
+impl Handles {
+    fn new(namespaces: &Namespaces, end: End) -> io::Result<Self> {
+        namespaces.add_network(end).map_err(cannot("make a network namespace"))?;
+        TCP_SETTINGS.into_iter().try_for_each(|setting| set(namespaces, end, setting))?;
+        let open = |family| namespaces.socket(end, family, SocketType::RAW);
         Ok(Self {
             netlink: Netlink::new(open(AddressFamily::NETLINK).map_err(cannot("use netlink"))?),
             packets: open(AddressFamily::PACKET).map_err(cannot("open a packet socket"))?,

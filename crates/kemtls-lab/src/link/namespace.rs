@@ -12,7 +12,11 @@ use std::{
     io::{self, IoSlice, IoSliceMut},
     mem::MaybeUninit,
     net::Shutdown,
-    os::fd::{AsFd, AsRawFd, OwnedFd},
+    os::{
+        fd::{AsFd, AsRawFd, OwnedFd},
+        unix::process::CommandExt,
+    },
+    process::Command,
     ptr,
     sync::Mutex,
 };
@@ -27,17 +31,25 @@ use rustix::{
         SendAncillaryMessage, SendFlags, SocketType, recvmsg, send, sendmsg, socket,
     },
     process::{Pid, WaitOptions, waitpid},
-    thread::{UnshareFlags, unshare_unsafe},
+    thread::{UnshareFlags, move_into_link_name_space, unshare_unsafe},
 };
 use socket2::{Domain, Socket, Type};
 
 use super::sys::check;
 
-/// A request is one of these, two numbers, and for `OPEN` a path. The answer is an `errno`, with
-/// the descriptor if one was opened.
-const UNSHARE: u32 = 0;
-const SOCKET: u32 = 1;
-const OPEN: u32 = 2;
+/// A request is one of these, the [`End`] that it is for, two numbers, and for `OPEN` a path. The
+/// answer is an `errno`, with the descriptor if one was opened.
+const NEW_USER: u32 = 0;
+const NEW_NETWORK: u32 = 1;
+const SOCKET: u32 = 2;
+const OPEN: u32 = 3;
+
+/// One of the two network namespaces.
+#[derive(Clone, Copy)]
+pub(crate) enum End {
+    Client,
+    Server,
+}
 
 /// The parent's handle on the child.
 pub(super) struct Namespaces {
@@ -56,31 +68,48 @@ impl Namespaces {
         };
         drop(theirs);
         let namespaces = Self { channel: Mutex::new(ours), child };
-        namespaces.ask([UNSHARE, UnshareFlags::NEWUSER.bits(), 0], "")?;
+        namespaces.ask([NEW_USER, 0, 0, 0], "")?;
         Ok(namespaces)
     }
 
-    /// Moves the child to a new network namespace, where later sockets and files are opened. The
-    /// one before lasts as long as a socket in it.
-    pub(super) fn enter_new_network(&self) -> io::Result<()> {
-        self.ask([UNSHARE, UnshareFlags::NEWNET.bits(), 0], "").map(drop)
+    /// Makes an end's network namespace.
+    pub(super) fn add_network(&self, end: End) -> io::Result<()> {
+        self.ask([NEW_NETWORK, end as u32, 0, 0], "").map(drop)
     }
 
-    /// A process in the newest network namespace.
+    /// A process in the namespace that the last request was for.
     pub(super) fn process(&self) -> Pid {
         self.child
     }
 
     /// A socket with the default protocol of its family and type.
-    pub(super) fn socket(&self, family: AddressFamily, kind: SocketType) -> io::Result<Socket> {
-        opened(self.ask([SOCKET, family.as_raw().into(), kind.as_raw()], "")?)
+    pub(super) fn socket(
+        &self,
+        end: End,
+        family: AddressFamily,
+        kind: SocketType,
+    ) -> io::Result<Socket> {
+        opened(self.ask([SOCKET, end as u32, family.as_raw().into(), kind.as_raw()], "")?)
     }
 
-    pub(super) fn open_for_writing(&self, path: &str) -> io::Result<File> {
-        opened(self.ask([OPEN, 0, 0], path)?)
+    pub(super) fn open(&self, end: End, path: &str, flags: OFlags) -> io::Result<File> {
+        opened(self.ask([OPEN, end as u32, flags.bits(), 0], path)?)
     }
 
-    fn ask(&self, numbers: [u32; 3], path: &str) -> io::Result<Option<OwnedFd>> {
+    /// Has the command's process start at this end. It keeps its user's rights, and gains none.
+    pub(super) fn start_in(&self, end: End, command: &mut Command) -> io::Result<()> {
+        let [user, network] = ["user", "net"]
+            .map(|kind| self.open(end, &format!("/proc/self/ns/{kind}"), OFlags::RDONLY));
+        let files = [user?, network?];
+        let enter = move || {
+            Ok(files.iter().try_for_each(|file| move_into_link_name_space(file.as_fd(), None))?)
+        };
+        // SAFETY: between fork and exec the closure makes two system calls, and allocates nothing.
+        unsafe { command.pre_exec(enter) };
+        Ok(())
+    }
+
+    fn ask(&self, numbers: [u32; 4], path: &str) -> io::Result<Option<OwnedFd>> {
         let request = [numbers.map(u32::to_ne_bytes).as_flattened(), path.as_bytes()].concat();
         let channel = lock(&self.channel);
         send(&*channel, &request, SendFlags::NOSIGNAL)?;
@@ -126,6 +155,7 @@ fn serve(channel: &Socket) -> ! {
         libc::syscall(libc::SYS_close_range, 3, kept - 1, 0);
         libc::syscall(libc::SYS_close_range, kept + 1, i32::MAX, 0);
     }
+    let mut networks = [None, None];
     loop {
         // The last byte stays zero, and so ends any path.
         let mut request = [0_u8; 256];
@@ -134,23 +164,33 @@ fn serve(channel: &Socket) -> ! {
             // SAFETY: unlike `exit`, this runs none of the parent's handlers.
             unsafe { libc::_exit(0) };
         }
-        answer(channel, carry_out(&request));
+        answer(channel, carry_out(&request, &mut networks));
     }
 }
 
-fn carry_out(request: &[u8]) -> Result<Option<OwnedFd>, Errno> {
-    let ([kind, first, second, path @ ..], _) = request.as_chunks::<4>() else {
+fn carry_out(request: &[u8], networks: &mut [Option<OwnedFd>]) -> Result<Option<OwnedFd>, Errno> {
+    let ([kind, end, first, second, path @ ..], _) = request.as_chunks::<4>() else {
         return Err(Errno::INVAL);
     };
-    let [kind, first, second] = [kind, first, second].map(|number| u32::from_ne_bytes(*number));
+    let [kind, end, first, second] = [kind, end, first, second].map(|it| u32::from_ne_bytes(*it));
+    let network = networks.get_mut(end as usize).ok_or(Errno::INVAL)?;
+    if let Some(network) = network {
+        move_into_link_name_space(network.as_fd(), None)?;
+    }
+    // SAFETY: only a user or a network namespace is asked for, never a table of descriptors.
+    let unshare = |flags| unsafe { unshare_unsafe(flags) };
     match kind {
-        // SAFETY: only a user or a network namespace is asked for, never a table of descriptors.
-        UNSHARE => unsafe { unshare_unsafe(UnshareFlags::from_bits_retain(first)) }.map(|()| None),
+        NEW_USER => unshare(UnshareFlags::NEWUSER).map(|()| None),
+        NEW_NETWORK => {
+            unshare(UnshareFlags::NEWNET)?;
+            *network = Some(open(c"/proc/self/ns/net", OFlags::RDONLY, Mode::empty())?);
+            Ok(None)
+        }
         SOCKET => socket(AddressFamily::from_raw(first as _), SocketType::from_raw(second), None)
             .map(Some),
         _ => {
             let path = CStr::from_bytes_until_nul(path.as_flattened()).map_err(|_| Errno::INVAL)?;
-            open(path, OFlags::WRONLY, Mode::empty()).map(Some)
+            open(path, OFlags::from_bits_retain(first), Mode::empty()).map(Some)
         }
     }
 }

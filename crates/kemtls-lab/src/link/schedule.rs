@@ -19,8 +19,13 @@ pub(super) struct Schedule {
 }
 
 impl Schedule {
-    pub(super) fn new(shape: &Shape, rate: Option<f64>, random: fastrand::Rng) -> Self {
-        let (half, now) = (|ms: f64| Duration::from_secs_f64(ms / 2000.0), Instant::now());
+    pub(super) fn new(
+        shape: &Shape,
+        rate: Option<f64>,
+        random: fastrand::Rng,
+        now: Instant,
+    ) -> Self {
+        let half = |ms: f64| Duration::from_secs_f64(ms / 2000.0);
         Self {
             delay: half(shape.rtt_ms),
             jitter: half(shape.jitter_ms),

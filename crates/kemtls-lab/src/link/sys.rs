@@ -1,7 +1,8 @@
 //! The system calls of the emulated link and of timing over it.
 //!
 //! They go through rustix or socket2 where those have them. The rest are bindings: `TCP_INFO`,
-//! `sched_setattr`, ethtool's ioctl, and the address, timestamps and statistics of a packet socket.
+//! `sched_setattr`, others' CPU clocks, ethtool's ioctl, and the address,
+//! timestamps and statistics of a packet socket.
 
 #![allow(unsafe_code, reason = "these are bindings to system calls")]
 
@@ -9,8 +10,12 @@ use std::{
     io,
     mem::zeroed,
     num::NonZero,
-    os::fd::{AsFd, AsRawFd, BorrowedFd},
+    os::{
+        fd::{AsFd, AsRawFd, BorrowedFd},
+        unix::thread::JoinHandleExt,
+    },
     ptr,
+    thread::JoinHandle,
     time::{Duration, SystemTime},
 };
 
@@ -87,6 +92,26 @@ pub(super) fn raise_priority() -> bool {
         set(libc::SCHED_OTHER, 0, 100_000);
     }
     real_time
+}
+
+/// The CPU time of another process, with all its threads. `None` once it has gone.
+pub(crate) fn process_cpu(id: i32) -> Option<Duration> {
+    // SAFETY: this only writes the clock's number.
+    read_clock(|clock| unsafe { libc::clock_getcpuclockid(id, clock) })
+}
+
+pub(super) fn thread_cpu(thread: &JoinHandle<()>) -> Option<Duration> {
+    // SAFETY: the thread's id stays valid while its handle has not been joined or dropped.
+    read_clock(|clock| unsafe { libc::pthread_getcpuclockid(thread.as_pthread_t() as _, clock) })
+}
+
+fn read_clock(find: impl FnOnce(&mut libc::clockid_t) -> i32) -> Option<Duration> {
+    // SAFETY: zero is a valid time, and the call writes a whole one or fails.
+    unsafe {
+        let (mut clock, mut time): (_, libc::timespec) = (0, zeroed());
+        (find(&mut clock) == 0 && libc::clock_gettime(clock, &mut time) == 0)
+            .then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+    }
 }
 
 /// Lifts the limit on open files as far as this process may.

@@ -14,16 +14,22 @@ use super::{schedule::Schedule, *};
 const PATIENCE: Duration = Duration::from_secs(180);
 
 fn connected(shape: &Shape) -> (Link, TcpStream, TcpStream) {
-    let (link, socket) = Link::new(shape, 1).unwrap();
+    let link = Link::new(shape, Queues::Shared, 1).unwrap();
+    let (client, server) = connection(&link);
+    (link, client, server)
+}
+
+fn connection(link: &Link) -> (TcpStream, TcpStream) {
+    let socket = link.socket(End::Server).unwrap();
     let listener = listen(socket, (Link::server_address(), 0).into(), "reno").unwrap();
-    let client = link.client_socket().unwrap();
+    let client = link.socket(End::Client).unwrap();
     tune(&client, "reno").unwrap();
     client.connect(&listener.local_addr().unwrap().into()).unwrap();
     let (client, server) = (TcpStream::from(client), listener.accept().unwrap().0);
     for end in [&client, &server] {
         end.set_read_timeout(Some(PATIENCE)).unwrap();
     }
-    (link, client, server)
+    (client, server)
 }
 
 /// Milliseconds until `len` bytes have gone from one end to the other.
@@ -68,6 +74,17 @@ fn each_direction_has_its_rate() {
 }
 
 #[test]
+fn a_connection_with_its_own_queue_does_not_wait_for_another() {
+    let shape = Shape { uplink_bits_per_second: Some(1e3), ..Shape::clean(2.0) };
+    let link = Link::new(&shape, Queues::OnePerConnection, 1).unwrap();
+    let [(mut busy, far_end), (client, server)] = [(); 2].map(|()| connection(&link));
+    // Its first packet alone takes twelve seconds.
+    busy.write_all(&[0; 14_000]).unwrap();
+    carry(&client, &server, 1);
+    assert_eq!(sys::tcp_info(&far_end).unwrap().segments_received, 0);
+}
+
+#[test]
 fn tcp_sees_the_mtu_and_the_initial_window() {
     let (_link, client, server) = connected(&Shape { mtu: 1000, initcwnd: 4, ..Shape::clean(2.0) });
     for end in [&client, &server] {
@@ -91,7 +108,7 @@ fn the_share_of_packets_asked_for_is_lost() {
 #[test]
 fn jitter_fills_its_range_keeps_the_mean_and_never_reorders() {
     let shape = Shape { jitter_ms: 20.0, ..Shape::clean(100.0) };
-    let mut schedule = Schedule::new(&shape, None, fastrand::Rng::with_seed(3));
+    let mut schedule = Schedule::new(&shape, None, fastrand::Rng::with_seed(3), Instant::now());
     let (start, mut delays) = (Instant::now(), Vec::new());
     for flight in 0..2000 {
         let sent = start + Duration::from_millis(100) * flight;

@@ -49,7 +49,7 @@ pub(super) fn percent(text: &str) -> Result<f64, String> {
     }
 }
 
-pub(super) fn show_rate(bits_per_second: f64) -> String {
+pub(crate) fn show_rate(bits_per_second: f64) -> String {
     match bits_per_second {
         rate @ 1e9.. => format!("{} Gbit/s", rate / 1e9),
         rate @ 1e6.. => format!("{} Mbit/s", rate / 1e6),

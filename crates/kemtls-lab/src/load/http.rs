@@ -2,7 +2,6 @@
 
 use std::{
     io,
-    net::SocketAddr,
     pin::Pin,
     sync::{
         Arc, Mutex,
@@ -27,15 +26,18 @@ use kemtls_traits::KeyAlgorithm;
 use kemtls_util::sync::lock;
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
-    net::TcpStream,
+    net::{TcpSocket, TcpStream},
 };
 
-use crate::setup::Expectation;
+use crate::{
+    handshakes::path::{Path, Route},
+    setup::Expectation,
+};
 
 type Sender = http1::SendRequest<Empty<Bytes>>;
 
 pub(super) struct HttpClient {
-    address: SocketAddr,
+    pub(super) path: Path,
     name: ServerName,
     config: ClientConfig,
     asked: Expectation,
@@ -55,7 +57,7 @@ struct Counters {
 
 impl HttpClient {
     pub(super) fn new(
-        address: SocketAddr,
+        path: Path,
         name: ServerName,
         config: ClientConfig,
         asked: Expectation,
@@ -63,11 +65,15 @@ impl HttpClient {
         keep_alive: bool,
     ) -> Result<Self> {
         let host = if name.as_str().contains(':') { format!("[{name}]") } else { name.to_string() };
-        let host = if address.port() == 443 { host } else { format!("{host}:{}", address.port()) };
+        let host = if path.address.port() == 443 {
+            host
+        } else {
+            format!("{host}:{}", path.address.port())
+        };
         let request = Request::get(page).header(HOST, host).header(USER_AGENT, "kemtls-lab");
         let request = if keep_alive { request } else { request.header(CONNECTION, "close") };
         let (request, idle) = (request.body(Empty::new())?, keep_alive.then(Mutex::default));
-        Ok(Self { address, name, config, asked, request, idle, counters: Arc::default() })
+        Ok(Self { path, name, config, asked, request, idle, counters: Arc::default() })
     }
 
     /// From now on, the server's key must be of this algorithm.
@@ -135,8 +141,10 @@ impl HttpClient {
     }
 
     async fn dial(&self) -> Result<Stream<Counted>> {
-        let socket = TcpStream::connect(self.address).await.context("cannot connect")?;
-        socket.set_nodelay(true)?;
+        let socket = self.path.socket(Route::Measured)?;
+        socket.set_nonblocking(true)?;
+        let socket = TcpSocket::from_std_stream(socket.into()).connect(self.path.address);
+        let socket = socket.await.context("cannot connect")?;
         let socket = Counted { socket, counters: self.counters.clone() };
         if self.asked.savings.kept_certificate {
             let mut dial = crate::handshakes::client::dial_once(socket);

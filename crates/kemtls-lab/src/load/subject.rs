@@ -1,125 +1,118 @@
-//! What is loaded: our server, in a process for each set-up, or one that the user names.
+//! What is loaded: our server or another stack's, in a process for each set-up, or a server that
+//! the user names.
 
 use std::{
     io::{BufRead, BufReader},
+    net::SocketAddr,
     path::PathBuf,
-    process::{Child, Stdio},
+    process::Stdio,
     sync::Arc,
     time::Duration,
 };
 
 use anyhow::{Context, Result};
 use hyper::http::uri::PathAndQuery;
-use kemtls::{Address, ClientConfig, Identity, Protocol, ServerName, TrustStore};
+use kemtls::{Address, ClientConfig, Identity, ServerName, TrustStore};
 use kemtls_traits::{Algorithms, KeyAlgorithm};
-use serde::{Deserialize, Serialize};
 use tokio::runtime::Runtime;
 
-use super::{Args, http::HttpClient};
+use super::{Args, Plan, http::HttpClient};
 use crate::{
     archive, child,
-    handshakes::{
-        Client,
-        path::{self, Path, Route},
-    },
+    handshakes::{Client, path::Path},
     interrupt,
     progress::Progress,
     run::Lab,
     server::{
-        DEFAULT_CONGESTION, READY,
-        control::{self, Usage},
+        DEFAULT_CONGESTION, Process, READY, Registry, Usage,
+        other::{Other, Stack},
     },
-    setup::{self, CLASSICAL_GROUP, DEFAULT_GROUP, Expectation, Setup, Switch},
-    status::{self, AlgorithmStatus},
+    setup::{self, CLASSICAL_GROUP, DEFAULT_GROUP, Description, Expectation, Setup, Switch},
 };
 
 /// Making a key can take far longer than a request.
-const PREPARATION: Duration = Duration::from_secs(600);
+pub(super) const PREPARATION: Duration = Duration::from_secs(600);
 
 pub(super) struct Subject {
-    pub(super) label: Label,
+    pub(super) setup: Description,
     pub(super) client: Arc<HttpClient>,
-    server: Option<(Path, Process)>,
+    server: Server,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Label {
-    pub(super) name: String,
-    pub(super) protocol: String,
-    pub(super) cached: bool,
-    pub(super) mutual: bool,
-    pub(super) group: String,
-    pub(super) server_auth: String,
-    /// Those that are known. The first results had none.
-    #[serde(default)]
-    pub(super) algorithms: Vec<AlgorithmStatus>,
-}
-
-impl Label {
-    fn new(name: String, protocol: Protocol, key: KeyAlgorithm, asked: &Expectation) -> Self {
-        let (protocol, group, server_auth) =
-            (protocol.to_string(), asked.group.to_string(), key.to_string());
-        let algorithms = status::distinct([&asked.group.info, key.info()].map(AlgorithmStatus::of));
-        let Expectation { cached, mutual, .. } = *asked;
-        Self { name, protocol, cached, mutual, group, server_auth, algorithms }
-    }
-
-    pub(super) fn mode(&self) -> String {
-        setup::mode(&self.protocol, self.cached, self.mutual)
-    }
-
-    pub(super) fn title(&self) -> String {
-        format!("{} ({})", self.name, self.mode())
-    }
+enum Server {
+    Ours(Process),
+    Other(Other),
+    Named,
 }
 
 impl Subject {
-    /// `None` of a server that is not ours.
-    pub(super) fn usage(&self) -> Result<Option<Usage>> {
-        self.server.as_ref().map(|(path, _)| control::usage(path.control()?)).transpose()
+    /// `None` of a server that the lab did not start.
+    pub(super) fn usage(&self) -> Option<Usage> {
+        match &self.server {
+            Server::Ours(process) | Server::Other(Other { process, .. }) => Some(process.usage()),
+            Server::Named => None,
+        }
+    }
+
+    /// Another stack is asked for `page`, and tried once.
+    pub(super) fn of_other(
+        (path, registry): (&Path, &Registry),
+        (stack, setup): (&Stack, &Setup),
+        page: PathAndQuery,
+        plan: &Plan,
+        runtime: &Runtime,
+    ) -> Result<Self> {
+        let client = Client::of_other(path, stack, setup, registry)?;
+        let description = client.describe();
+        let Client { path, server_name, config, other, .. } = client;
+        let client =
+            HttpClient::new(path, server_name, config, setup.expectation(), page, plan.keep_alive)?;
+        runtime.block_on(client.try_out(plan.timeout))?;
+        let server = other.map_or(Server::Named, Server::Other);
+        Ok(Self { setup: description, client: Arc::new(client), server })
     }
 }
 
-pub(super) fn ours(setups: &[Setup], args: &Args, table: &Algorithms) -> Result<Vec<Subject>> {
+/// A `kemtls-lab serve` for each set-up, at the far end of `path`.
+pub(super) fn ours(
+    path: &Path,
+    setups: &[Setup],
+    plan: &Plan,
+    table: &Algorithms,
+) -> Result<Vec<Subject>> {
     let progress = Progress::new("servers", setups.len());
     let each = setups.iter().take_while(|_| !interrupt::requested()).map(|setup| {
         progress.step(&setup.describe().title());
-        let (process, address) = Process::start(args.threads())?;
-        let path = Path::to(&address, DEFAULT_CONGESTION, PREPARATION)?;
+        let (process, path) = start(path, plan.threads)?;
         let Client { config, server_name, .. } = Client::prepare(&path, setup, table)?;
-        let (asked, page) = (setup.expectation(), format!("/{}", args.size).parse()?);
-        let address = path.address(Route::Measured);
-        let client = HttpClient::new(address, server_name, config, asked, page, args.keep_alive)?;
-        let label = Label::new(setup.name.clone(), setup.protocol(), setup.key, &asked);
-        let label = Label { algorithms: setup.describe().about(), ..label };
-        Ok(Subject { label, client: Arc::new(client), server: Some((path, process)) })
+        let (asked, page) = (setup.expectation(), format!("/{}", plan.size).parse()?);
+        let client = HttpClient::new(path, server_name, config, asked, page, plan.keep_alive)?;
+        Ok(Subject {
+            setup: setup.describe(),
+            client: Arc::new(client),
+            server: Server::Ours(process),
+        })
     });
     each.collect()
 }
 
-/// A `kemtls-lab serve`, which ends when this is dropped.
-struct Process(Child);
-
-impl Process {
-    fn start(threads: usize) -> Result<(Self, Address)> {
-        let mut command = child::command()?;
-        command.args(["serve", "--listen", "127.0.0.1:0", "--threads", &threads.to_string()]);
-        let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn();
-        let mut process = Self(child.context("cannot start a server")?);
-        // A program with a table of its own may print something first.
-        let lines = process.0.stdout.as_mut().map(|stdout| BufReader::new(stdout).lines());
-        let mut lines = lines.into_iter().flatten().map_while(Result::ok);
-        let address = lines.find_map(|line| line.strip_prefix(READY)?.parse().ok());
-        drop(lines);
-        Ok((process, address.context("the server ended before it listened")?))
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        // These fail only if it has ended already.
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
+fn start(path: &Path, threads: usize) -> Result<(Process, Path)> {
+    let mut command = child::command()?;
+    command.args([
+        "serve",
+        "--listen",
+        &path.address.to_string(),
+        "--threads",
+        &threads.to_string(),
+    ]);
+    path.host(&mut command)?;
+    let mut process = Process::spawn(command.stdout(Stdio::piped()))?;
+    // A program with a table of its own may print something first.
+    let lines = process.child.stdout.as_mut().map(|stdout| BufReader::new(stdout).lines());
+    let mut lines = lines.into_iter().flatten().map_while(Result::ok);
+    let address = lines.find_map(|line| line.strip_prefix(READY)?.parse::<SocketAddr>().ok());
+    drop(lines);
+    Ok((process, path.at(address.context("the server ended before it listened")?.port())))
 }
 
 #[derive(clap::Args)]
@@ -129,10 +122,10 @@ pub(super) struct Target {
     /// Load this HTTPS server in place of ours. It must be yours to load
     #[arg(long, value_name = "HOST:PORT")]
     #[arg(conflicts_with_all = ["setups", "client_auth", "issuer_alg", "root_alg"])]
-    #[arg(conflicts_with_all = ["known_issuers", "kept_certificate"])]
+    #[arg(conflicts_with_all = ["known_issuers", "kept_certificate", "client_alg", "emulation", "server"])]
     target: Option<Address>,
-    /// What to GET [default: /]
-    #[arg(long, value_name = "PATH", requires = "target", value_parser = page)]
+    /// What to GET from it, or from a --server [default: /]
+    #[arg(long, value_name = "PATH", requires = "not-ours", value_parser = page)]
     path: Option<PathAndQuery>,
     /// Trust these roots in place of the system's
     #[arg(long, value_name = "FILE", requires = "target")]
@@ -153,6 +146,10 @@ impl Target {
         self.target.is_none()
     }
 
+    pub(super) fn page(&self) -> PathAndQuery {
+        self.path.clone().unwrap_or(PathAndQuery::from_static("/"))
+    }
+
     /// One for each combination of the flags, each tried once, and one with a classical group.
     pub(super) fn subjects(
         &self,
@@ -171,6 +168,7 @@ impl Target {
                     let one = Expectation {
                         group: table.group(name)?,
                         key,
+                        client_key: None,
                         cached,
                         mutual: self.cert.is_some(),
                         savings: setup::Savings::default(),
@@ -227,14 +225,13 @@ impl Target {
         }
         let config = if asked.cached { builder.cache_in_memory() } else { builder }.build()?;
         let name = self.name.as_ref().unwrap_or(target.host()).clone();
-        let page = self.path.clone().unwrap_or(PathAndQuery::from_static("/"));
-        let address = path::reach(target, args.timeout)?;
-        let client = HttpClient::new(address, name, config, asked, page, args.keep_alive)?;
+        let path = Path::to(target, DEFAULT_CONGESTION, args.timeout)?;
+        let client = HttpClient::new(path, name, config, asked, self.page(), args.keep_alive)?;
         let agreed = runtime.block_on(client.try_out(args.timeout));
         let agreed = agreed.with_context(|| format!("{target} with {}", asked.group))?;
         let key = agreed.server_auth.algorithm;
-        let label = Label::new(format!("{} + {key}", asked.group), agreed.protocol, key, &asked);
-        Ok(Subject { label, client: Arc::new(client.expecting(key)), server: None })
+        let setup = Description::found(&asked, key, agreed.protocol);
+        Ok(Subject { setup, client: Arc::new(client.expecting(key)), server: Server::Named })
     }
 }
 

@@ -1,9 +1,10 @@
 //! `possession`: the time and size of a proof of possession, over its number of parties.
 
+mod go;
 mod present;
-mod published;
+pub(crate) mod published;
 
-use std::{cell::RefCell, rc::Rc};
+use std::{cell::RefCell, path::Path, rc::Rc};
 
 use anyhow::{Context, Result, ensure};
 use kemtls_crypto::SystemRandom;
@@ -22,7 +23,7 @@ use crate::{
     timing::{self, Effort, Measurable, Memory, Operation, Slot, operation},
 };
 
-const KEY: &str = "possession";
+pub(crate) const KEY: &str = "possession";
 const CONTEXT: &[u8] = b"lab.test";
 const CLASSICAL: &str = "ECDSA-P256";
 
@@ -52,24 +53,34 @@ pub(crate) struct Args {
 
 /// One entry of the list `possession` in `results.json`.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Row {
-    name: String,
+pub(crate) struct Row {
+    pub(crate) name: String,
     status: String,
     revision: Option<String>,
     method: String,
-    parties: Option<u32>,
+    /// It ran through the Go binding.
+    #[serde(default)]
+    pub(crate) through_go: bool,
+    pub(crate) parties: Option<u32>,
     repetitions: Option<usize>,
     public_key_bytes: usize,
-    proof_bytes: usize,
+    pub(crate) proof_bytes: usize,
     /// Making the key, with its proof if it has one.
-    generate_us: Option<Summary>,
-    verify_us: Option<Summary>,
+    pub(crate) generate_us: Option<Summary>,
+    pub(crate) verify_us: Option<Summary>,
     generate_memory: Option<Memory>,
     verify_memory: Option<Memory>,
 }
 
 impl Row {
-    fn algorithm_status(&self) -> AlgorithmStatus {
+    /// What tells it from the other rows of its KEM.
+    fn kind(&self) -> String {
+        let method =
+            self.parties.map_or_else(|| self.method.clone(), |parties| format!("N = {parties}"));
+        method + if self.through_go { ", through Go" } else { "" }
+    }
+
+    pub(crate) fn algorithm_status(&self) -> AlgorithmStatus {
         let name = if self.method == PROOF {
             format!("{} with a proof", self.name)
         } else {
@@ -80,31 +91,54 @@ impl Row {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Method {
-    Proof(&'static KemAlgorithm, Parameters),
+enum Method<'a> {
+    /// With the Go program that makes it, if it is not made here.
+    Proof(&'static KemAlgorithm, Parameters, Option<&'a Path>),
     Plain(&'static KemAlgorithm),
     Signature(&'static SignatureAlgorithm),
 }
 
 pub(crate) fn run(args: &Args, table: &'static Algorithms) -> Result<Finished> {
-    let mut methods = Vec::from_iter(table.signature(CLASSICAL).map(Method::Signature));
-    for name in &args.alg {
-        let kem = table.kem(name)?;
-        if methods.contains(&Method::Plain(kem)) {
-            continue;
+    let plan = Plan::new(table, &args.alg, |kem| parties(args, kem), None)?;
+    Lab::run(table, &args.output, |lab| plan.carry_out(lab, Effort::new(args.quick)))
+}
+
+/// The keys and proofs to measure, with a signed request beside them.
+pub(crate) struct Plan<'a>(Vec<Method<'a>>);
+
+impl<'a> Plan<'a> {
+    /// With `go`, the proofs of the fewest parties are also made by that program.
+    pub(crate) fn new(
+        table: &Algorithms,
+        kems: &[impl AsRef<str>],
+        parties: impl Fn(&KemAlgorithm) -> Vec<u32>,
+        go: Option<&'a Path>,
+    ) -> Result<Self> {
+        let mut methods = Vec::from_iter(table.signature(CLASSICAL).map(Method::Signature));
+        for name in kems {
+            let kem = table.kem(name.as_ref())?;
+            if methods.contains(&Method::Plain(kem)) {
+                continue;
+            }
+            methods.push(Method::Plain(kem));
+            for (place, parties) in parties(kem).into_iter().enumerate() {
+                let parameters = Parameters::new(kem.info.name, parties);
+                let parameters =
+                    parameters.map_err(|error| usage(format_args!("{kem}: {error}")))?;
+                methods.push(Method::Proof(kem, parameters, None));
+                methods.extend(
+                    (go.is_some() && place == 0).then_some(Method::Proof(kem, parameters, go)),
+                );
+            }
         }
-        methods.push(Method::Plain(kem));
-        for parties in parties(args, kem) {
-            let parameters = Parameters::new(kem.info.name, parties);
-            let parameters = parameters.map_err(|error| usage(format_args!("{kem}: {error}")))?;
-            methods.push(Method::Proof(kem, parameters));
-        }
+        Ok(Self(methods))
     }
-    Lab::run(table, &args.output, |lab| {
-        let rows = timing::measure(lab, KEY, &methods, Effort::new(args.quick))?;
-        ensure!(rows.len() == methods.len() || interrupt::requested(), "some proofs failed");
+
+    pub(crate) fn carry_out(&self, lab: &mut Lab, effort: Effort) -> Result<()> {
+        let rows = timing::measure(lab, KEY, &self.0, effort)?;
+        ensure!(rows.len() == self.0.len() || interrupt::requested(), "some proofs failed");
         Ok(())
-    })
+    }
 }
 
 fn parties(args: &Args, kem: &KemAlgorithm) -> Vec<u32> {
@@ -119,21 +153,22 @@ fn parties(args: &Args, kem: &KemAlgorithm) -> Vec<u32> {
     parties
 }
 
-impl Method {
+impl Method<'_> {
     fn algorithm(&self) -> KeyAlgorithm {
         match *self {
-            Self::Proof(kem, _) | Self::Plain(kem) => KeyAlgorithm::Kem(kem),
+            Self::Proof(kem, ..) | Self::Plain(kem) => KeyAlgorithm::Kem(kem),
             Self::Signature(signature) => KeyAlgorithm::Signature(signature),
         }
     }
 }
 
-impl Measurable for Method {
+impl Measurable for Method<'_> {
     type Row = Row;
 
     fn name(&self) -> String {
         match self {
-            Self::Proof(_, parameters) => parameters.to_string(),
+            Self::Proof(_, parameters, None) => parameters.to_string(),
+            Self::Proof(_, parameters, Some(_)) => format!("{parameters}, through Go"),
             _ => self.algorithm().to_string(),
         }
     }
@@ -150,13 +185,20 @@ impl Measurable for Method {
             ..Row::default()
         };
         Ok(match *self {
-            Self::Proof(_, set) => {
+            Self::Proof(_, set, program) => {
                 let (parties, repetitions) = (Some(set.parties()), Some(set.repetitions()));
                 let row = row(PROOF, set.public_key_len(), set.proof_len());
                 // Whatever the KEM, the proof is no standard.
                 (
-                    Row { parties, repetitions, status: "candidate".into(), ..row },
-                    proof_operations(set),
+                    Row {
+                        parties,
+                        repetitions,
+                        status: "candidate".into(),
+                        through_go: program.is_some(),
+                        ..row
+                    },
+                    program
+                        .map_or_else(|| Ok(proof_operations(set)), |it| go::operations(it, set))?,
                 )
             }
             Self::Plain(kem) => {
@@ -184,6 +226,10 @@ impl Measurable for Method {
             (&mut row.generate_us, &mut row.generate_memory),
             (&mut row.verify_us, &mut row.verify_memory),
         ]
+    }
+
+    fn labels(row: &Row) -> ([String; 2], &'static [&'static str]) {
+        ([row.name.clone(), row.kind()], &["generate", "verify"])
     }
 }
 

@@ -4,12 +4,12 @@ use anyhow::Result;
 
 use super::{
     KEY, PLAIN, Row, SIGNATURE,
-    published::{AUTHORS, FIGURES, Published, RAMOS, SOURCES},
+    published::{AUTHORS, FIGURES, Published, RAMOS, RAMOS_IN_GO, SOURCES},
 };
 use crate::{
     results::Results,
     stats::Summary,
-    view::{Axis, Figure, Point, Scatter, Section, Table, cells},
+    view::{Axis, Figure, Point, Scatter, Section, Table, cells, number},
 };
 
 const OURS: &str = "kemtls";
@@ -35,27 +35,51 @@ pub(crate) fn present(results: &Results) -> Result<Vec<Section>> {
         figure.add("KEM", &kem.name, sides);
     }
     let section = Section::new("possession", "Proof of possession")
+        .answer(answer(&rows).unwrap_or_default())
+        .chart(figure)
         .text(
             "CPU time on one thread. More parties make a proof shorter and slower. Proving \
              includes making the key. The construction has had no outside review.",
         )
-        .chart(figure)
         .table(ours(&rows));
     let published = theirs(&rows);
     Ok(vec![if published.rows.is_empty() {
         section
     } else {
-        section.table(published).text(SOURCES)
+        section.fold("Others' figures").table(published).text(SOURCES)
     }])
+}
+
+/// For the KEM that the chart opens with.
+fn answer(rows: &[Row]) -> Option<Vec<String>> {
+    let plain = rows.iter().find(|row| row.method == PLAIN)?;
+    let mut proofs = rows
+        .iter()
+        .filter(|row| row.name == plain.name && row.parties.is_some() && !row.through_go);
+    let ms = |time: Option<Summary>| time.map(|time| number(time.median / 1e3));
+    let words = |row: &Row| {
+        let (bytes, parties) = (number(row.proof_bytes as f64), row.parties?);
+        let (prove, verify) = (ms(row.generate_us)?, ms(row.verify_us)?);
+        Some(format!(
+            "{parties} parties has {bytes} bytes, and takes {prove} ms to make and {verify} ms to verify"
+        ))
+    };
+    let fewest = format!("A proof for {} with {}.", plain.name, words(proofs.next()?)?);
+    let most = proofs.next_back().and_then(words).map(|words| format!("One with {words}."));
+    let without = ms(plain.generate_us).map(|ms| format!("A key without a proof takes {ms} ms."));
+    Some([Some(fewest), most, without].into_iter().flatten().collect())
 }
 
 fn chart(kem: &Row, rows: &[Row], (side, our_time, their_time): Side) -> Scatter {
     let (x, y) = (Axis::new("Public key and proof", "bytes"), Axis::new(side, "ms"));
     let mut chart = Scatter::new("", format!("{side} possession: {}", kem.name), x, y);
-    chart.joined = true;
+    (chart.joined, chart.compact) = (true, true);
     chart.caption = "N is the number of parties. Others' figures are from other machines.".into();
     chart.order(&[OURS, AUTHORS, RAMOS, NO_PROOF, SIGNED]);
-    for row in rows.iter().filter(|row| row.name == kem.name || row.method == SIGNATURE) {
+    for row in rows
+        .iter()
+        .filter(|row| !row.through_go && (row.name == kem.name || row.method == SIGNATURE))
+    {
         let (label, series) = match row.parties {
             Some(parties) => (format!("N = {parties}"), OURS),
             None if row.method == PLAIN => (format!("{}, no proof", row.name), NO_PROOF),
@@ -68,7 +92,7 @@ fn chart(kem: &Row, rows: &[Row], (side, our_time, their_time): Side) -> Scatter
             chart.add(Point { is_level: row.parties.is_none(), ..point });
         }
     }
-    for published in FIGURES.iter().filter(|published| published.name == kem.name) {
+    for published in FIGURES.iter().filter(|it| it.name == kem.name && it.source != RAMOS_IN_GO) {
         if let Some(proof) = published.proof_bytes {
             let (label, size) =
                 (format!("N = {}", published.parties), kem.public_key_bytes + proof);
@@ -101,7 +125,7 @@ fn ours(rows: &[Row]) -> Table {
             [row.algorithm_status()],
             cells![
                 &row.name,
-                row.parties.map_or_else(|| row.method.clone(), |parties| format!("N = {parties}")),
+                row.kind(),
                 row.repetitions,
                 row.public_key_bytes,
                 row.proof_bytes,

@@ -2,28 +2,29 @@
 
 use crate::status::AlgorithmStatus;
 
-pub(super) const AUTHORS: &str = "Güneysu et al.'s code";
-pub(super) const RAMOS: &str = "Ramos et al.";
+pub(crate) const AUTHORS: &str = "Güneysu et al.'s code";
+pub(crate) const RAMOS: &str = "Ramos et al.";
+pub(crate) const RAMOS_IN_GO: &str = "Ramos et al., through Go";
 
-pub(super) const SOURCES: &str = "The code of Güneysu et al. (CCS 2022), with round-3 Kyber and \
+pub(crate) const SOURCES: &str = "The code of Güneysu et al. (CCS 2022), with round-3 Kyber and \
     FrodoKEM, was run on one Zen 5 core; Ramos, Esteves and Giron report its times on their own \
     machine. Its proofs have less cautious parameters than ours, and their sizes follow from \
     those. 26 repetitions are too few for FrodoKEM-976 and -1344.";
 
-pub(super) struct Published {
-    pub(super) source: &'static str,
-    pub(super) name: &'static str,
-    pub(super) parties: u32,
-    pub(super) repetitions: u32,
-    pub(super) prove_ms: f64,
-    pub(super) verify_ms: f64,
+pub(crate) struct Published {
+    pub(crate) source: &'static str,
+    pub(crate) name: &'static str,
+    pub(crate) parties: u32,
+    pub(crate) repetitions: u32,
+    pub(crate) prove_ms: f64,
+    pub(crate) verify_ms: f64,
     /// `None` where the repetitions are too few for the level.
-    pub(super) proof_bytes: Option<usize>,
+    pub(crate) proof_bytes: Option<usize>,
 }
 
 impl Published {
     /// What really ran, in place of the algorithm that it stands beside.
-    pub(super) fn algorithm_status(&self) -> AlgorithmStatus {
+    pub(crate) fn algorithm_status(&self) -> AlgorithmStatus {
         AlgorithmStatus::new(&self.name.replace("ML-KEM-", "Kyber"), "withdrawn", Some("round 3"))
     }
 }
@@ -42,7 +43,7 @@ macro_rules! published {
     };
 }
 
-pub(super) const FIGURES: &[Published] = published! {
+pub(crate) const FIGURES: &[Published] = published! {
     AUTHORS "ML-KEM-512"       31 26       9       8 Some(53_024);
     AUTHORS "ML-KEM-512"      256 16      47      40 Some(33_472);
     AUTHORS "ML-KEM-768"       31 39      21      18 Some(116_217);
@@ -59,4 +60,7 @@ pub(super) const FIGURES: &[Published] = published! {
     RAMOS   "FrodoKEM-640"  65536  8 159_000 146_000 Some(202_767);
     RAMOS   "FrodoKEM-976"     31 26     418     368 None;
     RAMOS   "FrodoKEM-1344"    31 26     723     728 None;
+    RAMOS_IN_GO "FrodoKEM-640"  31 26    265     221 Some(649_991);
+    RAMOS_IN_GO "FrodoKEM-976"  31 26    438     381 None;
+    RAMOS_IN_GO "FrodoKEM-1344" 31 26    802     755 None;
 };

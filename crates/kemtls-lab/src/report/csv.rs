@@ -1,18 +1,18 @@
-//! A table as CSV, with the whole summary of each estimate.
+//! CSV: a table with the whole summary of each estimate, and the single samples of runs.
 
 use anyhow::Result;
 use csv::{QuoteStyle, WriterBuilder};
 
 use crate::{
+    samples::{Conditions, Series},
     stats::Summary,
-    status,
     view::{Cell, Table, plain},
 };
 
 type Statistic = (&'static str, fn(&Summary) -> f64);
 
 /// They follow the median, which has the column's own name.
-const STATISTICS: [Statistic; 7] = [
+const STATISTICS: [Statistic; 9] = [
     ("low", |summary| summary.low),
     ("high", |summary| summary.high),
     ("mean", |summary| summary.mean),
@@ -20,13 +20,17 @@ const STATISTICS: [Statistic; 7] = [
     ("min", |summary| summary.min),
     ("max", |summary| summary.max),
     ("samples", |summary| summary.samples as f64),
+    ("p95", |summary| summary.p95.unwrap_or(f64::NAN)),
+    ("p99", |summary| summary.p99.unwrap_or(f64::NAN)),
 ];
 
 pub(super) fn of(table: &Table) -> Result<String> {
     // Quotes keep a name in one cell even where a spreadsheet splits at semicolons.
     let mut writer =
         WriterBuilder::new().quote_style(QuoteStyle::NonNumeric).from_writer(Vec::new());
-    let extra = |column| STATISTICS.iter().take(if table.holds_estimates(column) { 7 } else { 0 });
+    let extra = |column| {
+        STATISTICS.iter().take(STATISTICS.len() * usize::from(table.holds_estimates(column)))
+    };
     let extras: Vec<_> = (0..table.columns.len()).map(extra).collect();
 
     let mut header = Vec::new();
@@ -38,17 +42,14 @@ pub(super) fn of(table: &Table) -> Result<String> {
         header.push(inert(&name));
         header.extend(extra.clone().map(|(statistic, _)| inert(&format!("{name} {statistic}"))));
     }
-    // A file has no footnote.
-    let lists_algorithms = table.footnote().is_some();
-    header.extend(lists_algorithms.then(|| "Revision".into()));
     writer.write_record(header)?;
 
-    for (row, about) in table.rows.iter().zip(&table.about) {
+    for row in &table.rows {
         let mut record = Vec::new();
         for (cell, extra) in row.iter().zip(&extras) {
             record.push(match cell {
                 Cell::Empty => String::new(),
-                Cell::Text(text) => inert(text),
+                Cell::Text(text) | Cell::Verdict(_, text) => inert(text),
                 Cell::Number(value) | Cell::Estimate(Summary { median: value, .. }) => {
                     exact(*value)
                 }
@@ -58,8 +59,27 @@ pub(super) fn of(table: &Table) -> Result<String> {
                 _ => String::new(),
             }));
         }
-        record.extend(lists_algorithms.then(|| inert(&status::summary(about))));
         writer.write_record(record)?;
+    }
+    Ok(String::from_utf8(writer.into_inner()?)?)
+}
+
+/// One line for each value, as data frames like it. A failure has an empty value.
+pub(super) fn of_samples(all: &[(String, Series)]) -> Result<String> {
+    const COLUMNS: &str = "run experiment name kind rtt_ms loss bits_per_second mtu initcwnd \
+                           offered_rate quantity unit sample value";
+    let mut writer = WriterBuilder::new().from_writer(Vec::new());
+    writer.write_record(COLUMNS.split(' '))?;
+    let figure = |value: Option<f64>| value.map(exact).unwrap_or_default();
+    for (run, Series { experiment, name, kind, conditions, quantity, unit, values }) in all {
+        let Conditions { rtt_ms, loss, bits_per_second, mtu, initcwnd, offered_rate } = *conditions;
+        let mut fixed = Vec::from([run, experiment, name, kind].map(|text| inert(text)));
+        fixed.extend([rtt_ms, loss, bits_per_second].map(figure));
+        fixed.extend([mtu, initcwnd, offered_rate].map(|whole| figure(whole.map(f64::from))));
+        fixed.extend([inert(quantity), inert(unit)]);
+        for (value, sample) in values.iter().zip(1_u64..) {
+            writer.write_record(fixed.iter().chain(&[sample.to_string(), figure(*value)]))?;
+        }
     }
     Ok(String::from_utf8(writer.into_inner()?)?)
 }
@@ -109,6 +129,6 @@ mod tests {
         table.row([], cells![Summary::of(&[10.0, 20.0, 30.0])]);
         let text = of(&table).unwrap();
         assert!(text.starts_with(r#""Time (ms)","Time (ms) low","Time (ms) high""#));
-        assert!(text.ends_with("\n20,10,30,20,10,10,30,3\n"), "{text}");
+        assert!(text.ends_with("\n20,10,30,20,10,10,30,3,\"\",\"\"\n"), "{text}");
     }
 }

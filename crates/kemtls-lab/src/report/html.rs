@@ -5,13 +5,15 @@ use std::collections::HashMap;
 use crate::{
     draw,
     folder::MARKER,
-    view::{Block, Cell, Figure, Section, Table, escape, number},
+    view::{Block, Cell, Figure, Section, Shown, Table, count, escape, number},
 };
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
 const POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
+
+const ALL_COLUMNS: &str = r#"<label class="more"><input type="checkbox"> All columns</label>"#;
 
 /// Each view's `svg` element, by its id.
 pub(super) type Charts = HashMap<String, String>;
@@ -23,17 +25,8 @@ pub(super) fn page(
     charts: &Charts,
 ) -> String {
     let title = escape(subject);
-    let links = each(sections, |section| {
-        format!("<a href=\"#{}\">{}</a>\n", escape(&section.id), escape(&section.title))
-    });
-    let warnings = each(warnings, |warning| {
-        format!("<p class=\"warning\"><strong>Warning:</strong> {}</p>\n", escape(warning))
-    });
-    let sections = each(sections, |Section { id, title, blocks }| {
-        let (id, title, blocks) = (escape(id), escape(title), each(blocks, |b| block(b, charts)));
-        format!("<section id=\"{id}\">\n<h2>{title}</h2>\n{blocks}</section>\n")
-    });
-    let chart_style = draw::STYLE;
+    let (warnings, sections) = (warning_box(warnings), each(sections, |one| section(one, charts)));
+    let chart_style = draw::style_sheet();
     format!(
         r#"<!doctype html>
 {MARKER}
@@ -51,15 +44,13 @@ pub(super) fn page(
 </head>
 <body>
 <header>
-<p class="brand">kemtls-lab</p>
+<h1><span class="brand">kemtls-lab</span> {title}</h1>
 <button type="button" id="theme" class="needs-script">Light or dark</button>
-<h1>{title}</h1>
-<nav aria-label="Sections">
-{links}</nav>
 </header>
 <main>
 {warnings}{sections}</main>
-<footer>A timing is a median, above its 95% interval. Point at one for its spread.</footer>
+<footer>A timing is a median, above its 95% interval. Point at one for its spread. Beside this page are
+each table as CSV, <code>tables/*.tex</code>, <code>charts/*.svg</code> and <code>samples.csv</code>.</footer>
 <div id="tooltip" role="tooltip" hidden></div>
 <script>
 {SCRIPT}</script>
@@ -73,8 +64,33 @@ fn each<T>(items: impl IntoIterator<Item = T>, markup: impl FnMut(T) -> String) 
     items.into_iter().map(markup).collect()
 }
 
+/// They take one line until they are opened, so that the answer stays on the first screen.
+fn warning_box(warnings: &[String]) -> String {
+    let Some(first) = warnings.first() else { return String::new() };
+    let (title, first) = (count(warnings.len() as u32, "warning"), escape(first));
+    let all = each(warnings, |warning| format!("<li>{}</li>\n", escape(warning)));
+    format!(
+        "<details class=\"warning\"><summary><strong>{title}:</strong> {first}</summary>\n\
+         <ul>\n{all}</ul></details>\n"
+    )
+}
+
+fn section(section: &Section, charts: &Charts) -> String {
+    let (id, title) = (escape(&section.id), escape(&section.title));
+    let folds = section.blocks.iter().filter(|block| matches!(block, Block::Fold(_))).count();
+    let blocks = each(&section.blocks, |one| block(one, charts)) + &"</details>\n".repeat(folds);
+    let content = match section.folded {
+        true => format!("<details><summary><h2>{title}</h2></summary>\n{blocks}</details>\n"),
+        false => format!("<h2>{title}</h2>\n{blocks}"),
+    };
+    format!("<section id=\"{id}\">\n{content}</section>\n")
+}
+
 fn block(block: &Block, charts: &Charts) -> String {
     match block {
+        Block::Answer(text) => format!("<p class=\"answer\">{}</p>\n", escape(text)),
+        Block::Note(text) => format!("<p class=\"term\">{}</p>\n", escape(text)),
+        Block::Fold(title) => format!("<details><summary>{}</summary>\n", escape(title)),
         Block::Text(text) => format!("<p>{}</p>\n", escape(text)),
         Block::Code(code) => format!("<pre>{}</pre>\n", escape(code)),
         Block::Table(content) => table(content),
@@ -89,31 +105,41 @@ fn block(block: &Block, charts: &Charts) -> String {
 }
 
 fn table(table: &Table) -> String {
-    let class = |numeric| if numeric { " class=\"number\"" } else { "" };
-    let head = each(&table.columns, |column| {
-        let (class, name, unit) =
-            (class(column.is_numeric()), escape(&column.name), escape(&column.unit));
+    let main: Vec<usize> = table.main_columns().map(|(at, _)| at).collect();
+    let columns = table.columns.iter().enumerate();
+    let columns =
+        columns.filter(|(_, column)| column.shown != Shown::InFile).map(|(at, column)| {
+            let kind = if column.is_numeric() { "number" } else { "text" };
+            (
+                at,
+                column,
+                format!(" class=\"{kind}{}\"", if main.contains(&at) { "" } else { " detail" }),
+            )
+        });
+    let columns: Vec<_> = columns.collect();
+    let head = each(&columns, |(_, column, class)| {
+        let (name, unit) = (escape(&column.name), escape(&column.unit));
         format!(
             "<th scope=\"col\"{class}><button type=\"button\">{name}<small>{unit}</small></button></th>"
         )
     });
     let rows = each(&table.rows, |row| {
-        let cells = each(table.columns.iter().zip(row), |(column, content)| {
-            format!("<td{}{}</td>", class(column.is_numeric()), cell(content))
+        let cells = each(&columns, |(at, _, class)| {
+            format!("<td{class}{}</td>", cell(row.get(*at).unwrap_or(&Cell::Empty)))
         });
         format!("<tr>{cells}</tr>\n")
     });
     let (id, caption) = (escape(&table.id), escape(&table.caption));
-    let note = each(table.footnote(), |note| format!("<p class=\"note\">{}</p>\n", escape(&note)));
+    let more = if columns.len() > main.len() { ALL_COLUMNS } else { "" };
     format!(
         r#"<div class="card">
-<h3 id="table--{id}">{caption}</h3>
+{more}<h3 id="table--{id}">{caption}</h3>
 <div class="scroller" tabindex="0"><table aria-labelledby="table--{id}">
 <thead><tr>{head}</tr></thead>
 <tbody>
 {rows}</tbody>
 </table></div>
-{note}</div>
+</div>
 "#
     )
 }
@@ -124,17 +150,25 @@ fn cell(cell: &Cell) -> String {
     match cell {
         Cell::Empty => format!(" data-empty>{shown}"),
         Cell::Text(_) => format!(">{shown}"),
+        Cell::Verdict(holds, _) => {
+            format!(
+                " data-holds=\"{}\">{shown}",
+                holds.map_or("unknown".into(), |it| it.to_string())
+            )
+        }
         Cell::Number(value) => format!(" data-value=\"{value}\">{shown}"),
         Cell::Estimate(s) if s.samples < 2 => {
             format!(" data-value=\"{}\">{shown}<small>one sample</small>", s.median)
         }
         Cell::Estimate(s) => {
-            let [low, high, mean, deviation, min, q1, q3, max] =
-                [s.low, s.high, s.mean, s.deviation, s.min, s.q1, s.q3, s.max].map(number);
+            let [low, high, min, q1, q3, max] =
+                [s.low, s.high, s.min, s.q1, s.q3, s.max].map(number);
             let interval = if s.has_interval() { "95% interval" } else { "Too few; range" };
+            let [p95, p99] =
+                [s.p95, s.p99].map(|tail| tail.map_or("too few samples".into(), number));
             let tip = escape(&format!(
-                "Median of {} samples: {shown}\n{interval}: {low} to {high}\nMean: {mean}\n\
-                 Deviation: {deviation}\nQuartiles: {q1} and {q3}\nExtremes: {min} and {max}",
+                "Median of {} samples: {shown}\n{interval}: {low} to {high}\np95: {p95}\n\
+                 p99: {p99}\nQuartiles: {q1} and {q3}\nExtremes: {min} and {max}",
                 s.samples
             ));
             let value = s.median;

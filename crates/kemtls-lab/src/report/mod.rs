@@ -3,6 +3,7 @@
 mod compare;
 mod csv;
 mod html;
+mod latex;
 mod record;
 
 use std::{
@@ -22,8 +23,9 @@ use crate::{
     network, possession,
     results::{self, Results},
     run::{Finished, Options},
-    terminal,
-    view::{Section, slug},
+    samples::{self, Series},
+    status, terminal,
+    view::{Block, Section, slug},
 };
 
 #[derive(clap::Args)]
@@ -50,6 +52,7 @@ struct Run {
     machine: String,
     sections: Vec<Section>,
     record: Section,
+    samples: Vec<Series>,
 }
 
 pub(crate) fn run(args: &Args, table: &'static Algorithms) -> Result<()> {
@@ -105,10 +108,15 @@ pub(crate) fn publish(results: &Results, folder: &Folder) -> Result<()> {
 impl Run {
     fn of(results: &Results, fallback_name: &str) -> Result<Self> {
         let mut sections = network::present(results)?;
+        let leading = sections.len();
         sections.extend(algorithms::present(results)?);
         sections.extend(cpu::present(results)?);
         sections.extend(possession::present(results)?);
         sections.extend(firmware::present(results)?);
+        // Behind a study, these are only the measurements that it rests on.
+        sections.iter_mut().skip(leading).for_each(|section| section.folded |= leading > 0);
+        let mut samples = network::samples(results)?;
+        samples.extend(results.get::<Vec<Series>>(samples::KEY)?.unwrap_or_default());
         let mut warnings = results.warnings.clone();
         if !results.complete {
             warnings.insert(0, "the run did not finish; this is what it had measured".into());
@@ -128,7 +136,8 @@ impl Run {
             link,
             machine,
             sections,
-            record: record::section(results),
+            record: record::section(results).folded(),
+            samples,
         })
     }
 }
@@ -142,12 +151,17 @@ fn file_at(path: &Path) -> PathBuf {
     }
 }
 
-fn write(runs: Vec<Run>, folder: &Folder) -> Result<()> {
+fn write(mut runs: Vec<Run>, folder: &Folder) -> Result<()> {
     let subject = match runs.as_slice() {
         [only] => only.title.clone(),
         _ => runs.iter().map(|run| run.name.as_str()).collect::<Vec<_>>().join(" · "),
     };
+    let samples = runs.iter_mut().zip(1_u32..).flat_map(|(run, number)| {
+        run.samples.drain(..).map(move |series| (number.to_string(), series))
+    });
+    let samples: Vec<_> = samples.collect();
     let (warnings, mut sections) = merge(runs);
+    say_once(&mut sections);
     // Ids name files, and can come from stored names.
     let mut used = HashSet::new();
     for section in &mut sections {
@@ -161,13 +175,18 @@ fn write(runs: Vec<Run>, folder: &Folder) -> Result<()> {
     let shown = terminal::show(&sections);
     for table in sections.iter().flat_map(Section::tables) {
         folder.write_drawn(&table.id, "csv", &csv::of(table)?)?;
+        folder.write_drawn(&format!("tables/{}", table.id), "tex", &latex::of(table))?;
+    }
+    if !samples.is_empty() {
+        folder.write_drawn(samples::KEY, "csv", &csv::of_samples(&samples)?)?;
     }
     let mut charts = html::Charts::new();
     for figure in sections.iter().flat_map(Section::figures) {
         for view in &figure.views {
             let id = figure.id_of(view);
             let element = draw::element(&view.chart, &id);
-            folder.write_drawn(&format!("charts/{id}"), "svg", &draw::standalone(&element))?;
+            let file = draw::standalone(&view.chart, &element);
+            folder.write_drawn(&format!("charts/{id}"), "svg", &file)?;
             charts.insert(id, element);
         }
     }
@@ -175,6 +194,17 @@ fn write(runs: Vec<Run>, folder: &Folder) -> Result<()> {
     let path = folder.write_drawn("report", "html", &page)?;
     terminal::note(format_args!("report: {}", path.display()));
     shown
+}
+
+/// Keeps each note where it comes first, and adds the statuses of all algorithms at the end.
+fn say_once(sections: &mut Vec<Section>) {
+    let mut said = HashSet::new();
+    for section in &mut *sections {
+        section.blocks.retain(|block| !matches!(block, Block::Note(note) if !said.insert(*note)));
+    }
+    let statuses = status::by_status(sections.iter().flat_map(Section::algorithms));
+    let list = Section::new("statuses", "The algorithms' statuses and revisions").folded();
+    sections.push(statuses.into_iter().fold(list, Section::text));
 }
 
 /// One run as it is; several after their comparison, each under its number and name.
@@ -190,6 +220,7 @@ fn merge(mut runs: Vec<Run>) -> (Vec<String>, Vec<Section>) {
         warnings.extend(run.warnings.iter().map(|warning| format!("{prefix}{warning}")));
         for mut section in run.sections.into_iter().chain([run.record]) {
             if several {
+                section.folded = true;
                 section.title = format!("{} ({})", section.title, run.name);
                 section.rename(|_, id| format!("run-{number}-{id}"));
             }

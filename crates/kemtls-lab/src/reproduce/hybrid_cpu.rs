@@ -4,6 +4,7 @@ use anyhow::Result;
 use kemtls_archive::tls12::Suite;
 use kemtls_traits::Algorithms;
 
+use super::findings::{self, Finding, Judgement, Verdict, is_about};
 use crate::{
     cpu::{self, Kind, Plan, Study},
     interrupt,
@@ -71,19 +72,58 @@ pub(super) fn present(results: &Results) -> Result<Vec<Section>> {
         studies.push((format!("Kyber512 in {protocol}"), study));
     }
     if let Some((_, first)) = studies.first() {
-        let overview = Section::new(NAME, "The CPU cost of Kyber, after Intel").text(format!(
+        let judged = judge(&studies);
+        let extras = studies.iter().filter_map(|(name, study)| {
+            Some(format!("{} µs for {name}", number(study.parts.first()?.us.extra.median)))
+        });
+        let extras = extras.collect::<Vec<_>>().join(", and ");
+        let answer =
+            format!("Where Intel found about 200 µs, the extra CPU time here is {extras}.");
+        let overview = Section::new(NAME, "The CPU cost of Kyber, after Intel")
+            .answer([answer, findings::tally(judged.iter().map(findings::verdict))])
+            .table(findings::table("hybrid-cpu-findings", "Do Intel's findings still hold?", &judged))
+            .chart(extra(&studies))
+            .text(format!(
             "A run makes {} full handshakes in memory with each group, in turns, and gives their \
              medians. The server has an RSA-3072 key, under an ECDSA CA. Intel counted the cycles \
              of whole programs, their start included, ten times each on a Xeon 8280 at 2.7 GHz. So \
              only its extra cost compares with ours, and that was other code on another machine.",
             first.handshakes_per_run.unwrap_or(1)
         ));
-        sections.insert(
-            0,
-            overview.table(summary(&studies)).chart(extra(&studies)).table(runs(&studies)),
-        );
+        sections
+            .insert(0, overview.table(summary(&studies)).fold("Each run").table(runs(&studies)));
     }
     Ok(sections)
+}
+
+fn judge(studies: &[(String, Study)]) -> Vec<Finding> {
+    let mut all = Vec::new();
+    for (name, study) in studies {
+        let Some(whole) = study.parts.first() else { continue };
+        let (extra, base) = (whole.us.extra, whole.us.classical.median);
+        let adds = match whole.us.is_significant() {
+            Some(true) => (extra.median > 0.0).into(),
+            _ => Verdict::Unclear,
+        };
+        let [median, low, high] = [extra.median, extra.low, extra.high].map(number);
+        let share = format!("{:+.1}% of {} µs", 100.0 * extra.median / base, number(base));
+        let theirs = intel_extra_cycles() / INTEL_CYCLES_PER_US;
+        let is_far = extra.high < theirs / 2.0 || extra.low > theirs * 2.0;
+        let amount = match [extra.low, extra.high].map(|end| is_about(end, theirs)) {
+            [true, true] => Verdict::Holds,
+            _ if is_far => Verdict::Fails,
+            _ => Verdict::Unclear,
+        };
+        let judged =
+            |verdict, evidence| Some(Judgement::new(verdict, evidence, study.about_both()));
+        all.push((format!("{name} costs measurable CPU time"), judged(adds, share)));
+        let evidence = format!("{median} µs, within {low} to {high}");
+        all.push((
+            format!("{name} costs about 200 µs, within a factor of 2"),
+            judged(amount, evidence),
+        ));
+    }
+    all
 }
 
 fn intel_extra_cycles() -> f64 {
@@ -117,11 +157,16 @@ fn extra(studies: &[(String, Study)]) -> Bars {
     let mut bars =
         Bars::new(NAME, "What Kyber adds to a handshake", "CPU time of both sides", "µs");
     bars.mark(intel_extra_cycles() / INTEL_CYCLES_PER_US, "Intel");
-    bars.caption("The median of the runs.");
+    bars.caption("The median of the runs, with its interval.");
     for (protocol, study) in studies {
         let Some(extra) = study.parts.first().map(|whole| whole.us.extra) else { continue };
-        let interval = format!("interval: {} to {}", number(extra.low), number(extra.high));
-        bars.add(Bar::new("", protocol, "", extra.median, study.about_both()).tip(interval));
+        let bar = Bar::new("", protocol, "", extra.median, study.about_both());
+        // An interval that holds zero is told in words, since a whisker would show a negative time.
+        bars.add(if extra.excludes_zero() {
+            bar.interval([extra.low, extra.high])
+        } else {
+            bar.tip("not significant")
+        });
     }
     bars
 }

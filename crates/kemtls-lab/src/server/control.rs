@@ -30,7 +30,6 @@ pub(super) struct Request<Q> {
 #[serde(rename_all = "snake_case")]
 pub(super) enum Question {
     Prepare(Box<Description>),
-    Usage,
 }
 
 /// All that a client needs for a set-up. The keys protect nothing, so they travel in the clear.
@@ -45,22 +44,10 @@ pub(crate) struct Credentials {
     pub(crate) congestion: String,
 }
 
-/// What the server's process has used.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Usage {
-    pub(crate) cpu: Duration,
-    /// Since the last such question.
-    pub(crate) peak_resident_bytes: u64,
-}
-
 pub(crate) fn prepare(server: TcpStream, setup: &Setup) -> Result<Credentials> {
     let description = setup.describe();
     let context = format!("the lab server cannot prepare {}", description.title());
     ask(server, Question::Prepare(description.into())).context(context)
-}
-
-pub(crate) fn usage(server: TcpStream) -> Result<Usage> {
-    ask(server, Question::Usage).context("the lab server does not tell its CPU time")
 }
 
 impl Credentials {

@@ -86,19 +86,22 @@ impl Operations {
         })
     }
 
-    pub(super) fn cost(&self, setup: &Setup) -> Result<Cost> {
-        let proof = self.rounds.first().map_or(0, |round| round.proof);
+    /// `self` is of the server's identity. The client's counts only if the set-up is mutual.
+    pub(super) fn cost(&self, client: &Self, setup: &Setup) -> Result<Cost> {
         let signs = setup.protocol() == Protocol::Tls13;
         let Savings { known_issuers, kept_certificate } = setup.savings;
-        let chain = if known_issuers { KNOWN_ISSUERS + self.leaf } else { self.chain };
-        let uncached = chain + proof + if signs { CERTIFICATE_VERIFY } else { ENCAPSULATION };
+        let uncached = |side: &Self| {
+            let chain = if known_issuers { KNOWN_ISSUERS + side.leaf } else { side.chain };
+            chain + side.proof() + if signs { CERTIFICATE_VERIFY } else { ENCAPSULATION }
+        };
+        let proof = self.proof();
         let (bytes, study_bytes) = match (signs, setup.cached) {
-            (true, false) => (uncached, self.public_key + proof),
+            (true, false) => (uncached(self), self.public_key + proof),
             (true, true) => (CACHED_INFORMATION + CERTIFICATE_VERIFY + proof, proof),
-            (false, false) => (uncached, self.public_key),
+            (false, false) => (uncached(self), self.public_key),
             (false, true) => (STORED_KEY + proof, proof),
         };
-        let times = self.rounds.iter().map(|round| {
+        let times = self.rounds.iter().zip(client.rounds.iter().cycle()).map(|(round, theirs)| {
             let uncached = round.validate + round.public + round.private;
             let cached = round.public_kept + round.private;
             let (server, study) = match (signs, setup.cached) {
@@ -106,15 +109,20 @@ impl Operations {
                 (true, false) => (uncached, round.public + round.private),
                 (false, false) => (uncached, round.public),
             };
-            let client = if kept_certificate { round.public + round.private } else { uncached };
+            let validate = if kept_certificate { 0.0 } else { theirs.validate };
+            let client = validate + theirs.public + theirs.private;
             (server + if setup.mutual { client } else { 0.0 }, study)
         });
         let (full, study): (Vec<f64>, Vec<f64>) = times.unzip();
         let (ms, study_ms) = Summary::of(&full).zip(Summary::of(&study)).context("no samples")?;
-        let client =
-            if kept_certificate { KEPT_CERTIFICATE + ENCAPSULATION + proof } else { uncached };
+        let kept = KEPT_CERTIFICATE + ENCAPSULATION + client.proof();
+        let client = if kept_certificate { kept } else { uncached(client) };
         let bytes = bytes + if setup.mutual { client } else { 0 };
         Ok(Cost { bytes, ms, study_bytes, study_ms })
+    }
+
+    fn proof(&self) -> usize {
+        self.rounds.first().map_or(0, |round| round.proof)
     }
 }
 

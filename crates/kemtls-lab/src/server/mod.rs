@@ -8,6 +8,8 @@ pub(crate) mod control;
 mod cost;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzzing;
+pub(crate) mod other;
+mod process;
 mod registry;
 mod serving;
 mod settings;
@@ -25,7 +27,8 @@ use socket2::{Domain, Socket, Type};
 use tokio::runtime::Runtime;
 
 pub(crate) use cost::Cost;
-use registry::Registry;
+pub(crate) use process::{Process, Usage};
+pub(crate) use registry::Registry;
 pub(crate) use serving::{MAX_ANSWER, TIMING_PATH};
 
 use crate::{
@@ -34,6 +37,8 @@ use crate::{
 };
 
 pub(crate) const DEFAULT_CONGESTION: &str = "reno";
+/// As large as a main thread's, for KEMs that keep their matrices there.
+pub(crate) const STACK_SIZE: usize = 8 << 20;
 /// What the server prints before its address.
 pub(crate) const READY: &str = "listening on ";
 
@@ -57,7 +62,7 @@ pub(crate) fn run(args: &Args, table: &'static Algorithms) -> Result<Infallible>
     let listener = link::listen(socket_for(args.listen)?, args.listen, &args.congestion)?;
     let address = listener.local_addr()?;
     let threads = args.threads.map_or_else(cores, usize::from);
-    let _server = Server::start(table, [listener], &args.congestion, threads)?;
+    let _server = Server::start(Registry::new(table, &args.congestion), listener, threads)?;
     terminal::print(&format!("{READY}{address}\n"))?;
     loop {
         std::thread::park();
@@ -71,26 +76,21 @@ pub(crate) struct Server {
 
 impl Server {
     pub(crate) fn start(
-        table: &'static Algorithms,
-        listeners: impl IntoIterator<Item = TcpListener>,
-        congestion: &str,
+        registry: Arc<Registry>,
+        listener: TcpListener,
         threads: usize,
     ) -> Result<Self> {
-        let (runtime, registry) = (runtime(threads)?, Arc::new(Registry::new(table, congestion)));
-        for listener in listeners {
-            listener.set_nonblocking(true)?;
-            let _inside = runtime.enter();
-            let listener = tokio::net::TcpListener::from_std(listener)?;
-            runtime.spawn(serving::accept(listener, registry.clone()));
-        }
+        let runtime = runtime(threads)?;
+        listener.set_nonblocking(true)?;
+        let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(listener) })?;
+        runtime.spawn(serving::accept(listener, registry));
         Ok(Self { _runtime: runtime })
     }
 }
 
-/// Its stacks are as large as a main thread's, for KEMs that keep their matrices there.
 pub(crate) fn runtime(threads: usize) -> Result<Runtime> {
     let mut builder = tokio::runtime::Builder::new_multi_thread();
-    builder.worker_threads(threads).thread_stack_size(8 << 20).enable_all();
+    builder.worker_threads(threads).thread_stack_size(STACK_SIZE).enable_all();
     builder.build().context("cannot start threads")
 }
 

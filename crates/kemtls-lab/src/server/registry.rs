@@ -2,14 +2,14 @@
 
 use std::{
     collections::HashMap,
-    sync::{Mutex, RwLock},
+    sync::{Arc, Mutex, RwLock},
 };
 
 use anyhow::{Result, ensure};
 use kemtls::{Identity, ServerConfig, TrustStore};
 use kemtls_ca::{Ca, Request};
 use kemtls_pki::Usage;
-use kemtls_traits::Algorithms;
+use kemtls_traits::{Algorithms, KeyAlgorithm};
 use kemtls_util::sync;
 
 use super::{
@@ -21,7 +21,7 @@ use crate::setup::{MAX_SETUPS, Setup};
 
 const DOMAIN: &str = ".lab.test";
 
-pub(super) struct Registry {
+pub(crate) struct Registry {
     table: &'static Algorithms,
     congestion: String,
     /// Indexed by the number in the server name.
@@ -40,12 +40,12 @@ struct Prepared {
 }
 
 impl Registry {
-    pub(super) fn new(table: &'static Algorithms, congestion: &str) -> Self {
+    pub(crate) fn new(table: &'static Algorithms, congestion: &str) -> Arc<Self> {
         let (configs, prepared) = Default::default();
-        Self { table, congestion: congestion.into(), configs, prepared }
+        Arc::new(Self { table, congestion: congestion.into(), configs, prepared })
     }
 
-    pub(super) fn table(&self) -> &'static Algorithms {
+    pub(crate) fn table(&self) -> &'static Algorithms {
         self.table
     }
 
@@ -66,7 +66,9 @@ impl Registry {
         let number = prepared.credentials.len();
         ensure!(number < MAX_SETUPS, "it holds {MAX_SETUPS} set-ups already; start it again");
         let ca = prepared.authority(&setup, self.table)?;
-        let (identity, operations) = prepared.identity(&setup, &ca)?;
+        let (identity, operations) = prepared.identity(&setup, setup.key, &ca)?;
+        let (client, of_client) =
+            prepared.identity(&setup, setup.client_key.unwrap_or(setup.key), &ca)?;
         let mut builder = configure(ServerConfig::builder(), &setup, self.table)
             .identity(identity.clone())
             .handshake_timeout(SERVER_TIMEOUT);
@@ -77,18 +79,25 @@ impl Registry {
                 .require_client_auth(TrustStore::from_bytes_with(root.as_bytes(), self.table)?);
         }
         let config = builder.build()?;
-        let key = || String::from_utf8_lossy(&identity.key().to_pem()).into_owned();
+        let key = || String::from_utf8_lossy(&client.key().to_pem()).into_owned();
         let credentials = Credentials {
             // Of one length, so that no ClientHello is longer for its name.
             server_name: format!("s{number:03}{DOMAIN}"),
             root,
-            client: setup.mutual.then(|| (identity.chain().to_pem(), key())),
-            cost: operations.cost(&setup)?,
+            client: setup.mutual.then(|| (client.chain().to_pem(), key())),
+            cost: operations.cost(&of_client, &setup)?,
             congestion: self.congestion.clone(),
         };
         sync::write(&self.configs).push(config);
         prepared.credentials.push((setup, credentials.clone()));
         Ok(credentials)
+    }
+
+    /// The chain and the key of a set-up's server, and its issuer's certificate as PEM.
+    pub(super) fn identity(&self, setup: &Setup) -> Result<(Identity, String)> {
+        let mut prepared = sync::lock(&self.prepared);
+        let ca = prepared.authority(setup, self.table)?;
+        Ok((prepared.identity(setup, setup.key, &ca)?.0, ca.issuer().to_pem()))
     }
 }
 
@@ -100,10 +109,15 @@ impl Prepared {
         })
     }
 
-    fn identity(&mut self, setup: &Setup, ca: &Ca) -> Result<(Identity, Operations)> {
-        let names = [setup.root.info.name, setup.issuer.info.name, setup.key.info().name];
+    fn identity(
+        &mut self,
+        setup: &Setup,
+        key: KeyAlgorithm,
+        ca: &Ca,
+    ) -> Result<(Identity, Operations)> {
+        let names = [setup.root.info.name, setup.issuer.info.name, key.info().name];
         get_or_make(&mut self.identities, names, || {
-            let request = Request::new(&[&format!("*{DOMAIN}")], setup.key).usage(Usage::Both);
+            let request = Request::new(&[&format!("*{DOMAIN}")], key).usage(Usage::Both);
             let identity = ca.issue(&request)?;
             let operations = Operations::measure(&identity, &ca.trust_store())?;
             Ok((identity, operations))

@@ -1,12 +1,11 @@
 //! A lab server's connections. Each is either a question in JSON or TLS with HTTP inside.
 
-use std::{convert::Infallible, fs, future::poll_fn, pin::pin, sync::Arc, time::Duration};
+use std::{convert::Infallible, future::poll_fn, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use http_body_util::Full;
 use hyper::{Response, StatusCode, body::Bytes, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use serde_json::Value;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::{TcpListener, TcpStream},
@@ -15,7 +14,7 @@ use tokio::{
 };
 
 use super::{
-    control::{Question, Request, Usage, VERSION},
+    control::{Credentials, Question, Request, VERSION},
     registry::Registry,
     settings::SERVER_TIMEOUT,
 };
@@ -135,21 +134,7 @@ pub(super) fn question(line: &[u8]) -> Result<Question> {
     Ok(serde_json::from_value(question)?)
 }
 
-fn answer(line: &[u8], registry: &Registry) -> Result<Value> {
-    Ok(match question(line)? {
-        Question::Prepare(setup) => {
-            serde_json::to_value(registry.prepare(setup.resolve(registry.table())?)?)?
-        }
-        Question::Usage => serde_json::to_value(usage()?)?,
-    })
-}
-
-fn usage() -> Result<Usage> {
-    let status = fs::read_to_string("/proc/self/status").context("cannot read /proc")?;
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-    let peak =
-        peak.and_then(|peak| peak.trim().parse::<u64>().ok()).context("/proc has no VmHWM")?;
-    // This resets the peak. Where it may not, the peak is that since the start, so never too low.
-    let _ = fs::write("/proc/self/clear_refs", "5");
-    Ok(Usage { cpu: clock::process_cpu(), peak_resident_bytes: peak << 10 })
+fn answer(line: &[u8], registry: &Registry) -> Result<Credentials> {
+    let Question::Prepare(setup) = question(line)?;
+    registry.prepare(setup.resolve(registry.table())?)
 }

@@ -38,6 +38,8 @@ struct Entry {
     cache: bool,
     #[serde(default, alias = "client_auth", alias = "mutual")]
     client_auth: bool,
+    #[serde(alias = "client_alg")]
+    client_alg: Option<Spanned<String>>,
     #[serde(default, alias = "known_issuers")]
     known_issuers: bool,
     #[serde(alias = "kept_certificate")]
@@ -98,6 +100,14 @@ impl Source<'_> {
         setup.issuer = signature(&entry.issuer_alg, setup.issuer)?;
         setup.root = signature(&entry.root_alg, setup.issuer)?;
         (setup.cached, setup.mutual) = (entry.cache, entry.client_auth);
+        if let Some(name) = &entry.client_alg {
+            let wanted = self.find(name, |name| table.key_algorithm(name))?;
+            setup = setup.with_client(&[wanted]);
+            if !setup.mutual || setup.client_key.unwrap_or(key) != wanted {
+                let problem = "this needs `client-auth`, and to be a KEM exactly if `auth` is one";
+                return Err(self.error(name.span(), problem));
+            }
+        }
         let kept = entry.kept_certificate.as_ref().filter(|kept| *kept.get_ref());
         let wanted =
             Savings { known_issuers: entry.known_issuers, kept_certificate: kept.is_some() };
@@ -170,6 +180,7 @@ mod tests {
             (TWO.replace("cache =", "cache\u{a0}="), "a.toml:4: ", "U+00A0 here is not ASCII"),
             (TWO.replace("'X25519'", "‘X25519’"), "a.toml:8: ", "U+2018 here is not ASCII"),
             (format!("{TWO}kept-certificate = true\n"), "a.toml:12: ", "needs `cache`"),
+            (format!("{TWO}client-alg = 'X-Wing'\n"), "a.toml:12: ", "a KEM exactly if"),
             (TWO.repeat(2), "a.toml:12: ", "another `name`"),
             (format!("version = 2\nnew = 1\n{TWO}"), "a.toml:1: ", "use a newer one"),
             ("# nothing\n".into(), "a.toml ", "no [[setup]]"),

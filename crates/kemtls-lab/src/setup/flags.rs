@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use kemtls_traits::Algorithms;
+use kemtls_traits::{Algorithms, KeyAlgorithm};
 
 use super::{DEFAULT_GROUP, DEFAULT_KEY, MAX_SETUPS, Savings, Setup, file};
 use crate::failure::usage;
@@ -41,9 +41,13 @@ pub(crate) struct Flags {
     /// Whether the client has the server's chain already: PDK, or TLS with cached information
     #[arg(long, value_name = "WHEN", num_args = 0..=1, default_missing_value = "on")]
     pub(crate) cache: Option<Switch>,
-    /// Whether the client has a certificate too, of the same algorithm
+    /// Whether the client has a certificate too
     #[arg(long, value_name = "WHEN", num_args = 0..=1, default_missing_value = "on")]
     client_auth: Option<Switch>,
+    /// The algorithm of the client's key: a KEM for KEMTLS, a signature for TLS 1.3, or one of each.
+    /// It turns --client-auth on [default: the server's]
+    #[arg(long, value_name = "ALG", value_delimiter = ',')]
+    client_alg: Vec<String>,
     /// Whether each side has the issuer already, so that chains go without it [default: off]
     #[arg(long, value_name = "WHEN", num_args = 0..=1, default_missing_value = "on")]
     known_issuers: Option<Switch>,
@@ -59,13 +63,14 @@ pub(crate) struct Flags {
     /// Read the set-ups from a TOML file instead
     #[arg(long, value_name = "FILE")]
     #[arg(conflicts_with_all = ["groups", "auth", "cache", "client_auth", "issuer_alg", "root_alg"])]
-    #[arg(conflicts_with_all = ["known_issuers", "kept_certificate"])]
+    #[arg(conflicts_with_all = ["known_issuers", "kept_certificate", "client_alg"])]
     setups: Option<PathBuf>,
 }
 
 impl Flags {
     /// The set-ups, a classical one among them. `client_auth` stands in for that flag.
     pub(crate) fn setups(&self, table: &Algorithms, client_auth: Switch) -> Result<Vec<Setup>> {
+        let client_auth = if self.client_alg.is_empty() { client_auth } else { Switch::On };
         let mut setups = match &self.setups {
             Some(path) => file::read(path, table)?,
             None => self.combinations(table, self.client_auth.unwrap_or(client_auth))?,
@@ -88,7 +93,7 @@ impl Flags {
         let signature = |name: &Option<String>| name.as_ref().map(|name| table.signature(name));
         let issuer = signature(&self.issuer_alg).transpose()?;
         let root = signature(&self.root_alg).transpose()?;
-        let mut setups = Vec::new();
+        let (mut setups, client_keys) = (Vec::new(), client_keys(&self.client_alg, table)?);
         for group in or_default(&self.groups, &[DEFAULT_GROUP]) {
             for key in or_default(&self.auth, &[DEFAULT_KEY, "ML-DSA-65"]) {
                 let mut plain = Setup::new(table, table.group(group)?, table.key_algorithm(key)?)?;
@@ -97,14 +102,25 @@ impl Flags {
                 for &mutual in client_auth.values() {
                     for &cached in self.cache.unwrap_or(Switch::Both).values() {
                         for savings in self.savings() {
-                            let setup = Setup { cached, mutual, ..plain.clone() }.saving(savings);
+                            let setup = Setup { cached, mutual, ..plain.clone() };
+                            let setup = setup.with_client(&client_keys).saving(savings);
                             setups.extend((!setups.contains(&setup)).then_some(setup));
                         }
                     }
                 }
             }
         }
-        Ok(setups)
+        let is_used = |key: &&KeyAlgorithm| {
+            setups
+                .iter()
+                .any(|setup| setup.mutual && setup.client_key.unwrap_or(setup.key) == **key)
+        };
+        match client_keys.iter().find(|key| !is_used(key)) {
+            Some(key) => Err(usage(format!(
+                "no client can use {key}: it needs --client-auth, and a key of its kind in --auth"
+            ))),
+            None => Ok(setups),
+        }
     }
 
     fn savings(&self) -> impl Iterator<Item = Savings> {
@@ -114,6 +130,16 @@ impl Flags {
             kept.iter().map(move |&kept_certificate| Savings { known_issuers, kept_certificate })
         })
     }
+}
+
+/// What `--client-alg` names.
+pub(crate) fn client_keys(names: &[String], table: &Algorithms) -> Result<Vec<KeyAlgorithm>> {
+    let keys = names.iter().map(|name| table.key_algorithm(name)).collect::<Result<Vec<_>, _>>()?;
+    let kems = keys.iter().filter(|key| matches!(key, KeyAlgorithm::Kem(_))).count();
+    if kems > 1 || keys.len() - kems > 1 {
+        return Err(usage("--client-alg takes at most one KEM and one signature"));
+    }
+    Ok(keys)
 }
 
 pub(crate) fn or_default<'a>(given: &'a [String], default: &[&'a str]) -> Vec<&'a str> {

@@ -8,11 +8,13 @@ use kemtls::{Negotiated, Protocol};
 use kemtls_traits::{Algorithms, Family, Group, Info, KeyAlgorithm, SignatureAlgorithm, Status};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use flags::{Flags, Switch, or_default};
+pub(crate) use flags::{Flags, Switch, client_keys, or_default};
 
 use crate::{
     failure::usage,
+    samples::Conditions,
     status::{self, AlgorithmStatus},
+    view::PDK,
 };
 
 pub(crate) const DEFAULT_GROUP: &str = "X25519MLKEM768";
@@ -25,8 +27,9 @@ pub(crate) const MAX_SETUPS: usize = 1000;
 pub(crate) struct Setup {
     pub(crate) name: String,
     pub(crate) group: &'static Group,
-    /// Of the server's certificate, and of the client's if it has one.
+    /// Of the server's certificate, and of a client's unless `client_key` says otherwise.
     pub(crate) key: KeyAlgorithm,
+    pub(crate) client_key: Option<KeyAlgorithm>,
     pub(crate) issuer: &'static SignatureAlgorithm,
     pub(crate) root: &'static SignatureAlgorithm,
     /// The client has the server's chain from an earlier connection.
@@ -46,7 +49,7 @@ pub(crate) struct Savings {
 }
 
 /// A set-up as results store it, and as a lab server is asked for it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Description {
     pub(crate) name: String,
     pub(crate) protocol: String,
@@ -56,15 +59,25 @@ pub(crate) struct Description {
     pub(crate) savings: Savings,
     pub(crate) group: String,
     pub(crate) server_auth: String,
+    /// The algorithm of the client's key, where that is not the server's.
+    pub(crate) client_alg: Option<String>,
+    /// The user's name for the server, where it is not ours.
+    pub(crate) server: Option<String>,
+    /// These two are empty where they are not known, as are the rest in the first results of `load`.
+    #[serde(default)]
     pub(crate) issuer: String,
+    #[serde(default)]
     pub(crate) root: String,
     /// That of its least settled algorithm.
+    #[serde(default)]
     pub(crate) status: String,
     /// Each of its algorithms. The first results had none.
     #[serde(default)]
     algorithms: Vec<AlgorithmStatus>,
     /// Whether one of them has neither a standard's numbers nor a draft's.
+    #[serde(default)]
     pub(crate) experimental: bool,
+    #[serde(default)]
     pub(crate) classical: bool,
 }
 
@@ -84,12 +97,23 @@ impl Setup {
             name,
             group,
             key,
+            client_key: None,
             issuer: ca,
             root: ca,
             cached: false,
             mutual: false,
             savings: Savings::default(),
         })
+    }
+
+    /// Gives a client that has a certificate the first of `keys` that its handshake can use, and
+    /// adds that to the name. Both sides must have KEM keys, or both signing keys.
+    pub(crate) fn with_client(mut self, keys: &[KeyAlgorithm]) -> Self {
+        let is_kem = |key: &KeyAlgorithm| matches!(key, KeyAlgorithm::Kem(_));
+        let fitting = keys.iter().copied().find(|key| is_kem(key) == is_kem(&self.key));
+        self.client_key = fitting.filter(|key| self.mutual && *key != self.key);
+        self.name.extend(self.client_key.map(|key| format!(", client {key}")));
+        self
     }
 
     /// Turns on those of `wanted` that its handshake has a use for, and adds them to its name.
@@ -119,8 +143,9 @@ impl Setup {
         }
     }
 
-    pub(crate) fn algorithms(&self) -> [&'static Info; 4] {
-        [&self.group.info, self.key.info(), &self.issuer.info, &self.root.info]
+    pub(crate) fn algorithms(&self) -> [&'static Info; 5] {
+        let client = self.client_key.unwrap_or(self.key).info();
+        [&self.group.info, self.key.info(), &self.issuer.info, &self.root.info, client]
     }
 
     pub(crate) fn is_classical(&self) -> bool {
@@ -138,6 +163,8 @@ impl Setup {
             savings: self.savings,
             group: self.group.to_string(),
             server_auth: self.key.to_string(),
+            client_alg: self.client_key.map(|key| key.to_string()),
+            server: None,
             issuer: self.issuer.to_string(),
             root: self.root.to_string(),
             status: status::least_settled(&algorithms).into(),
@@ -151,6 +178,7 @@ impl Setup {
         Expectation {
             group: self.group,
             key: Some(self.key),
+            client_key: self.client_key,
             savings: self.savings,
             cached: self.cached,
             mutual: self.mutual,
@@ -159,11 +187,34 @@ impl Setup {
 }
 
 impl Description {
+    /// Of a server whose CA is not known.
+    pub(crate) fn found(asked: &Expectation, key: KeyAlgorithm, protocol: Protocol) -> Self {
+        let infos = [&asked.group.info, key.info()];
+        let algorithms = status::distinct(infos.map(AlgorithmStatus::of));
+        Self {
+            name: format!("{} + {key}", asked.group),
+            protocol: protocol.to_string(),
+            cached: asked.cached,
+            mutual: asked.mutual,
+            group: asked.group.to_string(),
+            server_auth: key.to_string(),
+            status: status::least_settled(&algorithms).into(),
+            algorithms,
+            classical: !infos.iter().any(|info| info.is_post_quantum()),
+            ..Self::default()
+        }
+    }
+
     pub(crate) fn resolve(&self, table: &Algorithms) -> Result<Setup> {
         Ok(Setup {
             name: self.name.clone(),
             group: table.group(&self.group)?,
             key: table.key_algorithm(&self.server_auth)?,
+            client_key: self
+                .client_alg
+                .as_ref()
+                .map(|name| table.key_algorithm(name))
+                .transpose()?,
             issuer: table.signature(&self.issuer)?,
             root: table.signature(&self.root)?,
             savings: self.savings,
@@ -173,7 +224,7 @@ impl Description {
     }
 
     pub(crate) fn about(&self) -> Vec<AlgorithmStatus> {
-        match self.algorithms.is_empty() {
+        match self.algorithms.is_empty() && !self.status.is_empty() {
             true => vec![AlgorithmStatus::new(&self.name, &self.status, None)],
             false => self.algorithms.clone(),
         }
@@ -191,6 +242,35 @@ impl Description {
     pub(crate) fn title(&self) -> String {
         format!("{} ({})", self.name, self.mode())
     }
+
+    /// For a sentence or a legend: the title, but without the group if that is the default one.
+    pub(crate) fn brief(&self) -> String {
+        match self.name.strip_prefix(DEFAULT_GROUP).and_then(|rest| rest.strip_prefix(" + ")) {
+            Some(key) => format!("{key} ({})", self.mode()),
+            None => self.title(),
+        }
+    }
+
+    /// The same, with another stack as its server.
+    pub(crate) fn on(self, server: &str) -> Self {
+        Self { name: format!("{}, {server}", self.name), server: Some(server.into()), ..self }
+    }
+
+    /// What it is under these conditions, for [`crate::view::Table::identify`].
+    pub(crate) fn identity(&self, conditions: Conditions) -> Vec<String> {
+        let Self { group, server_auth, client_alg, savings, server, issuer, root, .. } = self;
+        let handshake = format!("{group} {server_auth} {client_alg:?} {} {savings:?}", self.mode());
+        let around = format!("{server:?} {issuer} {root}");
+        let conditions = format!("{conditions:?}");
+        [[&*around, &*conditions], ["", &conditions], [&around, ""], ["", ""]]
+            .map(|[around, conditions]| format!("{handshake} {around} {conditions}"))
+            .into()
+    }
+}
+
+/// The note that explains PDK, if one of these uses it.
+pub(crate) fn note<'a>(mut setups: impl Iterator<Item = &'a Description>) -> Option<&'static str> {
+    setups.any(|setup| setup.protocol != "tls13").then_some(PDK)
 }
 
 /// The series of a chart.
@@ -218,6 +298,7 @@ pub(crate) struct Expectation {
     pub(crate) group: &'static Group,
     /// `None` takes any.
     pub(crate) key: Option<KeyAlgorithm>,
+    pub(crate) client_key: Option<KeyAlgorithm>,
     pub(crate) cached: bool,
     pub(crate) mutual: bool,
     pub(crate) savings: Savings,
@@ -235,6 +316,10 @@ impl Expectation {
         ensure!(used_cache == self.cached, "the server sent its chain, though the client had it");
         let showed_certificate = agreed.client_auth.is_some();
         ensure!(showed_certificate == self.mutual, "the server did not take a client certificate");
+        let shown = agreed.client_auth.map(|client| client.algorithm);
+        if let Some((asked, shown)) = self.client_key.zip(shown) {
+            ensure!(asked == shown, "the client's key was {shown}, not {asked}");
+        }
         let Savings { known_issuers, kept_certificate } = self.savings;
         ensure!(
             agreed.issuers_omitted || !known_issuers,

@@ -9,11 +9,14 @@ use serde::Serialize;
 
 use self::timed::Timed;
 pub(crate) use self::{
-    heap::held_by,
+    heap::held_besides,
     memory::{Memory, on_a_deep_stack},
     timed::{Effort, Operation, operation},
 };
-use crate::{failure::without_panic, interrupt, progress::Progress, run::Lab, stats::Summary};
+use crate::{
+    failure::without_panic, interrupt, progress::Progress, run::Lab, samples::Series,
+    stats::Summary,
+};
 
 /// Where one operation's figures go in a row.
 pub(crate) type Slot<'a> = (&'a mut Option<Summary>, &'a mut Option<Memory>);
@@ -29,6 +32,9 @@ pub(crate) trait Measurable: Sync {
 
     /// One for each operation.
     fn slots(row: &mut Self::Row) -> Vec<Slot<'_>>;
+
+    /// For the single samples: the row's name and kind, and a name for each operation.
+    fn labels(row: &Self::Row) -> ([String; 2], &'static [&'static str]);
 }
 
 struct Candidate<S: Measurable> {
@@ -78,6 +84,7 @@ pub(crate) fn measure<S: Measurable>(
             candidate.operations.iter().filter_map(|op| Some((&candidate.name, op.microseconds()?)))
         });
         lab.check_noise(times.collect::<Vec<_>>().iter().map(|(name, time)| (name, time)));
+        lab.add_samples(candidates.iter().flat_map(|candidate| candidate.series(key)))?;
         lab.put(key, &rows(&candidates))?;
         Ok(rows(&candidates))
     })
@@ -88,6 +95,14 @@ impl<S: Measurable> Candidate<S> {
         let (row, operations) = subject.prepare()?;
         let operations = operations.into_iter().map(|operation| Timed::prepare(operation, effort));
         Ok(Self { name: subject.name(), row, operations: operations.collect::<Result<_>>()? })
+    }
+
+    fn series(&self, key: &str) -> impl Iterator<Item = Series> {
+        let ([name, kind], operations) = S::labels(&self.row);
+        let (of, each) = (Series::new(key, &name, &kind), operations.iter().zip(&self.operations));
+        each.map(move |(operation, timed)| {
+            of.with((operation, "us"), timed.microseconds.iter().copied())
+        })
     }
 
     fn row(&self) -> S::Row {

@@ -95,7 +95,7 @@ pub(super) struct Timed {
     operation: Operation,
     batch: usize,
     wanted: usize,
-    microseconds: Vec<f64>,
+    pub(super) microseconds: Vec<f64>,
 }
 
 impl Timed {

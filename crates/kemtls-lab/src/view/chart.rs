@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::slug;
-use crate::status::AlgorithmStatus;
+use crate::{stats::Summary, status::AlgorithmStatus};
 
 /// One place in the report, where the reader switches between views.
 pub(crate) struct Figure {
@@ -20,6 +20,7 @@ pub(crate) struct View {
 pub(crate) enum Chart {
     Bars(Bars),
     Scatter { scatter: Scatter, log: bool },
+    Lines(Lines),
     Flame(Flame),
 }
 
@@ -33,6 +34,20 @@ impl Figure {
         for mut view in other.into().views {
             view.choices.insert(0, (switch, choice.into()));
             self.views.push(view);
+        }
+    }
+
+    /// The figures behind a switch, which a single one does without.
+    pub(crate) fn switched(
+        switch: &'static str,
+        all: impl IntoIterator<Item = (String, Self)>,
+    ) -> Self {
+        match <[_; 1]>::try_from(Vec::from_iter(all)) {
+            Ok([(_, only)]) => only,
+            Err(all) => all.into_iter().fold(Self::new(""), |mut figure, (choice, one)| {
+                figure.add(switch, &choice, one);
+                figure
+            }),
         }
     }
 
@@ -52,7 +67,17 @@ impl Chart {
         match self {
             Self::Bars(bars) => bars.bars.is_empty(),
             Self::Scatter { scatter, .. } => scatter.points.is_empty(),
+            Self::Lines(lines) => lines.panels.is_empty(),
             Self::Flame(flame) => flame.stacks.is_empty(),
+        }
+    }
+
+    pub(crate) fn algorithms(&self) -> Vec<&AlgorithmStatus> {
+        match self {
+            Self::Bars(bars) => bars.bars.iter().flat_map(|bar| &bar.about).collect(),
+            Self::Scatter { scatter, .. } => scatter.points.iter().flat_map(|p| &p.about).collect(),
+            Self::Lines(lines) => lines.lines().flat_map(|line| &line.about).collect(),
+            Self::Flame(flame) => flame.about.iter().collect(),
         }
     }
 }
@@ -61,15 +86,17 @@ impl Chart {
 pub(crate) struct Axis {
     pub(crate) name: String,
     pub(crate) unit: String,
+    /// On linear axes, points beyond this are named below the chart and not drawn.
+    pub(crate) limit: Option<f64>,
 }
 
 impl Axis {
     pub(crate) fn new(name: &str, unit: &str) -> Self {
-        Self { name: name.into(), unit: unit.into() }
+        Self { name: name.into(), unit: unit.into(), limit: None }
     }
 
     pub(crate) fn title(&self) -> String {
-        let Self { name, unit } = self;
+        let Self { name, unit, .. } = self;
         if unit.is_empty() { name.clone() } else { format!("{name}, {unit}") }
     }
 }
@@ -91,7 +118,9 @@ pub(crate) struct Bar {
     pub(crate) label: String,
     pub(crate) series: String,
     pub(crate) value: f64,
-    pub(crate) deviation: Option<f64>,
+    /// The ends of its whisker.
+    pub(crate) interval: Option<[f64; 2]>,
+    pub(crate) p95: Option<f64>,
     pub(crate) published: Option<f64>,
     pub(crate) about: Vec<AlgorithmStatus>,
     pub(crate) tip: String,
@@ -143,8 +172,24 @@ impl Bar {
         Self { group, label, series, value, about: about.into(), ..Self::default() }
     }
 
-    pub(crate) fn deviation(self, deviation: f64) -> Self {
-        Self { deviation: Some(deviation), ..self }
+    /// A median, with its interval and the tail.
+    pub(crate) fn of(
+        group: impl Into<String>,
+        label: impl Into<String>,
+        series: impl Into<String>,
+        summary: &Summary,
+        about: impl Into<Vec<AlgorithmStatus>>,
+    ) -> Self {
+        let interval = (summary.samples > 1).then_some([summary.low, summary.high]);
+        Self {
+            interval,
+            p95: summary.p95,
+            ..Self::new(group, label, series, summary.median, about)
+        }
+    }
+
+    pub(crate) fn interval(self, ends: [f64; 2]) -> Self {
+        Self { interval: Some(ends), ..self }
     }
 
     pub(crate) fn published(self, published: impl Into<Option<f64>>) -> Self {
@@ -167,6 +212,8 @@ pub(crate) struct Scatter {
     pub(crate) area: Option<Axis>,
     /// Whether a line runs through each series, in the order of its points.
     pub(crate) joined: bool,
+    /// It is low enough for a report's first screen.
+    pub(crate) compact: bool,
     pub(crate) points: Vec<Point>,
     pub(crate) order: &'static [&'static str],
 }
@@ -187,7 +234,18 @@ pub(crate) struct Point {
 impl Scatter {
     pub(crate) fn new(id: impl Into<String>, title: impl Into<String>, x: Axis, y: Axis) -> Self {
         let (id, title, caption) = (id.into(), title.into(), String::new());
-        Self { id, title, caption, x, y, area: None, joined: false, points: Vec::new(), order: &[] }
+        Self {
+            id,
+            title,
+            caption,
+            x,
+            y,
+            area: None,
+            joined: false,
+            compact: false,
+            points: Vec::new(),
+            order: &[],
+        }
     }
 
     /// As [`Bars::order`].
@@ -220,6 +278,74 @@ impl Point {
     }
 }
 
+/// Panels of lines side by side, with one horizontal axis and one legend.
+pub(crate) struct Lines {
+    id: String,
+    pub(crate) title: String,
+    pub(crate) caption: String,
+    pub(crate) x: Axis,
+    pub(crate) log_x: bool,
+    pub(crate) log_y: bool,
+    /// Whether lines rise in steps, as distributions do, and have a mark only at their middle.
+    pub(crate) steps: bool,
+    pub(crate) panels: Vec<Panel>,
+}
+
+pub(crate) struct Panel {
+    pub(crate) y: Axis,
+    pub(crate) lines: Vec<Line>,
+}
+
+pub(crate) struct Line {
+    pub(crate) name: String,
+    pub(crate) about: Vec<AlgorithmStatus>,
+    pub(crate) points: Vec<Mark>,
+}
+
+/// A point's place, and the ends of its whisker.
+pub(crate) type Mark = ((f64, f64), Option<[f64; 2]>);
+
+impl Line {
+    /// A timing's median with its interval, or its p95 if it has one.
+    pub(crate) fn mark(x: f64, time: &Summary, is_tail: bool) -> Option<Mark> {
+        Some(if is_tail {
+            ((x, time.p95?), None)
+        } else {
+            ((x, time.median), Some([time.low, time.high]))
+        })
+    }
+}
+
+impl Lines {
+    /// As many as can be told apart without colour.
+    pub(crate) const MOST: usize = 12;
+
+    pub(crate) fn new(id: impl Into<String>, title: impl Into<String>, x: Axis) -> Self {
+        let (id, title, caption, panels) = (id.into(), title.into(), String::new(), Vec::new());
+        Self { id, title, caption, x, log_x: false, log_y: false, steps: false, panels }
+    }
+
+    /// Adds a panel, unless it has nothing to draw.
+    pub(crate) fn panel(&mut self, y: Axis, lines: impl IntoIterator<Item = Line>) {
+        let mut lines: Vec<Line> = lines.into_iter().collect();
+        for line in &mut lines {
+            line.points.retain(|((x, y), _)| x.is_finite() && y.is_finite());
+        }
+        lines.retain(|line| !line.points.is_empty());
+        self.panels.extend((!lines.is_empty()).then_some(Panel { y, lines }));
+    }
+
+    pub(crate) fn lines(&self) -> impl Iterator<Item = &Line> {
+        self.panels.iter().flat_map(|panel| &panel.lines)
+    }
+}
+
+impl From<Lines> for Figure {
+    fn from(lines: Lines) -> Self {
+        Self::of(lines.id.clone(), Chart::Lines(lines))
+    }
+}
+
 /// A flame graph.
 pub(crate) struct Flame {
     pub(crate) title: String,
@@ -229,8 +355,8 @@ pub(crate) struct Flame {
     pub(crate) stacks: BTreeMap<String, f64>,
     /// The microseconds that one sample stands for.
     pub(crate) sample: f64,
-    /// With this, frames are shaded by how much they have grown over it.
-    pub(crate) baseline: Option<BTreeMap<String, f64>>,
+    /// With this, functions are shaded by how much they have grown over it.
+    pub(crate) baseline: Option<Box<Flame>>,
 }
 
 impl From<Bars> for Figure {

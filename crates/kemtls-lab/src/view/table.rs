@@ -22,15 +22,26 @@ pub(crate) struct Table {
     pub(crate) rows: Vec<Vec<Cell>>,
     /// The algorithms that each row is about.
     pub(crate) about: Vec<Vec<AlgorithmStatus>>,
+    /// What each row is, whatever it is called: see [`Table::identify`].
+    pub(crate) identities: Vec<Vec<String>>,
     statuses: Vec<Cell>,
 }
 
 pub(crate) struct Column {
     pub(crate) name: String,
     pub(crate) unit: String,
-    /// Left out of the terminal, which is narrow.
-    pub(crate) detail: bool,
+    pub(crate) shown: Shown,
     role: Role,
+}
+
+/// Where a column appears.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Shown {
+    Everywhere,
+    /// In the CSV file, and on the page once the reader asks for all columns.
+    OnRequest,
+    /// In the CSV file alone.
+    InFile,
 }
 
 #[derive(PartialEq)]
@@ -46,12 +57,14 @@ pub(crate) enum Cell {
     Text(String),
     Number(f64),
     Estimate(Summary),
+    /// Whether a finding holds, if that is known, and the words for that.
+    Verdict(Option<bool>, String),
 }
 
 impl Table {
     pub(crate) fn new(id: impl Into<String>, caption: impl Into<String>) -> Self {
-        let (columns, rows, about, statuses) = Default::default();
-        Self { id: id.into(), caption: caption.into(), columns, rows, about, statuses }
+        let (columns, rows, about, identities, statuses) = Default::default();
+        Self { id: id.into(), caption: caption.into(), columns, rows, about, identities, statuses }
     }
 
     /// Adds a column that, with any others of its kind, says which row is which.
@@ -67,10 +80,14 @@ impl Table {
         self.column(name, unit, Role::Number)
     }
 
-    /// Leaves the last column out of the terminal.
-    pub(crate) fn detail(mut self) -> Self {
+    /// Makes the last column a detail, which a narrow place leaves out.
+    pub(crate) fn detail(self) -> Self {
+        self.shown(Shown::OnRequest)
+    }
+
+    pub(crate) fn shown(mut self, shown: Shown) -> Self {
         if let Some(column) = self.columns.last_mut() {
-            column.detail = true;
+            column.shown = shown;
         }
         self
     }
@@ -82,6 +99,26 @@ impl Table {
         self.statuses
             .push(Some(status::least_settled(&about)).filter(|word| !word.is_empty()).into());
         self.about.push(about);
+        self.identities.push(Vec::new());
+    }
+
+    /// Says what the last row is, from the most exact description to the loosest. Rows of two runs
+    /// are compared if they share one. Without any, their keys must be equal.
+    pub(crate) fn identify(&mut self, descriptions: Vec<String>) {
+        if let Some(identity) = self.identities.last_mut() {
+            *identity = descriptions;
+        }
+    }
+
+    /// Whether all of it is detail.
+    pub(crate) fn is_detail(&self) -> bool {
+        self.columns.iter().all(|column| column.shown != Shown::Everywhere)
+    }
+
+    /// The columns for a narrow place, with their indexes. A table of details keeps those.
+    pub(crate) fn main_columns(&self) -> impl Iterator<Item = (usize, &Column)> {
+        let main = if self.is_detail() { Shown::OnRequest } else { Shown::Everywhere };
+        self.columns.iter().enumerate().filter(move |(_, column)| column.shown == main)
     }
 
     /// Adds algorithms that the last row is set against, and that do not count for its status.
@@ -91,32 +128,30 @@ impl Table {
         }
     }
 
-    /// Adds each row's status after its keys. Its revision comes last, or else in the footnote.
+    /// Adds each row's status after its keys, and for the file its revision at the end. A table
+    /// of verdicts is about findings, so the status is a detail there.
     pub(super) fn marked(mut self) -> Self {
-        let detail = self.columns.iter().all(|column| column.detail);
+        let has_verdicts = self.rows.iter().flatten().any(|cell| matches!(cell, Cell::Verdict(..)));
+        let shown =
+            if self.is_detail() || has_verdicts { Shown::OnRequest } else { Shown::Everywhere };
         let at = self.columns.iter().rposition(Column::is_key).map_or(0, |last| last + 1);
-        let column = |name: &str| Column {
+        let column = |name: &str, shown| Column {
             name: name.into(),
             unit: String::new(),
-            detail,
+            shown,
             role: Role::Text,
         };
-        let has_revisions = self.footnote().is_none();
-        self.columns.insert(at, column("Status"));
-        self.columns.extend(has_revisions.then(|| column("Revision")));
+        self.columns.insert(at, column("Status", shown));
+        self.columns.push(column("Revision", Shown::InFile));
+        let has_several = self.about.iter().any(|about| about.len() > 1);
         for ((row, about), status) in self.rows.iter_mut().zip(&self.about).zip(&self.statuses) {
             row.insert(at.min(row.len()), status.clone());
-            let revision = about.first().and_then(|only| only.revision.as_ref());
-            row.extend(has_revisions.then(|| revision.into()));
+            row.push(match has_several {
+                true => status::summary(about).into(),
+                false => about.first().and_then(|only| only.revision.as_ref()).into(),
+            });
         }
         self
-    }
-
-    /// Each algorithm's status and revision, if a row has too many of them for a column.
-    pub(crate) fn footnote(&self) -> Option<String> {
-        let has_several = self.about.iter().any(|about| about.len() > 1);
-        has_several
-            .then(|| format!("Algorithms: {}.", status::summary(self.about.iter().flatten())))
     }
 
     /// One column's cells, from the top.
@@ -129,7 +164,12 @@ impl Table {
     }
 
     fn column(mut self, name: &str, unit: &str, role: Role) -> Self {
-        self.columns.push(Column { name: name.into(), unit: unit.into(), detail: false, role });
+        self.columns.push(Column {
+            name: name.into(),
+            unit: unit.into(),
+            shown: Shown::Everywhere,
+            role,
+        });
         self
     }
 }
@@ -148,7 +188,7 @@ impl fmt::Display for Cell {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Empty => f.write_str("–"),
-            Self::Text(text) => f.write_str(text),
+            Self::Text(text) | Self::Verdict(_, text) => f.write_str(text),
             Self::Number(value) | Self::Estimate(Summary { median: value, .. }) => {
                 f.write_str(&number(*value))
             }

@@ -26,6 +26,11 @@ pub(crate) fn with_unit(value: f64, unit: &str) -> String {
     format!("{} {unit}", number(value)).trim_end().into()
 }
 
+/// Such as "1 round trip" or "2 round trips".
+pub(crate) fn count(count: u32, thing: &str) -> String {
+    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
+}
+
 /// One line that cannot steer a terminal, turn its neighbours round, or make XML ill-formed.
 pub(crate) fn plain(text: &str) -> String {
     let shown = |c: char| match c {

@@ -62,6 +62,40 @@ fn the_heap_of_rust_and_of_c_is_counted() {
 }
 
 #[test]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn an_expanded_key_has_one_size_in_every_run_and_no_copy_of_its_public_key() {
+    let desk = Desk::new();
+    let mceliece = "P256-McEliece348864";
+    desk.succeeds(&format!(
+        "algorithms --quick --alg {mceliece},Kyber512,HQC-1,BIKE-L1 --out many"
+    ));
+    desk.succeeds("algorithms --quick --alg BIKE-L1,Kyber512 --out few");
+    let size = |run, name| {
+        number(&named(&desk.results(run)["algorithms"], name)["private_key_expanded_bytes"])
+    };
+    assert_eq!(
+        ["BIKE-L1", "Kyber512"].map(|it| size("few", it)),
+        ["BIKE-L1", "Kyber512"].map(|it| size("many", it))
+    );
+    assert!((6492.0..8000.0).contains(&size("many", mceliece)));
+
+    // Its public key is a hundred times the others', so linear axes leave it out and say so.
+    let chart = |axes| desk.read(&format!("many/charts/encapsulator-level-1-{axes}.svg"));
+    assert!(chart("log").contains(&format!(">{mceliece} *<")));
+    assert!(
+        !chart("linear").contains(&format!(">{mceliece} *<"))
+            && chart("linear").contains("Beyond this region")
+    );
+
+    let samples = desk.table("few/samples.csv");
+    let own = samples.iter().filter(|row| row["name"] == "BIKE-L1" && row["quantity"] == "decaps");
+    assert_eq!(
+        named(&desk.results("few")["algorithms"], "BIKE-L1")["decaps_us"]["samples"],
+        own.count()
+    );
+}
+
+#[test]
 fn a_wrong_call_names_its_cause_and_leaves_nothing() {
     let desk = Desk::new();
     for (arguments, cause) in [

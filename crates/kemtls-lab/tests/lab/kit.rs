@@ -69,7 +69,8 @@ impl Desk {
             assert!(!names.is_empty(), "{folder} has no {kind}");
             names
         };
-        let tables = files(folder.into(), ".csv");
+        let mut tables = files(folder.into(), ".csv");
+        tables.retain(|name| !name.ends_with("/samples.csv"));
         for (name, row) in tables.iter().flat_map(|name| repeat(name).zip(self.table(name))) {
             let (status, revision) = (&row["Status"], &row["Revision"]);
             let is_absent = row.values().any(|cell| cell == "not measured");
@@ -79,8 +80,17 @@ impl Desk {
         let page = self.read(&format!("{folder}/report.html"));
         assert_eq!(page.matches(">Status<small>").count(), tables.len());
         assert!(printed.contains("  Status  "), "{printed}");
+        assert_eq!(page.matches("statuses and revisions").count(), 1);
+        assert_eq!(files(format!("{folder}/tables"), ".tex").len(), tables.len());
+        // The answer comes before any table or chart, and PDK is explained at most once.
+        let answer = page.find(r#"<p class="answer">"#).unwrap();
+        assert!(answer < page.find(r#"class="card""#).unwrap());
+        assert!(page.matches("pre-distributed key").count() <= 1);
         for name in files(format!("{folder}/charts"), ".svg") {
             let chart = self.read(&name);
+            assert!(
+                ["<style", "var(", "light-dark", "=\"own\""].iter().all(|css| !chart.contains(css))
+            );
             assert!(
                 STATUSES.iter().any(|word| chart.contains(&format!(">Algorithms: {word}"))),
                 "{name}"

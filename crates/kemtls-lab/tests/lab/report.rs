@@ -41,6 +41,25 @@ fn a_comparison_calls_a_figure_different_only_if_the_intervals_are_apart() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn rows_of_two_runs_match_by_what_they_are_and_not_by_their_names() {
+    let desk = Desk::new();
+    let before: Value = include_str!("v1/handshakes/results.json").parse().unwrap();
+    let mut after = before.clone();
+    after["handshakes"][0]["name"] = "renamed".into();
+    after["handshakes"][1]["group"] = "P256-HQC-1".into();
+    desk.write("before/results.json", &before);
+    desk.write("after/results.json", after);
+    desk.succeeds("report before after --out both");
+    let names: Vec<_> = desk
+        .table("both/compare-handshakes.csv")
+        .into_iter()
+        .map(|row| row["Name"].clone())
+        .collect();
+    assert!(!names.is_empty() && names.iter().all(|name| name.starts_with("renamed")), "{names:?}");
+}
+
+#[test]
 fn a_name_stays_text_in_every_output() {
     let desk = Desk::new();
     let mut results = stored();
@@ -108,7 +127,7 @@ fn the_firmwares_figures_are_drawn_with_the_hosts_and_the_published_ones() {
     assert!(desk.read("run/charts/firmware-cycles-512.svg").contains("libcrux-ml-kem"));
 
     let variants = &desk.results("run")["variants"];
-    assert_eq!(variants.as_array().unwrap().len(), 1 + 6 * 3);
+    assert_eq!(variants.as_array().unwrap().len(), 1 + (6 + 3) * 3);
     let decaps = |name| number(&named(variants, name)["decaps_us"]["median"]);
     assert!(decaps("Kyber768, CPA") < decaps("Kyber768, round 3"), "CPA does not encrypt again");
     assert_eq!(named(variants, "ML-KEM-1024")["level"], 5);

@@ -27,7 +27,7 @@ pub(super) fn add(section: Section, ours: &[Row], studied: &[Row]) -> Section {
              a first contact goes without it. With a kept certificate, mutual PDK sends no chain \
              either way, so that Classic McEliece's large keys cost no bytes.",
         )
-        .chart(bars("hybrid-kemtls-smaller", "With smaller flights", ours, Moment::Send, group, |_| None))
+        .chart(bars("hybrid-kemtls-smaller", "With smaller flights", ours, Moment::Send, group))
         .table(comparison(ours, studied))
 }
 

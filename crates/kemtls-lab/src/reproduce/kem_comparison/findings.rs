@@ -1,13 +1,15 @@
 //! The study's findings, each judged from the measured figures.
 
 use super::{
-    Candidates, MCELIECE, NOT_MEASURED, NTRU, SABER, SIKE,
+    Candidates, LEVELS, MCELIECE, NTRU, SABER, SIKE,
     balance::{CIPHERTEXT, DECAPS, ENCAPS, Figure, KEYGEN, PRIVATE_KEY, PUBLIC_KEY, VIEWS},
+    ranking,
 };
 use crate::{
     algorithms::Row,
+    reproduce::findings::{self, Verdict},
     stats::Summary,
-    view::{Table, cells, number},
+    view::{Cell, Table, cells, number},
 };
 
 /// The study's words, as factors.
@@ -15,24 +17,11 @@ const CLOSE: f64 = 2.0;
 const SLOW: f64 = 10.0;
 const TIMES_SABERS_KEY: f64 = 388.0;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Verdict {
-    Fails,
-    Unclear,
-    Holds,
-}
-
-impl From<bool> for Verdict {
-    fn from(holds: bool) -> Self {
-        if holds { Self::Holds } else { Self::Fails }
-    }
-}
-
-struct Judgement<'a> {
-    verdict: Verdict,
-    evidence: String,
+pub(super) struct Judgement<'a> {
+    pub(super) verdict: Verdict,
+    pub(super) evidence: String,
     /// The one that is judged, and then those that it is set against.
-    rows: Vec<&'a Row>,
+    pub(super) rows: Vec<&'a Row>,
 }
 
 struct Finding {
@@ -84,39 +73,109 @@ pub(super) fn method() -> String {
          ThreeBears that is a seed of 40 bytes, which favours it in the two views that have one. \
          Close is within {CLOSE} times that mean in every view. Slow is at least {SLOW} times the \
          median of the other families' sets. The smallest keys are the public ones, since any \
-         private key can be kept as a seed. RSA does not compete."
+         private key can be kept as a seed. RSA does not compete. The ranking is by the geometric \
+         mean of the five views, among the families that have a set at every level."
     )
 }
 
-pub(super) fn table(per_level: &[Candidates<'_>]) -> Table {
-    let mut table = Table::new("comparison-findings", "Do the study's findings still hold?")
+/// One finding at one level, or at none in particular.
+pub(super) struct Entry<'a> {
+    finding: String,
+    level: Option<u8>,
+    /// The families that could overturn it.
+    missing: &'a [&'a str],
+    judged: Option<Judgement<'a>>,
+}
+
+pub(super) fn judge<'a>(per_level: &'a [Candidates<'a>]) -> Vec<Entry<'a>> {
+    let mut entries = Vec::new();
+    for Finding { words, is_against_all, judge } in FINDINGS {
+        entries.extend(per_level.iter().map(|candidates| Entry {
+            finding: words.into(),
+            level: Some(candidates.level),
+            missing: if is_against_all { &candidates.missing } else { &[] },
+            judged: judge(candidates),
+        }));
+    }
+    let overall = [
+        (
+            format!("McEliece's public key is {TIMES_SABERS_KEY} times Saber's"),
+            key_ratio(per_level),
+        ),
+        ("The ranking holds across levels".into(), ranking::judge(per_level)),
+    ];
+    entries.extend(overall.map(|(finding, judged)| Entry {
+        finding,
+        level: None,
+        missing: &[],
+        judged,
+    }));
+    entries
+}
+
+impl Entry<'_> {
+    fn verdict(&self) -> Verdict {
+        self.judged.as_ref().map_or(Verdict::NotMeasured, |judged| judged.verdict)
+    }
+
+    fn cell(&self) -> Cell {
+        match (self.verdict(), self.missing) {
+            (Verdict::Holds, [_, ..]) => {
+                Verdict::Holds.cell(format!("holds, without {}", self.missing.join(", ")))
+            }
+            (verdict, _) => verdict.into(),
+        }
+    }
+
+    fn add_to(&self, table: &mut Table, cells: Vec<Cell>) {
+        let mut rows =
+            self.judged.iter().flat_map(|judged| &judged.rows).map(|row| row.algorithm_status());
+        table.row(Vec::from_iter(rows.next()), cells);
+        table.mention(rows);
+    }
+}
+
+/// A finding holds in part if that depends on the level.
+pub(super) fn tally(entries: &[Entry<'_>]) -> String {
+    findings::tally(entries.chunk_by(|a, b| a.finding == b.finding).map(|levels| {
+        let measured =
+            || levels.iter().map(Entry::verdict).filter(|it| *it != Verdict::NotMeasured);
+        match measured().min().zip(measured().max()) {
+            Some((worst, Verdict::Holds)) if worst != Verdict::Holds => Verdict::InPart,
+            Some((worst, _)) => worst,
+            None => Verdict::NotMeasured,
+        }
+    }))
+}
+
+/// A line for each finding, with its verdict at each level.
+pub(super) fn summary(entries: &[Entry<'_>]) -> Table {
+    let table =
+        Table::new("comparison-verdicts", "Do the study's findings still hold?").key("Finding");
+    let mut table = LEVELS.iter().fold(table, |table, level| table.text(&format!("Level {level}")));
+    for levels in entries.chunk_by(|a, b| a.finding == b.finding) {
+        let Some(first) = levels.iter().find(|it| it.judged.is_some()).or(levels.first()) else {
+            continue;
+        };
+        let verdicts = levels.iter().cycle().take(LEVELS.len()).map(Entry::cell);
+        first.add_to(&mut table, cells![&first.finding].into_iter().chain(verdicts).collect());
+    }
+    table
+}
+
+pub(super) fn table(entries: &[Entry<'_>]) -> Table {
+    let mut table = Table::new("comparison-findings", "The evidence for each verdict")
         .key("Finding")
         .key("Level")
         .text("Verdict")
         .text("Evidence");
-    let mut add =
-        |finding: &str, level: String, missing: &[&str], judged: Option<Judgement<'_>>| {
-            let Some(Judgement { verdict, evidence, rows }) = judged else {
-                return table.row([], cells![finding, level, NOT_MEASURED, None::<&str>]);
-            };
-            let verdict = match (verdict, missing) {
-                (Verdict::Fails, _) => "does not hold".into(),
-                (Verdict::Unclear, _) => "too close to call".into(),
-                (Verdict::Holds, []) => "holds".into(),
-                (Verdict::Holds, _) => format!("holds, without {}", missing.join(", ")),
-            };
-            let mut rows = rows.into_iter().map(Row::algorithm_status);
-            table.row(Vec::from_iter(rows.next()), cells![finding, level, verdict, evidence]);
-            table.mention(rows);
-        };
-    for Finding { words, is_against_all, judge } in FINDINGS {
-        for candidates in per_level {
-            let missing = if is_against_all { &candidates.missing[..] } else { &[] };
-            add(words, candidates.level.to_string(), missing, judge(candidates));
-        }
+    for entry @ Entry { finding, level, judged, .. } in entries {
+        let level = level.map_or("any".into(), |level| level.to_string());
+        entry.add_to(
+            &mut table,
+            cells![finding, level, entry.cell(), judged.as_ref().map(|it| &it.evidence)],
+        );
     }
-    let finding = format!("McEliece's public key is {TIMES_SABERS_KEY} times Saber's");
-    add(&finding, "any".into(), &[], key_ratio(per_level));
     table
 }
 

@@ -2,12 +2,15 @@
 
 mod balance;
 mod findings;
+mod ranking;
 
 use anyhow::Result;
 use kemtls_traits::Algorithms;
 
+use super::findings::NOT_MEASURED;
 use crate::{
     algorithms::{self, Effort, Row, Subject},
+    external::HOW_TO_GET,
     results::Results,
     run::{Finished, Lab, Options},
     view::{Cell, Section, Table, cells},
@@ -15,7 +18,6 @@ use crate::{
 
 pub(super) const NAME: &str = "kem-comparison";
 const LEVELS: [u8; 3] = [1, 3, 5];
-const NOT_MEASURED: &str = "not measured";
 
 const MCELIECE: &str = "Classic McEliece";
 const NTRU: &str = "NTRU";
@@ -73,14 +75,26 @@ pub(super) fn present(results: &Results) -> Result<Section> {
     rows.retain(|row| [row.keygen_us, row.encaps_us, row.decaps_us].iter().all(Option::is_some));
     let per_level: Vec<Candidates<'_>> =
         (0..).zip(LEVELS).map(|(at, level)| Candidates::new(&rows, at, level)).collect();
-    Ok(Section::new(NAME, "KEMs compared, after Amorim and Henriques")
+    let entries = findings::judge(&per_level);
+    let is_whole = per_level.iter().all(|candidates| candidates.missing.is_empty());
+    let answer = [
+        ranking::leaders(&per_level),
+        Some(findings::tally(&entries)),
+        (!is_whole).then(|| HOW_TO_GET.into()),
+    ];
+    let section = Section::new(NAME, "KEMs compared, after Amorim and Henriques")
+        .answer(answer.into_iter().flatten())
+        .table(findings::summary(&entries));
+    Ok(per_level.first().map(ranking::chart).into_iter().fold(section, Section::chart)
+        .table(findings::table(&entries))
         .text(
             "The study measured the KEMs of NIST's second round with liboqs. Most of ours are later \
              revisions, and their code differs in care: some is portable, as FrodoKEM's is, and \
              some is tuned to the CPU. So a verdict on time is one on this code and this machine.",
         )
         .text(findings::method())
-        .table(findings::table(&per_level))
+        .fold("The ranking, the balance, and what was measured")
+        .table(ranking::table(&per_level))
         .table(balance::table(&per_level))
         .table(families(&rows)))
 }

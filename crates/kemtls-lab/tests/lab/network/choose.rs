@@ -1,28 +1,13 @@
 //! `choose`: its ranking, and the commands that it prints.
 
 use std::{
-    env,
     io::{BufRead, BufReader},
-    path::Path,
     process::{Command, Stdio},
 };
 
 use serde_json::Value;
 
-use super::{Bench, PROGRAM, Running, ended_with, figure};
-
-/// A test of the workspace has built `kemtls` already; one of this crate alone has not.
-fn search_path() -> String {
-    let folder = Path::new(PROGRAM).parent().unwrap();
-    if !folder.join("kemtls").exists() {
-        let mut build = Command::new(env!("CARGO"));
-        build
-            .args(["build", "-p", "kemtls-cli"])
-            .args(folder.ends_with("release").then_some("--release"));
-        ended_with(0, &build.output().unwrap());
-    }
-    format!("{}:{}", folder.display(), env::var("PATH").unwrap())
-}
+use super::{Bench, Running, ended_with, figure, search_path};
 
 /// Runs the printed commands, on a free port, and gives the report of the last of two connections.
 fn follow(bench: &Bench, printed: &str) -> Value {

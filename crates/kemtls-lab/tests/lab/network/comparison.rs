@@ -78,6 +78,16 @@ fn each_finding_is_judged_from_the_figures_or_is_not_measured() {
     assert_eq!(verdicts(&bench, "SIKE is slow"), ["holds", "not measured", "not measured"]);
     assert_eq!(verdicts(&bench, "generation is slow"), ["does not hold"; 3]);
 
+    // Times so far apart that they alone give the ranking, which NTRU then upsets at level 5.
+    for (ntru_at_5, verdict) in [(1e9, "holds"), (1e-3, "does not hold")] {
+        redraw(&bench, &results, |name| {
+            let order = ["Kyber", "Saber", "BIKE", "NTRU", "Frodo", "McEliece"];
+            let place = order.iter().position(|family| name.contains(family)).unwrap_or(9);
+            [if name.ends_with("4096-821") { ntru_at_5 } else { 1e3_f64.powi(place as i32) }; 3]
+        });
+        assert_eq!(verdicts(&bench, "across levels"), [verdict]);
+    }
+
     // Now Kyber is the fastest, but at level 5 within the others' intervals.
     redraw(&bench, &results, |name| match name {
         "Kyber1024" => [1.0, 10.0, 1e4],

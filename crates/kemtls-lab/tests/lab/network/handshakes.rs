@@ -98,6 +98,85 @@ fn a_comparison_says_when_the_links_differ() {
 }
 
 #[test]
+fn a_sweep_has_a_row_for_each_link_with_its_tail_its_lines_and_its_samples() {
+    let bench = Bench::new();
+    let printed =
+        bench.succeed(&format!("{ONE} --rtt 10ms --loss 0,1% --mtu 1280,1500,1280 --runs 20"));
+    bench.0.marks_every_algorithm("out", &printed);
+    let rows = bench.rows("handshakes");
+    let links =
+        rows.iter().map(|row| format!("{} {} {}", row["rtt_ms"], row["loss"], row["segment_size"]));
+    let expected = ["10.0 0.0 1228", "10.0 0.0 1448", "10.0 0.01 1228", "10.0 0.01 1448"];
+    assert_eq!(links.step_by(2).collect::<Vec<_>>(), expected);
+    for row in &rows {
+        assert!(
+            figure(row, "/send/p95") >= figure(row, "/send/median") && row["send"]["p99"].is_null()
+        );
+        assert_eq!(row["send"]["samples"], 20);
+    }
+    assert_eq!(bench.rows("links").len(), 4);
+    let lines = bench.read("charts/sweep-may-send-by-loss-mtu-1280.svg");
+    assert!(lines.contains(">Median, ms<") && lines.contains(">p95, ms<"));
+    assert!(
+        bench
+            .read("charts/distribution-first-byte-1-loss-mtu-1500.svg")
+            .contains("Handshakes done")
+    );
+
+    let samples = bench.0.table("out/samples.csv");
+    let is_last = |it: &&std::collections::HashMap<String, String>| {
+        ["kind", "loss", "mtu", "quantity"].map(|column| &it[column])
+            == ["PDK", "0.01", "1500", "send"]
+    };
+    let values: Vec<f64> =
+        samples.iter().filter(is_last).map(|it| it["value"].parse().unwrap()).collect();
+    assert_eq!(rows[7]["samples"]["send"], serde_json::json!(values));
+    bench.fail(2, "choose --rtt 1,2", "only `handshakes` sweeps");
+}
+
+#[test]
+fn a_client_can_have_an_algorithm_of_its_own() {
+    let bench = Bench::new();
+    bench.succeed("handshakes --auth ML-KEM-768 --client-alg ML-KEM-512 --cache both --link loopback --runs 1");
+    for row in &bench.rows("handshakes")[1..] {
+        assert!(row["mutual"] == true && row["client_alg"] == "ML-KEM-512", "{row}");
+    }
+    bench.fail(2, "handshakes --auth ML-KEM-768 --client-alg Ed25519", "no client can use Ed25519");
+}
+
+#[test]
+fn another_stack_is_started_behind_the_link_and_its_cpu_time_is_read() {
+    let bench = Bench::new();
+    let run = |arguments: &str, server: &str| {
+        let mut command = bench.command(arguments);
+        command
+            .args(["--server", "proxy", server])
+            .env("PATH", super::search_path())
+            .output()
+            .unwrap()
+    };
+    // The shell stays, so the server is only a member of its process group.
+    let serve = "kemtls serve --listen $ADDRESS --cert $CERT --key $KEY --echo; exit";
+    ended_with(0, &run("handshakes --client-auth off --rtt 20ms --runs 3", serve));
+    let rows = bench.rows("handshakes");
+    let others: Vec<_> = rows.iter().filter(|row| row["server"] == "proxy").collect();
+    assert_eq!(others.iter().map(|row| &row["round_trips_needed"]).collect::<Vec<_>>(), [1, 2]);
+    for row in others {
+        assert!(
+            figure(row, "/send/min") >= 20.0 && figure(row, "/server_cpu/median") > 0.0,
+            "{row}"
+        );
+    }
+    for experiment in ["handshakes --quick", "load --quick"] {
+        let printed = ended_with(1, &run(experiment, "echo no such cipher; exit 3"));
+        assert!(
+            printed.contains("no such cipher") && printed.contains("before it listened"),
+            "{printed}"
+        );
+    }
+}
+
+#[test]
 fn a_preset_can_be_changed_by_flags_and_is_recorded() {
     let bench = Bench::new();
     bench.succeed(&format!(

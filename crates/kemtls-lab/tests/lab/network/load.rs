@@ -38,6 +38,26 @@ fn at_a_fixed_rate_each_request_gets_a_checked_handshake() {
 }
 
 #[test]
+fn rates_rise_over_a_link_until_it_is_saturated() {
+    let bench = Bench::new();
+    // The link carries about 25 such answers a second.
+    bench.succeed(
+        "load --rate 200,2,400 --link-rate 2Mbit --rtt 20ms --size 8000 --auth Ed25519 --cache off \
+         --duration 500ms --timeout 60s",
+    );
+    let rows = bench.rows("load");
+    assert!(rows.iter().all(|row| row["offered_rate"] != 400), "saturation ends the rise");
+    assert!(rows.len() == 4 && rows[0]["offered_rate"] == 2 && rows[3]["offered_rate"] == 200);
+    for row in &rows {
+        assert!(figure(row, "/latency/min") >= 60.0 && row["latency"]["median"] == row["p50_ms"]);
+        assert!(figure(row, "/generator_cpu_seconds") > 0.0 && figure(row, "/link/rtt_ms") == 20.0);
+    }
+    // A row has one p99.
+    assert!(rows[3]["latency"]["p99"] == rows[3]["p99_ms"] && rows[3].get("p99").is_none());
+    assert!(bench.read("charts/load-curve.svg").contains("Latency against throughput"));
+}
+
+#[test]
 fn kept_connections_need_no_further_handshakes() {
     let bench = Bench::new();
     let printed = bench.succeed("load --keep-alive --concurrency 3 --duration 600ms --auth P384-Saber --client-auth --timeout 60s");

@@ -9,7 +9,11 @@ mod handshakes;
 mod load;
 mod reproduce;
 
-use std::process::{Child, Command, Output};
+use std::{
+    env,
+    path::Path,
+    process::{Child, Command, Output},
+};
 
 use serde_json::Value;
 
@@ -51,6 +55,19 @@ impl Bench {
     fn rows(&self, key: &str) -> Vec<Value> {
         self.results()[key].as_array().unwrap().clone()
     }
+}
+
+/// A test of the workspace has built `kemtls` already; one of this crate alone has not.
+fn search_path() -> String {
+    let folder = Path::new(PROGRAM).parent().unwrap();
+    if !folder.join("kemtls").exists() {
+        let mut build = Command::new(env!("CARGO"));
+        build
+            .args(["build", "-p", "kemtls-cli"])
+            .args(folder.ends_with("release").then_some("--release"));
+        ended_with(0, &build.output().unwrap());
+    }
+    format!("{}:{}", folder.display(), env::var("PATH").unwrap())
 }
 
 fn ended_with(status: i32, output: &Output) -> String {
