@@ -167,15 +167,16 @@ pub(super) fn graver_than_dates(
 
 impl Validation<'_> {
     fn path_for_either_role(&self) -> Result<Issuers, VerifyError> {
-        use VerifyError::WrongPurpose;
+        use VerifyError::{NotTrustedFor, WrongPurpose};
         self.best_path(Role::Server).or_else(|as_server| {
             self.best_path(Role::Client).map_err(|as_client| match (as_server, as_client) {
                 (WrongPurpose { certificate, .. }, WrongPurpose { .. }) => {
                     WrongPurpose { certificate, purpose: "server or client" }
                 }
-                (WrongPurpose { .. } | VerifyError::NotTrustedFor { .. }, other) | (other, _) => {
-                    other
+                (NotTrustedFor { certificate, .. }, NotTrustedFor { .. }) => {
+                    NotTrustedFor { certificate, purpose: "server or client" }
                 }
+                (WrongPurpose { .. } | NotTrustedFor { .. }, other) | (other, _) => other,
             })
         })
     }
