@@ -3,6 +3,7 @@
 use std::{
     fmt,
     io::Write,
+    num::NonZeroU64,
     time::{Duration, Instant},
 };
 
@@ -70,13 +71,28 @@ pub struct Connection {
     data_len: usize,
     trailer_len: usize,
     started: Instant,
-    time_to_send: Option<Duration>,
-    time_to_authenticated: Option<Duration>,
+    time_to_send: Option<Elapsed>,
+    time_to_authenticated: Option<Elapsed>,
     findings: Findings,
     writes: FileWrites,
     limits: TimeLimits,
     /// What the peer speaks, if that is why the connection failed.
     other_protocol: Option<OtherProtocol>,
+}
+
+/// A time in nanoseconds. It takes half the room of a `Duration`, which counts in idle connections.
+#[derive(Clone, Copy)]
+struct Elapsed(NonZeroU64);
+
+impl Elapsed {
+    fn since(start: Instant) -> Self {
+        let nanoseconds = start.elapsed().as_nanos().try_into().unwrap_or(u64::MAX);
+        Self(NonZeroU64::new(nanoseconds).unwrap_or(NonZeroU64::MIN))
+    }
+
+    fn duration(self) -> Duration {
+        Duration::from_nanos(self.0.get())
+    }
 }
 
 enum Engine {
@@ -246,8 +262,8 @@ impl Connection {
         HandshakeStats {
             bytes_sent: either!(&self.engine, engine => engine.handshake_bytes_sent()),
             bytes_received: either!(&self.engine, engine => engine.handshake_bytes_received()),
-            time_to_send: self.time_to_send,
-            time_to_authenticated: self.time_to_authenticated,
+            time_to_send: self.time_to_send.map(Elapsed::duration),
+            time_to_authenticated: self.time_to_authenticated.map(Elapsed::duration),
         }
     }
 
@@ -467,12 +483,12 @@ impl Connection {
     fn note_progress(&mut self) {
         self.note_key_log();
         if self.time_to_send.is_none() && self.may_send() {
-            self.time_to_send = Some(self.started.elapsed());
+            self.time_to_send = Some(Elapsed::since(self.started));
             if self.is_established() {
                 self.time_to_authenticated = self.time_to_send;
             }
         } else if self.is_established() {
-            self.time_to_authenticated = Some(self.started.elapsed());
+            self.time_to_authenticated = Some(Elapsed::since(self.started));
         }
         match &mut self.engine {
             _ if self.time_to_authenticated.is_none() => {}
