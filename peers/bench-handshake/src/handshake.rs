@@ -31,6 +31,7 @@ pub fn run() -> Result<Vec<Ratio>> {
     // Ours, and then rustls's, which each has several ways.
     let contestants = [
         vec![kem.kemtls("kemtls", Memory::Nothing)?],
+        vec![kem.kemtls("kemtls", Memory::KnownIssuer)?],
         vec![kem.kemtls("kemtls-pdk", Memory::Server)?],
         vec![Pki::new("MLDSA65-ECDSA-P256", KEM)?.kemtls("kemtls", Memory::Issuer)?],
         vec![Pki::new("ECDSA-P256", KEM)?.kemtls("kemtls", Memory::Nothing)?],
@@ -48,11 +49,24 @@ pub fn run() -> Result<Vec<Ratio>> {
     setups.iter().try_for_each(|setup| establish(setup, &mut wires, &mut [0.0; 2]).map(drop))?;
     let times = interleave(setups.len(), |index| handshakes(setups[index], &mut wires))?;
     let mut rest = &times[..];
-    let [full, pdk, default, under_ecdsa, signed, classical, ecdsa, mldsa, resumed, kept, mutual] =
-        contestants.each_ref().map(|ways| rest.split_off(..ways.len()).unwrap_or_default());
+    let [
+        full,
+        known,
+        pdk,
+        default,
+        under_ecdsa,
+        signed,
+        classical,
+        ecdsa,
+        mldsa,
+        resumed,
+        kept,
+        mutual,
+    ] = contestants.each_ref().map(|ways| rest.split_off(..ways.len()).unwrap_or_default());
     let mut ratios = Vec::from(
         [
             ("server_vs_classical", SERVER, full, classical),
+            ("known_issuer_server_vs_classical", SERVER, known, classical),
             ("pdk_server_vs_classical", SERVER, pdk, classical),
             ("server_vs_mldsa", SERVER, full, mldsa),
             ("mutual_pdk_server_vs_mldsa", SERVER, kept, mutual),

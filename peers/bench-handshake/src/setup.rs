@@ -36,8 +36,10 @@ pub struct Setup {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Memory {
     Nothing,
-    /// That the issuer's signature is good, as our client does by default. It gets no ticket.
+    /// That the issuer's signature is good. It gets no ticket.
     Issuer,
+    /// The issuer's certificate too, which the server then leaves out. This is our default.
+    KnownIssuer,
     /// The server's key for PDK, or under rustls a ticket.
     Server,
 }
@@ -66,14 +68,12 @@ impl Pki {
     /// Ours, always with X25519MLKEM768.
     pub fn kemtls(&self, protocol: &str, memory: Memory) -> Result<Setup> {
         fn common<C>(builder: kemtls::Builder<C>) -> kemtls::Builder<C> {
-            // Chains go whole, as rustls sends them.
-            builder
-                .known_issuers(false)
-                .groups(["X25519MLKEM768"])
-                .cipher_suites(["TLS_AES_128_GCM_SHA256"])
+            builder.groups(["X25519MLKEM768"]).cipher_suites(["TLS_AES_128_GCM_SHA256"])
         }
         let client = common(kemtls::ClientConfig::builder()).trust(self.ca.trust_store());
-        let client = client.resumption(memory == Memory::Issuer);
+        let client = client.resumption(matches!(memory, Memory::Issuer | Memory::KnownIssuer));
+        // In the other cases chains go whole, as rustls sends them.
+        let client = client.known_issuers(memory == Memory::KnownIssuer);
         let client = self.client.iter().cloned().fold(client, kemtls::Builder::identity);
         let client =
             if memory == Memory::Server { client.cache_in_memory() } else { client }.build()?;

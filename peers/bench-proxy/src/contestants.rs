@@ -43,7 +43,7 @@ pub fn start(stage: &Stage, backend: u16) -> Result<Vec<Contestant>> {
         stack: Stack::Kemtls,
         process,
         port,
-        client: client("ca/root.pem", "X25519MLKEM768")?,
+        client: client("ca/trust.pem", "X25519MLKEM768")?,
         expected: (Protocol::Kemtls, "X25519MLKEM768", "MLKEM768-X25519"),
     }];
 
