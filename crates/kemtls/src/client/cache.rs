@@ -26,7 +26,7 @@ use kemtls_util::{
     text::{from_hex, hex},
 };
 
-use super::floors::Strength;
+use super::{floors::Strength, kept::Kept};
 use crate::{
     ALGORITHMS, Error, Peer, ServerName,
     credential::{Credential, hash},
@@ -52,14 +52,6 @@ pub(super) struct Stored {
     pub(super) chain: Chain,
     pub(super) is_group_strong: bool,
     pub(super) kept: Vec<[u8; 32]>,
-}
-
-/// The credential of ours that a server has promised to keep.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Kept {
-    pub(super) credential: usize,
-    /// A handshake that named it has failed, so the next one sends it.
-    pub(super) is_doubted: bool,
 }
 
 /// A trusted server, prepared for the handshake that its key allows.
@@ -96,23 +88,27 @@ impl KnownServer {
             }
             (KeyAlgorithm::Signature(_), None) => Shortcut::None,
         };
-        let known = Self { peer, shortcut, strength, is_doubted: false.into(), kept: None.into() };
-        known.set_kept(kept);
-        Ok(known)
+        let kept = kept.map(Kept::new).into();
+        Ok(Self { peer, shortcut, strength, is_doubted: false.into(), kept })
     }
 
     pub(super) fn kept(&self) -> Option<Kept> {
         *lock(&self.kept)
     }
 
-    /// Notes what the server has just promised, and tells whether that is news.
-    pub(super) fn set_kept(&self, credential: Option<usize>) -> bool {
-        let kept = credential.map(|credential| Kept { credential, is_doubted: false });
-        std::mem::replace(&mut *lock(&self.kept), kept) != kept
+    /// Notes what the server has promised in a handshake, and tells whether that is news.
+    pub(super) fn set_kept(&self, credential: Option<usize>, was_named: bool) -> bool {
+        match &mut *lock(&self.kept) {
+            Some(kept) if Some(kept.credential) == credential => {
+                kept.succeed(was_named);
+                false
+            }
+            other => std::mem::replace(other, credential.map(Kept::new)).or(*other).is_some(),
+        }
     }
 
     pub(super) fn doubt_kept(&self) {
-        lock(&self.kept).iter_mut().for_each(|kept| kept.is_doubted = true);
+        lock(&self.kept).iter_mut().for_each(Kept::doubt);
     }
 
     pub(super) fn doubt(&self) {

@@ -147,7 +147,7 @@ impl Handshake {
     fn early_certificate(&self) -> Option<EarlyCertificate> {
         let kept = self.known.as_ref().filter(|known| known.has_stored_key())?.kept()?;
         let ours = self.shared.credentials.get(kept.credential)?;
-        Some(match self.attempt.may_name && !kept.is_doubted {
+        Some(match self.attempt.may_name && kept.may_be_named() {
             true => EarlyCertificate::Kept(kept.credential, ours.leaf_hash),
             false => EarlyCertificate::Whole(kept.credential),
         })
@@ -224,7 +224,7 @@ impl Handshake {
         }
         let kept = self.kept.get().copied();
         let is_unchanged = self.known.as_ref().is_some_and(|known| {
-            !known.set_kept(kept)
+            !known.set_kept(kept, negotiated.kept_certificate)
                 && known.strength == strength
                 && known.peer.chain() == server.chain()
         });

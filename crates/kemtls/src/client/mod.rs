@@ -4,6 +4,7 @@ mod attempt;
 mod cache;
 mod floors;
 mod handshake;
+mod kept;
 mod offer;
 mod session;
 mod tickets;

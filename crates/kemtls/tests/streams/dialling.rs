@@ -106,6 +106,27 @@ fn a_lost_certificate_is_sent_in_a_second_dial_that_still_uses_the_key() {
 }
 
 #[test]
+fn a_client_stops_dialling_twice_where_replicas_take_turns() {
+    for kind in KINDS {
+        let (client, start) = mutual();
+        let (replicas, dials) = ([start(), start()], AtomicUsize::new(0));
+        let connect = |_| {
+            let stream = kind.connect(&client, || {
+                let (near, far) = UnixStream::connected();
+                let server = replicas[dials.fetch_add(1, Relaxed) % 2].clone();
+                thread::spawn(move || kind.accept(&server, far)?.close().map_err(Error::from));
+                near
+            });
+            let mut stream = stream.unwrap();
+            stream.rest().unwrap();
+            stream.negotiated().kept_certificate
+        };
+        let named: Vec<_> = (0..22).map(connect).collect();
+        assert_eq!((dials.into_inner(), &named[18..]), (24, &[true; 4][..]));
+    }
+}
+
+#[test]
 fn no_connection_fails_while_the_server_restarts_under_load() {
     for kind in KINDS {
         let (client, start) = mutual();
