@@ -7,6 +7,9 @@ use kemtls_util::sync;
 
 use crate::{ALGORITHMS, TrustStore};
 
+/// A store with more roots than this is taken for a bundle of public CAs.
+const MAX_PRIVATE_ROOTS: usize = 16;
+
 /// Those of the trust file at first. One that is learned goes to the front, and the last gives way.
 pub(crate) struct KnownIssuers(RwLock<Arc<Listed>>);
 
@@ -18,10 +21,13 @@ pub(crate) struct Listed {
 }
 
 impl KnownIssuers {
-    /// There are none under the system's roots, where the list would tell one site which others a
-    /// client has met.
+    /// There are none under the system's roots or a bundle like them, where the list would tell one
+    /// site which others a client has met.
     pub(crate) fn new(roots: Option<&TrustStore>, settings: &Settings) -> Option<Self> {
-        let roots = roots.filter(|roots| settings.known_issuers && !roots.is_system())?;
+        let is_private = |roots: &&TrustStore| {
+            !roots.is_system() && roots.certificates().count() <= MAX_PRIVATE_ROOTS
+        };
+        let roots = roots.filter(|_| settings.known_issuers).filter(is_private)?;
         let listed = Listed::new(roots.issuers().iter().map(|der| (issuer_id(der), der.clone())));
         Some(Self(RwLock::new(listed.into())))
     }

@@ -58,6 +58,22 @@ fn a_side_with_the_extension_off_neither_lists_nor_leaves_out() {
 }
 
 #[test]
+fn no_issuer_is_listed_under_a_bundle_of_many_roots() {
+    let curve = kemtls::ALGORITHMS.signature("ECDSA-P256").unwrap();
+    let others: Vec<_> = (0..16).map(|_| Ca::new(curve, curve).unwrap()).collect();
+    for (count, is_listed) in [(15, true), (16, false)] {
+        let roots = others[..count].iter().chain([&*CA]).map(|ca| ca.root().leaf());
+        let roots = TrustStore::from_der(roots, LoadOptions::default()).unwrap();
+        let client = client().trust(roots).resumption(false).build().unwrap();
+        let server = server(&KEM).build().unwrap();
+        Link::new(&client, &server).complete();
+        let mut second = Link::new(&client, &server);
+        second.complete();
+        assert_eq!(listed(&second, Client).is_some(), is_listed);
+    }
+}
+
+#[test]
 fn an_issuer_is_learned_only_from_the_validated_path_of_a_finished_handshake() {
     let padded = |identity: &Identity| {
         let chain: Vec<_> =
