@@ -46,7 +46,7 @@ impl<'a, T: Read + Write, R: TryCryptoRng> Client<'a, T, R> {
         let mut client = Self { engine, wire, incoming, filled: 0, unread: 0..0 };
         while !client.engine.is_established() {
             match client.receive_record() {
-                Err(error) if config.is_kept() && is_refusal_of_name(&error) => {
+                Err(error) if config.names_certificate() && is_refusal_of_name(&error) => {
                     config.set_kept(false);
                     return Err(Error::CertificateNotKept);
                 }
@@ -55,6 +55,24 @@ impl<'a, T: Read + Write, R: TryCryptoRng> Client<'a, T, R> {
         }
         client.flush()?;
         Ok(client)
+    }
+
+    /// As [`connect`](Self::connect), over a new transport from `dial`. From the second handshake of
+    /// `config` on, this names our certificate instead of sending it. It dials once more if the
+    /// server has lost the certificate.
+    pub fn connect_with(
+        config: &'a Config<'a>,
+        mut dial: impl FnMut() -> Result<(T, R), T::Error>,
+    ) -> Result<Self, Error<T::Error>> {
+        config.set_kept(config.is_kept());
+        let mut attempt = || {
+            let (transport, random) = dial().map_err(Error::Transport)?;
+            Self::connect(config, transport, random)
+        };
+        match attempt() {
+            Err(Error::CertificateNotKept) => attempt(),
+            outcome => outcome,
+        }
     }
 
     /// Tells the server that no more data follows. It may still send some.

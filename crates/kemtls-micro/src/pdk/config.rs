@@ -45,8 +45,10 @@ pub struct Config<'a> {
     server: ServerKey<'a>,
     server_name: Option<&'a str>,
     identity: Option<Identity<'a>>,
-    /// The server keeps our certificate, so the next handshake names it.
+    /// The server keeps our certificate.
     is_kept: AtomicBool,
+    /// The program will connect again if the server has lost it, so a handshake may name it.
+    may_name: AtomicBool,
 }
 
 impl<'a> Config<'a> {
@@ -67,9 +69,17 @@ impl<'a> Config<'a> {
         let server_hello_len = row.group.kem.sizes().ciphertext + SERVER_HELLO_OVERHEAD;
         settings.max_message_size = server_hello_len;
         let server = ServerKey { algorithm: row.key, key, fingerprint };
-        let is_kept = AtomicBool::new(false);
-        Self { settings, server_hello_len, server, server_name: None, identity: None, is_kept }
-            .record_size(512)
+        let (is_kept, may_name) = (false.into(), false.into());
+        Self {
+            settings,
+            server_hello_len,
+            server,
+            server_name: None,
+            identity: None,
+            is_kept,
+            may_name,
+        }
+        .record_size(512)
     }
 
     /// The host name to ask for. A server with several names needs it to apply the right policy.
@@ -107,10 +117,11 @@ impl<'a> Config<'a> {
     }
 
     /// Whether the server keeps our certificate already, as `kemtls serve --client-certs` does, so
-    /// that the first handshake names it instead of sending it. Otherwise that begins with the second
-    /// handshake of this configuration.
+    /// that the first handshake names it instead of sending it. After this call, `Client::connect`
+    /// can end in [`CertificateNotKept`](super::Error::CertificateNotKept), and you must connect again.
     pub fn set_kept(&self, is_kept: bool) {
         self.is_kept.store(is_kept, Relaxed);
+        self.may_name.store(true, Relaxed);
     }
 
     /// Whether we ever name our certificate. On by default. Without it each handshake sends the whole
@@ -121,10 +132,14 @@ impl<'a> Config<'a> {
         self
     }
 
-    /// Whether the next handshake will name our certificate. Store this to
+    /// Whether the server has said that it keeps our certificate. Store this to
     /// [carry it](Self::set_kept) across a reset.
     pub fn is_kept(&self) -> bool {
         self.settings.kept_certificate && self.identity.is_some() && self.is_kept.load(Relaxed)
+    }
+
+    pub(super) fn names_certificate(&self) -> bool {
+        self.is_kept() && self.may_name.load(Relaxed)
     }
 
     /// The most data in a record, in each direction (RFC 8449), from 64 to 16,384 bytes. The
@@ -283,7 +298,7 @@ impl<R: TryCryptoRng> ClientContext for Device<'_, R> {
     fn early_certificate(&self) -> Option<EarlyCertificate> {
         // Never `None`, so that the compiler drops the engine's own choice.
         Some(match &self.0.identity {
-            Some(identity) if self.0.is_kept.load(Relaxed) => {
+            Some(identity) if self.0.names_certificate() => {
                 let hash = Sha256.hash(&[identity.leaf]);
                 EarlyCertificate::Kept(0, hash.first_chunk().copied().unwrap_or_default())
             }
@@ -292,6 +307,6 @@ impl<R: TryCryptoRng> ClientContext for Device<'_, R> {
     }
 
     fn note_kept(&self, _: usize) {
-        self.0.set_kept(true);
+        self.0.is_kept.store(true, Relaxed);
     }
 }

@@ -247,7 +247,20 @@ fn a_device_names_its_certificate_until_the_server_has_lost_it() {
         Ok((connection.negotiated().unwrap().kept_certificate, connection.stats().bytes_received))
     };
     let (config, server) = (device(), start(true));
-    assert!(matches!(connect(&config, &server), Ok((false, 8000..))) && config.is_kept());
+    // A program that has not said that it can connect again never names it.
+    for _ in 0..2 {
+        assert!(matches!(connect(&config, &server), Ok((false, 8000..))) && config.is_kept());
+    }
+    for (server, expected) in [(&server, [true, false]), (&start(true), [false, true])] {
+        let ends = [(); 2].map(|()| Server {
+            connection: Connection::server(server).into(),
+            pace: 97,
+            calls: None.into(),
+        });
+        let mut dials = ends.iter();
+        Client::connect_with(&config, || Ok((dials.next().unwrap(), SysRng))).map(drop).unwrap();
+        assert_eq!(ends.map(|end| end.connection.borrow().is_established()), expected);
+    }
     assert!(matches!(connect(&config, &server), Ok((true, ..2000))));
     for names in [true, false] {
         let told = device().keep_certificate(names);
