@@ -121,7 +121,8 @@ pub(super) fn run(
                             let (report, number) = (report.clone(), workers.len());
                             let work = move || {
                                 turns.iter().try_for_each(|(index, client): Turn<'_>| {
-                                    report.send((number, index, take_turn(client))).ok()
+                                    let outcome = take_turn(client);
+                                    report.send((number, index, outcome, Instant::now())).ok()
                                 })
                             };
                             let thread = thread::Builder::new().stack_size(STACK_SIZE);
@@ -134,20 +135,25 @@ pub(super) fn run(
                     (one.under_way, under_way) = (one.under_way + 1, under_way + 1);
                 } else if under_way == 0 {
                     return anyhow::Ok(());
-                } else if let Ok((worker, index, outcome)) =
+                } else if let Ok((worker, index, outcome, sent)) =
                     reports.recv_timeout(if pause.is_zero() { Duration::MAX } else { pause })
                 {
-                    under_way -= 1;
+                    (under_way, lateness) = (under_way - 1, averaged(lateness, sent));
                     idle.extend(workers.get(worker).cloned());
                     series.get_mut(index).context("no such series")?.record(outcome);
                     after_each(series)?;
                 } else {
-                    lateness = (lateness * 7 + next_start.elapsed().min(MOST_LATENESS)) / 8;
+                    lateness = averaged(lateness, next_start);
                 }
             }
         })?;
     }
     Ok(())
+}
+
+/// Takes in how long ago something was due.
+fn averaged(lateness: Duration, due: Instant) -> Duration {
+    (lateness * 7 + due.elapsed().min(MOST_LATENESS)) / 8
 }
 
 fn take_turn(client: &Client) -> Result<Sample> {

@@ -14,21 +14,23 @@ const STEPS: usize = 200;
 struct Setting {
     name: &'static str,
     unit: &'static str,
+    /// 1 if more of it slows a handshake, and -1 if less does.
+    harm: f64,
     value: fn(&Shape) -> f64,
     words: fn(&Shape) -> String,
 }
 
 #[rustfmt::skip]
 static SETTINGS: [Setting; 5] = [
-    Setting { name: "Loss", unit: "%", value: |link| link.loss_percent, words: |link| format!("{}% loss", link.loss_percent) },
-    Setting { name: "Round trip", unit: "ms", value: |link| link.rtt_ms, words: |link| format!("{} ms", link.rtt_ms) },
+    Setting { name: "Loss", unit: "%", harm: 1.0, value: |link| link.loss_percent, words: |link| format!("{}% loss", link.loss_percent) },
+    Setting { name: "Round trip", unit: "ms", harm: 1.0, value: |link| link.rtt_ms, words: |link| format!("{} ms", link.rtt_ms) },
     Setting {
-        name: "Rate", unit: "bit/s",
+        name: "Rate", unit: "bit/s", harm: -1.0,
         value: |link| link.bits_per_second.unwrap_or(f64::INFINITY),
         words: |link| link.bits_per_second.map_or("unlimited rate".into(), show_rate),
     },
-    Setting { name: "MTU", unit: "bytes", value: |link| link.mtu.into(), words: |link| format!("MTU {}", link.mtu) },
-    Setting { name: "Initial window", unit: "packets", value: |link| link.initcwnd.into(), words: |link| format!("window {}", link.initcwnd) },
+    Setting { name: "MTU", unit: "bytes", harm: -1.0, value: |link| link.mtu.into(), words: |link| format!("MTU {}", link.mtu) },
+    Setting { name: "Initial window", unit: "packets", harm: -1.0, value: |link| link.initcwnd.into(), words: |link| format!("window {}", link.initcwnd) },
 ];
 
 impl Setting {
@@ -66,18 +68,18 @@ impl<'a> Sweep<'a> {
         words.collect::<Vec<_>>().join(", ")
     }
 
-    /// The first setting's two ends, for the set-up that leads at the far one.
+    /// The first setting's two ends, for the set-up that leads at the worse one.
     pub(super) fn answer(&self, moment: Moment) -> Option<Vec<String>> {
         let setting = self.varied.first()?;
+        let harm = |row: &Row| setting.harm * setting.of(row);
         let (_, rows) =
             grouped(self.rows, |row| self.label_without(row, setting.name)).into_iter().next()?;
-        let most = rows.iter().map(|row| setting.of(row)).fold(f64::MIN, f64::max);
-        let at_the_end: Vec<&Row> =
-            rows.iter().copied().filter(|row| setting.of(row) == most).collect();
+        let most = rows.iter().map(|row| harm(row)).fold(f64::MIN, f64::max);
+        let at_the_end: Vec<&Row> = rows.iter().copied().filter(|row| harm(row) == most).collect();
         let contest = Contest::among(&at_the_end, moment);
         let last = contest.map(|contest| contest.ahead).or(at_the_end.first().copied())?;
         let own = rows.iter().filter(|row| row.setup == last.setup);
-        let first = own.min_by(|a, b| setting.of(a).total_cmp(&setting.of(b)))?;
+        let first = own.min_by(|a, b| harm(a).total_cmp(&harm(b)))?;
         let (from, to) = (moment.of(first).0, moment.of(last).0);
         let step = |(from, to)| format!("from {} to {} ms", number(from), number(to));
         let tail = from.p95.zip(to.p95).map(|both| format!(", and {} at p95", step(both)));
@@ -166,13 +168,14 @@ fn against(setting: &Setting, setups: &[Group<'_>], moment: Moment, label: &str)
     let runs = rows().map(|row| row.send.samples).min().unwrap_or(0);
     chart.caption =
         format!("{runs} handshakes for each point. A whisker is the median's 95% interval.");
+    chart.log_x = least > 0.0 && most / least >= 30.0;
     if rows().any(|row| setting.of(row).is_infinite()) {
+        chart.log_x = true;
         chart.caption += &format!(" The unlimited rate is drawn at {}.", show_rate(unlimited));
     }
     if rows().any(|row| row.send.p95.is_none()) {
-        chart.caption += " p95 needs 20 handshakes.";
+        chart.caption += " An interval needs 6 handshakes, and p95 needs 20.";
     }
-    chart.log_x = least > 0.0 && most / least >= 30.0;
     for (name, is_tail) in [("Median", false), ("p95", true)] {
         let lines = setups.iter().map(|(_, rows)| {
             let points = rows.iter().filter_map(|row| {

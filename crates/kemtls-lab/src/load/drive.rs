@@ -95,7 +95,12 @@ pub(super) fn slice(
     if pace.rate.is_some() {
         // A server that keeps up answers as fast as it is asked, however far away it is.
         let shortest = Duration::from_nanos(tally.latency_ns.min());
-        tally.elapsed = tally.elapsed.saturating_sub(shortest).max(starting);
+        // A queue that grows evenly ends twice as long as at its median. A few answers that are
+        // later still have met a loss or a stall, and say nothing of the rate.
+        let queued =
+            Duration::from_nanos(tally.latency_ns.value_at_quantile(0.5)).saturating_sub(shortest);
+        tally.elapsed =
+            tally.elapsed.saturating_sub(shortest).clamp(starting, starting + 2 * queued);
     } else {
         // A client that waits sends nothing, so a stall would count once. This adds the requests
         // that it would have started meanwhile, at its usual pace.
@@ -225,6 +230,18 @@ mod tests {
             assert!(tally.requests == 20 && tally.elapsed >= time);
             tally.elapsed < Duration::from_secs(3)
         }));
+    }
+
+    #[test]
+    fn one_late_answer_does_not_lower_the_rate() {
+        static CALLS: AtomicU32 = AtomicU32::new(0);
+        let lossy = Arc::new(Answering(|| {
+            Duration::from_secs(if CALLS.fetch_add(1, Relaxed).is_multiple_of(20) { 3 } else { 0 })
+        }));
+        let pace = Pace { rate: Some(100), concurrency: 512, timeout: Duration::from_secs(60) };
+        let (runtime, time) = (crate::server::runtime(1).unwrap(), Duration::from_millis(200));
+        let elapsed = |_| slice(&runtime, lossy.clone(), pace, time).unwrap().elapsed;
+        assert!(tries().map(elapsed).any(|elapsed| elapsed < Duration::from_secs(2)));
     }
 
     #[test]

@@ -139,7 +139,7 @@ fn changes(runs: &[Run]) -> Vec<Change<'_>> {
     let all: Vec<Vec<Row<'_>>> = runs.iter().map(rows).collect();
     let mut changes = Vec::new();
     for (place, own) in all.iter().enumerate() {
-        for row in own {
+        for row in own.iter().filter(|row| row.estimates().next().is_some()) {
             let first = all.iter().take(place).find_map(|earlier| row.twin(own, earlier));
             changes.extend(first.into_iter().flat_map(|first| row.against(first)));
         }
