@@ -176,6 +176,7 @@ impl Cause {
             // A CA that bears a trusted one's name, with another key, gives a bad signature.
             VerifyError::UnknownIssuer { .. }
             | VerifyError::BadSignature
+            | VerifyError::NotTrustedFor { .. }
             | VerifyError::Distrusted => Self::Untrusted,
             VerifyError::Expired { .. } | VerifyError::NotYetValid { .. } => Self::Expired,
             VerifyError::Revoked { .. } => Self::Revoked,
