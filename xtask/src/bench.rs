@@ -1,15 +1,15 @@
-//! Runs the benchmark in `peers/bench-NAME`, built as the product is shipped.
+//! Runs the benchmark in `peers/bench-NAME`, or that of the bindings, built as the product is shipped.
 
 use std::path::{self, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use crate::{install, tools};
+use crate::{bindings, install, tools};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Which benchmark
-    #[arg(value_parser = ["handshake", "kems", "proxy", "possession"])]
+    #[arg(value_parser = ["handshake", "kems", "proxy", "possession", "bindings"])]
     name: String,
     /// Print one JSON object of ratios, above 1 where kemtls is better
     #[arg(long)]
@@ -21,6 +21,9 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<()> {
     ensure!(args.peer.is_empty() || args.name == "kems", "only `bench kems` takes --peer");
+    if args.name == "bindings" {
+        return bindings::bench::run(args.json);
+    }
     install::system_packages(match args.name.as_str() {
         "kems" => &["cmake", "libclang-dev"],
         "proxy" => &["haproxy", "stunnel4"],

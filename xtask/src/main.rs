@@ -7,6 +7,7 @@
 mod acme;
 mod archive;
 mod bench;
+mod bindings;
 mod bogo;
 mod check;
 mod constant_time;
@@ -54,6 +55,8 @@ enum Chore {
     ExternalKems,
     /// Test ACME against certbot and Pebble, and on PostgreSQL
     Acme,
+    /// Lint and test the bindings, and run every language against every other
+    Bindings(bindings::Args),
     /// Try serve and tunnel with curl, Chromium, PostgreSQL and HAProxy, and at scale
     Proxy(proxy::Args),
     /// Start, reload, upgrade and stop the units under systemd, in a virtual machine
@@ -92,6 +95,7 @@ fn main() -> anyhow::Result<()> {
         Chore::Archive => archive::run(),
         Chore::ExternalKems => external_kems::run(),
         Chore::Acme => acme::run(),
+        Chore::Bindings(args) => bindings::run(args),
         Chore::Proxy(args) => proxy::run(args),
         Chore::Systemd => systemd::run(),
         Chore::Report(args) => report::run(args),

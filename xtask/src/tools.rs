@@ -20,18 +20,23 @@ pub fn path(name: &str) -> PathBuf {
     repository().join("target/tools").join(name)
 }
 
-/// Cargo in `folder`, without the variables by which `cargo run` describes xtask to itself. A build
-/// script that watches one of those would run again.
+/// Cargo in `folder`.
 pub fn cargo_in(folder: &Path) -> Command {
-    let mut cargo = Command::new(env!("CARGO"));
+    let mut cargo = without_cargo_variables(Command::new(env!("CARGO")));
+    cargo.current_dir(folder);
+    cargo
+}
+
+/// A command without the variables by which `cargo run` describes xtask to itself. A build script
+/// that watches one of those would run again.
+pub fn without_cargo_variables(mut command: Command) -> Command {
     for (name, _) in env::vars_os() {
         let text = name.to_string_lossy();
         if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
-            cargo.env_remove(name);
+            command.env_remove(name);
         }
     }
-    cargo.current_dir(folder);
-    cargo
+    command
 }
 
 /// A cargo subcommand in one of the repository's workspaces, which may not change its lock file.
