@@ -19,8 +19,6 @@ pub struct Negotiated {
     pub server_auth: Authentication,
     /// The same for the client. A server has it only once the client's Finished has come.
     pub client_auth: Option<Authentication>,
-    /// The server sent a CertificateRequest.
-    pub certificate_requested: bool,
     /// The name that the client asked for (SNI), in lower case.
     pub server_name: Option<String>,
     /// The application protocol.
@@ -108,7 +106,6 @@ pub(crate) struct Parameters {
     pub(crate) server_name: Option<String>,
     pub(crate) alpn: Option<Vec<u8>>,
     pub(crate) hello_retry: bool,
-    pub(crate) certificate_requested: bool,
     pub(crate) stored_key_offered: bool,
     pub(crate) issuers_omitted: bool,
     /// EncryptedExtensions has `kept_certificate`.
@@ -143,7 +140,6 @@ impl Parameters {
             cipher_suite: self.cipher_suite,
             server_auth,
             client_auth: None,
-            certificate_requested: self.certificate_requested,
             server_name: self.server_name,
             alpn: self.alpn,
             cached_certificate: false,

@@ -1,6 +1,7 @@
 //! Which handshakes are tried, and what is concluded from them.
 
 use std::{
+    cell::Cell,
     io,
     net::{SocketAddr, TcpStream},
     time::Duration,
@@ -64,6 +65,8 @@ pub(super) enum Error {
 struct Survey<'a> {
     probe: &'a Probe,
     address: SocketAddr,
+    /// Whether any handshake so far had a CertificateRequest.
+    was_asked: Cell<bool>,
 }
 
 /// What was agreed with a server, and what it showed.
@@ -71,7 +74,8 @@ type Agreed = (Negotiated, Option<Peer>);
 
 impl Probe {
     pub(super) fn run(&self) -> Result<Findings, Error> {
-        let survey = Survey { probe: self, address: self.reachable().map_err(Error::Unreachable)? };
+        let address = self.reachable().map_err(Error::Unreachable)?;
+        let survey = Survey { probe: self, address, was_asked: Cell::new(false) };
 
         // Classical groups come first, so that a path which drops large hellos spoils nothing else.
         let (large, small): (Vec<_>, Vec<_>) =
@@ -102,7 +106,7 @@ impl Probe {
             cipher_suites,
             authentication: keys.iter().map(|(negotiated, _)| negotiated.server_auth).collect(),
             leaves: keys.iter().filter_map(leaf).collect(),
-            requests_certificate: keys.iter().any(|(agreed, _)| agreed.certificate_requested),
+            requests_certificate: survey.was_asked.get(),
             authentication_is_complete: end.is_refusal(),
             pdk: pdk.is_some_and(|(negotiated, _)| negotiated.protocol == Protocol::KemtlsPdk),
             hellos,
@@ -187,6 +191,7 @@ impl Survey<'_> {
         let config = client.handshake_timeout(self.probe.timeout).build()?;
         let mut stream = Stream::client(&config, &self.probe.name, self.connect()?)?;
         let agreed = (stream.negotiated().clone(), stream.peer().cloned());
+        self.was_asked.set(self.was_asked.get() || stream.connection().was_asked_for_certificate());
         match stream.wait_until_established() {
             // The server's answer to this is of no interest.
             Ok(()) => drop(stream.close()),

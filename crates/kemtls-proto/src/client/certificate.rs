@@ -106,7 +106,7 @@ impl<C: ClientContext> State<C> for AwaitRequestOrCertificate<C::Peer> {
             Ok(Answer::With(ours, request.known_issuers.omitted(credential, settings)))
         };
         (next.kem_answer, next.signed_answer) = (answer(true)?, answer(false)?);
-        next.handshake.parameters.certificate_requested = true;
+        cx.context.note_certificate_request();
         next.handshake.transcript.add(message.raw);
         Ok(next)
     }

@@ -78,6 +78,9 @@ pub trait ClientContext: Context {
     /// [`Context::credentials`]. Remember that with its key.
     fn note_kept(&self, _credential: usize) {}
 
+    /// The server has sent a CertificateRequest.
+    fn note_certificate_request(&self) {}
+
     /// A ticket from this server that is within its lifetime, and its age. It should be handed
     /// out only once.
     fn take_ticket(&self) -> Option<(Ticket<Self::Peer>, Duration)> {

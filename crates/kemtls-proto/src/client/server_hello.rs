@@ -184,7 +184,6 @@ impl<P: Peer> AwaitServerHello<P> {
             stored_key_offered,
             issuers_omitted: false,
             keeps_certificate: false,
-            certificate_requested: false,
             naming: Naming::new(has_named, early_auth.is_some()),
         };
         let handshake = Handshake { parameters, transcript, keys, secrets };

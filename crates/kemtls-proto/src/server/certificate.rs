@@ -60,7 +60,6 @@ pub(super) fn start<C: ServerContext>(cx: &mut Cx<'_, C>, mut opening: Opening<'
 
     let accept = if cached { Accept::CachedCertificate } else { Accept::Nothing };
     let mut handshake = opening.answer(cx, accept, None)?;
-    handshake.parameters.certificate_requested = client_auth != ClientAuth::None;
     let transcript = &mut handshake.transcript;
     if client_auth != ClientAuth::None {
         // Both sides authenticate in the same way.

@@ -195,7 +195,6 @@ fn agree(hello: &ClientHello<'_>, settings: &Settings) -> Result<Parameters, Err
         stored_key_offered: hello.stored_key()?.is_some(),
         issuers_omitted: false,
         keeps_certificate: false,
-        certificate_requested: false,
         naming: Naming::new(matches!(hello.kept_certificate()?, KeptOffer::Names(_)), false),
     })
 }

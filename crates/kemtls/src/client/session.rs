@@ -1,7 +1,10 @@
 //! One connection's view of a client's configuration, as the engine asks for it.
 
 use std::{
-    sync::{Arc, Weak},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -29,6 +32,8 @@ pub(crate) struct Session {
     handshake: Option<Box<Handshake>>,
     pub(crate) settings: Arc<Settings>,
     name: ServerName,
+    /// Whether the server has sent a CertificateRequest.
+    pub(crate) was_asked: AtomicBool,
     /// Where tickets go, for as long as anybody could use them.
     config: Weak<Shared>,
     /// Whether the hello offered a key from the cache, and our KEM certificate followed it.
@@ -59,6 +64,7 @@ impl Session {
             handshake: Some(handshake.into()),
             settings: shared.settings.clone(),
             name: name.clone(),
+            was_asked: AtomicBool::new(false),
             config: Arc::downgrade(shared),
             sends_early_certificate: offers_cached_key
                 && shared.credentials.iter().any(Credential::is_kem),
@@ -170,6 +176,10 @@ impl ClientContext for Session {
         if let Some(handshake) = &self.handshake {
             handshake.kept.get_or_init(|| credential);
         }
+    }
+
+    fn note_certificate_request(&self) {
+        self.was_asked.store(true, Ordering::Relaxed);
     }
 
     fn take_ticket(&self) -> Option<(Ticket<Peer>, Duration)> {

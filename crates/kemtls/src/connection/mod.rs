@@ -4,6 +4,7 @@ use std::{
     fmt,
     io::Write,
     num::NonZeroU64,
+    sync::atomic::Ordering,
     time::{Duration, Instant},
 };
 
@@ -281,6 +282,12 @@ impl Connection {
     /// [allowed to be](crate::Builder::allow_downgrade).
     pub fn is_downgraded(&self) -> bool {
         self.findings.is_downgrade
+    }
+
+    /// Whether we are a client whose server has sent a CertificateRequest.
+    pub fn was_asked_for_certificate(&self) -> bool {
+        matches!(&self.engine, Engine::Client(engine)
+            if engine.context().was_asked.load(Ordering::Relaxed))
     }
 
     /// Whether bytes have come that are yet to be read. Once [`read`](Self::read) gives no more,
