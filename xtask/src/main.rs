@@ -20,6 +20,7 @@ mod interop;
 mod kernels;
 mod machines;
 mod manual;
+mod model;
 mod oqs;
 mod package;
 mod proxy;
@@ -49,6 +50,8 @@ enum Chore {
     Interop(interop::Args),
     /// Run BoGo, BoringSSL's protocol tests, with a runner that was built elsewhere
     Bogo(bogo::Args),
+    /// Check the formal models of the protocol, with a ProVerif that was built elsewhere
+    Model(model::Args),
     /// Test the archive's TLS 1.2 and draft groups against OpenSSL 4 and s2n-tls
     Archive,
     /// Build NewHope, ThreeBears and SIKE, test them, and install them for the lab
@@ -92,6 +95,7 @@ fn main() -> anyhow::Result<()> {
         Chore::Oqs => oqs::run(),
         Chore::Interop(args) => interop::run(args),
         Chore::Bogo(args) => bogo::run(args),
+        Chore::Model(args) => model::run(args),
         Chore::Archive => archive::run(),
         Chore::ExternalKems => external_kems::run(),
         Chore::Acme => acme::run(),

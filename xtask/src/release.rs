@@ -3,7 +3,7 @@
 
 use std::{
     env,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::Command,
     time::{Duration, Instant},
 };
@@ -14,11 +14,12 @@ use clap::builder::PossibleValuesParser;
 use crate::{install, tools};
 
 /// Each check's name, and the chore that makes it. The quick ones come first.
-const CHECKS: [(&str, &str); 13] = [
+const CHECKS: [(&str, &str); 14] = [
     ("advisories", "deny --advisories"),
     ("bogo", "bogo"),
     ("external-kems", "external-kems"),
     ("oqs", "oqs"),
+    ("model", "model"),
     ("systemd", "systemd"),
     ("report", "report"),
     ("constant-time", "constant-time --thorough"),
@@ -38,19 +39,38 @@ pub(crate) struct Args {
     /// The runner of BoringSSL's test suite, as a program; without it, BoGo is not run
     #[arg(long, value_name = "PATH")]
     runner: Option<PathBuf>,
+    /// ProVerif 2.05, as a program; without it, the formal models are not checked
+    #[arg(long, value_name = "PATH")]
+    proverif: Option<PathBuf>,
+}
+
+impl Args {
+    /// For a check that needs a program built elsewhere: its flag, and the path if one was given.
+    fn program_for(&self, check: &str) -> Option<(&'static str, Option<&Path>)> {
+        match check {
+            "bogo" => Some(("--runner", self.runner.as_deref())),
+            "model" => Some(("--proverif", self.proverif.as_deref())),
+            _ => None,
+        }
+    }
 }
 
 enum Outcome {
     Passed,
     Failed,
-    NoRunner,
+    Lacks(&'static str),
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
     let is_named = |name: &str| args.only.iter().any(|only| only == name);
-    match &args.runner {
-        Some(runner) => ensure!(runner.is_file(), "there is no runner at {}", runner.display()),
-        None => ensure!(!is_named("bogo"), "bogo needs --runner"),
+    for (name, _) in CHECKS {
+        match args.program_for(name) {
+            Some((flag, Some(path))) => {
+                ensure!(path.is_file(), "{flag}: there is no program at {}", path.display());
+            }
+            Some((flag, None)) => ensure!(!is_named(name), "{name} needs {flag}"),
+            None => {}
+        }
     }
     let xtask = env::current_exe()?;
     let mut outcomes = Vec::new();
@@ -59,12 +79,12 @@ pub(crate) fn run(args: Args) -> Result<()> {
         chore.args(install::is_allowed().then_some("--install")).args(line.split(' '));
         // A check must not replace the programs that the user's own lab runs.
         chore.env("KEMTLS_LAB_KEMS", tools::path("kems"));
-        if *name == "bogo" {
-            let Some(runner) = &args.runner else {
-                outcomes.push((*name, Outcome::NoRunner, Duration::ZERO));
+        if let Some((flag, path)) = args.program_for(name) {
+            let Some(path) = path else {
+                outcomes.push((*name, Outcome::Lacks(flag), Duration::ZERO));
                 continue;
             };
-            chore.arg("--runner").arg(runner);
+            chore.arg(flag).arg(path);
         }
         println!("\ncargo xtask {line}");
         let start = Instant::now();
@@ -80,7 +100,7 @@ fn conclude(outcomes: &[(&str, Outcome, Duration)]) -> Result<()> {
     for (name, outcome, time) in outcomes {
         match outcome {
             Outcome::Passed => println!("{name:<14} passed in {} s", time.as_secs()),
-            Outcome::NoRunner => println!("{name:<14} NOT RUN: it needs --runner"),
+            Outcome::Lacks(flag) => println!("{name:<14} NOT RUN: it needs {flag}"),
             Outcome::Failed => {
                 println!("{name:<14} FAILED after {} s", time.as_secs());
                 failed.push(*name);
@@ -99,9 +119,10 @@ mod tests {
 
     #[test]
     fn each_check_is_a_command_line_of_a_chore() {
+        let args = Args { only: Vec::new(), runner: None, proverif: None };
         for (name, line) in CHECKS {
-            let runner = (name == "bogo").then_some("--runner=runner");
-            let words = ["xtask"].into_iter().chain(line.split(' ')).chain(runner);
+            let program = args.program_for(name).into_iter().flat_map(|(flag, _)| [flag, "path"]);
+            let words = ["xtask"].into_iter().chain(line.split(' ')).chain(program);
             let chores = crate::Chore::augment_subcommands(Command::new("xtask"));
             chores.try_get_matches_from(words).unwrap();
         }
