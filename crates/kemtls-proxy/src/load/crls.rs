@@ -233,7 +233,11 @@ fn with_new_lists(
 /// the earlier lists, and it is enough that one trusted CA among them has a new list.
 fn left_without_crl(store: &TrustStore, signers: &[Vec<u8>]) -> Option<String> {
     let roots = store.clone().with_crls([]).ok()?;
-    let is_trusted = |ca: &&Vec<u8>| roots.verify(&[ca], Purpose::Any, SystemTime::now()).is_ok();
+    let is_trusted = |ca: &&Vec<u8>| {
+        let check = |store: &TrustStore| store.verify(&[ca], Purpose::Any, SystemTime::now());
+        check(&roots).is_ok()
+            && !matches!(check(store), Err(kemtls::pki::VerifyError::Revoked { .. }))
+    };
     let current: HashSet<_> = store.crl_issuers().into_iter().collect();
     if signers.iter().filter(|ca| current.contains(*ca)).any(|ca| is_trusted(&ca)) {
         return None;

@@ -5,7 +5,6 @@
 //! download even before any peer has shown it the CA.
 
 use std::{
-    collections::HashSet,
     fmt::Display,
     fs::DirBuilder,
     os::unix::fs::DirBuilderExt,
@@ -16,7 +15,7 @@ use std::{
 
 use kemtls::{
     ALGORITHMS, TrustStore,
-    pki::{CertificateSummary, Chain, Crl, LoadOptions},
+    pki::{CertificateSummary, Chain, Crl, LoadOptions, PublicKey},
 };
 use kemtls_util::{
     file::{self, Access, AtomicFile, Lock, Overwrite},
@@ -173,13 +172,21 @@ impl Feed {
             store.clone().with_crls(new.clone())?;
         }
         let is_genuine = |list: &Crl| signer_path(list, &stores).is_some();
-        check_succession(&self.lists, &new, is_genuine)?;
+        let key = |list: &Crl| {
+            let signer =
+                PublicKey::from_certificate(signer_path(list, &stores)?.leaf(), &ALGORITHMS);
+            Some(signer.ok()?.fingerprint())
+        };
+        // Whoever has a CA's key can make another CA of any name below it, even the root's.
+        let follows = |list: &Crl, old: &Crl| {
+            list.issuer() == old.issuer() && key(old).is_none_or(|it| key(list) == Some(it))
+        };
+        check_succession(&self.lists, &new, is_genuine, follows)?;
 
         // A genuine list that the URL has dropped serves until it is stale. It always outlasts the
         // first download of other issuers' lists, so that the two sets overlap.
-        let issuers: HashSet<_> = new.iter().map(Crl::issuer).collect();
         let (replaced, dropped): (Vec<_>, Vec<_>) =
-            self.lists.iter().partition(|old| issuers.contains(&old.issuer()));
+            self.lists.iter().partition(|old| new.iter().any(|list| follows(list, old)));
         let stays = |old: &&Crl| is_genuine(old) && (is_current(old) || replaced.is_empty());
         new.extend(dropped.into_iter().filter(stays).cloned());
 
@@ -216,6 +223,7 @@ fn check_succession(
     old: &[Crl],
     new: &[Crl],
     is_genuine: impl Fn(&Crl) -> bool,
+    follows: impl Fn(&Crl, &Crl) -> bool,
 ) -> Result<(), Error> {
     let is_good = |list: &Crl| is_current(list) && is_genuine(list);
     for list in new.iter().filter(|list| old.iter().all(|known| known.der() != list.der())) {
@@ -223,10 +231,10 @@ fn check_succession(
         // A list that nobody could check has no say against one that is genuine.
         let rivals: Vec<_> = (old.iter())
             .filter(|old| old.issuer() == issuer && !old.is_future(SystemTime::now()))
-            .filter(|old| !is_checked || is_genuine(old))
+            .filter(|old| !is_checked || is_genuine(old) && follows(list, old))
             .collect();
         let is_from_a_stranger = rivals.iter().any(|old| is_good(old))
-            || old.iter().any(is_good) && !new.iter().any(&is_genuine);
+            || old.iter().any(is_good) && (list.is_issuer_known() || !new.iter().any(&is_genuine));
         let fault = if !is_checked && is_from_a_stranger {
             "is signed by no CA that is known under the roots"
         } else if !rivals.is_empty() && rivals.iter().all(|old| list.is_older_than(old)) {

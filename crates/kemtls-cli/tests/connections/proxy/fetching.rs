@@ -69,13 +69,18 @@ impl Desk {
         server.ask(&client("good"), "localhost").unwrap();
     }
 
+    /// The common name in this file of our CA's folder, and of the fake one's.
+    fn names_of(&self, file: &str) -> [String; 2] {
+        ["ca", "fake"].map(|folder| {
+            let chain = Chain::load(self.path(&format!("{folder}/{file}"))).unwrap();
+            CertificateSummary::from_der(chain.leaf()).unwrap().subject.replace("CN=", "")
+        })
+    }
+
     /// A list in the name of our issuer, from another CA that has taken that name.
     fn impostors_list(&self) -> String {
         self.run("ca init fake --alg ML-DSA-44", b"").succeeded();
-        let [ours, theirs] = ["ca", "fake"].map(|folder| {
-            let chain = Chain::load(self.path(&format!("{folder}/issuer.pem"))).unwrap();
-            CertificateSummary::from_der(chain.leaf()).unwrap().subject.replace("CN=", "")
-        });
+        let [ours, theirs] = self.names_of("issuer.pem");
         let (ours, theirs) = (ours.as_bytes(), theirs.as_bytes());
         self.run("ca crl fake --out fake.crl", b"").succeeded();
         let list = &Crl::load(self.path("fake.crl")).unwrap()[0];
@@ -252,4 +257,63 @@ fn a_signer_that_only_a_peer_has_shown_exposes_a_forged_list_to_later_runs() {
         outcome.succeeded();
         assert!(outcome.stderr.contains("altered or forged"), "{}", outcome.stderr);
     }
+}
+
+#[test]
+fn a_list_from_another_key_of_the_same_name_displaces_none() {
+    let desk = Desk::with_two_lists();
+    desk.write("twin.crl", desk.impostors_list());
+    // Our root certifies the impostor, under our issuer's name.
+    let [ours, theirs] = ["ca", "fake"].map(|folder| {
+        let der = Chain::load(desk.path(&format!("{folder}/issuer.pem"))).unwrap().leaf().to_vec();
+        let at = der.windows(3).position(|oid| oid == [0x55, 0x1d, 0x23]).unwrap();
+        der[at..][..29].to_vec()
+    });
+    let mut twin = desk.altered("fake/issuer.pem", "ca/root.key", &theirs, &ours);
+    for [ours, theirs] in ["issuer.pem", "root.pem"].map(|file| desk.names_of(file)) {
+        desk.write("twin.pem", twin);
+        twin = desk.altered("twin.pem", "ca/root.key", theirs.as_bytes(), ours.as_bytes());
+    }
+    let web = Web::new(desk.read("new.crl"));
+    let verify = format!("verify client.pem {TRUST} --crl-cache kept --crl {}", web.url);
+    desk.run(&verify, b"").failed(1, "revoked");
+    web.set(Crl::load(desk.path("twin.crl")).unwrap()[0].to_pem() + &twin);
+    let outcome = desk.run(&verify, b"");
+    outcome.failed(1, "revoked");
+    assert!(!outcome.stderr.contains("was kept is used"), "{}", outcome.stderr);
+}
+
+#[test]
+fn a_forged_list_beside_a_genuine_one_is_refused() {
+    let desk = Desk::with_two_lists();
+    desk.run("ca init fake --alg ML-DSA-44", b"").succeeded();
+    desk.write("leaked.pem", desk.read("fake/issuer.pem"));
+    desk.run("ca rotate fake", b"").succeeded();
+    desk.run("ca revoke fake leaked.pem", b"").succeeded();
+    let [ours, theirs] = desk.names_of("root.pem");
+    let list = Crl::load(desk.path("fake/root.crl")).unwrap().remove(0);
+    let forged = desk.signed_again(list.der(), "fake/root.key", theirs.as_bytes(), ours.as_bytes());
+
+    let web = Web::new(desk.read("new.crl"));
+    let mut server = desk.serve("kem", &format!("{CHECKED} --crl {}", web.url));
+    web.set(desk.read("new.crl") + &Crl::from_bytes(&forged).unwrap()[0].to_pem());
+    server.reload();
+    server.logs("the old CRL stays");
+    desk.shuts_out_only_the_revoked(&server);
+}
+
+#[test]
+fn a_running_server_takes_the_lists_that_revoke_its_only_issuer() {
+    let desk = Desk::alterable();
+    let mut server = desk.serve("kem", "--client-ca ca/root.pem --crl ca.crl --no-watch");
+    desk.write("leaked.pem", desk.read("ca/issuer.pem"));
+    desk.run("ca rotate ca", b"").succeeded();
+    desk.run("ca revoke ca leaked.pem", b"").succeeded();
+    desk.issue("good", "ca --usage client");
+    desk.issue("next", "ca");
+    desk.write("kem.pem", desk.read("next.pem"));
+    desk.write("kem.key", desk.read("next.key"));
+    desk.run("ca crl ca --out ca.crl --force", b"").succeeded();
+    server.reload();
+    desk.shuts_out_only_the_revoked(&server);
 }
