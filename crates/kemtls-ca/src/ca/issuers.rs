@@ -179,7 +179,7 @@ pub(super) fn read_chain(path: &Path) -> Result<Chain, Error> {
     Chain::load_with(path, records::unlimited().max_chain(usize::MAX))
 }
 
-fn revocation_in(list: &Crl, issuer: &Chain) -> Option<Revocation> {
+pub(super) fn revocation_in(list: &Crl, issuer: &Chain) -> Option<Revocation> {
     // Serials are the root's only on a certificate that it signed.
     let issuer =
         Certificate::parse(issuer.leaf()).ok().filter(|_| issuer.certificates().len() == 1)?;

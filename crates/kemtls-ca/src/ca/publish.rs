@@ -6,14 +6,18 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use kemtls_pki::{Crl, Error, ErrorKind, Identity, LoadOptions, PrivateKey, Revocation};
+use kemtls_pki::{Chain, Crl, Error, ErrorKind, Identity, LoadOptions, PrivateKey, Revocation};
 use kemtls_util::{file::exists, time};
 use kemtls_x509::{
     certificate::{Certificate, KeyUsage},
     signed::Signed,
 };
 
-use super::{Ca, Inner, folder, former, issuers::is_same_ca, records, trust};
+use super::{
+    Ca, Inner, folder, former,
+    issuers::{is_same_ca, revocation_in},
+    records, trust,
+};
 use crate::crl;
 
 impl Ca {
@@ -50,12 +54,35 @@ impl Ca {
     ) -> Result<Vec<Crl>, Error> {
         let (ca, options) = (self.current(), options.into());
         let (entries, now) = self.entries(ca, others, lifetime)?;
+        let earlier_of = |chain: &Chain| -> Vec<&Crl> {
+            let signer = Certificate::parse(chain.leaf());
+            signer.map(|signer| signed_by(&signer, earlier, ca)).unwrap_or_default()
+        };
+        let root_lists = earlier_of(&ca.issuers.root);
+        let is_lost = |chain: &Chain| {
+            ca.issuers.revocation(chain).is_none()
+                && root_lists.iter().any(|list| revocation_in(list, chain).is_some())
+        };
+        if ca.issuers.all().any(is_lost) {
+            let problem = "the lists to be replaced revoke an issuer that its root.crl does not\n  \
+                           restore that file, or run `kemtls ca revoke` for the issuer again";
+            return Err(ErrorKind::InvalidCa(problem).into());
+        }
         let mut signers = Vec::new();
         if ca.issuers.revocation(&ca.issuers.current).is_none() {
             signers.push(ca.issuer.clone());
         }
         if let Some(folder) = &self.folder {
-            for chain in former::with_leaves(folder, &ca.issuers)? {
+            let mut former = former::with_leaves(folder, &ca.issuers)?;
+            // A proxy refuses lists that have no issuer in common with those in force.
+            if former.is_empty() && earlier_of(&ca.issuers.current).is_empty() {
+                former.extend(ca.issuers.former.iter().filter(|chain| {
+                    !earlier_of(chain).is_empty()
+                        && ca.issuers.revocation(chain).is_none()
+                        && exists(&former::path(folder, chain, former::KEY))
+                }));
+            }
+            for chain in former {
                 let key_file = former::path(folder, chain, former::KEY);
                 if !exists(&key_file) {
                     let problem = "this key of a former issuer is missing, and its certificates need \
@@ -123,10 +150,7 @@ impl Ca {
                 ca.issuers.of(&Certificate::parse(record.leaf()).ok()?, &ca.algorithms)?;
             Some(!is_same_ca(its_issuer, signer.chain()))
         };
-        let is_own = |list: &&Crl| {
-            Signed::parse(list.der()).is_some_and(|it| issuer.signed(&it, &ca.algorithms))
-        };
-        let earlier: Vec<_> = earlier.iter().filter(is_own).collect();
+        let earlier = signed_by(&issuer, earlier, ca);
         let kept: Vec<_> = earlier.iter().flat_map(|list| list.revocations()).collect();
         let last_number = earlier.iter().map(|list| crl::number(list)).max().unwrap_or(0);
         let own = entries.iter().filter(|entry| is_anothers(entry) != Some(true));
@@ -177,4 +201,11 @@ impl Ca {
         }
         Ok(recorded)
     }
+}
+
+fn signed_by<'a>(signer: &Certificate<'_>, lists: &'a [Crl], ca: &Inner) -> Vec<&'a Crl> {
+    let is_own = |list: &&Crl| {
+        Signed::parse(list.der()).is_some_and(|it| signer.signed(&it, &ca.algorithms))
+    };
+    lists.iter().filter(is_own).collect()
 }

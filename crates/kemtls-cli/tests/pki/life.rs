@@ -140,3 +140,34 @@ fn a_change_that_finds_no_room_leaves_the_ca_as_it_was() {
     desk.ok("verify new.pem --ca ca/root.pem --crl crl");
     desk.fails("verify db.pem --ca ca/root.pem --crl crl", 1, "was revoked");
 }
+
+#[test]
+fn a_folder_that_was_put_back_signs_no_lists_that_drop_an_issuers_revocation() {
+    let desk = Desk::with_certificate();
+    let leaked = fs::read(desk.0.path().join("ca/issuer.pem")).unwrap();
+    fs::write(desk.0.path().join("leaked.pem"), leaked).unwrap();
+    desk.ok("ca rotate ca");
+    let mut copy = std::process::Command::new("cp");
+    assert!(
+        copy.arg("-a")
+            .args(["ca", "backup"].map(|it| desk.0.path().join(it)))
+            .status()
+            .unwrap()
+            .success()
+    );
+    desk.ok("ca revoke ca leaked.pem");
+    desk.ok("ca crl ca --out ca.crl");
+    desk.fails("ca crl backup --out ca.crl --force", 1, "revoke an issuer");
+}
+
+#[test]
+fn the_first_lists_after_a_rotation_overlap_with_those_that_they_replace() {
+    let desk = Desk::new();
+    desk.ok("ca init ca");
+    desk.ok("ca crl ca --out ca.crl");
+    desk.ok("ca rotate ca");
+    for lists in [2, 1] {
+        desk.ok("ca crl ca --out ca.crl --force");
+        assert_eq!(kemtls::pki::Crl::load(desk.0.path().join("ca.crl")).unwrap().len(), lists);
+    }
+}
