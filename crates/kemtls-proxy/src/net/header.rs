@@ -5,7 +5,7 @@ use std::{
     net::{IpAddr, SocketAddr},
 };
 
-use kemtls::{Negotiated, ServerName};
+use kemtls::Negotiated;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 const SIGNATURE: &[u8; 12] = b"\r\n\r\n\0\r\nQUIT\n";
@@ -137,7 +137,7 @@ pub(crate) fn encode(
     }
     body.extend(negotiated.alpn.iter().flat_map(|protocol| field(ALPN, protocol)));
     body.extend(negotiated.server_name.iter().flat_map(|name| field(AUTHORITY, name.as_bytes())));
-    let is_uri = |name: &&String| ServerName::parse(name).is_ok_and(|name| name.is_uri());
+    let is_uri = |name: &&String| kemtls_x509::uri::is_uri(name);
     let uri = client.iter().find(is_uri);
     let name = client.iter().find(|name| !is_uri(name)).or(uri);
     body.extend(field(SSL, &describe_tls(negotiated, name.map(String::as_str))));
