@@ -37,6 +37,8 @@ pub(crate) struct Upkeep {
     renewals: HashMap<AcmePlan, Task<Renewal>>,
     /// By the listener's index.
     folders: HashMap<usize, Folder>,
+    /// This waits for the next tick, since a task is made only at its first.
+    is_hurried: bool,
 }
 
 type Download = Result<Vec<Crl>, Problem>;
@@ -69,8 +71,7 @@ struct Warnings(Vec<String>);
 impl Upkeep {
     /// Has every CA asked at the next tick.
     pub(crate) fn hurry(&mut self) {
-        self.downloads.values_mut().for_each(|(task, _)| task.is_hurried = true);
-        self.renewals.values_mut().for_each(|task| task.is_hurried = true);
+        self.is_hurried = true;
     }
 
     pub(crate) fn on_tick(
@@ -94,10 +95,12 @@ impl Upkeep {
         self.renewals.retain(|known, _| listeners.iter().any(|(_, _, acme, _)| *acme == known));
         for (index, plan, acme, frontend) in listeners {
             let task = self.renewals.entry(acme.clone()).or_insert_with(Task::due);
+            task.is_hurried |= self.is_hurried;
             renew(task, acme, loader, shared);
             let folder = self.folders.entry(index).or_default();
             task.is_hurried |= folder.take_up(plan, acme, frontend, loader);
         }
+        self.is_hurried = false;
     }
 
     /// Gives whether new lists are in force.
@@ -112,6 +115,7 @@ impl Upkeep {
                 task.schedule(loader.fetched(&url), refresh, started_behind);
                 (task, 0)
             });
+            task.is_hurried |= self.is_hurried;
             // After a rotation, a peer can show the new issuer before its list has been fetched.
             let roots = loader.roots_of(&url);
             let is_rested = task.running.is_none() && task.rest.0.elapsed() >= SHORTEST_PAUSE;
