@@ -81,12 +81,10 @@ impl Pki {
         let roots = self.client.iter().map(|_| self.ca.trust_store());
         let server = roots.fold(server, kemtls::Builder::require_client_auth);
         let server = server.identity(self.server.clone()).build()?;
-        let name = kemtls::ServerName::parse(NAME)?;
+        let dials = kemtls::Dials::new(&client, &kemtls::ServerName::parse(NAME)?);
         Ok(Setup {
             expected: (protocol.into(), HYBRID, CIPHER_SUITE, true),
-            client: Box::new(move || {
-                Ok(Box::new(kemtls::Connection::redialling_client(&client, &name)?))
-            }),
+            client: Box::new(move || Ok(Box::new(dials.connection()?))),
             server: Box::new(move || Ok(Box::new(kemtls::Connection::server(&server)))),
         })
     }
