@@ -1,3 +1,4 @@
+mod examples;
 mod haproxy;
 mod packaging;
 mod programs;
@@ -14,9 +15,10 @@ use kemtls_proxy_trials::{Daemon, Stage, dial};
 /// Each gives a line about what it found.
 type Trial = fn(&Stage) -> Result<String>;
 
-pub const ALL: [(&str, Trial); 8] = [
+pub const ALL: [(&str, Trial); 9] = [
     ("web", programs::web),
     ("postgres", programs::postgres),
+    ("grpc", examples::grpc),
     ("header", haproxy::header),
     ("replicas", haproxy::replicas),
     ("gigabyte", scale::gigabyte),

@@ -14,7 +14,7 @@ use anyhow::{Context, Result, ensure};
 use kemtls_proxy_trials::{Stage, backend, dial};
 use serde_json::Value;
 
-use super::Pair;
+use super::{Pair, examples};
 
 const PAGE: &str = "<p>served through kemtls</p>";
 const NOBODY: u32 = 65_534;
@@ -92,7 +92,8 @@ pub fn postgres(stage: &Stage) -> Result<String> {
     for (line, protocol) in lines.iter().zip(["kemtls", "kemtls-pdk"]) {
         ensure!(line["protocol"] == protocol && line["outcome"] == "ok", "{line}");
     }
-    Ok("100,000 rows over mutual KEMTLS, then PDK".into())
+    examples::postgres(stage, "unix:pg/.s.PGSQL.5432")?;
+    Ok("100,000 rows over mutual KEMTLS, then PDK; and tokio-postgres".into())
 }
 
 /// The document that Chromium shows. It validates the chain, under our root.
