@@ -45,11 +45,7 @@ fn certbot() -> Result<PathBuf> {
     let certbot = environment.join("bin/certbot");
     if !certbot.exists() {
         eprintln!("installing {CERTBOT} in {}", environment.display());
-        let create = || {
-            tools::output(Command::new("python3").args(["-m", "venv", "--clear"]).arg(&environment))
-        };
-        create()
-            .or_else(|_| install::system_packages(&["python3-venv"]).and_then(|()| create()))?;
+        install::virtual_environment(&environment)?;
         tools::output(
             Command::new(environment.join("bin/pip")).args(["install", "--quiet", CERTBOT]),
         )?;

@@ -4,7 +4,7 @@
 use std::{
     env, fs,
     io::ErrorKind,
-    path::{self, PathBuf},
+    path::{self, Path, PathBuf},
     process::Command,
     sync::atomic::{AtomicBool, Ordering},
 };
@@ -101,6 +101,13 @@ pub fn from_conda_forge(packages: &str, name: &str, wanted: &str) -> Result<Path
         ensure!(wanted.exists(), "{packages} does not hold {}", wanted.display());
     }
     Ok(wanted)
+}
+
+/// Makes an empty virtual environment for Python, in place of any that is there.
+pub fn virtual_environment(folder: &Path) -> Result<()> {
+    let create =
+        || tools::output(Command::new("python3").args(["-m", "venv", "--clear"]).arg(folder));
+    create().or_else(|_| system_packages(&["python3-venv"]).and_then(|()| create())).map(drop)
 }
 
 /// The `openssl` program of OpenSSL 4: the one that `OPENSSL` names, or else conda-forge's.

@@ -14,7 +14,7 @@ use clap::builder::PossibleValuesParser;
 use crate::{install, tools};
 
 /// Each check's name, and the chore that makes it. The quick ones come first.
-const CHECKS: [(&str, &str); 14] = [
+const CHECKS: [(&str, &str); 15] = [
     ("advisories", "deny --advisories"),
     ("bogo", "bogo"),
     ("external-kems", "external-kems"),
@@ -25,6 +25,7 @@ const CHECKS: [(&str, &str); 14] = [
     ("constant-time", "constant-time --thorough"),
     ("kernels", "kernels"),
     ("package", "package"),
+    ("python", "bindings python-packages"),
     ("manual", "manual --release"),
     ("nehalem", "machines nehalem"),
     ("aarch64", "machines aarch64"),

@@ -38,14 +38,15 @@ impl Options {
             ("client_cert_optional", self.client_cert_optional),
         ];
         refuse(&misplaced, "this option is for servers")?;
-        let has_roots = !self.ca.is_empty() || self.server_key.is_none();
-        let is_in_vain = !has_roots && !self.crl.is_empty();
+        let has_roots = !self.ca.is_empty() || !self.loaded.roots.is_empty() || !self.has_pin();
+        let is_in_vain = !has_roots && self.has_crl();
         refuse(&[("crl", is_in_vain)], "it needs ca, since no list can revoke a pinned key")?;
 
         let mut builder = self.apply(ClientConfig::builder())?;
         if has_roots {
             builder = builder.trust(self.roots(&self.ca, "ca")?);
         }
+        builder = self.loaded.server_key.iter().cloned().fold(builder, Builder::pin);
         if let Some(source) = &self.server_key {
             builder = builder.pin(load!(PublicKey, source, self.loading(), "server_key")?);
         }
@@ -62,17 +63,15 @@ impl Options {
         let has_ca = !self.ca.is_empty();
         refuse(&[("ca", has_ca)], "a server takes the roots of its clients as client_ca")?;
         let misplaced = [
-            ("server_key", self.server_key.is_some()),
+            ("server_key", self.has_pin()),
             ("cache", self.cache.is_some()),
             ("cache_in_memory", self.cache_in_memory),
             ("allow_downgrade", self.allow_downgrade),
         ];
         refuse(&misplaced, "this option is for clients")?;
-        if self.client_ca.is_empty() {
-            let in_vain = [
-                ("crl", !self.crl.is_empty()),
-                ("client_cert_optional", self.client_cert_optional),
-            ];
+        if self.client_ca.is_empty() && self.loaded.roots.is_empty() {
+            let in_vain =
+                [("crl", self.has_crl()), ("client_cert_optional", self.client_cert_optional)];
             refuse(&in_vain, "it needs client_ca")?;
             return self.apply(ServerConfig::builder());
         }
@@ -120,13 +119,15 @@ impl Options {
                 load!(PrivateKey, key, options, "key")?,
             )?),
         };
-        self.cert.iter().zip(keys).map(identity).collect()
+        let loaded = self.loaded.identities.iter().cloned().map(Ok);
+        self.cert.iter().zip(keys).map(identity).chain(loaded).collect()
     }
 
     /// The roots of these sources, or the system's if there is none, with the CRLs.
     fn roots(&self, sources: &[Source], option: &'static str) -> Result<TrustStore, Error> {
         let options = self.loading();
         let stores = sources.iter().map(|source| load!(TrustStore, source, options, option));
+        let stores = stores.chain(self.loaded.roots.iter().cloned().map(Ok));
         let store = match &stores.collect::<Result<Vec<_>, _>>()?[..] {
             [] => TrustStore::system_with(options)?,
             [only] => only.clone(),
@@ -136,11 +137,19 @@ impl Options {
                 TrustStore::from_der(anchors.chain(issuers), options)?
             }
         };
-        let mut lists = Vec::new();
+        let mut lists = self.loaded.crls.clone();
         for source in &self.crl {
             lists.extend(load!(Crl, source, options, "crl")?);
         }
         store.with_crls(lists).map_err(blame("crl"))
+    }
+
+    fn has_pin(&self) -> bool {
+        self.server_key.is_some() || self.loaded.server_key.is_some()
+    }
+
+    fn has_crl(&self) -> bool {
+        !self.crl.is_empty() || !self.loaded.crls.is_empty()
     }
 
     fn loading(&self) -> LoadOptions<'_> {

@@ -10,6 +10,6 @@ mod options;
 mod session;
 
 pub use error::{Cause, Error};
-pub use options::{Options, Source};
+pub use options::{Loaded, Options, Source};
 pub use session::{Session, Step};
 pub use zeroize::Zeroizing;

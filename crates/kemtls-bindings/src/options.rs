@@ -2,7 +2,7 @@
 
 use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::PathBuf, str::FromStr, time::Duration};
 
-use kemtls::Requirement;
+use kemtls::{Identity, PublicKey, Requirement, TrustStore, pki::Crl};
 use zeroize::Zeroizing;
 
 use crate::{Cause, Error};
@@ -21,6 +21,19 @@ impl Source {
     pub fn bytes(bytes: &[u8]) -> Self {
         Self::Bytes(bytes.to_vec().into())
     }
+}
+
+/// What a binding has read already, so that it can build again after the files have gone.
+#[derive(Clone, Default)]
+pub struct Loaded {
+    /// These count as a client's `ca`, or a server's `client_ca`.
+    pub roots: Vec<TrustStore>,
+    /// These count as `cert` and `key`.
+    pub identities: Vec<Identity>,
+    /// These count as `crl`.
+    pub crls: Vec<Crl>,
+    /// This counts as `server_key`.
+    pub server_key: Option<PublicKey>,
 }
 
 /// The options of a client or a server. The defaults are the library's.
@@ -69,6 +82,8 @@ pub struct Options {
     pub max_chain: Option<usize>,
     /// The limit on a handshake, which the binding's I/O enforces.
     pub handshake_timeout: Option<Duration>,
+    /// Roots, chains, CRLs and a pin beside those of the sources.
+    pub loaded: Loaded,
 }
 
 type Setter = fn(&mut Options, &[u8]) -> Result<(), Error>;

@@ -43,9 +43,8 @@ pub fn distinguished_name(content: &[u8]) -> String {
     parts.collect::<Vec<_>>().join(", ")
 }
 
-fn attribute(pair: &[u8]) -> Option<String> {
-    let mut reader = Reader::new(pair);
-    let oid = asn1::dotted(reader.content(asn1::OID)?)?;
+fn attribute(content: &[u8]) -> Option<String> {
+    let (oid, value) = pair(content)?;
     let label = match oid.as_str() {
         "2.5.4.3" => "CN",
         "2.5.4.5" => "serialNumber",
@@ -59,8 +58,20 @@ fn attribute(pair: &[u8]) -> Option<String> {
         other => other,
     };
     // A bare comma would let one value pass for two attributes.
-    let value = string(reader.next()?).replace('\\', "\\\\").replace(',', "\\,");
+    let value = value.replace('\\', "\\\\").replace(',', "\\,");
     Some(format!("{label}={}", printable(&value)))
+}
+
+/// The content of a Name as its sets of attributes, each a dotted OID and its value as it is written.
+pub fn attributes(content: &[u8]) -> Vec<Vec<(String, String)>> {
+    let set =
+        |set: Element<'_>| Reader::new(set.content).filter_map(|it| pair(it.content)).collect();
+    Reader::new(content).map(set).collect()
+}
+
+fn pair(content: &[u8]) -> Option<(String, String)> {
+    let mut reader = Reader::new(content);
+    Some((asn1::dotted(reader.content(asn1::OID)?)?, string(reader.next()?)))
 }
 
 /// The first common name in the content of a Name, as it is written.

@@ -7,7 +7,7 @@
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use super::{Files, c::Library, go, process::Program};
+use super::{Files, c::Library, go, process::Program, python};
 use crate::tools;
 
 const ROUNDS: usize = 9;
@@ -18,10 +18,13 @@ const WORKS: [(&str, u32, &str); 2] = [("connections", 500, "connections"), ("bu
 pub(crate) fn run(as_json: bool) -> Result<()> {
     let (files, library) = (Files::new()?, Library::as_shipped()?);
     // Each program, with the names of its ratios.
-    let pairs = [(
-        Program::new("Go", go::build(&library, "kemtls", "internal/bench")?),
-        ["go_vs_crypto_tls", "go_bulk"],
-    )];
+    let pairs = [
+        (
+            Program::new("Go", go::build(&library, "kemtls", "internal/bench")?),
+            ["go_vs_crypto_tls", "go_bulk"],
+        ),
+        (python::Environment::as_shipped()?.program("bench.py"), ["python_vs_ssl", "python_bulk"]),
+    ];
     let mut ratios = Map::new();
     for (program, names) in pairs {
         for (name, (work, count, unit)) in names.into_iter().zip(WORKS) {

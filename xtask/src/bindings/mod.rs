@@ -7,6 +7,7 @@ mod files;
 mod go;
 mod matrix;
 mod process;
+mod python;
 mod relay;
 
 use std::{fs, path::PathBuf, time::Instant};
@@ -21,7 +22,10 @@ use crate::tools;
 enum Part {
     C,
     Go,
+    Python,
     Matrix,
+    /// pip's three ways of installing, each a release build; it runs only if it is named
+    PythonPackages,
 }
 
 #[derive(clap::Args)]
@@ -32,8 +36,9 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<()> {
     let (files, library) = (Files::new()?, c::Library::for_tests()?);
+    let python = python::Environment::for_tests()?;
     let part = |part: Part, check: &dyn Fn() -> Result<()>| -> Result<()> {
-        if args.parts.is_empty() || args.parts.contains(&part) {
+        if args.parts.is_empty() && part != Part::PythonPackages || args.parts.contains(&part) {
             let start = Instant::now();
             check()?;
             println!("{part:?} passed in {} s", start.elapsed().as_secs());
@@ -42,11 +47,14 @@ pub(crate) fn run(args: Args) -> Result<()> {
     };
     part(Part::C, &|| c::check(&library, &files))?;
     part(Part::Go, &|| go::check(&library, &files))?;
+    part(Part::Python, &|| python::check(&python, &files))?;
+    part(Part::PythonPackages, &|| python::check_packages(&files))?;
     part(Part::Matrix, &|| {
         let peers = [
             Program::new("Rust", tools::program("example", "peer")?),
             Program::new("C", c::peer(&library)?),
             Program::new("Go", go::build(&library, "kemtls", "internal/peer")?),
+            python.program("peer.py"),
         ];
         matrix::run(&peers, &files)
     })

@@ -115,6 +115,7 @@ macro_rules! either {
 mod pause;
 
 mod dials;
+mod records;
 
 pub use dials::Dials;
 pub(crate) use pause::Pausing;
@@ -349,13 +350,13 @@ impl Connection {
     }
 
     /// The decrypted data of the current record that is yet to be read.
-    pub(crate) fn unread(&self) -> &[u8] {
+    pub fn unread(&self) -> &[u8] {
         self.incoming.filled().get(..self.data_len).unwrap_or_default()
     }
 
     /// Drops up to `len` bytes of [`unread`](Self::unread), and after the last of them the rest of
     /// their record.
-    pub(crate) fn consume(&mut self, len: usize) {
+    pub fn consume(&mut self, len: usize) {
         let len = len.min(self.data_len);
         if len > 0 {
             self.data_len -= len;
