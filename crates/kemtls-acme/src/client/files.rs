@@ -207,8 +207,14 @@ impl Files {
             loaded => loaded?,
         };
         let algorithm = identity.key().algorithm().info().name;
+        // A CA may add names of its own. A server notices by itself when one leaves its plan.
+        let may_stay = |name: &String| {
+            plan.names.contains(name)
+                || kemtls_x509::uri::is_uri(name)
+                || matches!(plan.solver, super::Solver::TlsAlpn(_))
+        };
         let fits = plan.names.iter().all(|name| identity.names().contains(name))
-            && identity.names().len() == plan.names.len()
+            && identity.names().iter().all(may_stay)
             && (plan.key.is_some()
                 || ALGORITHMS
                     .key_algorithm(&plan.algorithm)

@@ -12,8 +12,13 @@ use std::{
 use kemtls::Identity;
 
 use super::{
-    Client, Files, Plan, Registration, Renewal, Solver, files, job::Job, retry::Backoff,
-    session::Session, stored::Stored, tls_answers, transport,
+    Client, Files, Plan, Registration, Renewal, Solver, files,
+    job::Job,
+    pending::Record,
+    retry::Backoff,
+    session::Session,
+    stored::{self, Stored},
+    tls_answers, transport,
 };
 use crate::Error;
 
@@ -142,14 +147,22 @@ impl Client<'_> {
         registration: &Registration,
     ) -> Result<Renewal, Error> {
         let _lock = files.lock(self.load)?;
-        let is_from_ca = self.is_from_ca(files, plan);
+        let stored = Plan::load(&files.plan(), self.load).ok();
+        let stored = stored.filter(|stored| stored.directory == plan.directory);
         // `acme renew` and `acme revoke` follow the stored plan.
-        if is_from_ca && Plan::load(&files.plan(), self.load)? != *plan {
+        if stored.as_ref().is_some_and(|stored| stored != plan) {
             plan.save(&files.plan())?;
         }
+        // An order that cannot be taken up again must not stand in the way of every later one.
+        if Record::load_if_any(&files.pending(), self.load).is_err()
+            || !files.account_key_path(plan).exists()
+        {
+            stored::remove(&files.pending())?;
+        }
+        let is_same = stored.is_some_and(|stored| stored.orders_the_same_as(plan));
         let is_damaged = files.current(plan, self.load).is_err();
         let job = Job::new(self, files, plan, Some(registration))?;
-        self.renew_if_due(&job, files, plan, !is_from_ca || is_damaged)
+        self.renew_if_due(&job, files, plan, !is_same || is_damaged)
     }
 
     fn is_from_ca(&self, files: &Files, plan: &Plan) -> bool {
@@ -177,6 +190,9 @@ fn pause_after(error: &Error, last: Duration) -> Duration {
     match error {
         Error::Unfinished { cause, .. } => pause_after(cause, last),
         Error::GaveUp { pause: Some(asked), .. } => (*asked).min(24 * LONGEST_PAUSE),
+        Error::GaveUp { last: cause, .. } if cause.is_refusal("rateLimited") => {
+            pause_after(cause, last)
+        }
         _ if error.is_unavailable() => {
             last.saturating_mul(2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE_IN_OUTAGE)
         }
@@ -201,6 +217,8 @@ mod tests {
         assert_eq!(pauses(&stalled()), [1, 2, 4, 8, 16, 32, 60]);
         let refused = Error::Refused { kind: "connection".into(), detail: String::new() };
         assert_eq!(pauses(&refused), [12, 48, 192, 768, 3072, 3600, 3600]);
+        let last = Error::Refused { kind: "rateLimited".into(), detail: String::new() }.into();
+        assert_eq!(pauses(&Error::GaveUp { last, pause: None, limit: None }), pauses(&refused));
         let pause = Some(Duration::from_secs(7200));
         assert_eq!(
             pauses(&Error::GaveUp { last: stalled().into(), pause, limit: None }),

@@ -196,7 +196,9 @@ fn damaged_files_do_not_stop_a_start_and_are_replaced() {
     let server = world.managed("--acme-name a.test");
     let first = world.serves_both("a.test", &[]);
     drop(server);
-    for name in ["acme-kem.pem", "acme-signing.key", "acme-signing.acme.json"] {
+    for name in
+        ["acme-kem.pem", "acme-kem.pending.json", "acme-signing.key", "acme-signing.acme.json"]
+    {
         fs::write(world.path(&format!("state/{name}")), "damaged").unwrap();
     }
     let _server = world.managed("--acme-name a.test");
