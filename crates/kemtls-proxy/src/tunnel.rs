@@ -200,9 +200,18 @@ impl Client {
     }
 }
 
+/// A server that has yet to get its certificate answers with `internal_error`.
 fn is_down(error: &kemtls::Error) -> bool {
-    use kemtls::Error::{HandshakeTimeout, Io, Truncated};
-    matches!(error, Io(_) | Truncated { .. } | HandshakeTimeout { .. })
+    use kemtls::{
+        Error::{HandshakeTimeout, Io, OfferRefused, Protocol, Truncated},
+        ProtocolError::AlertReceived,
+    };
+    match error {
+        OfferRefused { alert, .. } | Protocol(AlertReceived(alert)) => {
+            *alert == kemtls::Alert::INTERNAL_ERROR
+        }
+        _ => matches!(error, Io(_) | Truncated { .. } | HandshakeTimeout { .. }),
+    }
 }
 
 impl Reporter {
