@@ -76,8 +76,10 @@ impl<'a> Contest<'a> {
         let nearby =
             (1..=NEARBY_MTU).flat_map(|step| [segment.saturating_sub(step), segment + step]);
         let most = (USUAL_MTU - HEADERS).max(segment + SLIGHTLY_MORE);
-        let turning =
-            nearby.filter(|other| *other <= most).find(|&other| gap(other) != gap(segment))?;
+        // A change that only widens a clear lead turns nothing.
+        let (now, is_clear) = (gap(segment), self.is_clear());
+        let turns = |then: i64| then < now || then > now && !is_clear;
+        let turning = nearby.filter(|other| *other <= most).find(|&other| turns(gap(other)))?;
         let row = [self.ahead, self.behind]
             .into_iter()
             .find(|row| trips(row, turning) != trips(row, segment))?;

@@ -2,7 +2,7 @@
 //! started so far apart that their computing seldom meets.
 
 use std::{
-    collections::VecDeque,
+    collections::{BTreeMap, VecDeque},
     sync::mpsc::{self, Sender},
     thread,
     time::{Duration, Instant},
@@ -37,13 +37,22 @@ pub(super) struct Series<'a> {
     pub(super) rounds: Vec<Option<Sample>>,
     pub(super) last_failure: Option<anyhow::Error>,
     under_way: usize,
+    /// The rounds that ended before an earlier one, by their number.
+    early: BTreeMap<usize, Option<Sample>>,
     /// The least CPU time that one of its handshakes has taken.
     cost: Option<Duration>,
 }
 
 impl<'a> Series<'a> {
     pub(super) fn new(client: &'a Client) -> Self {
-        Self { client, rounds: Vec::new(), last_failure: None, under_way: 0, cost: None }
+        Self {
+            client,
+            rounds: Vec::new(),
+            last_failure: None,
+            under_way: 0,
+            early: BTreeMap::new(),
+            cost: None,
+        }
     }
 
     pub(super) fn has_given_up(&self) -> bool {
@@ -56,12 +65,24 @@ impl<'a> Series<'a> {
         self.client.other.is_none() || self.under_way == 0
     }
 
-    fn record(&mut self, outcome: Result<Sample>) {
+    /// Gives the number of the round.
+    fn begin(&mut self) -> usize {
+        self.under_way += 1;
+        self.rounds.len() + self.early.len() + self.under_way - 1
+    }
+
+    /// Keeps the rounds in the order in which they began. Failures end last, and would otherwise
+    /// gather in a row.
+    fn record(&mut self, round: usize, outcome: Result<Sample>) {
         self.under_way -= 1;
         if let Ok(sample) = &outcome {
             self.note_cost(sample);
         }
-        self.rounds.push(outcome.map_err(|failure| self.last_failure = Some(failure)).ok());
+        let sample = outcome.map_err(|failure| self.last_failure = Some(failure)).ok();
+        self.early.insert(round, sample);
+        while let Some(next) = self.early.remove(&self.rounds.len()) {
+            self.rounds.push(next);
+        }
     }
 
     fn note_cost(&mut self, sample: &Sample) {
@@ -78,8 +99,8 @@ impl<'a> Series<'a> {
     }
 }
 
-/// A series's index, and its client.
-type Turn<'a> = (usize, &'a Client);
+/// A series's index and the number of its round, and its client.
+type Turn<'a> = ((usize, usize), &'a Client);
 
 /// Runs rounds while `go_on` says so of the number begun. In each, every series has a turn, in a
 /// new order. `after_each` follows each handshake. Those on fast links have their rounds first.
@@ -120,9 +141,9 @@ pub(super) fn run(
                             let (worker, turns) = mpsc::channel();
                             let (report, number) = (report.clone(), workers.len());
                             let work = move || {
-                                turns.iter().try_for_each(|(index, client): Turn<'_>| {
+                                turns.iter().try_for_each(|(turn, client): Turn<'_>| {
                                     let outcome = take_turn(client);
-                                    report.send((number, index, outcome, Instant::now())).ok()
+                                    report.send((number, turn, outcome, Instant::now())).ok()
                                 })
                             };
                             let thread = thread::Builder::new().stack_size(STACK_SIZE);
@@ -131,16 +152,17 @@ pub(super) fn run(
                             worker
                         }
                     };
-                    worker.send((index, one.client)).ok().context("a thread has ended")?;
-                    (one.under_way, under_way) = (one.under_way + 1, under_way + 1);
+                    let turn = ((index, one.begin()), one.client);
+                    worker.send(turn).ok().context("a thread has ended")?;
+                    under_way += 1;
                 } else if under_way == 0 {
                     return anyhow::Ok(());
-                } else if let Ok((worker, index, outcome, sent)) =
+                } else if let Ok((worker, (index, round), outcome, sent)) =
                     reports.recv_timeout(if pause.is_zero() { Duration::MAX } else { pause })
                 {
                     (under_way, lateness) = (under_way - 1, averaged(lateness, sent));
                     idle.extend(workers.get(worker).cloned());
-                    series.get_mut(index).context("no such series")?.record(outcome);
+                    series.get_mut(index).context("no such series")?.record(round, outcome);
                     after_each(series)?;
                 } else {
                     lateness = averaged(lateness, next_start);

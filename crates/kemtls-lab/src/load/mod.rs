@@ -217,6 +217,14 @@ impl Plan {
                 ));
             }
         }
+        if let capped @ 1.. = rows.iter().filter(|row| row.is_capped()).count() {
+            lab.warn(format!(
+                "in {capped} of {} rows, {} requests at a time are too few for the rate on this link; \
+                 raise --concurrency",
+                rows.len(),
+                self.concurrency
+            ));
+        }
         if let busy @ 1.. = rows.iter().filter(|row| row.has_busy_generator()).count() {
             lab.warn(format!(
                 "the load generator was saturated in {busy} of {} rows, whose rate and latency are \

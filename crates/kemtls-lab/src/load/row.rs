@@ -152,6 +152,12 @@ impl Row {
         })
     }
 
+    /// Whether even its quickest requests last too long for the rate, with so few at a time.
+    pub(super) fn is_capped(&self) -> bool {
+        let at_a_time = self.offered_rate.zip(self.latency.as_ref());
+        at_a_time.is_some_and(|(rate, it)| f64::from(rate) * it.min / 1e3 > self.concurrency.into())
+    }
+
     pub(super) fn has_busy_generator(&self) -> bool {
         self.generator_busy_percent.is_some_and(|busy| busy > BUSY_PERCENT)
     }

@@ -145,6 +145,12 @@ fn capacities(rows: &[Row]) -> Vec<String> {
             row.setup.brief(),
             number(rate.into())
         ),
+        None if row.is_capped() => format!(
+            "{} is held to {} requests a second by --concurrency {}",
+            row.setup.brief(),
+            number(row.rate.median),
+            row.concurrency
+        ),
         None => format!(
             "{} is saturated at {} requests a second",
             row.setup.brief(),
@@ -160,7 +166,7 @@ fn capacities(rows: &[Row]) -> Vec<String> {
         .chain(classical.first());
     let mut sentences =
         vec![format!("{}.", named.map(|row| words(row)).collect::<Vec<_>>().join("; "))];
-    let saturated = tops.iter().filter(|row| row.is_saturated()).count();
+    let saturated = tops.iter().filter(|row| row.is_saturated() && !row.is_capped()).count();
     sentences.push(format!(
         "{saturated} of the {} set-ups reached saturation, where latency is that of a queue.",
         tops.len()

@@ -7,7 +7,7 @@ use crate::{
     view::{Bar, Bars, Block, Cell, Figure, Section, Table, cells, with_unit},
 };
 
-/// The opening chart has so many of the largest changes.
+/// The opening chart has so many of the main changes.
 const LARGEST: usize = 8;
 /// A p95 that has grown or shrunk by this factor is pointed out, even if it may be chance.
 const NOTABLE: f64 = 1.5;
@@ -61,12 +61,7 @@ pub(super) fn section(runs: &[Run]) -> Option<Section> {
     let mut section = Section::new("comparison", "Comparison")
         .answer(answer(&largest))
         .note(note)
-        .chart(bars(
-            "comparison",
-            "The largest changes",
-            largest.iter().copied().take(LARGEST),
-            true,
-        ))
+        .chart(bars("comparison", "The main changes", largest.iter().copied().take(LARGEST), true))
         .text(
             "Each run stands against the first that has the figure. Rows match by their algorithms \
              and handshake, not by their names. A median, or with 20 samples a tail, is called \
@@ -102,7 +97,7 @@ fn answer(changes: &[&Change<'_>]) -> Vec<String> {
     let step = |from, to| format!("from {} to {}", with_unit(from, unit), with_unit(to, unit));
     let tail = first.p95.zip(this.p95).map(|(from, to)| format!(", and p95 {}", step(from, to)));
     let largest = format!(
-        "The largest change is in \"{column}\" of {row}: in run \"{run}\" the median goes {}{} ({}).",
+        "The main change is in \"{column}\" of {row}: in run \"{run}\" the median goes {}{} ({}).",
         step(first.median, this.median),
         tail.unwrap_or_default(),
         top.verdict(),

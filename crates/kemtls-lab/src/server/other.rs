@@ -70,6 +70,11 @@ pub(crate) struct Other {
     folder: TempDir,
 }
 
+/// Runs `$1`, and kills its whole process group once the lab has closed their standard input. The
+/// signal for a parent's death would reach only the shell.
+const GUARDED: &str =
+    r#"exec 3<&0 </dev/null; (read _ <&3; kill -KILL 0) & exec /bin/sh -c "$1" 3<&-"#;
+
 impl Other {
     /// Waits until it listens. `place` moves its command to where `address` is.
     pub(crate) fn start(
@@ -82,7 +87,7 @@ impl Other {
             (registry.prepare(setup.clone())?, registry.identity(setup)?);
         let folder = TempDir::new().context("cannot make a folder for a server's keys")?;
         let mut command = kemtls_external::child_command(Path::new("/bin/sh"));
-        command.args(["-c", line]).env("ADDRESS", address.to_string());
+        command.args(["-c", GUARDED, "sh", line]).env("ADDRESS", address.to_string());
         command.env("HOST", address.ip().to_string()).env("PORT", address.port().to_string());
         let (chain, key) = (identity.chain().to_pem(), identity.key().to_pem());
         for (variable, pem) in

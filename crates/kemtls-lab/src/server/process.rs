@@ -33,7 +33,7 @@ pub(crate) struct Usage {
 impl Process {
     /// The command must come from `child_command`, which gives it a group of its own.
     pub(crate) fn spawn(command: &mut Command) -> Result<Self> {
-        let child = command.stdin(Stdio::null()).spawn().context("cannot start a server")?;
+        let child = command.stdin(Stdio::piped()).spawn().context("cannot start a server")?;
         Ok(Self { child, members: Mutex::default() })
     }
 
