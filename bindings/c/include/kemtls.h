@@ -90,7 +90,7 @@ void kemtls_config_free(kemtls_config *config);
  * that it touches are those of the options `cache` and `key_log`, during a handshake.
  *
  * After every call, a failed one too, send what kemtls_outgoing gives: it may hold an alert. A
- * failure of the peer or the transport is final, and later calls give it again. */
+ * failure of the peer or the transport is final, and later handshakes and reads give it again. */
 typedef struct kemtls_connection kemtls_connection;
 
 /* A flag: the caller can open another transport. kemtls_handshake may then give KEMTLS_REDIAL,

@@ -158,6 +158,9 @@ func (c *Config) load(isClient bool) (*loaded, error) {
 
 // options gives the fields that are set, as the library's names and values in turn.
 func (c *Config) options() ([]string, error) {
+	if c.ServerKey != "" && len(c.ServerKeyPEM) > 0 {
+		return nil, &Error{Cause: ErrConfig, Message: "give ServerKey or ServerKeyPEM, not both"}
+	}
 	var o options
 	o.source("ca", c.CA, c.CAPEM)
 	o.source("server_key", c.ServerKey, c.ServerKeyPEM)

@@ -47,6 +47,8 @@ type Conn struct {
 	hasBacklog atomic.Bool
 	// isFlushDue is set while a goroutine waits to send them.
 	isFlushDue atomic.Bool
+	// isCutShort is set if the last Write did not take all its data.
+	isCutShort atomic.Bool
 }
 
 type role struct {
@@ -132,6 +134,9 @@ func (c *Conn) Write(data []byte) (n int, err error) {
 		}
 		return nil
 	})
+	if len(data) > 0 && !errors.Is(err, ErrInvalidArgument) {
+		c.isCutShort.Store(n < len(data))
+	}
 	return n, err
 }
 
@@ -146,7 +151,7 @@ func (c *Conn) CloseWrite() error {
 }
 
 // Close sends close_notify, for which it waits up to 5 seconds, and closes the transport. If a Write
-// is under way it ends that at once, and the peer sees a cut.
+// is under way it ends that at once, and the peer sees a cut. So it does after a Write that failed.
 func (c *Conn) Close() error {
 	if c.isClosed.Swap(true) {
 		return net.ErrClosed
@@ -220,7 +225,9 @@ func (c *Conn) sendLast() error {
 	c.writeMutex.Lock()
 	defer c.writeMutex.Unlock()
 	holdsData := c.hasBacklog.Load()
-	c.engine.close()
+	if !c.isCutShort.Load() {
+		c.engine.close()
+	}
 	err := c.flush()
 	if c.role.isClient && !c.hasRead.Load() {
 		discardArrived(c.transport)

@@ -107,6 +107,17 @@ func TestWhatAWriteCountedBeforeItsTimeoutArrivesOnce(t *testing.T) {
 	}
 }
 
+func TestCloseAfterAWriteThatFailedLeavesACut(t *testing.T) {
+	client, server := connected(t, clientConfig(), serverConfig())
+	io.WriteString(server, "the first half")
+	server.SetWriteDeadline(time.Now().Add(-time.Second))
+	_, err := io.WriteString(server, "the second")
+	expect(t, err, os.ErrDeadlineExceeded)
+	server.Close()
+	_, err = io.ReadAll(client)
+	expect(t, err, kemtls.ErrTruncated)
+}
+
 func TestCloseEndsAWriteThatIsStuck(t *testing.T) {
 	client, server := overPipe(t)
 	written := make(chan error)

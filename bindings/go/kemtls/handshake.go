@@ -19,8 +19,16 @@ func (c *Conn) HandshakeContext(ctx context.Context) error {
 	if c.isOpen.Load() {
 		return nil
 	}
+	// Another goroutine may be running the handshake, under another context.
+	transport := c.transport
+	stop := context.AfterFunc(ctx, func() {
+		if !c.isOpen.Load() {
+			transport.Close()
+		}
+	})
 	c.handshakeMutex.Lock()
 	defer c.handshakeMutex.Unlock()
+	stop()
 	if c.handshakeErr == nil && !c.isOpen.Load() {
 		c.handshakeErr = c.handshakeInTime(ctx)
 		c.isOpen.Store(c.handshakeErr == nil)

@@ -67,6 +67,8 @@ struct State {
     session: Session,
     phase: Phase,
     interrupted: Option<InterruptedWrite>,
+    /// A write is between two of its chunks.
+    is_writing: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -141,6 +143,7 @@ impl Channel {
                 if matches!(sent, Ok(()) | Err(Stop::Wait(_))) {
                     done += chunk.len();
                 }
+                state.is_writing = (1..data.len()).contains(&done);
                 sent
             });
             if chunk.is_err() || done == data.len() {
@@ -149,7 +152,9 @@ impl Channel {
         };
         if outcome.is_err() && done > 0 {
             let sample = sample(data, done).unwrap_or_default().to_vec();
-            self.lock(py)?.interrupted = Some(InterruptedWrite { len: done, sample });
+            let mut state = self.lock(py)?;
+            (state.interrupted, state.is_writing) =
+                (Some(InterruptedWrite { len: done, sample }), false);
         }
         outcome.map(|()| done)
     }
@@ -182,7 +187,11 @@ impl Channel {
         let mut link = Link::new(py, &self.transport, "shutdown").with_limit(limit);
         self.run(&mut link, |state, link| match state.phase {
             Phase::Handshake => Ok(()),
-            Phase::Open if state.interrupted.is_some() || state.has_outgoing() => Ok(()),
+            Phase::Open
+                if state.is_writing || state.interrupted.is_some() || state.has_outgoing() =>
+            {
+                Ok(())
+            }
             Phase::Open | Phase::Closed => {
                 // TCP answers a close with a reset if anything is unread, such as a ticket, and
                 // then discards what it has yet to deliver.
@@ -248,7 +257,12 @@ impl Channel {
     ) -> PyResult<Self> {
         let session = config.session(py, server_hostname.as_deref())?;
         Ok(Self {
-            state: Mutex::new(State { session, phase: Phase::Handshake, interrupted: None }),
+            state: Mutex::new(State {
+                session,
+                phase: Phase::Handshake,
+                interrupted: None,
+                is_writing: false,
+            }),
             handshake: Mutex::new(()),
             transport,
             forks_at_last_use: FORKS.load(Ordering::Relaxed).into(),

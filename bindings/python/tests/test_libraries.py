@@ -247,3 +247,12 @@ def test_requests_cannot_turn_verification_off(port: int) -> None:
     with requests.Session() as session, pytest.raises(ValueError, match="verification"):  # noqa: PT012
         session.mount("https://", Adapter(kemtls.client_context(ca="other/root.pem")))
         session.get(url(port), verify=False, timeout=TIMEOUT)
+
+
+def test_requests_adds_no_roots_from_the_environment(
+    port: int, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", "ca/root.pem")
+    assert by_requests(kemtls.client_context(ca="ca/root.pem"), port) == BODY
+    with pytest.raises(requests.exceptions.SSLError):
+        by_requests(kemtls.client_context(ca="other/root.pem"), port)

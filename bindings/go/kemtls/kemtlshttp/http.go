@@ -21,6 +21,7 @@ import (
 
 // NewTransport gives a transport for https URLs. It speaks HTTP/2 alone if config.ALPN is "h2" alone,
 // and otherwise HTTP/1.1. Do not set its Proxy: net/http would use crypto/tls through that.
+// Its TLSClientConfig has no effect.
 func NewTransport(config *kemtls.Config) *http.Transport {
 	config = config.Clone()
 	isHTTP2 := slices.Equal(config.ALPN, []string{"h2"})
@@ -41,6 +42,12 @@ func NewTransport(config *kemtls.Config) *http.Transport {
 	return &http.Transport{DialTLSContext: dial, Protocols: protocols, IdleConnTimeout: 90 * time.Second}
 }
 
+// checksClients tells whether crypto/tls would turn some clients away under this configuration.
+func checksClients(config *tls.Config) bool {
+	return config != nil && (config.ClientAuth != tls.NoClientCert || config.VerifyPeerCertificate != nil ||
+		config.VerifyConnection != nil || config.GetConfigForClient != nil)
+}
+
 // ListenAndServe is like the server's ListenAndServeTLS. See [Serve].
 func ListenAndServe(server *http.Server, config *kemtls.Config) error {
 	inner, err := net.Listen("tcp", cmp.Or(server.Addr, ":https"))
@@ -54,6 +61,10 @@ func ListenAndServe(server *http.Server, config *kemtls.Config) error {
 // HTTP/1.1 over kemtls. It wraps the server's Handler and ConnContext and sets its Protocols, so call
 // it once for a server, before any other use.
 func Serve(server *http.Server, inner net.Listener, config *kemtls.Config) error {
+	if checksClients(server.TLSConfig) {
+		inner.Close()
+		return &kemtls.Error{Cause: kemtls.ErrConfig, Message: "Server.TLSConfig has no effect: use Config.ClientCA"}
+	}
 	config = config.Clone()
 	if len(config.ALPN) == 0 {
 		config.ALPN = []string{"h2", "http/1.1"}

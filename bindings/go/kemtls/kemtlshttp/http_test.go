@@ -1,6 +1,7 @@
 package kemtlshttp_test
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -100,5 +101,13 @@ func TestARefusalKeepsItsCauseAndIsLogged(t *testing.T) {
 	}
 	if line := <-logged; !strings.Contains(line, "unknown_ca") {
 		t.Fatal(line)
+	}
+}
+
+func TestClientAuthenticationMeantForCryptoTLSIsRefused(t *testing.T) {
+	server := &http.Server{Addr: "127.0.0.1:0", TLSConfig: &tls.Config{ClientAuth: tls.RequireAndVerifyClientCert}}
+	err := kemtlshttp.ListenAndServe(server, &kemtls.Config{Cert: "server.pem", Key: "server.key"})
+	if !errors.Is(err, kemtls.ErrConfig) {
+		t.Fatal(err)
 	}
 }

@@ -1,5 +1,6 @@
 """The adapter by which a `requests.Session` takes a context."""
 
+import os
 import ssl
 from typing import Any
 
@@ -7,7 +8,7 @@ from requests.adapters import HTTPAdapter
 
 
 class Adapter(HTTPAdapter):
-    """Connects under `context`, and adds none of certifi's roots to it.
+    """Connects under `context`, and adds no roots to it, neither certifi's nor the environment's.
 
     session.mount("https://", Adapter(context))
     """
@@ -23,6 +24,9 @@ class Adapter(HTTPAdapter):
         return super().proxy_manager_for(proxy, **options, ssl_context=self._context)
 
     def cert_verify(self, conn: Any, url: str, verify: Any, cert: Any) -> None:
-        super().cert_verify(conn, url, verify, cert)
-        if verify is True:
-            conn.ca_certs = conn.ca_cert_dir = None
+        # requests puts the bundle that the environment names in place of True.
+        bundles = [os.environ.get(name) for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")]
+        if cert or not verify or (verify is not True and verify not in bundles):
+            message = "kemtls takes its verification and its certificate from the context"
+            raise ValueError(message)
+        conn.cert_reqs, conn.ca_certs, conn.ca_cert_dir = "CERT_REQUIRED", None, None
