@@ -104,15 +104,15 @@ pub fn main_with_peers<F: Into<Figure>>(
         println!("{:#}", serde_json::Value::Object(figures.map(rounded).collect()));
         return Ok(());
     }
-    println!("{:<26}{:>8}{:>10}{:>10}", "", "ratio", "kemtls", "peer");
+    println!("{:<33}{:>8}{:>10}{:>10}", "", "ratio", "kemtls", "peer");
     for figure in figures {
         match figure {
             Figure::Ratio(Ratio { name, value, ours, theirs, unit, peer }) => {
                 let peer = peer.map(|peer| format!("  {peer}")).unwrap_or_default();
-                println!("{name:<26}{value:>8.2}{ours:>10.1}{theirs:>10.1} {unit}{peer}");
+                println!("{name:<33}{value:>8.2}{ours:>10.1}{theirs:>10.1} {unit}{peer}");
             }
             Figure::Milliseconds(name, time) => {
-                println!("{name:<26}{:>8}{time:>10.1}{:>10} ms", "", "");
+                println!("{name:<33}{:>8}{time:>10.1}{:>10} ms", "", "");
             }
         }
     }
