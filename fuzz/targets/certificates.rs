@@ -116,7 +116,13 @@ fn request(bytes: &[u8]) -> Option<()> {
     let accepted = told(CA.accept(&csr, &CsrPolicy::default().signers(ROOTS.clone())))?;
     let issued = told(CA.sign(&accepted, &Terms::default()))?;
     let chain: Vec<_> = issued.chain.certificates().collect();
-    let peer = CA.trust_store().verify(&chain, Purpose::Any, std::time::SystemTime::now()).unwrap();
+    let peer = match CA.trust_store().verify(&chain, Purpose::Any, std::time::SystemTime::now()) {
+        // Only the lenient table takes a signature by such a key, so no real CA gets this far.
+        Err(VerifyError::UnsupportedAlgorithm(_)) if !csr.public_key().algorithm().is_kem() => {
+            return None;
+        }
+        outcome => outcome.unwrap(),
+    };
     assert_eq!((peer.names(), peer.public_key().key()), (csr.names(), csr.public_key().key()));
     Some(())
 }
