@@ -118,7 +118,9 @@ fn request(bytes: &[u8]) -> Option<()> {
     let chain: Vec<_> = issued.chain.certificates().collect();
     let peer = match CA.trust_store().verify(&chain, Purpose::Any, std::time::SystemTime::now()) {
         // Only the lenient table takes a signature by such a key, so no real CA gets this far.
-        Err(VerifyError::UnsupportedAlgorithm(_)) if !csr.public_key().algorithm().is_kem() => {
+        Err(VerifyError::UnsupportedAlgorithm(_))
+            if matches!(csr.possession(), Possession::Signature) =>
+        {
             return None;
         }
         outcome => outcome.unwrap(),
