@@ -104,6 +104,14 @@ func (o *order) config() *tls.Config {
 		check(err)
 		credential.SupportedSignatureAlgorithms = o.Schemes
 		config.Certificates = []tls.Certificate{credential}
+		// Go would withhold a certificate from a CA that the server does not name.
+		config.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			request.AcceptableCAs = nil
+			if request.SupportsCertificate(&credential) != nil {
+				return new(tls.Certificate), nil
+			}
+			return &credential, nil
+		}
 	}
 	if o.Root != "" {
 		root, err := os.ReadFile(o.Root)

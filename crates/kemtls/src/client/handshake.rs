@@ -169,9 +169,13 @@ impl Handshake {
             Error::KeptCertificateDeclined(_) => Some(self.attempt.with_whole_chain()),
             _ => {
                 self.cached_key()?.doubt();
-                Some(self.attempt.without_cache(self.names_certificate()))
+                Some(self.without_cache())
             }
         }
+    }
+
+    pub(super) fn without_cache(&self) -> Attempt {
+        self.attempt.without_cache(self.names_certificate())
     }
 
     pub(super) fn accepts_group(&self, group: &Group) -> bool {

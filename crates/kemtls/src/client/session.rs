@@ -38,6 +38,8 @@ pub(crate) struct Session {
     config: Weak<Shared>,
     /// Whether the hello offered a key from the cache, and our KEM certificate followed it.
     pub(crate) sends_early_certificate: bool,
+    /// The next attempt, where a stock server aborts on that certificate right behind its Finished.
+    after_abort: Option<Attempt>,
     pub(crate) sends_early_data: bool,
     pub(crate) pausing: Pausing,
 }
@@ -68,6 +70,7 @@ impl Session {
             config: Arc::downgrade(shared),
             sends_early_certificate: offers_cached_key
                 && shared.credentials.iter().any(Credential::is_kem),
+            after_abort: None,
             sends_early_data: shared.sends_early,
             pausing: Pausing::Never,
         }
@@ -79,12 +82,16 @@ impl Session {
         negotiated: &Negotiated,
         server: &Peer,
     ) -> (Findings, Option<Box<CacheWrite>>) {
-        self.handshake.take().map(|it| it.conclude(negotiated, server)).unwrap_or_default()
+        let Some(handshake) = self.handshake.take() else { return Default::default() };
+        if self.sends_early_certificate && negotiated.protocol == crate::Protocol::Tls13 {
+            self.after_abort = Some(handshake.without_cache());
+        }
+        handshake.conclude(negotiated, server)
     }
 
     /// The handshake failed. Gives the attempt that may do better, if there is one.
     pub(crate) fn doubt(&self, error: &Error) -> Option<Attempt> {
-        self.handshake.as_ref()?.doubt(error)
+        self.handshake.as_ref().map_or(self.after_abort, |handshake| handshake.doubt(error))
     }
 
     pub(crate) fn explain(&self, failure: Failure) -> Error {
