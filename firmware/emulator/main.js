@@ -15,6 +15,7 @@ const RETURN_ADDRESS = 0xfe;
  * @typedef {object} Request
  * @property {string} flash A file.
  * @property {number | null} sampler Asks for a trace: see `Machine.startTrace`.
+ * @property {boolean} [trace] Asks for the trace of a program that has no sampler.
  * @property {number} [call] A function to call, with a pointer to `buffers`.
  * @property {string} [buffers] In hexadecimal.
  * @property {number} [port] Without `call`: boots the program, and connects it to this port.
@@ -52,7 +53,7 @@ async function answer(request) {
   const buffers = Buffer.from(request.buffers ?? "", "hex");
   const ramLength = request.call ? STACK_LENGTH + buffers.length : 16 * 1024;
   const machine = new Machine(readFileSync(request.flash), ramLength);
-  if (request.sampler) machine.startTrace(request.sampler);
+  if (request.sampler || request.trace) machine.startTrace(request.sampler ?? -1);
   const result = request.call
     ? call(machine, request.call, buffers)
     : await boot(machine, request.port ?? 0);

@@ -20,6 +20,10 @@ pub enum Error {
     InvalidPublicKey,
     /// A private key's hash is not that of its public key (FIPS 203, section 7.3).
     InvalidPrivateKey,
+    /// An X25519 point has a small order, so its shared secret would be zero.
+    SmallOrder,
+    /// An X25519 table is damaged, or was made for another key.
+    InvalidTable,
     /// The random source failed.
     NoRandomness,
     /// A client cannot work with what it was given; the text says why.
@@ -34,6 +38,8 @@ impl fmt::Display for Error {
             }
             Self::InvalidPublicKey => "the public key holds a coefficient that is out of range",
             Self::InvalidPrivateKey => "the private key does not hold the hash of its public key",
+            Self::SmallOrder => "the X25519 point has a small order",
+            Self::InvalidTable => "the X25519 table is damaged, or is for another key",
             Self::NoRandomness => "the random source failed",
             Self::Config(why) => why,
         })

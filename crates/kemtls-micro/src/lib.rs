@@ -35,6 +35,8 @@
 #[cfg(feature = "pdk")]
 extern crate alloc;
 
+#[doc(hidden)]
+pub mod chacha;
 mod encoding;
 mod error;
 mod field;
@@ -45,10 +47,13 @@ mod kernel;
 pub mod pdk;
 mod pke;
 mod poly;
+#[doc(hidden)]
+pub mod sha256;
 mod sponge;
 #[cfg(feature = "study")]
 pub mod study;
 mod symmetric;
+pub mod x25519;
 
 pub use error::Error;
 pub use fips203::{ML_KEM_512, ML_KEM_768, ML_KEM_1024};

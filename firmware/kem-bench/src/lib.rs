@@ -41,6 +41,8 @@ macro_rules! export {
 mod libcrux;
 #[cfg(feature = "kemtls-micro")]
 mod ours;
+#[cfg(feature = "kemtls-micro")]
+mod primitives;
 #[cfg(feature = "ml-kem")]
 mod rust_crypto;
 

@@ -12,6 +12,7 @@ use crate::{
     poly::Poly,
 };
 
+// All the assembly is one unit, since its files share macros.
 core::arch::global_asm!(
     include_str!("functions.s"),
     include_str!("keccak.s"),
@@ -19,6 +20,10 @@ core::arch::global_asm!(
     include_str!("noise.s"),
     include_str!("ntt.s"),
     include_str!("poly.s"),
+    include_str!("product.s"),
+    include_str!("curve/field.s"),
+    include_str!("suite/poly1305.s"),
+    include_str!("suite/sha256.s"),
     options(raw),
 );
 

@@ -3,8 +3,11 @@
 
 #[cfg(armv6m)]
 mod armv6m;
+pub(crate) mod curve;
 #[cfg(not(armv6m))]
 mod portable;
+pub(crate) mod suite;
+pub(crate) mod words;
 
 #[cfg(armv6m)]
 pub(crate) use armv6m::*;

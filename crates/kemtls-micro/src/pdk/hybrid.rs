@@ -2,14 +2,20 @@
 
 use alloc::{boxed::Box, vec::Vec};
 
-use kemtls_traits::{CryptoError, EphemeralKey, Kem, KemSizes, Random, SecretBytes};
-use x25519_dalek::{X25519_BASEPOINT_BYTES, x25519};
+use kemtls_traits::{
+    CryptoError, DecapsulationKey, EphemeralKey, Kem, KemSizes, Random, SecretBytes,
+};
 
 use super::{
     ml_kem::{self, Share},
     rows::ML_KEM_768,
 };
-use crate::{encoding::difference, sponge::SHA3_256, symmetric::Wiped};
+use crate::{
+    Error, PrivateKey,
+    sponge::{SHA3_256, SHAKE256},
+    symmetric::Wiped,
+    x25519::{self, Table},
+};
 
 const BAD_PRIVATE_KEY: CryptoError = CryptoError::InvalidPrivateKey("it is too short");
 
@@ -42,8 +48,33 @@ impl Hybrid {
     ) -> Result<SecretBytes, CryptoError> {
         let invalid = CryptoError::InvalidCiphertext;
         let (ciphertext, theirs) = ciphertext.split_last_chunk().ok_or(invalid)?;
-        let curve = agree(scalar, theirs)?.ok_or(invalid)?;
-        Ok(self.combine(&decapsulate(ciphertext)?, &curve, [theirs, ours]))
+        let ml_kem = decapsulate(ciphertext)?;
+        let mut curve = Wiped::EMPTY;
+        x25519::agree(sized(scalar)?, theirs, &mut curve.0).or(Err(invalid))?;
+        Ok(self.combine(&ml_kem, &curve.0, [theirs, ours]))
+    }
+
+    /// `table`, if there is one, is that of the point in `public_key`.
+    fn send(
+        self,
+        (public_key, table): (&[u8], Option<Table<'_>>),
+        random: &mut dyn Random,
+        ciphertext: &mut [u8],
+    ) -> Result<SecretBytes, CryptoError> {
+        let invalid = CryptoError::InvalidPublicKey;
+        let (key, theirs) = public_key.split_last_chunk().ok_or(invalid)?;
+        let (ciphertext, ours) =
+            ciphertext.split_last_chunk_mut().ok_or(CryptoError::InvalidCiphertext)?;
+        let ml_kem = ML_KEM_768.encapsulate(key, random, ciphertext)?;
+        let (mut scalar, mut curve) = (Wiped::EMPTY, Wiped::EMPTY);
+        random.fill(&mut scalar.0)?;
+        *ours = x25519::public_key(&scalar.0);
+        match table {
+            Some(table) => table.agree(&scalar.0, &mut curve.0),
+            None => x25519::agree(&scalar.0, theirs, &mut curve.0),
+        }
+        .or(Err(invalid))?;
+        Ok(self.combine(&ml_kem, &curve.0, [ours, theirs]))
     }
 }
 
@@ -68,14 +99,7 @@ impl Kem for Hybrid {
         random: &mut dyn Random,
         ciphertext: &mut [u8],
     ) -> Result<SecretBytes, CryptoError> {
-        let invalid = CryptoError::InvalidPublicKey;
-        let (key, theirs) = public_key.split_last_chunk().ok_or(invalid)?;
-        let (ciphertext, ours) =
-            ciphertext.split_last_chunk_mut().ok_or(CryptoError::InvalidCiphertext)?;
-        let ml_kem = ML_KEM_768.encapsulate(key, random, ciphertext)?;
-        let scalar = new_scalar(random)?;
-        *ours = point(&scalar)?;
-        Ok(self.combine(&ml_kem, &agree(&scalar, theirs)?.ok_or(invalid)?, [ours, theirs]))
+        self.send((public_key, None), random, ciphertext)
     }
 
     fn decapsulate(&self, key: &[u8], ciphertext: &[u8]) -> Result<SecretBytes, CryptoError> {
@@ -93,6 +117,71 @@ impl Kem for Hybrid {
         let (ml_kem, scalar) = (ML_KEM_768.share(random, key)?, new_scalar(random)?);
         *ours = point(&scalar)?;
         Ok(Box::new(HybridShare { hybrid: *self, ml_kem, scalar, point: *ours }))
+    }
+}
+
+/// Encapsulates to a server's key, with the table of its point if the device has that.
+pub(super) fn encapsulate(
+    server_key: &[u8],
+    table: Option<Table<'_>>,
+    random: &mut dyn Random,
+    ciphertext: &mut [u8],
+) -> Result<SecretBytes, CryptoError> {
+    Hybrid::Certified.send((server_key, table), random, ciphertext)
+}
+
+/// The length of a client's MLKEM768-X25519 key as a device holds it: ML-KEM-768's expanded private
+/// key, the X25519 scalar, and its public point.
+pub const HYBRID_KEY_LEN: usize = crate::ML_KEM_768.private_key_len() + 64;
+
+/// Makes a device's form of an MLKEM768-X25519 key from the seed in its key file.
+pub fn expand_hybrid_key(seed: &[u8; 32], key: &mut [u8; HYBRID_KEY_LEN]) {
+    let mut seeds = Wiped::<96>::EMPTY;
+    SHAKE256.hash(&[seed], &mut seeds.0);
+    let (Some(ml_kem_seed), Some(scalar)) = (seeds.0.first_chunk(), seeds.0.last_chunk()) else {
+        return;
+    };
+    // Only a wrong length could fail.
+    _ = crate::ML_KEM_768.generate_from_seed(ml_kem_seed, &mut key[..HYBRID_KEY_LEN - 64]);
+    key[HYBRID_KEY_LEN - 64..][..32].copy_from_slice(scalar);
+    key[HYBRID_KEY_LEN - 32..].copy_from_slice(&x25519::public_key(scalar));
+}
+
+/// The client's own key, where it lies.
+#[derive(Clone, Copy)]
+pub(super) struct HybridKey<'a> {
+    ml_kem: PrivateKey<'a>,
+    scalar: &'a [u8; 32],
+    point: &'a [u8; 32],
+}
+
+impl<'a> HybridKey<'a> {
+    /// The point is taken as it is stored. If it is not the scalar's, every handshake fails.
+    pub(super) fn new(bytes: &'a [u8]) -> Result<Self, Error> {
+        let (rest, point) = bytes.split_last_chunk().ok_or(Error::InvalidPrivateKey)?;
+        let (ml_kem, scalar) = rest.split_last_chunk().ok_or(Error::InvalidPrivateKey)?;
+        Ok(Self { ml_kem: ML_KEM_768.0.private_key(ml_kem)?, scalar, point })
+    }
+
+    /// The public key, which does not lie in one piece.
+    pub(super) fn public_parts(&self) -> [&'a [u8]; 2] {
+        [self.ml_kem.public_key().as_bytes(), self.point]
+    }
+}
+
+impl DecapsulationKey for HybridKey<'_> {
+    /// The ML-KEM half alone. The engine's client never asks for it.
+    fn public_key(&self) -> &[u8] {
+        self.public_parts()[0]
+    }
+
+    fn private_key(&self) -> SecretBytes {
+        SecretBytes::concat(&[self.ml_kem.as_bytes(), self.scalar])
+    }
+
+    fn decapsulate(&self, ciphertext: &[u8]) -> Result<SecretBytes, CryptoError> {
+        let ml_kem = |ciphertext: &[u8]| ml_kem::decapsulate(self.ml_kem, ciphertext);
+        Hybrid::Certified.receive(&ml_kem, (self.scalar, self.point), ciphertext)
     }
 }
 
@@ -116,21 +205,9 @@ fn new_scalar(random: &mut dyn Random) -> Result<SecretBytes, CryptoError> {
 }
 
 fn point(scalar: &[u8]) -> Result<[u8; 32], CryptoError> {
-    Ok(multiply(sized(scalar)?, &X25519_BASEPOINT_BYTES))
-}
-
-/// `None` for a point of small order (RFC 8446, section 7.4.2).
-fn agree(scalar: &[u8], point: &[u8; 32]) -> Result<Option<SecretBytes>, CryptoError> {
-    let shared = Wiped(multiply(sized(scalar)?, point));
-    Ok((core::hint::black_box(difference(&shared.0, &[0; 32])) != 0).then(|| shared.0[..].into()))
+    sized(scalar).map(x25519::public_key)
 }
 
 fn sized(scalar: &[u8]) -> Result<&[u8; 32], CryptoError> {
     scalar.try_into().or(Err(BAD_PRIVATE_KEY))
-}
-
-/// Not inlined, so that its frame and ML-KEM's are never on the stack together.
-#[inline(never)]
-fn multiply(scalar: &[u8; 32], point: &[u8; 32]) -> [u8; 32] {
-    x25519(*scalar, *point)
 }

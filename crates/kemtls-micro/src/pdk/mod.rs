@@ -33,3 +33,5 @@ pub use client::Client;
 pub use config::Config;
 pub use embedded_io;
 pub use error::Error;
+#[cfg(feature = "x25519")]
+pub use hybrid::{HYBRID_KEY_LEN, expand_hybrid_key};

@@ -52,7 +52,7 @@ macro_rules! ml_kem {
 }
 
 #[cfg(feature = "x25519")]
-const HYBRID: Row = Row {
+pub(super) const HYBRID: Row = Row {
     oid: &[0x2B, 6, 1, 5, 5, 7, 6, 58],
     key: &KemAlgorithm::new(
         Info::new("MLKEM768-X25519", Family::Hybrid, 3, Status::Draft),

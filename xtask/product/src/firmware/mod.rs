@@ -9,6 +9,7 @@ mod gnutls;
 mod kems;
 mod keys;
 mod leaks;
+mod primitives;
 mod qemu;
 mod report;
 mod servers;
@@ -32,9 +33,11 @@ pub(crate) fn run(args: Firmware) -> Result<()> {
     let builder = Builder::new(&folder, args.build_std)?;
 
     let kems = kems::run(&builder, &mut emulator)?;
+    let primitives = primitives::run(&builder, &mut emulator)?;
     let clients = client::run(&builder, &mut emulator, &folder.join("run"))?;
 
-    let json = report::json(&kems, &clients);
+    let mut json = report::json(&kems, &clients);
+    primitives.into_iter().for_each(|(name, row)| json[name] = row);
     fs::write(folder.join("report.json"), format!("{json:#}\n"))?;
     if args.json {
         println!("{json:#}");

@@ -9,7 +9,9 @@ const DEVICE_RAM: usize = 16 * 1024;
 const DEVICE_FLASH: usize = 128 * 1024;
 
 /// The most that each figure may be.
-const BUDGET: [(&str, &[(&str, f64)]); 3] = [
+const BUDGET: &[(&str, &[(&str, f64)])] = &[
+    ("x25519", &[("ladder", 3e6), ("base", 9e5), ("table", 9.2e5), ("stack", 1500.)]),
+    ("suite", &[("sha256_kib", 78e3), ("seal_kib", 128e3)]),
     ("mlkem512", &[("keygen", 700.), ("encaps", 740.), ("decaps", 850.), ("stack", 2800.)]),
     ("mlkem768", &[("keygen", 1150.), ("encaps", 1230.), ("decaps", 1380.), ("stack", 3300.)]),
     ("pdk_client", &[("kcycles", 3900.), ("ram", 10_752.), ("flash", 65_536.)]),
@@ -67,6 +69,9 @@ pub(super) fn print(all: &Value) {
     println!("Modelled: {MODEL}. Times in kcycles, sizes in bytes.");
     let columns = "implementation variant level keygen encaps decaps stack ram flash fits";
     table(columns, all["kems"].as_array().unwrap().iter());
+    println!("\nX25519 and the cipher suite, in cycles:");
+    table("ladder base table stack flash", [&all["x25519"]].into_iter());
+    table("sha256_kib seal_kib", [&all["suite"]].into_iter());
     let clients = all.as_object().unwrap().values().filter(|row| row.get("kcycles").is_some());
     table("algorithm client_key kept kcycles stack heap statics ram flash fits", clients);
 }
@@ -87,7 +92,7 @@ fn table<'a>(columns: &str, rows: impl Iterator<Item = &'a Value>) {
 
 pub(super) fn enforce_budget(all: &Value) -> Result<()> {
     let mut missed = Vec::new();
-    for (row, limits) in BUDGET {
+    for &(row, limits) in BUDGET {
         for (field, limit) in limits {
             let figure = &all[row][field];
             if !figure.as_f64().is_some_and(|figure| figure <= *limit) {
