@@ -29,6 +29,7 @@ mod identity;
 mod name;
 mod private_key;
 mod public_key;
+mod sides;
 mod summary;
 mod usage;
 mod verify;

@@ -96,7 +96,7 @@ impl Client {
             (Some(server), Some(pin), _) if pin.fingerprint() == server.fingerprint() => {
                 Standing::Trusted
             }
-            (Some(server), _, Some(roots)) => server.standing(roots),
+            (Some(server), _, Some(roots)) => server.standing(roots, Usage::Server),
             _ => Standing::Untrusted,
         };
         Refusal::unless_trusted(standing, "server")?;

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::SystemTime};
 
-use kemtls_pki::{CertificateId, Chain, Completed, Purpose, Standing, VerifyError};
+use kemtls_pki::{CertificateId, Chain, Completed, Purpose, Standing, Usage, VerifyError};
 use kemtls_proto::Authentication;
 use kemtls_traits::Algorithms;
 
@@ -120,9 +120,10 @@ impl Peer {
     }
 
     /// Whether other roots and CRLs than those that validated it have withdrawn its trust, so that
-    /// its open connections should end.
-    pub fn standing(&self, roots: &TrustStore) -> Standing {
-        roots.standing(self.path(), &self.fingerprint())
+    /// its open connections should end. `side` is the peer's, since a root may be trusted for one
+    /// side alone.
+    pub fn standing(&self, roots: &TrustStore, side: Usage) -> Standing {
+        roots.standing_as(side, self.path(), &self.fingerprint())
     }
 
     /// Refuses a chain that is classical anywhere, if `pq-auth` is required.

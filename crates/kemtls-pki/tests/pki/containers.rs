@@ -102,6 +102,7 @@ fn a_trusted_certificate_counts_only_for_the_sides_that_its_settings_allow() {
         (&[], &[EMAIL], [true, true]),
         (&[CLIENT_AUTH], &[ANY], [false, false]),
     ];
+    let open = verify(&store(std::slice::from_ref(&root)), &chain).unwrap();
     for (trust, reject, expected) in cases {
         // A plain copy of the root lifts no limit, and one on the issuer binds too.
         for limited in [&root, &chain[1]] {
@@ -113,6 +114,9 @@ fn a_trusted_certificate_counts_only_for_the_sides_that_its_settings_allow() {
             ];
             assert_eq!(verdicts.each_ref().map(Result::is_ok), expected, "{trust:?} {reject:?}");
             assert!(verdicts.iter().all(|it| matches!(it, Ok(_) | Err(NotTrustedFor { .. }))));
+            let standings = [Usage::Server, Usage::Client]
+                .map(|side| store.standing_as(side, open.ids(), &open.public_key().fingerprint()));
+            assert_eq!(standings.map(|it| it == Standing::Trusted), expected);
             assert_eq!(store.trust_settings().count(), usize::from(expected != [true; 2]));
         }
     }

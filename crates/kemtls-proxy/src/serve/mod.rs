@@ -176,7 +176,7 @@ impl Server {
         let site = self.routes.site(agreed.server_name.as_deref());
         let roots = site.and_then(|(index, _)| self.material.roots.get(index)?.as_ref());
         if let Some((client, roots)) = client.zip(roots) {
-            Refusal::unless_trusted(client.standing(roots), "client")?;
+            Refusal::unless_trusted(client.standing(roots, Usage::Client), "client")?;
         }
         self.routes.choose(agreed, client.map_or(&[], Peer::names)).map(drop)
     }

@@ -208,7 +208,11 @@ fn no_roots_vouch_for_a_peer_that_only_a_verifier_approved() {
     let standing = |client| {
         let mut link = link(client, server(&KEM));
         link.complete();
-        link.client.library().peer().unwrap().standing(&CA.trust_store())
+        link.client
+            .library()
+            .peer()
+            .unwrap()
+            .standing(&CA.trust_store(), kemtls::pki::Usage::Server)
     };
     assert_eq!(standing(client()), kemtls::pki::Standing::Trusted);
     assert_eq!(standing(verifying(anybody)), kemtls::pki::Standing::Untrusted);

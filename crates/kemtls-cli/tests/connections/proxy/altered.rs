@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use kemtls::pki::{CertificateSummary, Chain, Crl, PrivateKey};
+use kemtls::pki::{CertificateSummary, Chain, Crl, PrivateKey, Usage};
 use kemtls_crypto::SystemRandom;
 use kemtls_traits::KeyAlgorithm;
 use kemtls_util::time::format_time;
@@ -54,6 +54,15 @@ impl Desk {
         // The end of that extension's OID.
         let [old, new] = [1, 99].map(|last| [0x82, 0x81, 0xfe, 0x78, 0x04, last]);
         self.signed_again(list, "ca/issuer.key", &old, &new)
+    }
+
+    /// The root of `ca` as a `TRUSTED CERTIFICATE` for this side alone.
+    pub(super) fn root_for(&self, side: Usage) -> String {
+        let root = Chain::load(self.path("ca/root.pem")).unwrap();
+        let purpose = if side == Usage::Server { 1 } else { 2 };
+        let limit = [0x30, 12, 0x30, 10, 6, 8, 0x2b, 6, 1, 5, 5, 7, 3, purpose];
+        let block = Chain::from_der(&[&[root.leaf(), &limit].concat()]).to_pem();
+        block.replace("CERTIFICATE", "TRUSTED CERTIFICATE")
     }
 
     /// Replaces a file in one step, so that a server reloads once.

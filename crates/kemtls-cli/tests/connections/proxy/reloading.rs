@@ -200,10 +200,7 @@ fn a_root_that_is_put_into_a_folder_of_roots_takes_effect_and_so_does_a_limit_on
     assert!(server.ask(&config, "localhost").unwrap().1.resumed);
 
     // The root is then trusted for servers alone, which no ticket may outlast.
-    let root = kemtls::pki::Chain::load(desk.path("ca/root.pem")).unwrap();
-    let limited = [root.leaf(), &[0x30, 12, 0x30, 10, 6, 8, 0x2b, 6, 1, 5, 5, 7, 3, 1]].concat();
-    let block = kemtls::pki::Chain::from_der(&[&limited]).to_pem();
-    desk.replace("roots/new.pem", block.replace("CERTIFICATE", "TRUSTED CERTIFICATE"));
+    desk.replace("roots/new.pem", desk.root_for(kemtls::pki::Usage::Server));
     server.logs("reloaded");
     server.ask(&config, "localhost").unwrap_err();
 }

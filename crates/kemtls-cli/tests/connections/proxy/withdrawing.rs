@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 
-use kemtls::{ClientConfig, blocking::Stream};
+use kemtls::{ClientConfig, blocking::Stream, pki::Usage};
 
 use super::kit::*;
 use crate::kit::{Desk, Server};
@@ -149,4 +149,32 @@ fn a_revoked_client_does_not_get_the_rest_of_an_answer_that_has_ended() {
     // The line is written a moment before the reset.
     eventually(|| stream.transport().peer_addr().err());
     assert!(read_all(&mut stream).is_err());
+}
+
+#[test]
+fn a_peer_is_cut_when_its_root_is_limited_to_the_other_side_and_stays_when_to_its_own() {
+    let desk = Desk::new();
+    let config = client(&desk, "client", "ca");
+    for file in ["clients.pem", "servers.pem"] {
+        desk.write(file, desk.read("ca/root.pem"));
+    }
+    let mut server = desk.serve("kem", "--client-ca clients.pem --no-watch");
+    let options = "--ca servers.pem --cert client.pem --key client.key --no-watch";
+    let mut tunnel = desk.proxy(&format!("tunnel --to localhost:{} {options}", server.port));
+    let (mut direct, mut tunnelled) = (open(&server, &config), tunnel.dial());
+    echoes(&mut tunnelled);
+    let limit = |proxy: &mut Server, file: &str, side| {
+        desk.write(file, desk.root_for(side));
+        proxy.reload();
+    };
+    limit(&mut server, "clients.pem", Usage::Client);
+    limit(&mut tunnel, "servers.pem", Usage::Server);
+    echoes(&mut direct);
+    echoes(&mut tunnelled);
+
+    limit(&mut tunnel, "servers.pem", Usage::Client);
+    is_reset(read_all(&mut tunnelled));
+    tunnel.logs("the server's certificate is no longer trusted");
+    limit(&mut server, "clients.pem", Usage::Server);
+    fails(direct.read(&mut [0]), "unknown_ca");
 }
