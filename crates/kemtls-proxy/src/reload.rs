@@ -1,5 +1,5 @@
 //! Reads the files again, and puts either all of them in force or none. New CRLs are the exception:
-//! they take effect even if another file is faulty.
+//! they take effect even if another file is faulty or keeps changing.
 //!
 //! Changes are found by polling, which follows every symbolic link afresh and works on any file
 //! system.
@@ -25,6 +25,8 @@ use crate::{
 /// The time between two looks at the files. A change is acted on once two looks in a row agree, so
 /// that a writer can finish.
 pub(crate) const POLL: Duration = Duration::from_millis(250);
+/// After so many looks in a row at files that keep changing, new CRLs are taken by themselves.
+const MOST_UNSETTLED: u32 = 4;
 /// When a failed reload is tried again although no file has changed. It may have failed for want of
 /// a descriptor, or for a certificate that was not valid yet.
 const RETRY: Duration = Duration::from_secs(10);
@@ -41,6 +43,8 @@ pub(crate) struct Reloader<'a> {
     /// The files as they were at the last attempt, and at the last look.
     tried: Stamps,
     seen: Stamps,
+    /// How many looks in a row have found a change.
+    unsettled: u32,
     /// When and why the files of `plan` last failed, unless they have loaded since.
     failure: Option<(Instant, String)>,
     is_plan_refused: bool,
@@ -69,6 +73,7 @@ impl<'a> Reloader<'a> {
             read_file,
             tried,
             seen,
+            unsettled: 0,
             failure: None,
             is_plan_refused: false,
             warned: BTreeSet::new(),
@@ -122,6 +127,7 @@ impl<'a> Reloader<'a> {
     pub(crate) fn on_tick(&mut self, shared: &Shared, frontends: &[Arc<Frontend>]) {
         self.upkeep.on_tick(&self.plan, &mut self.loader, shared, frontends);
         if self.reviewed.is_none_or(|time| time.elapsed() >= REVIEW) {
+            self.loader.retire_crls();
             self.review(shared, frontends);
         }
         if self.plan.process.no_watch {
@@ -129,8 +135,13 @@ impl<'a> Reloader<'a> {
         }
         let before = std::mem::replace(&mut self.seen, stamps(&self.plan));
         if self.seen != before {
+            self.unsettled = (self.unsettled + 1) % MOST_UNSETTLED;
+            if self.unsettled == 0 {
+                self.renew_crls(shared, frontends);
+            }
             return;
         }
+        self.unsettled = 0;
         if self.seen != self.tried {
             self.failure = None;
         } else if self.failure.as_ref().is_none_or(|(time, _)| time.elapsed() < RETRY) {

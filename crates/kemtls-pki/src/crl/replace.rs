@@ -55,7 +55,10 @@ impl Crls {
 
     fn replaces(&self, new: &Crl, old: &Crl) -> bool {
         let is_later = new.order() >= old.order();
-        match new.0.scope.is_whole() || new.0.scope == old.0.scope {
+        // Two CAs can have one name, as after a change of key.
+        let key_ids = new.0.authority_key_id.as_ref().zip(old.0.authority_key_id.as_ref());
+        let is_same_ca = key_ids.is_none_or(|(new, old)| new == old);
+        match is_same_ca && (new.0.scope.is_whole() || new.0.scope == old.0.scope) {
             false => false,
             // Two lists from the same wrong clock can be compared.
             true if self.is_misdated(new) => is_later && self.is_misdated(old),

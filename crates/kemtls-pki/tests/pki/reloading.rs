@@ -122,3 +122,14 @@ fn a_forged_list_can_be_put_right_once_it_is_found_out() {
     line.reload(&[], [2027, 2035]).unwrap();
     assert!(!line.is_revoked());
 }
+
+#[test]
+fn a_later_list_from_another_key_of_the_same_name_drops_no_entry() {
+    let mut line = Line::new();
+    let twin = Draft::ca(&line.path.issuer.name, "Ed25519");
+    let of_key = |list: List, id: u8| list.with("2.5.29.35", false, &[0x30, 3, 0x80, 1, id]);
+    let own = of_key(List::of(&[1]).during([2028, 2035]), 1).der(&line.path.issuer);
+    line.reload_in(2030, &[own]).unwrap();
+    line.reload_in(2030, &[of_key(List::of(&[]), 2).der(&twin)]).unwrap();
+    assert!(line.is_revoked());
+}

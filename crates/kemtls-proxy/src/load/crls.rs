@@ -1,4 +1,4 @@
-//! Reads CRLs, and decides in a reload whether new ones may replace those in force.
+//! Reads CRLs, and puts new ones in force, in a reload or apart from one.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -8,11 +8,11 @@ use std::{
 
 use kemtls::{
     ALGORITHMS, PublicKey, TrustStore,
-    pki::{CertificateSummary, Chain, Crl, Purpose},
+    pki::{CertificateSummary, Chain, Crl},
 };
 use kemtls_util::time::format_time;
 
-use super::{Loader, digest};
+use super::{Loader, digest, succession::Listed};
 use crate::{
     Error,
     plan::{CrlSource, Origin},
@@ -27,7 +27,7 @@ pub(crate) struct Trust {
 }
 
 /// Stores by the sources of their lists, and then by a digest of their roots.
-pub(super) type Stores = HashMap<Vec<CrlSource>, HashMap<u64, TrustStore>>;
+pub(super) type Stores = HashMap<Vec<CrlSource>, HashMap<u64, Listed>>;
 
 /// One of our own chains for each of their issuers. The CA that signs a list is seldom a root,
 /// and if we know it, a forged or foreign list is found now and not by the next peer.
@@ -95,22 +95,31 @@ impl Loader<'_> {
         Ok(store)
     }
 
-    /// After a reload has failed, puts in force whatever new lists are in order, so that a fault in
-    /// another file holds back no revocation. Gives whether there were any.
+    /// Where no reload can succeed, puts in force whatever new lists are in order, so that another
+    /// file holds back no revocation. Gives whether there were any.
     pub(crate) fn renew_crls(&mut self) -> bool {
         let Some(set) = &self.in_force else { return false };
-        let renewal = |(source, old): (&CrlSource, &Vec<Crl>)| {
+        let renewal = |source: &CrlSource| {
             let file = source.file()?;
             let new = file.is_file().then(|| Crl::load_with(file, self.options).ok())??;
-            // A file that lacks an issuer may be half written, or be meant for other roots.
-            let issuers: HashSet<_> = new.iter().map(Crl::issuer).collect();
-            let known: HashSet<_> = old.iter().map(Crl::der).collect();
-            let is_in_order = old.iter().all(|list| issuers.contains(&list.issuer()))
-                && new.iter().all(|list| known.contains(list.der()) || stale_since(list).is_none());
-            is_in_order.then(|| (source.clone(), new))
+            let is_in_order = |list: &Crl| {
+                stale_since(list).is_none() || set.contents.contains(&digest(list.der()))
+            };
+            new.iter().all(is_in_order).then(|| (source.clone(), new))
         };
-        let renewed: HashMap<_, _> = set.lists.iter().filter_map(renewal).collect();
+        let renewed: HashMap<_, _> = set.lists.keys().filter_map(renewal).collect();
         self.put_in_force(&renewed).0
+    }
+
+    /// Takes out the stale lists that no source has any more, since no successor will come.
+    pub(crate) fn retire_crls(&mut self) {
+        let Some(set) = &mut self.in_force else { return };
+        for (sources, stores) in &mut set.stores {
+            for listed in stores.values_mut().filter(|listed| listed.has_stale_left_over()) {
+                // A list that stays is reported as stale.
+                _ = listed.renew(&[], sources, &set.issuers);
+            }
+        }
     }
 
     /// Gives these lists to each store that uses their source. Tells whether any store changed, and
@@ -119,33 +128,28 @@ impl Loader<'_> {
         &mut self,
         renewed: &HashMap<CrlSource, Vec<Crl>>,
     ) -> (bool, Option<Error>) {
-        let (mut is_changed, mut refusal) = (false, None);
+        let (mut taken, mut refusal) = (HashSet::new(), None);
         let Some(set) = &mut self.in_force else { return (false, None) };
-        for (sources, stores) in &set.stores {
-            let lists =
-                sources.iter().filter_map(|source| renewed.get(source).or(set.lists.get(source)));
-            let lists: Vec<_> = lists.flatten().cloned().collect();
-            for store in stores.values() {
-                if store.crls().iter().map(Crl::der).eq(lists.iter().map(Crl::der)) {
-                    continue;
+        for (sources, stores) in &mut set.stores {
+            for listed in stores.values_mut() {
+                let offers = sources.iter().enumerate();
+                let offers = offers.filter_map(|(place, it)| Some((place, &**renewed.get(it)?)));
+                let changes: Vec<_> = offers.filter(|change| !listed.has(*change)).collect();
+                // One source's faulty lists must not hold back another's.
+                if changes.len() < 2 || listed.renew(&changes, sources, &set.issuers).is_err() {
+                    for change in changes.chunks(1) {
+                        refusal = listed.renew(change, sources, &set.issuers).err().or(refusal);
+                    }
                 }
-                let next = with_new_lists(
-                    store.clone(),
-                    lists.clone(),
-                    sources,
-                    Some(store),
-                    &set.issuers,
-                );
-                let Ok(next) = next.map_err(|error| refusal = Some(error)) else { continue };
-                store.adopt_crls(&next);
-                set.contents.extend(lists.iter().map(|list| digest(list.der())));
-                set.lists.extend(
-                    sources.iter().filter_map(|it| Some((it.clone(), renewed.get(it)?.clone()))),
-                );
-                is_changed = true;
+                let in_force = changes.into_iter().filter(|change| listed.has(*change));
+                taken.extend(in_force.filter_map(|(place, _)| sources.get(place).cloned()));
             }
         }
-        (is_changed, refusal)
+        for (source, lists) in renewed.iter().filter(|(source, _)| taken.contains(*source)) {
+            set.contents.extend(lists.iter().map(|list| digest(list.der())));
+            set.lists.insert(source.clone(), lists.clone());
+        }
+        (!taken.is_empty(), refusal)
     }
 
     fn with_lists(
@@ -158,20 +162,30 @@ impl Loader<'_> {
         let settings: Vec<_> = roots.trust_settings().collect();
         let key = digest((roots.certificates().collect::<Vec<_>>(), roots.issuers(), settings));
         if let Some(same) = self.loading.stores.get(sources).and_then(|stores| stores.get(&key)) {
-            return self.loading.issuers.introduce(same).map(|()| same.clone()).map_err(blame);
+            let same = same.store.clone();
+            return self.loading.issuers.introduce(&same).map(|()| same).map_err(blame);
         }
         let mut lists = Vec::new();
         for (index, source) in sources.iter().enumerate() {
-            lists.extend(
+            lists.push(
                 self.crls(source, &roots, origin)
                     .map_err(|error| origin.blame("crl", index, error))?,
             );
         }
         let earlier = self.in_force.as_ref().and_then(|set| set.stores.get(sources));
         let before = earlier.and_then(|stores| stores.get(&key).or_else(|| stores.values().next()));
-        let store =
-            with_new_lists(roots, lists, sources, before, &self.loading.issuers).map_err(blame)?;
-        self.loading.stores.entry(sources.into()).or_default().insert(key, store.clone());
+        let before = before.map(|listed| &listed.store);
+        let listed =
+            Listed::new(roots, lists, sources, before, &self.loading.issuers).map_err(blame)?;
+        for list in &listed.left_over {
+            let until = list.next_update().map_or("a restart".into(), format_time);
+            let issuer = list.issuer();
+            let news =
+                format!("no CRL is from {issuer} any more; its last one serves until {until}");
+            self.warnings.push(in_source(sources, news));
+        }
+        let store = listed.store.clone();
+        self.loading.stores.entry(sources.into()).or_default().insert(key, listed);
         Ok(store)
     }
 
@@ -203,48 +217,6 @@ impl Loader<'_> {
     }
 }
 
-/// Adds the `lists` from `sources` to `roots`, unless they must not replace the lists in `before`.
-fn with_new_lists(
-    roots: TrustStore,
-    lists: Vec<Crl>,
-    sources: &[CrlSource],
-    before: Option<&TrustStore>,
-    issuers: &OwnIssuers,
-) -> Result<TrustStore, Error> {
-    let refusal = |problem: String| Error::Failed(in_source(sources, problem));
-    let store = roots.with_crls(lists)?;
-    issuers.introduce(&store)?;
-    let store = store.replacing(before, SystemTime::now()).map_err(|older| {
-        let (issuer, made) = (older.issuer(), format_time(older.this_update()));
-        refusal(format!("the CRL of {issuer} from {made} is older than the one in force"))
-    })?;
-    let signers = before.map(TrustStore::crl_issuers).unwrap_or_default();
-    store.check_crls(signers.iter().map(Vec::as_slice))?;
-    match left_without_crl(&store, &signers) {
-        Some(issuer) => Err(refusal(format!(
-            "no CRL is from {issuer} any more, which would shut out its certificates\n  \
-             to change to another issuer under the same root, give the lists of both at first"
-        ))),
-        None => Ok(store),
-    }
-}
-
-/// Names a CA that is still trusted and would be left without a CRL. `signers` are the issuers of
-/// the earlier lists, and it is enough that one trusted CA among them has a new list.
-fn left_without_crl(store: &TrustStore, signers: &[Vec<u8>]) -> Option<String> {
-    let roots = store.clone().with_crls([]).ok()?;
-    let is_trusted = |ca: &&Vec<u8>| {
-        let check = |store: &TrustStore| store.verify(&[ca], Purpose::Any, SystemTime::now());
-        check(&roots).is_ok()
-            && !matches!(check(store), Err(kemtls::pki::VerifyError::Revoked { .. }))
-    };
-    let current: HashSet<_> = store.crl_issuers().into_iter().collect();
-    if signers.iter().filter(|ca| current.contains(*ca)).any(|ca| is_trusted(&ca)) {
-        return None;
-    }
-    CertificateSummary::from_der(signers.iter().find(is_trusted)?).ok().map(|ca| ca.subject)
-}
-
 /// When the list went stale, if it has.
 pub(super) fn stale_since(list: &Crl) -> Option<SystemTime> {
     list.next_update().filter(|due| *due < SystemTime::now())
@@ -255,7 +227,7 @@ fn stale_list(source: impl Display, issuer: &str, due: SystemTime) -> String {
     format!("{source} went stale at {due}, which shuts out every certificate of {issuer}")
 }
 
-fn in_source(sources: &[CrlSource], problem: impl Display) -> String {
+pub(super) fn in_source(sources: &[CrlSource], problem: impl Display) -> String {
     match sources {
         [source] => format!("{source}: {problem}"),
         _ => problem.to_string(),

@@ -183,12 +183,13 @@ impl Feed {
         };
         check_succession(&self.lists, &new, is_genuine, follows)?;
 
-        // A genuine list that the URL has dropped serves until it is stale. It always outlasts the
-        // first download of other issuers' lists, so that the two sets overlap.
-        let (replaced, dropped): (Vec<_>, Vec<_>) =
-            self.lists.iter().partition(|old| new.iter().any(|list| follows(list, old)));
-        let stays = |old: &&Crl| is_genuine(old) && (is_current(old) || replaced.is_empty());
-        new.extend(dropped.into_iter().filter(stays).cloned());
+        // A genuine list that the URL has dropped serves until it is stale. Even then, it gives way
+        // only to a download that has a genuine list.
+        let is_trusted = new.iter().any(is_genuine);
+        let dropped = self.lists.iter().filter(|old| !new.iter().any(|list| follows(list, old)));
+        let stays = |old: &&Crl| is_genuine(old) && (is_current(old) || !is_trusted);
+        let left_over: Vec<_> = dropped.filter(stays).cloned().collect();
+        new.extend(left_over);
 
         let is_changed = !new.iter().map(Crl::der).eq(self.lists.iter().map(Crl::der));
         if is_changed {

@@ -53,7 +53,7 @@ impl Loader<'_> {
         let source = CrlSource::Url(url.clone());
         let stores = self.in_force.iter().flat_map(|set| &set.stores);
         let users = stores.filter(|(sources, _)| sources.contains(&source));
-        users.flat_map(|(_, stores)| stores.values().cloned()).collect()
+        users.flat_map(|(_, stores)| stores.values().map(|it| it.store.clone())).collect()
     }
 
     /// Puts a download in force, unless it is worse than what is. Gives whether it was new.

@@ -6,6 +6,7 @@ mod crls;
 mod feed;
 mod fetched;
 mod stored;
+mod succession;
 
 use std::{
     collections::{HashMap, HashSet},

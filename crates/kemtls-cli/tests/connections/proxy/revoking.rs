@@ -1,8 +1,11 @@
 //! Revocation lists, as they change under a running process.
 
-use std::time::Duration;
+use std::{sync::mpsc, thread, time::Duration};
 
-use kemtls::{Protocol, pki::Ca};
+use kemtls::{
+    ClientConfig, Protocol,
+    pki::{Ca, Crl},
+};
 use serde_json::Value;
 
 use super::{altered::DAY, kit::*};
@@ -13,6 +16,16 @@ fn publish(desk: &Desk, revoked: &[&str]) {
         desk.run(&format!("ca revoke ca {name}.pem"), b"").succeeded();
     }
     desk.run("ca crl ca --out ca.crl --force", b"").succeeded();
+}
+
+fn client(desk: &Desk, name: &str) -> ClientConfig {
+    desk.client().identity(desk.identity(name)).build().unwrap()
+}
+
+/// Gives the CA a new issuer, and the list of that one alone.
+fn rotate(desk: &Desk) -> String {
+    desk.run("ca rotate ca", b"").succeeded();
+    Ca::open(desk.path("ca")).unwrap().crl(&[], Duration::from_secs(3600)).unwrap().to_pem()
 }
 
 #[test]
@@ -196,4 +209,111 @@ fn a_broken_certificate_holds_back_no_revocation() {
     desk.replace("kem.pem", chain);
     server.logs("is older than the one in force");
     fails(server.ask(&bad, "localhost"), "certificate_revoked");
+}
+
+#[test]
+fn a_broken_certificate_holds_back_no_file_that_drops_an_issuer() {
+    let desk = Desk::alterable();
+    let mut server = desk.serve("kem", "--client-ca ca/root.pem --crl ca.crl");
+    let mut open = server.open(&client(&desk, "client"), "localhost").unwrap();
+    desk.replace("kem.pem", "broken");
+    server.logs("reload failed");
+
+    desk.write("leaked.pem", desk.read("ca/issuer.pem"));
+    rotate(&desk);
+    desk.issue("later", "ca --usage client");
+    publish(&desk, &["leaked"]);
+    fails(read_all(&mut open), "certificate_revoked");
+    server.ask(&client(&desk, "later"), "localhost").unwrap();
+}
+
+#[test]
+fn a_faulty_list_holds_back_no_revocation_in_another_file() {
+    let desk = Desk::alterable();
+    desk.run("ca init other", b"").succeeded();
+    desk.write("roots.pem", desk.read("ca/root.pem") + &desk.read("other/root.pem"));
+    for file in ["older.crl", "other.crl"] {
+        desk.run(&format!("ca crl other --out {file}"), b"").succeeded();
+    }
+    let mut forged = Crl::load(desk.path("other.crl")).unwrap()[0].der().to_vec();
+    let at = forged.len() - 500;
+    forged[at] ^= 1;
+    let mut server =
+        desk.serve("kem", "--client-ca roots.pem --crl other.crl --crl ca.crl --no-watch");
+    for faulty in [desk.read("older.crl").into_bytes(), forged] {
+        desk.issue("client", "ca --usage client --force");
+        let mut open = server.open(&client(&desk, "client"), "localhost").unwrap();
+        echoes(&mut open);
+        desk.write("other.crl", faulty);
+        publish(&desk, &["client"]);
+        server.signal("HUP");
+        server.logs("reload failed");
+        fails(read_all(&mut open), "certificate_revoked");
+    }
+}
+
+#[test]
+fn a_file_that_keeps_changing_holds_back_no_revocation() {
+    let desk = Desk::alterable();
+    let server = desk.serve("kem", "--client-ca ca/root.pem --crl ca.crl");
+    let mut open = server.open(&client(&desk, "client"), "localhost").unwrap();
+    let (desk, chain) = (&desk, desk.read("kem.pem"));
+    thread::scope(|scope| {
+        let (_until_dropped, stop) = mpsc::channel::<()>();
+        scope.spawn(move || {
+            while stop.try_recv() == Err(mpsc::TryRecvError::Empty) {
+                desk.replace("kem.pem", &chain);
+                thread::sleep(Duration::from_millis(20));
+            }
+        });
+        publish(desk, &["client"]);
+        fails(read_all(&mut open), "certificate_revoked");
+    });
+}
+
+#[test]
+fn the_list_of_an_issuer_that_its_file_has_dropped_goes_on_admitting_and_revoking() {
+    let desk = Desk::alterable();
+    desk.issue("good", "ca --usage client");
+    let older = desk.read("ca.crl");
+    publish(&desk, &["client"]);
+    let mut server = desk.serve("kem", "--client-ca ca/root.pem --crl ca.crl --no-watch");
+    // The second file has no issuer in common with the first, nor the first with the one in force.
+    for _ in 0..2 {
+        desk.write("ca.crl", rotate(&desk));
+        desk.issue("later", "ca --usage client --force");
+        server.reload();
+        server.logs("any more; its last one serves until");
+        for name in ["good", "later"] {
+            server.ask(&client(&desk, name), "localhost").unwrap();
+        }
+        fails(server.ask(&client(&desk, "client"), "localhost"), "certificate_revoked");
+    }
+    desk.write("ca.crl", older);
+    server.signal("HUP");
+    server.logs("is older than the one in force");
+    fails(server.ask(&client(&desk, "client"), "localhost"), "certificate_revoked");
+}
+
+#[test]
+fn a_dropped_list_goes_once_it_is_stale_and_its_revocations_stay() {
+    let desk = Desk::alterable();
+    desk.issue("good", "ca --usage client");
+    desk.run("ca revoke ca client.pem", b"").succeeded();
+    let former = Ca::open(desk.path("ca")).unwrap().crl(&[], Duration::from_secs(3)).unwrap();
+    desk.write("ca.crl", former.to_pem());
+    let options = "--client-ca ca/root.pem --crl ca.crl --no-watch --metrics 127.0.0.1:0";
+    let mut server = desk.serve("kem", options);
+    desk.write("ca.crl", rotate(&desk));
+    server.reload();
+
+    let monitor = server.monitor();
+    eventually(|| server.ask(&client(&desk, "good"), "localhost").err());
+    eventually(|| {
+        let body: Value = monitor.get("/health").1.parse().unwrap();
+        (body["listeners"][0]["stale_crl"] == "none").then_some(())
+    });
+    fails(server.ask(&client(&desk, "client"), "localhost"), "certificate_revoked");
+    desk.issue("later", "ca --usage client");
+    server.ask(&client(&desk, "later"), "localhost").unwrap();
 }
