@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeSet, HashSet},
     path::Path,
+    ptr,
     time::{Duration, SystemTime},
 };
 
@@ -11,6 +12,7 @@ use kemtls_util::{file::exists, time};
 use kemtls_x509::{
     certificate::{Certificate, KeyUsage},
     signed::Signed,
+    text,
 };
 
 use super::{
@@ -19,6 +21,12 @@ use super::{
     records, trust,
 };
 use crate::crl;
+
+/// A revocation, with the issuer of its certificate if that is known.
+type Entry<'a> = (Revocation, Option<&'a Chain>);
+
+/// The lists to be replaced that one of the CA's keys has signed, each with that key.
+struct Earlier<'a>(Vec<(&'a [u8], &'a Crl)>);
 
 impl Ca {
     /// Signs the current issuer's CRL, of the folder's revocations and `others`, which goes stale
@@ -39,7 +47,8 @@ impl Ca {
     ) -> Result<Crl, Error> {
         let ca = self.current();
         let (entries, now) = self.entries(ca, others, lifetime)?;
-        self.sign_list(ca, &ca.issuer, &entries, earlier, now, lifetime)
+        let earlier = Earlier::new(earlier, [ca.issuer.chain()], ca)?;
+        sign_list(ca, &ca.issuer, &entries, &earlier, now, lifetime)
     }
 
     /// As [`Ca::crl_after`], for every list that peers need: the issuer's, that of each former
@@ -54,11 +63,8 @@ impl Ca {
     ) -> Result<Vec<Crl>, Error> {
         let (ca, options) = (self.current(), options.into());
         let (entries, now) = self.entries(ca, others, lifetime)?;
-        let earlier_of = |chain: &Chain| -> Vec<&Crl> {
-            let signer = Certificate::parse(chain.leaf());
-            signer.map(|signer| signed_by(&signer, earlier, ca)).unwrap_or_default()
-        };
-        let root_lists = earlier_of(&ca.issuers.root);
+        let earlier = Earlier::new(earlier, ca.issuers.all().chain([&ca.issuers.root]), ca)?;
+        let root_lists = earlier.signed_by(&Certificate::parse(ca.issuers.root.leaf())?);
         let is_lost = |chain: &Chain| {
             ca.issuers.revocation(chain).is_none()
                 && root_lists.iter().any(|list| revocation_in(list, chain).is_some())
@@ -73,16 +79,7 @@ impl Ca {
             signers.push(ca.issuer.clone());
         }
         if let Some(folder) = &self.folder {
-            let mut former = former::with_leaves(folder, &ca.issuers)?;
-            // A proxy refuses lists that have no issuer in common with those in force.
-            if former.is_empty() && earlier_of(&ca.issuers.current).is_empty() {
-                former.extend(ca.issuers.former.iter().filter(|chain| {
-                    !earlier_of(chain).is_empty()
-                        && ca.issuers.revocation(chain).is_none()
-                        && exists(&former::path(folder, chain, former::KEY))
-                }));
-            }
-            for chain in former {
+            for chain in former::with_leaves(folder, &ca.issuers)? {
                 let key_file = former::path(folder, chain, former::KEY);
                 if !exists(&key_file) {
                     let problem = "this key of a former issuer is missing, and its certificates need \
@@ -96,19 +93,18 @@ impl Ca {
             // Lists can be signed from a folder that is read-only.
             _ = trust::refresh(folder, &ca.issuers);
         }
-        let lists = signers
-            .iter()
-            .map(|signer| self.sign_list(ca, signer, &entries, earlier, now, lifetime));
+        let lists =
+            signers.iter().map(|signer| sign_list(ca, signer, &entries, &earlier, now, lifetime));
         lists.chain(ca.issuers.root_list.clone().map(Ok)).collect()
     }
 
     /// All that the lists are to hold, and the time that they bear.
-    fn entries(
+    fn entries<'a>(
         &self,
-        ca: &Inner,
+        ca: &'a Inner,
         others: &[Revocation],
         lifetime: Duration,
-    ) -> Result<(Vec<Revocation>, SystemTime), Error> {
+    ) -> Result<(Vec<Entry<'a>>, SystemTime), Error> {
         if lifetime.as_secs() == 0 {
             return Err(ErrorKind::InvalidRequest("a CRL must last for some time").into());
         }
@@ -126,36 +122,13 @@ impl Ca {
             ca.issuers.check_root_list(folder).map(|()| entries)
         })?;
         entries.extend_from_slice(others);
-        Ok((entries, now))
-    }
-
-    fn sign_list(
-        &self,
-        ca: &Inner,
-        signer: &Identity,
-        entries: &[Revocation],
-        earlier: &[Crl],
-        now: SystemTime,
-        lifetime: Duration,
-    ) -> Result<Crl, Error> {
-        let issuer = Certificate::parse(signer.chain().leaf())?;
-        if !issuer.allows(KeyUsage::CRL_SIGN) {
-            return Err(ErrorKind::InvalidCa("its issuer may not sign CRLs").into());
-        }
-        // An entry whose certificate cannot be read goes on every list, where it does no harm.
-        let is_anothers = |entry: &Revocation| {
+        let issuer_of = |entry: &Revocation| {
             let folder = self.folder.as_ref().filter(|_| !ca.issuers.former.is_empty())?;
             let record = records::certificate(folder, &entry.serial).ok()??;
-            let its_issuer =
-                ca.issuers.of(&Certificate::parse(record.leaf()).ok()?, &ca.algorithms)?;
-            Some(!is_same_ca(its_issuer, signer.chain()))
+            ca.issuers.of(&Certificate::parse(record.leaf()).ok()?, &ca.algorithms)
         };
-        let earlier = signed_by(&issuer, earlier, ca);
-        let kept: Vec<_> = earlier.iter().flat_map(|list| list.revocations()).collect();
-        let last_number = earlier.iter().map(|list| crl::number(list)).max().unwrap_or(0);
-        let own = entries.iter().filter(|entry| is_anothers(entry) != Some(true));
-        let der = crl::write(signer, own.chain(&kept), last_number, now, lifetime)?;
-        Crl::from_der(&der, (&ca.algorithms).into())
+        let issuers: Vec<_> = entries.iter().map(issuer_of).collect();
+        Ok((entries.into_iter().zip(issuers).collect(), now))
     }
 
     /// The folder's revocations, checked against its index and the records that were set aside.
@@ -203,9 +176,50 @@ impl Ca {
     }
 }
 
-fn signed_by<'a>(signer: &Certificate<'_>, lists: &'a [Crl], ca: &Inner) -> Vec<&'a Crl> {
-    let is_own = |list: &&Crl| {
-        Signed::parse(list.der()).is_some_and(|it| signer.signed(&it, &ca.algorithms))
-    };
-    lists.iter().filter(is_own).collect()
+impl<'a> Earlier<'a> {
+    fn new(
+        lists: &'a [Crl],
+        signers: impl IntoIterator<Item = &'a Chain>,
+        ca: &Inner,
+    ) -> Result<Self, Error> {
+        let signers = Certificate::parse_all(signers.into_iter().map(Chain::leaf))?;
+        let with_key = |list: &'a Crl| {
+            let (signed, name) = (Signed::parse(list.der())?, list.issuer());
+            // The name only orders the search, since another program may have spelled it otherwise.
+            let (named, others): (Vec<_>, Vec<_>) =
+                signers.iter().partition(|it| text::distinguished_name(it.subject) == name);
+            let signer =
+                named.into_iter().chain(others).find(|it| it.signed(&signed, &ca.algorithms));
+            Some((signer?.spki, list))
+        };
+        Ok(Self(lists.iter().filter_map(with_key).collect()))
+    }
+
+    fn signed_by(&self, signer: &Certificate<'_>) -> Vec<&'a Crl> {
+        self.0.iter().filter(|(key, _)| *key == signer.spki).map(|(_, list)| *list).collect()
+    }
+}
+
+fn sign_list(
+    ca: &Inner,
+    signer: &Identity,
+    entries: &[Entry<'_>],
+    earlier: &Earlier<'_>,
+    now: SystemTime,
+    lifetime: Duration,
+) -> Result<Crl, Error> {
+    let issuer = Certificate::parse(signer.chain().leaf())?;
+    if !issuer.allows(KeyUsage::CRL_SIGN) {
+        return Err(ErrorKind::InvalidCa("its issuer may not sign CRLs").into());
+    }
+    let earlier = earlier.signed_by(&issuer);
+    let kept: Vec<_> = earlier.iter().flat_map(|list| list.revocations()).collect();
+    let last_number = earlier.iter().map(|list| crl::number(list)).max().unwrap_or(0);
+    let same: Vec<_> = ca.issuers.all().filter(|it| is_same_ca(it, signer.chain())).collect();
+    // An entry whose certificate cannot be read goes on every list, where it does no harm.
+    let own = entries.iter().filter_map(|(entry, its_issuer)| {
+        its_issuer.is_none_or(|its| same.iter().any(|it| ptr::eq(*it, its))).then_some(entry)
+    });
+    let der = crl::write(signer, own.chain(&kept), last_number, now, lifetime)?;
+    Crl::from_der(&der, (&ca.algorithms).into())
 }

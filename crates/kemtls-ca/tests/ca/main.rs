@@ -15,6 +15,7 @@ mod kills;
 mod kit;
 mod permitted;
 mod properties;
+mod publishing;
 mod records;
 mod requests;
 mod rotation;

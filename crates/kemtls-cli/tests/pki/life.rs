@@ -161,13 +161,11 @@ fn a_folder_that_was_put_back_signs_no_lists_that_drop_an_issuers_revocation() {
 }
 
 #[test]
-fn the_first_lists_after_a_rotation_overlap_with_those_that_they_replace() {
+fn a_former_issuer_without_leaves_signs_no_list_even_to_replace_one_of_its_own() {
     let desk = Desk::new();
     desk.ok("ca init ca");
     desk.ok("ca crl ca --out ca.crl");
     desk.ok("ca rotate ca");
-    for lists in [2, 1] {
-        desk.ok("ca crl ca --out ca.crl --force");
-        assert_eq!(kemtls::pki::Crl::load(desk.0.path().join("ca.crl")).unwrap().len(), lists);
-    }
+    desk.ok("ca crl ca --out ca.crl --force");
+    assert_eq!(kemtls::pki::Crl::load(desk.0.path().join("ca.crl")).unwrap().len(), 1);
 }
