@@ -23,7 +23,7 @@ impl Attempt {
         Self { may_name: false, has_named: true, ..self }
     }
 
-    pub(crate) fn without_cache(self, has_named: bool) -> Self {
+    pub(super) fn without_cache(self, has_named: bool) -> Self {
         Self { may_name: false, uses_cache: false, has_named: self.has_named || has_named }
     }
 

@@ -37,9 +37,9 @@ pub(crate) struct Session {
     /// Where tickets go, for as long as anybody could use them.
     config: Weak<Shared>,
     /// Whether the hello offered a key from the cache, and our KEM certificate followed it.
-    pub(crate) sends_early_certificate: bool,
-    /// The next attempt, where a stock server aborts on that certificate right behind its Finished.
-    after_abort: Option<Attempt>,
+    sends_early_certificate: bool,
+    /// The attempt that must follow a handshake which only seems to have succeeded.
+    after_finished: Option<Attempt>,
     pub(crate) sends_early_data: bool,
     pub(crate) pausing: Pausing,
 }
@@ -70,7 +70,7 @@ impl Session {
             config: Arc::downgrade(shared),
             sends_early_certificate: offers_cached_key
                 && shared.credentials.iter().any(Credential::is_kem),
-            after_abort: None,
+            after_finished: None,
             sends_early_data: shared.sends_early,
             pausing: Pausing::Never,
         }
@@ -83,15 +83,22 @@ impl Session {
         server: &Peer,
     ) -> (Findings, Option<Box<CacheWrite>>) {
         let Some(handshake) = self.handshake.take() else { return Default::default() };
+        // A stock server answers the hello in full, and aborts when it then reads the early
+        // Certificate. Nothing tells it from a signing server of ours, which skips that record.
         if self.sends_early_certificate && negotiated.protocol == crate::Protocol::Tls13 {
-            self.after_abort = Some(handshake.without_cache());
+            self.after_finished = Some(handshake.without_cache());
         }
         handshake.conclude(negotiated, server)
     }
 
-    /// The handshake failed. Gives the attempt that may do better, if there is one.
-    pub(crate) fn doubt(&self, error: &Error) -> Option<Attempt> {
-        self.handshake.as_ref().map_or(self.after_abort, |handshake| handshake.doubt(error))
+    /// The attempt that may do better than this handshake, which has failed with `error` or has got
+    /// far enough to send data.
+    pub(crate) fn next_attempt(&self, error: Option<&Error>) -> Option<Attempt> {
+        match &self.handshake {
+            Some(handshake) => handshake.doubt(error?),
+            // The server's abort may have come together with its Finished, or be yet to come.
+            None => self.after_finished,
+        }
     }
 
     pub(crate) fn explain(&self, failure: Failure) -> Error {

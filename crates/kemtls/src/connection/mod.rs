@@ -305,25 +305,13 @@ impl Connection {
         connection
     }
 
-    pub(crate) fn client_with(
+    fn client_with(
         config: &ClientConfig,
         name: &ServerName,
         attempt: Attempt,
         pausing: Pausing,
     ) -> Result<Self, Error> {
         Self::start_client(config, client::Session::new(config, name, attempt), pausing)
-    }
-
-    /// As [`client_with`](Self::client_with), unless that would read the cache's folder.
-    #[cfg(feature = "tokio")]
-    pub(crate) fn client_from_memory(
-        config: &ClientConfig,
-        name: &ServerName,
-        attempt: Attempt,
-        pausing: Pausing,
-    ) -> Option<Result<Self, Error>> {
-        let session = client::Session::from_memory(config, name, attempt)?;
-        Some(Self::start_client(config, session, pausing))
     }
 
     fn unpaused_client(
@@ -422,11 +410,11 @@ impl Connection {
         self.outgoing.shrink();
     }
 
-    /// After a client's failed handshake: the attempt that may do better without the cached key or
-    /// the kept certificate. Later handshakes then go without it too, until one succeeds.
-    pub(crate) fn next_attempt(&self, error: &Error) -> Option<Attempt> {
+    /// After a client's handshake: the attempt that may do better without the cached key or the kept
+    /// certificate. After an `error`, later handshakes go without it too, until one succeeds.
+    fn next_attempt(&self, error: Option<&Error>) -> Option<Attempt> {
         let Engine::Client(engine) = &self.engine else { return None };
-        engine.context().doubt(error)
+        engine.context().next_attempt(error)
     }
 
     /// However a server's handshake ends after its decoy, the decoy is the cause.
@@ -438,17 +426,6 @@ impl Connection {
             }
             (_, error) => error,
         }
-    }
-
-    /// The attempt that must follow a handshake with a cached key that only seems to have succeeded.
-    /// A stock server answers the hello in full, and aborts when it then reads the early Certificate.
-    /// Nothing tells it from a signing server of ours, which skips that record.
-    pub(crate) fn attempt_despite_success(&self, attempt: Attempt) -> Option<Attempt> {
-        let (Engine::Client(engine), agreed) = (&self.engine, self.negotiated()?) else {
-            return None;
-        };
-        (agreed.protocol == proto::Protocol::Tls13 && engine.context().sends_early_certificate)
-            .then(|| attempt.without_cache(agreed.kept_certificate_declined))
     }
 
     pub(crate) fn limits(&self) -> TimeLimits {
@@ -526,7 +503,7 @@ impl Connection {
             Some(other) => Error::NotTls(other),
             None => either!(&self.engine, engine => engine.context().explain(failure)),
         };
-        self.next_attempt(&error);
+        self.next_attempt(Some(&error));
         self.explain_ending(error)
     }
 }

@@ -13,8 +13,8 @@ use super::{
     wire::{LINGER, LINGER_BYTES, Timeout, Wire, is_stall},
 };
 use crate::{
-    Address, Alert, ClientConfig, Connection, Error, Negotiated, Peer, ServerConfig, ServerName,
-    client::Attempt,
+    Address, Alert, ClientConfig, Connection, Dials, Error, Negotiated, Peer, ServerConfig,
+    ServerName,
     connection::{Pausing, Side},
 };
 
@@ -51,21 +51,18 @@ impl<T: Transport> Stream<T> {
         name: &ServerName,
         mut dial: impl FnMut() -> io::Result<T>,
     ) -> Result<Self, Error> {
-        let mut attempt = Attempt::FIRST;
+        let mut dials = Dials::new(config, name);
         loop {
-            attempt = match Self::attempt(config, name, dial()?, attempt) {
-                Ok(stream) => match stream.connection().attempt_despite_success(attempt) {
-                    Some(next) => next,
-                    None => return Ok(stream),
-                },
-                Err((error, next)) => next.ok_or(error)?,
-            };
+            let outcome = Self::attempt(&mut dials, dial()?);
+            if !dials.take_due() {
+                return outcome;
+            }
         }
     }
 
     /// As [`connect_with`](Self::connect_with), over this one transport and so with no retry.
     pub fn client(config: &ClientConfig, name: &ServerName, transport: T) -> Result<Self, Error> {
-        Self::attempt(config, name, transport, Attempt::ONLY).map_err(|(error, _)| error)
+        Self::attempt(&mut Dials::once(config, name), transport)
     }
 
     /// Runs a server's handshake until the client's Finished. A TCP socket should have
@@ -137,26 +134,13 @@ impl<T: Transport> Stream<T> {
         (self.wire.0, self.driver.connection)
     }
 
-    /// With an error comes the attempt that may do better.
-    fn attempt(
-        config: &ClientConfig,
-        name: &ServerName,
-        transport: T,
-        attempt: Attempt,
-    ) -> Result<Self, (Error, Option<Attempt>)> {
-        let connection = Connection::client_with(config, name, attempt, Pausing::ToSend)
-            .map_err(|error| (error, None))?;
+    /// Runs one handshake, and notes in `dials` whether another must follow.
+    fn attempt(dials: &mut Dials, transport: T) -> Result<Self, Error> {
+        let connection = dials.start(Pausing::ToSend)?;
         let (mut driver, mut wire) = (Driver::new(connection, Side::Client), Timed(transport));
-        match handshake(&mut driver, &mut wire) {
-            Ok(negotiated) => {
-                let negotiated = attempt.report(negotiated);
-                Ok(Self { driver, negotiated, wire })
-            }
-            Err(error) => {
-                let next = driver.connection.next_attempt(&error);
-                Err((error, next))
-            }
-        }
+        let outcome = handshake(&mut driver, &mut wire);
+        let negotiated = dials.conclude(&driver.connection, outcome)?;
+        Ok(Self { driver, negotiated, wire })
     }
 }
 

@@ -26,10 +26,9 @@ use super::{
 };
 pub use crate::accept::{Acceptor, Admission, Permit, Shed, Socket, WhenFull};
 use crate::{
-    Address, Alert, ClientConfig, Connection, Error, ExternalKey, KeyRequest, KeyResult,
+    Address, Alert, ClientConfig, Connection, Dials, Error, ExternalKey, KeyRequest, KeyResult,
     Negotiated, Peer, ServerConfig, ServerName,
     builder::Environment,
-    client,
     connection::{Pausing, Side},
 };
 
@@ -78,15 +77,12 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Stream<T> {
         name: &ServerName,
         mut dial: impl FnMut() -> F,
     ) -> Result<Self, Error> {
-        let mut attempt = client::Attempt::FIRST;
+        let mut dials = Dials::new(config, name);
         loop {
-            attempt = match Self::attempt(config, name, dial().await?, attempt).await {
-                Ok(stream) => match stream.connection().attempt_despite_success(attempt) {
-                    Some(next) => next,
-                    None => return Ok(stream),
-                },
-                Err((error, next)) => next.ok_or(error)?,
-            };
+            let outcome = Self::attempt(&mut dials, dial().await?).await;
+            if !dials.take_due() {
+                return outcome;
+            }
         }
     }
 
@@ -96,9 +92,7 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Stream<T> {
         name: &ServerName,
         transport: T,
     ) -> Result<Self, Error> {
-        Self::attempt(config, name, transport, client::Attempt::ONLY)
-            .await
-            .map_err(|(error, _)| error)
+        Self::attempt(&mut Dials::once(config, name), transport).await
     }
 
     /// Runs a server's handshake until the client's Finished. A TCP socket should have
@@ -190,26 +184,13 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Stream<T> {
         (self.task.transport, self.task.driver.connection)
     }
 
-    /// With an error comes the attempt that may do better.
-    async fn attempt(
-        config: &ClientConfig,
-        name: &ServerName,
-        transport: T,
-        attempt: client::Attempt,
-    ) -> Result<Self, (Error, Option<client::Attempt>)> {
-        let connection =
-            start_client(config, name, attempt).await.map_err(|error| (error, None))?;
+    /// Runs one handshake, and notes in `dials` whether another must follow.
+    async fn attempt(dials: &mut Dials, transport: T) -> Result<Self, Error> {
+        let connection = start_client(dials).await?;
         let mut task = Polled::new(Driver::new(connection, Side::Client), transport);
-        match task.handshake_or_linger().await {
-            Ok(negotiated) => {
-                let negotiated = attempt.report(negotiated);
-                Ok(Self { task, negotiated })
-            }
-            Err(error) => {
-                let next = task.driver.connection.next_attempt(&error);
-                Err((error, next))
-            }
-        }
+        let outcome = task.handshake_or_linger().await;
+        let negotiated = dials.conclude(&task.driver.connection, outcome)?;
+        Ok(Self { task, negotiated })
     }
 }
 
@@ -218,18 +199,13 @@ fn pausing(environment: &Environment) -> Pausing {
 }
 
 /// Makes a client's connection, on the blocking pool if that reads the cache's folder.
-async fn start_client(
-    config: &ClientConfig,
-    name: &ServerName,
-    attempt: client::Attempt,
-) -> Result<Connection, Error> {
-    let pausing = pausing(config.environment());
-    if let Some(connection) = Connection::client_from_memory(config, name, attempt, pausing) {
+async fn start_client(dials: &Dials) -> Result<Connection, Error> {
+    let pausing = pausing(dials.config().environment());
+    if let Some(connection) = dials.start_from_memory(pausing) {
         return connection;
     }
-    let (config, name) = (config.clone(), name.clone());
-    let started = spawn_blocking(move || Connection::client_with(&config, &name, attempt, pausing));
-    started.await.map_err(io::Error::other)?
+    let dials = dials.clone();
+    spawn_blocking(move || dials.start(pausing)).await.map_err(io::Error::other)?
 }
 
 impl<T: AsyncRead + AsyncWrite + Unpin> AsyncRead for Stream<T> {

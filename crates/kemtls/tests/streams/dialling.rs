@@ -1,13 +1,16 @@
 //! Addresses, and the second try after a cached key.
 
 use std::{
+    io::{self, Read, Write},
     net::{TcpListener, TcpStream},
     os::unix::net::UnixStream,
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
     thread,
 };
 
-use kemtls::{Address, ClientConfig, Error, Negotiated, Protocol, ServerConfig, blocking};
+use kemtls::{
+    Address, Alert, ClientConfig, Connection, Error, Negotiated, Protocol, ServerConfig, blocking,
+};
 
 use crate::kit::{CA, KEM, KINDS, Kind, Socket, builders, configs, issue, run};
 
@@ -105,6 +108,44 @@ fn a_lost_certificate_is_sent_in_a_second_dial_that_still_uses_the_key() {
     }
 }
 
+/// Answers a hello as a signing server does. If it `aborts` on the early Certificate, its alert goes
+/// in one piece with its Finished.
+fn stock_server(config: &ServerConfig, mut socket: UnixStream, aborts: bool) -> io::Result<u64> {
+    let (mut server, mut bytes) = (Connection::server(config), vec![0; 1 << 16]);
+    while server.outgoing().is_empty() {
+        let len = socket.read(&mut bytes)?;
+        assert!(len > 0);
+        server.receive(&bytes[..len]).unwrap();
+    }
+    if aborts {
+        server.abort(Alert::BAD_RECORD_MAC);
+    }
+    socket.write_all(server.outgoing())?;
+    io::copy(&mut socket, &mut io::sink())
+}
+
+#[test]
+fn a_stock_server_is_dialled_again_whether_its_abort_has_come_with_its_finished_or_not() {
+    for (kind, aborts) in KINDS.into_iter().flat_map(|kind| [(kind, true), (kind, false)]) {
+        let (client, start) = mutual();
+        dial(kind, &(client.clone(), start()), 0).0.unwrap();
+        let (signing, mut calls) = (configs(Protocol::Tls13).1, 0);
+        let connected = kind.connect(&client, || {
+            let ((near, far), server) = (UnixStream::connected(), signing.clone());
+            calls += 1;
+            thread::spawn(move || match calls {
+                1 => drop(stock_server(&server, far, aborts)),
+                _ => Kind::Blocking.accept(&server, far).unwrap().send_and_close(b"hi").unwrap(),
+            });
+            near
+        });
+        let mut stream = connected.unwrap();
+        assert_eq!((calls, stream.negotiated().protocol), (2, Protocol::Tls13));
+        assert!(stream.negotiated().stored_key_declined);
+        assert_eq!(stream.rest().unwrap(), b"hi");
+    }
+}
+
 #[test]
 fn a_client_stops_dialling_twice_where_replicas_take_turns() {
     for kind in KINDS {
@@ -160,7 +201,7 @@ fn a_server_takes_any_end_after_its_decoy_for_the_fall_back() {
         dial(kind, &(client.clone(), start()), 0).0.unwrap();
         let (mut near, far) = UnixStream::connected();
         let hello = kemtls::Dials::new(&client, &crate::kit::name()).connection().unwrap();
-        std::io::Write::write_all(&mut near, hello.outgoing()).unwrap();
+        near.write_all(hello.outgoing()).unwrap();
         near.shutdown(std::net::Shutdown::Write).unwrap();
         let Err(Error::KeptCertificateDeclined(ending)) = kind.accept(&start(), far) else {
             panic!()
