@@ -17,16 +17,17 @@ pub(super) fn for_setup(setup: &Description) -> Vec<String> {
     );
     let mut connect = format!("echo hello | kemtls connect localhost:4433 --groups {group}");
     connect += match (setup.cached, setup.protocol.as_str()) {
-        (false, _) => " --ca ca/root.pem",
-        // Only the second connection is shorter; a pin would not spare the chain.
-        (true, "tls13") => " --ca ca/root.pem --cache known-servers",
-        (true, _) => " --server-key server.pem",
+        (false, _) => " --ca ca/trust.pem",
+        (true, "kemtls-pdk") if !setup.savings.kept_certificate => " --server-key server.pem",
+        // Only the second connection is shorter. A pin would not spare a signing server's chain,
+        // nor remember that the server has kept ours.
+        (true, _) => " --ca ca/trust.pem --cache known-servers",
     };
     if setup.mutual {
         commands.push(format!(
             "kemtls ca issue ca --name client.example --alg {key} --usage client --out client"
         ));
-        serve += " --client-ca ca/root.pem";
+        serve += " --client-ca ca/trust.pem";
         connect += " --cert client.pem --key client.key";
     }
     commands.extend([serve + " --echo &", "sleep 1".into(), connect]);

@@ -162,7 +162,7 @@ fn answer(winner: &Ranked, ranking: &[Ranked], rows: &[Row], needs: Needs) -> Ve
 fn cautions(Ranked { setup, ms, .. }: &Ranked, needs: Needs) -> Option<String> {
     let all = [
         (
-            setup.status != "standard" || setup.protocol != "tls13",
+            setup.status != "standard" || setup.protocol != "tls13" || setup.savings.known_issuers,
             "It is not yet a standard, so both ends need kemtls.",
         ),
         (

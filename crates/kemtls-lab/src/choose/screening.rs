@@ -15,7 +15,7 @@ use crate::{
     interrupt,
     link::Shape,
     progress::Progress,
-    setup::{self, DEFAULT_GROUP, DEFAULT_KEY, Description, Setup},
+    setup::{self, DEFAULT_GROUP, DEFAULT_KEY, Description, Savings, Setup},
     stats::Summary,
 };
 
@@ -126,7 +126,9 @@ impl Candidates {
     }
 
     fn setup(&self, table: &Algorithms, group: &'static Group, key: KeyAlgorithm) -> Result<Setup> {
-        Ok(self.fit(Setup { issuer: self.ca, root: self.ca, ..Setup::new(table, group, key)? }))
+        let setup = Setup { issuer: self.ca, root: self.ca, ..Setup::new(table, group, key)? };
+        // The commands use both. The classical row stands for other stacks, which have neither.
+        Ok(self.fit(setup).saving(Savings { known_issuers: true, kept_certificate: true }))
     }
 
     fn fit(&self, setup: Setup) -> Setup {

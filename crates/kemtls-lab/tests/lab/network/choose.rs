@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::{Bench, Running, ended_with, figure, search_path};
 
-/// Runs the printed commands, on a free port, and gives the report of the last of two connections.
-fn follow(bench: &Bench, printed: &str) -> Value {
+/// Runs the printed commands, on a free port, and gives the report of the last of so many connections.
+fn follow(bench: &Bench, printed: &str, connections: usize) -> Value {
     let shell = |line: &str| {
         let mut command = Command::new("sh");
         command.args(["-c", line]).current_dir(bench.0.path(".")).env("PATH", search_path());
@@ -36,7 +36,7 @@ fn follow(bench: &Bench, printed: &str) -> Value {
             servers.push(server);
         } else if line.contains(" connect ") {
             let connect = line.replace("4433", &port) + " --report report.json";
-            for _ in 0..2 {
+            for _ in 0..connections {
                 assert!(ended_with(0, &shell(&connect).output().unwrap()).starts_with("hello\n"));
             }
         } else {
@@ -54,10 +54,12 @@ fn choose(arguments: &str) -> Vec<Value> {
     assert!(!bench.read("screening.csv").contains("Falcon") && !printed.contains("withdrawn"));
     bench.0.marks_every_algorithm("out", &printed);
     let ranking = bench.results()["choice"]["ranking"].as_array().unwrap().clone();
-    let (winner, report) = (&ranking[0], follow(&bench, &printed));
-    for field in ["protocol", "group", "server_auth"] {
+    let winner = &ranking[0];
+    let report = follow(&bench, &printed, if winner["cached"] == true { 2 } else { 1 });
+    for field in ["protocol", "group", "server_auth", "kept_certificate"] {
         assert_eq!(report[field], winner[field]);
     }
+    assert_eq!(report["issuers_omitted"], winner["known_issuers"]);
     assert_eq!(report["client_auth"].is_string(), winner["mutual"]);
     assert_eq!(
         report["cached_certificate"],
@@ -71,8 +73,8 @@ fn choose(arguments: &str) -> Vec<Value> {
 
 #[test]
 fn for_strangers_a_chain_that_fits_the_window_wins_and_its_commands_run() {
-    let ranking = choose("--level 3 --rtt 200");
-    assert_eq!(ranking[0]["protocol"], "kemtls");
+    let ranking = choose("--level 3 --rtt 200 --initcwnd 6");
+    assert!(ranking[0]["protocol"] == "kemtls" && ranking[0]["known_issuers"] == true);
     let signed = ranking.iter().find(|place| place["protocol"] == "tls13").unwrap();
     assert!(signed["why"].as_str().unwrap().contains("flight 2 passes TCP's window"), "{signed}");
     assert!(figure(signed, "/ms/min") >= 600.0);
@@ -84,7 +86,7 @@ fn for_known_servers_on_a_thin_link_pdk_wins_and_its_commands_run() {
         "--level 1 --known-server --client-auth --rtt 5 --rate 150kbit --by send --uplink-rate unlimited",
     );
     assert!(
-        ranking[0]["protocol"] == "kemtls-pdk" && ranking[0]["mutual"] == true,
+        ranking[0]["protocol"] == "kemtls-pdk" && ranking[0]["kept_certificate"] == true,
         "{}",
         ranking[0]
     );
