@@ -29,7 +29,11 @@ fn ca(world: &World, nonce: &'static str, certificate: String) -> String {
         let len = head.iter().find_map(|line| line.strip_prefix("Content-Length: "));
         stream.read_exact(&mut vec![0; len.map_or(0, |len| len.parse().unwrap())])?;
         let path = head[0].split(' ').nth(1).unwrap();
-        status = if path == "/finalize" { "valid" } else { status };
+        status = match path {
+            "/finalize" => "valid",
+            "/certificate" => "ready",
+            _ => status,
+        };
         // One object passes for the directory, the account and the order.
         let object = json!({
             "newNonce": base, "newAccount": base, "newOrder": base, "revokeCert": base,
@@ -61,4 +65,14 @@ fn an_invalid_nonce_is_not_used_and_a_chain_with_a_key_in_it_is_not_taken() {
     assert!(!world.path("a.pem").exists());
     world.ok(&ca(&world, "AAAA", chain.clone()));
     assert_eq!(world.read("a.pem"), chain);
+}
+
+#[test]
+fn a_uri_that_the_ca_adds_makes_no_certificate_due_but_a_host_that_is_not_wanted_does() {
+    for (added, stays) in [("spiffe://example.org/app", true), ("unwanted.test", false)] {
+        let world = World::new();
+        world.ok(&format!("ca issue ca --name 127.0.0.1 {added} --alg ECDSA-P256 --out own"));
+        world.ok(&ca(&world, "AAAA", world.read("own.pem")));
+        assert_eq!(world.ok("acme renew a").contains("not due"), stays, "{added}");
+    }
 }

@@ -326,3 +326,14 @@ fn settings_that_cannot_work_are_refused_at_the_start() {
     fs::write(world.path("proxy.toml"), first + &second).unwrap();
     world.fails("serve --config proxy.toml", 1, "another listener keeps other certificates");
 }
+
+#[test]
+fn a_host_that_the_ca_adds_does_not_make_a_servers_certificate_due() {
+    let world = World::new();
+    let _ca = world.ca_for_servers("");
+    let server = world.managed("--acme-name a.test");
+    world.serves_both("a.test", &[]);
+    drop(server);
+    world.ok("ca issue ca --name a.test www.a.test --out state/acme-kem --force");
+    assert!(world.ok("acme renew state/acme-kem").contains("not due"));
+}

@@ -215,3 +215,31 @@ impl<F: Fn(u32) -> bool> Queue<F> {
         Some((index, series.get_mut(index)?))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use anyhow::anyhow;
+    use kemtls::ALGORITHMS;
+
+    use super::*;
+    use crate::{handshakes::tests::path, setup::Setup};
+
+    #[test]
+    fn rounds_stand_in_the_order_in_which_they_began_so_late_failures_make_no_row() {
+        let setup = Setup::classical(&ALGORITHMS).unwrap();
+        let client = Client::prepare(&path(None), &setup, &ALGORITHMS).unwrap();
+        let mut series = Series::new(&client);
+        let end = |series: &mut Series<'_>, round: usize| {
+            let hello = Duration::from_secs(round as u64);
+            let sample = Sample { hello, ..client.measure(Route::Direct).unwrap() };
+            series.record(round, if round % 2 == 1 { Ok(sample) } else { Err(anyhow!("lost")) });
+        };
+        assert_eq!([(); 4].map(|()| series.begin()), [0, 1, 2, 3]);
+        [3, 1].into_iter().for_each(|round| end(&mut series, round));
+        assert_eq!(series.begin(), 4);
+        [4, 0, 2].into_iter().for_each(|round| end(&mut series, round));
+        let marks = series.rounds.iter().map(|it| it.as_ref().map(|it| it.hello.as_secs()));
+        assert_eq!(marks.collect::<Vec<_>>(), [None, Some(1), None, Some(3), None]);
+        assert!(!series.has_given_up());
+    }
+}

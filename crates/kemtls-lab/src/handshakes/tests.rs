@@ -160,21 +160,30 @@ fn a_handshake_that_is_not_the_one_asked_for_is_no_sample() {
     }
 }
 
-#[test]
-fn a_lead_that_a_nearby_mtu_would_undo_is_said_to_hang_on_its_margin() {
+/// The margin and the MTU at which a contest turns, given each side's second flight and its time.
+fn turning_point(bytes: [usize; 2], ms: [f64; 2]) -> Option<(usize, usize)> {
     let setups = ["ML-KEM-768", "ML-DSA-65"].map(|key| setup("X25519MLKEM768", key, false, false));
     let mut rows = rows(&path(Some(Shape::clean(1.0))), &setups, 1);
-    let mut turning = |bytes: [usize; 2]| {
-        for (row, bytes) in rows.iter_mut().zip(bytes) {
-            row.flights[1].bytes = bytes;
-            row.flights = row.with_segments_of(1448).flights;
-        }
-        let point = Contest::new(&rows[0], &rows[1], Moment::Send).turning_point();
-        point.map(|point| (point.bytes, point.mtu))
-    };
-    assert_eq!(turning([14_279, 25_000]), Some((201, 1479)));
-    assert_eq!(turning([5_000, 14_500]), Some((20, 1502)));
-    assert_eq!(turning([5_000, 25_000]), None);
+    for ((row, bytes), ms) in rows.iter_mut().zip(bytes).zip(ms) {
+        row.flights[1].bytes = bytes;
+        row.flights = row.with_segments_of(1448).flights;
+        row.send = crate::stats::Summary::of(&[ms; 20]).unwrap();
+    }
+    let point = Contest::new(&rows[0], &rows[1], Moment::Send).turning_point();
+    point.map(|point| (point.bytes, point.mtu))
+}
+
+#[test]
+fn a_lead_that_a_nearby_mtu_would_undo_is_said_to_hang_on_its_margin() {
+    assert_eq!(turning_point([14_279, 25_000], [1.0, 2.0]), Some((201, 1479)));
+    assert_eq!(turning_point([5_000, 14_500], [1.0, 2.0]), Some((20, 1502)));
+    assert_eq!(turning_point([5_000, 25_000], [1.0, 2.0]), None);
+}
+
+#[test]
+fn an_mtu_that_would_widen_a_lead_turns_a_tie_but_not_a_clear_lead() {
+    assert_eq!(turning_point([5_000, 14_279], [1.0, 1.0]), Some((201, 1479)));
+    assert_eq!(turning_point([5_000, 14_279], [1.0, 2.0]), None);
 }
 
 #[test]

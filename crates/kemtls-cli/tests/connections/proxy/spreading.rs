@@ -2,6 +2,8 @@
 
 use std::{io::Write, net::TcpListener, os::unix::net::UnixListener, thread};
 
+use kemtls::Alert;
+
 use super::kit::*;
 use crate::kit::{Desk, Server, closed_port, files};
 
@@ -64,4 +66,23 @@ fn a_tunnel_passes_over_a_server_that_hangs_up_and_checks_each_under_its_own_nam
     let answers = answers(8, || tunnel.ask_plainly().unwrap());
     assert!(answers.contains("ab") && answers.len() == 8, "{answers}");
     tunnel.logs(&format!("passing over 127.0.0.1:{rude_port}"));
+}
+
+#[test]
+fn a_tunnel_passes_over_a_server_that_answers_internal_error_but_not_one_that_refuses() {
+    let desk = Desk::new();
+    let server = desk.forward(Backend::named("a"), "");
+    for (alert, answered) in [(Alert::INTERNAL_ERROR, "aa"), (Alert::HANDSHAKE_FAILURE, "a")] {
+        let failing = Backend::new();
+        let port = failing.address().port();
+        thread::spawn(move || {
+            for mut socket in failing.0.incoming().flatten() {
+                let record = [21, 3, 3, 0, 2, 2, alert.0];
+                let _ = socket.write_all(&record).and_then(|()| read_all(&mut socket));
+            }
+        });
+        let mut tunnel = desk.tunnel(port, &format!("--to 127.0.0.1:{}", server.port));
+        assert_eq!(answers(2, || tunnel.ask_plainly().unwrap_or_default()), answered);
+        tunnel.logs(&format!("passing over 127.0.0.1:{port}"));
+    }
 }

@@ -3,9 +3,37 @@
 use serde_json::json;
 
 use super::kit::{Backend, TRUST, read_all};
-use crate::kit::{Desk, files, has};
+use crate::kit::{Desk, Server, files, has};
 
 const APP: &str = "spiffe://example.org/team/app";
+
+/// Connects with app.pem, and expects this common name and this URI in the backend's PROXY header.
+#[track_caller]
+fn passes_on(desk: &Desk, (server, backend): (&Server, &Backend), names: [&str; 2]) {
+    let received = std::thread::scope(|scope| {
+        let received = scope.spawn(|| read_all(&mut backend.accept()).unwrap());
+        desk.connect(server, &format!("{TRUST} {}", files("app"))).succeeded();
+        received.join().unwrap()
+    });
+    for (kind, name) in [0x22, 0xe0].into_iter().zip(names) {
+        let field = [&[kind, 0, name.len() as u8], name.as_bytes()].concat();
+        assert!(received.windows(field.len()).any(|part| part == field), "{name}");
+    }
+}
+
+#[test]
+fn a_uri_that_no_client_could_dial_is_passed_on_as_a_uri_and_not_as_the_common_name() {
+    let (desk, backend) = (Desk::alterable(), Backend::new());
+    let server = desk.forward(backend.address(), "--client-ca ca/root.pem --proxy-protocol v2");
+    // Our CA certifies neither a site's bare address nor a star.
+    for (usual, odd) in [("other://a.test/", "https://a.test/"), ("urn:app:x", "urn:app:*")] {
+        desk.issue_for("app", &format!("ca --usage client --name {usual} app.test"));
+        let [usual_name, odd_name] =
+            [usual, odd].map(|uri| [&[0x86, uri.len() as u8], uri.as_bytes()].concat());
+        desk.write("app.pem", desk.altered("app.pem", "ca/issuer.key", &usual_name, &odd_name));
+        passes_on(&desk, (&server, &backend), ["app.test", odd]);
+    }
+}
 
 #[test]
 fn a_client_is_admitted_logged_and_passed_on_by_its_uri() {
@@ -17,15 +45,7 @@ fn a_client_is_admitted_logged_and_passed_on_by_its_uri() {
     desk.connect(&server, &format!("{TRUST} {}", files("other"))).failed(1, "access_denied");
     server.logs_connection();
 
-    let received = std::thread::scope(|scope| {
-        let received = scope.spawn(|| read_all(&mut backend.accept()).unwrap());
-        desk.connect(&server, &format!("{TRUST} {}", files("app"))).succeeded();
-        received.join().unwrap()
-    });
-    for (kind, name) in [(0x22, "app.test"), (0xe0, APP)] {
-        let field = [&[kind, 0, name.len() as u8], name.as_bytes()].concat();
-        assert!(received.windows(field.len()).any(|part| part == field), "{name}");
-    }
+    passes_on(&desk, (&server, &backend), ["app.test", APP]);
     has(&server.logs_connection(), json!({ "client_names": [APP, "app.test"] }));
 }
 

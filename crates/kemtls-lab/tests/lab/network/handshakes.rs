@@ -177,6 +177,24 @@ fn another_stack_is_started_behind_the_link_and_its_cpu_time_is_read() {
 }
 
 #[test]
+fn all_that_another_stacks_command_has_started_ends_even_when_the_lab_is_killed() {
+    let bench = Bench::new();
+    let mut command = bench.command("handshakes --link loopback --quick");
+    command.args(["--server", "slow", r#"sleep 150 & echo $! > "$TMPDIR/id"; wait"#]);
+    command.env("TMPDIR", bench.0.path(".")).stdout(Stdio::null()).stderr(Stdio::null());
+    let lab = Running(command.spawn().unwrap());
+    let id = || fs::read_to_string(bench.0.path("id")).unwrap_or_default();
+    wait_until(|| id().ends_with('\n'));
+    // An orphan that has ended may never be reaped, but it has no command line.
+    let is_running = || {
+        fs::read(format!("/proc/{}/cmdline", id().trim())).is_ok_and(|it| it.starts_with(b"sleep"))
+    };
+    wait_until(is_running);
+    drop(lab);
+    wait_until(|| !is_running());
+}
+
+#[test]
 fn a_preset_can_be_changed_by_flags_and_is_recorded() {
     let bench = Bench::new();
     bench.succeed(&format!(
@@ -220,6 +238,15 @@ fn a_wrong_call_names_its_cause() {
     bench.fail(1, "handshakes --setups none.toml", "none.toml: cannot read");
 }
 
+#[track_caller]
+fn wait_until(holds: impl Fn() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < Duration::from_secs(120));
+        thread::sleep(Duration::from_millis(20));
+    }
+}
+
 /// As Ctrl-C does.
 fn signal_group(leader: &Running, signal: i32) {
     // SAFETY: this takes numbers alone.
@@ -247,11 +274,7 @@ fn an_interrupted_run_keeps_what_it_measured() {
     let mut run = Running(
         command.stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn().unwrap(),
     );
-    let started = Instant::now();
-    while !bench.0.path("out/results.json").exists() {
-        assert!(started.elapsed() < Duration::from_secs(120));
-        thread::sleep(Duration::from_millis(20));
-    }
+    wait_until(|| bench.0.path("out/results.json").exists());
     // Two at once, as from `timeout`. Two of one kind might merge.
     signal_group(&run, libc::SIGINT);
     signal_group(&run, libc::SIGTERM);

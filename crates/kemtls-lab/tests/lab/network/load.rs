@@ -58,6 +58,19 @@ fn rates_rise_over_a_link_until_it_is_saturated() {
 }
 
 #[test]
+fn too_few_requests_at_a_time_are_not_taken_for_a_saturated_server() {
+    // A request takes three round trips, so one at a time makes at most 17 a second.
+    let printed = Bench::new().succeed(
+        "load --rate 2,100 --concurrency 1 --rtt 20ms --groups X25519 --auth Ed25519 --cache off \
+         --duration 400ms --timeout 60s",
+    );
+    let printed = printed.split_whitespace().collect::<Vec<_>>().join(" ");
+    for words in ["raise --concurrency", "a second by --concurrency 1", "0 of the 1 set-ups"] {
+        assert!(printed.contains(words), "{printed}");
+    }
+}
+
+#[test]
 fn kept_connections_need_no_further_handshakes() {
     let bench = Bench::new();
     let printed = bench.succeed("load --keep-alive --concurrency 3 --duration 600ms --auth P384-Saber --client-auth --timeout 60s");
