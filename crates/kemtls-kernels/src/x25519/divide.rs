@@ -7,7 +7,7 @@
 
 use super::{
     field::{Carried, Loose, partners},
-    lanes::{Lanes, function, sign_mask},
+    lanes::{Lanes, divstep, function, sign_mask},
 };
 
 const BATCHES: usize = 10;
@@ -126,14 +126,7 @@ impl Gcd {
 fn twenty_steps(zeta: &mut i64, f: i64, g: i64) -> Matrix {
     let (mut f, mut g) = ((f << 44 >> 44) + (1 << 40), (g << 44 >> 44) + (1 << 61));
     for _ in 0..20 {
-        // If δ > 0 and g is odd, (δ, f, g) becomes (1 - δ, g, (g - f) / 2).
-        // Otherwise it becomes (1 + δ, f, (g + (g mod 2) f) / 2).
-        let (is_positive, is_odd) = (sign_mask(*zeta), sign_mask(g << 63));
-        let swaps = is_positive & is_odd;
-        let term = ((f ^ is_positive) - is_positive) & is_odd;
-        f ^= (f ^ g) & swaps;
-        g = (g + term) >> 1;
-        *zeta = (*zeta ^ swaps) - 1;
+        divstep(zeta, &mut f, &mut g);
     }
     [f, g].map(|word| {
         const OFFSET: i64 = (1 << 20) - 1;

@@ -155,3 +155,36 @@ pub(super) fn sign_mask(word: i64) -> i64 {
     }
     mask
 }
+
+/// One divstep, for `zeta` = -δ - 1/2. Conditional moves make its chain of dependent instructions a
+/// third shorter than masks do, and only assembly keeps them from becoming branches.
+///
+/// If δ > 0 and g is odd, (δ, f, g) becomes (1 - δ, g, (g - f) / 2). Otherwise it becomes
+/// (1 + δ, f, (g + (g mod 2) f) / 2).
+#[inline(always)]
+pub(super) fn divstep(zeta: &mut i64, f: &mut i64, g: &mut i64) {
+    let (old, mut next) = (*g, *g);
+    let (is_positive, swapped_zeta) = ((*zeta as u64) >> 63, -2 - *zeta);
+    *zeta -= 1;
+    // SAFETY: the instructions use only these registers and the flags.
+    unsafe {
+        core::arch::asm!(
+            "test {old:l}, 1",
+            "cmovnz {next}, {sum}",
+            "test {old}, {is_positive}",
+            "cmovnz {zeta}, {swapped_zeta}",
+            "cmovnz {next}, {difference}",
+            "cmovnz {f}, {old}",
+            old = in(reg) old,
+            sum = in(reg) old + *f,
+            difference = in(reg) old - *f,
+            is_positive = in(reg) is_positive,
+            swapped_zeta = in(reg) swapped_zeta,
+            zeta = inout(reg) *zeta,
+            next = inout(reg) next,
+            f = inout(reg) *f,
+            options(pure, nomem, nostack),
+        );
+    }
+    *g = next >> 1;
+}
