@@ -1,5 +1,7 @@
 //! The elliptic curves: their scalars, their points, and Diffie-Hellman on them.
 
+use std::any::Any;
+
 use aws_lc_rs::agreement;
 use kemtls_traits::{CryptoError, Random, SecretBytes};
 use subtle::ConstantTimeEq;
@@ -109,12 +111,11 @@ impl Curve {
         peer: &[u8],
         random: &mut dyn Random,
         point: &mut [u8],
-        pending: Option<&mut PendingAgreement>,
+        pending: &mut dyn Any,
     ) -> Result<SecretBytes, CryptoError> {
         if let (Some(function), Ok(peer)) = ((self.tuned)(), peer.try_into()) {
-            return x25519_exchange(random, point, |scalar| match pending {
-                Some(pending) => function.exchange_beside(scalar, peer, pending),
-                None => function.exchange(scalar, peer),
+            return x25519_exchange(random, point, |scalar| {
+                function.exchange_beside(scalar, peer, pending)
             });
         }
         let pair = self.generate(random)?;
@@ -203,12 +204,14 @@ impl KeyPair {
         Some(pending)
     }
 
-    /// As [`Self::agree`], but takes the result of `pending` if that is this very agreement.
-    pub(crate) fn finish_agreement(
-        &self,
-        peer: &[u8],
-        pending: &mut PendingAgreement,
-    ) -> Option<SecretBytes> {
+    /// As [`Self::agree`], but takes the result of `pending` if that is this very agreement, and may
+    /// do `pending` if that is hashing.
+    pub(crate) fn agree_beside(&self, peer: &[u8], pending: &mut dyn Any) -> Option<SecretBytes> {
+        let Backend::Tuned(function, _) = self.backend else { return self.agree(peer) };
+        let Some(pending) = pending.downcast_mut::<PendingAgreement>() else {
+            let (scalar, peer) = (self.scalar().try_into().ok()?, peer.try_into().ok()?);
+            return function.agree_beside(scalar, peer, pending);
+        };
         let is_same = pending.peer == peer && bool::from(pending.scalar.ct_eq(self.scalar()));
         pending.secret.take().filter(|_| is_same).or_else(|| self.agree(peer))
     }
@@ -262,7 +265,7 @@ mod tests {
             let scalar = Zeroizing::new(key.scalar().try_into().unwrap());
             let (secret, peer) = (key.agree(peer), peer.try_into().unwrap());
             let pending = &mut PendingAgreement { scalar, peer, secret };
-            assert_eq!(*ours.finish_agreement(other.point(), pending).unwrap(), *expected);
+            assert_eq!(*ours.agree_beside(other.point(), pending).unwrap(), *expected);
         }
     }
 

@@ -18,6 +18,7 @@ mod cpu;
 mod lattice;
 pub mod ml_dsa;
 pub mod ml_kem;
+pub mod sha256;
 mod stack;
 pub mod x25519;
 

@@ -2,6 +2,7 @@
 //! and Finished. Our own key is used in [`private_key`](crate::private_key).
 
 use alloc::vec::Vec;
+use core::any::Any;
 
 use kemtls_traits::{Digest, KemAlgorithm, KeyAlgorithm, SignatureAlgorithm, SignatureScheme};
 
@@ -100,18 +101,22 @@ pub(crate) struct Encapsulation {
 }
 
 impl<C: Context> Cx<'_, C> {
-    /// Makes a KEMEncapsulation for the peer's certified key (AuthKEM, sections 4.2 and 4.3.2).
+    /// Makes a KEMEncapsulation for the peer's certified key (AuthKEM, sections 4.2 and 4.3.2). The
+    /// KEM may do `pending` meanwhile.
     pub(crate) fn encapsulate(
         &mut self,
         algorithm: &KemAlgorithm,
         public_key: &[u8],
         recipient: Side,
+        pending: &mut dyn Any,
     ) -> Result<Encapsulation, Error> {
         let len = algorithm.kem.sizes().ciphertext;
         let (message, kem_secret) = message::encode_with(kind::KEM_ENCAPSULATION, 3 + len, |w| {
             w.bytes_field(1, &[]);
-            w.field(2, |w| algorithm.kem.encapsulate(public_key, self.random, w.space(len)))
-                .map_err(|error| Error::blaming_peer(error, Misbehaviour::InvalidCertifiedKey))
+            w.field(2, |w| {
+                algorithm.kem.encapsulate_beside(public_key, self.random, w.space(len), pending)
+            })
+            .map_err(|error| Error::blaming_peer(error, Misbehaviour::InvalidCertifiedKey))
         })?;
         Ok(Encapsulation { message, secret: self.hpke_secret(algorithm, &kem_secret, recipient) })
     }
@@ -153,11 +158,16 @@ impl<C: Context> Cx<'_, C> {
     }
 }
 
-/// Reads a KEMEncapsulation, and gives its ciphertext (AuthKEM, section 4.2).
+/// Adds a KEMEncapsulation to the transcript, and gives its ciphertext.
 pub(crate) fn receive_encapsulation<'a>(
     transcript: &mut Transcript,
     message: Message<'a>,
 ) -> Result<&'a [u8], Error> {
+    parse_encapsulation(message).inspect(|_| transcript.add(message.raw))
+}
+
+/// The ciphertext of a KEMEncapsulation (AuthKEM, section 4.2).
+pub(crate) fn parse_encapsulation(message: Message<'_>) -> Result<&[u8], Error> {
     let mut body = message.expect(kind::KEM_ENCAPSULATION)?;
     let context = body.field(1)?;
     let ciphertext = body.field(2)?.rest();
@@ -166,7 +176,6 @@ pub(crate) fn receive_encapsulation<'a>(
     if !context.is_empty() {
         return Err(Misbehaviour::EncapsulationWithContext.into());
     }
-    transcript.add(message.raw);
     Ok(ciphertext)
 }
 

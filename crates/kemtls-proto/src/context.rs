@@ -25,7 +25,8 @@ pub trait Context {
     /// What to offer and accept.
     fn settings(&self) -> &Settings;
 
-    /// Our credentials. Among equally good ones, the first is used.
+    /// Our credentials, which must not change during a handshake. Among equally good ones, the
+    /// first is used.
     fn credentials(&self) -> &[Self::Credential];
 
     /// The CA certificates that our verifier can add to a chain, and that the peer need not send.

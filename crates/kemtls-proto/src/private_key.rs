@@ -105,7 +105,7 @@ impl KeyUse {
         }
     }
 
-    /// `begun` is what [`DecapsulationKey::begin_decapsulation`] gave, or anything else.
+    /// `begun` is what [`DecapsulationKey::begin_decapsulation`] gave, or other pending work.
     pub(crate) fn decapsulate_here<C: Context>(
         self,
         cx: &Cx<'_, C>,
@@ -157,7 +157,7 @@ impl KeyUse {
         Work::OurKey(KeyOperation { credential, algorithm, scheme, input, overlaps })
     }
 
-    fn pause<C: Context>(
+    pub(crate) fn pause<C: Context>(
         self,
         cx: &mut Cx<'_, C>,
         input: Vec<u8>,

@@ -1,10 +1,11 @@
 //! The transcript hash, and what replaces the first ClientHello in it after a retry.
 
 use alloc::{boxed::Box, vec::Vec};
+use core::any::Any;
 
 use kemtls_traits::{Digest, Hash, HashState};
 
-use crate::message::kind;
+use crate::{Error, message::kind};
 
 /// The running hash of the handshake messages (RFC 8446, section 4.4.1).
 pub(crate) struct Transcript(Box<dyn HashState>);
@@ -18,6 +19,22 @@ impl Transcript {
 
     pub(crate) fn add(&mut self, message: &[u8]) {
         self.0.update(message);
+    }
+
+    /// Adds the messages, and runs `work`. That may hand its argument to a KEM, which then does the
+    /// hashing in its idle time.
+    pub(crate) fn add_beside<T>(
+        &mut self,
+        messages: &[&[u8]],
+        work: impl FnOnce(&mut dyn Any) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let (mut work, mut result) = (Some(work), None);
+        self.0.update_beside(messages, &mut |hashing| {
+            if let Some(work) = work.take() {
+                result = Some(work(hashing));
+            }
+        });
+        result.unwrap_or(Err(Error::Misuse("a hash must run the work that it is given")))
     }
 
     pub(crate) fn hash(&self) -> Digest {

@@ -32,13 +32,15 @@ pub trait Kem: Sync + 'static {
         ciphertext: &mut [u8],
     ) -> Result<SecretBytes, CryptoError>;
 
-    /// As [`Kem::encapsulate`], and may do part of a decapsulation at the same time.
+    /// As [`Kem::encapsulate`], and may do other pending work at the same time. Ignore a value whose
+    /// type you do not know.
     ///
     /// A PDK server answers a key share and decapsulates with its own key in one step. Where both
     /// hold the same operation, such as an X25519 multiplication, vector code can do the two for
     /// little more than the cost of one. So the engine passes the value from
     /// [`DecapsulationKey::begin_decapsulation`] through here, and on to
-    /// [`DecapsulationKey::finish_decapsulation`]. Ignore a value whose type you do not know.
+    /// [`DecapsulationKey::finish_decapsulation`]. Otherwise it passes the transcript's hashing,
+    /// from [`HashState::update_beside`](crate::HashState::update_beside).
     fn encapsulate_beside(
         &self,
         public_key: &[u8],
@@ -112,7 +114,7 @@ pub trait DecapsulationKey: Send + Sync {
 
     /// As [`DecapsulationKey::decapsulate`], without repeating what was done in `pending`. That is
     /// the value from [`begin_decapsulation`](Self::begin_decapsulation) for the same ciphertext,
-    /// whether or not it was worked on, or else a value of another type.
+    /// whether or not it was worked on, or else other work as for [`Kem::encapsulate_beside`].
     fn finish_decapsulation(
         &self,
         ciphertext: &[u8],
@@ -136,6 +138,15 @@ pub trait EncapsulationKey: Send + Sync {
 pub trait EphemeralKey: Send + Sync {
     /// Recovers the shared secret.
     fn decapsulate(self: Box<Self>, ciphertext: &[u8]) -> Result<SecretBytes, CryptoError>;
+
+    /// As [`EphemeralKey::decapsulate`], with other work as for [`Kem::encapsulate_beside`].
+    fn decapsulate_beside(
+        self: Box<Self>,
+        ciphertext: &[u8],
+        _pending: &mut dyn Any,
+    ) -> Result<SecretBytes, CryptoError> {
+        self.decapsulate(ciphertext)
+    }
 
     /// For a hybrid, its classical half alone, as a key of [`Group::classical_half`].
     fn into_classical_half(self: Box<Self>) -> Option<Box<dyn EphemeralKey>> {

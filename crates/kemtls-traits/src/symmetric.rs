@@ -1,7 +1,7 @@
 //! Cipher suites, with the traits for their hashes and AEADs.
 
 use alloc::boxed::Box;
-use core::{fmt, ops};
+use core::{any::Any, fmt, ops};
 
 use zeroize::Zeroize;
 
@@ -62,6 +62,13 @@ pub trait Hash: Sync {
 pub trait HashState: Send + Sync {
     /// Appends `data`.
     fn update(&mut self, data: &[u8]);
+
+    /// Appends the parts, and calls `work` once. Its argument stands for that hashing, for a KEM
+    /// that can do it in its idle time: see [`Kem::encapsulate_beside`](crate::Kem::encapsulate_beside).
+    fn update_beside(&mut self, parts: &[&[u8]], work: &mut dyn FnMut(&mut dyn Any)) {
+        parts.iter().for_each(|part| self.update(part));
+        work(&mut ());
+    }
 
     /// The digest of all data so far. More may follow.
     fn current(&self) -> Digest;

@@ -5,6 +5,7 @@ use std::{hint::black_box, rc::Rc};
 use constant_time::Result;
 use kemtls_kernels::{
     Cpu,
+    sha256::{Hashing, ShaCpu},
     x25519::{Job, Peer, Table, X25519},
 };
 
@@ -19,12 +20,13 @@ struct Setting {
     x25519: X25519,
     peer: [u8; 32],
     table: Table,
+    sha: ShaCpu,
 }
 
 /// An operation to time or trace. It takes a scalar, and writes a secret or a public key.
 type Operation = fn(&Setting, &[u8; 32], &mut [u8; 32]);
 
-const OPERATIONS: [(&str, Operation); 5] = [
+const OPERATIONS: [(&str, Operation); 6] = [
     ("public key", |with, scalar, out| *out = with.x25519.public_key(scalar)),
     ("agreement", |with, scalar, out| with.x25519.agree(scalar, &with.peer, out)),
     ("exchange", |with, scalar, out| {
@@ -32,6 +34,12 @@ const OPERATIONS: [(&str, Operation); 5] = [
     }),
     ("exchange by table", |with, scalar, out| {
         black_box(with.x25519.exchange(scalar, Peer::Table(&with.table), out));
+    }),
+    ("agreement with hashing", |with, scalar, secret| {
+        let (mut chain, blocks) = ([1; 8], [[scalar[0]; 64]; 20]);
+        let hashing = Hashing::take(with.sha, &mut chain, &mut &blocks[..]);
+        with.x25519.agree_and_hash(Job { scalar, peer: &with.peer, secret }, Some(hashing));
+        black_box(chain);
     }),
     ("two at once", |with, scalar, secret| {
         let (peer, other) = (&with.peer, &scalar.map(|byte| byte.rotate_left(3)));
@@ -46,7 +54,8 @@ impl Setting {
         let x25519 = X25519::new(cpu);
         let peer = x25519.public_key(&[1; 32]).map(|byte| byte & mask);
         let table = x25519.table(&peer).ok_or("the peer's key is on the twist")?;
-        Ok(Self { x25519, peer, table })
+        let sha = ShaCpu::new(cpu).ok_or("this CPU lacks the SHA extensions")?;
+        Ok(Self { x25519, peer, table, sha })
     }
 }
 

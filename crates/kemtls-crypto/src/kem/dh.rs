@@ -77,7 +77,7 @@ impl Kem for Dh {
         random: &mut dyn Random,
         ciphertext: &mut [u8],
     ) -> Result<SecretBytes, CryptoError> {
-        self.curve.exchange(public_key, random, ciphertext, None)
+        self.curve.exchange(public_key, random, ciphertext, &mut ())
     }
 
     fn encapsulate_beside(
@@ -87,7 +87,7 @@ impl Kem for Dh {
         ciphertext: &mut [u8],
         pending: &mut dyn Any,
     ) -> Result<SecretBytes, CryptoError> {
-        self.curve.exchange(public_key, random, ciphertext, pending.downcast_mut())
+        self.curve.exchange(public_key, random, ciphertext, pending)
     }
 
     fn decapsulate(
@@ -165,14 +165,21 @@ impl DecapsulationKey for PrivateKey {
         ciphertext: &[u8],
         pending: &mut dyn Any,
     ) -> Result<SecretBytes, CryptoError> {
-        let Some(pending) = pending.downcast_mut() else { return self.agree(ciphertext) };
-        self.pair.finish_agreement(ciphertext, pending).ok_or(CryptoError::InvalidCiphertext)
+        self.pair.agree_beside(ciphertext, pending).ok_or(CryptoError::InvalidCiphertext)
     }
 }
 
 impl EphemeralKey for PrivateKey {
     fn decapsulate(self: Box<Self>, ciphertext: &[u8]) -> Result<SecretBytes, CryptoError> {
         self.agree(ciphertext)
+    }
+
+    fn decapsulate_beside(
+        self: Box<Self>,
+        ciphertext: &[u8],
+        pending: &mut dyn Any,
+    ) -> Result<SecretBytes, CryptoError> {
+        self.finish_decapsulation(ciphertext, pending)
     }
 }
 

@@ -351,10 +351,18 @@ struct Share {
 
 impl EphemeralKey for Share {
     fn decapsulate(self: Box<Self>, ciphertext: &[u8]) -> Result<SecretBytes, CryptoError> {
+        self.decapsulate_beside(ciphertext, &mut ())
+    }
+
+    fn decapsulate_beside(
+        self: Box<Self>,
+        ciphertext: &[u8],
+        pending: &mut dyn Any,
+    ) -> Result<SecretBytes, CryptoError> {
         let ciphertext = self.hybrid.split_ciphertext(ciphertext)?;
         let secret = Halves {
             pq: self.keys.pq.decapsulate(ciphertext.pq)?,
-            classical: self.keys.classical.decapsulate(ciphertext.classical)?,
+            classical: self.keys.classical.decapsulate_beside(ciphertext.classical, pending)?,
         };
         Ok(self.hybrid.combiner.combine(secret, ciphertext, &self.binding))
     }

@@ -7,11 +7,13 @@
 //! back to back overlap, and take a quarter longer than one, provided that both blocks are written
 //! before the first begins.
 
-use core::marker::PhantomData;
+use core::{any::Any, marker::PhantomData};
 
 use kemtls_traits::{Digest, Hash, HashState, HmacKey};
 use sha2::block_api::{compress256, compress512};
 use zeroize::Zeroize;
+
+use crate::tuned::{self, PendingHash};
 
 pub(crate) static SHA256: Sha2<Chain256, 64> = Sha2(PhantomData);
 pub(crate) static SHA384: Sha2<Chain384, 128> = Sha2(PhantomData);
@@ -198,8 +200,40 @@ impl<C: Chain<BLOCK>, const BLOCK: usize> HashState for State<C, BLOCK> {
         self.absorb(data);
     }
 
+    fn update_beside(&mut self, parts: &[&[u8]], work: &mut dyn FnMut(&mut dyn Any)) {
+        if let Some(sha256) = (self as &mut dyn Any).downcast_mut::<State<Chain256, 64>>()
+            && let Some(most) = tuned::bytes_hashed_in_ladder()
+        {
+            return sha256.absorb_beside(parts, most, work);
+        }
+        parts.iter().for_each(|part| self.update(part));
+        work(&mut ());
+    }
+
     fn current(&self) -> Digest {
         self.clone().finish()
+    }
+}
+
+impl State<Chain256, 64> {
+    /// Offers `work` the last bytes of the parts, at most `most` of them, as a [`PendingHash`].
+    fn absorb_beside(&mut self, parts: &[&[u8]], most: usize, work: &mut dyn FnMut(&mut dyn Any)) {
+        let total: usize = parts.iter().map(|part| part.len()).sum();
+        // The bytes before those end a block, unless there are too few for that.
+        let mut first =
+            (self.used() + total.saturating_sub(most)).next_multiple_of(64) - self.used();
+        let mut bytes = Vec::with_capacity(total.saturating_sub(first));
+        for part in parts {
+            let (now, later) = part.split_at(first.min(part.len()));
+            self.update(now);
+            first -= now.len();
+            bytes.extend_from_slice(later);
+        }
+        let mut pending = PendingHash { chain: self.chain.0, bytes, hashed: 0 };
+        work(&mut pending);
+        self.chain.0 = pending.chain;
+        self.len = self.len.wrapping_add(pending.hashed as u64);
+        self.update(pending.bytes.get(pending.hashed..).unwrap_or_default());
     }
 }
 
@@ -251,5 +285,34 @@ fn copy_prefix(to: &mut [u8], from: &[u8]) {
     let len = to.len().min(from.len());
     if let (Some(to), Some(from)) = (to.get_mut(..len), from.get(..len)) {
         to.copy_from_slice(from);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use aws_lc_rs::digest;
+
+    use super::*;
+
+    #[test]
+    fn the_digest_is_the_same_however_much_of_a_pending_hash_is_done() {
+        let random = &mut fastrand::Rng::with_seed(1);
+        let data: Vec<u8> = (0..2000).map(|_| random.u8(..)).collect();
+        for _ in 0..2000 {
+            let mut rest = &data[..];
+            let [before, first, second, after] = [130, 700, 700, 70]
+                .map(|most| rest.split_off(..random.usize(..most) >> random.u8(..5)).unwrap());
+            let (most, mut state) = (64 * random.usize(..12), State::resume(Chain256::INITIAL, 0));
+            state.update(before);
+            state.absorb_beside(&[first, &[], second], most, &mut |pending| {
+                let PendingHash { chain, bytes, hashed } = pending.downcast_mut().unwrap();
+                assert!(bytes.len() <= most);
+                *hashed = 64 * random.usize(..=bytes.len() / 64);
+                compress256(chain, bytes[..*hashed].as_chunks().0);
+            });
+            state.update(after);
+            let whole = &data[..data.len() - rest.len()];
+            assert_eq!(*state.current(), *digest::digest(&digest::SHA256, whole).as_ref());
+        }
     }
 }

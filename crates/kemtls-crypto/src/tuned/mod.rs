@@ -1,6 +1,8 @@
 //! Faster code for the default handshake's operations, on the CPUs that can run it. Each function
 //! gives `None` elsewhere, and its caller has a general way to do the same.
 
+use std::any::Any;
+
 use kemtls_traits::{CryptoError, EphemeralKey, SecretBytes};
 use zeroize::Zeroizing;
 
@@ -10,6 +12,8 @@ mod graviola;
 mod ifma;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 pub(crate) use self::graviola::{ml_kem_768, p256_signing_key};
+#[cfg(target_arch = "x86_64")]
+pub(crate) use self::ifma::bytes_hashed_in_ladder;
 
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 pub(crate) fn x25519() -> Option<&'static dyn X25519Function> {
@@ -44,19 +48,24 @@ pub(crate) trait X25519Function: Sync {
         (self.point(scalar), self.agree(scalar, peer))
     }
 
-    /// Whether [`Self::exchange_beside`] gains anything.
+    /// Whether [`Self::exchange_beside`] runs a [`PendingAgreement`].
     fn runs_two_at_once(&self) -> bool {
         false
     }
 
-    /// [`Self::exchange`], which may find the pending agreement's secret too.
-    fn exchange_beside(
+    /// [`Self::exchange`], which may also do a [`PendingAgreement`] or a [`PendingHash`].
+    fn exchange_beside(&self, scalar: &[u8; 32], peer: &[u8; 32], _: &mut dyn Any) -> Exchange {
+        self.exchange(scalar, peer)
+    }
+
+    /// [`Self::agree`], which may also do a [`PendingHash`].
+    fn agree_beside(
         &self,
         scalar: &[u8; 32],
         peer: &[u8; 32],
-        _: &mut PendingAgreement,
-    ) -> Exchange {
-        self.exchange(scalar, peer)
+        _: &mut dyn Any,
+    ) -> Option<SecretBytes> {
+        self.agree(scalar, peer)
     }
 
     /// Prepares for many exchanges with one peer, if that gains anything.
@@ -82,9 +91,23 @@ pub(crate) struct PendingAgreement {
     pub(crate) secret: Option<SecretBytes>,
 }
 
+/// Input to SHA-256 that waits to be compressed within a ladder.
+pub(crate) struct PendingHash {
+    pub(crate) chain: [u32; 8],
+    /// They begin a block.
+    pub(crate) bytes: Vec<u8>,
+    /// How many of them have entered `chain`.
+    pub(crate) hashed: usize,
+}
+
 /// An ECDSA key that hashes with its curve's usual SHA-2, and writes signatures in DER.
 pub(crate) trait EcdsaKey: Send + Sync {
     fn sign(&self, message: &[u8]) -> Option<Vec<u8>>;
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+pub(crate) fn bytes_hashed_in_ladder() -> Option<usize> {
+    None
 }
 
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]

@@ -11,23 +11,47 @@ use super::{
     field::{Carried, Loose, partners},
     lanes::{Lanes, function},
 };
+use crate::sha256::{Hashing, Rounds, Schedule};
 
 const A24: u64 = 121_665;
 const ODD_LANES: u8 = 0b1010_1010;
 
 /// The u-coordinate of `scalar` times `point`, in every lane.
-pub(super) fn multiply<V: Lanes>(v: V, scalar: &Scalar, point: &[u8; 32]) -> Fractions<V> {
+pub(super) fn multiply<V: Lanes>(
+    v: V,
+    scalar: &Scalar,
+    point: &[u8; 32],
+    hashing: Option<Hashing<'_>>,
+) -> Fractions<V> {
+    let Some(hashing) = hashing else { return function!(v, steps(v, scalar, point, None)) };
     function!(v, {
-        let x1 = Carried::decode(v, point);
-        let mut state = start(x1).mul(Carried::small(v, 1).blend(0xf0, x1));
-        for t in (0..255).rev() {
-            let swaps = v.input([scalar.swaps_at(t); 8], 1).equals(1);
-            let (left, right) = half_step(state, swaps, [0, 1, 1, 0, 0, 1, 1, 0]);
-            state = left.mul(right.shuffle([0, 1, 2, 7, 0, 1, 2, 7]));
-        }
-        // The scalar is even, so no swap is left to do.
-        Fractions(state.shuffle([0; 8]), state.shuffle([1; 8]))
+        let schedule = &mut Schedule::new();
+        let mut rounds = Rounds::new(hashing, schedule);
+        let product = steps(v, scalar, point, Some(&mut rounds));
+        rounds.finish();
+        product
     })
+}
+
+#[inline(always)]
+fn steps<V: Lanes>(
+    v: V,
+    scalar: &Scalar,
+    point: &[u8; 32],
+    mut rounds: Option<&mut Rounds<'_>>,
+) -> Fractions<V> {
+    let x1 = Carried::decode(v, point);
+    let mut state = start(x1).mul(Carried::small(v, 1).blend(0xf0, x1));
+    for t in (0..255).rev() {
+        if let Some(rounds) = &mut rounds {
+            rounds.step();
+        }
+        let swaps = v.input([scalar.swaps_at(t); 8], 1).equals(1);
+        let (left, right) = half_step(state, swaps, [0, 1, 1, 0, 0, 1, 1, 0]);
+        state = left.mul(right.shuffle([0, 1, 2, 7, 0, 1, 2, 7]));
+    }
+    // The scalar is even, so no swap is left to do.
+    Fractions(state.shuffle([0; 8]), state.shuffle([1; 8]))
 }
 
 /// Two multiplications at once. The first product is in lane 0, and the second in all others.

@@ -29,7 +29,7 @@ use self::{
     edwards::Point,
     lanes::{Lanes, Zmm, function},
 };
-use crate::{Cpu, wiping_stack};
+use crate::{Cpu, sha256::Hashing, wiping_stack};
 
 /// More stack than any operation on a secret uses.
 const STACK: usize = if cfg!(debug_assertions) { 128 << 10 } else { 16 << 10 };
@@ -58,15 +58,16 @@ pub struct X25519 {
 pub struct Table(Comb<Zmm>);
 
 /// The other party's public key.
-#[derive(Clone, Copy)]
 pub enum Peer<'a> {
     /// As it was sent.
     Point(&'a [u8; 32]),
+    /// The same, with hashing to do within its ladder.
+    PointAndHashing(&'a [u8; 32], Hashing<'a>),
     /// From [`X25519::table`].
     Table(&'a Table),
 }
 
-/// One of two multiplications that run together.
+/// A multiplication that runs together with other work.
 pub struct Job<'a> {
     /// Our private key.
     pub scalar: &'a [u8; 32],
@@ -101,8 +102,14 @@ impl X25519 {
 
     /// Sets `secret` to X25519(`scalar`, `peer`).
     pub fn agree(&self, scalar: &[u8; 32], peer: &[u8; 32], secret: &mut [u8; 32]) {
+        self.agree_and_hash(Job { scalar, peer, secret }, None);
+    }
+
+    /// [`Self::agree`], with any hashing done within its ladder.
+    pub fn agree_and_hash(&self, job: Job<'_>, hashing: Option<Hashing<'_>>) {
+        let Job { scalar, peer, secret } = job;
         secretly!(self.v, {
-            let product = ladder::multiply(self.v, &Scalar::decode(scalar), peer);
+            let product = ladder::multiply(self.v, &Scalar::decode(scalar), peer, hashing);
             product.divide(1).output().encode(0, secret);
         });
     }
@@ -113,7 +120,10 @@ impl X25519 {
         secretly!(self.v, {
             let scalar = Scalar::decode(scalar);
             let shared = match peer {
-                Peer::Point(point) => ladder::multiply(self.v, &scalar, point),
+                Peer::Point(point) => ladder::multiply(self.v, &scalar, point, None),
+                Peer::PointAndHashing(point, hashing) => {
+                    ladder::multiply(self.v, &scalar, point, Some(hashing))
+                }
                 Peer::Table(table) => table.0.multiply(self.v, &scalar),
             };
             let both = shared.blend(0b10, self.base.0.multiply(self.v, &scalar));

@@ -144,7 +144,6 @@ impl<C: ClientContext> State<C> for AwaitCertificate<C::Peer> {
                 cx.context.verify_server(&chain).map_err(Failed)?
             }
         };
-        handshake.transcript.add(message.raw);
         let algorithm = offered_algorithm(cx.context, &server)?;
         let answer =
             if matches!(algorithm, KeyAlgorithm::Kem(_)) { kem_answer } else { signed_answer };
@@ -152,8 +151,11 @@ impl<C: ClientContext> State<C> for AwaitCertificate<C::Peer> {
             || matches!(answer, Answer::With(_, omitted) if omitted.is_any());
         let certified = Certified { server, from_cache, answer };
         match algorithm {
-            KeyAlgorithm::Kem(algorithm) => kem::start(cx, handshake, algorithm, certified),
+            KeyAlgorithm::Kem(algorithm) => {
+                kem::start(cx, handshake, message, algorithm, certified)
+            }
             KeyAlgorithm::Signature(algorithm) => {
+                handshake.transcript.add(message.raw);
                 Ok(signed::start(handshake, algorithm, certified))
             }
         }

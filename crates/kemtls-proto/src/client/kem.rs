@@ -18,16 +18,20 @@ use crate::{
     transcript::Transcript,
 };
 
+/// `certificate` is not in the transcript yet, since the KEM may hash it in its idle time.
 pub(super) fn start<C: ClientContext>(
     cx: &mut Cx<'_, C>,
     handshake: Handshake,
+    certificate: Message<'_>,
     algorithm: &KemAlgorithm,
     Certified { server, from_cache, answer }: Certified<C::Peer>,
 ) -> Next<C> {
     let Handshake { parameters, mut transcript, keys, .. } = handshake;
     let (suite, is_kept) = (parameters.cipher_suite, parameters.keeps_certificate);
     cx.require_record_end()?;
-    let encapsulation = cx.encapsulate(algorithm, server.public_key(), Side::Server)?;
+    let encapsulation = transcript.add_beside(&[certificate.raw], |hashing| {
+        cx.encapsulate(algorithm, server.public_key(), Side::Server, hashing)
+    })?;
     cx.send(&mut transcript, &encapsulation.message)?;
 
     // AuthKEM, section 4.3.1: SSs gives the authenticated handshake secret.

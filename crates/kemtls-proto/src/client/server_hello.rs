@@ -1,6 +1,7 @@
 //! The ServerHello decides the flow: resumption, PDK, or a certificate.
 
 use alloc::{boxed::Box, vec::Vec};
+use core::any::Any;
 
 use kemtls_traits::{CipherSuite, Group, SecretBytes};
 
@@ -157,14 +158,15 @@ impl<P: Peer> AwaitServerHello<P> {
             (Some(_), Some(_)) => return Err(Misbehaviour::TicketWithStoredKey.into()),
         };
 
-        let (group, key_share_secret) = complete_key_exchange(shares, extensions)?;
         let early_certificate = match early_auth {
             Some(early) => early.certificate(cx.context)?,
             None => &[],
         };
         let prefix = retry.as_ref().map_or(&[][..], |retry| &retry.prefix);
-        let transcript =
-            Transcript::new(suite.hash, &[prefix, &hello, early_certificate, message.raw]);
+        let messages = [prefix, &hello, early_certificate, message.raw];
+        let mut transcript = Transcript::new(suite.hash, &[]);
+        let (group, key_share_secret) = transcript
+            .add_beside(&messages, |hashing| complete_key_exchange(shares, extensions, hashing))?;
         drop(hello);
         let keys = HandshakeStage::new(suite.hash, early_input, &key_share_secret);
         let secrets = keys.traffic_secrets(&transcript.hash());
@@ -207,6 +209,7 @@ fn accepted<T>(offered: Option<T>, acknowledged: bool) -> Result<Option<T>, Erro
 fn complete_key_exchange(
     shares: Vec<Share>,
     extensions: Extensions<'_>,
+    hashing: &mut dyn Any,
 ) -> Result<(&'static Group, SecretBytes), Error> {
     let mut body = extensions.get(extension::KEY_SHARE).ok_or(Misbehaviour::MissingKeyShare)?;
     let code = body.u16()?;
@@ -223,6 +226,6 @@ fn complete_key_exchange(
     if ciphertext.len() != group.kem.sizes().ciphertext {
         return Err(Misbehaviour::WrongKeyShareLength.into());
     }
-    let secret = key.decapsulate(ciphertext);
+    let secret = key.decapsulate_beside(ciphertext, hashing);
     Ok((group, secret.map_err(|error| Error::blaming_peer(error, Misbehaviour::InvalidKeyShare))?))
 }

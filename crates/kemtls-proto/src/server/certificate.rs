@@ -1,6 +1,8 @@
 //! The certificate messages of the full handshakes: ours, whose key decides between KEMTLS and
 //! signed TLS, and the client's.
 
+use alloc::borrow::Cow;
+
 use super::{
     ClientAuth, ServerContext, ServerCredential, kem,
     opening::{Accept, Opening},
@@ -12,8 +14,8 @@ use crate::{
     authentication::{Choice, choose, offered_algorithm},
     error::Failed,
     message::{
-        CertificateRequest, KnownIssuers, Message, OfferedSchemes, extension, hash_certificate,
-        parse_certificate,
+        CertificateRequest, KnownIssuers, Message, OfferedSchemes, Omitted, extension,
+        hash_certificate, parse_certificate,
     },
     state::{Cx, Next},
     transcript::Transcript,
@@ -70,26 +72,41 @@ pub(super) fn start<C: ServerContext>(cx: &mut Cx<'_, C>, mut opening: Opening<'
         };
         cx.send(transcript, &request?)?;
     }
-    if cached {
-        cx.send(transcript, &hash_certificate(&hash))?;
-    } else {
-        cx.send(transcript, &certificate)?;
-    }
+    let short = hash_certificate(&hash);
+    let message = if cached { &short[..] } else { &certificate };
+    cx.session.outbound.handshake(message, cx.out)?;
 
-    let presented = Presented { ours, cached, client_auth, tickets };
-    match ours.signature {
-        None => kem::start(cx, handshake, presented),
-        Some(_) => signed::start(cx, handshake, presented),
+    let cached = cached.then_some(hash);
+    let presented = Presented { ours, omitted, cached, client_auth, tickets };
+    if ours.signature.is_none() {
+        return kem::start(cx, handshake, presented);
     }
+    transcript.add(message);
+    signed::start(cx, handshake, presented)
 }
 
 /// What was decided when we sent our Certificate.
 #[derive(Clone, Copy)]
 pub(super) struct Presented {
     pub(super) ours: Choice,
-    pub(super) cached: bool,
+    omitted: Omitted,
+    /// The hash that stood for the message, if the client has that.
+    pub(super) cached: Option<[u8; 32]>,
     pub(super) client_auth: ClientAuth,
     pub(super) tickets: Tickets,
+}
+
+impl Presented {
+    /// The Certificate message that we sent. It is made again, so that no handshake holds a copy.
+    pub(super) fn message<'a, C: ServerContext>(
+        &self,
+        context: &'a C,
+    ) -> Result<Cow<'a, [u8]>, Error> {
+        match &self.cached {
+            Some(hash) => Ok(hash_certificate(hash).to_vec().into()),
+            None => self.omitted.message(self.ours.credential(context)?),
+        }
+    }
 }
 
 /// Takes the answer to our CertificateRequest. `None` is a client that may stay anonymous.

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     Error, Negotiated, Peer, Protocol,
-    authentication::receive_encapsulation,
+    authentication::parse_encapsulation,
     message::Message,
     private_key::{AfterKey, KeyUse},
     schedule::{AuthenticatedStage, HandshakeStage, MainStage, Side},
@@ -31,10 +31,12 @@ pub(super) fn start<C: ServerContext>(
     let keeps = parameters.keeps_certificate;
     let mut negotiated =
         parameters.negotiated(Protocol::Kemtls, presented.ours.authentication(cx.context)?);
-    negotiated.cached_certificate = presented.cached;
+    negotiated.cached_certificate = presented.cached.is_some();
     Ok(Box::new(AwaitEncapsulation { negotiated, transcript, keys, presented, keeps }))
 }
 
+/// Our Certificate is sent, but is not in the transcript yet. Hashing it is a sixth of a server's
+/// work, which the decapsulation can do in its idle time.
 struct AwaitEncapsulation {
     negotiated: Negotiated,
     transcript: Transcript,
@@ -46,8 +48,18 @@ struct AwaitEncapsulation {
 
 impl<C: ServerContext> State<C> for AwaitEncapsulation {
     fn receive(mut self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
-        let ciphertext = receive_encapsulation(&mut self.transcript, message)?;
-        KeyUse::new(self.presented.ours, Side::Server).decapsulate(cx, ciphertext, *self)
+        let ciphertext = parse_encapsulation(message)?;
+        let key = KeyUse::new(self.presented.ours, Side::Server);
+        key.check_length(cx.context, ciphertext)?;
+        let certificate = self.presented.message(cx.context)?;
+        let messages = [&certificate, message.raw];
+        if C::PAUSES && key.pauses(cx, ciphertext)? {
+            messages.iter().for_each(|message| self.transcript.add(message));
+            return key.pause(cx, ciphertext.into(), *self);
+        }
+        let decapsulate = |hashing: &mut _| key.decapsulate_here(cx, ciphertext, hashing);
+        let secret = self.transcript.add_beside(&messages, decapsulate)?;
+        self.proceed(cx, &secret)
     }
 }
 
@@ -97,7 +109,8 @@ impl<C: ServerContext> State<C> for AwaitCertificate {
         let keys = match client.as_ref().map(|client| (client, client.authentication().algorithm)) {
             None => keys.into_main(None),
             Some((client, KeyAlgorithm::Kem(algorithm))) => {
-                let encapsulation = cx.encapsulate(algorithm, client.public_key(), Side::Client)?;
+                let encapsulation =
+                    cx.encapsulate(algorithm, client.public_key(), Side::Client, &mut ())?;
                 cx.send(&mut transcript, &encapsulation.message)?;
                 keys.into_main(Some(&encapsulation.secret))
             }

@@ -74,16 +74,16 @@ impl Opening<'_> {
         accept: Accept<'_>,
         psk: Option<&[u8]>,
     ) -> Result<Handshake, Error> {
-        self.reply(cx, accept, &mut ())?.send(cx)?.finish(cx, psk)
+        self.reply(cx, accept, None)?.send(cx)?.finish(cx, psk)
     }
 
-    /// Answers the client's key share. The group may do the work of `begun` at the same time: see
-    /// [`Kem::encapsulate_beside`](kemtls_traits::Kem::encapsulate_beside).
+    /// Answers the client's key share. Meanwhile the group may do the work of `begun`, or else hash
+    /// the hello: see [`Kem::encapsulate_beside`](kemtls_traits::Kem::encapsulate_beside).
     pub(super) fn reply<C: ServerContext>(
         self,
         cx: &mut Cx<'_, C>,
         accept: Accept<'_>,
-        begun: &mut dyn Any,
+        begun: Option<&mut dyn Any>,
     ) -> Result<Reply, Error> {
         let (suite, group) = (self.parameters.cipher_suite, self.parameters.group);
         let sizes = group.kem.sizes();
@@ -96,28 +96,32 @@ impl Opening<'_> {
 
         let size_limit = SizeLimit::read(self.hello.extensions)?;
 
-        let mut random = [0; 32];
-        cx.random.fill(&mut random)?;
-        let (server_hello, key_share_secret) =
-            encode_server_hello(&random, &self.hello, suite, sizes.ciphertext, |w| {
-                let secret = w.extension(extension::KEY_SHARE, |w| {
-                    w.u16(group.code);
-                    w.field(2, |w| {
-                        let ciphertext = w.space(sizes.ciphertext);
-                        group.kem.encapsulate_beside(share, cx.random, ciphertext, begun)
-                    })
-                });
-                accept.acknowledge(w);
-                secret.map_err(|error| Error::blaming_peer(error, Misbehaviour::InvalidKeyShare))
-            })?;
-
         let early_certificate = match accept {
             Accept::StoredKey { early_certificate } => early_certificate,
             Accept::Nothing | Accept::CachedCertificate | Accept::Ticket { .. } => None,
         };
         let before = [self.prefix, self.hello.raw, early_certificate.unwrap_or_default()];
+        let mut transcript = Transcript::new(suite.hash, &[]);
+
+        let mut random = [0; 32];
+        cx.random.fill(&mut random)?;
+        let (server_hello, key_share_secret) = transcript.add_beside(&before, |hashing| {
+            let pending = if let Some(begun) = begun { begun } else { hashing };
+            encode_server_hello(&random, &self.hello, suite, sizes.ciphertext, |w| {
+                let secret = w.extension(extension::KEY_SHARE, |w| {
+                    w.u16(group.code);
+                    w.field(2, |w| {
+                        let ciphertext = w.space(sizes.ciphertext);
+                        group.kem.encapsulate_beside(share, cx.random, ciphertext, pending)
+                    })
+                });
+                accept.acknowledge(w);
+                secret.map_err(|error| Error::blaming_peer(error, Misbehaviour::InvalidKeyShare))
+            })
+        })?;
+
         let rest = HelloSent {
-            transcript: Transcript::new(suite.hash, &before),
+            transcript,
             encrypted_extensions: self.encrypted_extensions(cx.context, accept)?,
             parameters: self.parameters,
             key_share_secret,

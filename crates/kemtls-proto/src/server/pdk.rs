@@ -89,17 +89,16 @@ pub(super) fn accept_key_alone<C: ServerContext>(
     let accept = Accept::StoredKey { early_certificate: None };
     if key.pauses(cx, encapsulation)? {
         // There is no traffic key yet, so should the decapsulation fail, its alert is unprotected.
-        let sent = opening.reply(cx, accept, &mut ())?.send(cx)?;
+        let sent = opening.reply(cx, accept, None)?.send(cx)?;
         return key.decapsulate(cx, encapsulation, Accepted { sent, ours, tickets, client: None });
     }
 
     // The decapsulation and the key exchange may each hold an X25519 multiplication, and two at
     // once can cost little more than one.
     let mut begun = key.decapsulation_key(cx.context)?.begin_decapsulation(encapsulation);
-    let nothing = &mut ();
-    let begun = begun.as_deref_mut().unwrap_or(nothing);
-    let reply = opening.reply(cx, accept, begun)?;
-    let secret = key.decapsulate_here(cx, encapsulation, begun)?;
+    let reply = opening.reply(cx, accept, begun.as_deref_mut())?;
+    let secret =
+        key.decapsulate_here(cx, encapsulation, begun.as_deref_mut().unwrap_or(&mut ()))?;
     Accepted { sent: reply.send(cx)?, ours, tickets, client: None }.proceed(cx, &secret)
 }
 
@@ -200,7 +199,7 @@ impl<C: ServerContext> State<C> for AwaitEarlyCertificate {
         opening.offer_to_keep(cx.context.settings());
         let tickets = tickets(cx.context, &opening, ours)?;
         let accept = Accept::StoredKey { early_certificate: Some(message.raw) };
-        let sent = opening.reply(cx, accept, &mut ())?.send(cx)?;
+        let sent = opening.reply(cx, accept, None)?.send(cx)?;
         Accepted { sent, ours, tickets, client: Some(client) }.proceed(cx, &secret)
     }
 }
@@ -215,7 +214,7 @@ fn trusted_client<C: ServerContext>(
     let KeyAlgorithm::Kem(algorithm) = offered_algorithm(cx.context, &peer).ok()? else {
         return None;
     };
-    let encapsulation = cx.encapsulate(algorithm, peer.public_key(), Side::Client).ok()?;
+    let encapsulation = cx.encapsulate(algorithm, peer.public_key(), Side::Client, &mut ()).ok()?;
     Some(EarlyClient { claim: Claim::Client(peer), encapsulation })
 }
 
@@ -234,7 +233,7 @@ fn named_client<C: ServerContext>(
         KeptClient::Trusted(peer) => peer.public_key(),
         KeptClient::Decoy(public_key) => public_key,
     };
-    let encapsulation = cx.encapsulate(algorithm, public_key, Side::Client)?;
+    let encapsulation = cx.encapsulate(algorithm, public_key, Side::Client, &mut ())?;
     let claim = match found {
         KeptClient::Trusted(peer) => Claim::Client(peer),
         KeptClient::Decoy(_) => Claim::Decoy,

@@ -25,7 +25,7 @@ pub(super) fn start<C: ServerContext>(
     presented: Presented,
 ) -> Next<C> {
     // A chain is not sent ahead, since one more packet might push the flight past TCP's window.
-    let overlaps = presented.cached && handshake.parameters.group.slow_decapsulation;
+    let overlaps = presented.cached.is_some() && handshake.parameters.group.slow_decapsulation;
     let key = KeyUse::new(presented.ours, Side::Server).overlapping(overlaps);
     key.sign(cx, key.content(&handshake.transcript), CertificateSent { handshake, presented })
 }
@@ -37,11 +37,11 @@ struct CertificateSent {
 
 impl<C: ServerContext> AfterKey<C> for CertificateSent {
     fn proceed(mut self, cx: &mut Cx<'_, C>, certificate_verify: &[u8]) -> Next<C> {
-        let Presented { ours, cached, client_auth, tickets } = self.presented;
+        let Presented { ours, cached, client_auth, tickets, .. } = self.presented;
         cx.send(&mut self.handshake.transcript, certificate_verify)?;
         let mut sent =
             Finished::send(cx, self.handshake, ours.authentication(cx.context)?, tickets)?;
-        sent.negotiated.cached_certificate = cached;
+        sent.negotiated.cached_certificate = cached.is_some();
         Ok(match client_auth {
             ClientAuth::None => Box::new(AwaitClientFinished { sent, client: None }),
             ClientAuth::Optional | ClientAuth::Required => Box::new(AwaitCertificate(sent)),

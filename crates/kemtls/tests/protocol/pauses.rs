@@ -242,8 +242,8 @@ fn a_server_pauses_for_a_clients_chain_of_three_certificates() {
     );
 }
 
-/// A group that notes whether it was handed a decapsulation to work on.
-struct Watching(Mutex<Vec<bool>>);
+/// A group that notes the type of the pending work that it was handed.
+struct Watching(Mutex<Vec<std::any::TypeId>>);
 
 impl Watching {
     fn inner(&self) -> &'static dyn Kem {
@@ -280,7 +280,7 @@ impl Kem for Watching {
         out: &mut [u8],
         begun: &mut dyn Any,
     ) -> Result<SecretBytes, CryptoError> {
-        self.0.lock().unwrap().push(!begun.is::<()>());
+        self.0.lock().unwrap().push((*begun).type_id());
         self.encapsulate(key, random, out)
     }
 
@@ -299,5 +299,7 @@ fn a_pdk_server_that_can_pause_still_pairs_a_quick_key_with_the_key_exchange() {
     pauses(pinning(&KEM).groups(["X25519"]), server(&KEM).algorithms(table));
     // A key has a part to hand over only on a processor that can pair it.
     let key = KEM.key().decapsulation_key().unwrap();
-    assert_eq!(*WATCHING.0.lock().unwrap(), [key.begin_decapsulation(&[9; 1120]).is_some()]);
+    let seen = WATCHING.0.lock().unwrap();
+    assert_eq!(seen.len(), 1);
+    assert!(key.begin_decapsulation(&[9; 1120]).is_none_or(|begun| seen[0] == (*begun).type_id()));
 }

@@ -1,6 +1,7 @@
 //! The kernel against AWS-LC, and the rules for tables and for exchanges that run together.
 
 use aws_lc_rs::agreement::{self, PrivateKey, UnparsedPublicKey};
+use fastrand::Rng;
 
 use super::*;
 use crate::{
@@ -44,8 +45,28 @@ fn compare_table(kernel: &X25519, scalars: &[Bytes], peer: &Bytes) -> bool {
     true
 }
 
+/// Compares both operations that hash `len` random bytes within their ladder, and that hash.
+fn compare_hashing(kernel: &X25519, [scalar, peer]: [Bytes; 2], len: usize, random: &mut Rng) {
+    let Some(_) = cpu().and_then(ShaCpu::new) else { return };
+    let (before, mut bytes) = ([(); 8].map(|()| random.u32(..)), vec![0; len]);
+    random.fill(&mut bytes);
+    let (blocks, mut after) = ((len / 64).min(MAX_BLOCKS), before);
+    sha2::block_api::compress256(&mut after, &bytes.as_chunks().0[..blocks]);
+
+    let expected = library(&scalar, &peer);
+    let operations: [&dyn Fn(&mut PendingHash) -> Exchange; 2] =
+        [&|hash| kernel.exchange_beside(&scalar, &peer, hash), &|hash| {
+            (expected.0, kernel.agree_beside(&scalar, &peer, hash))
+        }];
+    for operation in operations {
+        let hash = &mut PendingHash { chain: before, bytes: bytes.clone(), hashed: 0 };
+        assert_eq!(plain(operation(hash)), expected, "{scalar:02x?} {peer:02x?}");
+        assert_eq!((hash.chain, hash.hashed), (after, 64 * blocks), "{len} bytes");
+    }
+}
+
 /// Random bytes, or a third of the time runs of zeros and ones, which make long carries.
-fn draw(random: &mut fastrand::Rng) -> Bytes {
+fn draw(random: &mut Rng) -> Bytes {
     let (has_runs, mut byte) = (random.u8(..3) == 0, 0);
     [(); 32].map(|()| {
         if !has_runs {
@@ -63,12 +84,25 @@ fn draw(random: &mut fastrand::Rng) -> Bytes {
 fn x25519_agrees_with_the_library_on_random_cases() {
     let Some(kernel) = cpu().map(kernel) else { return };
     for seed in cases(2000) {
-        let random = &mut fastrand::Rng::with_seed(seed);
+        let random = &mut Rng::with_seed(seed);
         let case = [(); 4].map(|()| draw(random));
         compare(kernel, case);
         if seed % 8 == 0 {
             compare_table(kernel, &[case[0], case[2]], &case[1]);
         }
+        if seed % 8 == 1 {
+            compare_hashing(kernel, [case[0], case[1]], random.usize(..13_000), random);
+        }
+    }
+}
+
+#[test]
+fn a_ladder_hashes_any_number_of_blocks_up_to_its_limit_even_for_a_point_of_small_order() {
+    let Some(kernel) = cpu().map(kernel) else { return };
+    let random = &mut Rng::with_seed(3);
+    for blocks in (0..34).chain(MAX_BLOCKS - 2..MAX_BLOCKS + 3) {
+        let case = [draw(random), if blocks % 4 == 0 { [0; 32] } else { draw(random) }];
+        compare_hashing(kernel, case, 64 * blocks + blocks % 3, random);
     }
 }
 

@@ -3,20 +3,24 @@
 #[cfg(test)]
 mod comparison;
 
-use std::sync::{
-    OnceLock,
-    atomic::{AtomicUsize, Ordering::Relaxed},
+use std::{
+    any::Any,
+    sync::{
+        OnceLock,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
 };
 
 use kemtls_kernels::{
     Cpu,
+    sha256::{Hashing, MAX_BLOCKS, ShaCpu},
     x25519::{Job, Peer, Table, X25519},
 };
 use kemtls_traits::SecretBytes;
 use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
 
-use super::{Exchange, KnownPoint, PendingAgreement, X25519Function};
+use super::{Exchange, KnownPoint, PendingAgreement, PendingHash, X25519Function};
 use crate::permit::Permit;
 
 /// A table costs about as much as it saves in this many exchanges, so a key gets one after them.
@@ -27,6 +31,13 @@ static FREE_TABLES: AtomicUsize = AtomicUsize::new(64);
 
 pub(super) fn x25519() -> Option<&'static dyn X25519Function> {
     Some(kernel(Cpu::enabled()?))
+}
+
+/// The most bytes that are worth leaving as a [`PendingHash`], if any are.
+pub(crate) fn bytes_hashed_in_ladder() -> Option<usize> {
+    static GAINS: OnceLock<bool> = OnceLock::new();
+    let cpu = ShaCpu::new(Cpu::enabled()?)?;
+    GAINS.get_or_init(|| cpu.gains()).then_some(64 * MAX_BLOCKS)
 }
 
 fn kernel(cpu: Cpu) -> &'static X25519 {
@@ -55,8 +66,13 @@ impl X25519Function for X25519 {
         &self,
         scalar: &[u8; 32],
         peer: &[u8; 32],
-        pending: &mut PendingAgreement,
+        pending: &mut dyn Any,
     ) -> Exchange {
+        let Some(pending) = pending.downcast_mut::<PendingAgreement>() else {
+            let peer =
+                hashing(pending).map_or(Peer::Point(peer), |it| Peer::PointAndHashing(peer, it));
+            return with_secret(|secret| self.exchange(scalar, peer, secret));
+        };
         let exchange;
         (exchange, pending.secret) = with_secret(|secret| {
             let old = Job { scalar: &pending.scalar, peer: &pending.peer, secret };
@@ -65,9 +81,28 @@ impl X25519Function for X25519 {
         exchange
     }
 
+    fn agree_beside(
+        &self,
+        scalar: &[u8; 32],
+        peer: &[u8; 32],
+        pending: &mut dyn Any,
+    ) -> Option<SecretBytes> {
+        with_secret(|secret| self.agree_and_hash(Job { scalar, peer, secret }, hashing(pending))).1
+    }
+
     fn keep(&'static self, peer: &[u8; 32]) -> Option<Box<dyn KnownPoint>> {
         Some(Box::new(Reused::new(self, peer, &FREE_TABLES)))
     }
+}
+
+/// A ladder's share of `pending`, if that is a [`PendingHash`]. It counts as done, so it must be run.
+fn hashing(pending: &mut dyn Any) -> Option<Hashing<'_>> {
+    let PendingHash { chain, bytes, hashed } = pending.downcast_mut()?;
+    let all = bytes.get(*hashed..)?.as_chunks().0;
+    let mut left = all;
+    let hashing = Hashing::take(ShaCpu::new(Cpu::detected()?)?, chain, &mut left);
+    *hashed += size_of_val(all) - size_of_val(left);
+    Some(hashing)
 }
 
 /// What `work` returns, and the secret that it writes unless that is zero (RFC 7748, section 6.1).

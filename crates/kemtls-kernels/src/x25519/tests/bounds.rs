@@ -142,7 +142,7 @@ impl Lanes for Interval {
 fn no_limb_overflows_in_any_operation_for_any_input() {
     let (scalar, point) = (&Scalar::decode(&[0; 32]), &[0; 32]);
     let comb = Comb::new(ANY, Point::from_u(ANY, point).0).multiply(ANY, scalar);
-    let one = ladder::multiply(ANY, scalar, point);
+    let one = ladder::multiply(ANY, scalar, point, None);
     let two = ladder::multiply_two(ANY, [scalar; 2], [point; 2]);
     for lanes in [1, 2, 4, 8] {
         Fractions::blend(comb, 0, one.blend(0, two)).divide(lanes).output();

@@ -6,7 +6,7 @@ mod bounds;
 use core::hint::black_box;
 
 use super::*;
-use crate::{cpu::for_test, stack::residue};
+use crate::{cpu::for_test, sha256::ShaCpu, stack::residue};
 
 fn bytes(hex: &str) -> [u8; 32] {
     core::array::from_fn(|i| u8::from_str_radix(hex.get(2 * i..2 * i + 2).unwrap(), 16).unwrap())
@@ -146,5 +146,11 @@ fn every_kernel_leaves_nothing_of_a_scalar_on_the_stack() {
     assert!(!leaks(&|scalar, [secret, _]| x25519.exchange(scalar, Peer::Table(table), secret)));
     assert!(!leaks(&|scalar, [secret, other]| {
         x25519.exchange_and_agree(Job { scalar, peer, secret }, Job { scalar, peer, secret: other })
+    }));
+    let Some(cpu) = for_test().and_then(ShaCpu::new) else { return };
+    assert!(!leaks(&|scalar, [secret, _]| {
+        let mut chain = [1; 8];
+        let hashing = Hashing::take(cpu, &mut chain, &mut &[[2; 64]; 20][..]);
+        x25519.exchange(scalar, Peer::PointAndHashing(peer, hashing), secret)
     }));
 }
