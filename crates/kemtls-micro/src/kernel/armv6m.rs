@@ -22,6 +22,7 @@ core::arch::global_asm!(
     include_str!("poly.s"),
     include_str!("product.s"),
     include_str!("curve/field.s"),
+    include_str!("curve/transform.s"),
     include_str!("suite/poly1305.s"),
     include_str!("suite/sha256.s"),
     options(raw),

@@ -2,8 +2,6 @@
 
 #![allow(unsafe_code)]
 
-use core::hint::black_box;
-
 /// The same word, of which the compiler knows nothing. Where LLVM sees that a word is a mask or a
 /// bit, it makes a branch of it on cores without a conditional move.
 #[inline(always)]
@@ -22,7 +20,7 @@ pub(crate) fn opaque(word: u32) -> u32 {
         word
     }
     #[cfg(not(any(target_arch = "arm", target_arch = "riscv32")))]
-    black_box(word)
+    core::hint::black_box(word)
 }
 
 /// All ones if the lowest bit is set, and zero if not.
@@ -31,20 +29,13 @@ pub(crate) fn mask_of(word: u32) -> u32 {
     opaque(((word << 31) as i32 >> 31) as u32)
 }
 
-/// Adds `a × factor` to `sum`, and gives the word that is carried out. A product and two words are
-/// at most 2⁶⁴ - 1.
+/// The low word of `a × b + c + carry`, whose high word is the next carry. It is at most 2⁶⁴ - 1.
 #[cfg(not(armv6m))]
 #[inline(always)]
-pub(crate) fn add_product<const LEN: usize>(
-    sum: &mut [u32; LEN],
-    a: &[u32; LEN],
-    factor: u32,
-) -> u32 {
-    sum.iter_mut().zip(a).fold(0, |carry, (sum, a)| {
-        let wide = u64::from(*a) * u64::from(factor) + u64::from(*sum) + u64::from(carry);
-        *sum = wide as u32;
-        (wide >> 32) as u32
-    })
+pub(crate) fn multiply_add(a: u32, b: u32, c: u32, carry: &mut u32) -> u32 {
+    let wide = u64::from(a) * u64::from(b) + u64::from(c) + u64::from(*carry);
+    *carry = (wide >> 32) as u32;
+    wide as u32
 }
 
 /// Adds `a` to `sum` as far as both go, and drops the last carry.
@@ -83,7 +74,33 @@ pub(crate) fn write(words: &[u32], bytes: &mut [u8]) {
 
 /// Overwrites the frames that the caller's last call has left, with all that the compiler spilled
 /// there. That call must not be inlined. `cargo xtask firmware` checks that `WORDS` is enough.
+#[cfg(not(armv6m))]
 #[inline(never)]
 pub(crate) fn wipe_stack<const WORDS: usize>() {
-    black_box(&mut [0u32; WORDS]);
+    core::hint::black_box(&mut [0u32; WORDS]);
+}
+
+/// The same, five times as quick as `memset`.
+#[cfg(armv6m)]
+#[inline(always)]
+pub(crate) fn wipe_stack<const WORDS: usize>() {
+    /// It has no frame of its own, which would hide some of the old ones.
+    #[unsafe(naked)]
+    extern "C" fn wipe_dozens(dozens: usize) {
+        core::arch::naked_asm!(
+            "mov r12, sp",
+            "movs r1, #0",
+            "movs r2, #0",
+            "movs r3, #0",
+            "2:",
+            ".rept 4",
+            "push {{r1-r3}}",
+            ".endr",
+            "subs r0, #1",
+            "bgt 2b",
+            "mov sp, r12",
+            "bx lr",
+        );
+    }
+    wipe_dozens(WORDS.div_ceil(12));
 }

@@ -1,4 +1,4 @@
-//! Division modulo p in constant time, by Bernstein and Yang's division steps, which take a quarter
+//! Division modulo p in constant time, by Bernstein and Yang's division steps, which take a third
 //! of the time of Fermat's power.
 //!
 //! It starts with f = p, g = the denominator, d = 0 and e = the numerator. Each step does the same
@@ -7,20 +7,12 @@
 //! github.com/sipa/safegcd-bounds; we take 600.
 
 use crate::kernel::{
-    curve::Element,
+    curve::{BITS, Element, LIMB, Matrix, Pair, transform},
     words::{add_small, mask_of, opaque},
 };
 
-/// The bits of a limb, and the steps of a batch. A batch's matrix has rows whose absolute values
-/// sum to at most 2¹⁵, so a row times two limbs is at most 2³⁰, and leaves room for the carry.
-const BITS: u32 = 15;
-const LIMB: i32 = (1 << BITS) - 1;
+/// Each has as many steps as a limb has bits.
 const BATCHES: usize = 40;
-/// 1 / 19 modulo 2¹⁵.
-const NINETEENTH: i32 = 18_971;
-
-/// Two numbers, limb by limb. The last limb counts 2²⁵⁵, and it alone has a sign.
-type Pair = [[i32; 2]; 18];
 
 /// The quotient, below p. It is zero if the denominator is.
 #[inline(never)]
@@ -82,7 +74,7 @@ fn unpack_second(x: &Element, pair: &mut Pair) {
 
 /// Takes 15 steps on the lowest limbs, and gives 2¹⁵ times their matrix.
 #[inline(never)]
-fn batch(twice_delta: &mut i32, [mut f, mut g]: [i32; 2]) -> [[i32; 2]; 2] {
+fn batch(twice_delta: &mut i32, [mut f, mut g]: [i32; 2]) -> Matrix {
     // A row is one word. After n steps, each of its entries is above -2ⁿ and at most 2ⁿ.
     let (mut of_f, mut of_g, mut delta) = (1i32, 1i32 << 16, *twice_delta);
     for _ in 0..BITS {
@@ -102,26 +94,4 @@ fn batch(twice_delta: &mut i32, [mut f, mut g]: [i32; 2]) -> [[i32; 2]; 2] {
         [(biased & 0xFFFF) as i32 - LIMB, (biased >> 16) as i32 - LIMB]
     };
     [entries(of_f), entries(of_g)]
-}
-
-/// Multiplies the pair by the matrix, and divides it by 2¹⁵ modulo p. To make that exact, it adds
-/// a multiple of p, which for f and g is none.
-#[inline(never)]
-fn transform(pair: &mut Pair, matrix: &[[i32; 2]; 2]) {
-    let [[u, v], [q, r]] = *matrix;
-    let times = |[x, y]: [i32; 2]| [u * x + v * y, q * x + r * y];
-    let [x, y] = times(pair[0]);
-    let (m, n) = (x.wrapping_mul(NINETEENTH) & LIMB, y.wrapping_mul(NINETEENTH) & LIMB);
-    let mut carries = [(x - 19 * m) >> BITS, (y - 19 * n) >> BITS];
-    let [first, rest @ ..] = &mut *pair;
-    let mut lower = first;
-    for limbs in rest {
-        let [x, y] = times(*limbs);
-        let [x, y] = [x + carries[0], y + carries[1]];
-        (*lower, carries) = ([x & LIMB, y & LIMB], [x >> BITS, y >> BITS]);
-        lower = limbs;
-    }
-    let [x, y] = [pair[16][0] + m, pair[16][1] + n];
-    pair[16] = [x & LIMB, y & LIMB];
-    pair[17] = [carries[0] + (x >> BITS), carries[1] + (y >> BITS)];
 }

@@ -1,4 +1,4 @@
-//! X25519 (RFC 7748), in about 1 KB of stack.
+//! X25519 (RFC 7748), in 1.4 KB of stack.
 //!
 //! A point that is known beforehand, such as a server's, can have a [`Table`] in flash, which makes
 //! an agreement with it more than three times as fast.

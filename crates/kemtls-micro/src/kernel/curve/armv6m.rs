@@ -1,15 +1,20 @@
-//! The bindings of field.s.
+//! The bindings of field.s and transform.s.
 
 #![allow(unsafe_code)]
 
 use core::{mem::MaybeUninit, ptr};
 
-use super::{ENTRIES, ENTRY_LEN, Element, Elements, Program, Scanned, Step};
+use super::{ENTRIES, ENTRY_LEN, Element, Elements, Matrix, Pair, Program, Scanned, Step};
 
-// SAFETY: both follow the AAPCS.
+// SAFETY: each follows the AAPCS. The safe one reaches only what its references cover.
 unsafe extern "C" {
     fn kemtls_micro_field_run(elements: &mut Elements, steps: *const Step, mask: u32);
     fn kemtls_micro_scan(out: *mut [u32; 25], entries: *const u8, index: usize);
+    safe fn kemtls_micro_transform(pair: &mut Pair, matrix: &Matrix);
+}
+
+pub(crate) fn transform(pair: &mut Pair, matrix: &Matrix) {
+    kemtls_micro_transform(pair, matrix);
 }
 
 pub(crate) fn run(elements: &mut Elements, program: Program, mask: u32) {

@@ -9,9 +9,9 @@ mod armv6m;
 mod portable;
 
 #[cfg(armv6m)]
-pub(crate) use armv6m::{run, scan};
+pub(crate) use armv6m::{run, scan, transform};
 #[cfg(not(armv6m))]
-pub(crate) use portable::{run, scan};
+pub(crate) use portable::{run, scan, transform};
 
 /// Any 256-bit number, with its least significant word first. No operation asks for a smaller one,
 /// so no formula has bounds to keep.
@@ -27,6 +27,15 @@ pub(crate) const ENTRIES: usize = 16;
 /// Those entries, with four more bytes on each side, so that they can be read by aligned words.
 pub(crate) type Scanned = [u8; 4 + ENTRIES * ENTRY_LEN + 4];
 
+/// The bits of a limb in a division.
+pub(crate) const BITS: u32 = 15;
+pub(crate) const LIMB: i32 = (1 << BITS) - 1;
+/// Two numbers, limb by limb. The last limb counts 2²⁵⁵, and it alone has a sign.
+pub(crate) type Pair = [[i32; 2]; 18];
+/// The absolute values in a row sum to at most 2¹⁵. So a row times two limbs is at most 2³⁰, which
+/// leaves room for a carry.
+pub(crate) type Matrix = [[i32; 2]; 2];
+
 /// The values are offsets into the assembly's table of branches.
 #[derive(Clone, Copy)]
 #[repr(u16)]
@@ -38,7 +47,7 @@ pub(crate) enum Operation {
     /// 60,833 times the first operand, plus the second. That is half of the ladder's constant,
     /// which itself is too long for a 16-bit product.
     ScaledSum = 6,
-    /// The square of the first operand.
+    /// A product whose operands are the same.
     Square = 8,
     Product = 10,
     End = 12,
@@ -56,6 +65,7 @@ impl Step {
     pub(crate) const fn new(operation: Operation, result: usize, a: usize, b: usize) -> Self {
         const LEN: usize = size_of::<Elements>() / size_of::<Element>();
         assert!(result < LEN && a < LEN && b < LEN);
+        assert!(a == b || !matches!(operation, Operation::Square));
         Self(operation, [32 * result as u16, 32 * a as u16, 32 * b as u16])
     }
 }

@@ -24,8 +24,8 @@
 
 .macro quarter word, next
     lsrs    \word, \word, #2
-    lsls    r4, \next, #30
-    orrs    \word, r4
+    lsls    r3, \next, #30
+    orrs    \word, r3
 .endm
 
 @ r0: an `Accumulator`. r1: the block.
@@ -72,15 +72,13 @@ begin_function kemtls_micro_poly1305, high=1
     ands    r4, r0
     mov     r8, r4
     subs    r4, r0, r4
-    mov     r9, r4
     movs    r5, r1
     movs    r6, r2
     movs    r7, r3
-    quarter r0, r1
-    quarter r1, r2
-    quarter r2, r3
-    lsrs    r3, r3, #2
-    mov     r4, r9
+    quarter r0, r5
+    quarter r1, r6
+    quarter r2, r7
+    lsrs    r3, r7, #2
     add_128 adds, adcs
     add     r4, sp, #.Lpoly_low
     ldm     r4, {r4-r7}

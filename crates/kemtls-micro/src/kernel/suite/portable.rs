@@ -1,7 +1,7 @@
 //! SHA-256's compression and Poly1305's multiplication in plain Rust, as small loops.
 
 use super::{Accumulator, ROUND_CONSTANTS};
-use crate::kernel::words::{add, add_product, read, wipe_stack};
+use crate::kernel::words::{add, multiply_add, read, wipe_stack};
 
 /// FIPS 180-4, section 6.2.2.
 pub(crate) fn compress(hash: &mut [u32; 8], block: &[u8; 64]) {
@@ -43,9 +43,11 @@ pub(crate) fn absorb(Accumulator { sum, r }: &mut Accumulator, block: &[u8; 16])
     add(sum, &words);
     let mut wide = [0; 9];
     for (at, factor) in sum.iter().enumerate() {
-        let rest = wide.get_mut(at..).and_then(<[u32]>::split_first_chunk_mut);
+        let rest = wide.get_mut(at..).and_then(<[u32]>::split_first_chunk_mut::<4>);
         if let Some((row, [top, ..])) = rest {
-            *top = add_product(row, r, *factor);
+            for (word, r) in row.iter_mut().zip(&*r) {
+                *word = multiply_add(*r, *factor, *word, top);
+            }
         }
     }
     // Each 2¹³⁰ is 4 + 1 modulo the prime.
