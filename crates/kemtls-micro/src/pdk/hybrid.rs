@@ -1,6 +1,6 @@
 //! ML-KEM-768 and X25519, in that order in keys, ciphertexts and secrets.
 
-use alloc::{boxed::Box, vec::Vec};
+use alloc::boxed::Box;
 
 use kemtls_traits::{
     CryptoError, DecapsulationKey, EphemeralKey, Kem, KemSizes, Random, SecretBytes,
@@ -12,12 +12,10 @@ use super::{
 };
 use crate::{
     Error, PrivateKey,
-    sponge::{SHA3_256, SHAKE256},
+    sponge::SHA3_256,
     symmetric::Wiped,
     x25519::{self, Table},
 };
-
-const BAD_PRIVATE_KEY: CryptoError = CryptoError::InvalidPrivateKey("it is too short");
 
 #[derive(Clone, Copy)]
 pub(super) enum Hybrid {
@@ -43,14 +41,14 @@ impl Hybrid {
     fn receive(
         self,
         decapsulate: &dyn Fn(&[u8]) -> Result<SecretBytes, CryptoError>,
-        (scalar, ours): (&[u8], &[u8; 32]),
+        (scalar, ours): (&[u8; 32], &[u8; 32]),
         ciphertext: &[u8],
     ) -> Result<SecretBytes, CryptoError> {
         let invalid = CryptoError::InvalidCiphertext;
         let (ciphertext, theirs) = ciphertext.split_last_chunk().ok_or(invalid)?;
         let ml_kem = decapsulate(ciphertext)?;
         let mut curve = Wiped::EMPTY;
-        x25519::agree(sized(scalar)?, theirs, &mut curve.0).or(Err(invalid))?;
+        x25519::agree(scalar, theirs, &mut curve.0).or(Err(invalid))?;
         Ok(self.combine(&ml_kem, &curve.0, [theirs, ours]))
     }
 
@@ -79,18 +77,16 @@ impl Hybrid {
 }
 
 impl Kem for Hybrid {
+    ml_kem::refuse_stored_keys!();
+
     fn sizes(&self) -> KemSizes {
         let sizes = ML_KEM_768.sizes();
         KemSizes::new(sizes.public_key + 32, sizes.ciphertext + 32)
     }
 
     fn generate(&self, random: &mut dyn Random) -> Result<SecretBytes, CryptoError> {
-        Ok(SecretBytes::concat(&[&ML_KEM_768.generate(random)?, &new_scalar(random)?]))
-    }
-
-    fn public_key(&self, private_key: &[u8]) -> Result<Vec<u8>, CryptoError> {
-        let (key, scalar) = private_key.split_last_chunk::<32>().ok_or(BAD_PRIVATE_KEY)?;
-        Ok([&ML_KEM_768.public_key(key)?[..], &point(scalar)?].concat())
+        let (ml_kem, mut scalar) = (ML_KEM_768.generate(random)?, Wiped::<32>::EMPTY);
+        random.fill(&mut scalar.0).map(|()| SecretBytes::concat(&[&ml_kem, &scalar.0]))
     }
 
     fn encapsulate(
@@ -102,21 +98,19 @@ impl Kem for Hybrid {
         self.send((public_key, None), random, ciphertext)
     }
 
-    fn decapsulate(&self, key: &[u8], ciphertext: &[u8]) -> Result<SecretBytes, CryptoError> {
-        let (key, scalar) = key.split_last_chunk::<32>().ok_or(BAD_PRIVATE_KEY)?;
-        let ml_kem = |ciphertext: &[u8]| ML_KEM_768.decapsulate(key, ciphertext);
-        self.receive(&ml_kem, (scalar, &point(scalar)?), ciphertext)
-    }
-
     fn ephemeral(
         &'static self,
         random: &mut dyn Random,
         public_key: &mut [u8],
     ) -> Result<Box<dyn EphemeralKey>, CryptoError> {
         let (key, ours) = public_key.split_last_chunk_mut().ok_or(CryptoError::InvalidPublicKey)?;
-        let (ml_kem, scalar) = (ML_KEM_768.share(random, key)?, new_scalar(random)?);
-        *ours = point(&scalar)?;
-        Ok(Box::new(HybridShare { hybrid: *self, ml_kem, scalar, point: *ours }))
+        let (ml_kem, scalar) = (ML_KEM_768.share(random, key)?, Wiped::EMPTY);
+        // The scalar is drawn in the box, since a move would leave a copy behind.
+        let mut share = Box::new(HybridShare { hybrid: *self, ml_kem, scalar, point: [0; 32] });
+        random.fill(&mut share.scalar.0)?;
+        share.point = x25519::public_key(&share.scalar.0);
+        *ours = share.point;
+        Ok(share)
     }
 }
 
@@ -134,17 +128,23 @@ pub(super) fn encapsulate(
 /// key, the X25519 scalar, and its public point.
 pub const HYBRID_KEY_LEN: usize = crate::ML_KEM_768.private_key_len() + 64;
 
-/// Makes a device's form of an MLKEM768-X25519 key from the seed in its key file.
-pub fn expand_hybrid_key(seed: &[u8; 32], key: &mut [u8; HYBRID_KEY_LEN]) {
-    let mut seeds = Wiped::<96>::EMPTY;
-    SHAKE256.hash(&[seed], &mut seeds.0);
-    let (Some(ml_kem_seed), Some(scalar)) = (seeds.0.first_chunk(), seeds.0.last_chunk()) else {
-        return;
-    };
-    // Only a wrong length could fail.
-    _ = crate::ML_KEM_768.generate_from_seed(ml_kem_seed, &mut key[..HYBRID_KEY_LEN - 64]);
-    key[HYBRID_KEY_LEN - 64..][..32].copy_from_slice(scalar);
-    key[HYBRID_KEY_LEN - 32..].copy_from_slice(&x25519::public_key(scalar));
+/// Makes a device's form of an MLKEM768-X25519 key from the `privateKey` of its key file: ML-KEM's
+/// seed or its expanded key, and then the scalar.
+pub fn expand_hybrid_key(stored: &[u8], key: &mut [u8; HYBRID_KEY_LEN]) -> Result<(), Error> {
+    let unknown = Error::Config("an MLKEM768-X25519 private key has 96 or 2,432 bytes");
+    let (ml_kem, scalar) = stored.split_last_chunk().ok_or(unknown)?;
+    let (expanded, curve) = key.split_at_mut(HYBRID_KEY_LEN - 64);
+    if let Ok(seed) = ml_kem.try_into() {
+        ML_KEM_768.0.generate_from_seed(seed, expanded)?;
+    } else if ml_kem.len() == expanded.len() {
+        expanded.copy_from_slice(ML_KEM_768.0.private_key(ml_kem)?.as_bytes());
+    } else {
+        return Err(unknown);
+    }
+    let (private, public) = curve.split_at_mut(32);
+    private.copy_from_slice(scalar);
+    public.copy_from_slice(&x25519::public_key(scalar));
+    Ok(())
 }
 
 /// The client's own key, where it lies.
@@ -188,26 +188,13 @@ impl DecapsulationKey for HybridKey<'_> {
 struct HybridShare {
     hybrid: Hybrid,
     ml_kem: Share,
-    scalar: SecretBytes,
+    scalar: Wiped<32>,
     point: [u8; 32],
 }
 
 impl EphemeralKey for HybridShare {
     fn decapsulate(self: Box<Self>, ciphertext: &[u8]) -> Result<SecretBytes, CryptoError> {
         let ml_kem = |ciphertext: &[u8]| ml_kem::decapsulate(self.ml_kem.key(), ciphertext);
-        self.hybrid.receive(&ml_kem, (&self.scalar, &self.point), ciphertext)
+        self.hybrid.receive(&ml_kem, (&self.scalar.0, &self.point), ciphertext)
     }
-}
-
-fn new_scalar(random: &mut dyn Random) -> Result<SecretBytes, CryptoError> {
-    let mut scalar = SecretBytes::zeroed(32);
-    random.fill(&mut scalar).map(|()| scalar)
-}
-
-fn point(scalar: &[u8]) -> Result<[u8; 32], CryptoError> {
-    sized(scalar).map(x25519::public_key)
-}
-
-fn sized(scalar: &[u8]) -> Result<&[u8; 32], CryptoError> {
-    scalar.try_into().or(Err(BAD_PRIVATE_KEY))
 }

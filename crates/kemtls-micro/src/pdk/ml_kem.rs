@@ -1,12 +1,13 @@
 //! Our ML-KEM as the engine sees it. A private key is in FIPS 203's expanded form.
 
-use alloc::{boxed::Box, vec::Vec};
+use alloc::boxed::Box;
 
 use kemtls_traits::{CryptoError, DecapsulationKey, EphemeralKey, KemSizes, Random, SecretBytes};
 
 use crate::{Kem, PrivateKey, symmetric::Wiped};
 
 const BAD_PRIVATE_KEY: CryptoError = CryptoError::InvalidPrivateKey("it fails FIPS 203's checks");
+pub(super) const NOT_ON_A_DEVICE: CryptoError = CryptoError::Failed("a device loads no keys");
 
 pub(super) struct MlKem(pub(super) Kem);
 
@@ -27,7 +28,36 @@ impl MlKem {
     }
 }
 
+/// The methods of `Kem` that take or load a stored key, which the engine's client never calls. A
+/// table of methods links them all, so real ones would cost a kilobyte of flash for each KEM.
+macro_rules! refuse_stored_keys {
+    () => {
+        fn public_key(&self, _: &[u8]) -> Result<alloc::vec::Vec<u8>, CryptoError> {
+            Err(super::ml_kem::NOT_ON_A_DEVICE)
+        }
+
+        fn decapsulate(&self, _: &[u8], _: &[u8]) -> Result<SecretBytes, CryptoError> {
+            Err(super::ml_kem::NOT_ON_A_DEVICE)
+        }
+
+        fn load_private(&self, _: &[u8]) -> Result<Box<dyn DecapsulationKey>, CryptoError> {
+            Err(super::ml_kem::NOT_ON_A_DEVICE)
+        }
+
+        fn load_public(
+            &self,
+            _: &[u8],
+        ) -> Result<Box<dyn kemtls_traits::EncapsulationKey>, CryptoError> {
+            Err(super::ml_kem::NOT_ON_A_DEVICE)
+        }
+    };
+}
+#[cfg(feature = "x25519")]
+pub(super) use refuse_stored_keys;
+
 impl kemtls_traits::Kem for MlKem {
+    refuse_stored_keys!();
+
     fn sizes(&self) -> KemSizes {
         KemSizes::new(self.0.public_key_len(), self.0.ciphertext_len())
     }
@@ -37,10 +67,6 @@ impl kemtls_traits::Kem for MlKem {
         random.fill(&mut seed.0)?;
         self.0.generate_from_seed(&seed.0, &mut key).or(Err(BAD_PRIVATE_KEY))?;
         Ok(key)
-    }
-
-    fn public_key(&self, private_key: &[u8]) -> Result<Vec<u8>, CryptoError> {
-        Ok(self.0.private_key(private_key).or(Err(BAD_PRIVATE_KEY))?.public_key().as_bytes().into())
     }
 
     fn encapsulate(
@@ -53,10 +79,6 @@ impl kemtls_traits::Kem for MlKem {
         let mut seed = Wiped::EMPTY;
         random.fill(&mut seed.0)?;
         shared(&mut |secret| key.encapsulate_from_seed(&seed.0, ciphertext, secret))
-    }
-
-    fn decapsulate(&self, key: &[u8], ciphertext: &[u8]) -> Result<SecretBytes, CryptoError> {
-        decapsulate(self.0.private_key(key).or(Err(BAD_PRIVATE_KEY))?, ciphertext)
     }
 
     fn ephemeral(
