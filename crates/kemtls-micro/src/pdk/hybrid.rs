@@ -198,3 +198,41 @@ impl EphemeralKey for HybridShare {
         self.hybrid.receive(&ml_kem, (&self.scalar.0, &self.point), ciphertext)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use alloc::vec;
+
+    use super::*;
+
+    struct Counter(u8);
+
+    impl Random for Counter {
+        fn fill(&mut self, bytes: &mut [u8]) -> Result<(), CryptoError> {
+            self.0 += 1;
+            bytes.fill(self.0);
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn a_device_s_key_and_a_server_s_table_agree_with_the_full_library() {
+        let kem = kemtls::ALGORITHMS.kem("MLKEM768-X25519").unwrap().kem;
+        let (stored, mut bytes) = (kem.generate(&mut Counter(0)).unwrap(), [0; HYBRID_KEY_LEN]);
+        expand_hybrid_key(&stored, &mut bytes).unwrap();
+        let key = HybridKey::new(&bytes).unwrap();
+        let public_key = key.public_parts().concat();
+        let mut ciphertext = vec![0; kem.sizes().ciphertext];
+        let sent = kem.encapsulate(&public_key, &mut Counter(2), &mut ciphertext).unwrap();
+        assert_eq!(*key.decapsulate(&ciphertext).unwrap(), *sent);
+
+        let table = x25519::table(key.point).unwrap();
+        for table in [None, Some(Table::new(key.point, &table).unwrap())] {
+            let sent = encapsulate(&public_key, table, &mut Counter(4), &mut ciphertext).unwrap();
+            assert_eq!(*kem.decapsulate(&stored, &ciphertext).unwrap(), *sent);
+        }
+
+        ciphertext.last_chunk_mut::<32>().unwrap().fill(0);
+        assert_eq!(key.decapsulate(&ciphertext).err(), Some(CryptoError::InvalidCiphertext));
+    }
+}

@@ -111,7 +111,7 @@ fn agree(run: Run<'_>, scalar: &[u8], point: &[u8]) -> (Option<Vec<u8>>, bool) {
 
 fn aws_lc(scalar: &[u8], point: &[u8]) -> Option<Vec<u8>> {
     let key = PrivateKey::from_private_key(&X25519, scalar).unwrap();
-    agreement::agree(&key, &UnparsedPublicKey::new(&X25519, point), (), |secret| Ok(secret.into()))
+    agreement::agree(&key, UnparsedPublicKey::new(&X25519, point), (), |secret| Ok(secret.into()))
         .ok()
 }
 
