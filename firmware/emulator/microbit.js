@@ -1,6 +1,6 @@
 // @ts-check
 // As much of a micro:bit as pdk-client uses. Its devices are always ready, so no cycle is spent
-// waiting, and its serial port leads to a port on loopback.
+// waiting, and its serial port leads to a port on loopback, which it dials when DTR rises.
 
 import { randomInt } from "node:crypto";
 import { connect } from "node:net";
@@ -12,6 +12,7 @@ import { RAM } from "./machine.js";
 const UART_RECEIVED = 0x4000_2108;
 const UART_RX = 0x4000_2518;
 const UART_TX = 0x4000_251c;
+const GPIO_SET = 0x5000_0508;
 const RNG_VALUE = 0x4000_d508;
 
 const [SYS_OPEN, SYS_WRITE, SYS_EXIT] = [0x01, 0x05, 0x18];
@@ -21,8 +22,8 @@ const MAX_CYCLES = 1e9;
  * Runs a program from reset until it exits.
  * @param {Machine} machine
  * @param {number} port
- * @returns {Promise<{console: string, cycles: number, stack: number}>} The cycles are those
- *   before its first message.
+ * @returns {Promise<{console: string, cycles: number, stack: number, dials: number}>} The cycles
+ *   are those before its first message.
  */
 export async function boot(machine, port) {
   const { core } = machine;
@@ -30,7 +31,7 @@ export async function boot(machine, port) {
   const received = [];
   /** @type {number[]} */
   const sent = [];
-  let [console, cycles, exited] = ["", 0, false];
+  let [console, cycles, exited, dials, isDialling] = ["", 0, false, 0, false];
 
   machine.devices = {
     read(address) {
@@ -40,6 +41,7 @@ export async function boot(machine, port) {
     },
     write(address, value) {
       if (address === UART_TX) sent.push(value);
+      if (address === GPIO_SET) isDialling = machine.paused = true;
     },
   };
   // Semihosting.
@@ -55,20 +57,33 @@ export async function boot(machine, port) {
     }
   };
 
-  const socket = connect({ host: "127.0.0.1", port, noDelay: true });
-  socket.setTimeout(120_000, () => socket.destroy(new Error("the server is silent")));
-  const chunks = socket[Symbol.asyncIterator]();
+  /** @type {ReturnType<typeof dial> | undefined} */
+  let line;
   core.reset();
   const top = core.SP;
   try {
     for (machine.run(-1, MAX_CYCLES); !exited; machine.run(-1, MAX_CYCLES)) {
-      socket.write(Buffer.from(sent.splice(0)));
-      const chunk = await chunks.next();
+      if (isDialling) {
+        line?.socket.destroy();
+        [line, isDialling, sent.length, received.length] = [dial(port), false, 0, 0];
+        dials += 1;
+        continue;
+      }
+      if (!line) throw new Error("the program reads before it has dialled");
+      line.socket.write(Buffer.from(sent.splice(0)));
+      const chunk = await line.chunks.next();
       if (chunk.done) throw new Error(`the server hung up, after ${JSON.stringify(console)}`);
       received.push(...chunk.value);
     }
   } finally {
-    socket.destroy();
+    line?.socket.destroy();
   }
-  return { console, cycles, stack: top - machine.lowestStackPointer };
+  return { console, cycles, stack: top - machine.lowestStackPointer, dials };
+}
+
+/** @param {number} port */
+function dial(port) {
+  const socket = connect({ host: "127.0.0.1", port, noDelay: true });
+  socket.setTimeout(120_000, () => socket.destroy(new Error("the server is silent")));
+  return { socket, chunks: socket[Symbol.asyncIterator]() };
 }

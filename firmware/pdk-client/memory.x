@@ -1,5 +1,5 @@
 /* 128 KB of flash and 16 KB of RAM. The stack comes first, so that an overflow is a fault and
-   cannot reach the heap. */
+   cannot reach the connection's memory, which lies behind the statics. */
 MEMORY
 {
   FLASH : ORIGIN = 0x00000000, LENGTH = 96K
@@ -11,4 +11,4 @@ MEMORY
 _stack_start = ORIGIN(STACK) + LENGTH(STACK);
 _stack_end = ORIGIN(STACK);
 _keys = ORIGIN(KEYS);
-_heap_end = ORIGIN(RAM) + LENGTH(RAM);
+_ram_end = ORIGIN(RAM) + LENGTH(RAM);

@@ -11,6 +11,7 @@ use std::{
 use kemtls::{ALGORITHMS, ClientConfig, Connection, TicketKeys};
 use kemtls_ca::*;
 use kemtls_fuzz::{FOLDER, Seeds, as_file, assert_printable, der, files_in, pki, seed, told};
+use kemtls_micro::pdk;
 use kemtls_pki::*;
 use kemtls_traits::{Algorithms, KeyAlgorithm};
 
@@ -24,9 +25,10 @@ const CA_FORMAT: u8 = 4;
 const TICKET_KEYS: u8 = 5;
 const TICKET: u8 = 6;
 const CACHE: u8 = 7;
+const DEVICE_KEYS: u8 = 8;
 
 fn run(parser: u8, bytes: &[u8]) {
-    match parser % 8 {
+    match parser % 9 {
         KEY => _ = key(bytes),
         ANY_FILE => any_file(bytes),
         CHALLENGE => _ = challenge(bytes),
@@ -38,6 +40,7 @@ fn run(parser: u8, bytes: &[u8]) {
         }
         TICKET_KEYS => _ = ticket_keys(bytes),
         TICKET => _ = ticket(bytes),
+        DEVICE_KEYS => device_keys(bytes),
         _ => cache(bytes),
     }
 }
@@ -149,6 +152,21 @@ fn cache(bytes: &[u8]) {
     assert!(!client.unwrap().outgoing().is_empty());
 }
 
+/// A changed file of version 2 would stop at its checksum, so its fields are also tried under a new one.
+fn device_keys(bytes: &[u8]) {
+    let covered = &bytes[..bytes.len().saturating_sub(4)];
+    let (low, high) = covered.iter().fold((1, 0), |(low, high), byte| {
+        let low = (low + u32::from(*byte)) % 65_521;
+        (low, (high + low) % 65_521)
+    });
+    for bytes in [bytes, &[covered, &u32::to_le_bytes(high << 16 | low)].concat()] {
+        let Some(config) = told(pdk::Config::from_keys(bytes)) else { continue };
+        let again = pdk::Keys::parse(bytes).unwrap().encode().unwrap();
+        assert_eq!(pdk::Config::from_keys(&again).unwrap().remembered(), config.remembered());
+        assert!(config.memory_size() < 16 * 1024);
+    }
+}
+
 fn unpem(pem: &[u8]) -> Option<Vec<u8>> {
     use base64ct::Encoding;
     let lines = str::from_utf8(pem).ok()?.lines().filter(|line| !line.starts_with('-'));
@@ -199,5 +217,8 @@ fn seeds() -> Seeds {
     let content = [&content[..], b"ML-KEM-512\na.test"].concat();
     assert!(ticket(&content));
     seeds.push(seed("ticket", TICKET, content));
+    for (name, keys) in files_in("crates/kemtls-cli/tests/formats/v1/firmware") {
+        seeds.extend(name.ends_with(".bin").then(|| seed(&name, DEVICE_KEYS, keys)));
+    }
     seeds
 }

@@ -57,7 +57,6 @@ pub struct Limits {
 
 /// The options of `cargo xtask firmware`.
 #[derive(clap::Args)]
-#[command(args_conflicts_with_subcommands = true)]
 pub struct Firmware {
     /// Print the figures as one JSON object
     #[arg(long)]
@@ -65,40 +64,4 @@ pub struct Firmware {
     /// Build core and alloc from source even if the target is installed
     #[arg(long)]
     pub build_std: bool,
-    /// What to do in place of building and testing.
-    #[command(subcommand)]
-    pub command: Option<FirmwareCommand>,
-}
-
-/// The subcommands of `cargo xtask firmware`.
-#[derive(clap::Subcommand)]
-pub enum FirmwareCommand {
-    /// Write the part of flash from which firmware/pdk-client takes its keys
-    Keys(FirmwareKeys),
-}
-
-/// The options of `cargo xtask firmware keys`.
-#[derive(clap::Args)]
-pub struct FirmwareKeys {
-    /// The server's public key or certificate
-    #[arg(long, value_name = "FILE")]
-    pub server_key: PathBuf,
-    /// The host name to ask the server for
-    #[arg(long)]
-    pub name: Option<String>,
-    /// The device's certificate chain, with a key of ML-KEM-512 or ML-KEM-768
-    #[arg(long, value_name = "FILE", requires = "key")]
-    pub cert: Option<PathBuf>,
-    /// The device's private key; KEMTLS_PASSPHRASE opens an encrypted one
-    #[arg(long, value_name = "FILE", requires = "cert")]
-    pub key: Option<PathBuf>,
-    /// The server has that chain beforehand (`kemtls serve --client-certs`), so only name it
-    #[arg(long, requires = "cert")]
-    pub kept: bool,
-    /// What to load at address 0x18000
-    #[arg(long, value_name = "FILE")]
-    pub out: PathBuf,
-    /// Replace the file if it exists
-    #[arg(long)]
-    pub force: bool,
 }

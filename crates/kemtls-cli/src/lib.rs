@@ -10,6 +10,7 @@ mod config;
 mod connect;
 mod csr;
 mod demo;
+mod device;
 mod failure;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
@@ -74,6 +75,9 @@ enum Command {
     /// Keep the ticket keys that replicas share
     #[command(subcommand)]
     Tickets(tickets::Command),
+    /// Prepare what a microcontroller needs to connect
+    #[command(subcommand)]
+    Device(device::Command),
     /// Write a manual page for each command
     Man(manual::Man),
     /// Print a script that completes commands in a shell
@@ -91,7 +95,7 @@ pub fn run() -> ExitCode {
     let (load, passphrases) = cli.limits.load_options();
     let may_write_keys = matches!(
         cli.command,
-        Command::Key(_) | Command::Ca(_) | Command::Csr(_) | Command::Acme(_)
+        Command::Key(_) | Command::Ca(_) | Command::Csr(_) | Command::Acme(_) | Command::Device(_)
     );
     let outcome = match cli.command {
         Command::Demo(args) => demo::run(args),
@@ -107,6 +111,7 @@ pub fn run() -> ExitCode {
         Command::Connect(args) => connect::run(args, load),
         Command::Probe(args) => probe::run(args, load),
         Command::Tickets(command) => tickets::run(command),
+        Command::Device(command) => device::run(command, load),
         Command::Man(args) => manual::man(args, Cli::command()),
         Command::Completions(args) => manual::completions(args, Cli::command()),
     };

@@ -2,6 +2,9 @@
 
 use core::fmt;
 
+#[cfg(feature = "pdk")]
+use kemtls_traits::Plain;
+
 /// Why a key, a ciphertext or a setting was refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -28,12 +31,20 @@ pub enum Error {
     NoRandomness,
     /// A client cannot work with what it was given; the text says why.
     Config(&'static str),
+    /// The bytes are not a device's keys. Erased flash gives this.
+    NoKeys,
+    /// A device's keys are cut short, or do not match their checksum.
+    DamagedKeys,
+    /// A device's keys are in the format of a later release.
+    NewerKeys,
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Length { what, len, expected } => {
+                #[cfg(feature = "pdk")]
+                let (what, len, expected) = (Plain(*what), Plain(*len), Plain(*expected));
                 return write!(f, "the {what} has {len} bytes, and must have {expected}");
             }
             Self::InvalidPublicKey => "the public key holds a coefficient that is out of range",
@@ -42,6 +53,9 @@ impl fmt::Display for Error {
             Self::InvalidTable => "the X25519 table is damaged, or is for another key",
             Self::NoRandomness => "the random source failed",
             Self::Config(why) => why,
+            Self::NoKeys => "there are no keys: `kemtls device keys` writes them",
+            Self::DamagedKeys => "the keys are damaged",
+            Self::NewerKeys => "the keys are for a newer program",
         })
     }
 }

@@ -26,7 +26,9 @@
 //!
 //! | Feature | Adds |
 //! | --- | --- |
-//! | `pdk` | The module `pdk`: a client for a server whose key is known. It needs a heap |
+//! | `pdk` | The module `pdk`: a client for a server whose key is known |
+//! | `async` | That client over `embedded-io-async` |
+//! | `std` | For that client on a computer, a lock and threads from the standard library |
 //! | `x25519` | To that client, the hybrid of ML-KEM-768 and X25519 |
 //! | `study` | The module `study`: round-3 Kyber and its variants, **not for use**, and free to change in any release |
 

@@ -2,6 +2,8 @@
 
 use core::fmt;
 
+use kemtls_traits::Plain;
+
 /// An alert's description (RFC 8446, section 6).
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Alert(pub u8);
@@ -95,8 +97,7 @@ impl fmt::Display for Alert {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.name() {
             Some(name) => f.write_str(name),
-            // Errors print no other kind of number, which saves flash on a microcontroller.
-            None => write!(f, "number {}", usize::from(self.0)),
+            None => write!(f, "number {}", Plain(usize::from(self.0))),
         }
     }
 }

@@ -1,14 +1,14 @@
 //! The engine's one entry point. It takes records apart, hands each handshake message to the
 //! current state, and keeps the first failure.
 
-use alloc::boxed::Box;
+use alloc::{borrow::Cow, boxed::Box};
 use core::ops::Range;
 
 use kemtls_traits::Digest;
 
 use crate::{
     Alert, ClientContext, Context, Error, Failure, Misbehaviour, Negotiated, Output, ServerContext,
-    Work, client,
+    Unwritten, Work, client,
     error::Failed,
     message::{Joiner, Message, kind},
     pause::Paused,
@@ -69,12 +69,39 @@ pub struct Received {
 }
 
 impl<C: ClientContext> Connection<C> {
-    /// Starts a client, and writes its first flight unless it pauses before that.
+    /// Starts a client, and writes its first flight unless it is [paced](Context::PACED) or pauses
+    /// before that.
     pub fn client(context: C, random: C::Random, out: &mut dyn Output) -> Result<Self, C::Error> {
         let mut connection = Self::new(context, random);
+        if C::PACED {
+            return Ok(Self { state: Ok(Box::new(client::BeforeFlight)), ..connection });
+        }
         let state = client::start(&mut connection.cx(out, true)).map_err(|Failed(error)| error)?;
         connection.state = Ok(state);
         Ok(connection)
+    }
+
+    /// Writes one record of a [paced](Context::PACED) client's first flight, and tells what is left.
+    /// The first call makes the hello's keys, when the connection need no longer be on the stack. An
+    /// error is final.
+    pub fn write_first_flight(&mut self, out: &mut dyn Output) -> Result<Unwritten, C::Error> {
+        self.check()?;
+        self.write_flight_record(out).map_err(|Failed(error)| self.fail(error, out))
+    }
+
+    fn write_flight_record(&mut self, out: &mut dyn Output) -> Result<Unwritten, Failed<C::Error>> {
+        let mut state =
+            core::mem::replace(&mut self.state, Err(INTERRUPTED.into())).map_err(Failed)?;
+        if C::PACED && self.session.client_random.is_none() {
+            state = client::start(&mut self.cx(out, true))?;
+        }
+        let unwritten = state.write_first_flight(&mut self.cx(out, true))?;
+        self.state = Ok(state);
+        if C::PACED && unwritten != Unwritten::Hello {
+            // This takes the place of the hello, which has just been freed.
+            self.joiner.reserve(self.context.settings().max_message_size);
+        }
+        Ok(unwritten)
     }
 }
 
@@ -179,6 +206,11 @@ impl<C: Context> Connection<C> {
     /// holds only against an attacker who was passive.
     pub fn may_send(&self) -> bool {
         self.check_sending().is_ok()
+    }
+
+    /// The most data that [`send`](Self::send) puts in one record. The peer may have lowered it.
+    pub fn max_fragment(&self) -> usize {
+        self.session.outbound.fragment()
     }
 
     /// Whether the peer's Finished was verified (explicit authentication). No data is received
@@ -324,7 +356,7 @@ impl<C: Context> Connection<C> {
         if in_handshake {
             self.bytes_received = self.bytes_received.saturating_add(HEADER_LEN + body_len);
         }
-        let data_len = match self.session.inbound.open(header, body, in_handshake)? {
+        let data_len = match self.session.inbound.open(header, body, in_handshake, !C::PACED)? {
             Some(record) => self.receive_content(record, out)?,
             None => 0,
         };
@@ -399,6 +431,11 @@ impl<C: Context> Connection<C> {
                 core::mem::replace(&mut self.state, Err(INTERRUPTED.into())).map_err(Failed)?;
             let next = self.cx(out, payload.is_empty()).deliver(state, message)?;
             self.state = Ok(next);
+            if C::PACED
+                && let Cow::Owned(buffer) = raw
+            {
+                self.joiner.reuse(buffer);
+            }
             if self.pending_work().is_some() {
                 self.joiner.hold(payload);
                 return Ok(());

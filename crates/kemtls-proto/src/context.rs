@@ -22,6 +22,13 @@ pub trait Context {
     /// If not, the code for pausing is not linked.
     const PAUSES: bool = false;
 
+    /// Set this for a client with little memory. Its first flight is then written by
+    /// [`write_first_flight`](crate::Connection::write_first_flight), a record at a time, and what
+    /// it allocates does not depend on how the server cuts its messages into records. It must have
+    /// one cipher suite and [only PDK](crate::ClientContext::PDK_ONLY), and can neither pause nor
+    /// [retry](crate::ClientContext::RETRIES).
+    const PACED: bool = false;
+
     /// What to offer and accept.
     fn settings(&self) -> &Settings;
 

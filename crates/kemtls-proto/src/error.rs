@@ -3,7 +3,7 @@
 use alloc::string::String;
 use core::fmt;
 
-use kemtls_traits::{CryptoError, Group, KeyAlgorithm};
+use kemtls_traits::{CryptoError, Group, KeyAlgorithm, Plain};
 
 use crate::{Alert, Misbehaviour, message};
 
@@ -189,10 +189,33 @@ impl From<CryptoError> for Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.describe::<true>(f)
+    }
+}
+
+impl Error {
+    /// As `Display`, for a [paced](crate::Context::PACED) client. The words for the errors that it
+    /// cannot meet are not linked, which saves a microcontroller two kilobytes of flash.
+    pub fn fmt_paced(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.describe::<false>(f)
+    }
+
+    fn describe<const ALL: bool>(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Incompatible(
+                Mismatch::CipherSuite | Mismatch::Group | Mismatch::Certificate | Mismatch::Alpn,
+            )
+            | Self::KeyNotOffered(_)
+            | Self::Certificate { .. }
+            | Self::GroupRefused(_)
+            | Self::CertificateRequired
+                if !ALL =>
+            {
+                f.write_str("the handshake failed")
+            }
             Self::AlertReceived(alert) => {
                 write!(f, "the peer sent the alert {alert}")?;
-                alert.meaning().map_or(Ok(()), |meaning| write!(f, ": {meaning}"))
+                alert.meaning().map(Plain).map_or(Ok(()), |meaning| write!(f, ": {meaning}"))
             }
             Self::Aborted(alert) => write!(f, "we ended the connection with the alert {alert}"),
             Self::NotTls => f.write_str("the peer's bytes are not TLS records"),
@@ -206,15 +229,19 @@ impl fmt::Display for Error {
                 }
                 Mismatch::Alpn => "the peer shares no application protocol (ALPN) with us",
             }),
-            Self::Malformed(what) => write!(f, "the peer sent a malformed {what}"),
-            Self::UnexpectedMessage { received, expected } => match message::name(*received) {
-                Some(name) => write!(f, "the peer sent {name} where {expected} was due"),
-                None => {
-                    let number = usize::from(*received);
-                    write!(f, "the peer sent message type {number} where {expected} was due")
+            Self::Malformed(what) => write!(f, "the peer sent a malformed {}", Plain(*what)),
+            Self::UnexpectedMessage { received, expected } => {
+                match message::name(*received) {
+                    Some(name) => write!(f, "the peer sent {}", Plain(name))?,
+                    None => {
+                        write!(f, "the peer sent message type {}", Plain(usize::from(*received)))?
+                    }
                 }
-            },
-            Self::Misbehaved { alert, reason } => write!(f, "the peer {reason} ({alert})"),
+                write!(f, " where {} was due", Plain(*expected))
+            }
+            Self::Misbehaved { alert, reason } => {
+                write!(f, "the peer {} ({alert})", Plain(reason.phrase::<ALL>()))
+            }
             Self::Undecryptable { in_handshake: true } => f.write_str(
                 "a handshake record does not decrypt (bad_record_mac): it was damaged, \
                  or one side lacks the private key of its certificate",
@@ -225,12 +252,14 @@ impl fmt::Display for Error {
             Self::KeyNotOffered(algorithm) => write!(
                 f,
                 "the peer's certificate was refused: it holds a key of {}, which we did not offer",
-                algorithm.info().name
+                Plain(algorithm.info().name)
             ),
             Self::Certificate { reason, .. } => {
-                write!(f, "the peer's certificate was refused: {reason}")
+                write!(f, "the peer's certificate was refused: {}", Plain(reason.as_str()))
             }
-            Self::GroupRefused(group) => write!(f, "the server's choice of {group} was refused"),
+            Self::GroupRefused(group) => {
+                write!(f, "the server's choice of {} was refused", Plain(group.info.name))
+            }
             Self::CertificateRequired => {
                 f.write_str("the client sent no certificate, and one is required")
             }
@@ -244,9 +273,11 @@ impl fmt::Display for Error {
                     }
                     Limit::ChainLength => ("a chain", "certificates"),
                 };
+                let ([what, unit], [size, max]) =
+                    ([what, unit].map(Plain), [*size, *max].map(Plain));
                 write!(f, "the peer sent {what} of {size} {unit}; the limit is {max}")
             }
-            Self::Crypto(error) => error.fmt(f),
+            Self::Crypto(error) => fmt::Display::fmt(error, f),
             Self::Misuse(why) => f.write_str(why),
             Self::OutputFailed => f.write_str("the output could not take a record"),
         }

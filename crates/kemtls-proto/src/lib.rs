@@ -46,7 +46,7 @@ mod transcript;
 mod vectors;
 
 pub use alert::Alert;
-pub use client::{ClientContext, EarlyCertificate, StoredKey, Ticket};
+pub use client::{ClientContext, EarlyCertificate, StoredKey, Ticket, Unwritten};
 pub use connection::{Connection, Received};
 pub use context::{Context, Credential, CredentialKey, Peer};
 pub use error::{Error, Failure, Limit, Mismatch};

@@ -23,16 +23,61 @@ macro_rules! misbehaviours {
                     $(Self::$variant => Alert::$alert,)*
                 }
             }
-        }
 
-        impl fmt::Display for Misbehaviour {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str(match self {
-                    $(Self::$variant => $text,)*
-                })
+            /// Without `ALL`, the phrases that a paced client cannot need are not linked.
+            pub(crate) fn phrase<const ALL: bool>(self) -> &'static str {
+                match self {
+                    $(Self::$variant if const { ALL || Self::$variant.concerns_pdk() } => $text,)*
+                    _ => "broke the protocol",
+                }
             }
         }
     };
+}
+
+impl fmt::Display for Misbehaviour {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.phrase::<true>())
+    }
+}
+
+impl Misbehaviour {
+    /// Whether a client that has only PDK, and takes no retry, can meet this.
+    const fn concerns_pdk(self) -> bool {
+        use Misbehaviour::*;
+        !matches!(
+            self,
+            MissingSignatureAlgorithms
+                | MissingSupportedGroups
+                | BinderCountMismatch
+                | ChangedSecondHello
+                | CompressionOffered
+                | DuplicateKeyShare
+                | EarlyRecordsAfterRetry
+                | InvalidServerName
+                | MisplacedEarlyAuth
+                | MisplacedKeptCertificate
+                | MissingPskModes
+                | PskNotLast
+                | WrongBinder
+                | WrongKeyShareAfterRetry
+                | ChangedCipherSuite
+                | CookieTooLarge
+                | InvalidCachedInfo
+                | InvalidRetryGroup
+                | ResumedWithoutKeyExchange
+                | RetryWithoutChange
+                | SecondRetry
+                | TicketNotOffered
+                | TicketWithStoredKey
+                | CertificateRequestWithContext
+                | CertificateWithContext
+                | InvalidCertifiedKey
+                | WrongCachedHash
+                | WrongSignature
+                | WrongSignatureScheme
+        )
+    }
 }
 
 misbehaviours! {

@@ -5,7 +5,7 @@ use alloc::boxed::Box;
 use kemtls_traits::{CipherSuite, Digest, Random};
 
 use crate::{
-    Context, Error, Misbehaviour, Negotiated, Output, Work,
+    Context, Error, Misbehaviour, Negotiated, Output, Unwritten, Work,
     error::Failed,
     message::{Message, kind},
     negotiated::Parameters,
@@ -22,6 +22,11 @@ pub(crate) trait State<C: Context>: Send + Sync {
     /// Whether the next message may be a Certificate. Only then may it pass the message limit.
     fn takes_certificate(&self) -> bool {
         false
+    }
+
+    /// Writes the next record of a paced client's first flight.
+    fn write_first_flight(&mut self, _: &mut Cx<'_, C>) -> Result<Unwritten, Error> {
+        Ok(Unwritten::Nothing)
     }
 
     /// The costly step that this message would begin, if any, so that a pause can precede it.

@@ -2,6 +2,8 @@
 
 use core::fmt;
 
+use crate::Plain;
+
 /// Why an algorithm refused or failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -26,7 +28,9 @@ impl fmt::Display for CryptoError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::InvalidPublicKey => f.write_str("the public key is not valid"),
-            Self::InvalidPrivateKey(why) => write!(f, "the private key is not valid: {why}"),
+            Self::InvalidPrivateKey(why) => {
+                write!(f, "the private key is not valid: {}", Plain(*why))
+            }
             Self::InvalidCiphertext => f.write_str("the ciphertext is not valid"),
             Self::BadSignature => f.write_str("the signature does not verify"),
             Self::BadTag => f.write_str("the authentication tag does not verify"),

@@ -16,6 +16,7 @@ mod error;
 mod info;
 mod kem;
 mod key;
+mod plain;
 mod secret;
 mod signature;
 mod symmetric;
@@ -27,6 +28,8 @@ pub use kem::{
     DecapsulationKey, EncapsulationKey, EphemeralKey, Group, Kem, KemAlgorithm, KemSizes, KeyForm,
 };
 pub use key::{KeyAlgorithm, KeyRef};
+#[doc(hidden)]
+pub use plain::Plain;
 pub use secret::SecretBytes;
 pub use signature::{
     SignatureAlgorithm, SignatureScheme, Signer, SigningKey, Verifier, VerifyingKey,

@@ -23,7 +23,16 @@ impl Serial {
         timer::WIDTH.write(timer::WIDTH_32_BITS);
         timer::PRESCALER.write(timer::ONE_MEGAHERTZ);
         timer::START.write(1);
+        gpio::MAKE_OUTPUT.write(gpio::DTR);
         Self(())
+    }
+
+    /// Drops DTR and raises it, on which a modem or a serial bridge hangs up and dials again. The
+    /// cycle model does so. QEMU has one connection for a whole run.
+    pub fn dial(&mut self) -> Result<(), Silence> {
+        gpio::CLEAR.write(gpio::DTR);
+        gpio::SET.write(gpio::DTR);
+        Ok(())
     }
 }
 
@@ -158,6 +167,16 @@ mod uart {
     pub(super) const TX: Register = Register(0x4000_251C);
     pub(super) const BAUD_RATE: Register = Register(0x4000_2524);
     pub(super) const BAUD_115_200: u32 = 0x01D7_E000;
+}
+
+mod gpio {
+    use super::Register;
+
+    pub(super) const SET: Register = Register(0x5000_0508);
+    pub(super) const CLEAR: Register = Register(0x5000_050C);
+    pub(super) const MAKE_OUTPUT: Register = Register(0x5000_0518);
+    /// The micro:bit's pin 0.
+    pub(super) const DTR: u32 = 1 << 3;
 }
 
 mod timer {

@@ -6,38 +6,47 @@
 #![no_std]
 #![no_main]
 
+#[cfg(feature = "accelerator")]
+mod accelerator;
 mod board;
-mod keys;
 
-use core::{fmt::Display, panic::PanicInfo};
+use core::{fmt::Display, panic::PanicInfo, slice};
 
 use cortex_m_rt::{ExceptionFrame, entry, exception};
 use cortex_m_semihosting::{debug, hprintln};
-use embedded_alloc::LlffHeap;
 use embedded_io::{Read, Write};
-use kemtls_micro::pdk::{Client, Config};
+use kemtls_micro::pdk::{Allocator, Client, Config, Memory};
 
-use crate::{
-    board::{NoiseSource, Serial},
-    keys::Keys,
-};
+use crate::board::{NoiseSource, Serial};
 
+/// This program has no heap.
 #[global_allocator]
-static HEAP: LlffHeap = LlffHeap::empty();
+static ALLOCATOR: Allocator = Allocator::new();
+
+// SAFETY: `memory.x` places both. This program never writes to flash.
+unsafe extern "C" {
+    /// What `kemtls device keys` wrote. So one program serves every device, and a new server key
+    /// needs no new build.
+    safe static _keys: [u8; 32 * 1024];
+    static _ram_end: u8;
+}
 
 #[entry]
 fn main() -> ! {
-    unsafe extern "C" {
-        static _heap_end: u8;
-    }
-    let start = cortex_m_rt::heap_start().addr();
+    let config = configure();
+    #[cfg(feature = "accelerator")]
+    let config = {
+        let config = config.hash(&accelerator::Accelerator).cipher(&accelerator::Accelerator);
+        or_fail(config.alpn(&[b"protocol-1", b"protocol-2"]))
+    };
+    // A program with keys of one kind takes a static array of `memory_size` bytes.
+    let start = cortex_m_rt::heap_start().cast::<u8>();
+    let len = config.memory_size().min((&raw const _ram_end).addr() - start.addr());
     // SAFETY: this runs once, and `memory.x` puts nothing else behind the statics.
-    unsafe { HEAP.init(start, (&raw const _heap_end).addr() - start) };
+    let mut memory = Memory::new(&ALLOCATOR, unsafe { slice::from_raw_parts_mut(start, len) });
 
-    let keys = or_fail(Keys::in_flash());
-    let config = or_fail(configure(&keys));
-    config.set_kept(keys.is_kept);
-    let mut client = or_fail(Client::connect(&config, Serial::start(), NoiseSource::start()));
+    let (serial, random) = (Serial::start(), NoiseSource::start());
+    let mut client = or_fail(Client::dial(&config, &mut memory, serial, random, Serial::dial));
     hprintln!("established");
 
     for round in 0..4 {
@@ -45,7 +54,7 @@ fn main() -> ! {
     }
     or_fail(client.close());
     if or_fail(client.read(&mut [0])) != 0 {
-        fail(&"the server sent more than it was sent");
+        fail(&format_args!("the server sent more than it was sent"));
     }
     hprintln!("echoed and closed");
     exit(debug::EXIT_SUCCESS)
@@ -53,32 +62,29 @@ fn main() -> ! {
 
 /// Not inlined, so that its copies of the configuration do not stay on the stack.
 #[inline(never)]
-fn configure(keys: &Keys) -> Result<Config<'static>, kemtls_micro::Error> {
-    let mut config = Config::new(keys.server_key)?;
-    if !keys.server_name.is_empty() {
-        config = config.server_name(keys.server_name)?;
-    }
-    if !keys.private_key.is_empty() {
-        config = config.identity(keys.certificate_message, keys.private_key)?;
-    }
-    Ok(config)
+fn configure() -> Config<'static> {
+    or_fail(Config::from_keys(&_keys))
 }
 
 /// Not inlined, so that its buffers are not on the stack during the handshake.
 #[inline(never)]
 fn echo(client: &mut (impl Read + Write), round: u8) {
     let sent: [u8; 512] = core::array::from_fn(|at| (at as u8).wrapping_add(round));
-    or_fail(client.write_all(&sent));
+    // `write_all` would link a panic, for a writer that takes nothing.
+    let mut written = 0;
+    while let Some(rest @ [_, ..]) = sent.get(written..) {
+        written += or_fail(client.write(rest));
+    }
     let mut received = [0; 512];
-    let mut rest = &mut received[..];
-    while !rest.is_empty() {
-        match or_fail(client.read(rest)) {
-            0 => fail(&"the server closed before it had echoed"),
-            len => rest = &mut rest[len..],
+    let mut filled = 0;
+    while let Some(room @ [_, ..]) = received.get_mut(filled..) {
+        match or_fail(client.read(room)) {
+            0 => fail(&format_args!("the server closed before it had echoed")),
+            len => filled += len,
         }
     }
     if received != sent {
-        fail(&"the echo is not what was sent");
+        fail(&format_args!("the echo is not what was sent"));
     }
 }
 
@@ -97,7 +103,6 @@ fn exit(status: debug::ExitStatus) -> ! {
     }
 }
 
-/// Running out of heap ends here.
 #[panic_handler]
 fn panic(_: &PanicInfo<'_>) -> ! {
     hprintln!("crash: panic");

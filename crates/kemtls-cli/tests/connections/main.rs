@@ -6,6 +6,7 @@
 mod bad_peers;
 mod code_based;
 mod data;
+mod devices;
 mod kit;
 mod limits;
 mod negotiation;

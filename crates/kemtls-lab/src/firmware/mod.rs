@@ -100,7 +100,8 @@ struct Client {
 
 impl Firmware {
     fn clients(&self) -> Result<Vec<Client>> {
-        let clients = self.others.iter().filter(|(name, _)| name.starts_with("pdk_client"));
+        let is_client = |name: &str| name.starts_with("pdk_client") || name.ends_with("_client");
+        let clients = self.others.iter().filter(|(name, _)| is_client(name));
         let parse =
             |(name, client)| Client::deserialize(client).with_context(|| format!("in `{name}`"));
         clients.map(parse).collect()

@@ -216,7 +216,7 @@ fn clients(clients: &[Client]) -> Table {
         .key("Client key")
         .key("Kept")
         .number("Handshake", "kcycles");
-    for size in ["Stack", "Heap", "RAM", "Flash"] {
+    for size in ["Stack", "Connection", "RAM", "Flash"] {
         table = table.number(size, "bytes");
     }
     table = table.text("Fits");

@@ -124,30 +124,8 @@ pub(super) fn encapsulate(
     Hybrid::Certified.send((server_key, table), random, ciphertext)
 }
 
-/// The length of a client's MLKEM768-X25519 key as a device holds it: ML-KEM-768's expanded private
-/// key, the X25519 scalar, and its public point.
-pub const HYBRID_KEY_LEN: usize = crate::ML_KEM_768.private_key_len() + 64;
-
-/// Makes a device's form of an MLKEM768-X25519 key from the `privateKey` of its key file: ML-KEM's
-/// seed or its expanded key, and then the scalar.
-pub fn expand_hybrid_key(stored: &[u8], key: &mut [u8; HYBRID_KEY_LEN]) -> Result<(), Error> {
-    let unknown = Error::Config("an MLKEM768-X25519 private key has 96 or 2,432 bytes");
-    let (ml_kem, scalar) = stored.split_last_chunk().ok_or(unknown)?;
-    let (expanded, curve) = key.split_at_mut(HYBRID_KEY_LEN - 64);
-    if let Ok(seed) = ml_kem.try_into() {
-        ML_KEM_768.0.generate_from_seed(seed, expanded)?;
-    } else if ml_kem.len() == expanded.len() {
-        expanded.copy_from_slice(ML_KEM_768.0.private_key(ml_kem)?.as_bytes());
-    } else {
-        return Err(unknown);
-    }
-    let (private, public) = curve.split_at_mut(32);
-    private.copy_from_slice(scalar);
-    public.copy_from_slice(&x25519::public_key(scalar));
-    Ok(())
-}
-
-/// The client's own key, where it lies.
+/// The client's own key, where it lies: ML-KEM-768's expanded private key, the X25519 scalar, and its
+/// public point.
 #[derive(Clone, Copy)]
 pub(super) struct HybridKey<'a> {
     ml_kem: PrivateKey<'a>,

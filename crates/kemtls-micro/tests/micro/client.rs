@@ -1,42 +1,20 @@
 //! The PDK client against the `kemtls` crate's server, which shares none of its cryptography.
 
-use std::{cell::RefCell, io, sync::LazyLock};
+use std::{cell::RefCell, io};
 
 use embedded_io::{ErrorType, Read, Write};
 use getrandom::SysRng;
-use kemtls::{
-    Builder, Connection, Identity, Protocol, ServerConfig,
-    pki::{Ca, Request, Usage},
+use kemtls::{Builder, Connection, Identity, Protocol, ServerConfig, pki::Usage};
+use kemtls_micro::pdk::{Client, Config, Error};
+
+use crate::{
+    Dead, assert_says,
+    kit::{CA, KINDS, device, issue},
 };
-use kemtls_micro::{
-    Kem, ML_KEM_512, ML_KEM_768, ML_KEM_1024,
-    pdk::{Client, Config, Error},
-};
-
-use crate::{Dead, assert_says};
-
-static CA: LazyLock<Ca> = LazyLock::new(|| {
-    let signature = kemtls::ALGORITHMS.signature("ML-DSA-44").unwrap();
-    Ca::new_with(signature, signature, &kemtls::ALGORITHMS).unwrap()
-});
-
-fn issue(algorithm: &str, usage: Usage) -> Identity {
-    let algorithm = kemtls::ALGORITHMS.key_algorithm(algorithm).unwrap();
-    CA.issue(&Request::new(&["peer.test"], algorithm).usage(usage)).unwrap()
-}
-
-/// A Certificate message and its expanded key.
-fn device(kem: Kem) -> (Vec<u8>, Vec<u8>) {
-    let identity = issue(&format!("ML-KEM-{}", kem.level()), Usage::Client);
-    let stored = identity.key().decapsulation_key().unwrap().private_key();
-    let mut key = vec![0; kem.private_key_len()];
-    kem.generate_from_seed(stored.last_chunk().unwrap(), &mut key).unwrap();
-    (kemtls_proto::certificate_message(identity.chain().certificates()).unwrap(), key)
-}
 
 /// A server that is the client's transport too.
-struct Server {
-    connection: RefCell<Connection>,
+pub(crate) struct Server {
+    pub(crate) connection: RefCell<Connection>,
     /// Moves at most this many bytes a call.
     pace: usize,
     /// While there is a count, every second call times out.
@@ -49,11 +27,14 @@ impl Server {
     }
 
     fn with(builder: Builder<ServerConfig>) -> Self {
-        let connection = Connection::server(&builder.build().unwrap()).into();
-        Self { connection, pace: 97, calls: None.into() }
+        Self::of(&builder.build().unwrap())
     }
 
-    fn read_all(&self) -> Vec<u8> {
+    pub(crate) fn of(config: &ServerConfig) -> Self {
+        Self { connection: Connection::server(config).into(), pace: 97, calls: None.into() }
+    }
+
+    pub(crate) fn read_all(&self) -> Vec<u8> {
         let (mut data, mut buffer) = (Vec::new(), [0; 1000]);
         while let len @ 1.. = self.connection.borrow_mut().read(&mut buffer).unwrap() {
             data.extend(&buffer[..len]);
@@ -144,7 +125,7 @@ fn each_kind_of_server_key_gives_pdk_with_the_key_exchange_of_its_strength() {
 
 #[test]
 fn a_client_key_is_proved_at_any_record_size() {
-    let (identity, (chain, key)) = (issue("ML-KEM-768", Usage::Server), device(ML_KEM_512));
+    let (identity, (chain, key)) = (issue("ML-KEM-768", Usage::Server), device("ML-KEM-512"));
     for size in [64, 512, 16_384] {
         let builder = ServerConfig::builder().identity(identity.clone());
         let server = Server::with(builder.require_client_auth(CA.trust_store()));
@@ -159,7 +140,7 @@ fn a_client_key_is_proved_at_any_record_size() {
 
 #[test]
 fn a_client_key_of_any_level_is_proved_under_any_server_key() {
-    for (chain, key) in [ML_KEM_512, ML_KEM_768, ML_KEM_1024].map(device) {
+    for (chain, key) in KINDS.map(|(algorithm, _)| device(algorithm)) {
         for algorithm in ["ML-KEM-512", "ML-KEM-768", "ML-KEM-1024", "MLKEM768-X25519"] {
             let identity = issue(algorithm, Usage::Server);
             let builder = ServerConfig::builder().identity(identity.clone());
@@ -220,58 +201,10 @@ fn a_server_key_with_any_flaw_in_its_framing_is_refused() {
 fn settings_that_cannot_work_say_why() {
     let identity = issue("ML-KEM-512", Usage::Server);
     let config = || Config::new(identity.public_key().spki()).unwrap();
-    let ((chain, key), (_, other_key)) = (device(ML_KEM_512), device(ML_KEM_512));
+    let ((chain, key), (_, other_key)) = (device("ML-KEM-512"), device("ML-KEM-512"));
     assert_says(config().identity(&chain, &other_key), "does not belong to its certificate");
     assert_says(config().identity(&chain, &key[..64]), "not an expanded ML-KEM key");
     assert_says(config().identity(&chain[..chain.len() - 1], &key), "not a Certificate message");
     assert_says(config().record_size(63), "from 64 to 16,384");
     assert_says(config().server_name("a name"), "not a host name");
-}
-
-#[test]
-fn a_device_names_its_certificate_until_the_server_has_lost_it() {
-    let (identity, (chain, key)) = (issue("ML-KEM-512", Usage::Server), device(ML_KEM_512));
-    let start = |keeps| {
-        let builder = ServerConfig::builder().identity(identity.clone()).keep_certificates(keeps);
-        builder.require_client_auth(CA.trust_store()).build().unwrap()
-    };
-    let device =
-        || Config::new(identity.public_key().spki()).unwrap().identity(&chain, &key).unwrap();
-    // Whether the certificate was named, and the bytes that the device sent.
-    let connect = |config: &Config<'_>, server: &ServerConfig| {
-        let connection = Connection::server(server).into();
-        let server = Server { connection, pace: 97, calls: None.into() };
-        Client::connect(config, &server, SysRng).map(drop)?;
-        let connection = server.connection.borrow();
-        assert!(connection.peer().is_some());
-        Ok((connection.negotiated().unwrap().kept_certificate, connection.stats().bytes_received))
-    };
-    let (config, server) = (device(), start(true));
-    // A program that has not said that it can connect again never names it.
-    for _ in 0..2 {
-        assert!(matches!(connect(&config, &server), Ok((false, 8000..))) && config.is_kept());
-    }
-    for (server, expected) in [(&server, [true, false]), (&start(true), [false, true])] {
-        let ends = [(); 2].map(|()| Server {
-            connection: Connection::server(server).into(),
-            pace: 97,
-            calls: None.into(),
-        });
-        let mut dials = ends.iter();
-        Client::connect_with(&config, || Ok((dials.next().unwrap(), SysRng))).map(drop).unwrap();
-        assert_eq!(ends.map(|end| end.connection.borrow().is_established()), expected);
-    }
-    assert!(matches!(connect(&config, &server), Ok((true, ..2000))));
-    for names in [true, false] {
-        let told = device().keep_certificate(names);
-        told.set_kept(true);
-        assert!(matches!(connect(&told, &server), Ok((named, _)) if named == names));
-    }
-
-    for keeps in [true, false] {
-        let restarted = start(keeps);
-        assert!(matches!(connect(&config, &restarted), Err(Error::CertificateNotKept)));
-        assert!(matches!(connect(&config, &restarted), Ok((false, _))));
-        assert_eq!(config.is_kept(), keeps);
-    }
 }

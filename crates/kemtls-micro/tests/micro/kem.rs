@@ -1,9 +1,6 @@
 use aws_lc_rs::kem::{self as aws, DecapsulationKey, EncapsulationKey};
 use getrandom::SysRng;
-use kemtls_micro::{
-    Error, Kem, ML_KEM_512, ML_KEM_768, ML_KEM_1024,
-    pdk::{HYBRID_KEY_LEN, expand_hybrid_key},
-};
+use kemtls_micro::{Error, Kem, ML_KEM_512, ML_KEM_768, ML_KEM_1024};
 
 use crate::{Dead, assert_says};
 
@@ -98,23 +95,4 @@ fn a_private_key_is_not_printed() {
     let bytes = new_key(&ML_KEM_512, 1);
     let printed = format!("{:?}", ML_KEM_512.private_key(&bytes).unwrap());
     assert_eq!(printed, "PrivateKey { kem: Kem { level: 512, .. }, .. }");
-}
-
-#[test]
-fn a_hybrid_key_expands_from_each_stored_form_and_holds_its_public_key() {
-    let theirs = kemtls::ALGORITHMS.kem("MLKEM768-X25519").unwrap().kem;
-    let with_seed = Vec::from_iter(0..96);
-    let seed = with_seed.first_chunk().unwrap();
-    let mut seedless = vec![0; ML_KEM_768.private_key_len()];
-    let ml_kem = ML_KEM_768.generate_from_seed(seed, &mut seedless).unwrap();
-    let ml_kem = ml_kem.public_key().as_bytes().to_vec();
-    seedless.extend(&with_seed[64..]);
-    let mut key = [0; HYBRID_KEY_LEN];
-    for stored in [&with_seed, &seedless] {
-        let loaded = theirs.load_private(stored).unwrap();
-        expand_hybrid_key(&loaded.private_key(), &mut key).unwrap();
-        let (private, point) = key.split_at(seedless.len());
-        assert!(private == seedless && [&ml_kem, point].concat() == loaded.public_key());
-    }
-    assert_says(expand_hybrid_key(&[0; 32], &mut key), "96 or 2,432 bytes");
 }

@@ -2,8 +2,14 @@
 
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
+mod board;
 mod client;
+mod dialling;
+mod hostile;
 mod kem;
+mod keys;
+mod kit;
+mod memory;
 mod variants;
 
 use rand_core::{TryCryptoRng, TryRng};

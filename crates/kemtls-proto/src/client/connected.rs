@@ -88,7 +88,8 @@ impl Connected {
         let identity = body.filled_field(2)?.rest();
         Extensions::read_last(body)?.refuse_misplaced(&[extension::EARLY_DATA])?;
 
-        if let Some(resumption) = &self.resumption
+        if !C::PDK_ONLY
+            && let Some(resumption) = &self.resumption
             && let Some(Outcome { negotiated, peer: Some(server), .. }) =
                 cx.session.progress.outcome()
             && !lifetime.is_zero()

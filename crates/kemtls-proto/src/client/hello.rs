@@ -8,6 +8,7 @@ use kemtls_traits::{CipherSuite, Digest, EphemeralKey, Group, KeyAlgorithm, Rand
 use super::{
     ClientContext, StoredKey, Ticket,
     early_auth::{self, EarlyAuth},
+    first_flight::FirstFlight,
     server_hello::AwaitServerHello,
 };
 use crate::{
@@ -67,6 +68,10 @@ pub(crate) fn start<C: ClientContext>(cx: &mut Cx<'_, C>) -> Next<C> {
             Error::Misuse("a client must offer some way for the server to authenticate").into()
         );
     }
+    const { assert!(!C::PACED || C::PDK_ONLY && !C::PAUSES && !C::RETRIES) };
+    if C::PACED && algorithms.cipher_suites.len() > 1 {
+        return Err(Error::Misuse("a paced client has one suite").into());
+    }
     // RFC 8446, section 4.2.8.
     let mut groups = algorithms.groups.iter();
     if !settings.key_shares.iter().all(|share| groups.any(|group| group.code == share.code)) {
@@ -124,6 +129,7 @@ fn send_hello<C: ClientContext>(
 
     let size = hello_size(settings, stored_key.as_ref())
         + context.server_name().map_or(0, str::len)
+        + settings.alpn.iter().map(|protocol| 1 + protocol.len()).sum::<usize>()
         + size_of_val(context.known_issuers());
     let (hello, (shares, stored_key)) = message::encode_with(kind::CLIENT_HELLO, size, |w| {
         let session_id = if settings.middlebox_compatibility { &session_id[..] } else { &[] };
@@ -147,23 +153,48 @@ fn send_hello<C: ClientContext>(
         offer.fill_binder(&[])?;
     }
 
-    cx.session.outbound.first_hello(&offer.hello, cx.out)?;
     cx.session.outbound.owes_change_cipher_spec = settings.middlebox_compatibility;
-    // AuthKEM-PSK, sections 3.1 and 4.4.1: our Certificate follows under a key derived from SSs.
-    if let Some(OfferedKey { secret, early_auth: Some(early), .. }) = &offer.stored_key {
-        let hello_hash = first_suite.hash.hash(&[&offer.hello]);
-        let early_stage = EarlyStage::new(first_suite.hash, Some(secret));
-        cx.write_with(first_suite, &early_stage.early_handshake_secret(&hello_hash))?;
+    if C::PACED {
+        let flight = FirstFlight::new(first_suite, &offer.hello);
+        return Ok(Box::new(AwaitServerHello::new(offer, Some(flight))));
+    }
+    cx.session.outbound.first_hello(&offer.hello, cx.out)?;
+    let hello_hash = || first_suite.hash.hash(&[&offer.hello]);
+    if let Some(early) = offer.begin_early_auth(cx, first_suite, hello_hash)? {
         cx.session.outbound.handshake(early.certificate(context)?, cx.out)?;
     }
-    Ok(Box::new(AwaitServerHello::new(offer)))
+    Ok(Box::new(AwaitServerHello::new(offer, None)))
 }
+
+/// Where a hello's session id begins: behind the header, the version and the random.
+const SESSION_ID_AT: usize = 4 + 2 + 32;
 
 impl<P: Peer> Offer<P> {
     pub(super) fn session_id(&self) -> Option<&[u8]> {
-        // Behind the header, the version and the random.
-        let (len, rest) = self.hello.get(4 + 2 + 32..)?.split_first()?;
+        let (len, rest) = self.hello.get(SESSION_ID_AT..)?.split_first()?;
         rest.get(..usize::from(*len))
+    }
+
+    /// Frees the rest of a hello that is written and hashed.
+    pub(super) fn keep_only_session_id(&mut self) {
+        let len = SESSION_ID_AT + 1 + self.session_id().map_or(0, <[u8]>::len);
+        self.hello = self.hello.get(..len).unwrap_or_default().to_vec();
+    }
+
+    /// Puts the key for the early Certificate in place, and gives that, if there is one.
+    pub(super) fn begin_early_auth<C: ClientContext>(
+        &self,
+        cx: &mut Cx<'_, C>,
+        suite: &'static CipherSuite,
+        hello_hash: impl FnOnce() -> Digest,
+    ) -> Result<Option<&EarlyAuth>, Error> {
+        let Some(OfferedKey { secret, early_auth: Some(early), .. }) = &self.stored_key else {
+            return Ok(None);
+        };
+        // AuthKEM-PSK, sections 3.1 and 4.4.1: our Certificate follows under a key derived from SSs.
+        let early_stage = EarlyStage::new(suite.hash, Some(secret));
+        cx.write_with(suite, &early_stage.early_handshake_secret(&hello_hash()))?;
+        Ok(Some(early))
     }
 
     /// Turns this into the second ClientHello (RFC 8446, section 4.1.2). `prefix` is what stands

@@ -1,6 +1,7 @@
 //! The client's side of the handshake. Each state waits for one message.
 //!
 //! [`hello`] writes the ClientHello, with [`early_auth`] where our Certificate follows it at once.
+//! [`first_flight`] hands both out a record at a time, for a client that cannot buffer them.
 //! [`server_hello`] reads the answer, which picks the flow:
 //!
 //! | The server | Then |
@@ -15,6 +16,7 @@ mod certificate;
 mod connected;
 mod early_auth;
 mod encrypted_extensions;
+mod first_flight;
 mod hello;
 mod kem;
 mod pdk;
@@ -24,6 +26,8 @@ mod signed;
 use core::time::Duration;
 
 pub use connected::Ticket;
+pub(crate) use first_flight::BeforeFlight;
+pub use first_flight::Unwritten;
 pub(crate) use hello::start;
 use kemtls_traits::{EncapsulationKey, Group};
 

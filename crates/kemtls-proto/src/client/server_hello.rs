@@ -7,6 +7,7 @@ use kemtls_traits::{CipherSuite, Group, SecretBytes};
 
 use super::{
     ClientContext, certificate,
+    first_flight::{FirstFlight, Unwritten},
     hello::{Offer, Share},
     pdk, signed,
 };
@@ -25,6 +26,8 @@ const MAX_COOKIE_LEN: usize = 16 * 1024;
 pub(super) struct AwaitServerHello<P> {
     offer: Offer<P>,
     retry: Option<Retry>,
+    /// Only a paced client has this.
+    flight: Option<FirstFlight>,
 }
 
 /// What a HelloRetryRequest fixed.
@@ -43,6 +46,13 @@ impl<C: ClientContext> State<C> for AwaitServerHello<C::Peer> {
         let code = extensions.get(extension::KEY_SHARE)?.u16().ok()?;
         let group = context.settings().algorithms.groups.iter().find(|group| group.code == code)?;
         Some(Work::KeyExchange(group))
+    }
+
+    fn write_first_flight(&mut self, cx: &mut Cx<'_, C>) -> Result<Unwritten, Error> {
+        match &mut self.flight {
+            Some(flight) if C::PACED => flight.write_record(cx, &mut self.offer),
+            _ => Ok(Unwritten::Nothing),
+        }
     }
 
     fn receive(self: Box<Self>, cx: &mut Cx<'_, C>, message: Message<'_>) -> Next<C> {
@@ -71,8 +81,8 @@ impl<C: ClientContext> State<C> for AwaitServerHello<C::Peer> {
 }
 
 impl<P: Peer> AwaitServerHello<P> {
-    pub(super) fn new(offer: Offer<P>) -> Self {
-        Self { offer, retry: None }
+    pub(super) fn new(offer: Offer<P>, flight: Option<FirstFlight>) -> Self {
+        Self { offer, retry: None, flight }
     }
 
     /// RFC 8446, section 4.1.4.
@@ -120,8 +130,8 @@ impl<P: Peer> AwaitServerHello<P> {
         extensions: Extensions<'_>,
         suite: &'static CipherSuite,
     ) -> Next<C> {
-        let Self { offer: Offer { hello, shares, stored_key, ticket, cached, has_named }, retry } =
-            self;
+        let Self { offer, retry, flight } = self;
+        let Offer { hello, shares, stored_key, ticket, cached, has_named } = offer;
         extensions.allow_only(&[
             extension::SUPPORTED_VERSIONS,
             extension::KEY_SHARE,
@@ -163,8 +173,11 @@ impl<P: Peer> AwaitServerHello<P> {
             None => &[],
         };
         let prefix = retry.as_ref().map_or(&[][..], |retry| &retry.prefix);
-        let messages = [prefix, &hello, early_certificate, message.raw];
-        let mut transcript = Transcript::new(suite.hash, &[]);
+        let (mut transcript, unhashed_hello) = match flight {
+            Some(flight) if C::PACED => (flight.into_transcript(early_auth.is_some())?, &[][..]),
+            _ => (Transcript::new(suite.hash, &[]), &hello[..]),
+        };
+        let messages = [prefix, unhashed_hello, early_certificate, message.raw];
         let (group, key_share_secret) = transcript
             .add_beside(&messages, |hashing| complete_key_exchange(shares, extensions, hashing))?;
         drop(hello);

@@ -19,6 +19,19 @@ impl Joiner {
         self.partial.is_empty()
     }
 
+    /// Takes the memory for a message of `max` bytes now, so that none is taken as it arrives.
+    pub(crate) fn reserve(&mut self, max: usize) {
+        if self.partial.capacity() == 0 {
+            self.partial = Vec::with_capacity(4 + max);
+        }
+    }
+
+    /// Takes back the memory of the message that was last given out.
+    pub(crate) fn reuse(&mut self, mut message: Vec<u8>) {
+        message.clear();
+        self.partial = message;
+    }
+
     /// Keeps the rest of a record while the connection is paused. A whole message has just been
     /// taken, so nothing else is held.
     pub(crate) fn hold(&mut self, rest: &[u8]) {
@@ -58,8 +71,7 @@ impl Joiner {
         }
     }
 
-    /// Doubles, but never past the message's length, and from a size that holds a device's largest
-    /// message. Its heap could afford neither the excess nor a second copy.
+    /// Doubles, but never past the message's length.
     fn make_room(&mut self, wanted: usize, message_len: usize) {
         let held = self.partial.len();
         if held + wanted > self.partial.capacity() {

@@ -57,12 +57,15 @@ impl Inbound {
         self.leniency = Leniency::Skip { skipped: 0, limit, max };
     }
 
-    /// Decrypts a record in place. `None` means that it was skipped.
+    /// Decrypts a record in place. `None` means that it was skipped. Without `may_be_lenient`, the
+    /// code for a server and for full KEMTLS is not linked.
+    #[inline]
     pub(crate) fn open<'a>(
         &mut self,
         header: &[u8; HEADER_LEN],
         body: &'a mut [u8],
         in_handshake: bool,
+        may_be_lenient: bool,
     ) -> Result<Option<Opened<'a>>, Error> {
         let [content_type, ..] = *header;
         if content_type != content::APPLICATION_DATA {
@@ -76,7 +79,8 @@ impl Inbound {
         }
 
         let wire_len = HEADER_LEN + body.len();
-        let leniency = core::mem::take(&mut self.leniency);
+        let leniency =
+            if may_be_lenient { core::mem::take(&mut self.leniency) } else { Leniency::None };
         // A failed attempt destroys the record, so the second key needs a copy.
         let copy = matches!(leniency, Leniency::AlertUnder(_)).then(|| body.to_vec());
         if let Some(key) = &mut self.key

@@ -1,6 +1,7 @@
 //! Cuts what we send into records, and encrypts them.
 
 use alloc::vec::Vec;
+use core::num::NonZero;
 
 use super::{HEADER_LEN, MAX_PLAINTEXT, Output, Protection, SizeLimit, content};
 use crate::{Alert, Error, message::kind};
@@ -19,7 +20,8 @@ pub(crate) struct Outbound {
     pub(crate) tickets: Vec<Vec<u8>>,
     /// All bytes written, but for records of application data.
     pub(crate) control_bytes: usize,
-    fragment: usize,
+    /// Its type lets the compiler drop the panic for a chunk of no bytes.
+    fragment: NonZero<usize>,
 }
 
 impl Outbound {
@@ -30,25 +32,30 @@ impl Outbound {
             owes_key_update: false,
             tickets: Vec::new(),
             control_bytes: 0,
-            fragment: max_fragment.clamp(1, MAX_PLAINTEXT),
+            fragment: NonZero::new(max_fragment.min(MAX_PLAINTEXT))
+                .unwrap_or(NonZero::<usize>::MIN),
         }
     }
 
     /// Takes the peer's limit, once the last unprotected message is out.
     pub(crate) fn limit(&mut self, limit: SizeLimit) {
-        self.fragment = self.fragment.min(limit.0);
+        self.fragment = NonZero::new(limit.0).map_or(self.fragment, |max| self.fragment.min(max));
+    }
+
+    pub(crate) fn fragment(&self) -> usize {
+        self.fragment.get()
     }
 
     pub(crate) fn handshake(&mut self, message: &[u8], out: &mut dyn Output) -> Result<(), Error> {
         message
-            .chunks(self.fragment)
+            .chunks(self.fragment())
             .try_for_each(|part| self.control(content::HANDSHAKE, part, out))
     }
 
     /// Old servers expect TLS 1.0 on the records of a first ClientHello (RFC 8446, section 5.1).
     pub(crate) fn first_hello(&mut self, hello: &[u8], out: &mut dyn Output) -> Result<(), Error> {
         hello
-            .chunks(self.fragment)
+            .chunks(self.fragment())
             .try_for_each(|part| self.plain(content::HANDSHAKE, 1, part, out))
     }
 
@@ -61,7 +68,7 @@ impl Outbound {
     }
 
     pub(crate) fn data(&mut self, data: &[u8], out: &mut dyn Output) -> Result<(), Error> {
-        for part in data.chunks(self.fragment) {
+        for part in data.chunks(self.fragment()) {
             self.send_tickets(out)?;
             if self.owes_key_update || self.traffic_key()?.needs_update() {
                 self.update_key(false, out)?;

@@ -82,7 +82,7 @@ impl Direction {
         let mut record = step.value("complete record");
         let (header, body) = record.split_first_chunk_mut().unwrap();
         assert_eq!(Inbound::body_len(header), Ok(body.len()), "{step}");
-        let opened = self.receiver.open(header, body, true).unwrap().unwrap();
+        let opened = self.receiver.open(header, body, true, true).unwrap().unwrap();
         assert_eq!(opened.content_type, content_type, "{step}");
         step.expect("payload", opened.payload);
     }

@@ -5,13 +5,14 @@ use std::{fs, path::Path};
 
 use anyhow::{Context, Result, bail, ensure};
 use aws_lc_rs::digest::{SHA256, digest};
+use kemtls_micro::pdk::Config;
 use serde_json::json;
 
 use super::{
     build::Builder,
     elf::Image,
     emulator::{Emulator, Loaded, number},
-    gnutls, keys, leaks, qemu,
+    gnutls, leaks, panics, qemu,
     servers::{Desk, scripted},
 };
 use crate::tools;
@@ -19,17 +20,29 @@ use crate::tools;
 const SUCCESS: &str = "established\nechoed and closed\n";
 const HYBRID: &str = "MLKEM768-X25519";
 const CLIENT_CA: &str = "--client-ca ca/root.pem";
-/// The set-up whose server has the device's certificate beforehand, and that server's options.
-const KEPT: &str = "pdk_client_kept";
 const KEEPING: &str = "--client-ca ca/root.pem --client-certs devices";
 
-/// Each set-up's name in the report, the server's algorithm, and whether the client has a key too.
-const SET_UPS: [(&str, &str, bool); 5] = [
-    ("pdk_client", "ML-KEM-512", false),
-    ("pdk_client_mutual", "ML-KEM-512", true),
-    (KEPT, "ML-KEM-512", true),
-    ("pdk_client_768", "ML-KEM-768", false),
-    ("pdk_client_hybrid", HYBRID, false),
+/// Where the keys lie in flash, as `firmware/pdk-client/memory.x` says.
+pub(super) const KEYS_ADDRESS: usize = 0x18000;
+const KEYS_ROOM: usize = 32 * 1024;
+
+/// How a set-up's client shows a key, which has the server's algorithm.
+#[derive(Clone, Copy, PartialEq)]
+enum ClientKey {
+    None,
+    Sent,
+    /// The server has the certificate beforehand, and the client names it.
+    Kept,
+}
+
+/// Each set-up's name in the report, and the server's algorithm.
+const SET_UPS: [(&str, &str, ClientKey); 6] = [
+    ("pdk_client", "ML-KEM-512", ClientKey::None),
+    ("pdk_client_mutual", "ML-KEM-512", ClientKey::Sent),
+    ("mutual_client", "ML-KEM-512", ClientKey::Kept),
+    ("pdk_client_768", "ML-KEM-768", ClientKey::None),
+    ("hybrid_client", HYBRID, ClientKey::None),
+    ("hybrid_mutual_client", HYBRID, ClientKey::Kept),
 ];
 
 pub(super) struct Figures {
@@ -41,8 +54,10 @@ pub(super) struct Figures {
     /// The cycles from reset until the handshake has ended.
     pub(super) cycles: usize,
     pub(super) statics: usize,
-    /// The heap's bytes up to the highest address in use, which includes the gaps.
-    pub(super) heap: usize,
+    /// The bytes that the connection is handed, which is the documented size.
+    pub(super) memory: usize,
+    /// How far into those it has written.
+    pub(super) memory_used: usize,
     pub(super) stack: usize,
     /// The bytes of the program and its keys.
     pub(super) flash: usize,
@@ -56,28 +71,31 @@ pub(super) fn run(
     let plain = builder.client("pdk-client", "")?;
     let hybrid = builder.client("pdk-client-x25519", "x25519")?;
     holds_no_other_flow(&plain)?;
+    [&plain, &hybrid].into_iter().try_for_each(panics::only_in_the_allocator)?;
     let desk = Desk::new(folder)?;
-    desk.issue("device", "ML-KEM-512", "client")?;
     fs::create_dir(folder.join("devices"))?;
-    fs::copy(folder.join("device.pem"), folder.join("devices/device.pem"))?;
+    for (device, algorithm) in [("device", "ML-KEM-512"), ("hybrid_device", HYBRID)] {
+        desk.issue(device, algorithm, "client")?;
+        let file = format!("{device}.pem");
+        fs::copy(folder.join(&file), folder.join("devices").join(file))?;
+    }
 
     let mut all = Vec::new();
     for (name, algorithm, client_key) in SET_UPS {
-        let image = if algorithm == HYBRID { &hybrid } else { &plain };
+        let (image, device) =
+            if algorithm == HYBRID { (&hybrid, "hybrid_device") } else { (&plain, "device") };
         desk.issue(name, algorithm, "server")?;
         let (keys, options) = match client_key {
-            true if name == KEPT => (desk.kept_device_keys(name, "device")?, KEEPING),
-            true => (desk.device_keys(name, Some("device"))?, CLIENT_CA),
-            false => (desk.device_keys(name, None)?, ""),
+            ClientKey::None => (desk.device_keys(name, None, "")?, ""),
+            ClientKey::Sent => (desk.device_keys(name, Some(device), "")?, CLIENT_CA),
+            ClientKey::Kept => (desk.device_keys(name, Some(device), "--kept")?, KEEPING),
         };
         let (_server, port) = desk.serve(&[name], options)?;
         let console = qemu::run(image, &keys, port)?;
         ensure!(console == SUCCESS, "{name} in QEMU: {console}");
 
-        let (keys, mut flash) = (fs::read(keys)?, image.flash.clone());
-        flash.resize(keys::ADDRESS + keys::ROOM, 0xFF);
-        flash[keys::ADDRESS..][..keys.len()].copy_from_slice(&keys);
-        let program = Loaded::new(image, &flash)?;
+        let keys = fs::read(keys)?;
+        let program = with_keys(image, &keys)?;
         let mut session = |trace| {
             let answer = emulator.run(&program, trace, json!({ "port": port }))?;
             ensure!(answer["console"] == SUCCESS, "{name} in the model: {}", answer["console"]);
@@ -89,24 +107,78 @@ pub(super) fn run(
         }
         eprintln!("{name} echoes in QEMU, and two sessions have the same trace");
 
-        let heap_start = image.address("__sheap")?;
+        let memory_start = image.address("__sheap")?;
         all.push(Figures {
             name,
             algorithm,
-            client_key,
-            kept: name == KEPT,
+            client_key: client_key != ClientKey::None,
+            kept: client_key == ClientKey::Kept,
             cycles: number(&measured, "cycles"),
-            statics: heap_start - image.address("__sdata")?,
-            heap: number(&measured, "highest_write") - heap_start,
+            statics: memory_start - image.address("__sdata")?,
+            memory: Config::from_keys(&keys)?.memory_size_on_32_bits(),
+            memory_used: number(&measured, "highest_write") - memory_start,
             stack: number(&measured, "stack"),
             flash: image.flash_bytes + keys.len(),
         });
     }
     meets_wrong_keys(&plain, &desk)?;
+    dials_again(&hybrid, &desk, emulator)?;
+    takes_the_most_memory(&builder.client("pdk-client-accelerator", "accelerator,x25519")?, &desk)?;
     opens_stored_keys(&plain, &desk)?;
     meets_bad_servers(&hybrid, &desk)?;
     gnutls::gets_small_records(&desk)?;
     Ok(all)
+}
+
+fn with_keys<'a>(image: &'a Image, keys: &[u8]) -> Result<Loaded<'a>> {
+    let mut flash = image.flash.clone();
+    flash.resize(KEYS_ADDRESS + KEYS_ROOM, 0xFF);
+    flash[KEYS_ADDRESS..][..keys.len()].copy_from_slice(keys);
+    Loaded::new(image, &flash)
+}
+
+/// This runs in the model, since QEMU's serial port cannot hang up. The server has lost the
+/// certificate in each case.
+fn dials_again(image: &Image, desk: &Desk, emulator: &mut Emulator) -> Result<()> {
+    let keys =
+        desk.device_keys("pdk_client", Some("device"), "--kept --spare-key hybrid_client.pem")?;
+    let program = with_keys(image, &fs::read(keys)?)?;
+    for (case, server, dials) in
+        [("a lost certificate", "pdk_client", 2), ("the spare key", "hybrid_client", 3)]
+    {
+        let (_server, port) = desk.serve(&[server], CLIENT_CA)?;
+        let answer = emulator.run(&program, false, json!({ "port": port }))?;
+        ensure!(answer["dials"] == dials, "{case} took {} dials", answer["dials"]);
+        expect(case, answer["console"].as_str().unwrap_or_default(), SUCCESS)?;
+    }
+    Ok(())
+}
+
+/// The host's tests try the documented size with pointers of 64 bits, and this with 32: the longest
+/// names that it allows for, a client key, and the board's hash and cipher.
+fn takes_the_most_memory(image: &Image, desk: &Desk) -> Result<()> {
+    let is_ours =
+        |name: &&String| ["micro_sha256", "micro::chacha"].iter().any(|it| name.contains(it));
+    let ours = image.symbols.iter().map(|(name, _)| name).find(is_ours);
+    ensure!(ours.is_none(), "a program with the board's hash and cipher holds {ours:?}");
+    let name = format!("{}.test", "a".repeat(59));
+    for (algorithm, device) in
+        [("ML-KEM-512", "device"), ("ML-KEM-768", "device_768"), (HYBRID, "hybrid_device")]
+    {
+        desk.run(&format!("ca issue ca --name {name} --alg {algorithm} --out long --force"))?;
+        let own = format!("--cert {device}.pem --key {device}.key --kept");
+        desk.run(&format!(
+            "device keys --server-key long.pem --name {name} {own} --out keys.bin --force"
+        ))?;
+        fs::copy(
+            desk.folder.join(format!("{device}.pem")),
+            desk.folder.join("devices/device.pem"),
+        )?;
+        let (_server, port) = desk.serve(&["long"], &format!("{KEEPING} --alpn protocol-2"))?;
+        let console = qemu::run(image, &desk.folder.join("keys.bin"), port)?;
+        expect(&format!("the most memory with {algorithm}"), &console, SUCCESS)?;
+    }
+    Ok(())
 }
 
 fn meets_wrong_keys(image: &Image, desk: &Desk) -> Result<()> {
@@ -123,14 +195,12 @@ fn meets_wrong_keys(image: &Image, desk: &Desk) -> Result<()> {
         ("a missing client key", old, None, &[old], CLIENT_CA, DECLINED),
         ("a client key that is not asked for", old, Some("device"), &[old], "", SUCCESS),
         ("a client key of a higher level", old, Some("device_768"), &[old], CLIENT_CA, SUCCESS),
-        ("a key that needs a feature", "pdk_client_hybrid", None, &[old], "", "feature x25519"),
+        ("a key that needs a feature", "hybrid_client", None, &[old], "", "feature x25519"),
     ] {
         let (_server, port) = desk.serve(identities, options)?;
-        expect(case, &qemu::run(image, &desk.device_keys(known, client)?, port)?, expected)?;
+        expect(case, &qemu::run(image, &desk.device_keys(known, client, "")?, port)?, expected)?;
     }
-    let (_server, port) = desk.serve(&[KEPT], CLIENT_CA)?;
-    let console = qemu::run(image, &desk.kept_device_keys(KEPT, "device")?, port)?;
-    expect("a certificate that is not kept", &console, "does not keep our certificate")
+    Ok(())
 }
 
 /// The keys that the first release wrote to flash must work, and those of a later version must be
@@ -143,23 +213,15 @@ fn opens_stored_keys(image: &Image, desk: &Desk) -> Result<()> {
     }
     let (stored, newer) = (samples.join("firmware/keys.bin"), desk.folder.join("keys.bin"));
     let mut page = fs::read(&stored)?;
-    page[b"kemtls-keys".len()] = keys::VERSION + 1;
+    page[b"kemtls-keys".len()] = 3;
     fs::write(&newer, &page)?;
-    let replaced = desk.device_keys("stored", None);
-    ensure!(replaced.is_err() && fs::read(&newer)? == page, "newer keys were replaced");
     let (_server, port) = desk.serve(&["stored"], "--client-ca root.pem")?;
     expect("stored keys", &qemu::run(image, &stored, port)?, SUCCESS)?;
-    // That connection has left the certificate with the server.
-    expect(
-        "stored kept keys",
-        &qemu::run(image, &samples.join("firmware/kept.bin"), port)?,
-        SUCCESS,
-    )?;
     expect("newer keys", &qemu::run(image, &newer, port)?, "for a newer program")?;
     Ok(fs::remove_file(newer)?)
 }
 
-/// Tries hostile answers on the hybrid set-up, which has the least heap to spare.
+/// Tries hostile answers on the hybrid set-up, which has the least memory to spare.
 fn meets_bad_servers(image: &Image, desk: &Desk) -> Result<()> {
     let records = |message: &[u8], len| -> Vec<u8> {
         let record = |part: &[u8]| [&[22, 3, 3][..], &field(part)].concat();
@@ -173,11 +235,11 @@ fn meets_bad_servers(image: &Image, desk: &Desk) -> Result<()> {
     let cookie = [&[0, 44][..], &field(&field(&[7; 700]))].concat();
     let retry = hello(digest(&SHA256, b"HelloRetryRequest").as_ref(), &cookie);
     let share = field(&[&[0x11, 0xEC][..], &field(&[7; 1120])].concat());
-    // This server claims a key that it lacks, in fragments that must be joined on the heap.
+    // This server claims a key that it lacks, in fragments that must be joined.
     let claim = hello(&[7; 32], &[&[0xFF, 0x4B, 0, 0, 0, 51][..], &share].concat());
     let impostor = [records(&claim, 100), vec![23, 3, 3], field(&[7; 40])].concat();
 
-    let keys = desk.device_keys("pdk_client_hybrid", None)?;
+    let keys = desk.device_keys("hybrid_client", None, "")?;
     for (case, answer, expected) in [
         ("another protocol", b"SSH-2.0-server\r\n".into(), "are not TLS records"),
         ("a record of 16 KB", vec![22, 3, 3, 0x40, 0], "a record of 16389 bytes"),

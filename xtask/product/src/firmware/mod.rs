@@ -7,8 +7,8 @@ mod elf;
 mod emulator;
 mod gnutls;
 mod kems;
-mod keys;
 mod leaks;
+mod panics;
 mod primitives;
 mod qemu;
 mod report;
@@ -17,15 +17,12 @@ mod servers;
 use std::fs;
 
 use anyhow::Result;
-use xtask::product::{Firmware, FirmwareCommand};
+use xtask::product::Firmware;
 
 use self::{build::Builder, emulator::Emulator};
 use crate::{install, tools};
 
 pub(crate) fn run(args: Firmware) -> Result<()> {
-    if let Some(FirmwareCommand::Keys(args)) = args.command {
-        return keys::run(args);
-    }
     let folder = tools::repository().join("target/firmware");
     fs::create_dir_all(&folder)?;
     install::system_packages(&["gnutls-bin", "nodejs", "npm", "qemu-system-arm"])?;

@@ -11,7 +11,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
-use super::{elf::Image, keys, servers::Process};
+use super::{client::KEYS_ADDRESS, elf::Image, servers::Process};
 
 /// Ends a program that hangs. The client itself gives up on a silent server after a minute.
 const TIME_LIMIT: Duration = Duration::from_secs(180);
@@ -23,7 +23,7 @@ pub(super) fn run(image: &Image, keys: &Path, port: u16) -> Result<String> {
     let mut qemu = Command::new("qemu-system-arm");
     qemu.args(["-machine", "microbit", "-display", "none", "-monitor", "none", "-semihosting"]);
     qemu.args(["-serial", &format!("tcp:127.0.0.1:{port}")]).arg("-kernel").arg(&image.path);
-    qemu.args(["-device", &format!("loader,file={keys},addr={:#x}", keys::ADDRESS)]);
+    qemu.args(["-device", &format!("loader,file={keys},addr={KEYS_ADDRESS:#x}")]);
     let mut process = Process::start(qemu.stdin(Stdio::null()).stdout(Stdio::piped()))?;
 
     let (mut stdout, (sender, receiver)) = (process.0.stdout.take().unwrap(), mpsc::channel());

@@ -15,6 +15,8 @@ const BUDGET: &[(&str, &[(&str, f64)])] = &[
     ("mlkem512", &[("keygen", 700.), ("encaps", 740.), ("decaps", 850.), ("stack", 2800.)]),
     ("mlkem768", &[("keygen", 1150.), ("encaps", 1230.), ("decaps", 1380.), ("stack", 3300.)]),
     ("pdk_client", &[("kcycles", 3900.), ("ram", 10_752.), ("flash", 65_536.)]),
+    ("mutual_client", &[("kcycles", 5200.)]),
+    ("hybrid_client", &[("kcycles", 16_000.), ("ram", 13_312.), ("flash", 98_304.)]),
 ];
 
 pub(super) fn json(kems: &[kems::Figures], clients: &[client::Figures]) -> Value {
@@ -46,12 +48,21 @@ fn kem_row(row: &kems::Figures) -> Value {
 
 fn client_row(row: &client::Figures) -> Value {
     let client::Figures {
-        algorithm, client_key, kept, cycles, statics, heap, stack, flash, ..
+        algorithm,
+        client_key,
+        kept,
+        cycles,
+        statics,
+        memory,
+        memory_used,
+        stack,
+        flash,
+        ..
     } = *row;
-    let ram = statics + heap + stack;
+    let ram = statics + memory + stack;
     json!({
         "algorithm": algorithm, "client_key": client_key, "kept": kept, "kcycles": kilo(cycles),
-        "ram": ram, "stack": stack, "heap": heap, "statics": statics,
+        "ram": ram, "stack": stack, "heap": memory, "heap_used": memory_used, "statics": statics,
         "flash": flash, "fits": fits(ram, flash),
     })
 }
@@ -73,7 +84,7 @@ pub(super) fn print(all: &Value) {
     table("ladder base table stack flash", [&all["x25519"]].into_iter());
     table("sha256_kib seal_kib", [&all["suite"]].into_iter());
     let clients = all.as_object().unwrap().values().filter(|row| row.get("kcycles").is_some());
-    table("algorithm client_key kept kcycles stack heap statics ram flash fits", clients);
+    table("algorithm client_key kept kcycles stack heap heap_used statics ram flash fits", clients);
 }
 
 fn table<'a>(columns: &str, rows: impl Iterator<Item = &'a Value>) {
@@ -113,6 +124,8 @@ mod tests {
         let all = json!({ "pdk_client": { "kcycles": 3900.0, "ram": 10_753 } });
         let missed = enforce_budget(&all).unwrap_err().to_string();
         assert!(missed.contains("pdk_client.ram is 10753, and may be at most 10752"));
-        assert!(missed.contains("pdk_client.flash is null") && !missed.contains("kcycles"));
+        assert!(
+            missed.contains("pdk_client.flash is null") && !missed.contains("pdk_client.kcycles")
+        );
     }
 }

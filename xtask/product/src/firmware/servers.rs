@@ -11,7 +11,6 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 
-use super::keys;
 use crate::tools;
 
 pub(super) const NAME: &str = "server.test";
@@ -59,28 +58,16 @@ impl Desk {
     }
 
     /// Writes the keys of a device that knows the key of `server`, and holds that of `client`.
-    pub(super) fn device_keys(&self, server: &str, client: Option<&str>) -> Result<PathBuf> {
-        self.keys(server, client, false)
-    }
-
-    /// The same for a device that is told that the server keeps its certificate.
-    pub(super) fn kept_device_keys(&self, server: &str, client: &str) -> Result<PathBuf> {
-        self.keys(server, Some(client), true)
-    }
-
-    fn keys(&self, server: &str, client: Option<&str>, kept: bool) -> Result<PathBuf> {
-        let file = |name: &str, ending| self.folder.join(name).with_extension(ending);
-        let out = self.folder.join("keys.bin");
-        keys::run(xtask::product::FirmwareKeys {
-            server_key: file(server, "pem"),
-            name: Some(NAME.into()),
-            cert: client.map(|name| file(name, "pem")),
-            key: client.map(|name| file(name, "key")),
-            kept,
-            out: out.clone(),
-            force: true,
-        })?;
-        Ok(out)
+    pub(super) fn device_keys(
+        &self,
+        server: &str,
+        client: Option<&str>,
+        options: &str,
+    ) -> Result<PathBuf> {
+        let own = client.map(|name| format!("--cert {name}.pem --key {name}.key"));
+        let keys = format!("--server-key {server}.pem {} {options}", own.unwrap_or_default());
+        self.run(&format!("device keys --name {NAME} {keys} --out keys.bin --force"))?;
+        Ok(self.folder.join("keys.bin"))
     }
 
     /// Starts an echo server with each of `identities`, and returns it with its port.
