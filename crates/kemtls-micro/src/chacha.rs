@@ -7,7 +7,7 @@ use crate::{
     encoding::difference,
     kernel::{
         suite::{Accumulator, absorb},
-        words::{add, add_small, opaque, read, wipe_stack, write},
+        words::{add, add_small, copy, opaque, read, wipe_stack, write},
     },
 };
 
@@ -112,7 +112,7 @@ pub fn poly1305(key: &[u8; 32], parts: &[&[u8]]) -> [u8; 16] {
         blocks.iter().for_each(|block| absorb(&mut accumulator, block));
         if !rest.is_empty() {
             let mut block = [0; 16];
-            block.iter_mut().zip(rest).for_each(|(to, from)| *to = *from);
+            copy(&mut block, rest);
             absorb(&mut accumulator, &block);
         }
     }

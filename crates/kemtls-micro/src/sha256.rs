@@ -7,7 +7,7 @@ use zeroize::optimization_barrier;
 use crate::{
     kernel::{
         suite::{INITIAL_HASH, compress},
-        words::wipe_stack,
+        words::{copy, wipe_stack},
     },
     symmetric::Wiped,
 };
@@ -43,13 +43,11 @@ impl Sha256 {
                 data = rest;
                 continue;
             }
-            let room = self.block.get_mut(used..).unwrap_or_default();
-            let (part, rest) = data.split_at(data.len().min(room.len()));
-            room.split_at_mut(part.len()).0.copy_from_slice(part);
-            if part.len() == room.len() {
+            let len = copy(self.block.get_mut(used..).unwrap_or_default(), data);
+            if used + len == 64 {
                 compress(&mut self.hash, &self.block);
             }
-            (data, used) = (rest, 0);
+            (data, used) = (data.get(len..).unwrap_or_default(), 0);
         }
     }
 
@@ -78,7 +76,7 @@ impl Sha256 {
             compress(&mut self.hash, &self.block);
             self.block = [0; 64];
         }
-        self.block[56..].copy_from_slice(&(self.len << 3).to_be_bytes());
+        copy(&mut self.block[56..], &(self.len << 3).to_be_bytes());
         compress(&mut self.hash, &self.block);
         for (bytes, word) in digest.as_chunks_mut().0.iter_mut().zip(&self.hash) {
             *bytes = word.to_be_bytes();
@@ -115,8 +113,8 @@ impl Hmac {
     #[inline(never)]
     fn take_key(&mut self, key: &[u8]) {
         let mut padded = ManuallyDrop::new(Wiped::<64>::EMPTY);
-        if let Some(start) = padded.0.get_mut(..key.len()) {
-            start.copy_from_slice(key);
+        if key.len() <= 64 {
+            copy(&mut padded.0, key);
         } else if let Some(start) = padded.0.first_chunk_mut() {
             hash_behind(&INITIAL_HASH, 0, &[key], start);
             wipe_stack::<STACK_WORDS>();

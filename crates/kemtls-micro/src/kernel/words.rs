@@ -57,6 +57,16 @@ pub(crate) fn add_small(sum: &mut [u32], mut small: i32) {
     }
 }
 
+/// Copies as far as both go, and gives that length. In a build for size, `copy_from_slice` would
+/// link a panic even where the lengths are equal.
+#[inline(always)]
+pub(crate) fn copy(to: &mut [u8], from: &[u8]) -> usize {
+    let len = to.len().min(from.len());
+    // SAFETY: both are that long, and a unique reference overlaps no other.
+    unsafe { core::ptr::copy_nonoverlapping(from.as_ptr(), to.as_mut_ptr(), len) };
+    len
+}
+
 /// Fills words from little-endian bytes, as far as both go.
 #[inline(never)]
 pub(crate) fn read(words: &mut [u32], bytes: &[u8]) {

@@ -4,7 +4,7 @@ use alloc::boxed::Box;
 
 use kemtls_traits::{CryptoError, DecapsulationKey, EphemeralKey, KemSizes, Random, SecretBytes};
 
-use crate::{Kem, PrivateKey, symmetric::Wiped};
+use crate::{Kem, PrivateKey, kernel::words::copy, symmetric::Wiped};
 
 const BAD_PRIVATE_KEY: CryptoError = CryptoError::InvalidPrivateKey("it fails FIPS 203's checks");
 pub(super) const NOT_ON_A_DEVICE: CryptoError = CryptoError::Failed("a device loads no keys");
@@ -23,7 +23,7 @@ impl MlKem {
         if public_key.len() != ours.len() {
             return Err(CryptoError::InvalidPublicKey);
         }
-        public_key.copy_from_slice(ours);
+        copy(public_key, ours);
         Ok(share)
     }
 }

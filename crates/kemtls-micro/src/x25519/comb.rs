@@ -98,6 +98,14 @@ pub(super) fn entry(elements: &mut Elements) -> &mut Entry {
 
 #[inline(never)]
 pub(super) fn multiply(scalar: &[u8; 32], combs: &Combs, out: &mut [u8; 32]) {
+    let [numerator, denominator] = &add_up(scalar, combs);
+    write(&divide(numerator, denominator), out);
+}
+
+/// The product's u, as a numerator and a denominator. Not inlined, so that its frame and the
+/// division's are never on the stack together.
+#[inline(never)]
+fn add_up(scalar: &[u8; 32], combs: &Combs) -> [Element; 2] {
     let (signs, mut elements) = (signs(scalar), Elements::default());
     start(&mut elements);
     for position in (0..SPACING).rev() {
@@ -113,7 +121,7 @@ pub(super) fn multiply(scalar: &[u8; 32], combs: &Combs, out: &mut [u8; 32]) {
         }
         run(&mut elements, if position > 0 { DOUBLE } else { TO_MONTGOMERY }, 0);
     }
-    write(&divide(&elements[F], &elements[G]), out);
+    [elements[F], elements[G]]
 }
 
 /// Bit i is set if 2ⁱ has a plus. For an odd m, those bits are (m + 2²⁵⁵ - 1) / 2.

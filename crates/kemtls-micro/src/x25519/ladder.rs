@@ -2,7 +2,7 @@
 
 use super::{bits_from, decode_point, decode_scalar, division::divide};
 use crate::kernel::{
-    curve::{Elements, Program, program, run},
+    curve::{Element, Elements, Program, program, run},
     words::{mask_of, write},
 };
 
@@ -45,6 +45,14 @@ const STEP: Program = program! {
 
 #[inline(never)]
 pub(super) fn multiply(scalar: &[u8; 32], point: &[u8; 32], out: &mut [u8; 32]) {
+    let [numerator, denominator] = &climb(scalar, point);
+    write(&divide(numerator, denominator), out);
+}
+
+/// The product's u, as a numerator and a denominator. Not inlined, so that its frame and the
+/// division's are never on the stack together.
+#[inline(never)]
+fn climb(scalar: &[u8; 32], point: &[u8; 32]) -> [Element; 2] {
     let (scalar, mut elements) = (decode_scalar(scalar), Elements::default());
     elements[X1] = decode_point(point);
     elements[X3] = elements[X1];
@@ -54,5 +62,5 @@ pub(super) fn multiply(scalar: &[u8; 32], point: &[u8; 32], out: &mut [u8; 32]) 
         let changes = bits_from(&scalar, index) ^ bits_from(&scalar, index + 1);
         run(&mut elements, STEP, mask_of(changes));
     }
-    write(&divide(&elements[X2], &elements[Z2]), out);
+    [elements[X2], elements[Z2]]
 }

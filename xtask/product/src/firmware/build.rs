@@ -41,6 +41,12 @@ impl Builder {
         tools::built_library(build.arg("--crate-type=staticlib"))
     }
 
+    /// The same with our own code alone, built for size as the client is.
+    pub(super) fn small_library(&self) -> Result<PathBuf> {
+        let mut build = self.cargo("rustc", "kem-bench", "release", "kemtls-micro");
+        tools::built_library(build.arg("--crate-type=staticlib"))
+    }
+
     /// Links what one table of a library needs, and nothing else.
     pub(super) fn link(&self, library: &Path, table: &str) -> Result<Image> {
         let program = self.folder.join(table);

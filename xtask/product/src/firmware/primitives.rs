@@ -51,6 +51,10 @@ pub(super) fn run(
     let (curve, mut faults) = emulated.watch(X25519)?;
     let (suite, more_faults) = emulated.watch(SUITE)?;
     faults.extend(more_faults);
+    // A build for size has other frames, and other code around the assembly.
+    let small = builder.link(&builder.small_library()?, "PRIMITIVES")?;
+    let mut emulated = Emulated::new(emulator, &small, "PRIMITIVES")?;
+    faults.extend(emulated.watch(X25519)?.1.into_iter().chain(emulated.watch(SUITE)?.1));
     ensure!(faults.is_empty(), "{}", Vec::from_iter(faults).join("; "));
     eprintln!("X25519, SHA-256 and ChaCha20-Poly1305 pass their checks, and leak nothing");
 
