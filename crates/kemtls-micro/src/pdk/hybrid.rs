@@ -38,17 +38,29 @@ impl Hybrid {
         }
     }
 
+    /// Inlined, since ML-KEM below it is the deepest point of the stack.
+    #[inline(always)]
     fn receive(
         self,
-        decapsulate: &dyn Fn(&[u8]) -> Result<SecretBytes, CryptoError>,
-        (scalar, ours): (&[u8; 32], &[u8; 32]),
+        key: PrivateKey<'_>,
+        ours: [&[u8; 32]; 2],
         ciphertext: &[u8],
     ) -> Result<SecretBytes, CryptoError> {
-        let invalid = CryptoError::InvalidCiphertext;
-        let (ciphertext, theirs) = ciphertext.split_last_chunk().ok_or(invalid)?;
-        let ml_kem = decapsulate(ciphertext)?;
+        let (ciphertext, theirs) =
+            ciphertext.split_last_chunk().ok_or(CryptoError::InvalidCiphertext)?;
+        self.receive_point(ml_kem::decapsulate(key, ciphertext)?, ours, theirs)
+    }
+
+    /// Not inlined, so that its frame and ML-KEM's are never on the stack together.
+    #[inline(never)]
+    fn receive_point(
+        self,
+        ml_kem: SecretBytes,
+        [scalar, ours]: [&[u8; 32]; 2],
+        theirs: &[u8; 32],
+    ) -> Result<SecretBytes, CryptoError> {
         let mut curve = Wiped::EMPTY;
-        x25519::agree(scalar, theirs, &mut curve.0).or(Err(invalid))?;
+        x25519::agree(scalar, theirs, &mut curve.0).or(Err(CryptoError::InvalidCiphertext))?;
         Ok(self.combine(&ml_kem, &curve.0, [theirs, ours]))
     }
 
@@ -59,11 +71,22 @@ impl Hybrid {
         random: &mut dyn Random,
         ciphertext: &mut [u8],
     ) -> Result<SecretBytes, CryptoError> {
-        let invalid = CryptoError::InvalidPublicKey;
-        let (key, theirs) = public_key.split_last_chunk().ok_or(invalid)?;
+        let (key, theirs) = public_key.split_last_chunk().ok_or(CryptoError::InvalidPublicKey)?;
         let (ciphertext, ours) =
             ciphertext.split_last_chunk_mut().ok_or(CryptoError::InvalidCiphertext)?;
         let ml_kem = ML_KEM_768.encapsulate(key, random, ciphertext)?;
+        self.send_point(ml_kem, (theirs, table), random, ours)
+    }
+
+    /// Not inlined, for the same reason.
+    #[inline(never)]
+    fn send_point(
+        self,
+        ml_kem: SecretBytes,
+        (theirs, table): (&[u8; 32], Option<Table<'_>>),
+        random: &mut dyn Random,
+        ours: &mut [u8; 32],
+    ) -> Result<SecretBytes, CryptoError> {
         let (mut scalar, mut curve) = (Wiped::EMPTY, Wiped::EMPTY);
         random.fill(&mut scalar.0)?;
         *ours = x25519::public_key(&scalar.0);
@@ -71,7 +94,7 @@ impl Hybrid {
             Some(table) => table.agree(&scalar.0, &mut curve.0),
             None => x25519::agree(&scalar.0, theirs, &mut curve.0),
         }
-        .or(Err(invalid))?;
+        .or(Err(CryptoError::InvalidPublicKey))?;
         Ok(self.combine(&ml_kem, &curve.0, [ours, theirs]))
     }
 }
@@ -158,8 +181,7 @@ impl DecapsulationKey for HybridKey<'_> {
     }
 
     fn decapsulate(&self, ciphertext: &[u8]) -> Result<SecretBytes, CryptoError> {
-        let ml_kem = |ciphertext: &[u8]| ml_kem::decapsulate(self.ml_kem, ciphertext);
-        Hybrid::Certified.receive(&ml_kem, (self.scalar, self.point), ciphertext)
+        Hybrid::Certified.receive(self.ml_kem, [self.scalar, self.point], ciphertext)
     }
 }
 
@@ -172,8 +194,7 @@ struct HybridShare {
 
 impl EphemeralKey for HybridShare {
     fn decapsulate(self: Box<Self>, ciphertext: &[u8]) -> Result<SecretBytes, CryptoError> {
-        let ml_kem = |ciphertext: &[u8]| ml_kem::decapsulate(self.ml_kem.key(), ciphertext);
-        self.hybrid.receive(&ml_kem, (&self.scalar.0, &self.point), ciphertext)
+        self.hybrid.receive(self.ml_kem.key(), [&self.scalar.0, &self.point], ciphertext)
     }
 }
 
