@@ -117,6 +117,24 @@ fn absurd_figures_are_drawn_without_a_crash() {
 }
 
 #[test]
+fn each_client_of_the_firmware_has_a_row() {
+    let mut figures: serde_json::Value = include_str!("firmware.json").parse().unwrap();
+    let rows =
+        [("hybrid_client", 10_401), ("mutual_client", 4602), ("hybrid_mutual_client", 15_603)];
+    for (name, kcycles) in rows {
+        figures[name] = figures["pdk_client"].clone();
+        figures[name]["kcycles"] = json!(kcycles);
+    }
+    let desk = Desk::new();
+    desk.write("firmware.json", figures);
+    let printed = desk.succeeds("report firmware.json --out run");
+    assert!(
+        ["3,753", "10,401", "4,602", "15,603"].iter().all(|it| printed.contains(it)),
+        "{printed}"
+    );
+}
+
+#[test]
 fn the_firmwares_figures_are_drawn_with_the_hosts_and_the_published_ones() {
     let desk = Desk::new();
     desk.write("firmware/report.json", include_str!("firmware.json"));

@@ -100,6 +100,8 @@ impl<E> Failures<E> {
     ) -> Result<(), Error<E>> {
         match error {
             Error::Busy | Error::Hardware => return Err(error),
+            // The key was right, and the transport failed to send our Finished.
+            _ if connection.is_established() => return Err(error),
             _ if !connection.can_retry() => return Err(self.0.take().unwrap_or(error)),
             _ if connection.names_certificate() => {}
             _ => self.0 = Some(error),
