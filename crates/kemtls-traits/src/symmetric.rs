@@ -115,7 +115,7 @@ pub trait AeadKey: Send + Sync {
         let Some((body, [slot, ..])) = out.split_at_mut_checked(plaintext.len()) else {
             return Err(CryptoError::Failed("the AEAD's output is too short"));
         };
-        body.copy_from_slice(plaintext);
+        body.iter_mut().zip(plaintext).for_each(|(to, from)| *to = *from);
         *slot = last;
         self.seal(nonce, aad, out)
     }
@@ -140,11 +140,8 @@ impl Digest {
     #[inline]
     pub fn new(bytes: &[u8]) -> Self {
         let mut digest = Self { bytes: [0; Self::MAX_LEN], len: 0 };
-        let len = bytes.len().min(Self::MAX_LEN);
-        if let (Some(to), Some(from)) = (digest.bytes.get_mut(..len), bytes.get(..len)) {
-            to.copy_from_slice(from);
-            digest.len = len as u8;
-        }
+        digest.bytes.iter_mut().zip(bytes).for_each(|(to, from)| *to = *from);
+        digest.len = bytes.len().min(Self::MAX_LEN) as u8;
         digest
     }
 }

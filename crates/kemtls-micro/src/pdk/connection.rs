@@ -196,7 +196,7 @@ impl<'a> Connection<'a> {
     }
 }
 
-/// Copies as much as both have, and tells how much that is.
+/// Copies as much as both have, and tells how much that is. `copy_from_slice` would link a panic.
 pub(super) fn copy(to: &mut [u8], from: &[u8]) -> usize {
     to.iter_mut().zip(from).for_each(|(to, from)| *to = *from);
     to.len().min(from.len())

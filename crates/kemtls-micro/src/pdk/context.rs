@@ -12,7 +12,8 @@ use kemtls_proto::{
 use kemtls_traits::{Algorithms, CryptoError, KemAlgorithm, KeyAlgorithm, Random, SecretBytes};
 
 use super::{
-    KeyKind, board::Suite, config::Profile, identity::Identity, server_key::ServerKey, size::Needs,
+    KeyKind, board::Suite, config::Profile, connection::copy, identity::Identity,
+    server_key::ServerKey, size::Needs,
 };
 
 /// One way to try the server. A connection goes through these in a fixed order, and each at most once.
@@ -168,8 +169,7 @@ impl Drawn {
 impl Random for Drawn {
     fn fill(&mut self, bytes: &mut [u8]) -> Result<(), CryptoError> {
         let next = self.bytes.get(self.used..).and_then(|rest| rest.get(..bytes.len()));
-        bytes.copy_from_slice(next.ok_or(CryptoError::NoRandomness)?);
-        self.used += bytes.len();
+        self.used += copy(bytes, next.ok_or(CryptoError::NoRandomness)?);
         Ok(())
     }
 

@@ -123,7 +123,7 @@ impl Outbound {
         match out.append(HEADER_LEN + len)?.split_first_chunk_mut() {
             Some((header, body)) if body.len() == len => {
                 *header = [content, 3, minor_version, (len >> 8) as u8, len as u8];
-                body.copy_from_slice(payload);
+                body.iter_mut().zip(payload).for_each(|(to, from)| *to = *from);
             }
             _ => return Err(Error::OutputFailed),
         }
