@@ -8,6 +8,7 @@ use super::{
     Config, Error, Memory, Primitives, board::Choice, config::Profile, context::Attempt,
     memory::Lease, session::Session,
 };
+use crate::kernel::words::copy;
 
 /// A connection to the server, without a transport.
 ///
@@ -194,10 +195,4 @@ impl<'a> Connection<'a> {
         let Self { session, lease, plan } = self;
         lease.run(|| session.guard(plan, step))
     }
-}
-
-/// Copies as much as both have, and tells how much that is. `copy_from_slice` would link a panic.
-pub(super) fn copy(to: &mut [u8], from: &[u8]) -> usize {
-    to.iter_mut().zip(from).for_each(|(to, from)| *to = *from);
-    to.len().min(from.len())
 }

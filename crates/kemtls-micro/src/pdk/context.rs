@@ -12,9 +12,9 @@ use kemtls_proto::{
 use kemtls_traits::{Algorithms, CryptoError, KemAlgorithm, KeyAlgorithm, Random, SecretBytes};
 
 use super::{
-    KeyKind, board::Suite, config::Profile, connection::copy, identity::Identity,
-    server_key::ServerKey, size::Needs,
+    KeyKind, board::Suite, config::Profile, identity::Identity, server_key::ServerKey, size::Needs,
 };
+use crate::kernel::words::copy;
 
 /// One way to try the server. A connection goes through these in a fixed order, and each at most once.
 #[derive(Clone, Copy)]

@@ -9,11 +9,12 @@ use kemtls_traits::{CryptoError, SecretBytes};
 use super::{
     Error,
     board::Suite,
-    connection::{Draw, Plan, copy},
+    connection::{Draw, Plan},
     context::{Device, Drawn},
     memory::Callbacks,
     size::Needs,
 };
+use crate::kernel::words::copy;
 
 const HEADER_LEN: usize = 5;
 

@@ -178,8 +178,14 @@ impl<P: Peer> AwaitServerHello<P> {
             _ => (Transcript::new(suite.hash, &[]), &hello[..]),
         };
         let messages = [prefix, unhashed_hello, early_certificate, message.raw];
-        let (group, key_share_secret) = transcript
-            .add_beside(&messages, |hashing| complete_key_exchange(shares, extensions, hashing))?;
+        let exchange = |hashing: &mut dyn Any| complete_key_exchange(shares, extensions, hashing);
+        let (group, key_share_secret) = if C::PACED {
+            // Decapsulation is the deepest point of a device's stack, so no hash stands above it.
+            messages.iter().for_each(|message| transcript.add(message));
+            exchange(&mut ())?
+        } else {
+            transcript.add_beside(&messages, exchange)?
+        };
         drop(hello);
         let keys = HandshakeStage::new(suite.hash, early_input, &key_share_secret);
         let secrets = keys.traffic_secrets(&transcript.hash());
