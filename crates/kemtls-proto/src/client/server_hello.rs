@@ -124,14 +124,17 @@ impl<P: Peer> AwaitServerHello<P> {
     }
 
     fn proceed<C: ClientContext<Peer = P>>(
-        self,
+        self: Box<Self>,
         cx: &mut Cx<'_, C>,
         message: Message<'_>,
         extensions: Extensions<'_>,
         suite: &'static CipherSuite,
     ) -> Next<C> {
-        let Self { offer, retry, flight } = self;
-        let Offer { hello, shares, stored_key, ticket, cached, has_named } = offer;
+        let Self {
+            offer: Offer { hello, shares, stored_key, ticket, cached, has_named },
+            retry,
+            flight,
+        } = *self;
         extensions.allow_only(&[
             extension::SUPPORTED_VERSIONS,
             extension::KEY_SHARE,
