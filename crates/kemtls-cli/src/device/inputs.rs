@@ -67,7 +67,7 @@ impl Pin {
     }
 
     pub(super) fn describe(&self) -> String {
-        format!("{}, SHA-256 {}", self.key.algorithm(), hex(&self.fingerprint))
+        format!("{}, SHA-256 {}", self.key.algorithm(), hex(self.fingerprint))
     }
 }
 

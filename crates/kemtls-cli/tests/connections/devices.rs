@@ -166,3 +166,15 @@ fn keys_that_cannot_work_are_refused_with_the_cause_and_nothing_is_replaced() {
     desk.run("device keys --server-key kem.pem --out keys.bin --force", b"")
         .failed(1, "newer release");
 }
+
+#[test]
+fn an_expired_certificate_is_refused_on_either_side() {
+    let desk = Desk::alterable();
+    for (name, options) in
+        [("kem", "old.pem"), ("client", "kem.pem --cert old.pem --key client.key")]
+    {
+        desk.write("old.pem", desk.redated(&format!("{name}.pem"), "ca/issuer.key", [-200, -100]));
+        let line = format!("device keys --out keys.bin --server-key {options}");
+        desk.run(&line, b"").failed(1, "old.pem expired at");
+    }
+}

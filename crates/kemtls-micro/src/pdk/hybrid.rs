@@ -217,8 +217,11 @@ mod tests {
     #[test]
     fn a_device_s_key_and_a_server_s_table_agree_with_the_full_library() {
         let kem = kemtls::ALGORITHMS.kem("MLKEM768-X25519").unwrap().kem;
-        let (stored, mut bytes) = (kem.generate(&mut Counter(0)).unwrap(), [0; HYBRID_KEY_LEN]);
-        expand_hybrid_key(&stored, &mut bytes).unwrap();
+        let stored = kem.generate(&mut Counter(0)).unwrap();
+        let (seed, scalar) = (stored.first_chunk().unwrap(), stored.last_chunk().unwrap());
+        let mut bytes = vec![0; ML_KEM_768.0.private_key_len()];
+        ML_KEM_768.0.generate_from_seed(seed, &mut bytes).unwrap();
+        bytes.extend([*scalar, x25519::public_key(scalar)].as_flattened());
         let key = HybridKey::new(&bytes).unwrap();
         let public_key = key.public_parts().concat();
         let mut ciphertext = vec![0; kem.sizes().ciphertext];

@@ -265,7 +265,7 @@ fn calls_in_any_order_lose_no_byte() {
                 _ if server.is_established() => match server.read(&mut buffer).unwrap() {
                     0 if server.peer_closed() => server.close().unwrap(),
                     0 => {}
-                    len => _ = server.write(&buffer[..len]).unwrap(),
+                    len => server.write(&buffer[..len]).unwrap(),
                 },
                 _ => {}
             }

@@ -123,6 +123,7 @@ impl<P: Peer> AwaitServerHello<P> {
         Ok(self)
     }
 
+    #[expect(clippy::boxed_local, reason = "a second move would take a device's stack")]
     fn proceed<C: ClientContext<Peer = P>>(
         self: Box<Self>,
         cx: &mut Cx<'_, C>,

@@ -13,7 +13,7 @@ pub(super) const DAY: i64 = 24 * 60 * 60;
 
 impl Desk {
     /// As [`Desk::new`], with signatures of a fixed length, and client.pem and ca.crl too.
-    pub(super) fn alterable() -> Self {
+    pub(crate) fn alterable() -> Self {
         let desk = Self::empty();
         desk.run("ca init ca --alg ML-DSA-44", b"").succeeded();
         desk.issue("kem", "ca");
@@ -23,7 +23,7 @@ impl Desk {
     }
 
     /// The file `from`, with its first certificate valid between two offsets from now, in seconds.
-    pub(super) fn redated(&self, from: &str, signer: &str, offsets: [i64; 2]) -> String {
+    pub(crate) fn redated(&self, from: &str, signer: &str, offsets: [i64; 2]) -> String {
         let chain = Chain::load(self.path(from)).unwrap();
         let first = CertificateSummary::from_der(chain.certificates().next().unwrap()).unwrap();
         let old = dates([first.not_before, first.not_after]);
