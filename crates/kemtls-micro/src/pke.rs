@@ -32,7 +32,12 @@ pub(crate) const LEVEL_1024: Level =
 type Work<'a> = &'a mut dyn FnMut(&mut Poly, &mut [Poly]);
 
 fn lend<const RANK: usize>(work: Work<'_>) {
-    work(&mut { Poly::EMPTY }, &mut [Poly::EMPTY; RANK]);
+    let mut poly = Poly::EMPTY;
+    let mut vector = [Poly::EMPTY; RANK];
+    work(&mut poly, &mut vector);
+    // The compiler spills lanes of Keccak and coefficients there. The assembly wipes its own.
+    #[cfg(not(armv6m))]
+    kernel::words::wipe_stack::<288>();
 }
 
 impl Level {

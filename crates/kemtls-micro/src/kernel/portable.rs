@@ -1,6 +1,6 @@
 //! The kernels in plain Rust, for every processor but ARMv6-M.
 
-use core::{hint::black_box, ops::Range};
+use core::{hint::black_box, iter, ops::Range};
 
 use keccak::Keccak;
 use zeroize::Zeroize;
@@ -36,16 +36,15 @@ impl Drop for KeccakState {
     }
 }
 
-/// FIPS 203, algorithm 9.
 pub(crate) fn wipe(poly: &mut Poly) {
     poly.coefficients().zeroize();
 }
 
+/// FIPS 203, algorithm 9.
 pub(crate) fn ntt(poly: &mut Poly) {
     let mut twiddles = FORWARD.iter().skip(1);
     for len in [64, 32, 16, 8, 4, 2, 1] {
-        for (block, twiddle) in poly.0.chunks_exact_mut(2 * len).zip(&mut twiddles) {
-            let (low, high) = block.split_at_mut(len);
+        for ([low, high], twiddle) in blocks(poly, len).zip(&mut twiddles) {
             low.iter_mut().zip(high).for_each(|(a, b)| butterfly(a, b, *twiddle));
         }
     }
@@ -55,11 +54,16 @@ pub(crate) fn ntt(poly: &mut Poly) {
 pub(crate) fn cyclic_inverse_ntt(poly: &mut Poly) {
     for len in [1, 2, 4, 8, 16, 32, 64] {
         let twiddles = INVERSE.get(len..).unwrap_or_default();
-        for block in poly.0.chunks_exact_mut(2 * len) {
-            let (low, high) = block.split_at_mut(len);
+        for [low, high] in blocks(poly, len) {
             low.iter_mut().zip(high).zip(twiddles).for_each(|((a, b), w)| butterfly(a, b, *w));
         }
     }
+}
+
+/// The two halves of each block of a layer. `chunks_exact_mut` would link a panic.
+fn blocks(poly: &mut Poly, len: usize) -> impl Iterator<Item = [&mut [[u16; 2]]; 2]> {
+    let mut rest = &mut poly.0[..];
+    iter::from_fn(move || Some([rest.split_off_mut(..len)?, rest.split_off_mut(..len)?]))
 }
 
 /// Leaves coefficients from q to 2q.
