@@ -44,14 +44,17 @@ variants!(0 1 2 3 4 5);
 
 // ML-KEM-512 with a fault planted in each function, for the checks to catch.
 export!("planted_512", |b| [
-    // Leaves the seed on the stack.
-    generate(&ML_KEM_512, b).inspect(|()| _ = black_box(&{ b.seed })),
+    // Divides a byte of the seed, and leaves the seed on the stack.
+    generate(&ML_KEM_512, b).inspect(|()| {
+        black_box(u32::from(b.seed[0]).checked_div(black_box(3)));
+        black_box(&{ b.seed });
+    }),
     // Reads at an address that depends on the secret.
     encapsulate(&ML_KEM_512, b).inspect(|()| _ = black_box(b.public_key[usize::from(b.secret[0])])),
     // Branches on the secret.
     decapsulate(&ML_KEM_512, b).inspect(|()| {
         for _ in 0..b.secret[0] {
-            core::hint::spin_loop();
+            black_box(());
         }
     }),
 ]);

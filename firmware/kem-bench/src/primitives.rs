@@ -47,7 +47,7 @@ extern "C" fn planted<const INDEX: usize>(buffers: &mut Buffers) -> bool {
         // Leaves on the stack something that is made from the scalar.
         0 => _ = black_box(&[u32::from(secret) * 19]),
         // Branches on the scalar.
-        1 => (0..secret & 1).for_each(|_| core::hint::spin_loop()),
+        1 => (0..secret & 3).for_each(|_| black_box(())),
         // Reads at an address that depends on the scalar.
         _ => _ = black_box(buffers.input[usize::from(secret)]),
     }

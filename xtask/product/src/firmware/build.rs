@@ -1,4 +1,4 @@
-//! Compiles and links for thumbv6m.
+//! Compiles and links for one of Rust's targets.
 
 use std::{
     env,
@@ -11,20 +11,34 @@ use anyhow::{Context, Result};
 use super::elf::Image;
 use crate::{install, tools};
 
-const TARGET: &str = "thumbv6m-none-eabi";
+pub(super) const ARMV6M: &str = "thumbv6m-none-eabi";
 
 pub(super) struct Builder {
     folder: PathBuf,
+    target: &'static str,
+    build_std: bool,
     /// The standard library's source, where the target is not installed.
-    library: Option<PathBuf>,
+    pub(super) library: Option<PathBuf>,
     linker: PathBuf,
 }
 
 impl Builder {
-    pub(super) fn new(folder: &Path, build_std: bool) -> Result<Self> {
-        let library = (build_std || !has_target()?).then(library_source).transpose()?;
+    pub(super) fn new(folder: &Path, target: &'static str, build_std: bool) -> Result<Self> {
+        std::fs::create_dir_all(folder)?;
+        let library =
+            (build_std || !has_target(target)?).then(|| library_source(target)).transpose()?;
         let libraries = PathBuf::from(rustc(&["--print=target-libdir"])?.trim());
-        Ok(Self { folder: folder.into(), library, linker: libraries.join("../bin/rust-lld") })
+        Ok(Self {
+            folder: folder.into(),
+            target,
+            build_std,
+            library,
+            linker: libraries.join("../bin/rust-lld"),
+        })
+    }
+
+    pub(super) fn for_target(&self, target: &'static str) -> Result<Self> {
+        Self::new(&self.folder.join(target), target, self.build_std)
     }
 
     /// Builds `firmware/pdk-client`, and keeps the program under `name`.
@@ -59,7 +73,15 @@ impl Builder {
 
     fn cargo(&self, subcommand: &str, package: &str, profile: &str, features: &str) -> Command {
         let mut build = tools::cargo("firmware", subcommand);
-        build.args(["--quiet", "--target", TARGET, "--package", package, "--profile", profile]);
+        build.args([
+            "--quiet",
+            "--target",
+            self.target,
+            "--package",
+            package,
+            "--profile",
+            profile,
+        ]);
         // Flags meant for the host would replace those of firmware/.cargo/config.toml.
         build.args(["--features", features]).env_remove("RUSTFLAGS");
         if let Some(library) = &self.library {
@@ -70,17 +92,17 @@ impl Builder {
     }
 }
 
-fn has_target() -> Result<bool> {
-    Ok(Path::new(rustc(&["--print=target-libdir", "--target", TARGET])?.trim()).is_dir())
+fn has_target(target: &str) -> Result<bool> {
+    Ok(Path::new(rustc(&["--print=target-libdir", "--target", target])?.trim()).is_dir())
 }
 
 /// The standard library's source, which only the very same compiler can build.
-fn library_source() -> Result<PathBuf> {
+fn library_source(target: &str) -> Result<PathBuf> {
     let banner = rustc(&["--version"])?;
     let version = banner.split(' ').nth(1).context("rustc tells no version")?;
     let (package, name) = (format!("rust-src=={version}"), format!("rust-src-{version}"));
     install::from_conda_forge(&package, &name, "lib/rustlib/src/rust/library")
-        .with_context(|| format!("run `rustup target add {TARGET}`, or put micromamba on the PATH"))
+        .with_context(|| format!("run `rustup target add {target}`, or put micromamba on the PATH"))
 }
 
 fn rustc(arguments: &[&str]) -> Result<String> {

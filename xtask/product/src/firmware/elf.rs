@@ -8,12 +8,13 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use object::{
-    LittleEndian, Object, ObjectSegment, ObjectSymbol, SymbolKind,
+    Architecture, LittleEndian, Object, ObjectSegment, ObjectSymbol, SymbolKind,
     read::elf::{ElfFile32, ProgramHeader},
 };
 
 pub(super) struct Image {
     pub(super) path: PathBuf,
+    pub(super) is_riscv: bool,
     /// The content of flash, from address 0 on.
     pub(super) flash: Vec<u8>,
     /// The size of the code, the constants and the initial values.
@@ -47,7 +48,8 @@ impl Image {
             symbols.push((name, start..start + symbol.size() as usize));
         }
         ensure!(!symbols.is_empty(), "{} has no symbols", path.display());
-        Ok(Self { path: path.into(), flash, flash_bytes, symbols })
+        let is_riscv = file.architecture() == Architecture::Riscv32;
+        Ok(Self { path: path.into(), is_riscv, flash, flash_bytes, symbols })
     }
 
     pub(super) fn address(&self, name: &str) -> Result<usize> {

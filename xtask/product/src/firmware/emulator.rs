@@ -1,9 +1,9 @@
-//! The cycle model, `firmware/emulator`, in a process of its own.
+//! The cycle model, `firmware/emulator`, or the tracer beside it, in a process of its own.
 
 use std::{
     fs,
     io::{BufRead, BufReader, Write},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{ChildStdin, ChildStdout, Command, Stdio},
 };
 
@@ -50,9 +50,23 @@ impl Emulator {
             npm.current_dir(&folder).args(["ci", "--ignore-scripts", "--no-audit", "--no-fund"]);
             tools::output(&mut npm)?;
         }
-        let mut node = Command::new("node");
-        node.arg(folder.join("main.js")).stdin(Stdio::piped()).stdout(Stdio::piped());
-        let mut process = Process::start(&mut node)?;
+        Self::spawn(Command::new("node").arg(folder.join("main.js")))
+    }
+
+    /// Builds `unicorn.c` in `folder`, and gives the program.
+    pub(super) fn build_tracer(folder: &Path) -> Result<PathBuf> {
+        let (mut cc, program) = (Command::new("cc"), folder.join("unicorn"));
+        cc.arg(tools::repository().join("firmware/emulator/unicorn.c"));
+        tools::output(cc.args(["-O2", "-lunicorn", "-o"]).arg(&program))?;
+        Ok(program)
+    }
+
+    pub(super) fn tracer(program: &Path, core: &str) -> Result<Self> {
+        Self::spawn(Command::new(program).arg(core))
+    }
+
+    fn spawn(command: &mut Command) -> Result<Self> {
+        let mut process = Process::start(command.stdin(Stdio::piped()).stdout(Stdio::piped()))?;
         let (requests, answers) = (process.0.stdin.take(), process.0.stdout.take());
         let (requests, answers) = (requests.unwrap(), BufReader::new(answers.unwrap()));
         Ok(Self { requests, answers, _process: process })

@@ -1,5 +1,7 @@
 //! Every KEM in the cycle model: its answers are checked, and its costs measured.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
 use aws_lc_rs::kem::{self as aws, DecapsulationKey, EncapsulationKey};
 use kemtls_micro::{Kem, study::VARIANTS};
@@ -67,6 +69,22 @@ pub(super) fn run(builder: &Builder, emulator: &mut Emulator) -> Result<Vec<Figu
         }
     }
     Ok(all)
+}
+
+/// Checks our ML-KEM on a core that is traced and not timed.
+pub(super) fn trace(builder: &Builder, library: &Path, tracer: &mut Emulator) -> Result<()> {
+    for kem in VARIANTS[0].levels {
+        let table = format!("kemtls_micro_0_{}", kem.level());
+        let image = builder.link(library, &table)?;
+        let mut emulated = Emulated::new(tracer, &image, &table, kem)?;
+        agrees_with_aws_lc(&mut emulated)?;
+        let mut faults = leaks::of_kem(&mut emulated)?;
+        faults.extend(leaks::on_the_stack(&mut emulated)?);
+        ensure!(faults.is_empty(), "ML-KEM-{}: {}", kem.level(), faults.join("; "));
+    }
+    let (table, kem) = ("planted_512", kemtls_micro::ML_KEM_512);
+    let image = builder.link(library, table)?;
+    leaks::finds_the_planted(&mut Emulated::new(tracer, &image, table, kem)?)
 }
 
 /// Measures cycles and stack, for one fixed seed. Each answer must be that of the portable code.

@@ -54,12 +54,30 @@ pub(super) fn of_kem(emulated: &mut Emulated) -> Result<Vec<String>> {
     Ok(faults.into_iter().collect())
 }
 
+/// Runs encapsulation and decapsulation with one key and two messages, after which no word of the
+/// stack may differ. That finds what the compiler has spilled of a secret's derivation.
+pub(super) fn on_the_stack(emulated: &mut Emulated) -> Result<Vec<String>> {
+    let (public_key, private_key) = emulated.generate(&hash(&[]))?;
+    let mut stacks = |message| -> Result<_> {
+        let (ciphertext, _) = emulated.encapsulate(&public_key, &[message; 32])?;
+        emulated.decapsulate(&private_key, &ciphertext)?;
+        Ok(emulated.last.each_ref().map(|call| bytes(call, "stack")))
+    };
+    let runs = OPERATIONS.iter().zip(stacks(1)?).zip(stacks(2)?);
+    let faults = runs.filter_map(|((name, first), second)| {
+        let depth = first.len() - first.iter().zip(second).position(|(a, b)| *a != b)?;
+        Some(format!("{name} leaves something made from a secret on the stack, {depth} bytes down"))
+    });
+    Ok(faults.collect())
+}
+
 pub(super) fn finds_the_planted(emulated: &mut Emulated) -> Result<()> {
     let faults = of_kem(emulated)?.join("; ");
-    for planted in ["key generation leaves", "trace of encapsulation", "trace of decapsulation"] {
+    let traces = OPERATIONS.map(|name| format!("trace of {name}"));
+    for planted in traces.iter().map(String::as_str).chain(["key generation leaves"]) {
         ensure!(faults.contains(planted), "a planted fault went unseen: {planted:?} in {faults:?}");
     }
-    eprintln!("a planted branch, table look-up and unwiped seed are each caught");
+    eprintln!("a planted branch, table look-up, division and unwiped seed are each caught");
     Ok(())
 }
 

@@ -19,12 +19,13 @@ const PANICS: [&str; 7] = [
 
 /// Who may call those, by the start of their names: `alloc` when it gets no memory, and the two
 /// functions that hold the assertions of `linked_list_allocator`, with a helper of theirs.
-const ALLOWED: [&str; 6] = [
+const ALLOWED: [&str; 7] = [
     "alloc::",
     "<alloc::",
     "<kemtls_micro::pdk::allocator::Arenas>::open",
     "<kemtls_micro::pdk::allocator::Arenas>::free",
     "<linked_list_allocator::",
+    "linked_list_allocator::",
     "<*mut u8>::align_offset",
 ];
 
@@ -47,12 +48,24 @@ pub(super) fn only_in_the_allocator(image: &Image) -> Result<()> {
     Ok(())
 }
 
-/// Where the instruction at this address leads, if it is Thumb's BL.
+/// Where the instruction at this address leads, if it is a call.
 fn call_target(image: &Image, at: usize) -> Option<usize> {
-    let word = u32::from_le_bytes(*image.flash.get(at..)?.first_chunk()?);
+    let code = u64::from_le_bytes(*image.flash.get(at..)?.first_chunk()?);
+    let offset = if image.is_riscv { riscv_offset(code)? } else { thumb_offset(code as u32)? };
+    Some(at.wrapping_add_signed(offset as isize))
+}
+
+/// For BL and B.W.
+fn thumb_offset(word: u32) -> Option<i32> {
     let (first, second) = (word & 0xFFFF, word >> 16);
     // Within 4 MB both J bits are set, and the 22 bits that remain are a signed count of halfwords.
     let offset = ((first << 21 | (second & 0x7FF) << 10) as i32) >> 9;
-    let is_call = first >> 11 == 0b11110 && second >> 11 == 0b11111;
-    is_call.then(|| (at + 4).wrapping_add_signed(offset as isize))
+    (first >> 11 == 0b11110 && second >> 11 | 0b01000 == 0b11111).then_some(offset + 4)
+}
+
+/// For AUIPC and then JALR. LLVM calls in no other way, and marks nothing for the linker to shorten.
+fn riscv_offset(code: u64) -> Option<i32> {
+    let (first, second) = (code as i32, (code >> 32) as i32);
+    (first & 0x7F == 0x17 && second & 0x707F == 0x67)
+        .then(|| (first & !0xFFF).wrapping_add(second >> 20))
 }

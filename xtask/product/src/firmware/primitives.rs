@@ -4,7 +4,7 @@
 #[path = "../../../../crates/kemtls-micro/tests/primitives/checks.rs"]
 mod checks;
 
-use std::{collections::BTreeSet, fs, process::Command};
+use std::{collections::BTreeSet, fs, path::Path, process::Command};
 
 use anyhow::{Context, Result, ensure};
 use kemtls_micro::x25519;
@@ -35,7 +35,31 @@ pub(super) fn run(
     emulator: &mut Emulator,
 ) -> Result<[(&'static str, Value); 2]> {
     let library = builder.kem_library(OURS)?;
-    let image = builder.link(&library, "PRIMITIVES")?;
+    let (curve, suite) = check(builder, &library, emulator)?;
+    // A build for size has other frames, and other code around the assembly.
+    let small = builder.link(&builder.small_library()?, "PRIMITIVES")?;
+    let mut emulated = Emulated::new(emulator, &small, "PRIMITIVES")?;
+    let faults =
+        Vec::from_iter(emulated.watch(X25519)?.1.into_iter().chain(emulated.watch(SUITE)?.1));
+    ensure!(faults.is_empty(), "built for size, {}", faults.join("; "));
+    iterates_in_qemu(&builder.link(&library, "iterate_x25519")?)?;
+
+    let stack = curve.iter().map(|answer| bytes(answer, "stack").len()).max();
+    let flash = builder.link(&library, "X25519")?.flash_bytes;
+    let [base, ladder, table] = curve.map(|answer| number(&answer, "cycles"));
+    let [hash, _, seal, _] = suite.map(|answer| number(&answer, "cycles"));
+    let curve =
+        json!({ "ladder": ladder, "base": base, "table": table, "stack": stack, "flash": flash });
+    Ok([("x25519", curve), ("suite", json!({ "sha256_kib": hash, "seal_kib": seal }))])
+}
+
+/// Checks their answers and what they give away, and gives the emulator's answer for each.
+pub(super) fn check(
+    builder: &Builder,
+    library: &Path,
+    emulator: &mut Emulator,
+) -> Result<([Value; 3], [Value; 4])> {
+    let image = builder.link(library, "PRIMITIVES")?;
     let mut emulated = Emulated::new(emulator, &image, "PRIMITIVES")?;
     let run =
         &mut |function, inputs: &[&[u8]]| emulated.call(function, inputs, false).unwrap().output;
@@ -46,32 +70,20 @@ pub(super) fn run(
     checks::sha256_and_hmac_agree_with_aws_lc(run);
     checks::poly1305_loses_no_carry(run, 40);
     checks::chacha20_poly1305_agrees_with_aws_lc(run);
-    iterates_in_qemu(&builder.link(&library, "iterate_x25519")?)?;
 
     let (curve, mut faults) = emulated.watch(X25519)?;
     let (suite, more_faults) = emulated.watch(SUITE)?;
     faults.extend(more_faults);
-    // A build for size has other frames, and other code around the assembly.
-    let small = builder.link(&builder.small_library()?, "PRIMITIVES")?;
-    let mut emulated = Emulated::new(emulator, &small, "PRIMITIVES")?;
-    faults.extend(emulated.watch(X25519)?.1.into_iter().chain(emulated.watch(SUITE)?.1));
     ensure!(faults.is_empty(), "{}", Vec::from_iter(faults).join("; "));
     eprintln!("X25519, SHA-256 and ChaCha20-Poly1305 pass their checks, and leak nothing");
 
-    let image = builder.link(&library, "PLANTED_X25519")?;
+    let image = builder.link(library, "PLANTED_X25519")?;
     let faults = Emulated::new(emulator, &image, "PLANTED_X25519")?.watch(X25519)?.1;
     let faults = Vec::from_iter(faults).join("; ");
     for planted in ["PublicKey leaves", "trace of Ladder", "trace of Comb"] {
         ensure!(faults.contains(planted), "a planted fault went unseen: {planted:?} in {faults:?}");
     }
-
-    let stack = curve.iter().map(|answer| bytes(answer, "stack").len()).max();
-    let flash = builder.link(&library, "X25519")?.flash_bytes;
-    let [base, ladder, table] = curve.map(|answer| number(&answer, "cycles"));
-    let [hash, _, seal, _] = suite.map(|answer| number(&answer, "cycles"));
-    let curve =
-        json!({ "ladder": ladder, "base": base, "table": table, "stack": stack, "flash": flash });
-    Ok([("x25519", curve), ("suite", json!({ "sha256_kib": hash, "seal_kib": seal }))])
+    Ok((curve, suite))
 }
 
 /// RFC 7748's thousand iterations, which would take the model minutes.
@@ -167,10 +179,12 @@ impl<'a> Emulated<'a> {
     }
 }
 
-/// A function's inputs, with a key and a text from `secret`. A point differs each time too.
+/// A function's inputs, with a key and a text from `secret`. The ladder's point differs each time
+/// too. A table's stays the same, since its words are public and may be left on the stack.
 fn inputs(function: Function, secret: &[u8], random: &mut Random) -> Vec<Vec<u8>> {
     let (key, nonce) = (*secret.first_chunk().unwrap(), [0; 12]);
-    let point = x25519::public_key(random.bytes(32).first_chunk().unwrap());
+    let scalar = if function == Function::Comb { vec![7; 32] } else { random.bytes(32) };
+    let point = x25519::public_key(scalar.first_chunk().unwrap());
     let mut text = secret.to_vec();
     match function {
         Function::Sha256 => vec![text],

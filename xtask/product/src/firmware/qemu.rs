@@ -1,4 +1,4 @@
-//! QEMU's micro:bit, which counts no cycles but has the device's 16 KB of RAM and no more.
+//! QEMU, which counts no cycles, but whose micro:bit has the device's 16 KB of RAM and no more.
 
 use std::{
     io::Read,
@@ -24,6 +24,11 @@ pub(super) fn run(image: &Image, keys: &Path, port: u16) -> Result<String> {
     qemu.args(["-machine", "microbit", "-display", "none", "-monitor", "none", "-semihosting"]);
     qemu.args(["-serial", &format!("tcp:127.0.0.1:{port}")]).arg("-kernel").arg(&image.path);
     qemu.args(["-device", &format!("loader,file={keys},addr={KEYS_ADDRESS:#x}")]);
+    console_of(&mut qemu)
+}
+
+/// Runs QEMU, whose program must fail if and only if it prints an error.
+pub(super) fn console_of(qemu: &mut Command) -> Result<String> {
     let mut process = Process::start(qemu.stdin(Stdio::null()).stdout(Stdio::piped()))?;
 
     let (mut stdout, (sender, receiver)) = (process.0.stdout.take().unwrap(), mpsc::channel());

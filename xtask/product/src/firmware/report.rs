@@ -17,6 +17,9 @@ const BUDGET: &[(&str, &[(&str, f64)])] = &[
     ("pdk_client", &[("kcycles", 3900.), ("ram", 10_752.), ("flash", 65_536.)]),
     ("mutual_client", &[("kcycles", 5200.)]),
     ("hybrid_client", &[("kcycles", 16_000.), ("ram", 13_312.), ("flash", 98_304.)]),
+    ("c/cortex_m0", &[("ram", 13_312.), ("flash", 76_000.)]),
+    ("c/cortex_m4", &[("ram", 13_568.), ("flash", 71_000.)]),
+    ("c/riscv32", &[("ram", 13_568.), ("flash", 85_000.)]),
 ];
 
 pub(super) fn json(kems: &[kems::Figures], clients: &[client::Figures]) -> Value {
@@ -85,6 +88,9 @@ pub(super) fn print(all: &Value) {
     table("sha256_kib seal_kib", [&all["suite"]].into_iter());
     let clients = all.as_object().unwrap().values().filter(|row| row.get("kcycles").is_some());
     table("algorithm client_key kept kcycles stack heap heap_used statics ram flash fits", clients);
+    println!("\nThe C library, with hybrid keys on both sides:");
+    let libraries = all["c"].as_object().unwrap().values();
+    table("target memory client stack statics ram flash", libraries);
 }
 
 fn table<'a>(columns: &str, rows: impl Iterator<Item = &'a Value>) {
@@ -105,7 +111,7 @@ pub(super) fn enforce_budget(all: &Value) -> Result<()> {
     let mut missed = Vec::new();
     for &(row, limits) in BUDGET {
         for (field, limit) in limits {
-            let figure = &all[row][field];
+            let figure = &row.split('/').fold(all, |value, key| &value[key])[field];
             if !figure.as_f64().is_some_and(|figure| figure <= *limit) {
                 missed.push(format!("{row}.{field} is {figure}, and may be at most {limit}"));
             }

@@ -72,11 +72,15 @@ impl Desk {
 
     /// Starts an echo server with each of `identities`, and returns it with its port.
     pub(super) fn serve(&self, identities: &[&str], options: &str) -> Result<(Process, u16)> {
+        self.listen(identities, &format!("--echo {options}"))
+    }
+
+    /// The same for a server whose options say what it does with a connection.
+    pub(super) fn listen(&self, identities: &[&str], options: &str) -> Result<(Process, u16)> {
         let files = identities.iter().map(|name| format!("--cert {name}.pem --key {name}.key "));
         let files = String::from_iter(files);
         // An emulator on a busy machine is slower than the device.
-        let line =
-            format!("serve --echo --listen 127.0.0.1:0 --handshake-timeout 120 {files}{options}");
+        let line = format!("serve --listen 127.0.0.1:0 --handshake-timeout 120 {files}{options}");
         let mut server = Process::start(self.command(&line).stderr(Stdio::piped()))?;
         let (mut log, mut said) = (BufReader::new(server.0.stderr.take().unwrap()), String::new());
         while log.read_line(&mut said)? > 0 {
