@@ -1,7 +1,7 @@
 //! ChaCha20-Poly1305 (RFC 8439), for the client's records. It is public only for the tests.
 //!
-//! A text must be shorter than 256 GB, at which the counter would wrap. Each call wipes the stack
-//! that it used.
+//! A text must be shorter than 256 GB, at which the counter would wrap. Sealing and opening wipe
+//! the stack that they used.
 
 use crate::{
     encoding::difference,

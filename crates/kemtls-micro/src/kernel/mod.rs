@@ -1,5 +1,5 @@
 //! The loops where the time goes. Both back ends have the same functions, which give the same
-//! values.
+//! values, or in X25519's field congruent ones.
 
 #[cfg(armv6m)]
 mod armv6m;

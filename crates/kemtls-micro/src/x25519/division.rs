@@ -13,6 +13,8 @@ use crate::kernel::{
 
 /// Each has as many steps as a limb has bits.
 const BATCHES: usize = 40;
+// No test could find an input that needs the last steps.
+const _: () = assert!(BATCHES * BITS as usize >= 590);
 
 /// The quotient, below p. It is zero if the denominator is.
 #[inline(never)]

@@ -318,12 +318,12 @@ begin_function kemtls_micro_field_run, high=1
     @ An `Operation` is the distance from the second instruction after this one.
     add     pc, r4
     nop
-    b       .Lsum
-    b       .Ldifference
-    b       .Lselect
-    b       .Lscaled_sum
-    b       .Lsquare
-    b       .Lproduct
+    b.n     .Lsum
+    b.n     .Ldifference
+    b.n     .Lselect
+    b.n     .Lscaled_sum
+    b.n     .Lsquare
+    b.n     .Lproduct
     bl      .Lend_of_program
 
 .Lscaled_sum:
