@@ -11,11 +11,11 @@
 use std::{alloc::System, error::Error, fs, io, net::TcpStream};
 
 use embedded_io::{ErrorType, Read, Write};
-use kemtls_micro::pdk::{Allocator, Client, Config, KeyKind, Memory, memory_size};
+use kemtls_micro::pdk::{Allocator, Client, Config, KeyKind, Memory, current_thread, memory_size};
 
 /// A device without a heap takes `Allocator::new()`.
 #[global_allocator]
-static ALLOCATOR: Allocator<System> = Allocator::over(System);
+static ALLOCATOR: Allocator<System> = Allocator::over(System, current_thread);
 
 const MEMORY_SIZE: usize = memory_size(KeyKind::Hybrid, 512);
 

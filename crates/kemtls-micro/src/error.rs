@@ -37,6 +37,8 @@ pub enum Error {
     DamagedKeys,
     /// A device's keys are in the format of a later release.
     NewerKeys,
+    /// New server keys need more memory than the device has for a connection.
+    KeysTooLarge,
 }
 
 impl fmt::Display for Error {
@@ -56,6 +58,7 @@ impl fmt::Display for Error {
             Self::NoKeys => "there are no keys: `kemtls device keys` writes them",
             Self::DamagedKeys => "the keys are damaged",
             Self::NewerKeys => "the keys are for a newer program",
+            Self::KeysTooLarge => "the new server keys need more memory than the device has",
         })
     }
 }

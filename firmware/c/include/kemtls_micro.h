@@ -107,9 +107,12 @@ typedef struct {
     /* What `kemtls device keys` wrote. More bytes may follow it. It must last, and can be in flash. */
     const void *keys;
     size_t keys_len;
-    /* Later output of that command, whose server key and spare replace those of `keys`. It must last. */
+    /* Later output of that command, whose server key and spare replace those of `keys`. It must last.
+     * With it, give the `memory_size` that you have for a connection. Keys that need more are then
+     * refused, so adopt an update only once kemtls_micro_init has taken it. */
     const void *server_keys;
     size_t server_keys_len;
+    size_t memory_size;
     /* The protocols to offer (ALPN), preferred first, up to the first NULL. The strings must last. */
     const char *alpn[KEMTLS_MICRO_MAX_PROTOCOLS];
     /* The most data in a record, from 64 to 16,384. 0 means 512. */

@@ -35,6 +35,7 @@ struct Options {
     keys_len: usize,
     server_keys: *const u8,
     server_keys_len: usize,
+    memory_size: usize,
     alpn: [*const c_char; MAX_PROTOCOLS],
     record_size: usize,
     random: Option<Random>,
@@ -182,20 +183,20 @@ unsafe fn configure(
         )
     };
     let mut config = pdk::Config::from_keys(keys)?;
-    // A page with a length of 0 must not bring the old server keys back.
-    if !options.server_keys.is_null() {
-        config = config.server_keys_from(server_keys)?;
-    }
     if options.record_size != 0 {
         config = config.record_size(options.record_size).or(Err(Status::InvalidArgument))?;
     }
     let protocols = fixed.protocols.get(..protocols).unwrap_or_default();
-    let config = config.alpn(protocols).or(Err(Status::InvalidArgument));
+    config = config.alpn(protocols).or(Err(Status::InvalidArgument))?;
+    // A page with a length of 0 must not bring the old server keys back.
+    if !options.server_keys.is_null() {
+        config = config.server_keys_from(server_keys, options.memory_size)?;
+    }
     #[cfg(feature = "board-sha256")]
-    let config = config.map(|config| config.hash(&fixed.board));
+    let config = config.hash(&fixed.board);
     #[cfg(feature = "board-cipher")]
-    let config = config.map(|config| config.cipher(&fixed.board));
-    config
+    let config = config.cipher(&fixed.board);
+    Ok(config)
 }
 
 #[unsafe(no_mangle)]

@@ -62,6 +62,7 @@ impl From<kemtls_micro::Error> for Status {
         match error {
             kemtls_micro::Error::NoKeys => Self::NoKeys,
             kemtls_micro::Error::NewerKeys => Self::NewerKeys,
+            kemtls_micro::Error::KeysTooLarge => Self::MemoryTooSmall,
             kemtls_micro::Error::Config(_) => Self::UnsupportedKey,
             _ => Self::DamagedKeys,
         }

@@ -83,6 +83,9 @@ static void bad_options_are_refused(void) {
     REFUSED(options.keys_len = 0, NO_KEYS);
     REFUSED(options.keys_len--, DAMAGED_KEYS);
     REFUSED(options.server_keys = kemtls_keys, NO_KEYS);
+    REFUSED((options.server_keys = kemtls_keys, options.server_keys_len = kemtls_keys_len,
+             options.memory_size = SIZE - 1),
+            MEMORY_TOO_SMALL);
     REFUSED((options.keys = "kemtls-keys\x7f", options.keys_len = 12), NEWER_KEYS);
     CHECK(all_calls_give(&client, KEMTLS_MICRO_ERROR_NOT_INITIALIZED));
 }
@@ -161,6 +164,7 @@ static void a_session_runs_in_memory_that_is_not_aligned(void) {
     options = usual_options();
     options.alpn[0] = "one", options.alpn[1] = "two";
     options.server_keys = kemtls_keys, options.server_keys_len = kemtls_keys_len;
+    options.memory_size = SIZE;
     OK(kemtls_micro_init(&client, &options));
     /* A connection that is forgotten without disconnecting does no harm to the next. */
     OK(kemtls_micro_connect(&client, memory, SIZE));

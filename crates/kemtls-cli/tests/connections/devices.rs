@@ -73,7 +73,13 @@ fn a_device_follows_a_whole_rotation_and_then_refuses_the_old_key() {
     let (update, stored) =
         (keys(&desk, "--server-key b.pem --spare-key c.pem"), config.remembered());
     let (one, page) = fetch(&config, &new, &update).unwrap();
-    let config = Config::from_keys(&factory).unwrap().server_keys_from(&page).unwrap();
+    let updated =
+        |page, memory| Config::from_keys(&factory).unwrap().server_keys_from(page, memory);
+    desk.issue("large", "ca --alg ML-KEM-1024");
+    let too_large = keys(&desk, "--server-key b.pem --spare-key large.pem");
+    let memory = kemtls_micro::pdk::memory_size(kemtls_micro::pdk::KeyKind::Hybrid, 512);
+    assert_eq!(updated(&too_large, memory).err(), Some(kemtls_micro::Error::KeysTooLarge));
+    let config = updated(&page, memory).unwrap();
     config.restore(stored);
     assert_eq!((one, dials(&config, &new).unwrap(), config.uses_spare()), (1, 1, false));
     assert!(dials(&config, &old).is_err());

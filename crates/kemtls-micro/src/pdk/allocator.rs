@@ -20,6 +20,9 @@ use core::{
 
 use linked_list_allocator::Heap;
 
+#[cfg(feature = "std")]
+pub use self::platform::current_thread;
+
 /// The size and alignment of which each block is a multiple. No gap is then too small to be listed.
 pub(super) const GRANULE: usize = 2 * size_of::<usize>();
 
@@ -27,11 +30,11 @@ pub(super) const GRANULE: usize = 2 * size_of::<usize>();
 /// of the program from `H`.
 ///
 /// ```
-/// use kemtls_micro::pdk::Allocator;
+/// use kemtls_micro::pdk::{Allocator, current_thread};
 ///
 /// // A program without a heap of its own takes `Allocator::new()`.
 /// #[global_allocator]
-/// static ALLOCATOR: Allocator<std::alloc::System> = Allocator::over(std::alloc::System);
+/// static ALLOCATOR: Allocator<std::alloc::System> = Allocator::over(std::alloc::System, current_thread);
 /// ```
 ///
 /// Without the feature `std`, the program must provide an implementation of `critical-section`,
@@ -55,30 +58,24 @@ unsafe impl GlobalAlloc for NoHeap {
 }
 
 impl Allocator {
-    /// For a program that has no heap: an allocation outside a connection's call fails.
+    /// For a program that has no heap: an allocation outside a connection's call fails. A call that
+    /// preempts another connection's gives [`Busy`](super::Error::Busy); to let both run, take
+    /// [`over`](Self::over) with [`NoHeap`].
     #[expect(clippy::new_without_default, reason = "it is only ever made for a static")]
     pub const fn new() -> Self {
-        Self::over(NoHeap)
+        Self::over(NoHeap, platform::current_thread)
     }
 }
 
 impl<H> Allocator<H> {
     /// For a program that has a heap of its own.
-    pub const fn over(heap: H) -> Self {
-        let arenas = Arenas { first: Cell::new(None), lock: platform::lock, task: platform::task };
-        Self { arenas, heap }
-    }
-
-    /// Gives the function that tells which thread or interrupt is running, by any number that no
-    /// other has. It must not allocate. With the feature `std`, threads are told apart already.
     ///
-    /// A program needs this if one task can allocate, or call a connection, while it has preempted
-    /// another's call. Otherwise that allocation would take the connection's memory, and that call
-    /// would give [`Busy`](super::Error::Busy).
-    #[must_use]
-    pub const fn tasks(mut self, current: fn() -> usize) -> Self {
-        self.arenas.task = current;
-        self
+    /// `current_task` tells which thread, interrupt or core is running, by any number that no other
+    /// has, so that what they allocate during a call does not take the connection's memory. It must
+    /// not allocate. `|| 0` is right only if nothing that preempts a call ever allocates.
+    pub const fn over(heap: H, current_task: fn() -> usize) -> Self {
+        let arenas = Arenas { first: Cell::new(None), lock: platform::lock, task: current_task };
+        Self { arenas, heap }
     }
 
     /// The program's own heap, which may need to be initialised.
@@ -247,7 +244,9 @@ impl Arenas {
                         wipe(block, layout.size());
                         blocks.deallocate(NonNull::new_unchecked(block), layout);
                     }
+                    // An arena can lie in a block of an older one, which comes later in the list.
                     is_ours = true;
+                    return;
                 }
             }
         });
@@ -283,7 +282,7 @@ mod platform {
         critical_section::with(|_| work());
     }
 
-    pub(super) fn task() -> usize {
+    pub(super) fn current_thread() -> usize {
         0
     }
 }
@@ -307,8 +306,83 @@ mod platform {
         LOCKED.store(false, Release);
     }
 
-    pub(super) fn task() -> usize {
+    /// A number that no other running thread has, for [`Allocator::over`](super::Allocator::over).
+    pub fn current_thread() -> usize {
         std::thread_local!(static MARK: u8 = const { 0 });
         MARK.with(|mark| core::ptr::from_ref(mark).addr())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    extern crate std;
+
+    use core::sync::atomic::AtomicUsize;
+    use std::{alloc::System, vec};
+
+    use super::*;
+
+    const SMALL: Layout = Layout::new::<[u8; 64]>();
+
+    /// An arena of the bytes, and the range of their addresses.
+    fn open<H>(
+        allocator: &Allocator<H>,
+        bytes: *mut [u8],
+    ) -> (&'static Arena, core::ops::Range<usize>) {
+        // SAFETY: each test leaks its bytes, and uses them for nothing else.
+        let arena = unsafe { allocator.arenas.open(NonNull::new(bytes).unwrap()) };
+        (arena.unwrap(), bytes.addr()..bytes.addr() + bytes.len())
+    }
+
+    fn allocate_in_call(
+        allocator: &Allocator<System>,
+        arena: &'static Arena,
+        layout: Layout,
+    ) -> *mut u8 {
+        let mut block = ptr::null_mut();
+        // SAFETY: no layout here is empty.
+        assert!(allocator.arenas.enter(arena, &mut || block = unsafe { allocator.alloc(layout) }));
+        block
+    }
+
+    #[test]
+    fn a_task_that_preempts_a_call_gets_the_heap_and_may_call_another_connection() {
+        static TASK: AtomicUsize = AtomicUsize::new(1);
+        let allocator = Allocator::over(System, || TASK.load(SeqCst));
+        let [(first, in_first), (second, in_second)] =
+            [(); 2].map(|()| open(&allocator, vec![0; 1024].leak()));
+        // SAFETY: each block is freed once, with its layout.
+        let is_run = allocator.arenas.enter(first, &mut || unsafe {
+            TASK.store(2, SeqCst);
+            let (own, other) =
+                (allocator.alloc(SMALL), allocate_in_call(&allocator, second, SMALL));
+            TASK.store(1, SeqCst);
+            let blocks = [allocator.alloc(SMALL), other, own];
+            let places =
+                blocks.map(|it| [&in_first, &in_second].map(|all| all.contains(&it.addr())));
+            assert_eq!(places, [[true, false], [false, true], [false, false]]);
+            blocks.into_iter().for_each(|block| allocator.dealloc(block, SMALL));
+        });
+        assert!(is_run && allocator.arenas.close(first) && allocator.arenas.close(second));
+    }
+
+    #[test]
+    fn a_block_that_outlives_its_call_keeps_its_arena_open_and_can_hold_another() {
+        let (allocator, large) = (Allocator::over(System, || 0), Layout::new::<[u8; 1024]>());
+        let (outer, in_outer) = open(&allocator, vec![0; 4096].leak());
+        let stray = allocate_in_call(&allocator, outer, large);
+        assert!(in_outer.contains(&stray.addr()) && !allocator.arenas.close(outer));
+
+        let (inner, in_inner) = open(&allocator, ptr::slice_from_raw_parts_mut(stray, 1024));
+        let block = allocate_in_call(&allocator, inner, SMALL);
+        assert!(in_inner.contains(&block.addr()));
+        // SAFETY: each block is freed once, with its layout, and nothing else uses the arenas.
+        unsafe {
+            allocator.dealloc(block, SMALL);
+            assert_eq!((*outer.blocks.get()).used(), 1024);
+            assert!(allocator.arenas.close(inner));
+            allocator.dealloc(stray, large);
+        }
+        assert!(allocator.arenas.close(outer));
     }
 }

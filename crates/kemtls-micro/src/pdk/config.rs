@@ -79,10 +79,16 @@ impl<'a, H, C> Config<'a, H, C> {
 
     /// Takes the server's key and the spare from other output of `kemtls device keys`, and keeps all
     /// else. This is how a device takes new server keys, which then need not come with its own.
-    pub fn server_keys_from(mut self, bytes: &'a [u8]) -> Result<Self, Error> {
+    ///
+    /// It refuses keys that need more than the `memory_size` bytes that the device has for a
+    /// connection, so call it after the other settings. A device must not adopt keys that this refuses.
+    pub fn server_keys_from(mut self, bytes: &'a [u8], memory_size: usize) -> Result<Self, Error> {
         let remembered = self.remembered();
         let Profile { first, spare, .. } = Config::from_keys(bytes)?.profile;
         (self.profile.first, self.profile.spare) = (first, spare);
+        if self.memory_size() > memory_size {
+            return Err(Error::KeysTooLarge);
+        }
         self.profile.learn(false, self.profile.is_kept());
         self.restore(remembered);
         Ok(self)
@@ -139,13 +145,12 @@ impl<'a, H, C> Config<'a, H, C> {
     /// The bytes of [`Memory`](super::Memory) that a connection needs. That is
     /// [`memory_size`](super::memory_size) for these keys, and more only for long names.
     pub fn memory_size(&self) -> usize {
-        self.profile.needs(&self.profile.first).memory_size
+        self.profile.memory_size(WORD)
     }
 
     /// The same for a device with pointers of 32 bits, wherever this is asked.
     pub fn memory_size_on_32_bits(&self) -> usize {
-        let profile = &self.profile;
-        size::total(profile.largest_key(), profile.record_size, profile.names(4), 4)
+        self.profile.memory_size(4)
     }
 
     /// Whether the last handshake that succeeded used the spare key.
@@ -193,9 +198,13 @@ impl<'a> Profile<'a> {
         self.learned.store((u8::from(is_spare) * SPARE) | (u8::from(is_kept) * KEPT), Relaxed);
     }
 
-    pub(super) fn needs(&self, server: &ServerKey<'_>) -> Needs {
+    pub(super) fn needs(&self, server: &ServerKey<'_>, has_board: bool) -> Needs {
         let kinds = [server.kind(), self.our_kind(), self.largest_key()];
-        Needs::new(kinds, self.record_size, self.names(WORD))
+        Needs::new(kinds, self.record_size, self.names(WORD), has_board)
+    }
+
+    fn memory_size(&self, word: usize) -> usize {
+        size::total(self.largest_key(), self.record_size, self.names(word), word)
     }
 
     fn names(&self, word: usize) -> usize {

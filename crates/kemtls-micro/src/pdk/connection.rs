@@ -76,7 +76,8 @@ impl<'a> Connection<'a> {
     }
 
     fn start(plan: Plan<'a>, mut lease: Lease<'a>, draw: Draw<'_>) -> Result<Self, Error> {
-        let needs = plan.profile.needs(plan.profile.server_key(plan.attempt.is_spare));
+        let has_board = plan.primitives.hash.is_some() || plan.primitives.cipher.is_some();
+        let needs = plan.profile.needs(plan.profile.server_key(plan.attempt.is_spare), has_board);
         lease.prepare(&needs)?;
         let session = lease.run(|| Session::new(&plan, &needs, lease.callbacks(), draw))?;
         let mut connection = Self { session, lease, plan };
@@ -92,6 +93,7 @@ impl<'a> Connection<'a> {
     }
 
     /// Gives this attempt up, and starts the next in the same memory. It needs a new transport.
+    /// After an error, start again with [`new`](Self::new).
     pub fn retry(self, random: &mut (impl TryCryptoRng + ?Sized)) -> Result<Self, Error> {
         let attempt = self.plan.attempt.next().filter(|_| self.can_retry());
         let Self { session, lease, plan } = self;

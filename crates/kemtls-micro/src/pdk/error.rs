@@ -43,12 +43,13 @@ pub enum Error<E = Infallible> {
         needed: usize,
     },
     /// The memory still holds blocks: of a connection that was leaked, or of a task that the
-    /// allocator [could not tell](super::Allocator::tasks) from the caller.
+    /// allocator [could not tell](super::Allocator::over) from the caller.
     MemoryInUse,
     /// The memory's [`Allocator`](super::Allocator) is not the program's global allocator.
     AllocatorNotInstalled,
     /// The call has preempted one of another connection. Nothing was done, and it may be repeated
-    /// once that has returned. [`Allocator::tasks`](super::Allocator::tasks) lets both run.
+    /// once that has returned; only [`Connection::retry`] has by then given its connection up.
+    /// [`Allocator::over`](super::Allocator::over) lets both run.
     Busy,
     /// The board's hash or cipher failed.
     Hardware,

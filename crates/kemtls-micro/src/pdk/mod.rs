@@ -44,6 +44,8 @@ mod session;
 mod size;
 mod suite;
 
+#[cfg(feature = "std")]
+pub use allocator::current_thread;
 pub use allocator::{Allocator, NoHeap};
 #[cfg(feature = "async")]
 pub use async_client::AsyncClient;

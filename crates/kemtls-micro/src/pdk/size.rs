@@ -77,13 +77,24 @@ pub(super) const fn total(
     names: usize,
     word: usize,
 ) -> usize {
-    let [hello, key, buffers] = large_blocks(largest, record_size);
+    // With large records, a smaller key can need a buffer that a larger one does without.
+    let (mut large, mut kinds) = (0, LENGTHS.as_slice());
+    while let [(kind, _), rest @ ..] = kinds
+        && *kind as u8 <= largest as u8
+    {
+        let [hello, key, buffers] = large_blocks(*kind, record_size);
+        let sum = buffers.saturating_add(hello + key);
+        (large, kinds) = (if sum > large { sum } else { large }, rest);
+    }
     let usual_names = name_cost(64) + 2 * protocol_cost(10, word);
     let names = if names > usual_names { names } else { usual_names };
-    // A board's hash has a larger state than ours, and the engine needs rows for it.
-    let board = 104 + 14 * word;
-    let fixed = hello + key + small_blocks(word) + board + Arena::OVERHEAD / WORD * word;
-    buffers.saturating_add(fixed + names)
+    let fixed = small_blocks(word) + board_blocks(word) + Arena::OVERHEAD / WORD * word;
+    large.saturating_add(fixed + names)
+}
+
+/// A board's hash has a larger state than ours, and the engine needs rows for it.
+const fn board_blocks(word: usize) -> usize {
+    104 + 14 * word
 }
 
 /// The connection, its state, the transcript and the secrets, with the gaps between them.
@@ -128,16 +139,21 @@ impl Needs {
         [server, ours, largest]: [KeyKind; 3],
         record_size: usize,
         names: usize,
+        has_board: bool,
     ) -> Self {
-        let [hello, key, buffers] = large_blocks(server.max(ours), record_size);
-        let record = record_size + RECORD_OVERHEAD;
+        let [hello, key, buffers] = large_blocks(server, record_size);
+        let (record, server_hello) = (record_size + RECORD_OVERHEAD, server.server_hello_len());
+        let message = server_hello.max(ours.lengths()[1] + ENCAPSULATION_OVERHEAD);
+        // These take the hello's place, and with a large key of our own they are the larger.
+        let after_hello = 4 + message + if record > server_hello { 0 } else { server_hello };
+        let small = small_blocks(WORD) + names + if has_board { board_blocks(WORD) } else { 0 };
         Self {
             memory_size: total(largest, record_size, names, WORD),
-            blocks: [buffers, hello, key, small_blocks(WORD) + names],
+            blocks: [buffers, hello.max(after_hello), key, small],
             outgoing: record + LATE_RECORDS,
             // No limit applies to the ServerHello's record, which is not protected.
-            incoming: record.max(server.server_hello_len()),
-            message: server.server_hello_len().max(ours.lengths()[1] + ENCAPSULATION_OVERHEAD),
+            incoming: record.max(server_hello),
+            message,
         }
     }
 }

@@ -12,7 +12,7 @@ use kemtls::{
 };
 use kemtls_micro::{
     ML_KEM_512, ML_KEM_768, ML_KEM_1024,
-    pdk::{Allocator, Config, Connection, Error, KeyKind, Memory},
+    pdk::{Allocator, Config, Connection, Error, KeyKind, Memory, current_thread},
 };
 
 pub(crate) const KINDS: [(&str, KeyKind); 4] = [
@@ -85,7 +85,7 @@ pub(crate) fn shuttle(
 }
 
 #[global_allocator]
-pub(crate) static ALLOCATOR: Allocator<Counting> = Allocator::over(Counting);
+pub(crate) static ALLOCATOR: Allocator<Counting> = Allocator::over(Counting, current_thread);
 
 pub(crate) fn memory(len: usize) -> Memory {
     Memory::new(&ALLOCATOR, vec![0xA5; len].leak())

@@ -9,7 +9,10 @@ use rand_core::{TryCryptoRng, TryRng};
 
 use crate::{
     assert_says,
-    kit::{ALLOCATOR, KINDS, LARGEST, heapless, issue, memory, pinning, serving, shuttle},
+    kit::{
+        ALLOCATOR, KINDS, LARGEST, asking, device, heapless, issue, memory, pinning, serving,
+        shuttle,
+    },
 };
 
 #[test]
@@ -31,6 +34,13 @@ fn every_size_below_the_constant_is_refused_with_the_size_that_is_needed() {
             let Ok([_, rest @ ..]) = memory.into_bytes() else { break };
             bytes = rest;
         }
+    }
+}
+
+#[test]
+fn memory_for_one_kind_of_key_is_enough_for_each_smaller_kind() {
+    for record_size in 64..=16_384 {
+        assert!(KINDS.map(|(_, kind)| memory_size(kind, record_size)).is_sorted(), "{record_size}");
     }
 }
 
@@ -76,6 +86,18 @@ fn a_heap_that_is_too_small_is_an_error() {
     let error = Connection::new(&config, None, &mut SysRng).err();
     LARGEST.set(usize::MAX);
     assert!(matches!(error, Some(Error::HeapTooSmall { needed: 5000.., .. })), "{error:?}");
+}
+
+#[test]
+fn a_larger_key_of_our_own_asks_the_heap_for_no_larger_key_share() {
+    let (identity, (message, key)) = (issue("ML-KEM-512", Usage::Server), device("ML-KEM-1024"));
+    let config = pinning(&identity).identity(&message, &key).unwrap();
+    let mut server = kemtls::Connection::server(&asking(&identity).build().unwrap());
+    LARGEST.set(2500);
+    let client = Connection::new(&config, None, &mut SysRng);
+    LARGEST.set(usize::MAX);
+    shuttle(&mut client.unwrap(), &mut server).unwrap();
+    assert!(server.is_established());
 }
 
 #[test]
