@@ -6,6 +6,7 @@ project(kemtls_micro LANGUAGES C)
 option(KEMTLS_MICRO_HYBRID "Take MLKEM768-X25519 keys, the CA's default" ON)
 option(KEMTLS_MICRO_BOARD_SHA256 "Use the board's SHA-256, and leave ours out" OFF)
 option(KEMTLS_MICRO_BOARD_CIPHER "Use the board's cipher, and leave ours out" OFF)
+option(KEMTLS_MICRO_OWN_PORT "Leave src/port.c out, for a program that has its own lock and panic" OFF)
 set(KEMTLS_MICRO_TARGET "" CACHE STRING "Rust's name for the core, if the compiler's flags do not tell it")
 set(KEMTLS_MICRO_RUST_SOURCE "" CACHE PATH "The folder `library` of rust-src, to build core without rustup")
 set(KEMTLS_MICRO_CARGO_DIR "${PROJECT_BINARY_DIR}/cargo" CACHE PATH "Where cargo builds")
@@ -85,8 +86,14 @@ set(emulation armelf)
 if(target MATCHES "^riscv")
     set(emulation elf32lriscv)
 endif()
+# Many toolchain files set CMAKE_LINKER to a compiler driver, which lacks these flags.
+set(linker "${CMAKE_LINKER}")
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+    execute_process(COMMAND "${CMAKE_C_COMPILER}" -print-prog-name=ld OUTPUT_VARIABLE linker
+        OUTPUT_STRIP_TRAILING_WHITESPACE)
+endif()
 add_custom_command(OUTPUT kemtls_micro.o
-    COMMAND "${CMAKE_LINKER}" -m ${emulation} --relocatable --gc-sections --strip-debug ${roots} rust.a -o joined.o
+    COMMAND "${linker}" -m ${emulation} --relocatable --gc-sections --strip-debug ${roots} rust.a -o joined.o
     COMMAND "${CMAKE_OBJCOPY}" ${globals} --remove-section=.ARM.attributes --remove-section=.riscv.attributes
         --remove-section=.llvmbc --remove-section=.llvmcmd --remove-section=.note.GNU-stack
         --remove-section=.ARM.exidx* --remove-section=.eh_frame
@@ -94,7 +101,11 @@ add_custom_command(OUTPUT kemtls_micro.o
         joined.o kemtls_micro.o
     DEPENDS "${PROJECT_BINARY_DIR}/rust.a" BYPRODUCTS joined.o VERBATIM)
 
-add_library(kemtls_micro STATIC src/port.c kemtls_micro.o)
+add_library(kemtls_micro STATIC kemtls_micro.o)
+set_target_properties(kemtls_micro PROPERTIES LINKER_LANGUAGE C)
+if(NOT KEMTLS_MICRO_OWN_PORT)
+    target_sources(kemtls_micro PRIVATE src/port.c)
+endif()
 add_dependencies(kemtls_micro kemtls_micro_cargo)
 target_include_directories(kemtls_micro PUBLIC include)
 target_compile_options(kemtls_micro PRIVATE -ffreestanding -fno-lto)

@@ -8,7 +8,10 @@
 
 /* Opens a new transport to the server, after closing any that is open. */
 bool board_connect(void);
-void board_send(const uint8_t *bytes, size_t len);
+/* Sets when the time is up for the calls below, however many bytes they move until then. */
+void board_set_deadline(unsigned seconds);
+/* Gives false if the transport has ended, or the time is up. */
+bool board_send(const uint8_t *bytes, size_t len);
 /* Waits for at least one byte. Gives 0 if the transport has ended, or the time is up. */
 size_t board_receive(uint8_t *buffer, size_t size);
 

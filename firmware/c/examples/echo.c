@@ -15,6 +15,7 @@ int main(void) {
     if (!status) status = link_write(&client, line, sizeof line - 1);
     if (!status) status = link_read(&client, answer, sizeof line - 1);
     if (!status) status = link_close(&client);
+    if (status) kemtls_micro_disconnect(&client);
     board_print(answer);
     return link_report(status);
 }

@@ -2,6 +2,9 @@
 
 #include "board.h"
 
+/* For a handshake or one other call as a whole, so that a peer cannot hold us by trickling bytes. */
+enum { SECONDS_TO_WAIT = 60 };
+
 /* Bytes that have arrived, and that the library has yet to take. */
 static uint8_t inbox[64];
 static size_t inbox_at, inbox_len;
@@ -12,8 +15,8 @@ static int flush(kemtls_micro_client *client) {
         size_t len;
         int status = kemtls_micro_outgoing(client, &bytes, &len);
         if (len == 0) return status;
-        board_send(bytes, len);
-        kemtls_micro_sent(client, len);
+        if (!board_send(bytes, len)) return LINK_ERROR_TRANSPORT;
+        if ((status = kemtls_micro_sent(client, len)) != KEMTLS_MICRO_OK) return status;
     }
 }
 
@@ -36,6 +39,7 @@ static int serve(kemtls_micro_client *client, int status) {
 static int handshake(kemtls_micro_client *client) {
     int status;
     inbox_at = inbox_len = 0;
+    board_set_deadline(SECONDS_TO_WAIT);
     while ((status = kemtls_micro_handshake(client)) != KEMTLS_MICRO_OK)
         if ((status = serve(client, status)) != KEMTLS_MICRO_OK) break;
     return status;
@@ -54,6 +58,7 @@ int link_open(kemtls_micro_client *client, void *memory, size_t size) {
 }
 
 int link_write(kemtls_micro_client *client, const void *data, size_t len) {
+    board_set_deadline(SECONDS_TO_WAIT);
     for (size_t at = 0, taken; at < len; at += taken) {
         int status = serve(client, kemtls_micro_write(client, (const uint8_t *)data + at, len - at, &taken));
         if (status != KEMTLS_MICRO_OK) return status;
@@ -61,7 +66,7 @@ int link_write(kemtls_micro_client *client, const void *data, size_t len) {
     return flush(client);
 }
 
-int link_read(kemtls_micro_client *client, void *buffer, size_t len) {
+static int read_exactly(kemtls_micro_client *client, void *buffer, size_t len) {
     for (size_t at = 0, given; at < len; at += given) {
         int status = kemtls_micro_read(client, (uint8_t *)buffer + at, len - at, &given);
         if (status == KEMTLS_MICRO_OK && given == 0) return KEMTLS_MICRO_ERROR_CLOSED;
@@ -70,13 +75,19 @@ int link_read(kemtls_micro_client *client, void *buffer, size_t len) {
     return KEMTLS_MICRO_OK;
 }
 
+int link_read(kemtls_micro_client *client, void *buffer, size_t len) {
+    board_set_deadline(SECONDS_TO_WAIT);
+    return read_exactly(client, buffer, len);
+}
+
 int link_close(kemtls_micro_client *client) {
     uint8_t ignored;
+    board_set_deadline(SECONDS_TO_WAIT);
     int status = kemtls_micro_close(client);
     if (status == KEMTLS_MICRO_OK) status = flush(client);
-    while (status == KEMTLS_MICRO_OK) status = link_read(client, &ignored, 1);
-    kemtls_micro_disconnect(client);
-    return status == KEMTLS_MICRO_ERROR_CLOSED ? KEMTLS_MICRO_OK : status;
+    while (status == KEMTLS_MICRO_OK) status = read_exactly(client, &ignored, 1);
+    int disconnected = kemtls_micro_disconnect(client);
+    return status == KEMTLS_MICRO_ERROR_CLOSED ? disconnected : status;
 }
 
 int link_report(int status) {

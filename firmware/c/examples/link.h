@@ -1,4 +1,5 @@
-/* A blocking connection, made of kemtls_micro.h and board.h. */
+/* One blocking connection for one task, made of kemtls_micro.h and board.h. Each call has a time
+ * limit. After an error, kemtls_micro_disconnect wipes the memory. */
 #ifndef LINK_H
 #define LINK_H
 

@@ -33,6 +33,7 @@ int main(void) {
     if (!status) status = exchange(PUBLISH, sizeof PUBLISH - 1, PUBACK);
     if (!status) status = link_write(&client, DISCONNECT, sizeof DISCONNECT - 1);
     if (!status) status = link_close(&client);
+    if (status) kemtls_micro_disconnect(&client);
     if (!status) board_print(protocol ? "published, with ALPN\n" : "published\n");
     return link_report(status);
 }

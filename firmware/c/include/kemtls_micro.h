@@ -2,8 +2,8 @@
  * docs/microcontrollers-c.md.
  *
  * Arguments. Each is borrowed for the call alone, unless it "must last". Outputs overlap no other
- * argument, and are 0 or NULL after a failure. A pointer to 0 bytes may be NULL. Any other NULL is
- * an error, unless it is allowed below.
+ * argument, and after a failure are 0, NULL or, for an alert, -1. A pointer to 0 bytes may be NULL.
+ * Any other NULL is an error, unless it is allowed below.
  *
  * Threads and interrupts. One call runs at a time, whatever its client. A call that overlaps
  * another does nothing and gives KEMTLS_MICRO_ERROR_BUSY, after which it may be repeated.
@@ -124,6 +124,7 @@ typedef struct {
      * KEMTLS_MICRO_BOARD_CIPHER, and must otherwise be NULL. */
     const kemtls_micro_sha256 *sha256;
     const kemtls_micro_cipher *cipher;
+    /* For the callbacks, or NULL. It must last. */
     void *context;
 } kemtls_micro_options;
 
@@ -190,7 +191,7 @@ int kemtls_micro_alpn(kemtls_micro_client *client, const char **protocol);
 /* The number of the server's alert (RFC 8446, section 6), or -1 if it has sent none. */
 int kemtls_micro_alert(kemtls_micro_client *client, int *alert);
 
-/* ---- Functions that a program may define, in place of those in src/port.c ---- */
+/* ---- What a program defines with KEMTLS_MICRO_OWN_PORT, in place of src/port.c ---- */
 
 /* These enclose each call, which is refused if the first returns false. With an RTOS's mutex, calls
  * wait for each other. A core without compare-and-swap (Cortex-M0+, RV32IMC) needs your own if

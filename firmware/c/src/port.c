@@ -1,10 +1,11 @@
 /* The defaults for what depends on the system. They are C, so that the program's own compiler
- * flags say which instructions the core has. */
+ * flags say which instructions the core has. They are not weak: a linker would take a weak one,
+ * without a word, over a program's own that lies in a library. */
 #include "kemtls_micro.h"
 
 static volatile int is_locked;
 
-__attribute__((weak)) bool kemtls_micro_lock(void) {
+bool kemtls_micro_lock(void) {
     int was_locked;
 #if __GCC_ATOMIC_INT_LOCK_FREE == 2
     was_locked = __atomic_exchange_n(&is_locked, 1, __ATOMIC_ACQUIRE);
@@ -25,11 +26,11 @@ __attribute__((weak)) bool kemtls_micro_lock(void) {
     return !was_locked;
 }
 
-__attribute__((weak)) void kemtls_micro_unlock(void) {
+void kemtls_micro_unlock(void) {
     __atomic_thread_fence(__ATOMIC_RELEASE);
     is_locked = 0;
 }
 
-__attribute__((weak)) void kemtls_micro_panic(void) {
+void kemtls_micro_panic(void) {
     __builtin_trap();
 }

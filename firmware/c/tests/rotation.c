@@ -12,10 +12,10 @@ bool __wrap_board_connect(void) {
     return __real_board_connect();
 }
 
-void __real_board_send(const uint8_t *bytes, size_t len);
-void __wrap_board_send(const uint8_t *bytes, size_t len) {
+bool __real_board_send(const uint8_t *bytes, size_t len);
+bool __wrap_board_send(const uint8_t *bytes, size_t len) {
     bytes_sent += len;
-    __real_board_send(bytes, len);
+    return __real_board_send(bytes, len);
 }
 
 /* All that a device does from one reset to the next. */

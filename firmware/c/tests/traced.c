@@ -10,8 +10,13 @@ bool board_connect(void) {
     return true;
 }
 
-void board_send(const uint8_t *bytes, size_t len) {
+void board_set_deadline(unsigned seconds) {
+    (void)seconds;
+}
+
+bool board_send(const uint8_t *bytes, size_t len) {
     while (len--) DEVICE(LINK) = *bytes++;
+    return true;
 }
 
 size_t board_receive(uint8_t *buffer, size_t size) {

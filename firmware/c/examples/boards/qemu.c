@@ -3,7 +3,7 @@
 #include "qemu.h"
 
 enum { SYS_OPEN = 1, SYS_WRITE0 = 4, SYS_READ = 6, SYS_TIME = 0x11, SYS_EXIT = 0x18 };
-enum { APPLICATION_EXIT = 0x20026, SECONDS_TO_WAIT = 60 };
+enum { APPLICATION_EXIT = 0x20026 };
 
 extern uint8_t data_image[], data_start[], data_end[], bss_end[], stack_top[];
 int main(void);
@@ -56,14 +56,25 @@ bool board_connect(void) {
     return serial_open(next++);
 }
 
-void board_send(const uint8_t *bytes, size_t len) {
+static uintptr_t deadline;
+
+void board_set_deadline(unsigned seconds) {
+    deadline = semihost(SYS_TIME, NULL) + seconds;
+}
+
+static bool time_is_up(void) {
+    return (intptr_t)(semihost(SYS_TIME, NULL) - deadline) > 0;
+}
+
+bool board_send(const uint8_t *bytes, size_t len) {
     while (len--) serial_put(*bytes++);
+    return !time_is_up();
 }
 
 size_t board_receive(uint8_t *buffer, size_t size) {
-    uintptr_t since = semihost(SYS_TIME, NULL);
-    while (!serial_get(buffer))
-        if (semihost(SYS_TIME, NULL) - since > SECONDS_TO_WAIT) return 0;
+    do {
+        if (time_is_up()) return 0;
+    } while (!serial_get(buffer));
     size_t len = 1;
     while (len < size && serial_get(buffer + len)) len++;
     return len;

@@ -17,8 +17,9 @@ use self::{
 };
 use super::{
     build::{ARMV6M, Builder},
+    elf::Image,
     emulator::Emulator,
-    kems, primitives,
+    kems, panics, primitives,
     servers::Desk,
 };
 use crate::install;
@@ -105,15 +106,18 @@ fn check(builder: &Builder, desk: &Desk, core: &'static Core, tracer: &Path) -> 
     Ok(row)
 }
 
-/// Takes the other side of each of the build's options, and of the float ABI.
+/// Takes the other side of each of the build's options, and of the float ABI. It names a compiler
+/// driver as the linker, as many toolchain files do.
 fn uses_the_board(builder: &Builder, desk: &Desk) -> Result<()> {
     let options = "-DFLOAT_ABI=hard -DKEMTLS_MICRO_HYBRID=OFF \
-        -DKEMTLS_MICRO_BOARD_SHA256=ON -DKEMTLS_MICRO_BOARD_CIPHER=ON";
+        -DKEMTLS_MICRO_BOARD_SHA256=ON -DKEMTLS_MICRO_BOARD_CIPHER=ON \
+        -DKEMTLS_MICRO_OWN_PORT=ON -DCMAKE_LINKER=arm-none-eabi-g++";
     let project = Project::new(builder, desk, &CORTEX_M4, options)?;
     let (_server, port) = desk.serve(&["small"], "")?;
     project.build("--server-key small.pem")?;
     project.expect("hooks", &[port; 2], PASSED)?;
     project.expect("echo", &[port], "error: hooks\n")?;
+    panics::only_in_the_allocator(&Image::load(&project.folder.join("traced"))?)?;
     library::lacks(
         &project,
         &["kemtls_micro::sha256", "kemtls_micro::chacha", "kemtls_micro::x25519"],

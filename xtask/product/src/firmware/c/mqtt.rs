@@ -4,6 +4,9 @@ use std::{
     env, fs,
     io::{BufRead, BufReader, Read},
     process::{Command, Stdio},
+    sync::mpsc,
+    thread,
+    time::Duration,
 };
 
 use anyhow::{Result, bail, ensure};
@@ -21,15 +24,17 @@ pub(super) fn publishes(project: &Project, desk: &Desk) -> Result<()> {
     let mut broker = Command::new("mosquitto");
     broker.env("PATH", env::var("PATH")? + ":/usr/sbin").current_dir(&project.folder);
     let mut broker = Process::start(broker.args(["-c", "mosquitto.conf"]).stderr(Stdio::piped()))?;
-    let mut log = BufReader::new(broker.0.stderr.take().unwrap());
-    let mut wait_for = |words| {
+    let (log, (sender, lines)) = (BufReader::new(broker.0.stderr.take().unwrap()), mpsc::channel());
+    thread::spawn(move || log.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
+    let wait_for = |words| {
         let mut said = String::new();
-        while log.read_line(&mut said)? > 0 {
-            if said.contains(words) {
+        while let Ok(line) = lines.recv_timeout(Duration::from_secs(60)) {
+            if line.contains(words) {
                 return Ok(());
             }
+            said += &format!("\n{line}");
         }
-        bail!("Mosquitto has ended: {said}")
+        bail!("Mosquitto has not logged {words:?}:{said}")
     };
     wait_for(" running")?;
 
