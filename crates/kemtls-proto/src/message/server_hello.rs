@@ -46,6 +46,9 @@ impl<'a> ServerHello<'a> {
         if compression != 0 {
             return Err(Misbehaviour::CompressionChosen.into());
         }
-        Ok(Self { is_retry: *random == RETRY_RANDOM, session_id, cipher_suite, extensions })
+        // The random is public, but with an early exit one session in 256 would fail a check that all
+        // of a device's sessions run the same instructions.
+        let is_retry = random.iter().zip(RETRY_RANDOM).fold(0, |any, (a, b)| any | (a ^ b)) == 0;
+        Ok(Self { is_retry, session_id, cipher_suite, extensions })
     }
 }
