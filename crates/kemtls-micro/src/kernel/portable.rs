@@ -92,10 +92,11 @@ pub(crate) fn add_noise(poly: &mut Poly, first: usize, bytes: &[u8], eta: usize)
     let rest = poly.0.get_mut(first..).unwrap_or_default().as_flattened_mut();
     if eta == 2 {
         add::<2>(rest, bytes);
+        first + bytes.len()
     } else {
         add::<3>(rest, bytes);
+        first + 2 * bytes.len() / 3
     }
-    first + 2 * bytes.len() / eta
 }
 
 #[inline(always)]
