@@ -66,9 +66,10 @@ pub(crate) fn timed(pairs: u32) -> Result<()> {
         return Ok(());
     };
     let setting = Rc::new(Setting::new(cpu, 0xff)?);
-    // These are quick, so they can be timed more often than a code-based KEM.
+    // These are quick, so they can be timed more often than a code-based KEM. It takes this many
+    // of the thorough run's pairs to see a comb that multiplies by zeros.
     let score_of = |operation: Operation| {
-        score(10 * pairs, &|bytes, class| {
+        score(50 * pairs, &|bytes, class| {
             let scalar = bytes.first_chunk().ok_or("too few bytes")?.map(|byte| byte & class);
             let setting = setting.clone();
             Ok(Box::new(move || {

@@ -1,9 +1,13 @@
 //! Multiplication of a fixed point P from a table, with no doubling.
 //!
-//! The scalar is written in 64 digits from -8 to 8, in radix 16. Lane j adds up the terms of digits
-//! 8j to 8j + 7, and three more additions join the lanes.
+//! A scalar k is even, so -(k + 1) can be written in radix 16 with 64 odd digits from -15 to 15.
+//! Lane j adds up the terms of digits 8j to 8j + 7, and three more additions join the lanes. With
+//! one more P, that makes -k P, which has the u-coordinate of k P.
+//!
+//! No digit is zero, because the neutral point's limbs are mostly zeros, and a CPU can multiply
+//! those measurably faster even though the instructions are the same.
 
-use alloc::vec::Vec;
+use alloc::{boxed::Box, vec::Vec};
 
 use super::{
     Scalar,
@@ -13,30 +17,35 @@ use super::{
     lanes::{Lanes, function},
 };
 
-/// Eight rows of eight entries. Lane j of entry m in row i is (m + 1) 16^(8j + i) P, with z = 1.
-pub(super) struct Comb<V>(Vec<Addend<V>>);
+pub(super) struct Comb<V> {
+    /// Eight rows of eight. Lane j of entry m in row i is (2m + 1) 16^(8j + i) P, with z = 1.
+    entries: Vec<Addend<V>>,
+    /// P in the last lane, where no term can cancel it, and the neutral point in the others.
+    start: Box<Point<V>>,
+}
 
 impl<V: Lanes> Comb<V> {
     /// The table of a public point, which is in every lane.
     pub(super) fn new(v: V, mut point: Point<V>) -> Self {
         function!(v, {
+            let start = Box::new(Point::identity(v).blend(0x80, point));
             for doubling in 0..7 * 32 {
                 point = point.blend(0xfe << (doubling / 32), point.add(point));
             }
 
             // Each z comes with the product of those before it, so that one division serves all.
             let (mut entries, mut zs) = (Vec::with_capacity(64), Vec::with_capacity(64));
-            let (mut multiple, mut product) = (point, Carried::small(v, 1));
-            for index in 0..64 {
-                let z = multiple.z.carry();
-                entries.push(multiple.addend());
-                zs.push((z, product));
-                product = product.mul(z).carry();
-                let ends_row = index % 8 == 7;
-                multiple = multiple.add(if ends_row { multiple } else { point });
-                if ends_row {
-                    point = multiple;
+            let mut product = Carried::small(v, 1);
+            for _ in 0..8 {
+                let (mut multiple, double) = (point, point.add(point));
+                for entry in 0..8 {
+                    let z = multiple.z.carry();
+                    entries.push(multiple.addend());
+                    zs.push((z, product));
+                    product = product.mul(z).carry();
+                    multiple = multiple.add(if entry == 7 { point } else { double });
                 }
+                point = multiple;
             }
 
             let mut inverse =
@@ -48,7 +57,7 @@ impl<V: Lanes> Comb<V> {
                     *coordinate = coordinate.mul(scale).carry();
                 }
             }
-            Self(entries)
+            Self { entries, start }
         })
     }
 
@@ -56,11 +65,11 @@ impl<V: Lanes> Comb<V> {
     /// lie outside the subgroup of prime order.
     pub(super) fn multiply(&self, v: V, scalar: &Scalar) -> Fractions<V> {
         function!(v, {
-            let mut digits = v.input(biased_digits(scalar), 33);
-            let mut sum = Point::identity(v);
-            for (i, row) in self.0.as_chunks().0.iter().enumerate() {
-                sum = sum.add_affine(look_up(row, digits.low_bits(if i == 7 { 5 } else { 4 })));
-                digits = digits.shift_right::<4>();
+            let mut nibbles = v.input(nibbles(scalar), 32);
+            let mut sum = *self.start;
+            for row in self.entries.as_chunks().0 {
+                sum = sum.add_affine(look_up(row, nibbles.low_bits(4)));
+                nibbles = nibbles.shift_right::<4>();
             }
             for level in 0..3 {
                 sum = sum.add(sum.shuffle(partners(1 << level)));
@@ -70,33 +79,32 @@ impl<V: Lanes> Comb<V> {
     }
 }
 
-/// Each lane's eight digits, with 8 added to each, in four bits apiece. The very last digit takes
-/// the carry and can be 8, so it has five bits.
+/// k / 2 + 2^255, with 32 bits for each lane. Its nibble n stands for the digit 15 - 2n, and these
+/// add up to 2^256 - 1 - (k + 2^256).
 #[inline(always)]
-fn biased_digits(scalar: &Scalar) -> [u64; 8] {
-    let (mut lanes, mut carry) = ([0; 8], 0);
+fn nibbles(scalar: &Scalar) -> [u64; 8] {
+    let [a, b, c, d] = scalar.0;
+    let words = [a >> 1 | b << 63, b >> 1 | c << 63, c >> 1 | d << 63, d >> 1 | 1 << 63];
+    let mut lanes = [0; 8];
     for (j, lane) in lanes.iter_mut().enumerate() {
-        let sum = u64::from((scalar.0[j / 2] >> (j % 2 * 32)) as u32) + 0x8888_8888 + carry;
-        (*lane, carry) = (sum & 0xffff_ffff, sum >> 32);
+        *lane = u64::from((words[j / 2] >> (j % 2 * 32)) as u32);
     }
-    lanes[7] |= carry << 32;
     lanes
 }
 
-/// In each lane, the multiple `biased - 8` of the row's point. Every entry is read in full.
+/// In each lane, the multiple `15 - 2 nibble` of the row's point. Every entry is read in full.
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn look_up<V: Lanes>(row: &[Addend<V>; 8], biased: V) -> Addend<V> {
-    let one = Carried::small(biased, 1);
-    let (mut sum, mut difference, mut product) = (one, one, Carried::small(biased, 0));
-    for (Addend(entry), multiple) in row.iter().zip(1..) {
-        let is_opposite = biased.equals(8 - multiple);
-        let is_chosen = biased.equals(8 + multiple).select(is_opposite, is_opposite);
+fn look_up<V: Lanes>(row: &[Addend<V>; 8], nibble: V) -> Addend<V> {
+    let Addend([mut sum, mut difference, mut product]) = row[0];
+    for (Addend(entry), m) in row[1..].iter().zip(1..) {
+        let is_opposite = nibble.equals(8 + m);
+        let is_chosen = nibble.equals(7 - m).select(is_opposite, is_opposite);
         sum = sum.select(is_chosen, entry[0]);
         difference = difference.select(is_chosen, entry[1]);
         product = product.select(is_chosen, entry[2]);
     }
     // The opposite of (x, y) is (-x, y).
-    let is_negative = biased.shift_right::<3>().equals(0);
+    let is_negative = nibble.shift_right::<3>().equals(1);
     Addend([
         sum.select(is_negative, difference),
         difference.select(is_negative, sum),

@@ -54,7 +54,7 @@ pub struct X25519 {
     base: Table,
 }
 
-/// Multiples of a public key, in 60 KiB, that spare each exchange with it the ladder.
+/// Multiples of a public key, in 61 KiB, that spare each exchange with it the ladder.
 pub struct Table(Comb<Zmm>);
 
 /// The other party's public key.

@@ -109,8 +109,8 @@ fn a_ladder_hashes_any_number_of_blocks_up_to_its_limit_even_for_a_point_of_smal
 #[test]
 fn x25519_agrees_with_the_library_on_extreme_scalars_and_points() {
     let Some(kernel) = cpu().map(kernel) else { return };
-    // Every digit of the comb at once, with and without a carry through all of them.
-    let scalars: Vec<Bytes> = (0..16).map(|digit| [0x11 * digit; 32]).chain([[0x78; 32]]).collect();
+    // Each digit of the comb, in all places at once.
+    let scalars: Vec<Bytes> = (0..16).map(|nibble| [0x11 * nibble; 32]).collect();
     let mut points = Vec::new();
     // Small numbers, and those around p, each with and without the ignored top bit.
     for low in 0..40 {

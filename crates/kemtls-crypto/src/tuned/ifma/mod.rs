@@ -26,7 +26,7 @@ use crate::permit::Permit;
 /// A table costs about as much as it saves in this many exchanges, so a key gets one after them.
 const USES_BEFORE_TABLE: usize = 6;
 
-/// How many more tables this process may hold, of 60 KiB each.
+/// How many more tables this process may hold, of 61 KiB each.
 static FREE_TABLES: AtomicUsize = AtomicUsize::new(64);
 
 pub(super) fn x25519() -> Option<&'static dyn X25519Function> {
