@@ -101,12 +101,10 @@ impl Opening<'_> {
             Accept::Nothing | Accept::CachedCertificate | Accept::Ticket { .. } => None,
         };
         let before = [self.prefix, self.hello.raw, early_certificate.unwrap_or_default()];
-        let mut transcript = Transcript::new(suite.hash, &[]);
 
         let mut random = [0; 32];
         cx.random.fill(&mut random)?;
-        let (server_hello, key_share_secret) = transcript.add_beside(&before, |hashing| {
-            let pending = if let Some(begun) = begun { begun } else { hashing };
+        let mut answer = |pending: &mut dyn Any| {
             encode_server_hello(&random, &self.hello, suite, sizes.ciphertext, |w| {
                 let secret = w.extension(extension::KEY_SHARE, |w| {
                     w.u16(group.code);
@@ -118,7 +116,16 @@ impl Opening<'_> {
                 accept.acknowledge(w);
                 secret.map_err(|error| Error::blaming_peer(error, Misbehaviour::InvalidKeyShare))
             })
-        })?;
+        };
+        // The encapsulation has idle time for one other job: a decapsulation, or else the hashing.
+        let mut transcript = Transcript::new(suite.hash, &[]);
+        let (server_hello, key_share_secret) = match begun {
+            Some(begun) => {
+                before.iter().for_each(|message| transcript.add(message));
+                answer(begun)?
+            }
+            None => transcript.add_beside(&before, answer)?,
+        };
 
         let rest = HelloSent {
             transcript,
