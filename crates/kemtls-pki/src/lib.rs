@@ -29,7 +29,6 @@ mod identity;
 mod name;
 mod private_key;
 mod public_key;
-mod sides;
 mod summary;
 mod usage;
 mod verify;
