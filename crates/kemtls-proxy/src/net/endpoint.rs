@@ -124,6 +124,10 @@ impl FromStr for Endpoint {
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            // Without its final dot, this host would be read back as a Unix socket.
+            Self::Tcp(address) if address.host().as_str() == "unix" => {
+                write!(f, "unix.:{}", address.port())
+            }
             Self::Tcp(address) => address.fmt(f),
             Self::Wildcard(port) => write!(f, ":{port}"),
             Self::Unix(path) => write!(f, "unix:{}", path.display()),
@@ -183,6 +187,15 @@ pub(super) fn canonical(address: &SockAddr) -> Option<SocketAddr> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_host_named_unix_is_never_shown_as_a_unix_socket() {
+        for text in ["unix.:1", "UNIX:1", "unix\n:1"] {
+            let endpoint: Endpoint = text.parse().unwrap();
+            assert!(matches!(endpoint, Endpoint::Tcp(_)), "{text:?}");
+            assert_eq!(endpoint.to_string().parse(), Ok(endpoint));
+        }
+    }
 
     #[test]
     fn a_listener_does_not_forward_to_itself_under_another_name() {
