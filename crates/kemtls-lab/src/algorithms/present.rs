@@ -74,15 +74,19 @@ fn overview(rows: &[&Row]) -> Option<Section> {
     let (smallest, _) = timed.iter().min_by(|a, b| bytes(a.0).total_cmp(&bytes(b.0)))?;
     let place =
         if level == 0 { "among the classical ones".into() } else { format!("at level {level}") };
+    let name = |row: &Row| match row.status.as_str() {
+        status @ ("broken" | "withdrawn") => format!("{} ({status})", row.name),
+        _ => row.name.clone(),
+    };
     let answer = [
         format!(
             "The fastest {kind} {place} is {}, with {} µs for its three operations.",
-            fastest.name,
+            name(fastest),
             number(*us)
         ),
         format!(
             "{} sends the least: {} bytes of public key and {output}.",
-            smallest.name,
+            name(smallest),
             number(bytes(smallest))
         ),
     ];

@@ -59,6 +59,7 @@ fn the_example_in_c_is_measured_by_its_own_clock() {
     desk.succeeds(&format!(
         "{RUN} --program toy --program fixed --program windows --program chatty"
     ));
+    assert!(desk.read("run/report.html").contains(" (broken) sends the least"));
     let rows = &desk.results("run")["algorithms"];
     for name in [TOY, "Windows", "Chatty"] {
         let row = named(rows, name);

@@ -52,13 +52,15 @@ fn an_interrupted_or_killed_run_keeps_what_it_measured() {
     for (signal, status) in [("INT", Some(1)), ("TERM", Some(1)), ("KILL", None)] {
         let desk = Desk::new();
         let mut command = desk.command("cpu --runs 1000000 --out run");
-        let mut lab = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let errors = std::fs::File::create(desk.path("errors")).unwrap();
+        let mut lab = command.stdout(Stdio::null()).stderr(errors).spawn().unwrap();
         let limit = Instant::now() + Duration::from_secs(120);
         while !desk.path("run/results.json").exists() && Instant::now() < limit {
             thread::sleep(Duration::from_millis(20));
         }
         Command::new("sh").arg("-c").arg(format!("kill -{signal} {}", lab.id())).status().unwrap();
         assert_eq!(lab.wait().unwrap().code(), status);
+        assert_eq!(desk.read("errors").contains("stopping after"), status.is_some());
 
         let results = desk.results("run");
         assert_eq!(results["complete"], false);
