@@ -47,8 +47,8 @@ pub(crate) struct Limits {
     ))]
     #[serde(deserialize_with = "value::one")]
     max_request_size: Option<Size>,
-    /// Its first line opens encrypted keys, and encrypts those of `ca init`, `key new` and `csr new`
-    /// [default: $KEMTLS_PASSPHRASE, or else a prompt to open a key]
+    /// Its first line opens encrypted keys, and encrypts those of `ca init`, `key new`, `csr new`
+    /// and `acme order` [default: $KEMTLS_PASSPHRASE, or else a prompt to open a key]
     #[arg(long, global = true, value_name = "FILE")]
     #[serde(deserialize_with = "value::path")]
     passphrase_file: Option<PathBuf>,

@@ -63,7 +63,7 @@ pub(crate) struct ServeOptions {
     #[serde(deserialize_with = "value::one")]
     max_kept_size: Option<Size>,
 
-    /// Admit only clients whose certificate has one of these names, each exact or *.suffix
+    /// Admit only clients whose certificate has one of these DNS names, *.suffixes, IPs or URIs
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     #[serde(deserialize_with = "value::list")]
     allow: Vec<NamePattern>,

@@ -168,7 +168,7 @@ impl<'a> Reloader<'a> {
     fn renew_crls(&mut self, shared: &Shared, frontends: &[Arc<Frontend>]) {
         if self.loader.renew_crls() {
             frontends.iter().for_each(|frontend| frontend.replace(frontend.service()));
-            shared.log.note("crls_renewed", "the new CRLs are in force all the same");
+            shared.log.note("crls_renewed", "the new CRLs are in force, without a whole reload");
         }
     }
 

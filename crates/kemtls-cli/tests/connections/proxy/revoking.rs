@@ -200,7 +200,7 @@ fn a_broken_certificate_holds_back_no_revocation() {
     server.logs("reload failed");
 
     publish(&desk, &["client"]);
-    server.logs("the new CRLs are in force all the same");
+    server.logs("the new CRLs are in force, without a whole reload");
     fails(read_all(&mut open), "certificate_revoked");
     fails(server.ask(&bad, "localhost"), "certificate_revoked");
     server.ask(&good, "localhost").unwrap();
