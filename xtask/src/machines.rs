@@ -15,6 +15,8 @@ const AARCH64: &str = "aarch64-unknown-linux-gnu";
 /// The tests of these crates start their programs, which would then not be emulated. So each
 /// program is run by itself instead.
 const PROGRAMS: &[&str] = &["kemtls-cli", "kemtls-lab"];
+/// This test starts its own binary again, which the host cannot run if it is for another processor.
+const STARTS_ITSELF: &str = "the_example_serves_with_a_key_in_another_process";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -88,7 +90,11 @@ impl Machine {
 }
 
 fn tests(machine: Machine, test: &Built) -> Result<usize> {
-    let output = machine.command(&test.path).current_dir(&test.folder).output()?;
+    let mut command = machine.command(&test.path);
+    if let Machine::Aarch64 = machine {
+        command.args(["--skip", STARTS_ITSELF]);
+    }
+    let output = command.current_dir(&test.folder).output()?;
     let text = String::from_utf8_lossy(&output.stdout);
     let errors = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "{} failed:\n{text}{errors}", test.path.display());
