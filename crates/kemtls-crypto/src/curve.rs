@@ -66,9 +66,16 @@ pub(crate) struct KeyPair {
     backend: Backend,
 }
 
+/// The variants have one size. The unused bytes of a smaller one would carry whatever secrets were
+/// on the stack to the heap, where nothing wipes them.
 enum Backend {
     General(Box<(agreement::PrivateKey, agreement::PublicKey)>),
-    Tuned(&'static dyn X25519Function, [u8; 32]),
+    Tuned(Box<Tuned>),
+}
+
+struct Tuned {
+    function: &'static dyn X25519Function,
+    point: [u8; 32],
 }
 
 impl Curve {
@@ -94,7 +101,8 @@ impl Curve {
             return Err(CryptoError::InvalidPrivateKey("the scalar has the wrong length"));
         }
         if let (Some(function), Ok(bytes)) = ((self.tuned)(), (*scalar).try_into()) {
-            let backend = Backend::Tuned(function, function.point(bytes));
+            let backend =
+                Backend::Tuned(Box::new(Tuned { function, point: function.point(bytes) }));
             return Ok(KeyPair { curve: self, scalar, backend });
         }
         let private = agreement::PrivateKey::from_private_key(self.algorithm, &scalar)
@@ -174,7 +182,7 @@ impl KeyPair {
     pub(crate) fn point(&self) -> &[u8] {
         match &self.backend {
             Backend::General(keys) => keys.1.as_ref(),
-            Backend::Tuned(_, point) => point,
+            Backend::Tuned(tuned) => &tuned.point,
         }
     }
 
@@ -185,15 +193,15 @@ impl KeyPair {
                 agreement::agree(&keys.0, self.curve.parse(peer)?, (), |secret| Ok(secret.into()))
                     .ok()
             }
-            Backend::Tuned(function, _) => {
-                function.agree(self.scalar().try_into().ok()?, peer.try_into().ok()?)
+            Backend::Tuned(tuned) => {
+                tuned.function.agree(self.scalar().try_into().ok()?, peer.try_into().ok()?)
             }
         }
     }
 
     /// An agreement for [`Curve::exchange`] to run beside its own, if that gains anything.
     pub(crate) fn begin_agreement(&self, peer: &[u8]) -> Option<Box<PendingAgreement>> {
-        if !matches!(self.backend, Backend::Tuned(function, _) if function.runs_two_at_once()) {
+        if !matches!(&self.backend, Backend::Tuned(tuned) if tuned.function.runs_two_at_once()) {
             return None;
         }
         let (scalar, peer): (&[u8; 32], _) =
@@ -207,10 +215,10 @@ impl KeyPair {
     /// As [`Self::agree`], but takes the result of `pending` if that is this very agreement, and may
     /// do `pending` if that is hashing.
     pub(crate) fn agree_beside(&self, peer: &[u8], pending: &mut dyn Any) -> Option<SecretBytes> {
-        let Backend::Tuned(function, _) = self.backend else { return self.agree(peer) };
+        let Backend::Tuned(tuned) = &self.backend else { return self.agree(peer) };
         let Some(pending) = pending.downcast_mut::<PendingAgreement>() else {
             let (scalar, peer) = (self.scalar().try_into().ok()?, peer.try_into().ok()?);
-            return function.agree_beside(scalar, peer, pending);
+            return tuned.function.agree_beside(scalar, peer, pending);
         };
         let is_same = pending.peer == peer && bool::from(pending.scalar.ct_eq(self.scalar()));
         pending.secret.take().filter(|_| is_same).or_else(|| self.agree(peer))

@@ -18,18 +18,21 @@ use kemtls_util::text::{from_hex, hex};
 
 use crate::{heap::*, kit::*};
 
-/// The names of the secrets of which a block holds 16 bytes, from a multiple of 16 on.
+/// Secrets are looked for in pieces of this length, so any 15 bytes in a row are found.
+const PIECE: usize = 8;
+
+/// The names of the secrets of which a block holds a piece.
 fn found(blocks: &[Vec<u8>], secrets: &[Named]) -> BTreeSet<String> {
     let (mut pieces, mut starts) = (HashMap::new(), vec![false; 1 << 16]);
     let start = |bytes: &[u8]| usize::from(bytes[0]) << 8 | usize::from(bytes[1]);
     for (name, secret) in secrets {
-        for piece in secret.chunks_exact(16) {
+        for piece in secret.chunks_exact(PIECE) {
             pieces.insert(piece, name);
             starts[start(piece)] = true;
         }
     }
     assert!(!pieces.is_empty());
-    let windows = blocks.iter().flat_map(|block| block.windows(16));
+    let windows = blocks.iter().flat_map(|block| block.windows(PIECE));
     let windows = windows.filter(|window| starts[start(window)]);
     windows.filter_map(|window| pieces.get(window).copied().cloned()).collect()
 }
@@ -128,10 +131,9 @@ fn secrets_among_noted(public: &[Vec<u8>]) -> Vec<Named> {
     let noted = take_noted();
     let pieces = noted
         .iter()
-        .flat_map(|(name, secret)| secret.chunks_exact(16).map(move |piece| (name, piece)));
-    let is_public = |piece: &[u8]| {
-        piece.chunks(8).any(|half| public.iter().any(|it| it.windows(8).any(|part| part == half)))
-    };
+        .flat_map(|(name, secret)| secret.chunks_exact(PIECE).map(move |piece| (name, piece)));
+    let is_public =
+        |piece: &[u8]| public.iter().any(|it| it.windows(PIECE).any(|part| part == piece));
     pieces
         .filter(|(_, piece)| !is_public(piece))
         .map(|(name, piece)| (name.clone(), piece.into()))
