@@ -86,7 +86,7 @@ fn chart(kem: &Row, rows: &[Row], (side, our_time, their_time): Side) -> Scatter
             None => (row.name.clone(), SIGNED),
         };
         if let Some(time) = our_time(row) {
-            let size = (row.public_key_bytes + row.proof_bytes) as f64;
+            let size = row.public_key_bytes as f64 + row.proof_bytes as f64;
             let point =
                 Point::new(label, series, (size, time.median / 1e3), [row.algorithm_status()]);
             chart.add(Point { is_level: row.parties.is_none(), ..point });
@@ -95,7 +95,7 @@ fn chart(kem: &Row, rows: &[Row], (side, our_time, their_time): Side) -> Scatter
     for published in FIGURES.iter().filter(|it| it.name == kem.name && it.source != RAMOS_IN_GO) {
         if let Some(proof) = published.proof_bytes {
             let (label, size) =
-                (format!("N = {}", published.parties), kem.public_key_bytes + proof);
+                (format!("N = {}", published.parties), kem.public_key_bytes.saturating_add(proof));
             chart.add(Point::new(
                 label,
                 published.source,

@@ -117,6 +117,33 @@ fn absurd_figures_are_drawn_without_a_crash() {
 }
 
 #[test]
+fn the_largest_sizes_do_not_wrap_around_in_any_experiment() {
+    fn enlarge(value: &mut Value) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(enlarge),
+            Value::Object(fields) => fields.iter_mut().for_each(|(key, value)| {
+                if key.ends_with("bytes") && value.is_u64() {
+                    *value = json!(u64::MAX);
+                }
+                enlarge(value);
+            }),
+            _ => {}
+        }
+    }
+    let desk = Desk::new();
+    let samples = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab/v1")).unwrap();
+    for sample in samples.map(Result::unwrap).filter(|sample| sample.path().is_dir()) {
+        let text = std::fs::read_to_string(sample.path().join("results.json")).unwrap();
+        let (name, mut results) =
+            (sample.file_name().into_string().unwrap(), text.parse().unwrap());
+        enlarge(&mut results);
+        desk.write(&format!("{name}/results.json"), results);
+        desk.succeeds(&format!("report {name}"));
+    }
+    assert!(desk.read("possession/report.html").contains("key and proof: 3.69e19 bytes"));
+}
+
+#[test]
 fn each_client_of_the_firmware_has_a_row() {
     let mut figures: serde_json::Value = include_str!("firmware.json").parse().unwrap();
     let rows =
