@@ -11,6 +11,16 @@ use serde_json::{Value, json};
 
 use crate::kit::{Desk, Process, Server, has, port_in};
 
+impl Desk {
+    /// The samples, and a folder for `--client-certs`.
+    fn with_clients() -> Self {
+        let desk = Self::with_samples();
+        std::fs::create_dir(desk.path("clients")).unwrap();
+        desk.write("clients/client.pem", desk.read("handshakes/client.pem"));
+        desk
+    }
+}
+
 #[test]
 fn the_stored_configurations_carry_connections_as_they_say() {
     let desk = Desk::with_samples();
@@ -58,6 +68,39 @@ fn the_stored_configurations_carry_connections_as_they_say() {
 }
 
 #[test]
+fn the_later_configurations_pass_the_check() {
+    let desk = Desk::with_clients();
+    desk.write("passphrase", "unused\n");
+    for command in ["serve", "tunnel"] {
+        let mut check = desk.command(&format!("{command} --config {command}-2.toml --check"));
+        let output = check.env("KEMTLS_EAB_HMAC_KEY", "A".repeat(43)).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+}
+
+#[test]
+fn every_option_of_the_proxy_is_a_key_in_some_sample() {
+    let desk = Desk::with_samples();
+    let stored =
+        ["serve", "serve-2", "tunnel", "tunnel-2"].map(|it| desk.read(&format!("{it}.toml")));
+    let (stored, help) = (stored.concat(), desk.ok("serve --help") + &desk.ok("tunnel --help"));
+    let flags = help.lines().filter_map(|line| line.strip_prefix("      --")?.split(' ').next());
+    let mut missing: Vec<_> = flags.filter(|it| !stored.contains(&format!("\n{it} = "))).collect();
+    missing.sort();
+    missing.dedup();
+    assert_eq!(missing, ["check", "config"]);
+}
+
+#[test]
+fn the_stored_classical_group_is_not_taken_for_a_downgrade() {
+    let desk = Desk::with_samples();
+    let server = desk.serve("server", "--groups X25519");
+    let options = |cache| format!("--ca ca/root.pem --name localhost --cache {cache}");
+    has(&desk.echo(&server, &options("cache-classical")), json!({ "group": "X25519" }));
+    desk.connect(&server, &options("cache")).failed(1, "--allow-downgrade");
+}
+
+#[test]
 fn the_stored_cache_and_the_stored_public_key_each_give_pdk_at_once() {
     let desk = Desk::with_samples();
     let (server, entry) = (desk.serve("server", ""), desk.read("cache/localhost.pem"));
@@ -69,9 +112,7 @@ fn the_stored_cache_and_the_stored_public_key_each_give_pdk_at_once() {
 
 #[test]
 fn the_stored_promise_lets_the_client_name_its_certificate() {
-    let desk = Desk::with_samples();
-    std::fs::create_dir(desk.path("clients")).unwrap();
-    desk.write("clients/client.pem", desk.read("handshakes/client.pem"));
+    let desk = Desk::with_clients();
     let server = desk.serve("server", "--client-ca handshakes/root.pem --client-certs clients");
     let options = "--ca ca/root.pem --name localhost --cache cache-kept \
         --cert handshakes/client.pem --key handshakes/client.key";
