@@ -18,7 +18,7 @@ use kemtls_util::{
     time::format_time,
 };
 
-use self::inputs::Pin;
+use self::inputs::{Pin, Use};
 use crate::{failure::Failure, options, output};
 
 #[derive(clap::Subcommand)]
@@ -77,8 +77,9 @@ pub(crate) fn run(Command::Keys(args): Command, load: LoadOptions<'_>) -> Result
     let file = AtomicFile::create(&args.out, access, options::overwrite(args.force))?;
     check_replaceable(&args)?;
 
-    let server = Pin::load(&args.server_key, name, load)?;
-    let spare = args.spare_key.as_ref().map(|path| Pin::load(path, name, load)).transpose()?;
+    let server = Pin::load(&args.server_key, Use::Now, name, load)?;
+    let spare = args.spare_key.as_ref().map(|path| Pin::load(path, Use::Later, name, load));
+    let spare = spare.transpose()?;
     if spare.as_ref().is_some_and(|spare| spare.key == server.key) {
         return Err(Failure::new("the spare key is the server's key itself; give its next key"));
     }
@@ -143,7 +144,9 @@ fn check_replaceable(args: &Args) -> Result<(), Failure> {
 }
 
 fn is_newer(path: &Path) -> bool {
-    let mut head = [0; 12];
-    File::open(path).and_then(|mut file| file.read_exact(&mut head)).is_ok()
-        && matches!(Keys::parse(&head), Err(kemtls_micro::Error::NewerKeys))
+    // In either form, this much holds the version and ends before any private key.
+    let mut head = Vec::new();
+    let is_newer = |keys: &[u8]| matches!(Keys::parse(keys), Err(kemtls_micro::Error::NewerKeys));
+    File::open(path).and_then(|file| file.take(768).read_to_end(&mut head)).is_ok()
+        && (is_newer(&head) || is_newer(&c_array::bytes_in(&head)))
 }

@@ -1,7 +1,7 @@
 //! A device's keys as C source.
 
 use kemtls_traits::SecretBytes;
-use kemtls_util::text::hex;
+use kemtls_util::text::{from_hex, hex};
 
 /// Takes a C identifier, so that nothing else can reach the source.
 pub(super) fn symbol(name: &str) -> Result<String, &'static str> {
@@ -33,4 +33,10 @@ pub(super) fn source(symbol: &str, bytes: &[u8], memory: usize) -> SecretBytes {
     }
     parts.push(b"\n};\n");
     SecretBytes::concat(&parts)
+}
+
+/// The bytes of the array in such a file, or in its beginning.
+pub(super) fn bytes_in(source: &[u8]) -> Vec<u8> {
+    let source = String::from_utf8_lossy(source);
+    source.split(" 0x").skip(1).map_while(|rest| from_hex(rest.get(..2)?)).flatten().collect()
 }

@@ -21,9 +21,18 @@ pub(super) struct Pin {
     table: Vec<u8>,
 }
 
+/// When a key is to be used.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Use {
+    Now,
+    /// A spare key stays offline, so its certificate may expire, and be renewed when it is needed.
+    Later,
+}
+
 impl Pin {
     pub(super) fn load(
         path: &Path,
+        when: Use,
         name: Option<&str>,
         load: LoadOptions<'_>,
     ) -> Result<Self, Failure> {
@@ -32,7 +41,7 @@ impl Pin {
         // A bare key says nothing more, and a pipe cannot be read again.
         if let Some(Ok(chain)) = path.is_file().then(|| Chain::load_with(path, load)) {
             let certified = Identity::from_chain(chain, &ALGORITHMS)?;
-            let problem = flaw(&certified, Usage::Server).or_else(|| {
+            let problem = flaw(&certified, Usage::Server, when).or_else(|| {
                 // A server that is known only by URIs answers to any name.
                 let is_host = |name: &String| ServerName::parse(name).is_ok_and(|it| !it.is_uri());
                 let has_host = certified.names().iter().any(is_host);
@@ -78,7 +87,7 @@ pub(super) fn identity(
 ) -> Result<Identity, Failure> {
     let identity = Identity::load_with(chain, key, load)?;
     check_key(chain, identity.public_key())?;
-    match flaw(&identity, Usage::Client) {
+    match flaw(&identity, Usage::Client, Use::Now) {
         Some(problem) => Err(Failure::new(format_args!("{} {problem}", chain.display()))),
         None => Ok(identity),
     }
@@ -122,13 +131,14 @@ fn check_key(path: &Path, key: &PublicKey) -> Result<(), Failure> {
 }
 
 /// Why a certificate cannot stand on that side. One that is not yet valid may be by the time it is used.
-fn flaw<Key>(certified: &Identity<Key>, usage: Usage) -> Option<String> {
+fn flaw<Key>(certified: &Identity<Key>, usage: Usage, when: Use) -> Option<String> {
     let side = if usage == Usage::Server { "server" } else { "client" };
     if !certified.allows(usage) {
         return Some(format!("is not for a {side}; issue one with --usage {side}"));
     }
     let end = certified.not_after();
-    (end < SystemTime::now()).then(|| format!("expired at {}", format_time(end)))
+    (when == Use::Now && end < SystemTime::now())
+        .then(|| format!("expired at {}", format_time(end)))
 }
 
 #[cfg(test)]

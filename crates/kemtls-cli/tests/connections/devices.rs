@@ -174,6 +174,19 @@ fn keys_that_cannot_work_are_refused_with_the_cause_and_nothing_is_replaced() {
 }
 
 #[test]
+fn force_replaces_a_c_array_unless_it_is_of_a_newer_release() {
+    let (desk, line) = (Desk::new(), "device keys --server-key kem.pem --out keys.c --force");
+    for _ in 0..2 {
+        desk.run(line, b"").succeeded();
+    }
+    // The version follows the last letter of `kemtls-keys`.
+    let newer = desk.read("keys.c").replacen("0x73, 0x02,", "0x73, 0x03,", 1);
+    desk.write("keys.c", &newer);
+    desk.run(line, b"").failed(1, "newer release");
+    assert_eq!(desk.read("keys.c"), newer);
+}
+
+#[test]
 fn an_expired_certificate_is_refused_on_either_side() {
     let desk = Desk::alterable();
     for (name, options) in
@@ -183,4 +196,13 @@ fn an_expired_certificate_is_refused_on_either_side() {
         let line = format!("device keys --out keys.bin --server-key {options}");
         desk.run(&line, b"").failed(1, "old.pem expired at");
     }
+}
+
+#[test]
+fn a_spare_whose_certificate_has_expired_gives_the_same_keys() {
+    let desk = Desk::alterable();
+    desk.issue("next", "ca");
+    desk.write("old.pem", desk.redated("next.pem", "ca/issuer.key", [-200, -100]));
+    let with = |spare| keys(&desk, &format!("--server-key kem.pem --spare-key {spare}"));
+    assert_eq!(with("old.pem"), with("next.pem"));
 }
