@@ -109,7 +109,8 @@ typedef struct {
     size_t keys_len;
     /* Later output of that command, whose server key and spare replace those of `keys`. It must last.
      * With it, give the `memory_size` that you have for a connection. Keys that need more are then
-     * refused, so adopt an update only once kemtls_micro_init has taken it. */
+     * refused, so adopt an update only once kemtls_micro_init has taken it. Take an update only from
+     * a connection for which kemtls_micro_uses_spare is true: the other key may have been stolen. */
     const void *server_keys;
     size_t server_keys_len;
     size_t memory_size;

@@ -82,6 +82,9 @@ impl<'a, H, C> Config<'a, H, C> {
     ///
     /// It refuses keys that need more than the `memory_size` bytes that the device has for a
     /// connection, so call it after the other settings. A device must not adopt keys that this refuses.
+    ///
+    /// The bytes are not signed. Take them only from a connection after whose handshake
+    /// [`Config::uses_spare`] is true, since the other key may have been stolen.
     pub fn server_keys_from(mut self, bytes: &'a [u8], memory_size: usize) -> Result<Self, Error> {
         let remembered = self.remembered();
         let Profile { first, spare, .. } = Config::from_keys(bytes)?.profile;
