@@ -24,14 +24,15 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let scratch = scratch.path();
     let mut package = tools::cargo(".", "package");
-    package.args(["--workspace", "--quiet"]);
+    let names = published()?;
+    package.arg("--quiet").args(names.iter().map(|name| format!("--package={name}")));
     if args.quick {
         package.args(["--no-verify", "--allow-dirty"]);
     } else {
         forget_earlier_packages()?;
     }
     tools::output(package.arg("--target-dir").arg(builds()))?;
-    let crates = unpack(scratch)?;
+    let crates = unpack(names, scratch)?;
     println!("{} crates are packaged", crates.len());
     if args.quick {
         return Ok(());
@@ -83,11 +84,16 @@ fn forget_earlier_packages() -> Result<()> {
     Ok(stale.try_for_each(fs::remove_dir_all)?)
 }
 
-/// The name and the unpacked folder of each crate that users get.
-fn unpack(scratch: &Path) -> Result<Vec<(String, PathBuf)>> {
+/// The crates that users get. The workspace's other members are built only in a checkout.
+fn published() -> Result<Vec<String>> {
+    let folders = fs::read_dir(tools::repository().join("crates"))?;
+    folders.map(|folder| Ok(folder?.file_name().to_string_lossy().into_owned())).collect()
+}
+
+/// The name and the unpacked folder of each of these crates.
+fn unpack(names: Vec<String>, scratch: &Path) -> Result<Vec<(String, PathBuf)>> {
     let mut crates = Vec::new();
-    for entry in fs::read_dir(tools::repository().join("crates"))? {
-        let name = entry?.file_name().to_string_lossy().into_owned();
+    for name in names {
         let stem = format!("{name}-{}", env!("CARGO_PKG_VERSION"));
         let archive = builds().join(format!("package/{stem}.crate"));
         tools::output(Command::new("tar").arg("-xzmf").arg(archive).current_dir(scratch))?;
